@@ -11,7 +11,7 @@ from hypothesis import HealthCheck, settings
 
 from foresay.api import answer_event
 from foresay.cli.main import run
-from foresay.services import retry
+from foresay.runtime import retry
 from foresay.settings import read_settings
 from foresay.storage.local import local_store
 from foresay.wiring import App

@@ -3,10 +3,10 @@ import json
 import boto3
 import pytest
 
+from foresay.backtest import plan
 from foresay.domain.errors import ForesayError
 from foresay.lambdas import replay as replay_tasks
 from foresay.lambdas import runtime
-from foresay.replay import plan
 from tests.fakes import models, web
 from tests.fakes.server import Response
 from tests.samples import DEMO, add_clean_pages, past_events
@@ -120,7 +120,7 @@ def test_a_worker_near_its_time_limit_hands_the_rest_back(stack, world):
 
 
 def test_the_archives_pause_is_waited_out_in_the_state_machine(stack, world, monkeypatch):
-    monkeypatch.setattr(replay_tasks, "PATIENCE_S", 0.5)
+    monkeypatch.setattr(replay_tasks, "MAX_WAIT_S", 0.5)
     stack.put_secrets("keys", ANTHROPIC_API_KEY=models.KEY, TAVILY_API_KEY=web.KEY)
     upload(stack, "past.json", json.dumps(past_events(1)))
     add_clean_pages(world.web, 3)

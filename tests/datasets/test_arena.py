@@ -1,8 +1,8 @@
 import pytest
 from arena.datasets import build_tarball
 
-from foresay.datasets import arena, subset
 from foresay.datasets.cases import UNDATED
+from foresay.datasets.formats import arena, subset
 from foresay.domain.errors import InputError
 from foresay.domain.question import Quote, Resolution, Source, Supplied
 from foresay.domain.records import encode

@@ -11,13 +11,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from foresay.datasets.catalog import Catalog
-from foresay.datasets.exports import (
+from foresay.datasets.forecasts.exports import (
     forecast_lines,
     forecastbench_submission,
     prophet_submission,
     question_sheet,
 )
-from foresay.datasets.forecast_files import read_answers, read_forecasts, read_humans
+from foresay.datasets.forecasts.reading import read_answers, read_forecasts, read_humans
 from foresay.datasets.tables import guarded, unguarded
 from foresay.domain.errors import InputError
 from foresay.domain.forecast import Forecast, Status

@@ -5,7 +5,7 @@ from statistics import fmean
 import pytest
 
 from foresay.datasets.catalog import Catalog, describe, merge
-from foresay.datasets.forecast_files import read_answers, read_forecasts
+from foresay.datasets.forecasts.reading import read_answers, read_forecasts
 from foresay.datasets.reading import read_dataset
 
 

@@ -1,10 +1,10 @@
 import pytest
 
 from foresay.datasets.catalog import Catalog
-from foresay.datasets.forecast_files import read_humans
+from foresay.datasets.forecasts.reading import read_humans
 from foresay.datasets.pull import pull
 from foresay.domain.errors import InputError, ServiceError
-from foresay.services.deadline import Deadline
+from foresay.runtime.deadline import Deadline
 from foresay.services.http import Http
 from tests.datasets.samples import forecast_set, lines, question_set, resolution_set, subset, subset_row, task
 from tests.fakes.hubs import Hubs

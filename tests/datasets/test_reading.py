@@ -11,10 +11,10 @@ from hypothesis import strategies as st
 
 from foresay.datasets import delimited, files, syntax, workbook
 from foresay.datasets.files import File
-from foresay.datasets.forecast_files import forecasters_in
+from foresay.datasets.forecasts.reading import forecasters_in
 from foresay.datasets.reading import read_dataset
 from foresay.domain.errors import InputError
-from foresay.domain.records import encode, plain
+from foresay.domain.records import encode, to_jsonable
 from tests.datasets import samples
 from tests.datasets.samples import TABLE, event, lines, read, subset_row, task, text_of, windowed
 
@@ -132,7 +132,7 @@ def test_an_edited_stored_file_is_checked(before, after, message):
 
 DOCUMENTS = [
     task(), [event(crowd={"Ash": 0.4})], windowed(), samples.question_set(), samples.forecast_set("ann"),
-    plain(read(windowed())) | {"format": 1},
+    to_jsonable(read(windowed())) | {"format": 1},
     {"predictions": [{"market_ticker": "a", "p_yes": 0.5, "probabilities": {"A": 0.5}}]},
 ]  # fmt: skip
 SEEDS = [

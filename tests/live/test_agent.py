@@ -76,7 +76,7 @@ def test_an_evaluation_sees_only_what_was_frozen(world, make_app, closes_at):
     _, priced = prompts = world.models.prompts()
     assert "Frozen fact 1." in priced and "market price 0.3" in priced
     assert not any(day in prompt for prompt in prompts for day in ("2026-06-09", "2026-06-15"))
-    assert make_app().record.entries() == []
+    assert make_app().live_history.entries() == []
 
 
 def test_given_the_dataset_its_prompts_are_the_replays(world, foresay):
@@ -108,4 +108,4 @@ def test_under_prophet_run_it_is_live_and_a_preview_is_not_paid_for_twice(world,
     [prompt] = world.models.prompts()
     assert "Fresh news." in prompt and "The rules of a." in prompt
     assert (world.arena.answered, world.arena.agents["our-agent"]["track"]) == (["a"], "agentic")
-    assert [event.origin for event in make_app().record.open_events().events] == ["arena"]
+    assert [event.origin for event in make_app().live_history.open_events().events] == ["arena"]

@@ -5,9 +5,9 @@ import time
 import arena
 import pytest
 
-from foresay.live import polling, windows
-from foresay.live.leases import LEASE_S, Slip
-from foresay.services.deadline import gather, spawn
+from foresay.live.arena import polling, windows
+from foresay.live.leases import LEASE_S, Checkpoint
+from foresay.runtime.deadline import gather, spawn
 from tests.fakes import arena as fake
 from tests.fakes.arena import refusal
 from tests.fakes.models import by_the_schema
@@ -123,10 +123,10 @@ def test_overlapping_passes_pay_once(world, make_app):
     asking, release = threading.Event(), threading.Event()
     world.models.answer = lambda asked: asking.set() or (release.wait(10) and by_the_schema(asked))
     one, other = make_app(), make_app()
-    first = spawn(one.duties.poller.run, one.variant("opus_47"))
+    first = spawn(one.scheduled_jobs.poller.run, one.variant("opus_47"))
     assert asking.wait(10)
 
-    second = other.duties.poller.run(other.variant("opus_47"))
+    second = other.scheduled_jobs.poller.run(other.variant("opus_47"))
     release.set()
 
     assert (first.result(10).counts, second.counts) == ({"submitted": 1}, {"skipped": 1})
@@ -137,8 +137,8 @@ def test_a_forecast_lost_in_a_crash_is_answered_by_the_baseline_once_its_lease_e
     world, foresay, make_app, clock
 ):
     world.arena.add("a", crowd={"Yes": 0.7, "No": 0.3})
-    never_left = make_app().duties.poller.leases.hold("arena/a#1")
-    never_left.__enter__().note(Slip(asking=True))
+    never_left = make_app().scheduled_jobs.poller.leases.hold("arena/a#1")
+    never_left.__enter__().note(Checkpoint(asking=True))
     assert foresay(*PAID).ok["counts"] == {"skipped": 1}
     clock.sleep(LEASE_S + 1)
 
@@ -245,7 +245,7 @@ def test_ctrl_c_finishes_what_is_in_flight_and_the_next_pass_submits_it(world, f
         return gather(futures)
 
     seen = []
-    monkeypatch.setattr("foresay.live.tally.gather", gather_or_interrupt)
+    monkeypatch.setattr("foresay.live.job_report.gather", gather_or_interrupt)
     stopped = foresay("arena", "run", "--variant", "opus_47", "--workers", 1)
 
     assert (stopped.code, stopped.json["error"]["code"], stopped.json["counts"]) == (

@@ -3,7 +3,7 @@ import pytest
 from foresay.api import answer_event
 from foresay.domain.errors import InputError
 from foresay.domain.question import Quote, Resolution, Result
-from foresay.live.standings import refresh_skill
+from foresay.live.history.scores import refresh_skill
 from tests.fakes.clock import at
 
 RAIN = {"event_id": "E1", "title": "Will it rain in Oslo?", "close_time": "2026-06-20T00:00:00Z"}
@@ -23,9 +23,9 @@ def ask(app, body, variant="market", as_of=None):
 
 
 def settle_all(app, known_at="2026-06-20T01:00:00Z"):
-    events = app.record.sweep()
+    events = app.live_history.sweep()
     for event in events:
-        app.record.settle(event, Resolution(YES, at(known_at), origin="kalshi"))
+        app.live_history.settle(event, Resolution(YES, at(known_at), origin="kalshi"))
     return events
 
 
@@ -34,7 +34,7 @@ def test_an_open_event_shows_the_latest_price_and_each_variants_latest_forecast(
     newer = ask(app, RAIN | {"crowd": {"Yes": 0.6, "No": 0.4}})
     uniform = ask(app, RAIN | {"outcomes": ["No", "Yes"]}, "uniform_prior")
 
-    [event] = app.record.open_events().events
+    [event] = app.live_history.open_events().events
 
     assert (event.title, event.horizon) == (RAIN["title"], at(RAIN["close_time"]))
     assert (event.price, event.price_at) == ({"Yes": 0.6, "No": 0.4}, newer.price_at)
@@ -46,7 +46,7 @@ def test_an_open_event_shows_the_latest_price_and_each_variants_latest_forecast(
 
 def test_a_request_with_a_cutoff_is_left_out(app):
     ask(app, PRICED, as_of="2026-06-01")
-    assert app.record.entries() == []
+    assert app.live_history.entries() == []
 
 
 def test_different_questions_under_one_id_stay_apart(app, foresay):
@@ -65,15 +65,15 @@ def test_pages_come_soonest_first_and_read_only_their_own_rows(app, monkeypatch)
     read, rows = [], app.store.table.rows
     monkeypatch.setattr(app.store.table, "rows", lambda *a, **k: read.extend(got := rows(*a, **k)) or got)
 
-    page = app.record.open_events(4)
+    page = app.live_history.open_events(4)
     assert len(read) <= 20
     events = page.events
     while page.after:
-        events += (page := app.record.open_events(4, page.after)).events
+        events += (page := app.live_history.open_events(4, page.after)).events
 
     assert [(event.horizon.day, len(event.variants)) for event in events] == [(d, 3) for d in range(1, 31)]
     with pytest.raises(InputError, match="after"):
-        app.record.open_events(4, "nonsense")
+        app.live_history.open_events(4, "nonsense")
 
 
 def test_a_forecast_made_after_the_result_neither_counts_nor_reopens_the_question(app, foresay):
@@ -83,21 +83,21 @@ def test_a_forecast_made_after_the_result_neither_counts_nor_reopens_the_questio
     settle_all(app, known_at="2026-06-16")
     ask(app, RAIN | {"crowd": {"Yes": 1.0, "No": 0.0}})
 
-    assert app.record.open_events().events == app.record.sweep() == []
+    assert app.live_history.open_events().events == app.live_history.sweep() == []
     scores = foresay("score", "live").ok
     assert (scores["n_forecasts"], scores["n_excluded"]) == (1, 2)
     assert scores["brier"]["arena"] == pytest.approx(0.04)
-    assert len(app.library.dataset("live").cases) == 1
+    assert len(app.names.dataset("live").cases) == 1
 
 
 def test_skill_is_per_variant_and_none_before_any_result(app):
     ask(app, PRICED, "uniform_prior")
     ask(app, RAIN | {"title": "Unpriced?"}, "market")
-    assert refresh_skill(app.record, app.clock.now()) is app.record.skill() is None
+    assert refresh_skill(app.live_history, app.clock.now()) is app.live_history.skill() is None
     settle_all(app)
-    refresh_skill(app.record, app.clock.now())
+    refresh_skill(app.live_history, app.clock.now())
 
-    market, uniform = app.record.skill().variants
+    market, uniform = app.live_history.skill().variants
 
     assert (market.brier, market.crowd_brier, market.skill) == (0.25, None, None)
     assert (uniform.priced_brier, uniform.crowd_brier, uniform.skill) == pytest.approx((0.25, 0.04, -0.21))
@@ -125,10 +125,10 @@ def test_variants_are_paired_round_by_round_and_with_a_replay(app, foresay):
 def test_nothing_supplied_is_frozen_as_nothing_in_both_libraries(app):
     forecast = ask(app, RAIN)
     settle_all(app)
-    [case] = app.stored_library.dataset("live").cases
+    [case] = app.stored_names.dataset("live").cases
     assert (case.snapshot_at, case.supplied.sources) == (forecast.as_of, ())
     assert case.supplied.quote == Quote({}, forecast.as_of)
-    assert app.library.dataset("live").cases == (case,)
+    assert app.names.dataset("live").cases == (case,)
 
 
 def test_what_a_request_dates_in_the_future_still_passes_the_gate_later(app, world, foresay):
@@ -149,7 +149,7 @@ def test_text_withheld_under_braves_terms_is_left_out_with_a_warning(make_app, c
     ask(app, RAIN, "multi_outcome_retrieval")
     settle_all(app)
 
-    dataset = app.library.dataset("live")
+    dataset = app.names.dataset("live")
 
     assert dataset.cases[0].supplied.sources == ()
     assert dataset.warnings[0].startswith("1 sources are left out")
@@ -158,7 +158,7 @@ def test_text_withheld_under_braves_terms_is_left_out_with_a_warning(make_app, c
 def test_a_question_too_large_for_a_row_is_still_listed(app):
     labels = [f"{number} " + "é" * 490 for number in range(500)]
     ask(app, RAIN | {"outcomes": labels}, "uniform_prior")
-    assert list(app.record.open_events().events[0].labels) == labels
+    assert list(app.live_history.open_events().events[0].labels) == labels
 
 
 def test_scoring_before_any_live_forecast_says_how_to_make_one(foresay):

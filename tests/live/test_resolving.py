@@ -1,8 +1,8 @@
 import pytest
 
 from foresay.api import answer_event
-from foresay.live import resolving
-from foresay.live.tally import Tally
+from foresay.live.history import resolver as resolving
+from foresay.live.job_report import JobReport
 from tests.fakes.feeds import SettledMarket
 from tests.fakes.server import FAULTS
 
@@ -31,7 +31,9 @@ def resolve(foresay, clock):
 
 
 def results(app):
-    return [{label: str(r) for label, r in each.results.items()} for each in app.record.results().values()]
+    return [
+        {label: str(r) for label, r in each.results.items()} for each in app.live_history.results().values()
+    ]
 
 
 @pytest.mark.parametrize(
@@ -73,11 +75,11 @@ def test_the_arena_settles_its_own_and_the_skill_is_stored(app, world, foresay, 
     foresay("arena", "run", "--once", "--variant", "uniform_prior")
     events[0].results, events[1].results = {"Yes": "yes", "No": "no"}, {"No": "no"}
     del world.arena.events["gone"]
-    assert app.record.skill() is None
+    assert app.live_history.skill() is None
 
     assert resolve().ok["counts"] == {"resolved": 1, "open": 2}
 
-    scores, [stored] = foresay("score", "live").ok, app.record.skill().variants
+    scores, [stored] = foresay("score", "live").ok, app.live_history.skill().variants
     assert (scores["brier"]["arena"], scores["crowd_brier"]) == pytest.approx((0.25, 0.04))
     assert stored.skill == scores["skill"] == pytest.approx(-0.21)
 
@@ -95,16 +97,16 @@ def test_a_rejected_arena_key_leaves_the_other_sources_working(app, world, fores
 def test_a_result_entered_by_hand_is_never_overwritten(app, world, ask, resolve):
     ask(RAIN)
     world.kalshi.markets.append(SettledMarket("KXRAIN-26-A", "Rain"))
-    listed_before = app.duties.resolver.due(tally := Tally())
+    listed_before = app.scheduled_jobs.resolver.due(tally := JobReport())
 
     assert resolve("KXRAIN-26-A", "--winner", "no").ok["counts"] == {"resolved": 1}
-    app.duties.resolver.resolve(listed_before, tally)
+    app.scheduled_jobs.resolver.resolve(listed_before, tally)
 
     assert (tally.counts, resolve().ok["counts"]) == ({"skipped": 1}, {})
     assert resolve("KXRAIN-26-A", "--void").code == 2
     assert results(app) == [{"Yes": "no", "No": "yes"}]
     assert resolve("KXRAIN-26-A", "--void", "--replace").ok["counts"] == {"void": 1}
-    assert app.record.skill() is None
+    assert app.live_history.skill() is None
 
 
 def test_by_hand_needs_a_key_where_an_id_is_shared_and_checks_the_winner(app, ask, resolve, foresay):
@@ -119,7 +121,7 @@ def test_by_hand_needs_a_key_where_an_id_is_shared_and_checks_the_winner(app, as
 
     resolve(key, "--winner", "Yes", "--known-at", "2026-06-14")
 
-    assert foresay("score", "live").ok["n_excluded"] == len(app.record.open_events().events) == 1
+    assert foresay("score", "live").ok["n_excluded"] == len(app.live_history.open_events().events) == 1
 
 
 @pytest.mark.parametrize("fault", FAULTS)

@@ -1,7 +1,8 @@
 import pytest
 
-from foresay.live import generating, resolving
-from foresay.live.shadow import variants_in
+from foresay.live.history import resolver as resolving
+from foresay.live.shadow import generator as generating
+from foresay.live.shadow.forecaster import variants_in
 from tests.fakes.models import by_the_schema
 from tests.fakes.server import FAULTS
 
@@ -78,7 +79,7 @@ def test_only_games_that_are_fixed_and_yet_to_start_are_generated(world, shadow,
     assert made == {"20260615-nhl-1": "generated"} | {
         f"20260615-mlb-{n}": "skipped" for n in ("first", "second")
     }
-    question = make_app().duties.shadow.fixtures.get("20260615-nhl-1").question
+    question = make_app().scheduled_jobs.shadow.fixtures.get("20260615-nhl-1").question
     assert (question.labels, question.shape.kind) == (("Montréal Canadiens", "St. Louis Blues"), "one_wins")
     assert "2026-06-16 02:10 UTC" in question.rules
 
@@ -86,7 +87,7 @@ def test_only_games_that_are_fixed_and_yet_to_start_are_generated(world, shadow,
 def test_a_price_question_is_a_ladder_on_a_session_that_has_not_opened(world, shadow, make_app, clock):
     clock.set("2026-06-12T15:00Z")
     shadow("generate", "--source", "yahoo")
-    question = make_app().duties.shadow.fixtures.get("20260615-gspc").question
+    question = make_app().scheduled_jobs.shadow.fixtures.get("20260615-gspc").question
     assert (question.labels[1], question.shape.kind) == ("Above 4,000", "ladder")
 
 

@@ -125,14 +125,14 @@ def test_an_archived_error_or_loop_gives_way_to_an_earlier_capture(forecast, key
 
 
 def test_a_429_from_the_archive_pauses_everyone_for_a_minute(foresay, keys, world, tmp_path, make_app, clock):
-    from foresay.replay.order import read_order
+    from foresay.backtest.config import read_config
 
     keys("anthropic", "tavily")
     add_clean_pages(world.web, 1)
     (tmp_path / "past.json").write_text(json.dumps(past_events(1)))
     world.fail("wayback", Response("slow down", 429))
     app, start = make_app(clock), clock.now()
-    plan = app.planner.plan(read_order({"dataset": "past.json", "variants": VARIANT}), app.library)
+    plan = app.planner.plan(read_config({"dataset": "past.json", "variants": VARIANT}), app.names)
 
     assert app.local_runner.launch(plan).result().variants[VARIANT].evidence == "archived"
     assert 60 <= (clock.now() - start).total_seconds() < 61

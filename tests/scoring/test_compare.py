@@ -21,7 +21,7 @@ def why(comparison):
 
 def test_a_clear_gain_is_promoted():
     result = compare(side(POOR, price=0.7), side(GOOD, price=0.7))
-    plain = records.plain(result)
+    plain = records.to_jsonable(result)
     assert (plain["rule"], plain["n_events"], plain["verdict"]) == ("arena", 24, "promote")
     assert plain["ci"][0] < plain["delta"] == pytest.approx(-0.18)
     assert "does not fall" in why(result)

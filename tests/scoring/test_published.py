@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from foresay.datasets.forecast_files import read_forecasts
+from foresay.datasets.forecasts.reading import read_forecasts
 from foresay.datasets.reading import read_dataset
 from foresay.domain.forecast import Forecast
 from foresay.scoring.compare import compare

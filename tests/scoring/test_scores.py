@@ -13,7 +13,7 @@ from tests.scoring.making import NOW, case, said, side, yes_no
 
 
 def test_with_nothing_scored_every_figure_is_null():
-    plain = records.plain(score(Graded(), n_excluded=2, n_not_run=3, warnings=["why"]))
+    plain = records.to_jsonable(score(Graded(), n_excluded=2, n_not_run=3, warnings=["why"]))
     contract = {
         "n_forecasts": 0,
         "n_events": 0,

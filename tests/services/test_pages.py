@@ -3,9 +3,9 @@
 import pytest
 
 from foresay.domain.errors import ServiceError
-from foresay.services.deadline import Deadline
-from foresay.services.http import Http, Reply
-from foresay.services.pages import MAX_PAGE_BYTES, Pages
+from foresay.runtime.deadline import Deadline
+from foresay.services.http import Http, HttpResponse
+from foresay.services.web.pages import MAX_PAGE_BYTES, Pages
 from tests.fakes.server import Response
 
 PUBLIC = "93.184.215.14"
@@ -43,7 +43,7 @@ def test_an_address_that_is_not_public_is_refused(url):
 
 def test_each_hop_is_checked_and_pinned_to_the_address_checked():
     addresses = {"a.example": [PUBLIC], "inside.example": [PUBLIC, "127.0.0.2"]}
-    http = Recording(Reply("page", 302, {"location": "https://inside.example/"}, b""))
+    http = Recording(HttpResponse("page", 302, {"location": "https://inside.example/"}, b""))
     with pytest.raises(ServiceError, match="not a public"):
         Pages(http, addresses.get).fetch("https://a.example/x?y=1", Deadline(5))
     assert http.sent == [(f"https://{PUBLIC}/x?y=1", "a.example", "a.example")]

@@ -7,15 +7,15 @@ from dataclasses import dataclass
 import pytest
 
 from foresay.domain.errors import CapSpent, LongWait
-from foresay.services.deadline import Deadline
+from foresay.runtime.deadline import Deadline
 from foresay.storage.aws import aws_store
 from foresay.storage.cache import MAX_INLINE_BYTES, Cache
-from foresay.storage.ledger import Balance, Ledger, Scope
+from foresay.storage.ledger import Balance, Budget, Ledger
 from foresay.storage.local import local_store
 from foresay.storage.protocols import Add, Delete, Put
 from foresay.storage.rate_limit import RateLimit
 
-RUN = Scope("run/r", 1000, "--max-usd")
+RUN = Budget("run/r", 1000, "--max-usd")
 
 
 @dataclass
@@ -108,8 +108,8 @@ def test_a_reservation_debits_scope_and_month_and_settles_once(store, clock):
     with pytest.raises(CapSpent, match="--max-usd"):
         ledger.reserve(RUN, 501, 30)
     with pytest.raises(CapSpent, match="FORESAY_MONTHLY_USD"):
-        ledger.reserve(Scope("other", 5000, ""), 1001, 30)
-    assert ledger.balance(Scope("other", 0, "")) == Balance(0, 0)
+        ledger.reserve(Budget("other", 5000, ""), 1001, 30)
+    assert ledger.balance(Budget("other", 0, "")) == Balance(0, 0)
 
 
 def test_an_unsettled_reservation_counts_as_spent_after_its_deadline(store, clock):
@@ -142,5 +142,5 @@ def test_workers_share_one_rate_and_one_pause(store, clock):
 
     assert turns == [0, 2.5, 5, 7.5, 10]
     with pytest.raises(LongWait) as refused:
-        workers[0].take_turn(lambda seconds: Deadline(300, patience_s=15).check_queue(seconds, "it"))
+        workers[0].take_turn(lambda seconds: Deadline(300, max_wait_s=15).check_queue(seconds, "it"))
     assert refused.value.seconds == 60

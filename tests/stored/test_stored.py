@@ -6,8 +6,8 @@ from pathlib import Path
 
 import pytest
 
-from foresay.domain.records import FORMAT, plain
-from foresay.services.deadline import Deadline
+from foresay.domain.records import FORMAT, to_jsonable
+from foresay.runtime.deadline import Deadline
 from tests.stored.write import VARIANT
 
 STORES = sorted(Path(__file__).parent.glob("format-*"))
@@ -54,16 +54,18 @@ def test_runs_open_whole_and_score_the_same(stored, foresay, make_app):
     listed = {run["run_id"]: run["status"] for run in foresay("runs").ok["runs"]}
 
     assert listed == {"whole": "complete", "capped": "incomplete"}
-    assert_kept(load(stored / "runs/whole/run.json"), plain(runs.get("whole")))
-    assert_kept(load(stored / "runs/whole/answers.json"), plain(runs.answers("whole")))
-    assert_kept(load(stored / "runs/whole/batches/0.json"), plain(runs.batch("whole", 0)))
+    assert_kept(load(stored / "runs/whole/run.json"), to_jsonable(runs.get("whole")))
+    assert_kept(load(stored / "runs/whole/answers.json"), to_jsonable(runs.answers("whole")))
+    assert_kept(load(stored / "runs/whole/batches/0.json"), to_jsonable(runs.batch("whole", 0)))
     for variant, scores in load(stored / "runs/whole/report.json")["variants"].items():
         assert foresay("score", f"whole:{variant}").ok["brier"] == pytest.approx(scores["brier"])
         assert_kept(scores["brier"], foresay("runs", "show", "whole").ok["variants"][variant]["brier"])
 
 
 def test_the_dataset_and_an_exported_run_open(stored, foresay, make_app):
-    assert_kept(load(stored / "datasets/past.json")["cases"], plain(make_app().catalog.load("past").cases))
+    assert_kept(
+        load(stored / "datasets/past.json")["cases"], to_jsonable(make_app().catalog.load("past").cases)
+    )
     scores = foresay("score", stored / "runs/capped/forecasts.jsonl", "--against", "past").ok
     assert (scores["n_forecasts"], scores["n_missing"]) == (3, 2)
 
@@ -83,7 +85,7 @@ def test_the_ledger_and_the_served_variant_are_kept(stored, make_app, clock):
     spent = sum(trace["forecast"]["cost_micros"] for trace in live)
 
     assert (
-        app.ledger.balance(app.public_scope()).spent
+        app.ledger.balance(app.public_budget()).spent
         == app.ledger.balance(app.ledger.month()).spent
         == spent
         > 0

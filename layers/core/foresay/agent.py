@@ -7,20 +7,20 @@ from pathlib import Path
 
 import arena
 
+from foresay.backtest.config import DEFAULT_MAX_USD
+from foresay.backtest.work import FORECAST_S
 from foresay.domain.cutoff import CutoffOrigin
 from foresay.domain.forecast import Forecast, Status
 from foresay.domain.times import as_utc, read_time
 from foresay.domain.trace import Origin
-from foresay.forecasting.contamination import memory_of
-from foresay.forecasting.job import Job
-from foresay.live.polling import lease_name
-from foresay.live.windows import read_posted
-from foresay.replay.order import DEFAULT_MAX_USD
-from foresay.replay.work import FORECAST_S
-from foresay.services.arena import TRACK, Window, posted
-from foresay.services.deadline import Deadline
+from foresay.forecasting.contamination import training_cutoff
+from foresay.forecasting.request import ForecastRequest
+from foresay.live.arena.polling import lease_name
+from foresay.live.arena.windows import read_arena_event
+from foresay.runtime.deadline import Deadline
+from foresay.services.arena import TRACK, Window, from_sdk_event
 from foresay.settings import read_settings
-from foresay.storage.ledger import Scope, micros
+from foresay.storage.ledger import Budget, micros
 from foresay.wiring import App
 
 _LEAD = timedelta(days=1)
@@ -58,7 +58,7 @@ class ForesayAgent(arena.Agent):
         self.setup()
 
     def setup(self) -> None:
-        self._scope = Scope(f"eval/{uuid.uuid4().hex}", micros(self._max_usd), "max_usd")
+        self._scope = Budget(f"eval/{uuid.uuid4().hex}", micros(self._max_usd), "max_usd")
         self._notes: list[str] = []
 
     def teardown(self) -> None:
@@ -76,23 +76,25 @@ class ForesayAgent(arena.Agent):
         return arena.Forecast(probabilities=made.probabilities, rationale=made.rationale)
 
     def _live(self, event: arena.Event, closes_at: datetime) -> Forecast:
-        app, poller = self._app, self._app.duties.poller
-        window = Window(posted(event), event.window or 0, closes_at, app.clock.now())
+        app, poller = self._app, self._app.scheduled_jobs.poller
+        window = Window(from_sdk_event(event), event.window or 0, closes_at, app.clock.now())
         with poller.leases.hold(lease_name(window)) as lease:
-            return poller.forecaster.forecast(window, lease, self._variant, app.scheduled_scope())
+            return poller.forecaster.forecast(window, lease, self._variant, app.scheduled_budget())
 
     def _frozen(self, event: arena.Event) -> Forecast:
         as_of, origin, notes = self._cutoff(event)
         search = "none" if self._variant.search == "none" else "frozen"
         variant = self._variant.model_copy(update={"search": search, "history": ()})
-        memory = memory_of(variant, self._app.models.table)
+        memory = training_cutoff(variant, self._app.models.table)
         if memory and memory.contaminates(as_of):
             notes.append(f"CONTAMINATED: the model may recall the result, since {memory.why}")
         self._notes += notes
         # The quote is never None, even when it is empty, so no price is looked up.
-        question, supplied = read_posted(posted(event), as_of)
-        job = Job(question, supplied, variant, Origin.REPLAY, as_of, origin, warnings=tuple(notes))
-        return self._app.desk.forecast(job, self._scope, Deadline(FORECAST_S)).forecast
+        question, supplied = read_arena_event(from_sdk_event(event), as_of)
+        job = ForecastRequest(
+            question, supplied, variant, Origin.REPLAY, as_of, origin, warnings=tuple(notes)
+        )
+        return self._app.service.run_and_save(job, self._scope, Deadline(FORECAST_S)).forecast
 
     def _cutoff(self, event: arena.Event) -> tuple[datetime, CutoffOrigin, list[str]]:
         """The prompt gives it as today's date, so it must never be the event's own close."""

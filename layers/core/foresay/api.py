@@ -5,9 +5,9 @@ from typing import Any
 
 from foresay.domain.event import read_event
 from foresay.forecasting.variants import checked_variant
-from foresay.live.desk import Answer
 from foresay.live.reply import reply_body
-from foresay.services.deadline import Deadline
+from foresay.live.service import Answer
+from foresay.runtime.deadline import Deadline
 from foresay.settings import read_settings
 from foresay.wiring import App
 
@@ -30,5 +30,5 @@ def answer_event(app: App, body: Any, typed: str | None, as_of: str | None, sinc
     if as_of is not None and isinstance(body, Mapping):
         body = {**body, "as_of_date": as_of}
     event = read_event(body)
-    app.desk.history(variant.history)
-    return app.desk.answer(event, variant, app.public_scope(), Deadline(app.settings.foresay_deadline_s))
+    app.service.history(variant.history)
+    return app.service.predict(event, variant, app.public_budget(), Deadline(app.settings.foresay_deadline_s))

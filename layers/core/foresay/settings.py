@@ -7,8 +7,8 @@ from pydantic import AfterValidator, Field, SecretStr, ValidationError
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from foresay.domain.errors import InputError
-from foresay.domain.event import named_error
-from foresay.services.wayback import INDEX_PER_MINUTE, PAGES_PER_MINUTE
+from foresay.domain.event import as_input_error
+from foresay.services.web.wayback import INDEX_PER_MINUTE, PAGES_PER_MINUTE
 
 _MIN_REDACTED_CHARS = 8
 
@@ -82,7 +82,7 @@ def read_settings(env_file: Path | None = None, **given: Any) -> Settings:
     try:
         return Settings(_env_file=env_file, **given)
     except ValidationError as error:
-        name, _, problem = str(named_error(error)).partition(": ")
+        name, _, problem = str(as_input_error(error)).partition(": ")
         raise InputError(f"{name.upper()}: {problem}", field=name.upper()) from None
     except UnicodeDecodeError:
         raise InputError(f"{env_file}: is not UTF-8 text; save it as UTF-8") from None

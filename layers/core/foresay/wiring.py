@@ -10,46 +10,46 @@ from foresay.domain.errors import InputError
 from foresay.domain.question import Dataset
 from foresay.domain.times import Clock, SystemClock
 from foresay.domain.variant import Variant
-from foresay.forecasting.library import Library
+from foresay.forecasting.names import NameResolver
 from foresay.forecasting.pipeline import Pipeline
-from foresay.live.desk import Desk
-from foresay.live.record import Record
-from foresay.live.served import Served
+from foresay.live.history.store import LiveHistory
+from foresay.live.served_variant import ServedVariant
+from foresay.live.service import ForecastService
 from foresay.llm.calls import Models, Route
 from foresay.llm.models import Model, ModelTable
+from foresay.llm.providers.claude import Claude
+from foresay.llm.providers.openai_compatible import OpenAICompatible
+from foresay.research.archive import PageReader
 from foresay.research.dashboards import Dashboards
 from foresay.research.prices import Prices
 from foresay.research.researcher import Researcher
-from foresay.research.vetting import Vetter
-from foresay.services.claude import Claude
-from foresay.services.deadline import Deadline
+from foresay.runtime.deadline import Deadline
 from foresay.services.http import Http
-from foresay.services.kalshi import CANDLES_PER_MINUTE, Kalshi
-from foresay.services.openai_compatible import OpenAICompatible
-from foresay.services.pages import Pages
-from foresay.services.polymarket import Polymarket
+from foresay.services.markets.kalshi import CANDLES_PER_MINUTE, Kalshi
+from foresay.services.markets.polymarket import Polymarket
 from foresay.services.search.brave import Brave
 from foresay.services.search.exa import Exa
-from foresay.services.search.provider import Provider
+from foresay.services.search.provider import SearchProvider
 from foresay.services.search.serper import Serper
 from foresay.services.search.tavily import Tavily
-from foresay.services.wayback import Archive
+from foresay.services.web.pages import Pages
+from foresay.services.web.wayback import Archive
 from foresay.settings import Settings
 from foresay.storage.cache import Cache
-from foresay.storage.ledger import Ledger, Scope, micros
+from foresay.storage.ledger import Budget, Ledger, micros
 from foresay.storage.protocols import Store
 from foresay.storage.rate_limit import RateLimit
-from foresay.storage.tables import user_table
-from foresay.storage.traces import Traces
+from foresay.storage.toml_files import user_table
+from foresay.storage.traces import TraceStore
 from foresay.version import __version__
 
 if TYPE_CHECKING:
+    from foresay.backtest.plan import ReplayPlanner
+    from foresay.backtest.runners.local import LocalRunner
+    from foresay.backtest.runners.protocol import Runner
+    from foresay.backtest.store import RunStore
     from foresay.datasets.catalog import Catalog
-    from foresay.live.duties import Duties
-    from foresay.replay.local import LocalRunner
-    from foresay.replay.plan import Planner
-    from foresay.replay.runner import Runner
-    from foresay.replay.runs import Runs
+    from foresay.live.scheduled_jobs import ScheduledJobs
 
 _MAX_NAMED_FILE_BYTES = 200_000
 
@@ -64,8 +64,8 @@ class App:
         self.commit = settings.foresay_commit or _checkout_commit()
         self.store = self._store()
         self.http = Http(settings.foresay_services_url, settings.secrets())
-        self.traces = Traces(self.store)
-        self.record = Record(self.store)
+        self.traces = TraceStore(self.store)
+        self.live_history = LiveHistory(self.store)
         self.ledger = Ledger(self.store.table, self.clock, micros(settings.foresay_monthly_usd))
         self._claude = Claude(
             self.http, settings.secret("ANTHROPIC_API_KEY") or "", settings.anthropic_base_url
@@ -73,43 +73,43 @@ class App:
         self.models = Models(ModelTable(lambda: user_table(self.store.blobs, "models.toml")), self._route)
         self.pipeline = self._pipeline()
         default = settings.foresay_variant or self._default_variant()
-        self.stored_library = Library(self._stored_dataset, self._stored_file, default)
-        self.library = (
-            Library(self._own_dataset, self._own_file, default) if own_files else self.stored_library
+        self.stored_names = NameResolver(self._stored_dataset, self._stored_file, default)
+        self.names = (
+            NameResolver(self._own_dataset, self._own_file, default) if own_files else self.stored_names
         )
-        self.desk = Desk(self.pipeline, self.store, self.library)
-        self.served = Served(self.store.table, self.library.variant)
+        self.service = ForecastService(self.pipeline, self.store, self.names)
+        self.served = ServedVariant(self.store.table, self.names.variant)
 
     def variant(self, typed: str | None = None) -> Variant:
         """Resolved, and refused if a model in it has no known price."""
-        variant = self.library.variant(typed)
+        variant = self.names.variant(typed)
         for name in variant.all_models:
             self.models.table[name]
         return variant
 
-    def public_scope(self) -> Scope:
+    def public_budget(self) -> Budget:
         return self.ledger.day("public", micros(self.settings.foresay_daily_usd), "FORESAY_DAILY_USD")
 
-    def scheduled_scope(self) -> Scope:
+    def scheduled_budget(self) -> Budget:
         return self.ledger.day(
             "scheduled", micros(self.settings.foresay_scheduled_usd), "FORESAY_SCHEDULED_USD"
         )
 
     def shadow_variants(self, typed: Sequence[str] = ()) -> list[Variant]:
         """Those typed, else those configured, else the served one."""
-        from foresay.live.shadow import variants_in
+        from foresay.live.shadow.forecaster import variants_in
 
         names = typed or variants_in(self.settings.foresay_shadow_variants)
         return [self.variant(name) for name in names] or [self.served.get(Deadline(60))]
 
     @cached_property
-    def duties(self) -> "Duties":
-        from foresay.live.duties import duties
+    def scheduled_jobs(self) -> "ScheduledJobs":
+        from foresay.live.scheduled_jobs import build_scheduled_jobs
         from foresay.services.arena import Arena
 
         settings = self.settings
         arena = Arena(self.http, self.clock, settings.secret("ARENA_API_KEY"), settings.arena_api_url)
-        return duties(self.desk, arena, settings.foresay_arena_agent, self.scheduled_scope)
+        return build_scheduled_jobs(self.service, arena, settings.foresay_arena_agent, self.scheduled_budget)
 
     @cached_property
     def catalog(self) -> "Catalog":
@@ -118,28 +118,28 @@ class App:
         return Catalog(self.store)
 
     @cached_property
-    def runs(self) -> "Runs":
-        from foresay.replay.runs import Runs
+    def runs(self) -> "RunStore":
+        from foresay.backtest.store import RunStore
 
-        return Runs(self.store)
+        return RunStore(self.store)
 
     @cached_property
-    def planner(self) -> "Planner":
-        from foresay.replay.plan import Planner
+    def planner(self) -> "ReplayPlanner":
+        from foresay.backtest.plan import ReplayPlanner
 
-        return Planner(self.pipeline, self.runs)
+        return ReplayPlanner(self.pipeline, self.runs)
 
     @cached_property
     def local_runner(self) -> "LocalRunner":
-        from foresay.replay.local import LocalRunner
+        from foresay.backtest.runners.local import LocalRunner
 
-        return LocalRunner(self.planner, self.traces, self.stored_library, self.home / "locks")
+        return LocalRunner(self.planner, self.traces, self.stored_names, self.home / "locks")
 
     @cached_property
     def runner(self) -> "Runner":
         if not (machine := self.settings.foresay_state_machine):
             return self.local_runner
-        from foresay.replay.stack import StackRunner
+        from foresay.backtest.runners.stack import StackRunner
         from foresay.storage.aws import aws_client
 
         return StackRunner(aws_client("stepfunctions"), machine, self.runs, self.clock)
@@ -165,15 +165,15 @@ class App:
             limit("wayback", "pages", settings.foresay_archive_pages_per_minute),
         )
         dashboards = Dashboards(lambda: user_table(self.store.blobs, "dashboards.toml"))
-        researcher = Researcher(self._providers(), Vetter(archive, Pages(http)), dashboards)
+        researcher = Researcher(self._providers(), PageReader(archive, Pages(http)), dashboards)
         prices = Prices(
             Kalshi(http, clock, limit("kalshi", "candles", CANDLES_PER_MINUTE)), Polymarket(http, clock)
         )
         version = f"{__version__}+{self.commit}" if self.commit else __version__
         return Pipeline(self.models, researcher, prices, self.ledger, Cache(self.store), clock, version)
 
-    def _providers(self) -> dict[str, Provider]:
-        providers: list[Provider] = []
+    def _providers(self) -> dict[str, SearchProvider]:
+        providers: list[SearchProvider] = []
         if key := self.settings.secret("BRAVE_SEARCH_API_KEY"):
             providers.append(Brave(self.http, key, storable=self.settings.foresay_brave_storage))
         for client, name in ((Tavily, "TAVILY_API_KEY"), (Exa, "EXA_API_KEY"), (Serper, "SERPER_API_KEY")):
@@ -212,9 +212,9 @@ class App:
 
     def _live_dataset(self, name: str) -> Dataset | None:
         from foresay.datasets.catalog import LIVE
-        from foresay.live.dataset import live_dataset
+        from foresay.live.history.dataset import live_dataset
 
-        return live_dataset(self.record, self.traces) if name == LIVE else None
+        return live_dataset(self.live_history, self.traces) if name == LIVE else None
 
     def _stored_file(self, name: str) -> bytes | None:
         plain = name.isascii() and name.isprintable() and len(name) < 200 and not name.startswith("/")

@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from foresay.cli.common import AsJson, OnStack, open_app, tell
+from foresay.cli.common import AsJson, OnStack, open_app, print_err
 from foresay.cli.passes import Workers, complain, finish, require_keys, show
 from foresay.domain.errors import InputError, KeyRejected
 
@@ -33,17 +33,17 @@ def run(
     from dataclasses import replace
 
     from foresay.cli.predict import notice_default
-    from foresay.live.tally import INTERRUPTED
+    from foresay.live.job_report import INTERRUPTED
+    from foresay.runtime.deadline import Deadline
     from foresay.services.arena import NO_KEY
-    from foresay.services.deadline import Deadline
 
     here, one_pass = open_app(stack), once or dry_run or redo_fallbacks
     named = here.variant(variant) if variant else None
-    if not here.duties.arena.has_key:
+    if not here.scheduled_jobs.arena.has_key:
         raise InputError(f"ARENA_API_KEY: {NO_KEY}", field="ARENA_API_KEY")
     notice_default(here, variant)
     require_keys(here, [named or here.served.get(Deadline(60))])
-    poller = replace(here.duties.poller, redo_fallbacks=redo_fallbacks)
+    poller = replace(here.scheduled_jobs.poller, redo_fallbacks=redo_fallbacks)
     while True:
         chosen = named or here.served.get(Deadline(60))
         tally = poller.run(chosen, dry_run=dry_run, limit=limit, workers=workers)
@@ -51,7 +51,7 @@ def run(
         if one_pass or (tally.ended and tally.alarm and tally.alarm.code in (KeyRejected.code, INTERRUPTED)):
             break
         if as_json:
-            tell(f"{tally.status}: {tally.counts}")
+            print_err(f"{tally.status}: {tally.counts}")
         elif tally.items:
             show(tally, _NOTHING)
         complain(tally)

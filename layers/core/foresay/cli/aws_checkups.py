@@ -4,7 +4,7 @@ from foresay.cli.checkups import BROKEN, MISSING, OK, UNCHECKED, WAIT_S, Check, 
 from foresay.cli.common import open_app
 from foresay.cli.stacks import secret_path, stack_outputs
 from foresay.domain.errors import ForesayError, StoreError
-from foresay.services.deadline import Deadline
+from foresay.runtime.deadline import Deadline
 from foresay.storage.aws import aws_client, aws_errors
 from foresay.wiring import App
 

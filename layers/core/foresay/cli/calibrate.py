@@ -5,7 +5,16 @@ from typing import Annotated
 
 import typer
 
-from foresay.cli.common import AsJson, OnStack, check_writable, open_app, print_json, say, warn, write_file
+from foresay.cli.common import (
+    AsJson,
+    OnStack,
+    check_writable,
+    open_app,
+    print_json,
+    print_out,
+    warn,
+    write_file,
+)
 from foresay.cli.tables import with_interval
 
 
@@ -21,13 +30,13 @@ def calibrate(
     """Fit an adjustment to a run, report its walk-forward gain, and write a variant file."""
     import tomli_w
 
-    from foresay.domain.records import plain
-    from foresay.replay.calibrate import fit
-    from foresay.replay.score import pick
+    from foresay.backtest.calibrate import fit
+    from foresay.backtest.score import find_run_variant
+    from foresay.domain.records import to_jsonable
 
     check_writable(out)
     runs = open_app(stack).runs
-    stored, position = pick(run, runs)
+    stored, position = find_run_variant(run, runs)
     variant = stored.entries[position].variant
     found = fit(method, variant, runs.forecasts(stored)[position], runs.answers(stored.run_id).cases)
     settings = variant.model_dump(mode="json", exclude_defaults=True, exclude={"name", "prompt"}) | {
@@ -45,9 +54,9 @@ def calibrate(
         warnings.append("the run used hindsight evidence, so the fit is too confident for live use")
     warn(warnings)
     if as_json:
-        print_json(plain(found) | {"variant_file": str(out), "warnings": warnings})
+        print_json(to_jsonable(found) | {"variant_file": str(out), "warnings": warnings})
         return
-    say(f"{found.setting} = {found.value:g}, fitted through {found.fitted_through}")
+    print_out(f"{found.setting} = {found.value:g}, fitted through {found.fitted_through}")
     gain = with_interval(found.gain, found.ci)
-    say(f"Walk-forward gain in {found.rule} Brier: {gain} on {found.n_events:,} events")
-    say(f"Nothing is switched on. To use it: --variant {out}")
+    print_out(f"Walk-forward gain in {found.rule} Brier: {gain} on {found.n_events:,} events")
+    print_out(f"Nothing is switched on. To use it: --variant {out}")

@@ -39,23 +39,23 @@ def is_bare(context: typer.Context) -> bool:
 
 
 def print_json(value: object) -> None:
-    from foresay.domain.records import plain
+    from foresay.domain.records import to_jsonable
 
-    typer.echo(json.dumps(plain(value), allow_nan=False))
+    typer.echo(json.dumps(to_jsonable(value), allow_nan=False))
 
 
-def say(text: str) -> None:
+def print_out(text: str) -> None:
     """Titles and replies are strangers' text, so terminal control codes are removed."""
     typer.echo(_CONTROL.sub("", text))
 
 
-def tell(text: str) -> None:
+def print_err(text: str) -> None:
     typer.echo(_CONTROL.sub("", text), err=True)
 
 
 def warn(warnings: Iterable[str]) -> None:
     for warning in dict.fromkeys(warnings):
-        tell(f"warning: {warning}")
+        print_err(f"warning: {warning}")
 
 
 def print_table(headings: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:

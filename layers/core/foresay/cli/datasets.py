@@ -12,10 +12,10 @@ from foresay.cli.common import (
     check_writable,
     is_bare,
     open_app,
+    print_err,
     print_json,
+    print_out,
     print_table,
-    say,
-    tell,
     warn,
     write_file,
 )
@@ -58,11 +58,11 @@ def list_datasets(stack: OnStack = None, as_json: AsJson = False) -> None:
         rows += [(name, "copied in", None, None) for name in copied]
         print_table(("dataset", "format", "resolved", "open"), rows)
     else:
-        say("No datasets are stored yet. `foresay datasets add PATH` stores your own.")
+        print_out("No datasets are stored yet. `foresay datasets add PATH` stores your own.")
     if absent := [
         (entry["name"], entry["about"], entry["credit"]) for entry in public if not entry["pulled"]
     ]:
-        say("\nTo fetch with `foresay datasets pull NAME`:")
+        print_out("\nTo fetch with `foresay datasets pull NAME`:")
         print_table(("name", "holds", "credit"), absent)
 
 
@@ -70,14 +70,14 @@ def list_datasets(stack: OnStack = None, as_json: AsJson = False) -> None:
 def pull(name: str, stack: OnStack = None, as_json: AsJson = False) -> None:
     """Fetch a public dataset and store it under its name."""
     from foresay.datasets import pull as public
-    from foresay.services.deadline import Deadline
+    from foresay.runtime.deadline import Deadline
 
     opened = open_app(stack)
-    tell(f"Fetching {name}…")
+    print_err(f"Fetching {name}…")
     info = public.pull(name, opened.http, opened.catalog, Deadline(PULL_SECONDS))
     _report(info, opened.catalog.load(info.name), "Stored ", as_json)
     if entry := public.PUBLIC.get(info.name):
-        tell(f"Credit: {entry.credit}")
+        print_err(f"Credit: {entry.credit}")
 
 
 @app.command()
@@ -113,7 +113,7 @@ def sheet(
     as_json: AsJson = False,
 ) -> None:
     """Write the open questions as a sheet for people to fill in, which `score --humans` reads."""
-    from foresay.datasets.exports import question_sheet
+    from foresay.datasets.forecasts.exports import question_sheet
 
     check_writable(out, inputs=[dataset])
     cases = open_app(stack).catalog.find(dataset).cases
@@ -122,7 +122,7 @@ def sheet(
     if as_json:
         print_json({"out": str(out), "n_questions": count})
     else:
-        say(f"Wrote {out}. Open questions: {count:,}")
+        print_out(f"Wrote {out}. Open questions: {count:,}")
 
 
 def _report(info: "DatasetInfo", dataset: "Dataset", verb: str, as_json: bool) -> None:
@@ -130,6 +130,6 @@ def _report(info: "DatasetInfo", dataset: "Dataset", verb: str, as_json: bool) -
     if as_json:
         print_json(asdict(info) | {"left_out": dataset.left_out, "warnings": dataset.warnings})
         return
-    say(f"{verb}{info.name} ({info.kind}): {info.resolved:,} resolved, {info.open:,} open")
+    print_out(f"{verb}{info.name} ({info.kind}): {info.resolved:,} resolved, {info.open:,} open")
     for reason, count in dataset.left_out.items():
-        say(f"  left out, {reason}: {count:,}")
+        print_out(f"  left out, {reason}: {count:,}")

@@ -1,6 +1,6 @@
 """`foresay demo`."""
 
-from foresay.cli.common import AsJson, open_app, print_json, print_table, say, warn
+from foresay.cli.common import AsJson, open_app, print_json, print_out, print_table, warn
 from foresay.cli.replay import replay_here
 from foresay.cli.tables import print_report
 
@@ -9,19 +9,19 @@ _SAMPLE = "invented-events.jsonl"
 
 def demo(as_json: AsJson = False) -> None:
     """Replay a bundled, invented sample with no key and no network, and show the gate at work."""
+    from foresay.backtest.config import read_config
+    from foresay.backtest.score import summary
     from foresay.datasets.reading import read_dataset_bytes
     from foresay.domain.cutoff import Cutoff, CutoffOrigin
     from foresay.domain.evidence import Rejection
-    from foresay.replay.order import read_order
-    from foresay.replay.score import summary
     from foresay.research import gate
-    from foresay.storage.tables import packaged_text
+    from foresay.storage.toml_files import packaged_text
 
     app, rows = open_app(), []
     sample = read_dataset_bytes(_SAMPLE, packaged_text("foresay.cli", _SAMPLE).encode())
     app.catalog.save("demo", sample)
-    order = read_order({"dataset": "demo", "variants": ["uniform_prior", "market", "baseline"]})
-    run_id, report = replay_here(app, order, app.stored_library)
+    order = read_config({"dataset": "demo", "variants": ["uniform_prior", "market", "baseline"]})
+    run_id, report = replay_here(app, order, app.stored_names)
 
     for case in sample.cases:
         cutoff, now, quote = (
@@ -44,12 +44,12 @@ def demo(as_json: AsJson = False) -> None:
     if as_json:
         print_json(result | {"gate": [{"offered": row[0], "verdict": row[3]} for row in rows]})
         return
-    say("Every event in this sample is invented, so its scores say nothing about accuracy.\n")
+    print_out("Every event in this sample is invented, so its scores say nothing about accuracy.\n")
     print_table(("offered to the gate", "recorded (UTC)", "cutoff", "verdict"), rows)
-    say("")
+    print_out("")
     print_report(report)
     warn(report.warnings)
-    say(
+    print_out(
         f"\nReport: {result['report']}\n"
         "Next: `foresay serve` opens the console; `foresay datasets` lists real data."
     )

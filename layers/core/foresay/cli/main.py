@@ -24,7 +24,7 @@ from foresay.cli import (
     traces,
     variants,
 )
-from foresay.cli.common import tell
+from foresay.cli.common import print_err
 from foresay.domain.errors import ForesayError, InputError
 from foresay.version import __version__
 
@@ -70,7 +70,7 @@ def run(arguments: Sequence[str]) -> int:
         code, message, status = InputError.code, f"{explain()} See --help.", 2
     if "--json" in arguments:
         typer.echo(json.dumps({"error": {"code": code, "message": message}}))
-    tell(f"error: {message}")
+    print_err(f"error: {message}")
     return status
 
 

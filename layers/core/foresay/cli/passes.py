@@ -4,12 +4,12 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from foresay.cli.common import print_json, print_table, say, tell, warn
+from foresay.cli.common import print_err, print_json, print_out, print_table, warn
 from foresay.domain.errors import InputError, KeyRejected
 
 if TYPE_CHECKING:
     from foresay.domain.variant import Variant
-    from foresay.live.tally import Item, Tally
+    from foresay.live.job_report import JobItem, JobReport
     from foresay.wiring import App
 
 Workers = Annotated[int, typer.Option(min=1, max=64, help="Forecasts at once.")]
@@ -25,21 +25,23 @@ def require_keys(app: "App", variants: "list[Variant]") -> None:
             raise InputError(f"variant {variant.name}: {missing}", field="variant") from None
 
 
-def show(tally: "Tally", nothing: str) -> None:
+def show(tally: "JobReport", nothing: str) -> None:
     if rows := [
         (item.name, item.state, _detail(item), item.trace_id) for item in tally.items if item.state != "open"
     ]:
         print_table(("item", "state", "detail", "trace"), rows)
-    say(", ".join(f"{count:,} {state.replace('_', ' ')}" for state, count in tally.counts.items()) or nothing)
+    print_out(
+        ", ".join(f"{count:,} {state.replace('_', ' ')}" for state, count in tally.counts.items()) or nothing
+    )
 
 
-def complain(tally: "Tally") -> None:
+def complain(tally: "JobReport") -> None:
     warn(tally.warnings)
     if tally.alarm:
-        tell(f"error: {tally.alarm.message}")
+        print_err(f"error: {tally.alarm.message}")
 
 
-def finish(tally: "Tally", nothing: str, as_json: bool) -> None:
+def finish(tally: "JobReport", nothing: str, as_json: bool) -> None:
     """Exits 1 unless the pass is complete."""
     if as_json:
         result = {"status": tally.status, "counts": tally.counts, "items": tally.items}
@@ -57,5 +59,5 @@ def favourite(probabilities: dict[str, float]) -> str:
     return f"{label[:60]} {probability:.0%}"
 
 
-def _detail(item: "Item") -> str:
+def _detail(item: "JobItem") -> str:
     return "; ".join(filter(None, (favourite(item.probabilities) if item.probabilities else "", item.detail)))

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from foresay.cli.common import AsJson, open_app, print_json, print_table, say, tell, warn
+from foresay.cli.common import AsJson, open_app, print_err, print_json, print_out, print_table, warn
 from foresay.domain.errors import InputError
 
 if TYPE_CHECKING:
@@ -41,18 +41,20 @@ def predict(
         return
     rows = [(label, f"{p:.3f}", forecast.price.get(label)) for label, p in forecast.probabilities.items()]
     print_table(("outcome", "probability", "price"), rows)
-    say(f"\n{forecast.rationale}\n\n{forecast.status}, {forecast.variant}, ${forecast.cost_micros / 1e6:.4f}")
-    say(f"Why: foresay traces show {forecast.trace_id}")
+    print_out(
+        f"\n{forecast.rationale}\n\n{forecast.status}, {forecast.variant}, ${forecast.cost_micros / 1e6:.4f}"
+    )
+    print_out(f"Why: foresay traces show {forecast.trace_id}")
 
 
 def notice_default(app: "App", chosen: object) -> None:
-    if not chosen and not app.settings.foresay_variant and app.library.default_variant == "baseline":
-        tell("No model key is set, so the variant is baseline. Set ANTHROPIC_API_KEY to use panel.")
+    if not chosen and not app.settings.foresay_variant and app.names.default_variant == "baseline":
+        print_err("No model key is set, so the variant is baseline. Set ANTHROPIC_API_KEY to use panel.")
 
 
 def _event_in(file: Path) -> Any:
-    from foresay.datasets.arena import single_event
     from foresay.datasets.files import MAX_BYTES, File, read_file
+    from foresay.datasets.formats.arena import single_event
 
     return single_event(
         File("stdin", sys.stdin.buffer.read(MAX_BYTES)) if str(file) == "-" else read_file(file)

@@ -9,10 +9,10 @@ from foresay.cli.common import (
     AsJson,
     check_writable,
     open_app,
+    print_err,
     print_json,
+    print_out,
     print_table,
-    say,
-    tell,
     write_file,
 )
 from foresay.domain.errors import InputError, StoreError
@@ -62,7 +62,7 @@ def probe(
                 for f in table
             ],
         )
-        say("\nThese are the dates that pages claim. A page with an old date can still hold new facts.")
+        print_out("\nThese are the dates that pages claim. A page with an old date can still hold new facts.")
     if any(finding.error for finding in table):
         raise typer.Exit(1)
 
@@ -70,13 +70,13 @@ def probe(
 def _search(name: str, as_of: str | None, queries: list[str] | None, max_usd: float) -> "Replies":
     from datetime import timedelta
 
+    from foresay.backtest.records import new_run_id
     from foresay.domain.cutoff import read_as_of
-    from foresay.domain.errors import Halt
-    from foresay.replay.run import new_run_id
+    from foresay.domain.errors import FatalError
     from foresay.research.probe import TOPICS, Replies, Sample, collect
     from foresay.research.searching import PROVIDER_ADVICE
-    from foresay.services.meter import Meter
-    from foresay.storage.ledger import Scope, micros
+    from foresay.runtime.meter import Meter
+    from foresay.storage.ledger import Budget, micros
 
     app = open_app()
     now, known = app.clock.now(), app.pipeline.researcher.providers.values()
@@ -85,14 +85,14 @@ def _search(name: str, as_of: str | None, queries: list[str] | None, max_usd: fl
         raise InputError(
             f"provider: there is none that a benchmark may use; {PROVIDER_ADVICE}", field="provider"
         )
-    meter = Meter(app.ledger, Scope(f"probe/{new_run_id(now)}", micros(max_usd), "--max-usd"))
+    meter = Meter(app.ledger, Budget(f"probe/{new_run_id(now)}", micros(max_usd), "--max-usd"))
     samples: list[Sample] = []
     for provider in providers:
         for topic, query in ({query: query for query in queries} if queries else TOPICS).items():
             try:
                 samples += collect(provider, topic, query, cutoff, meter)
-            except Halt as halt:
+            except FatalError as halt:
                 samples.append(Sample(provider.name, topic, "all", (), str(halt)))
                 break
-    tell(f"Spent ${meter.micros / 1e6:.3f}.")
+    print_err(f"Spent ${meter.micros / 1e6:.3f}.")
     return Replies(cutoff, now, tuple(samples))

@@ -12,10 +12,10 @@ from foresay.cli.common import (
     OnStack,
     check_writable,
     open_app,
+    print_err,
     print_json,
+    print_out,
     print_table,
-    say,
-    tell,
     warn,
     write_file,
 )
@@ -24,9 +24,9 @@ from foresay.cli.tables import print_report
 from foresay.domain.errors import ForesayError, InputError
 
 if TYPE_CHECKING:
-    from foresay.forecasting.library import Library
-    from foresay.replay.order import Order
-    from foresay.replay.run import Run
+    from foresay.backtest.config import ReplayConfig
+    from foresay.backtest.records import RunManifest
+    from foresay.forecasting.names import NameResolver
     from foresay.scoring.report import Report
     from foresay.wiring import App
 
@@ -62,10 +62,10 @@ def replay(
     as_json: AsJson = False,
 ) -> None:
     """Replay past events as of their cutoffs, and score the forecasts."""
-    from foresay.replay.order import read_order
+    from foresay.backtest.config import read_config
 
     check_writable(out, inputs=[*datasets, *(variant or ())])
-    order = read_order(
+    order = read_config(
         {"datasets": datasets, "variants": variant or [], "as_of": as_of, "lead": lead, "max_usd": max_usd}
         | {"workers": workers, "limit": limit, "run_id": run_id, "allow_contaminated": allow_contaminated}
         | {"include_open": include_open}
@@ -73,17 +73,17 @@ def replay(
     app = open_app()
     if estimate:
         notice_default(app, variant)
-        _print_estimate(app.planner.plan(order, app.library, check_keys=False).run, as_json)
+        _print_estimate(app.planner.plan(order, app.names, check_keys=False).run, as_json)
         return
     if stack:
         here, app = app, open_app(stack)
         run_id, report = _on_stack(here, app, order, stack)
     else:
         notice_default(app, variant)
-        run_id, report = replay_here(app, order, app.library, out)
+        run_id, report = replay_here(app, order, app.names, out)
 
-    from foresay.datasets.exports import forecast_lines
-    from foresay.replay.score import summary
+    from foresay.backtest.score import summary
+    from foresay.datasets.forecasts.exports import forecast_lines
 
     result = summary(run_id, report, app.runs)
     if stack:
@@ -97,42 +97,42 @@ def replay(
         print_json(result)
     else:
         print_report(report)
-        say(f"\nRun {run_id} is {report.status}. Report: {result['report']}")
+        print_out(f"\nRun {run_id} is {report.status}. Report: {result['report']}")
     if report.status != "complete":
-        tell(f"To resume: {order.command(run_id, stack=stack, out=out)}")
+        print_err(f"To resume: {order.command(run_id, stack=stack, out=out)}")
         raise typer.Exit(1)
 
 
 def replay_here(
-    app: "App", order: "Order", library: "Library", out: Path | None = None
+    app: "App", order: "ReplayConfig", names: "NameResolver", out: Path | None = None
 ) -> tuple[str, "Report"]:
     from concurrent.futures import wait
 
-    from foresay.replay.plan import over_cap_warning
+    from foresay.backtest.plan import over_cap_warning
 
-    plan = app.planner.plan(order, library)
+    plan = app.planner.plan(order, names)
     warn(filter(None, [over_cap_warning(plan.run)]))
     run_id, finished = plan.run.run_id, app.local_runner.launch(plan)
     try:
         _watch(app, run_id, lambda: bool(wait([finished], _POLL_S).done))
         return run_id, finished.result()
     except KeyboardInterrupt:
-        tell(f"Interrupted; what is done is kept. To resume: {order.command(run_id, out=out)}")
+        print_err(f"Interrupted; what is done is kept. To resume: {order.command(run_id, out=out)}")
         raise ForesayError(f"run {run_id} was interrupted") from None
     except ForesayError:
-        tell(f"To resume: {order.command(run_id, out=out)}")
+        print_err(f"To resume: {order.command(run_id, out=out)}")
         raise
 
 
-def _on_stack(here: "App", there: "App", order: "Order", stack: str) -> tuple[str, "Report"]:
+def _on_stack(here: "App", there: "App", order: "ReplayConfig", stack: str) -> tuple[str, "Report"]:
+    from foresay.backtest.plan import over_cap_warning
+    from foresay.backtest.runners.stack import StackRunner
+    from foresay.backtest.score import stored_report
     from foresay.cli.stacks import upload_order
-    from foresay.replay.plan import over_cap_warning
-    from foresay.replay.score import stored_report
-    from foresay.replay.stack import StackRunner
 
     runner, sent = there.runner, upload_order(order, here, there)
     assert isinstance(runner, StackRunner)
-    warn(filter(None, [over_cap_warning(there.planner.plan(sent, there.library, check_keys=False).run)]))
+    warn(filter(None, [over_cap_warning(there.planner.plan(sent, there.names, check_keys=False).run)]))
     run_id = runner.start(sent)
     state = there.runs.state(run_id)
     assert state
@@ -144,8 +144,8 @@ def _on_stack(here: "App", there: "App", order: "Order", stack: str) -> tuple[st
     try:
         _watch(there, run_id, ended)
     except KeyboardInterrupt:
-        tell(f"The run goes on. To stop it: foresay runs stop {run_id} --stack {stack}")
-        tell(f"Once it has ended, to resume: {order.command(run_id, stack=stack)}")
+        print_err(f"The run goes on. To stop it: foresay runs stop {run_id} --stack {stack}")
+        print_err(f"Once it has ended, to resume: {order.command(run_id, stack=stack)}")
         raise ForesayError(f"stopped watching run {run_id}") from None
     ending = runner.ending(state)
     if ending and ending.error not in (None, "RunFailed"):
@@ -169,12 +169,12 @@ def _watch(app: "App", run_id: str, ended: Callable[[], bool]) -> None:
             label, total = f"{run_id}: {progress.failed} fell back", state.planned if state else 0
             bar.update(task, description=label, completed=progress.done, total=total or None)
             if not console.is_terminal and time.monotonic() - told > 10:
-                tell(f"{label}, {progress.done:,} of {total:,} done")
+                print_err(f"{label}, {progress.done:,} of {total:,} done")
                 told = time.monotonic()
 
 
-def _print_estimate(run: "Run", as_json: bool) -> None:
-    from foresay.replay.plan import over_cap_warning
+def _print_estimate(run: "RunManifest", as_json: bool) -> None:
+    from foresay.backtest.plan import over_cap_warning
 
     warnings = [*filter(None, [over_cap_warning(run)]), *(w for entry in run.entries for w in entry.warnings)]
     warn(warnings)
@@ -192,7 +192,7 @@ def _print_estimate(run: "Run", as_json: bool) -> None:
         return
     rows = [(e.variant.name, e.planned, e.excluded, f"${e.estimate_usd:,.2f}") for e in run.entries]
     print_table(("variant", "forecasts", "excluded", "estimate"), rows)
-    say(
+    print_out(
         f"\nAbout ${run.estimate_usd:,.2f} in all, against a cap of ${run.order.max_usd:,.2f}."
         " Nothing was spent."
     )

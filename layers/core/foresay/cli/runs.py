@@ -4,12 +4,12 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from foresay.cli.common import AsJson, OnStack, is_bare, open_app, print_json, print_table, say
+from foresay.cli.common import AsJson, OnStack, is_bare, open_app, print_json, print_out, print_table
 from foresay.cli.tables import print_report
 from foresay.domain.errors import InputError
 
 if TYPE_CHECKING:
-    from foresay.replay.run import RunState
+    from foresay.backtest.records import RunState
     from foresay.wiring import App
 
 app = typer.Typer(help="List, show and stop runs.", invoke_without_command=True)
@@ -26,14 +26,14 @@ def list_runs(
     limit: Annotated[int, typer.Option(min=1)] = 20, stack: OnStack = None, as_json: AsJson = False
 ) -> None:
     """The newest runs."""
-    from foresay.replay.runner import current
+    from foresay.backtest.runners.protocol import current_state
 
     foresay = open_app(stack)
-    states = [current(state, foresay.runner, foresay.runs) for state in foresay.runs.page(limit)[0]]
+    states = [current_state(state, foresay.runner, foresay.runs) for state in foresay.runs.page(limit)[0]]
     if as_json:
         print_json({"runs": states})
     elif not states:
-        say("No runs yet. `foresay demo` makes one, and so does `foresay replay DATASET`.")
+        print_out("No runs yet. `foresay demo` makes one, and so does `foresay replay DATASET`.")
     else:
         rows = [(s.run_id, s.status, s.planned, s.title, ", ".join(s.variants)) for s in states]
         print_table(("run", "status", "forecasts", "dataset", "variants"), rows)
@@ -42,30 +42,30 @@ def list_runs(
 @app.command()
 def show(run_id: str, stack: OnStack = None, as_json: AsJson = False) -> None:
     """A run's progress, spending and scores."""
-    from foresay.replay.score import stored_report, summary
+    from foresay.backtest.score import stored_report, summary
 
     foresay = open_app(stack)
     state, runs = _state(foresay, run_id), foresay.runs
     run, report, progress = runs.find(run_id), stored_report(run_id, runs), runs.progress(run_id)
-    spent = foresay.ledger.balance(run.scope).spent / 1e6 if run else 0.0
+    spent = foresay.ledger.balance(run.budget).spent / 1e6 if run else 0.0
     if as_json:
         scored = summary(run_id, report, runs) if report else {"run_id": run_id}
         now = {"status": state.status, "note": state.note, "planned": state.planned, "progress": progress}
         print_json(scored | now | {"spent_usd": spent, "run": run})
         return
-    say(
+    print_out(
         f"{run_id} is {state.status}: {progress.done:,} of {state.planned:,} done,"
         f" ${spent:.2f} spent. {state.note}\n"
     )
     if report:
         print_report(report)
-        say(f"\nReport: {runs.location(run_id, 'report.html')}")
+        print_out(f"\nReport: {runs.location(run_id, 'report.html')}")
 
 
 @app.command()
 def stop(run_id: str, stack: OnStack = None, as_json: AsJson = False) -> None:
     """Let the forecasts in flight finish, then score what is done."""
-    from foresay.replay.runner import ASKED_TO_STOP
+    from foresay.backtest.runners.protocol import ASKED_TO_STOP
 
     foresay = open_app(stack)
     state = _state(foresay, run_id)
@@ -74,7 +74,7 @@ def stop(run_id: str, stack: OnStack = None, as_json: AsJson = False) -> None:
     if as_json:
         print_json({"run_id": run_id, "status": state.status, "stopping": running})
     else:
-        say(
+        print_out(
             f"Run {run_id} is stopping; its work is kept."
             if running
             else f"Run {run_id} is already {state.status}."
@@ -82,8 +82,8 @@ def stop(run_id: str, stack: OnStack = None, as_json: AsJson = False) -> None:
 
 
 def _state(foresay: "App", run_id: str) -> "RunState":
-    from foresay.replay.runner import current
+    from foresay.backtest.runners.protocol import current_state
 
     if not (state := foresay.runs.state(run_id)):
         raise InputError(f"run: there is no run {run_id!r}; `foresay runs` lists them", field="run")
-    return current(state, foresay.runner, foresay.runs)
+    return current_state(state, foresay.runner, foresay.runs)

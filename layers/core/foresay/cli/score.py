@@ -5,7 +5,16 @@ from typing import Annotated
 
 import typer
 
-from foresay.cli.common import AsJson, OnStack, check_writable, open_app, print_json, say, warn, write_file
+from foresay.cli.common import (
+    AsJson,
+    OnStack,
+    check_writable,
+    open_app,
+    print_json,
+    print_out,
+    warn,
+    write_file,
+)
 from foresay.cli.tables import figure, print_details, print_report, verdict_line
 from foresay.domain.errors import InputError
 
@@ -26,8 +35,8 @@ def score(
     """Score a run, or a forecasts file."""
     from foresay.cli.sides import read_side
     from foresay.datasets.files import located
-    from foresay.datasets.forecast_files import read_humans
-    from foresay.domain.records import plain
+    from foresay.datasets.forecasts.reading import read_humans
+    from foresay.domain.records import to_jsonable
     from foresay.scoring.humans import against_humans
     from foresay.scoring.page import render_report
     from foresay.scoring.report import build_report
@@ -47,7 +56,7 @@ def score(
     if report:
         write_file(report, render_report(built).encode())
     if as_json:
-        print_json(plain(scores) | ({"humans": people} if people else {}))
+        print_json(to_jsonable(scores) | ({"humans": people} if people else {}))
     else:
         print_report(built)
         print_details(scores)
@@ -75,8 +84,10 @@ def compare(
     if as_json:
         print_json(result)
         return
-    say(f"A {figure(result.brier_a)}  {a}\nB {figure(result.brier_b)}  {b}\n\n{verdict_line(result)}")
-    say("\n".join([*result.reasons, f"The smallest difference it could detect: {figure(result.detectable)}"]))
+    print_out(f"A {figure(result.brier_a)}  {a}\nB {figure(result.brier_b)}  {b}\n\n{verdict_line(result)}")
+    print_out(
+        "\n".join([*result.reasons, f"The smallest difference it could detect: {figure(result.detectable)}"])
+    )
 
 
 def export(
@@ -88,11 +99,11 @@ def export(
     as_json: AsJson = False,
 ) -> None:
     """Write a run's forecasts for another tool."""
-    from foresay.datasets import exports
-    from foresay.replay.score import pick
+    from foresay.backtest.score import find_run_variant
+    from foresay.datasets.forecasts import exports
 
     app = open_app(stack)
-    stored, position = pick(run, app.runs)
+    stored, position = find_run_variant(run, app.runs)
     forecasts = app.runs.forecasts(stored)[position]
     if form == "forecastbench":
         sets = exports.forecastbench_submission(
@@ -111,4 +122,4 @@ def export(
     if as_json:
         print_json({"files": list(map(str, files)), "n_forecasts": len(forecasts)})
     else:
-        say(f"Wrote {len(forecasts):,} forecasts to {', '.join(map(str, files))}")
+        print_out(f"Wrote {len(forecasts):,} forecasts to {', '.join(map(str, files))}")

@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from foresay.cli.common import AsJson, open_app, print_json, tell
+from foresay.cli.common import AsJson, open_app, print_err, print_json
 from foresay.cli.predict import notice_default
 from foresay.domain.errors import InputError
 
@@ -25,7 +25,7 @@ def serve(
     app = open_app()
     notice_default(app, None)
     variant = app.variant()
-    app.desk.history(variant.history)
+    app.service.history(variant.history)
     try:
         listener = socket.create_server(
             (host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET
@@ -35,10 +35,12 @@ def serve(
     # asyncio sets this only on sockets that it made. Without it every reply waits 40 ms for an ACK.
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     url = f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}"
-    tell(f"Serving {variant.name} at {url}/predict")
+    print_err(f"Serving {variant.name} at {url}/predict")
     code = None if app.settings.foresay_console_token else secrets.token_urlsafe(24)
     login = f"{url}/login?code={code}" if code else f"{url}/login"
-    tell(f"Console: {login} ({'this link works once' if code else 'sign in with FORESAY_CONSOLE_TOKEN'})")
+    print_err(
+        f"Console: {login} ({'this link works once' if code else 'sign in with FORESAY_CONSOLE_TOKEN'})"
+    )
     if as_json:
         print_json({"url": url, "variant": variant.name, "login_url": login})
     config = uvicorn.Config(

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from foresay.cli.common import AsJson, OnStack, open_app, print_json, print_table, say
+from foresay.cli.common import AsJson, OnStack, open_app, print_json, print_out, print_table
 from foresay.cli.passes import Workers, favourite, finish, require_keys
 from foresay.domain.errors import InputError
 
@@ -23,7 +23,9 @@ def generate(
     as_json: AsJson = False,
 ) -> None:
     """Add questions on games and prices that have not started."""
-    finish(open_app(stack).duties.generator.generate(source or (), hours), "No new questions.", as_json)
+    finish(
+        open_app(stack).scheduled_jobs.generator.generate(source or (), hours), "No new questions.", as_json
+    )
 
 
 @app.command()
@@ -41,15 +43,15 @@ def forecast(
 ) -> None:
     """Forecast each question once with each variant. A late forecast is refused."""
     from foresay.cli.predict import notice_default
-    from foresay.live.tally import Tally
+    from foresay.live.job_report import JobReport
 
-    here, tally = open_app(stack), Tally()
+    here, tally = open_app(stack), JobReport()
     variants = here.shadow_variants(variant or ())
     notice_default(here, variant or here.settings.foresay_shadow_variants)
     require_keys(here, variants)
-    turns = here.duties.shadow.due(variants, ids or ())
+    turns = here.scheduled_jobs.shadow.due(variants, ids or ())
     soonest = set(list(dict.fromkeys(turn.fixture.question.id for turn in turns))[:limit])
-    here.duties.shadow.forecast(
+    here.scheduled_jobs.shadow.forecast(
         [turn for turn in turns if turn.fixture.question.id in soonest], tally, workers
     )
     finish(tally, "Nothing is waiting for a forecast. `foresay shadow generate` adds questions.", as_json)
@@ -71,7 +73,7 @@ def resolve(
 ) -> None:
     """Look up the result of every live forecast: the endpoint's, the arena's and the shadow set's."""
     from foresay.domain.times import read_time
-    from foresay.live.tally import Tally
+    from foresay.live.job_report import JobReport
 
     verdicts = bool(winner) + no_winner + void
     if key is None and (verdicts or known_at or replace):
@@ -81,11 +83,11 @@ def resolve(
     if key is not None and verdicts != 1:
         raise InputError("winner: give one of --winner, --no-winner and --void", field="winner")
     when = read_time(known_at, "known_at").first if known_at else None
-    resolver = open_app(stack).duties.resolver
+    resolver = open_app(stack).scheduled_jobs.resolver
     if key is None:
         tally = resolver.run()
     else:
-        tally = Tally([resolver.by_hand(key, None if void else winner or (), when, replace=replace)])
+        tally = JobReport([resolver.by_hand(key, None if void else winner or (), when, replace=replace)])
     finish(tally, "Nothing is waiting for a result.", as_json)
 
 
@@ -97,7 +99,7 @@ def list_open(
     as_json: AsJson = False,
 ) -> None:
     """The live questions that have a forecast and no result yet, soonest first."""
-    page = open_app(stack).record.open_events(limit, after)
+    page = open_app(stack).live_history.open_events(limit, after)
     if as_json:
         print_json(page)
         return
@@ -109,7 +111,7 @@ def list_open(
     if rows:
         print_table(("key", "from", "decided (UTC)", "question", "forecasts"), rows)
     if page.after or not rows:
-        say(f"For more: --after {page.after}" if page.after else "No live question is open.")
+        print_out(f"For more: --after {page.after}" if page.after else "No live question is open.")
 
 
 @app.command()
@@ -123,13 +125,13 @@ def score(
     from foresay.cli.common import check_writable, warn, write_file
     from foresay.cli.tables import print_report
     from foresay.domain.trace import Origin
-    from foresay.live.standings import entrants_from
+    from foresay.live.history.scores import entrants_from
     from foresay.scoring.page import render_report
     from foresay.scoring.report import build_report
 
     check_writable(report, "report")
     here = open_app(stack)
-    entrants = entrants_from(here.record, Origin.SHADOW, variant)
+    entrants = entrants_from(here.live_history, Origin.SHADOW, variant)
     built = build_report("The shadow set", entrants, status="complete", created_at=here.clock.now())
     warn(f"{name}: {warning}" for name, scores in built.variants.items() for warning in scores.warnings)
     if report:

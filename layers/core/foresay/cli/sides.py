@@ -4,14 +4,14 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from foresay.backtest.score import entrant, find_run_variant
 from foresay.datasets.catalog import LIVE, is_name
 from foresay.datasets.files import exists, located
-from foresay.datasets.forecast_files import read_answers, read_forecasts
+from foresay.datasets.forecasts.reading import read_answers, read_forecasts
 from foresay.domain.errors import InputError
 from foresay.domain.forecast import Forecast
 from foresay.domain.question import Case, Dataset
-from foresay.live.standings import live_entrant
-from foresay.replay.score import entrant, pick
+from foresay.live.history.scores import live_entrant
 from foresay.scoring.grading import grade
 from foresay.scoring.report import Entrant
 from foresay.wiring import App
@@ -22,7 +22,7 @@ def read_side(reference: str, against: str | None, app: App) -> Entrant:
     if reference.partition(":")[0] == LIVE:
         if against is not None:
             raise InputError("against: live forecasts are scored by their own results", field="against")
-        return live_entrant(app.record, reference.partition(":")[2])
+        return live_entrant(app.live_history, reference.partition(":")[2])
     name, _, variant = (reference, "", "") if exists(Path(reference)) else reference.partition(":")
     if name and exists(Path(name)) and not Path(name).is_dir():
         if against is None:
@@ -37,7 +37,7 @@ def read_side(reference: str, against: str | None, app: App) -> Entrant:
         raise InputError(
             f"{reference}: is neither a file nor a run; `foresay runs` lists those", field="forecasts"
         )
-    run, position = pick(reference, app.runs)
+    run, position = find_run_variant(reference, app.runs)
     forecasts = app.runs.forecasts(run)[position]
     side = entrant(run, run.entries[position], forecasts, app.runs.answers(name).cases)
     if against is None:
@@ -47,7 +47,7 @@ def read_side(reference: str, against: str | None, app: App) -> Entrant:
 
 
 def _answers(against: str, app: App) -> Sequence[Case] | Mapping[str, bool]:
-    answers = app.library.dataset(LIVE) if against == LIVE else read_answers(against, app.catalog)
+    answers = app.names.dataset(LIVE) if against == LIVE else read_answers(against, app.catalog)
     return answers.cases if isinstance(answers, Dataset) else answers
 
 

@@ -5,13 +5,13 @@ from typing import Any
 
 from botocore.exceptions import ClientError
 
+from foresay.backtest.config import ReplayConfig
 from foresay.datasets.catalog import dataset_digest, is_name
 from foresay.domain.errors import InputError
 from foresay.domain.question import Dataset
 from foresay.domain.variant import Variant
-from foresay.replay.order import Order
 from foresay.storage.aws import aws_client, aws_errors
-from foresay.storage.tables import USER_TABLES
+from foresay.storage.toml_files import USER_TABLES
 from foresay.wiring import App
 
 _OUTPUTS = {"Bucket": "foresay_bucket", "Table": "foresay_table", "StateMachine": "foresay_state_machine"}
@@ -68,9 +68,9 @@ def _described(name: str) -> dict[str, Any]:
             ) from None
 
 
-def upload_order(order: Order, here: App, there: App) -> Order:
+def upload_order(order: ReplayConfig, here: App, there: App) -> ReplayConfig:
     """The same order, with everything that it names on this machine copied to the stack."""
-    variants = [upload_variant(here.library.variant(typed), here, there) for typed in order.variants]
+    variants = [upload_variant(here.names.variant(typed), here, there) for typed in order.variants]
     return order.model_copy(
         update={
             "datasets": tuple(_upload_dataset(name, here, there) for name in order.datasets),
@@ -92,7 +92,7 @@ def _upload_dataset(reference: str, here: App, there: App) -> str:
     """A name that only the stack knows, and `live`, are left to the stack."""
     dataset: Dataset | None = None
     try:
-        dataset = None if reference == "live" else here.library.dataset(reference)
+        dataset = None if reference == "live" else here.names.dataset(reference)
     except InputError:
         if not is_name(reference) or reference not in there.catalog.names():
             raise

@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from foresay.cli.common import print_table, say
+from foresay.cli.common import print_out, print_table
 
 if TYPE_CHECKING:
     from foresay.scoring.compare import Comparison
@@ -27,7 +27,7 @@ def print_report(report: "Report") -> None:
             for name, s in report.variants.items()
         ],
     )
-    say("")
+    print_out("")
     print_table(
         ("variant", "scored", "failed", "missing", "excluded", "not run", "evidence", "cost"),
         [
@@ -46,16 +46,16 @@ def print_report(report: "Report") -> None:
     )
     market = report.market
     scored = "" if market.brier is None else f"{market.rule} Brier {figure(market.brier)}. "
-    say(f"\nThe market: {scored}{market.note}")
+    print_out(f"\nThe market: {scored}{market.note}")
     for name, comparison in report.comparisons.items():
-        say(f"{name} against {next(iter(report.variants))}: {verdict_line(comparison)}")
+        print_out(f"{name} against {next(iter(report.variants))}: {verdict_line(comparison)}")
     for each in report.hindsight:
-        say(
+        print_out(
             f"{each.loose_policy} evidence flattered the {each.rule} Brier by"
             f" {with_interval(each.inflation, each.ci)}"
         )
     if humans := report.humans:
-        say(
+        print_out(
             f"Against the median of {humans.n_humans} people on {humans.n_events} events: {humans.rule} Brier"
             f" {with_interval(humans.delta, humans.ci)}; rank {humans.rank} of {humans.rank_of}"
         )
@@ -64,15 +64,17 @@ def print_report(report: "Report") -> None:
 def print_details(scores: "Scores") -> None:
     if scores.skill_score is not None:
         age = f"; median price age {scores.price_age.median_hours:,.1f} h" if scores.price_age else ""
-        say(f"Skill score {figure(scores.skill_score, '+')}{age}")
+        print_out(f"Skill score {figure(scores.skill_score, '+')}{age}")
     if murphy := scores.murphy:
-        say(
+        print_out(
             f"Murphy: reliability {figure(murphy.reliability)}, resolution {figure(murphy.resolution)},"
             f" uncertainty {figure(murphy.uncertainty)}"
         )
     if words := scores.result_words:
-        say(f"Evidence URLs with a result word, a crude sign of leakage: {words.n_flagged} of {words.n_urls}")
-    say("--report FILE.html adds the reliability diagram and the splits.")
+        print_out(
+            f"Evidence URLs with a result word, a crude sign of leakage: {words.n_flagged} of {words.n_urls}"
+        )
+    print_out("--report FILE.html adds the reliability diagram and the splits.")
 
 
 def verdict_line(comparison: "Comparison") -> str:

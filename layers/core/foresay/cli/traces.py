@@ -5,12 +5,21 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from foresay.cli.common import AsJson, OnStack, is_bare, open_app, print_json, print_table, say, write_file
+from foresay.cli.common import (
+    AsJson,
+    OnStack,
+    is_bare,
+    open_app,
+    print_json,
+    print_out,
+    print_table,
+    write_file,
+)
 from foresay.domain.errors import InputError
 
 if TYPE_CHECKING:
     from foresay.domain.trace import Trace
-    from foresay.storage.traces import Traces
+    from foresay.storage.traces import TraceStore
 
 app = typer.Typer(help="List, show and export traces.", invoke_without_command=True)
 
@@ -43,7 +52,7 @@ def list_traces(
     if as_json:
         print_json({"traces": traces})
     elif not traces:
-        say("No traces yet. `foresay predict` and `foresay replay` make them.")
+        print_out("No traces yet. `foresay predict` and `foresay replay` make them.")
     else:
         rows = [(t.trace_id, f"{t.created_at:%Y-%m-%d %H:%M}", t.variant, t.status, t.title) for t in traces]
         print_table(("trace", "made (UTC)", "variant", "status", "question"), rows)
@@ -77,7 +86,7 @@ def export(
     if out:
         lines = [encode(trace) + b"\n" for trace in found]
         write_file(out, b"".join(lines))
-        print_json({"out": str(out), "n_traces": len(lines)}) if as_json else say(
+        print_json({"out": str(out), "n_traces": len(lines)}) if as_json else print_out(
             f"Wrote {len(lines):,} traces to {out}"
         )
     elif as_json:
@@ -87,7 +96,7 @@ def export(
             typer.echo(encode(trace))
 
 
-def _traces(stack: str | None, run: str | None) -> "Traces":
+def _traces(stack: str | None, run: str | None) -> "TraceStore":
     """Refuses a run that does not exist, which would look like one with no traces."""
     foresay = open_app(stack)
     if run:
@@ -98,8 +107,10 @@ def _traces(stack: str | None, run: str | None) -> "Traces":
 def _describe(trace: "Trace") -> None:
     forecast, cutoff = trace.forecast, trace.cutoff
     when = f"as of {cutoff.at:%Y-%m-%d %H:%M} UTC under {cutoff.policy}" if cutoff.at else "live"
-    say(f"{trace.question.title}\n{forecast.variant}, {when}: {forecast.status} {' '.join(forecast.reasons)}")
-    say(f"{trace.seconds:.2f} s, ${forecast.cost_micros / 1e6:.4f}\n\n{forecast.rationale}")
+    print_out(
+        f"{trace.question.title}\n{forecast.variant}, {when}: {forecast.status} {' '.join(forecast.reasons)}"
+    )
+    print_out(f"{trace.seconds:.2f} s, ${forecast.cost_micros / 1e6:.4f}\n\n{forecast.rationale}")
     sections = {
         "Probabilities": [f"{p:.4f}  {label}" for label, p in forecast.probabilities.items()],
         "Stages": [f"{s.start_s:6.2f} s +{s.seconds:.2f}  {s.name}" for s in trace.stages],
@@ -123,4 +134,4 @@ def _describe(trace: "Trace") -> None:
         ]
     for heading, lines in sections.items():
         if lines:
-            say("\n  ".join([f"\n{heading}", *lines]))
+            print_out("\n  ".join([f"\n{heading}", *lines]))

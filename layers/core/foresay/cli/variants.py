@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from foresay.cli.common import AsJson, OnStack, is_bare, open_app, print_json, print_table, say
+from foresay.cli.common import AsJson, OnStack, is_bare, open_app, print_json, print_out, print_table
 
 app = typer.Typer(help="List variants and models, and choose the one served.", invoke_without_command=True)
 
@@ -20,11 +20,11 @@ def list_variants(as_json: AsJson = False) -> None:
     """The built-in variants."""
     from foresay.forecasting.variants import built_in
 
-    library = open_app().library
-    variants = [library.variant(name) for name in built_in()]
+    names = open_app().names
+    variants = [names.variant(name) for name in built_in()]
     if as_json:
         described = {variant.name: variant.model_dump(exclude={"prompt_text"}) for variant in variants}
-        print_json({"default": library.default_variant, "variants": described})
+        print_json({"default": names.default_variant, "variants": described})
     else:
         print_table(
             ("variant", "models", "what it does"),
@@ -41,7 +41,7 @@ def show(variant: str, as_json: AsJson = False) -> None:
     if as_json:
         print_json(resolved.model_dump() | {"hash": resolved.hash()})
     else:
-        say(
+        print_out(
             tomli_w.dumps(
                 resolved.model_dump(mode="json", exclude_none=True, exclude={"name", "prompt_text"})
             )
@@ -70,7 +70,7 @@ def serve(
 ) -> None:
     """Choose the variant that the endpoint answers with, with no restart or redeploy."""
     from foresay.cli.stacks import upload_variant
-    from foresay.live.served import REFRESH_S
+    from foresay.live.served_variant import REFRESH_S
 
     here = open_app()
     there = open_app(stack) if stack else here
@@ -79,4 +79,4 @@ def serve(
     if as_json:
         print_json({"variant": variant})
     else:
-        say(f"Within {REFRESH_S} s the endpoint answers with {variant or 'its configured variant'}.")
+        print_out(f"Within {REFRESH_S} s the endpoint answers with {variant or 'its configured variant'}.")

@@ -9,8 +9,8 @@ from foresay.datasets.files import check_rows
 from foresay.domain.errors import InputError
 from foresay.domain.question import Case, Dataset, Question, Resolution, Result, Supplied
 from foresay.domain.shape import Basis, ShapeKind
-from foresay.domain.text import clip, loosely
-from foresay.domain.times import When, iso
+from foresay.domain.text import clip, normalize
+from foresay.domain.times import TimeOrDay, iso
 
 UNDATED = "prices or sources have no date, so replays drop them; add snapshot_time, or a table's as_of_date"
 
@@ -43,23 +43,25 @@ class Collector:
         self._warnings.setdefault(problem, {})[clip(example, 120)] = None
 
     def dataset(self, name: str, kind: str) -> Dataset:
-        warnings = tuple(f"{problem}: {some([*examples])}" for problem, examples in self._warnings.items())
+        warnings = tuple(
+            f"{problem}: {abbreviate([*examples])}" for problem, examples in self._warnings.items()
+        )
         cases = tuple(case for case, _ in self._cases.values())
         return Dataset(name, kind, cases, warnings, dict(self.left_out))
 
 
-def some(items: Sequence[str], shown: int = 3) -> str:
+def abbreviate(items: Sequence[str], shown: int = 3) -> str:
     return ", ".join(items[:shown]) + (f" and {len(items) - shown:,} more" if len(items) > shown else "")
 
 
 def split_case(
     question: Question,
     results: dict[str, Result] | None,
-    close: When | None,
+    close: TimeOrDay | None,
     *,
     supplied: Supplied = Supplied(),  # noqa: B008 - frozen
     snapshot_at: datetime | None = None,
-    resolved_at: When | None = None,
+    resolved_at: TimeOrDay | None = None,
 ) -> Case:
     """An open question's close is still a schedule. A resolved one's can give the answer away."""
     closed_at = close.first if close else None
@@ -75,7 +77,7 @@ def matching_label(written: str, labels: Sequence[str]) -> str | None:
     """Exactly, then ignoring case and spacing. Punctuation stays: it tells "-0.1%" from "0.1%"."""
     if written in labels:
         return written
-    found = [label for label in labels if loosely(label) == loosely(written)]
+    found = [label for label in labels if normalize(label) == normalize(written)]
     return found[0] if len(found) == 1 else None
 
 
@@ -121,7 +123,7 @@ def merge(datasets: Iterable[Dataset]) -> Dataset:
 
 def _conflict(one: Case, other: Case) -> str | None:
     # Two people's tables both have a question 1 with outcomes Yes and No.
-    if loosely(one.question.title) != loosely(other.question.title):
+    if normalize(one.question.title) != normalize(other.question.title):
         return "titles"
     if one.question.labels != other.question.labels:
         return "outcomes"

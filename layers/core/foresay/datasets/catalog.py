@@ -4,7 +4,7 @@ import re
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
-from foresay.datasets.cases import merge, some
+from foresay.datasets.cases import abbreviate, merge
 from foresay.datasets.files import DATA_SUFFIXES, exists, stem
 from foresay.datasets.public import PUBLIC
 from foresay.datasets.reading import read_dataset, read_dataset_bytes
@@ -107,7 +107,7 @@ class Catalog:
         if reference in PUBLIC:
             message = f"{reference}: is not here yet; fetch it with `foresay datasets pull {reference}`"
         else:
-            message = f"{reference[:200]}: {problem} (stored: {some(self.names(), 20) or 'none'})"
+            message = f"{reference[:200]}: {problem} (stored: {abbreviate(self.names(), 20) or 'none'})"
         return InputError(well_formed(message), field="dataset")
 
 

@@ -14,7 +14,7 @@ from pathlib import Path, PurePosixPath
 from pydantic import ValidationError
 
 from foresay.domain.errors import InputError
-from foresay.domain.event import named_error
+from foresay.domain.event import as_input_error
 from foresay.domain.text import clip, well_formed
 
 MAX_BYTES = 100_000_000
@@ -50,7 +50,7 @@ def located(place: str) -> Iterator[None]:
     try:
         yield
     except (InputError, ValidationError) as error:
-        cause = named_error(error) if isinstance(error, ValidationError) else error
+        cause = as_input_error(error) if isinstance(error, ValidationError) else error
         raise type(cause)(well_formed(f"{place}: {clip(str(cause), 1000)}"), field=cause.field) from None
 
 

@@ -8,13 +8,13 @@ from urllib.parse import quote, urljoin, urlsplit
 
 from foresay.datasets.catalog import Catalog, DatasetInfo
 from foresay.datasets.files import MAX_BYTES, File
-from foresay.datasets.forecast_files import forecasters_in, humans_key
+from foresay.datasets.forecasts.reading import forecasters_in, humans_key
 from foresay.datasets.public import HUMAN_QUESTIONS, HUMANS, PUBLIC, Hub
 from foresay.datasets.reading import read_files
 from foresay.domain.errors import InputError, ServiceError
-from foresay.services.deadline import Deadline
-from foresay.services.http import Http, Reply, reading
-from foresay.services.retry import retrying
+from foresay.runtime.deadline import Deadline
+from foresay.runtime.retry import retrying
+from foresay.services.http import Http, HttpResponse, checking_reply_form
 from foresay.storage.protocols import checked_name
 
 __all__ = ["PUBLIC", "pull"]
@@ -74,23 +74,23 @@ class _Hubs:
 
     def github_names(self, repository: str, folder: str) -> set[str]:
         reply = self.get("github", f"https://api.github.com/repos/{repository}/contents/{folder}")
-        with reading("github"):
+        with checking_reply_form("github"):
             return {str(entry["name"]) for entry in reply.json()}
 
     def hugging_face(self, repository: str, path: str) -> File:
         url = f"https://huggingface.co/datasets/{repository}/resolve/main/{path}"
         return File(path, self.get("huggingface", url).body)
 
-    def get(self, service: str, url: str) -> Reply:
+    def get(self, service: str, url: str) -> HttpResponse:
         for _ in range(_MAX_REDIRECTS + 1):
             reply = retrying(partial(self._once, service, url), self._deadline)
             if reply.status < 300:
                 return reply
-            with reading(service):
+            with checking_reply_form(service):
                 url = urljoin(url, reply.headers["location"])
         raise ServiceError(f"{service} redirected more than {_MAX_REDIRECTS} times")
 
-    def _once(self, service: str, url: str) -> Reply:
+    def _once(self, service: str, url: str) -> HttpResponse:
         proxy = self._http.services_url
         if not (proxy and url.startswith(f"{proxy}/")):
             if (parts := urlsplit(url)).scheme != "https":
@@ -114,7 +114,7 @@ def _release_path(name: str, hubs: _Hubs) -> str:
         if name in PUBLIC:
             raise
         raise InputError(f"{unknown} {', '.join(PUBLIC)} (the arena's registry is unread: {error})") from None
-    with reading("github"):
+    with checking_reply_form("github"):
         # The registry lists a dataset's newest release first.
         entries = [entry for entry in reply.json()["datasets"] if entry["releases"]]
         paths = {str(entry["name"]): str(entry["releases"][0]["path"]) for entry in entries}

@@ -4,9 +4,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 
-from foresay.datasets import own_table, subset
-from foresay.datasets.arena import is_event, read_arena
-from foresay.datasets.cases import merge, some
+from foresay.datasets.cases import abbreviate, merge
 from foresay.datasets.files import (
     File,
     Unrecognised,
@@ -18,8 +16,10 @@ from foresay.datasets.files import (
     stem,
     unpacked,
 )
-from foresay.datasets.forecastbench import Sets, is_set
-from foresay.datasets.stored import is_stored, read_stored
+from foresay.datasets.formats import own_table, subset
+from foresay.datasets.formats.arena import is_event, read_arena
+from foresay.datasets.formats.forecastbench import Sets, is_set
+from foresay.datasets.formats.stored import is_stored, read_stored
 from foresay.datasets.syntax import is_json, read_json, records
 from foresay.datasets.tables import content_of, read_table
 from foresay.domain.errors import InputError
@@ -62,7 +62,9 @@ def read_files(name: str, files: Iterable[File], *, skip_unknown: bool = True) -
     if not dataset.cases:
         reasons = "".join(f"; {count:,} left out: {reason}" for reason, count in dataset.left_out.items())
         raise InputError(f"{name}: holds no questions{reasons}")
-    notes = [f"skipped, being of no known format: {some([path for path, _ in skipped])}"] if skipped else []
+    notes = (
+        [f"skipped, being of no known format: {abbreviate([path for path, _ in skipped])}"] if skipped else []
+    )
     return replace(dataset, name=name, warnings=(*dataset.warnings, *notes))
 
 

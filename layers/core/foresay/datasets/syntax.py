@@ -10,7 +10,7 @@ from typing import Any
 
 from foresay.datasets.files import Unrecognised, check_rows, located
 from foresay.domain.errors import InputError
-from foresay.domain.text import loosely
+from foresay.domain.text import normalize
 
 MAX_DEPTH = 32
 MAX_JSON_ITEMS = 5_000_000
@@ -177,12 +177,12 @@ def _literal(node: ast.expr | None, depth: int) -> Any:
 
 def is_blank(number: str) -> bool:
     """Empty, or a missing number as R, pandas and people write it."""
-    return loosely(number) in ("", "na", "n/a", "nan", "null")
+    return normalize(number) in ("", "na", "n/a", "nan", "null")
 
 
 def read_probability(text: str, field: str = "probability") -> float:
     """0.45, 0,45 or 45%. A bare 45 is refused: if it were a percentage, 1 could be either."""
-    if found := _PROBABILITY.fullmatch(loosely(text)):
+    if found := _PROBABILITY.fullmatch(normalize(text)):
         # In binary, 57 / 100 is not the 0.57 that a clean file gives.
         value = Decimal(found[1].replace(",", ".") + (found[2] or "")).scaleb(-2 if found[3] else 0)
         if value <= 1:

@@ -11,7 +11,7 @@ from foresay.datasets.files import ZIP, Unrecognised, check_rows
 from foresay.datasets.syntax import read_text
 from foresay.datasets.workbook import MAX_COLUMNS, Sheet, read_sheets
 from foresay.domain.errors import InputError
-from foresay.domain.text import loosely
+from foresay.domain.text import normalize
 
 HEADER_WITHIN = 50
 
@@ -139,7 +139,7 @@ def _match(keys: list[str], layout: Layout) -> dict[str, list[int]]:
 
 
 def _key(header: str) -> str:
-    return re.sub(r"[\W_]+", "", loosely(header[:100]))
+    return re.sub(r"[\W_]+", "", normalize(header[:100]))
 
 
 def _clean(cell: str) -> str:

@@ -44,25 +44,25 @@ class OutOfTime(ServiceError):
     code = "out_of_time"
 
 
-class Halt(ForesayError):
+class FatalError(ForesayError):
     """Falling back would hide a condition that every later forecast meets too."""
 
 
-class CapSpent(Halt):
+class CapSpent(FatalError):
     code = "cap_spent"
 
 
-class KeyRejected(Halt):
+class KeyRejected(FatalError):
     """The key is missing or wrong, or its account is empty."""
 
     code = "key_rejected"
 
 
-class LedgerDown(Halt):
+class LedgerDown(FatalError):
     code = "ledger_unreachable"
 
 
-class LongWait(Halt):
+class LongWait(FatalError):
     """A queue is longer than this caller may wait."""
 
     code = "long_wait"

@@ -13,7 +13,7 @@ from foresay.domain.question import YES_NO, MarketIds, Question, Quote, Source, 
 from foresay.domain.records import digest
 from foresay.domain.shape import infer_shape
 from foresay.domain.text import well_formed
-from foresay.domain.times import When, read_time
+from foresay.domain.times import TimeOrDay, read_time
 
 _TICKER = re.compile(r"KX[A-Z0-9._-]{1,100}|[A-Z][A-Z0-9.]{1,40}-\d\d[A-Z0-9._-]{0,60}")
 _POLYMARKET = re.compile(r"https?://(?:www\.)?polymarket\.com/(?:event|market)/[\w-]+(?:/[\w-]+)?", re.ASCII)
@@ -105,7 +105,7 @@ class Event:
 
     question: Question
     close_time: datetime | None
-    snapshot: When | None
+    snapshot: TimeOrDay | None
     as_of_date: str | None
     prices: dict[str, float] | None
     price_at: datetime | None
@@ -124,7 +124,7 @@ def read_event(raw: object) -> Event:
     try:
         body = EventBody.model_validate(raw)
     except ValidationError as error:
-        raise named_error(error) from None
+        raise as_input_error(error) from None
     if not body.title.strip():
         raise InputError("title: is empty", field="title")
     field = "markets" if body.markets and not body.outcomes else "outcomes"
@@ -176,7 +176,7 @@ def _own_links(url: str, prose: str) -> str:
     )
 
 
-def named_error(error: ValidationError) -> InputError:
+def as_input_error(error: ValidationError) -> InputError:
     first = error.errors(include_url=False)[0]
     field = well_formed(".".join(map(str, first["loc"])))
     problem = first["msg"].removeprefix("Value error, ")

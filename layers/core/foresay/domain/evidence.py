@@ -24,7 +24,7 @@ def weakest(tiers: Iterable[Tier | None]) -> Tier | None:
     return max(filter(None, tiers), key=_TIERS.index, default=None)
 
 
-class Kind(StrEnum):
+class EvidenceKind(StrEnum):
     TEXT = "text"
     PRICE = "price"
     BASE_RATE = "base_rate"
@@ -32,7 +32,7 @@ class Kind(StrEnum):
 
 @dataclass(frozen=True, slots=True)
 class Evidence:
-    kind: Kind
+    kind: EvidenceKind
     tier: Tier
     observed_at: datetime
     """When this exact content is known to have existed."""
@@ -52,7 +52,7 @@ class Evidence:
     """False where the provider's terms let us keep only the URL."""
 
 
-class Drop(StrEnum):
+class DropReason(StrEnum):
     PUBLISHED_AFTER_CUTOFF = "published_after_cutoff"
     RECORDED_AFTER_CUTOFF = "recorded_after_cutoff"
     CAPTURED_AFTER_CUTOFF = "captured_after_cutoff"
@@ -71,7 +71,7 @@ class Rejection:
     """Holds none of the rejected text, so it is safe to store and to show."""
 
     url: str
-    reason: Drop
+    reason: DropReason
     detail: str = ""
     published_at: datetime | None = None
     published_date_source: str | None = None
@@ -93,11 +93,11 @@ class Audit:
 
 
 def audit(evidence: Sequence[Evidence], rejections: Sequence[Rejection]) -> Audit:
-    texts = [item for item in evidence if item.kind is Kind.TEXT]
+    texts = [item for item in evidence if item.kind is EvidenceKind.TEXT]
     everything: list[Evidence | Rejection] = [*texts, *rejections]
     return Audit(
         kept=len(texts),
         dropped=dict(Counter(rejection.reason.value for rejection in rejections)),
         checked=sum(bool(item.published_at and item.cutoff_applied) for item in everything),
-        caught=sum(rejection.reason is Drop.PUBLISHED_AFTER_CUTOFF for rejection in rejections),
+        caught=sum(rejection.reason is DropReason.PUBLISHED_AFTER_CUTOFF for rejection in rejections),
     )

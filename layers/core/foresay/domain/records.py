@@ -35,7 +35,7 @@ def decode(kind: type[T], stored: bytes | str) -> T:
     return record
 
 
-def plain(value: object) -> Any:
+def to_jsonable(value: object) -> Any:
     """Any record as the dicts, lists and scalars of JSON."""
     return to_jsonable_python(value)
 

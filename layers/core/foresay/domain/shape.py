@@ -7,7 +7,7 @@ from enum import StrEnum
 
 from foresay.domain import titles
 from foresay.domain.labels import Buckets, buckets_of, ladder_order
-from foresay.domain.text import loosely
+from foresay.domain.text import normalize
 
 
 class ShapeKind(StrEnum):
@@ -50,7 +50,7 @@ _MIN_FULL_COUNT = 4
 
 def infer_shape(title: str, labels: Sequence[str], exclusive: bool | None = None) -> Shape:
     """`exclusive` is the request's `mutually_exclusive` flag, where it has one."""
-    title, names = loosely(title), [loosely(label) for label in labels]
+    title, names = normalize(title), [normalize(label) for label in labels]
     if len(names) == 1:
         return Shape(ShapeKind.INDEPENDENT, Basis.LABELS)
     # These two follow from the labels by logic, so no flag can overrule them.

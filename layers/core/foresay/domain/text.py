@@ -16,7 +16,7 @@ _STOP_WORDS = frozenset(
 )
 
 
-def loosely(text: str) -> str:
+def normalize(text: str) -> str:
     """Ignore case, spacing and invisible characters."""
     if not text.isascii():
         text = "".join(c for c in unicodedata.normalize("NFKC", text) if unicodedata.category(c) != "Cf")
@@ -32,7 +32,7 @@ def without_accents(text: str) -> str:
 
 
 def content_words(text: str) -> set[str]:
-    words = _WORD.findall(without_accents(loosely(text)))
+    words = _WORD.findall(without_accents(normalize(text)))
     return {word.removesuffix("s") if len(word) > 3 else word for word in words if word not in _STOP_WORDS}
 
 

@@ -33,7 +33,7 @@ class SystemClock:
 
 
 @dataclass(frozen=True, slots=True)
-class When:
+class TimeOrDay:
     """An instant, or a whole day when the text gave no time.
 
     A cutoff takes `first` and a publication takes `last`, so doubt never admits anything.
@@ -47,7 +47,7 @@ class When:
         return self.first + timedelta(days=1, microseconds=-1) if self.date_only else self.first
 
 
-def read_time(text: str, field: str = "date") -> When:
+def read_time(text: str, field: str = "date") -> TimeOrDay:
     """Read ISO 8601, RFC 2822 or a spelled-out date. What could mean two days is refused."""
     text = text.strip()
     try:
@@ -83,14 +83,14 @@ class _Ambiguous(Exception):
     pass
 
 
-def _read_iso(text: str) -> When | None:
+def _read_iso(text: str) -> TimeOrDay | None:
     try:
-        return When(as_utc(datetime.fromisoformat(text)), date_only=len(text) <= len("2026-03-02"))
+        return TimeOrDay(as_utc(datetime.fromisoformat(text)), date_only=len(text) <= len("2026-03-02"))
     except ValueError:
         return None
 
 
-def _read_spelled(text: str) -> When:
+def _read_spelled(text: str) -> TimeOrDay:
     from dateutil import parser
 
     if len(text) > 80 or not re.search(r"\d{4}|\d+([/.-])\w+\1\d\d", text):
@@ -114,7 +114,7 @@ def _read_spelled(text: str) -> When:
         raise _Ambiguous("could be day-first or month-first")
     elif (short := _SHORT_DASHED.match(text)) and short[1] != short[2]:
         raise _Ambiguous("could be day-first or year-first")
-    return When(as_utc(reading), date_only=reading.hour != check.hour)
+    return TimeOrDay(as_utc(reading), date_only=reading.hour != check.hour)
 
 
 def _zone_offset(name: str | None, offset: int | None) -> int:

@@ -3,13 +3,13 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from foresay.domain.evidence import Evidence, Kind
+from foresay.domain.evidence import Evidence, EvidenceKind
 from foresay.domain.forecast import Reason, Status
 from foresay.forecasting.coherence import floored, project
 from foresay.forecasting.gathering import Gathered
 from foresay.forecasting.pooling import calibrated
-from foresay.forecasting.trials import Opinion, run_trials
-from foresay.services.deadline import Deadline
+from foresay.forecasting.trials import Prediction, run_trials
+from foresay.runtime.deadline import Deadline
 
 _HALTS = {Reason.CAP_SPENT, Reason.KEY_REJECTED, Reason.LEDGER_UNREACHABLE, Reason.LONG_WAIT}
 
@@ -25,7 +25,7 @@ class Answer:
     repairs: tuple[str, ...] = ()
 
 
-def form_opinion(gathered: Gathered, deadline: Deadline) -> Opinion | None:
+def form_opinion(gathered: Gathered, deadline: Deadline) -> Prediction | None:
     work, anchors = gathered.work, gathered.anchors
     method = work.variant.method
     evidence = _evidence_for(method, gathered)
@@ -39,10 +39,10 @@ def form_opinion(gathered: Gathered, deadline: Deadline) -> Opinion | None:
                 )
         return opinion
     values = {"baseline": anchors.baseline, "market": anchors.market, "uniform": anchors.uniform}
-    return Opinion(values[method](), _explained(method, evidence))
+    return Prediction(values[method](), _explained(method, evidence))
 
 
-def conclude(opinion: Opinion | None, gathered: Gathered) -> Answer:
+def conclude(opinion: Prediction | None, gathered: Gathered) -> Answer:
     """With no opinion, the baseline answers."""
     work, anchors = gathered.work, gathered.anchors
     variant, shape = work.variant, anchors.shape
@@ -88,8 +88,8 @@ def _evidence_for(method: str, gathered: Gathered) -> list[Evidence]:
 
 def _explained(method: str, evidence: Sequence[Evidence]) -> str:
     kinds = {item.kind: item for item in evidence}
-    if Kind.PRICE in kinds:
+    if EvidenceKind.PRICE in kinds:
         return "The market price." if method == "market" else "The market price, made coherent."
-    if rate := kinds.get(Kind.BASE_RATE):
+    if rate := kinds.get(EvidenceKind.BASE_RATE):
         return f"The rate at which {rate.text} resolved."
     return "With no price and no history, the prior for this shape." if method == "baseline" else "1/n."

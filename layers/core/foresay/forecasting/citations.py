@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from foresay.domain.evidence import Evidence, Kind
+from foresay.domain.evidence import Evidence, EvidenceKind
 from foresay.domain.text import content_words
 from foresay.domain.trace import Citation
 
@@ -14,7 +14,7 @@ _MIN_SHARED = 0.5
 
 
 def check_citations(rationale: str, evidence: Sequence[Evidence]) -> list[Citation]:
-    texts = dict(enumerate((item for item in evidence if item.kind is Kind.TEXT), 1))
+    texts = dict(enumerate((item for item in evidence if item.kind is EvidenceKind.TEXT), 1))
     citations = []
     for sentence in _SENTENCE_END.split(rationale):
         claimed = content_words(_MARK.sub("", sentence))

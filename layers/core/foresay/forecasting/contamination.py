@@ -8,7 +8,7 @@ from foresay.llm.models import ModelTable
 
 
 @dataclass(frozen=True, slots=True)
-class Memory:
+class TrainingCutoff:
     """The last day that any part of a variant has seen."""
 
     through: date
@@ -18,20 +18,22 @@ class Memory:
         return cutoff.date() <= self.through
 
 
-def memory_of(variant: Variant, models: ModelTable) -> Memory | None:
+def training_cutoff(variant: Variant, models: ModelTable) -> TrainingCutoff | None:
     memories = []
     for model in map(models.__getitem__, variant.all_models):
         if model.trained_through:
             assumed = " (assumed from its knowledge cutoff)" if model.assumed else ""
             memories.append(
-                Memory(
+                TrainingCutoff(
                     model.trained_through, f"{model.id} was trained through {model.trained_through}{assumed}"
                 )
             )
         else:
-            memories.append(Memory(date.max, f"the training cutoff of {model.id} is unknown"))
+            memories.append(TrainingCutoff(date.max, f"the training cutoff of {model.id} is unknown"))
     if variant.fitted_through:
-        memories.append(Memory(variant.fitted_through, f"it was calibrated through {variant.fitted_through}"))
+        memories.append(
+            TrainingCutoff(variant.fitted_through, f"it was calibrated through {variant.fitted_through}")
+        )
     return max(memories, key=lambda memory: memory.through, default=None)
 
 

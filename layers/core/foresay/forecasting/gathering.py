@@ -5,16 +5,16 @@ from concurrent.futures import Future
 from dataclasses import dataclass, field
 from typing import TypeVar
 
-from foresay.domain.errors import Halt, OutOfTime
+from foresay.domain.errors import FatalError, OutOfTime
 from foresay.domain.evidence import Evidence, Rejection
 from foresay.domain.forecast import Reason
 from foresay.domain.question import MarketIds, Quote, Supplied
-from foresay.forecasting.baseline import Anchors
+from foresay.forecasting.priors import Priors
 from foresay.research import gate
+from foresay.research.context import Context
 from foresay.research.prices import Prices
 from foresay.research.researcher import Researcher, from_supplied, needs_search
-from foresay.research.workspace import Workspace
-from foresay.services.deadline import Deadline, spawn
+from foresay.runtime.deadline import Deadline, spawn
 
 # Of the deadline. The trials need the larger part of a short one.
 _RESEARCH_SHARE = 0.5
@@ -28,15 +28,15 @@ T = TypeVar("T")
 class Gathered:
     """Filled in as stages finish, so that a fallback can use whatever there is."""
 
-    work: Workspace
+    work: Context
     price: Evidence | None = None
     base_rate: Evidence | None = None
     texts: list[Evidence] = field(default_factory=list)
     rejections: list[Rejection] = field(default_factory=list)
 
     @property
-    def anchors(self) -> Anchors:
-        return Anchors(self.work.question, self.price, self.base_rate)
+    def anchors(self) -> Priors:
+        return Priors(self.work.question, self.price, self.base_rate)
 
     def collect(self, supplied: Supplied, researcher: Researcher, prices: Prices, deadline: Deadline) -> None:
         work, variant = self.work, self.work.variant
@@ -61,7 +61,7 @@ class Gathered:
             self.rejections += found.rejections
 
     def _start(
-        self, stage: Callable[[Workspace, Deadline], T], deadline: Deadline, share: float
+        self, stage: Callable[[Context, Deadline], T], deadline: Deadline, share: float
     ) -> tuple[Future[T], Deadline]:
         seconds = deadline.remaining * share
         return spawn(stage, self.work, deadline.within(seconds)), deadline.within(seconds + _WRAP_UP_S)
@@ -71,8 +71,8 @@ class Gathered:
             return deadline.result(future, what)
         except OutOfTime as error:
             self.work.degrade(reason, str(error))
-        except Halt as halt:
-            self.work.meet(halt)
+        except FatalError as halt:
+            self.work.degrade_or_raise(halt)
         return None
 
     def _take_price(self, quote: Quote | None) -> None:

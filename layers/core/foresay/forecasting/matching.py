@@ -4,7 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 
-from foresay.domain.text import loosely, without_accents
+from foresay.domain.text import normalize, without_accents
 from foresay.domain.trace import LabelDecision
 
 # Signs, decimal points and comparisons are not punctuation: "-0.1" and "0.1" are different outcomes.
@@ -12,12 +12,12 @@ _MEANINGFUL = re.compile(r"(?<!\w)-(?=[$€£]?\.?\d)|(?<=\d)[-/:](?=\d)|\.(?=\d
 
 
 def _folded(label: str) -> str:
-    return "".join(_MEANINGFUL.findall(without_accents(loosely(label)).replace("−", "-").replace("–", "-")))
+    return "".join(_MEANINGFUL.findall(without_accents(normalize(label)).replace("−", "-").replace("–", "-")))
 
 
 _PASSES: tuple[tuple[str, Callable[[str], str]], ...] = (
     ("exact", str),
-    ("ignoring case and spacing", lambda label: loosely(label).replace(" ", "")),
+    ("ignoring case and spacing", lambda label: normalize(label).replace(" ", "")),
     ("folding accents and punctuation", _folded),
 )
 

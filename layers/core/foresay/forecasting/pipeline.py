@@ -15,16 +15,16 @@ from foresay.domain.trace import Trace, for_storage
 from foresay.forecasting.answering import conclude, form_opinion
 from foresay.forecasting.citations import check_citations
 from foresay.forecasting.gathering import Gathered
-from foresay.forecasting.job import Job
-from foresay.forecasting.trials import Opinion
+from foresay.forecasting.request import ForecastRequest
+from foresay.forecasting.trials import Prediction
 from foresay.llm.calls import Models
+from foresay.research.context import Context
 from foresay.research.prices import Prices
 from foresay.research.researcher import Researcher
-from foresay.research.workspace import Workspace
-from foresay.services.deadline import Deadline, spawn
-from foresay.services.meter import Meter
+from foresay.runtime.deadline import Deadline, spawn
+from foresay.runtime.meter import Meter
 from foresay.storage.cache import Cache
-from foresay.storage.ledger import Ledger, Scope
+from foresay.storage.ledger import Budget, Ledger
 
 _DIGITS = 10
 
@@ -43,11 +43,13 @@ class Pipeline:
     _warmed: set[tuple[str, ...]] = field(default_factory=set)
     _lock: threading.Lock = field(default_factory=threading.Lock)
 
-    def forecast(self, job: Job, scope: Scope, deadline: Deadline, *, always_answer: bool = False) -> Trace:
+    def forecast(
+        self, job: ForecastRequest, scope: Budget, deadline: Deadline, *, always_answer: bool = False
+    ) -> Trace:
         """Raises a `Halt`, unless `always_answer`: then nothing is raised, and the status tells."""
         now, variant = self.clock.now(), job.variant
         meter = Meter(self.ledger, scope)
-        work = Workspace(job.question, job.cutoff(now), variant, now, self.models, meter, self.cache)
+        work = Context(job.question, job.cutoff(now), variant, now, self.models, meter, self.cache)
         work.always_answer = always_answer
         work.warnings += job.warnings
         if work.cutoff.since and work.cutoff.since > work.today:
@@ -77,7 +79,9 @@ class Pipeline:
                 self._warmed.add(models)
                 spawn(self.models.warm_up, models)
 
-    def _trace(self, job: Job, gathered: Gathered, opinion: Opinion | None, as_of: datetime) -> Trace:
+    def _trace(
+        self, job: ForecastRequest, gathered: Gathered, opinion: Prediction | None, as_of: datetime
+    ) -> Trace:
         work, variant = gathered.work, job.variant
         answer = conclude(opinion, gathered)
 

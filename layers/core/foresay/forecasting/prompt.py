@@ -4,13 +4,13 @@ from collections.abc import Sequence
 from string import Template
 from typing import Any
 
-from foresay.domain.evidence import Evidence, Kind
+from foresay.domain.evidence import Evidence, EvidenceKind
 from foresay.domain.question import Question
 from foresay.domain.shape import Shape, ShapeKind
 from foresay.domain.variant import Variant
 from foresay.llm.calls import Prompt, schema_of
 from foresay.research.briefing import question_block, quoted, sources_block, today_line
-from foresay.research.workspace import Workspace
+from foresay.research.context import Context
 
 # Past this many outcomes a reply names them by number, so that 156 fit the deadline.
 MAX_NAMED_OUTCOMES = 20
@@ -25,7 +25,7 @@ _SHAPES = {
 }
 
 
-def forecast_prompt(work: Workspace, evidence: Sequence[Evidence], shape: Shape) -> Prompt:
+def forecast_prompt(work: Context, evidence: Sequence[Evidence], shape: Shape) -> Prompt:
     question, variant = work.question, work.variant
     system = Template(variant.prompt_text).safe_substitute(today=today_line(work))
     constraint = _SHAPES[shape.kind].format(winners=shape.winners)
@@ -47,7 +47,7 @@ def answer_tokens(question: Question, variant: Variant) -> int:
 
 def _outcomes(question: Question, evidence: Sequence[Evidence]) -> str:
     numbered = len(question.labels) > MAX_NAMED_OUTCOMES
-    names = {Kind.PRICE: "market price", Kind.BASE_RATE: "base rate"}
+    names = {EvidenceKind.PRICE: "market price", EvidenceKind.BASE_RATE: "base rate"}
     figures = [item for item in evidence if item.kind in names]
     lines = ["Outcomes:"]
     for number, label in enumerate(question.labels, 1):
@@ -57,7 +57,7 @@ def _outcomes(question: Question, evidence: Sequence[Evidence]) -> str:
             + (f" ({', '.join(known)})" if known else "")
         )
     for item in figures:
-        if item.kind is Kind.PRICE:
+        if item.kind is EvidenceKind.PRICE:
             lines.append(f"The market prices are from {item.observed_at:%Y-%m-%d %H:%M} UTC.")
         else:
             lines.append(f"The base rates come from {item.text} that have resolved.")

@@ -4,25 +4,25 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from statistics import fmean
 
-from foresay.domain.errors import Halt
+from foresay.domain.errors import FatalError
 from foresay.domain.evidence import Evidence
 from foresay.domain.forecast import Reason
 from foresay.domain.shape import ShapeKind
 from foresay.domain.trace import ModelCall
-from foresay.forecasting.baseline import Anchors
 from foresay.forecasting.coherence import filled
 from foresay.forecasting.parse import parse_reply
 from foresay.forecasting.pooling import pool
+from foresay.forecasting.priors import Priors
 from foresay.forecasting.prompt import forecast_prompt
-from foresay.research.workspace import Workspace
-from foresay.services.deadline import Deadline, spawn
+from foresay.research.context import Context
+from foresay.runtime.deadline import Deadline, spawn
 
 # With a second model named, the first may not use up all the time.
 _FIRST_MODEL_SHARE = 0.65
 
 
 @dataclass(frozen=True, slots=True)
-class Opinion:
+class Prediction:
     values: list[float]
     rationale: str
     confidence: float | None = None
@@ -30,17 +30,17 @@ class Opinion:
 
 
 def run_trials(
-    work: Workspace, evidence: Sequence[Evidence], anchors: Anchors, deadline: Deadline
-) -> Opinion | None:
+    work: Context, evidence: Sequence[Evidence], anchors: Priors, deadline: Deadline
+) -> Prediction | None:
     variant, prompt = work.variant, forecast_prompt(work, evidence, anchors.shape)
 
-    def trial(model: str, repeat: int, deadline: Deadline) -> Opinion | None:
-        def read(call: ModelCall) -> tuple[ModelCall, Opinion | None]:
+    def trial(model: str, repeat: int, deadline: Deadline) -> Prediction | None:
+        def read(call: ModelCall) -> tuple[ModelCall, Prediction | None]:
             return _read(call, anchors, only_first=variant.reply == "p_yes")
 
         return work.ask(model, prompt, read, deadline, effort=variant.effort, repeat=repeat)
 
-    def ask_all(models: Sequence[str], deadline: Deadline) -> list[Opinion]:
+    def ask_all(models: Sequence[str], deadline: Deadline) -> list[Prediction]:
         with work.stage("trials"):
             futures = [spawn(trial, model, repeat, deadline) for repeat, model in enumerate(models)]
             deadline.wait(*futures)
@@ -48,8 +48,8 @@ def run_trials(
         for future in filter(lambda future: future.done(), futures):
             try:
                 opinions.append(future.result())
-            except Halt as halt:
-                work.meet(halt)
+            except FatalError as halt:
+                work.degrade_or_raise(halt)
         return [opinion for opinion in opinions if opinion]
 
     models = variant.trial_models(len(work.question.labels))
@@ -64,7 +64,7 @@ def run_trials(
     return _pooled(opinions, variant.pool) if opinions else None
 
 
-def _read(call: ModelCall, anchors: Anchors, *, only_first: bool) -> tuple[ModelCall, Opinion | None]:
+def _read(call: ModelCall, anchors: Priors, *, only_first: bool) -> tuple[ModelCall, Prediction | None]:
     labels, shape = anchors.question.labels, anchors.shape
     cut_off = call.stop_reason in ("max_tokens", "length")
     parsed = parse_reply(call.reply or "", labels, cut_off=cut_off)
@@ -80,14 +80,16 @@ def _read(call: ModelCall, anchors: Anchors, *, only_first: bool) -> tuple[Model
         repair = f"filled in {missing} left out: {len(priced)} at the price, the others from what remains"
         call, known = replace(call, repairs=(*call.repairs, repair)), known | priced
     values = filled(known, anchors.expected(), shape)
-    return call, Opinion(values, parsed.rationale, parsed.confidence, partial=missing > 0)
+    return call, Prediction(values, parsed.rationale, parsed.confidence, partial=missing > 0)
 
 
-def _pooled(opinions: Sequence[Opinion], how: str) -> Opinion:
+def _pooled(opinions: Sequence[Prediction], how: str) -> Prediction:
     values = pool([opinion.values for opinion in opinions], how)
 
-    def distance(opinion: Opinion) -> tuple[bool, float]:
+    def distance(opinion: Prediction) -> tuple[bool, float]:
         return not opinion.rationale, sum((a - b) ** 2 for a, b in zip(opinion.values, values, strict=True))
 
     confidences = [opinion.confidence for opinion in opinions if opinion.confidence is not None]
-    return Opinion(values, min(opinions, key=distance).rationale, fmean(confidences) if confidences else None)
+    return Prediction(
+        values, min(opinions, key=distance).rationale, fmean(confidences) if confidences else None
+    )

@@ -9,9 +9,9 @@ from typing import Any
 from pydantic import ValidationError
 
 from foresay.domain.errors import InputError
-from foresay.domain.event import named_error
+from foresay.domain.event import as_input_error
 from foresay.domain.variant import Variant
-from foresay.storage.tables import decode_text, packaged_text, read_toml
+from foresay.storage.toml_files import decode_text, packaged_text, read_toml
 
 PROMPTS = ("forecast", "step_by_step")
 _OVERRIDES = re.compile(r"(.+?):(\s*\w+\s*=.*)", re.DOTALL)
@@ -47,7 +47,7 @@ def checked_variant(settings: dict[str, Any]) -> Variant:
     try:
         return Variant.model_validate(settings)
     except ValidationError as error:
-        raise named_error(error) from None
+        raise as_input_error(error) from None
 
 
 def _from_file(name: str, read_file: ReadFile) -> dict[str, Any]:

@@ -10,11 +10,11 @@ from foresay.domain.errors import InputError, StoreError
 from foresay.domain.records import decode, digest, encode
 from foresay.domain.variant import Variant
 from foresay.lambdas.runtime import count, current_app, logger
-from foresay.live.entries import OpenEvent
-from foresay.live.shadow import Turn
-from foresay.live.tally import WORKERS, Item, State, Tally
+from foresay.live.history.entries import OpenEvent
+from foresay.live.job_report import WORKERS, ItemState, JobItem, JobReport
+from foresay.live.shadow.forecaster import ShadowTask
+from foresay.runtime.deadline import Deadline
 from foresay.services.arena import Window
-from foresay.services.deadline import Deadline
 from foresay.wiring import App
 
 JOBS = ("arena", "shadow", "resolve")
@@ -32,12 +32,12 @@ class Batch:
     windows: tuple[Window, ...] = ()
     agent: str = ""
     variant: Variant | None = None
-    turns: tuple[Turn, ...] = ()
+    turns: tuple[ShadowTask, ...] = ()
     events: tuple[OpenEvent, ...] = ()
 
     @property
     def names(self) -> list[str]:
-        parts: tuple[Window | Turn | OpenEvent, ...] = (*self.windows, *self.turns, *self.events)
+        parts: tuple[Window | ShadowTask | OpenEvent, ...] = (*self.windows, *self.turns, *self.events)
         return [part.name for part in parts]
 
 
@@ -45,7 +45,7 @@ class Batch:
 class Progress:
     """The pass so far. Each round stores its own, so that a repeated step starts from the same one."""
 
-    tally: Tally = field(default_factory=Tally)
+    tally: JobReport = field(default_factory=JobReport)
     agent: str = ""
     batches: list[list[str]] = field(default_factory=list)
     """The names in each batch of the last round."""
@@ -78,7 +78,7 @@ def _plan(app: App, folder: str, job: str, number: int) -> dict[str, Any]:
 
 
 def _batches(app: App, job: str, progress: Progress) -> list[Batch]:
-    duties, tally = app.duties, progress.tally
+    duties, tally = app.scheduled_jobs, progress.tally
     seen, first = {item.name for item in tally.items}, not progress.batches
     if job == "arena":
         progress.agent = agent = progress.agent or duties.poller.register(tally)
@@ -98,20 +98,20 @@ def _batches(app: App, job: str, progress: Progress) -> list[Batch]:
 
 
 def _work(app: App, folder: str, number: int, position: int) -> dict[str, Any]:
-    blobs, duties, name = app.store.blobs, app.duties, f"{folder}/{number}/{position}"
+    blobs, duties, name = app.store.blobs, app.scheduled_jobs, f"{folder}/{number}/{position}"
     if blobs.get(f"{name}.done.json"):
         return {}
     batch, ended = _load(app, Batch, f"{name}.json"), blobs.get(f"{folder}/ended.json")
-    tally = Tally(alarm=decode(Tally, ended).alarm if ended else None)
+    tally = JobReport(alarm=decode(JobReport, ended).alarm if ended else None)
     if batch.variant:
         duties.poller.answer(batch.windows, batch.agent, batch.variant, tally)
     duties.shadow.forecast(batch.turns, tally)
     duties.resolver.resolve(batch.events, tally)
     if tally.ended and not ended:
         # The batches still to come look here before they spend anything.
-        blobs.put(f"{folder}/ended.json", encode(Tally(alarm=tally.alarm)))
-    brief = [Item(item.name, item.state, item.detail) for item in tally.items]
-    blobs.put(f"{name}.done.json", encode(Tally(brief, tally.warnings, tally.alarm)))
+        blobs.put(f"{folder}/ended.json", encode(JobReport(alarm=tally.alarm)))
+    brief = [JobItem(item.name, item.state, item.detail) for item in tally.items]
+    blobs.put(f"{name}.done.json", encode(JobReport(brief, tally.warnings, tally.alarm)))
     return {}
 
 
@@ -121,21 +121,21 @@ def _caught_up(app: App, folder: str, number: int) -> Progress:
     progress = _load(app, Progress, f"{folder}/{number}/progress.json")
     for position, names in enumerate(progress.batches):
         done = app.store.blobs.get(f"{folder}/{number}/{position}.done.json")
-        lost = Tally([Item(name, State.NOT_RUN, "its batch failed") for name in names])
-        progress.tally.absorb(decode(Tally, done) if done else lost)
+        lost = JobReport([JobItem(name, ItemState.NOT_RUN, "its batch failed") for name in names])
+        progress.tally.absorb(decode(JobReport, done) if done else lost)
     return progress
 
 
-def _finish(app: App, job: str, tally: Tally) -> dict[str, Any]:
+def _finish(app: App, job: str, tally: JobReport) -> dict[str, Any]:
     if job != "arena":
-        app.duties.resolver.refresh()
-    failures = [f"{item.name}: {item.detail}"[:500] for item in tally.items if item.state is State.FAILED]
+        app.scheduled_jobs.resolver.refresh()
+    failures = [f"{item.name}: {item.detail}"[:500] for item in tally.items if item.state is ItemState.FAILED]
     result: dict[str, Any] = {"status": tally.status, "counts": tally.counts, "failures": failures[:_SHOWN]}
     result["warnings"] = list(dict.fromkeys(tally.warnings))[:_SHOWN]
     if tally.alarm:
         result |= {"error": tally.alarm.code, "cause": tally.alarm.message}
     nothing_got_through = (
-        job == "arena" and len(failures) >= _MANY_FAILURES and State.SUBMITTED not in tally.counts
+        job == "arena" and len(failures) >= _MANY_FAILURES and ItemState.SUBMITTED not in tally.counts
     )
     if tally.alarm or nothing_got_through:
         count("LiveHalts")

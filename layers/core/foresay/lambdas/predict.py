@@ -7,7 +7,7 @@ from mangum import Mangum
 from foresay.domain.errors import InputError
 from foresay.lambdas.runtime import current_app, logger
 from foresay.live.reply import reply_body
-from foresay.services.deadline import Deadline
+from foresay.runtime.deadline import Deadline
 from foresay.web.api import answer_body, create_api
 from foresay.web.landing import add_landing
 

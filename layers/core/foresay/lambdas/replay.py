@@ -5,17 +5,17 @@ import os
 import re
 from typing import Any
 
+from foresay.backtest.config import read_config
+from foresay.backtest.plan import over_cap_warning
+from foresay.backtest.work import FORECAST_S, ReplayWorker
 from foresay.domain.errors import InputError
 from foresay.domain.records import digest
 from foresay.lambdas.runtime import current_app, logger
-from foresay.replay.order import read_order
-from foresay.replay.plan import over_cap_warning
-from foresay.replay.work import FORECAST_S, Shift
 
 THREADS = 8
 MAX_CONCURRENCY = 40
 # A longer wait is cheaper in a Wait state than in a billed function.
-PATIENCE_S = 15
+MAX_WAIT_S = 15
 _MARGIN_S = 120
 
 
@@ -24,7 +24,7 @@ def plan(event: dict[str, Any], context: Any) -> dict[str, Any]:
     """Bad input is returned, not raised, so that it fails the execution without ringing an alarm."""
     app, execution = current_app(), event["execution"]
     try:
-        order = read_order(event["order"])
+        order = read_config(event["order"])
         order = order.model_copy(update={"run_id": order.run_id or _run_id(execution)})
         state = app.runs.state(order.run_id or "")
         if (
@@ -34,7 +34,7 @@ def plan(event: dict[str, Any], context: Any) -> dict[str, Any]:
             and not app.runner.why_dead(state)
         ):
             raise InputError(f"run_id: run {state.run_id} is already running")
-        run = app.planner.begin(app.planner.plan(order, app.stored_library), execution)
+        run = app.planner.begin(app.planner.plan(order, app.stored_names), execution)
     except InputError as error:
         return {"refused": str(error)}
     if warning := over_cap_warning(run):
@@ -54,7 +54,7 @@ def work(event: dict[str, Any], context: Any) -> dict[str, Any]:
     def has_time() -> bool:
         return bool(context.get_remaining_time_in_millis() / 1000 > FORECAST_S + _MARGIN_S)
 
-    shift = Shift(run, app.pipeline, app.runs, app.traces, PATIENCE_S, has_time)
+    shift = ReplayWorker(run, app.pipeline, app.runs, app.traces, MAX_WAIT_S, has_time)
     shift.work([event["batch"]], min(THREADS, run.order.workers or THREADS))
     handed_back = shift.resume_in_s is not None
     return event | {
@@ -66,7 +66,7 @@ def work(event: dict[str, Any], context: Any) -> dict[str, Any]:
 
 @logger.inject_lambda_context(log_event=False)
 def score(event: dict[str, Any], context: Any) -> dict[str, Any]:
-    from foresay.replay.score import score_run, summary
+    from foresay.backtest.score import score_run, summary
 
     app = current_app()
     run = app.runs.get(event["run_id"])

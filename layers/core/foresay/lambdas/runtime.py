@@ -12,7 +12,7 @@ from aws_lambda_powertools.metrics import MetricUnit, single_metric
 from foresay.domain.errors import ForesayError
 from foresay.domain.forecast import Status
 from foresay.domain.trace import Trace
-from foresay.services.deadline import Deadline
+from foresay.runtime.deadline import Deadline
 from foresay.settings import Settings, read_settings
 from foresay.wiring import App
 
@@ -42,7 +42,7 @@ class _Current:
             # With no keys the answer is a fallback that says so, never a quiet change of variant.
             app = _build(read_settings(foresay_variant=os.environ.get("FORESAY_VARIANT") or "panel"))
             # No token could be checked, so the caller may be a stranger.
-            app.desk.scored = False
+            app.service.scored = False
             return app
 
     def _with_secrets(self, wait_s: float) -> App:
@@ -72,7 +72,7 @@ def count(metric: str) -> None:
 
 def _build(settings: Settings) -> App:
     app = App(settings)
-    app.desk.on_trace = _record
+    app.service.on_trace = _record
     return app
 
 

@@ -25,7 +25,7 @@ class Busy(ForesayError):
 
 
 @dataclass(frozen=True, slots=True)
-class Slip:
+class Checkpoint:
     asking: bool = False
     """Set while a forecast is being made. Found set, it was paid for and lost."""
     forecast: Forecast | None = None
@@ -43,12 +43,12 @@ class Lease:
     name: str
     holder: str
     until: int
-    slip: Slip
+    checkpoint: Checkpoint
 
-    def note(self, slip: Slip) -> None:
-        if not self.leases.write(replace(self, slip=slip), self.holder):
+    def note(self, checkpoint: Checkpoint) -> None:
+        if not self.leases.write(replace(self, checkpoint=checkpoint), self.holder):
             raise Busy("another pass has taken it over")
-        self.slip = slip
+        self.checkpoint = checkpoint
 
 
 @dataclass
@@ -56,16 +56,16 @@ class Leases:
     store: Store
     clock: Clock
 
-    def peek(self, name: str) -> Slip:
+    def peek(self, name: str) -> Checkpoint:
         row = self.store.table.get(*_address(name))
-        return from_row(self.store, Slip, row) if row else Slip()
+        return from_row(self.store, Checkpoint, row) if row else Checkpoint()
 
     @contextmanager
     def hold(self, name: str) -> Iterator[Lease]:
-        """Raises `Busy` while someone else holds it. Whatever `slip` then is, is stored on leaving."""
+        """Raises `Busy` while someone else holds it. Whatever `checkpoint` then is, is stored on leaving."""
         row, now = self.store.table.get(*_address(name)), int(self.clock.now().timestamp())
-        slip = from_row(self.store, Slip, row) if row else Slip()
-        lease = Lease(self, name, uuid.uuid4().hex, now + LEASE_S, slip)
+        checkpoint = from_row(self.store, Checkpoint, row) if row else Checkpoint()
+        lease = Lease(self, name, uuid.uuid4().hex, now + LEASE_S, checkpoint)
         if (row and row.number("until") > now) or not self.write(lease, row.text("holder") if row else None):
             raise Busy("another pass is working on it")
         try:
@@ -81,7 +81,7 @@ class Leases:
         fields = {
             "holder": lease.holder,
             "until": lease.until,
-            **to_fields(self.store, lease.slip, "live/slips"),
+            **to_fields(self.store, lease.checkpoint, "live/slips"),
         }
         expected = {"holder": held_by} if held_by else {}
         return self.store.table.write(Put(*_address(lease.name), fields, _KEPT_S, not held_by, expected))

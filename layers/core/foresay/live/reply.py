@@ -3,7 +3,7 @@
 from typing import Any
 
 from foresay.domain.forecast import bounded_p_yes
-from foresay.live.desk import Answer
+from foresay.live.service import Answer
 
 
 def reply_body(answer: Answer) -> dict[str, Any]:

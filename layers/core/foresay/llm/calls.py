@@ -7,13 +7,13 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
-from foresay.domain.errors import Halt, KeyRejected, ServiceError
+from foresay.domain.errors import FatalError, KeyRejected, ServiceError
 from foresay.domain.forecast import MICROS_PER_USD
 from foresay.domain.trace import ModelCall
+from foresay.llm.chat import ChatClient, ChatRequest, Completion, StopReason
 from foresay.llm.models import Model, ModelTable
-from foresay.services.chat import Chat, ChatClient, Completion, Stop
-from foresay.services.deadline import Deadline
-from foresay.services.meter import Meter
+from foresay.runtime.deadline import Deadline
+from foresay.runtime.meter import Meter
 
 THINKING_TOKENS = {"low": 2048, "medium": 4096, "high": 8192, "xhigh": 16384, "max": 16384}
 # Faster than any listed model writes, so the deadline and not this limit ends a reply.
@@ -57,13 +57,13 @@ class Models:
         return route
 
     def ask(self, name: str, prompt: Prompt, effort: str, meter: Meter, deadline: Deadline) -> ModelCall:
-        """A failure comes back in `error`. Only a `Halt` is raised."""
+        """A failure comes back in `error`. Only a `FatalError` is raised."""
         model, route = self.table[name], self.require(name)
         thinking = THINKING_TOKENS[effort] if model.effort else 0
         writable = int(deadline.remaining * _MAX_TOKENS_PER_S) - prompt.answer_tokens
         # Never less than the least thinking: a reply cut off before its answer is paid for in vain.
         max_tokens = prompt.answer_tokens + min(thinking, max(writable, THINKING_TOKENS["low"]))
-        chat = Chat(
+        chat = ChatRequest(
             route.model_id,
             prompt.system,
             prompt.text,
@@ -84,7 +84,7 @@ class Models:
             for _ in range(2):
                 completion = meter.pay(worst, attempt, deadline)
                 call = _answered(call, completion, _cost(model, completion, worst))
-                if completion.stop is not Stop.RESEND:
+                if completion.stop is not StopReason.RESEND:
                     break
         except ServiceError as error:
             call = replace(call, error=str(error))
@@ -94,7 +94,7 @@ class Models:
         for name in names:
             try:
                 self.require(name).client.warm_up()
-            except Halt:
+            except FatalError:
                 continue
 
 
@@ -107,7 +107,7 @@ def _cost(model: Model, completion: Completion, worst: int) -> int:
 
 
 def _answered(call: ModelCall, completion: Completion, cost: int) -> ModelCall:
-    errors = {Stop.REFUSED: "the model refused", Stop.RESEND: "the reply broke its schema twice"}
+    errors = {StopReason.REFUSED: "the model refused", StopReason.RESEND: "the reply broke its schema twice"}
     usage = completion.usage
     return replace(
         call,

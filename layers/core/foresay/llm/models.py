@@ -9,8 +9,8 @@ from typing import Annotated, Any, Literal
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from foresay.domain.errors import InputError, StoreError
-from foresay.domain.event import named_error
-from foresay.storage.tables import packaged_text, read_toml
+from foresay.domain.event import as_input_error
+from foresay.storage.toml_files import packaged_text, read_toml
 
 _LONG_PROMPT_TOKENS = 100_000
 
@@ -70,7 +70,7 @@ class ModelTable:
                 models[name] = Model.model_validate({**rows.get(name, {}), **row, "id": name})
             except ValidationError as error:
                 hint = " (quote a name that holds a dot)" if dict in map(type, row.values()) else ""
-                raise InputError(f"models.toml: [{name}] {named_error(error)}{hint}") from None
+                raise InputError(f"models.toml: [{name}] {as_input_error(error)}{hint}") from None
             except TypeError:
                 raise InputError(f"models.toml: {name} must be a table") from None
         return models

@@ -15,7 +15,7 @@ from functools import lru_cache
 
 from foresay.domain.question import BaseRate, Case, Question, Result
 from foresay.domain.shape import ShapeKind
-from foresay.domain.text import loosely
+from foresay.domain.text import normalize
 
 # How many results a group needs before it counts as much as the wider one.
 PRIOR_STRENGTH = 5
@@ -65,7 +65,7 @@ def _chain(question: Question, label: str) -> Iterator[Hashable]:
         return
     # Independent outcomes rarely repeat by name, but the share that come true does.
     key: tuple[Hashable, ...] = (
-        (kind, count == 1) if kind is ShapeKind.INDEPENDENT else (kind, count, loosely(label))
+        (kind, count == 1) if kind is ShapeKind.INDEPENDENT else (kind, count, normalize(label))
     )
     yield key
     yield key, question.source, question.category

@@ -4,17 +4,17 @@ import json
 from collections.abc import Sequence
 from html import escape
 
-from foresay.domain.evidence import Evidence, Kind
+from foresay.domain.evidence import Evidence, EvidenceKind
 from foresay.domain.question import Question
 from foresay.domain.text import clip
 from foresay.domain.trace import for_storage
-from foresay.research.workspace import Workspace
+from foresay.research.context import Context
 
 _MAX_RULES_CHARS = 6000
 _MAX_BACKGROUND_CHARS = 4000
 
 
-def today_line(work: Workspace) -> str:
+def today_line(work: Context) -> str:
     line = f"Today's date is {work.today:%Y-%m-%d} ({work.today:%A, %H:%M} UTC)."
     if work.variant.role_play and not work.cutoff.live:
         line += " You are working on that day. Nothing after it has happened yet, whatever you may recall."
@@ -38,7 +38,7 @@ def quoted(label: str) -> str:
 
 def sources_block(evidence: Sequence[Evidence], *, stored: bool) -> str:
     """With `stored`, as a trace may keep it. Markup is escaped so that no page can close its own tag."""
-    texts = [for_storage(item) if stored else item for item in evidence if item.kind is Kind.TEXT]
+    texts = [for_storage(item) if stored else item for item in evidence if item.kind is EvidenceKind.TEXT]
     if not texts:
         return "No sources are available."
     blocks = [

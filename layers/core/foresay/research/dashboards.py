@@ -8,9 +8,9 @@ from typing import Any
 from pydantic import BaseModel, ConfigDict, ValidationError
 
 from foresay.domain.errors import InputError
-from foresay.domain.event import named_error
-from foresay.domain.text import loosely
-from foresay.storage.tables import packaged_text, read_toml
+from foresay.domain.event import as_input_error
+from foresay.domain.text import normalize
+from foresay.storage.toml_files import packaged_text, read_toml
 
 
 class Topic(BaseModel):
@@ -25,11 +25,11 @@ class Dashboards:
         self._user_rows = user_rows
 
     def about(self, title: str) -> list[str]:
-        title = loosely(title)
+        title = normalize(title)
         return [
             url
             for topic in self.topics
-            if any(re.search(rf"(?<!\w){re.escape(loosely(word))}(?!\w)", title) for word in topic.keywords)
+            if any(re.search(rf"(?<!\w){re.escape(normalize(word))}(?!\w)", title) for word in topic.keywords)
             for url in topic.urls
         ]
 
@@ -44,7 +44,7 @@ class Dashboards:
             try:
                 topics.append(Topic.model_validate(row))
             except ValidationError as error:
-                raise InputError(f"dashboards.toml: [{name}] {named_error(error)}") from None
+                raise InputError(f"dashboards.toml: [{name}] {as_input_error(error)}") from None
         return topics
 
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 
 from foresay.domain.errors import InputError
-from foresay.domain.times import When, read_time
+from foresay.domain.times import TimeOrDay, read_time
 
 _RELATIVE = re.compile(r"(\d{1,4}|an?) (second|min(?:ute)?|hour|day|week|month|year)s? ago")
 # The shortest that each unit can be, so that a page is never dated earlier than it was.
@@ -50,7 +50,7 @@ def claimed_by(text: str | None, source: str, fetched_at: datetime) -> Claim | N
         count = int(age[1]) if age[1].isdecimal() else 1
         moment = fetched_at - timedelta(hours=min(count * _UNIT_HOURS[age[2]], 1e6))
         if _UNIT_HOURS[age[2]] >= 24:
-            moment = When(moment.replace(hour=0, minute=0, second=0, microsecond=0), date_only=True).last
+            moment = TimeOrDay(moment.replace(hour=0, minute=0, second=0, microsecond=0), date_only=True).last
         return Claim(moment, source)
     with suppress(InputError):
         return Claim(read_time(text).last, source)

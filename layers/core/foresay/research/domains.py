@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from functools import cache
 from urllib.parse import urlsplit
 
-from foresay.storage.tables import packaged_text, read_toml
+from foresay.storage.toml_files import packaged_text, read_toml
 
 _UNDER_COUNTRY = re.compile(r"(?:co|com|org|net|gov|gob|gouv|go|ac|edu|or|ne|gc)\.[a-z]{2}")
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from datetime import datetime
 
 from foresay.domain.cutoff import Cutoff, Policy
-from foresay.domain.evidence import Drop, Evidence, Kind, Rejection, Tier
+from foresay.domain.evidence import DropReason, Evidence, EvidenceKind, Rejection, Tier
 from foresay.domain.question import BaseRate, Quote, Source
 from foresay.domain.text import clip
 from foresay.research.dates import Claim, claimed_by_url, reports_the_future
@@ -17,7 +17,7 @@ from foresay.services.search.provider import Hit
 
 
 @dataclass(frozen=True, slots=True)
-class Lead:
+class Candidate:
     """A page that may become evidence. The hit's title and snippet are today's."""
 
     hit: Hit
@@ -34,12 +34,12 @@ class Lead:
 
 def admit_quote(quote: Quote, cutoff: Cutoff, now: datetime) -> Evidence | Rejection:
     """Prices are gated under every policy, so that all variants face the same market."""
-    return _admit_values(Kind.PRICE, quote.prices, quote.at, quote.venue, "", cutoff, now)
+    return _admit_values(EvidenceKind.PRICE, quote.prices, quote.at, quote.venue, "", cutoff, now)
 
 
 def admit_base_rate(rate: BaseRate, cutoff: Cutoff, now: datetime) -> Evidence | Rejection:
     basis = f"{rate.similar} similar questions"
-    return _admit_values(Kind.BASE_RATE, rate.rates, rate.at, "history", basis, cutoff, now)
+    return _admit_values(EvidenceKind.BASE_RATE, rate.rates, rate.at, "history", basis, cutoff, now)
 
 
 def admit_source(source: Source, cutoff: Cutoff, now: datetime) -> Evidence | Rejection:
@@ -49,21 +49,30 @@ def admit_source(source: Source, cutoff: Cutoff, now: datetime) -> Evidence | Re
             return _late(source.url, source.at, cutoff)
         tier = Tier.HINDSIGHT
     if _too_old(claimed_by_url(source.url), cutoff):
-        return Rejection(source.url, Drop.BEFORE_SINCE, published_date_source="url", cutoff_applied=cutoff.at)
+        return Rejection(
+            source.url, DropReason.BEFORE_SINCE, published_date_source="url", cutoff_applied=cutoff.at
+        )
     if not (source.text or source.title).strip():
-        return Rejection(source.url, Drop.NO_TEXT, cutoff_applied=cutoff.at)
+        return Rejection(source.url, DropReason.NO_TEXT, cutoff_applied=cutoff.at)
     title, text = clip(source.title, 300), clip(source.text, 2 * MAX_PASSAGE_CHARS)
     return Evidence(
-        Kind.TEXT, tier, source.at or now, "supplied", source.url, title, text, cutoff_applied=cutoff.at
+        EvidenceKind.TEXT,
+        tier,
+        source.at or now,
+        "supplied",
+        source.url,
+        title,
+        text,
+        cutoff_applied=cutoff.at,
     )
 
 
-def screen(lead: Lead, cutoff: Cutoff) -> Rejection | None:
+def screen(lead: Candidate, cutoff: Cutoff) -> Rejection | None:
     """Reject on the claimed date alone. Passing proves nothing."""
     if _too_old(lead.claim, cutoff):
-        return reject(lead, Drop.BEFORE_SINCE, cutoff)
+        return reject(lead, DropReason.BEFORE_SINCE, cutoff)
     if lead.claim and not takes_snippets(cutoff) and not cutoff.covers(lead.claim.at):
-        return reject(lead, Drop.PUBLISHED_AFTER_CUTOFF, cutoff)
+        return reject(lead, DropReason.PUBLISHED_AFTER_CUTOFF, cutoff)
     return None
 
 
@@ -71,44 +80,44 @@ def takes_snippets(cutoff: Cutoff) -> bool:
     return cutoff.live or cutoff.policy is Policy.HINDSIGHT
 
 
-def admit_snippet(lead: Lead, cutoff: Cutoff) -> Evidence | Rejection:
+def admit_snippet(lead: Candidate, cutoff: Cutoff) -> Evidence | Rejection:
     if not takes_snippets(cutoff):
-        return reject(lead, Drop.RECORDED_AFTER_CUTOFF, cutoff)
+        return reject(lead, DropReason.RECORDED_AFTER_CUTOFF, cutoff)
     tier = Tier.LIVE if cutoff.live else Tier.HINDSIGHT
     page = Page(lead.hit.title, lead.hit.snippet or lead.hit.title)
     return _admit_text(lead, page, tier, lead.fetched_at, "snippet", cutoff)
 
 
 def admit_capture(
-    lead: Lead, page: Page, served_at: datetime, cutoff: Cutoff, topic: str
+    lead: Candidate, page: Page, served_at: datetime, cutoff: Cutoff, topic: str
 ) -> Evidence | Rejection:
     """The archive redirects to the nearest capture, so only the served time counts."""
     if not cutoff.covers(served_at):
-        return replace(reject(lead, Drop.CAPTURED_AFTER_CUTOFF, cutoff), snapshot_timestamp=served_at)
+        return replace(reject(lead, DropReason.CAPTURED_AFTER_CUTOFF, cutoff), snapshot_timestamp=served_at)
     if cutoff.since and served_at < cutoff.since:
-        return replace(reject(lead, Drop.BEFORE_SINCE, cutoff), snapshot_timestamp=served_at)
+        return replace(reject(lead, DropReason.BEFORE_SINCE, cutoff), snapshot_timestamp=served_at)
     page = Page(page.title, passages_on(topic, page.text.splitlines()))
     verdict = _admit_text(lead, page, Tier.ARCHIVED, served_at, "wayback", cutoff)
     return replace(verdict, snapshot_timestamp=served_at)
 
 
-def may_read_today(lead: Lead, cutoff: Cutoff) -> bool:
+def may_read_today(lead: Candidate, cutoff: Cutoff) -> bool:
     claims_earlier = lead.claim is not None and cutoff.covers(lead.claim.at)
     return cutoff.policy is Policy.DATED and claims_earlier and not lead.dashboard
 
 
 def admit_todays_page(
-    lead: Lead, page: Page, cutoff: Cutoff, topic: str, now: datetime
+    lead: Candidate, page: Page, cutoff: Cutoff, topic: str, now: datetime
 ) -> Evidence | Rejection:
     if cutoff.at is None or not may_read_today(lead, cutoff):
-        return reject(lead, Drop.RECORDED_AFTER_CUTOFF, cutoff)
+        return reject(lead, DropReason.RECORDED_AFTER_CUTOFF, cutoff)
     lines = [line for line in page.text.splitlines() if not reports_the_future(line, cutoff.at)]
     # Headlines are the first thing rewritten when the result comes in.
     return _admit_text(lead, Page("", passages_on(topic, lines)), Tier.DATED, now, "live_page", cutoff)
 
 
 def reject(
-    lead: Lead, reason: Drop, cutoff: Cutoff, detail: str = "", strategy: str | None = None
+    lead: Candidate, reason: DropReason, cutoff: Cutoff, detail: str = "", strategy: str | None = None
 ) -> Rejection:
     claim = lead.claim
     applied = None if takes_snippets(cutoff) else cutoff.at
@@ -116,7 +125,7 @@ def reject(
     return Rejection(lead.url, reason, detail, at, source, applied, strategy)
 
 
-def set_aside(evidence: Evidence, reason: Drop) -> Rejection:
+def set_aside(evidence: Evidence, reason: DropReason) -> Rejection:
     return Rejection(
         evidence.url,
         reason,
@@ -129,14 +138,14 @@ def set_aside(evidence: Evidence, reason: Drop) -> Rejection:
 
 
 def _admit_text(
-    lead: Lead, page: Page, tier: Tier, observed_at: datetime, strategy: str, cutoff: Cutoff
+    lead: Candidate, page: Page, tier: Tier, observed_at: datetime, strategy: str, cutoff: Cutoff
 ) -> Evidence | Rejection:
     if rejection := screen(lead, cutoff):
         return rejection
     if not page.text.strip():
-        return reject(lead, Drop.NO_TEXT, cutoff, strategy=strategy)
+        return reject(lead, DropReason.NO_TEXT, cutoff, strategy=strategy)
     return Evidence(
-        kind=Kind.TEXT,
+        kind=EvidenceKind.TEXT,
         tier=tier,
         observed_at=observed_at,
         provider=lead.provider,
@@ -152,7 +161,7 @@ def _admit_text(
 
 
 def _admit_values(
-    kind: Kind,
+    kind: EvidenceKind,
     values: dict[str, float],
     at: datetime | None,
     origin: str,
@@ -167,7 +176,7 @@ def _admit_values(
 
 
 def _late(name: str, at: datetime | None, cutoff: Cutoff) -> Rejection:
-    reason = Drop.RECORDED_AFTER_CUTOFF if at else Drop.UNDATED
+    reason = DropReason.RECORDED_AFTER_CUTOFF if at else DropReason.UNDATED
     return Rejection(name, reason, cutoff_applied=cutoff.at, fetch_strategy="supplied", snapshot_timestamp=at)
 
 

@@ -12,10 +12,10 @@ from foresay.domain.trace import ModelCall
 from foresay.llm.calls import Prompt, schema_of
 from foresay.llm.replies import find_json
 from foresay.research.briefing import question_block, quoted, sources_block, today_line
+from foresay.research.context import Context
 from foresay.research.queries import about_an_event, timeless
-from foresay.research.workspace import Workspace
-from foresay.services.deadline import Deadline
-from foresay.storage.tables import packaged_text
+from foresay.runtime.deadline import Deadline
+from foresay.storage.toml_files import packaged_text
 
 QUERY_LIMITS = {"planner": 3, "critic": 2}
 ANSWER_TOKENS = 400
@@ -34,9 +34,7 @@ def instructions(role: str) -> str:
     return packaged_text("foresay.research", f"prompts/{role}.txt")
 
 
-def propose_queries(
-    role: str, work: Workspace, evidence: Sequence[Evidence], deadline: Deadline
-) -> list[str]:
+def propose_queries(role: str, work: Context, evidence: Sequence[Evidence], deadline: Deadline) -> list[str]:
     """`role` is `planner` or `critic`. A failure gives no queries, and is recorded."""
     model = work.variant.research_model or ""
     with work.stage(role):
@@ -46,7 +44,7 @@ def propose_queries(
     return (queries or [])[: QUERY_LIMITS[role]]
 
 
-def _prompt(role: str, work: Workspace, evidence: Sequence[Evidence]) -> Prompt:
+def _prompt(role: str, work: Context, evidence: Sequence[Evidence]) -> Prompt:
     since = work.cutoff.since
     system = Template(instructions(role)).substitute(
         today=today_line(work),
@@ -67,7 +65,7 @@ def _prompt(role: str, work: Workspace, evidence: Sequence[Evidence]) -> Prompt:
     return Prompt(role, system, text, stored_text, _SCHEMAS[role], ANSWER_TOKENS)
 
 
-def _read(call: ModelCall, work: Workspace) -> tuple[ModelCall, list[str] | None]:
+def _read(call: ModelCall, work: Context) -> tuple[ModelCall, list[str] | None]:
     for found in find_json(call.reply or ""):
         if isinstance(found.value, dict) and isinstance(entries := found.value.get("queries"), list):
             queries = filter(None, (_worded(entry, work) for entry in entries))
@@ -75,7 +73,7 @@ def _read(call: ModelCall, work: Workspace) -> tuple[ModelCall, list[str] | None
     return call, None
 
 
-def _worded(entry: object, work: Workspace) -> str | None:
+def _worded(entry: object, work: Context) -> str | None:
     text, kind = (entry.get("query"), entry.get("kind")) if isinstance(entry, dict) else (entry, "event")
     if not isinstance(text, str) or not text.strip():
         return None

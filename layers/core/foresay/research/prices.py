@@ -7,10 +7,10 @@ from foresay.domain.forecast import Reason
 from foresay.domain.question import Quote
 from foresay.domain.records import digest
 from foresay.domain.times import iso
-from foresay.research.workspace import Workspace
-from foresay.services.deadline import Deadline
-from foresay.services.kalshi import Kalshi
-from foresay.services.polymarket import Polymarket
+from foresay.research.context import Context
+from foresay.runtime.deadline import Deadline
+from foresay.services.markets.kalshi import Kalshi
+from foresay.services.markets.polymarket import Polymarket
 
 
 @dataclass
@@ -18,7 +18,7 @@ class Prices:
     kalshi: Kalshi
     polymarket: Polymarket
 
-    def look_up(self, work: Workspace, deadline: Deadline) -> Quote | None:
+    def look_up(self, work: Context, deadline: Deadline) -> Quote | None:
         """A failure gives no price, and is recorded."""
         question, at = work.question, work.cutoff.at
         key = at and f"price#{iso(at)}#{digest(question.market, question.labels)}"
@@ -34,7 +34,7 @@ class Prices:
                 work.cache.put(key, quote or Quote({}, at))
         return quote
 
-    def _ask(self, work: Workspace, deadline: Deadline) -> Quote | None:
+    def _ask(self, work: Context, deadline: Deadline) -> Quote | None:
         market, asked = work.question.market, (work.question.labels, work.cutoff.at, deadline)
         quote = self.kalshi.quote(market.kalshi, *asked) if market.kalshi else None
         return quote or (self.polymarket.quote(market.polymarket, *asked) if market.polymarket else None)

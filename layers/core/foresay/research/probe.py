@@ -8,9 +8,9 @@ from typing import Any
 from foresay.domain.errors import ServiceError
 from foresay.research.dates import claimed_by, claimed_by_url
 from foresay.research.searching import paid_search
-from foresay.services.deadline import Deadline
-from foresay.services.meter import Meter
-from foresay.services.search.provider import Hit, Provider, Search, Window
+from foresay.runtime.deadline import Deadline
+from foresay.runtime.meter import Meter
+from foresay.services.search.provider import DateWindow, Hit, SearchProvider, SearchRequest
 
 TOPICS = {
     "economics": "consumer price inflation report",
@@ -60,11 +60,11 @@ class Finding:
     error: str | None
 
 
-def collect(provider: Provider, topic: str, query: str, cutoff: datetime, meter: Meter) -> list[Sample]:
-    window = Window((cutoff - _WINDOW).date(), cutoff.date())
-    searches = {"as in a replay": Search(query, 20, window), "no window": Search(query, 20)}
+def collect(provider: SearchProvider, topic: str, query: str, cutoff: datetime, meter: Meter) -> list[Sample]:
+    window = DateWindow((cutoff - _WINDOW).date(), cutoff.date())
+    searches = {"as in a replay": SearchRequest(query, 20, window), "no window": SearchRequest(query, 20)}
     searches |= {
-        name: Search(query, 20, window, how) for name, how in _SETTINGS.get(provider.name, {}).items()
+        name: SearchRequest(query, 20, window, how) for name, how in _SETTINGS.get(provider.name, {}).items()
     }
     samples = []
     for setting, search in searches.items():

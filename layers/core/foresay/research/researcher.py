@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 from foresay.domain.cutoff import Cutoff
 from foresay.domain.errors import OutOfTime
-from foresay.domain.evidence import Drop, Evidence, Rejection
+from foresay.domain.evidence import DropReason, Evidence, Rejection
 from foresay.domain.forecast import Reason
 from foresay.domain.question import Supplied
 from foresay.domain.records import digest
@@ -13,8 +13,10 @@ from foresay.domain.times import iso
 from foresay.domain.trace import Query
 from foresay.domain.variant import Variant
 from foresay.research import gate
+from foresay.research.archive import PageReader
+from foresay.research.context import Context
 from foresay.research.dashboards import Dashboards, page_key
-from foresay.research.gate import Lead
+from foresay.research.gate import Candidate
 from foresay.research.planner import QUERY_LIMITS, instructions, propose_queries
 from foresay.research.queries import about_an_event, title_query
 from foresay.research.searching import (
@@ -25,10 +27,8 @@ from foresay.research.searching import (
     first_count,
 )
 from foresay.research.selection import Selection, best_supplied
-from foresay.research.vetting import Vetter
-from foresay.research.workspace import Workspace
-from foresay.services.deadline import Deadline, gather, spawn
-from foresay.services.search.provider import Hit, Provider
+from foresay.runtime.deadline import Deadline, gather, spawn
+from foresay.services.search.provider import Hit, SearchProvider
 
 # A critic's round is a model call and a search.
 CRITIC_NEEDS_S = 6
@@ -56,7 +56,7 @@ def needs_search(variant: Variant, supplied: Supplied, cutoff: Cutoff) -> bool:
     return variant.searches
 
 
-def from_supplied(work: Workspace, supplied: Supplied) -> Findings:
+def from_supplied(work: Context, supplied: Supplied) -> Findings:
     if work.variant.search == "none":
         return Findings()
     verdicts = [gate.admit_source(source, work.cutoff, work.now) for source in supplied.sources or ()]
@@ -67,11 +67,11 @@ def from_supplied(work: Workspace, supplied: Supplied) -> Findings:
 
 @dataclass
 class Researcher:
-    providers: Mapping[str, Provider]
-    vetter: Vetter
+    providers: Mapping[str, SearchProvider]
+    vetter: PageReader
     dashboards: Dashboards
 
-    def search(self, work: Workspace, deadline: Deadline) -> Findings:
+    def search(self, work: Context, deadline: Deadline) -> Findings:
         """In a replay, variants with the same research settings share one stored result."""
         provider = choose_provider(self.providers, work.variant.search, replay=not work.cutoff.live)
         if not provider:
@@ -88,15 +88,15 @@ class Researcher:
             work.cache.put(key, findings)
         return findings
 
-    def _research(self, provider: Provider, work: Workspace, deadline: Deadline) -> Findings:
+    def _research(self, provider: SearchProvider, work: Context, deadline: Deadline) -> Findings:
         variant, replay = work.variant, not work.cutoff.live
         selection = Selection(work.cutoff, variant.source_priority)
         count = first_count(variant.sources)
 
-        def search(queries: Sequence[str], count: int) -> list[list[Lead]]:
+        def search(queries: Sequence[str], count: int) -> list[list[Candidate]]:
             return gather([spawn(find_leads, provider, query, count, work, deadline) for query in queries])
 
-        def select(results: Sequence[Sequence[Lead]], wanted: int) -> None:
+        def select(results: Sequence[Sequence[Candidate]], wanted: int) -> None:
             marked = results if gate.takes_snippets(work.cutoff) else self._with_dashboards(results, work)
             selection.add(marked, wanted, lambda wave: self._vet(wave, work, deadline))
 
@@ -127,7 +127,9 @@ class Researcher:
             )
         return Findings(tuple(selection.kept), tuple(selection.dropped.values()), tuple(work.queries))
 
-    def _vet(self, wave: Sequence[Lead], work: Workspace, deadline: Deadline) -> list[Evidence | Rejection]:
+    def _vet(
+        self, wave: Sequence[Candidate], work: Context, deadline: Deadline
+    ) -> list[Evidence | Rejection]:
         if gate.takes_snippets(work.cutoff):
             return [gate.admit_snippet(lead, work.cutoff) for lead in wave]
         with work.stage("pages"):
@@ -137,14 +139,17 @@ class Researcher:
                 try:
                     verdicts.append(deadline.result(future, "reading the page"))
                 except OutOfTime as error:
-                    verdicts.append(gate.reject(lead, Drop.OUTAGE, work.cutoff, str(error)))
+                    verdicts.append(gate.reject(lead, DropReason.OUTAGE, work.cutoff, str(error)))
         return verdicts
 
-    def _with_dashboards(self, results: Sequence[Sequence[Lead]], work: Workspace) -> list[list[Lead]]:
+    def _with_dashboards(
+        self, results: Sequence[Sequence[Candidate]], work: Context
+    ) -> list[list[Candidate]]:
         """The topic's standing pages come first. Their dates say nothing, so only a capture counts."""
         listed = {page_key(url): url for url in self.dashboards.about(work.question.title)}
         standing = [
-            Lead(Hit(url, "", "", None), "dashboard", work.now, dashboard=True) for url in listed.values()
+            Candidate(Hit(url, "", "", None), "dashboard", work.now, dashboard=True)
+            for url in listed.values()
         ]
         return [
             standing,
@@ -158,7 +163,7 @@ class Researcher:
             ),
         ]
 
-    def _sharing_key(self, provider: Provider, work: Workspace) -> str:
+    def _sharing_key(self, provider: SearchProvider, work: Context) -> str:
         variant, cutoff = work.variant, work.cutoff
         settings = (
             variant.model_dump(include=_SETTINGS),
@@ -171,4 +176,4 @@ class Researcher:
 
 
 def _has_outage(selection: Selection) -> bool:
-    return any(rejection.reason is Drop.OUTAGE for rejection in selection.dropped.values())
+    return any(rejection.reason is DropReason.OUTAGE for rejection in selection.dropped.values())

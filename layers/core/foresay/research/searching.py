@@ -9,12 +9,12 @@ from foresay.domain.forecast import Reason
 from foresay.domain.records import digest
 from foresay.domain.times import iso
 from foresay.domain.trace import Query
+from foresay.research.context import Context
 from foresay.research.dates import claimed_by, claimed_by_url
-from foresay.research.gate import Lead, takes_snippets
-from foresay.research.workspace import Workspace
-from foresay.services.deadline import Deadline
-from foresay.services.meter import Meter
-from foresay.services.search.provider import Hit, Provider, Search, Window
+from foresay.research.gate import Candidate, takes_snippets
+from foresay.runtime.deadline import Deadline
+from foresay.runtime.meter import Meter
+from foresay.services.search.provider import DateWindow, Hit, SearchProvider, SearchRequest
 
 LIVE_TTL_S = 15 * 60
 WIDEST_COUNT = 20
@@ -33,7 +33,9 @@ class Results:
     hits: tuple[Hit, ...]
 
 
-def choose_provider(providers: Mapping[str, Provider], setting: str, *, replay: bool) -> Provider | None:
+def choose_provider(
+    providers: Mapping[str, SearchProvider], setting: str, *, replay: bool
+) -> SearchProvider | None:
     """One whose results may be stored comes first; a replay can use no other."""
     allowed = [p for p in providers.values() if setting in ("auto", p.name) and (p.storable or not replay)]
     return min(allowed, key=lambda provider: not provider.storable, default=None)
@@ -43,14 +45,18 @@ def first_count(sources: int) -> int:
     return min(WIDEST_COUNT, max(10, sources + 2))
 
 
-def paid_search(provider: Provider, search: Search, meter: Meter, deadline: Deadline) -> list[Hit]:
+def paid_search(
+    provider: SearchProvider, search: SearchRequest, meter: Meter, deadline: Deadline
+) -> list[Hit]:
     cost = provider.cost(search)
     return meter.pay(cost, lambda: (provider.search(search, deadline), cost), deadline)
 
 
-def find_leads(provider: Provider, query: str, count: int, work: Workspace, deadline: Deadline) -> list[Lead]:
+def find_leads(
+    provider: SearchProvider, query: str, count: int, work: Context, deadline: Deadline
+) -> list[Candidate]:
     """A failure gives no leads, and is recorded."""
-    search = Search(query, count, _window(work))
+    search = SearchRequest(query, count, _window(work))
     as_of = iso(work.cutoff.at) if work.cutoff.at else "live"
     key = f"search#{as_of}#{provider.name}#{digest(search)}"
     with work.stage("search"):
@@ -67,14 +73,14 @@ def find_leads(provider: Provider, query: str, count: int, work: Workspace, dead
     return [_lead(hit, provider, results.fetched_at) for hit in results.hits]
 
 
-def _lead(hit: Hit, provider: Provider, fetched_at: datetime) -> Lead:
+def _lead(hit: Hit, provider: SearchProvider, fetched_at: datetime) -> Candidate:
     claim = claimed_by(hit.date, "provider", fetched_at) or claimed_by_url(hit.url)
-    return Lead(hit, provider.name, fetched_at, claim, provider.storable)
+    return Candidate(hit, provider.name, fetched_at, claim, provider.storable)
 
 
-def _window(work: Workspace) -> Window | None:
+def _window(work: Context) -> DateWindow | None:
     cutoff = work.cutoff
     if takes_snippets(cutoff):
-        return Window(cutoff.since.date(), work.now.date()) if cutoff.since else None
+        return DateWindow(cutoff.since.date(), work.now.date()) if cutoff.since else None
     start = cutoff.since or work.today - timedelta(days=work.variant.window_days)
-    return Window(min(start, work.today).date(), work.today.date())
+    return DateWindow(min(start, work.today).date(), work.today.date())

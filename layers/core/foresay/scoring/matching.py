@@ -8,7 +8,7 @@ from foresay.domain.errors import InputError
 from foresay.domain.forecast import Forecast
 from foresay.domain.question import YES_NO, Question
 from foresay.domain.shape import ShapeKind
-from foresay.domain.text import clip, loosely
+from foresay.domain.text import clip, normalize
 from foresay.domain.times import iso
 
 
@@ -60,10 +60,10 @@ def by_label(forecast: Forecast, labels: Sequence[str]) -> Mapping[str, float]:
         return forecast.probabilities
     alike: dict[str, list[str]] = {}
     for label in labels:
-        alike.setdefault(loosely(label), []).append(label)
+        alike.setdefault(normalize(label), []).append(label)
     matched: dict[str, float] = {}
     for given, probability in forecast.probabilities.items():
-        fits = [given] if given in known else alike.get(loosely(given), [])
+        fits = [given] if given in known else alike.get(normalize(given), [])
         if len(fits) != 1:
             problem = "fits several outcomes" if fits else "is not an outcome"
             shown = clip(", ".join(map(repr, fits or labels)), 200)
@@ -77,7 +77,7 @@ def by_label(forecast: Forecast, labels: Sequence[str]) -> Mapping[str, float]:
 def own_labels(forecast: Forecast | None) -> tuple[str, ...]:
     """All there is to go by against an actuals file. Yes is first wherever the file put it."""
     labels = tuple(forecast.probabilities if forecast else ())
-    return YES_NO if {loosely(label) for label in labels} <= {"yes", "no"} else labels
+    return YES_NO if {normalize(label) for label in labels} <= {"yes", "no"} else labels
 
 
 def with_other_side(given: Mapping[str, float], labels: Sequence[str]) -> Mapping[str, float]:

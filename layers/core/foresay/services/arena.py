@@ -6,14 +6,14 @@ from datetime import datetime
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from foresay.domain.errors import Halt, KeyRejected, ServiceError
+from foresay.domain.errors import FatalError, KeyRejected, ServiceError
 from foresay.domain.question import Resolution, Result
 from foresay.domain.text import clip
 from foresay.domain.times import Clock, as_utc
-from foresay.services.deadline import Deadline
-from foresay.services.http import Http, reading
-from foresay.services.markets import by_label
-from foresay.services.retry import retrying
+from foresay.runtime.deadline import Deadline
+from foresay.runtime.retry import retrying
+from foresay.services.http import Http, checking_reply_form
+from foresay.services.markets.quotes import by_label
 
 if TYPE_CHECKING:
     import arena
@@ -27,7 +27,7 @@ _ATTEMPT_S = 15
 T = TypeVar("T")
 
 
-class QuotaSpent(Halt):
+class QuotaSpent(FatalError):
     code = "quota_exceeded"
 
 
@@ -36,7 +36,7 @@ class AlreadySettled(ServiceError):
 
 
 @dataclass(frozen=True, slots=True)
-class Posted:
+class ArenaEvent:
     """An event as the arena shows it, without its results."""
 
     slug: str
@@ -53,7 +53,7 @@ class Posted:
 
 @dataclass(frozen=True, slots=True)
 class Window:
-    event: Posted
+    event: ArenaEvent
     round: int
     closes_at: datetime
     seen_at: datetime
@@ -98,7 +98,7 @@ class Arena:
         found = self._call(lambda: self._client.open_windows(agent, POLL_LIMIT), deadline)
         return [
             Window(
-                replace(posted(each.to_event()), exclusive=_flag(each)),
+                replace(from_sdk_event(each.to_event()), exclusive=_flag(each)),
                 each.round,
                 as_utc(each.closes_at),
                 self.clock.now(),
@@ -112,7 +112,9 @@ class Arena:
             return []
         return [
             Window(
-                replace(posted(each.to_event()), ticker=each.ticker if each.source == "kalshi" else None),
+                replace(
+                    from_sdk_event(each.to_event()), ticker=each.ticker if each.source == "kalshi" else None
+                ),
                 each.window,
                 as_utc(release.closes_at),
                 now,
@@ -121,8 +123,8 @@ class Arena:
             if each.is_pending() and all(outcome.get("name") for outcome in each.outcomes)
         ]
 
-    def event(self, slug: str, deadline: Deadline) -> Posted:
-        return posted(self._call(lambda: self._client.get_event(slug), deadline))
+    def event(self, slug: str, deadline: Deadline) -> ArenaEvent:
+        return from_sdk_event(self._call(lambda: self._client.get_event(slug), deadline))
 
     def submit(
         self, agent: str, window: Window, probabilities: dict[str, float], rationale: str, deadline: Deadline
@@ -179,7 +181,7 @@ class Arena:
         if not (key := self._client.api_key):
             raise KeyRejected(NO_KEY)
         try:
-            with reading(SERVICE):
+            with checking_reply_form(SERVICE):
                 return deadline.run(call, SERVICE)
         except httpx.HTTPError as error:
             raise ServiceError(f"arena could not be read: {type(error).__name__}", transient=True) from None
@@ -194,14 +196,14 @@ class Arena:
             raise kind(f"arena: {detail}", status=error.status, transient=transient) from None
 
 
-def posted(event: "arena.Event") -> Posted:
+def from_sdk_event(event: "arena.Event") -> ArenaEvent:
     # The weekly set gives rules outcome by outcome, and repeats those that outcomes share.
     own = {o.name: o.criteria for o in event.outcomes if o.criteria and o.criteria != event.criteria}
     shared = set(own.values())
     rules = (
         [*shared] if len(shared) == 1 and len(own) > 1 else [f"{name}: {text}" for name, text in own.items()]
     )
-    return Posted(
+    return ArenaEvent(
         slug=event.slug,
         title=event.title,
         labels=tuple(event.outcome_names),

@@ -11,8 +11,8 @@ from typing import TYPE_CHECKING, Any
 
 from foresay.domain.errors import InputError, OutOfTime, ServiceError
 from foresay.domain.text import clip
-from foresay.services.deadline import Deadline
-from foresay.services.retry import ATTEMPTS, failure, retrying
+from foresay.runtime.deadline import Deadline
+from foresay.runtime.retry import ATTEMPTS, failure, retrying
 from foresay.version import __version__
 
 if TYPE_CHECKING:
@@ -28,14 +28,14 @@ class Oversize(ServiceError):
 
 
 @dataclass(frozen=True, slots=True)
-class Reply:
+class HttpResponse:
     service: str
     status: int
     headers: Mapping[str, str]
     """Names are lower-case."""
     body: bytes
 
-    def ok(self) -> "Reply":
+    def ok(self) -> "HttpResponse":
         if not 200 <= self.status < 300:
             raise failure(self.service, self.status, self.headers, self.excerpt())
         return self
@@ -89,7 +89,7 @@ class Http:
         *,
         max_bytes: int = MAX_BYTES,
         **options: Any,
-    ) -> Reply:
+    ) -> HttpResponse:
         """One attempt. `options` are httpx's: params, headers, json, extensions."""
         seconds = deadline.remaining
         if seconds <= 0:
@@ -100,7 +100,7 @@ class Http:
 
     def _exchange(
         self, service: str, method: str, url: str, seconds: float, max_bytes: int, options: dict[str, Any]
-    ) -> Reply:
+    ) -> HttpResponse:
         import httpx
 
         timeout = httpx.Timeout(seconds, connect=min(seconds, 5))
@@ -116,7 +116,7 @@ class Http:
         content = _decoded(service, body, response.headers.get("content-encoding", ""), max_bytes)
         if response.status_code >= 400:
             content = self.redact(content.decode(errors="replace")).encode()
-        return Reply(service, response.status_code, dict(response.headers), content)
+        return HttpResponse(service, response.status_code, dict(response.headers), content)
 
     def _open(self) -> "httpx.Client":
         import httpx
@@ -130,7 +130,7 @@ class Http:
 
 
 @contextmanager
-def reading(service: str) -> Iterator[None]:
+def checking_reply_form(service: str) -> Iterator[None]:
     """Turn a reply of the wrong form into a failed call."""
     try:
         yield

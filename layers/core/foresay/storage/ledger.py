@@ -16,7 +16,7 @@ _SPEND, _HOLDS = "spend", "holds"
 
 
 @dataclass(frozen=True, slots=True)
-class Scope:
+class Budget:
     key: str
     cap: int
     setting: str
@@ -30,7 +30,7 @@ class Balance:
 
 
 @dataclass(frozen=True, slots=True)
-class Hold:
+class Reservation:
     key: str
     scopes: tuple[str, ...]
     micros: int
@@ -46,24 +46,24 @@ class Ledger:
         self._clock = clock
         self._monthly_cap = monthly_cap
 
-    def month(self) -> Scope:
-        return Scope(f"month/{self._clock.now():%Y-%m}", self._monthly_cap, "FORESAY_MONTHLY_USD")
+    def month(self) -> Budget:
+        return Budget(f"month/{self._clock.now():%Y-%m}", self._monthly_cap, "FORESAY_MONTHLY_USD")
 
-    def day(self, name: str, cap: int, setting: str) -> Scope:
-        return Scope(f"{name}/{self._clock.now():%Y-%m-%d}", cap, setting)
+    def day(self, name: str, cap: int, setting: str) -> Budget:
+        return Budget(f"{name}/{self._clock.now():%Y-%m-%d}", cap, setting)
 
-    def balance(self, scope: Scope) -> Balance:
+    def balance(self, scope: Budget) -> Balance:
         row = self._table.get(_SPEND, scope.key)
         return Balance(row.number("total") - row.number("held"), row.number("held")) if row else Balance(0, 0)
 
-    def reserve(self, scope: Scope, amount: int, seconds: float) -> Hold | None:
+    def reserve(self, scope: Budget, amount: int, seconds: float) -> Reservation | None:
         """None means that only calls in flight are in the way, so it is worth asking again."""
         scopes = (scope, self.month())
         key = f"{self._stamp(seconds)}/{uuid.uuid4().hex}"
         debits = [Add(_SPEND, s.key, {"total": amount, "held": amount}, ("total", s.cap)) for s in scopes]
         record = Put(_HOLDS, key, {"scope": scope.key, "month": scopes[1].key, "micros": amount})
         if self._table.write(*debits, record):
-            return Hold(key, (scope.key, scopes[1].key), amount)
+            return Reservation(key, (scope.key, scopes[1].key), amount)
         self.expire_holds()
         for each in scopes:
             if (spent := self.balance(each).spent) + amount > each.cap:
@@ -74,7 +74,7 @@ class Ledger:
                 )
         return None
 
-    def settle(self, hold: Hold, cost: int) -> None:
+    def settle(self, hold: Reservation, cost: int) -> None:
         """Only the first settlement of a hold counts."""
         amounts = {"total": cost - hold.micros, "held": -hold.micros}
         credits = [Add(_SPEND, scope, amounts) for scope in hold.scopes]
@@ -82,7 +82,7 @@ class Ledger:
 
     def expire_holds(self) -> None:
         for row in self._table.rows(_HOLDS, after=self._stamp(0), descending=True):
-            hold = Hold(row.key, (row.text("scope"), row.text("month")), row.number("micros"))
+            hold = Reservation(row.key, (row.text("scope"), row.text("month")), row.number("micros"))
             self.settle(hold, hold.micros)
 
     def _stamp(self, seconds_ahead: float) -> str:

@@ -61,7 +61,7 @@ class TracePage:
     """Where the next page starts. A rare filter can give a short page that is not the last."""
 
 
-class Traces:
+class TraceStore:
     def __init__(self, store: Store) -> None:
         self._store = store
 

@@ -8,9 +8,9 @@ from fastapi import FastAPI, HTTPException, Request, Response
 from fastapi.responses import JSONResponse
 
 from foresay.domain.event import read_event
-from foresay.live.desk import Answer
 from foresay.live.reply import reply_body
-from foresay.services.deadline import Deadline, spawn
+from foresay.live.service import Answer
+from foresay.runtime.deadline import Deadline, spawn
 from foresay.version import __version__
 from foresay.web import onboarding
 from foresay.web.http import answer_errors_as_json, bearer_token, json_body, same_secret
@@ -63,7 +63,7 @@ def _admit(request: Request, app: App) -> tuple[App, Deadline]:
 
 
 def answer_body(app: App, body: Any, deadline: Deadline) -> Answer:
-    return app.desk.answer(read_event(body), app.served.get(deadline), app.public_scope(), deadline)
+    return app.service.predict(read_event(body), app.served.get(deadline), app.public_budget(), deadline)
 
 
 async def _answer(app: App, body: Any, deadline: Deadline) -> Answer:

@@ -3,7 +3,7 @@
 from fastapi import FastAPI, Request, Response
 from fastapi.responses import JSONResponse
 
-from foresay.services.deadline import Deadline
+from foresay.runtime.deadline import Deadline
 from foresay.version import __version__
 from foresay.web.api import GetApp
 from foresay.web.console.headers import HEADERS, wants_json

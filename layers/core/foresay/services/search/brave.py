@@ -1,8 +1,8 @@
 from dataclasses import dataclass, field
 
-from foresay.services.deadline import Deadline
-from foresay.services.http import Http, reading
-from foresay.services.search.provider import Hit, Search, hits, refuse_key
+from foresay.runtime.deadline import Deadline
+from foresay.services.http import Http, checking_reply_form
+from foresay.services.search.provider import Hit, SearchRequest, hits, refuse_key
 
 _PERMANENT = (b"SUBSCRIPTION_TOKEN_INVALID", b"QUOTA_LIMITED")
 
@@ -15,10 +15,10 @@ class Brave:
     """Brave's terms forbid storing or benchmarking with its results unless the plan grants it."""
     name: str = "brave"
 
-    def cost(self, search: Search) -> int:
+    def cost(self, search: SearchRequest) -> int:
         return 5_000
 
-    def search(self, search: Search, deadline: Deadline) -> list[Hit]:
+    def search(self, search: SearchRequest, deadline: Deadline) -> list[Hit]:
         window = search.window
         parameters = {
             "q": search.query,
@@ -37,7 +37,7 @@ class Brave:
             reply.status > 400 and any(c in reply.body for c in _PERMANENT)
         ):
             raise refuse_key(reply, "BRAVE_SEARCH_API_KEY")
-        with reading(self.name):
+        with checking_reply_form(self.name):
             results = reply.json().get("web", {}).get("results", [])
             return hits(
                 (r["url"], r.get("title"), r.get("description"), r.get("page_age") or r.get("age"))

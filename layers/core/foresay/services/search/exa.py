@@ -1,9 +1,9 @@
 from dataclasses import dataclass, field
 from typing import Any
 
-from foresay.services.deadline import Deadline
-from foresay.services.http import Http, reading
-from foresay.services.search.provider import Hit, Search, hits, refuse_key
+from foresay.runtime.deadline import Deadline
+from foresay.services.http import Http, checking_reply_form
+from foresay.services.search.provider import Hit, SearchRequest, hits, refuse_key
 
 
 @dataclass
@@ -13,11 +13,11 @@ class Exa:
     storable: bool = True
     name: str = "exa"
 
-    def cost(self, search: Search) -> int:
+    def cost(self, search: SearchRequest) -> int:
         """$7 a thousand searches of up to ten results, and $1 a thousand for each page or further result."""
         return 7_000 + 1_000 * (search.count + max(0, search.count - 10))
 
-    def search(self, search: Search, deadline: Deadline) -> list[Hit]:
+    def search(self, search: SearchRequest, deadline: Deadline) -> list[Hit]:
         body: dict[str, Any] = {
             "query": search.query,
             "numResults": search.count,
@@ -31,7 +31,7 @@ class Exa:
         reply = self.http.send(self.name, "POST", url, deadline, json=search.sent(body), headers=headers)
         if reply.status in (401, 402, 403):
             raise refuse_key(reply, "EXA_API_KEY")
-        with reading(self.name):
+        with checking_reply_form(self.name):
             return hits((r["url"], r.get("title"), r.get("text"), _date(r)) for r in reply.json()["results"])
 
 

@@ -9,14 +9,14 @@ from typing import Any, Protocol
 
 from foresay.domain.errors import KeyRejected
 from foresay.domain.text import clip, well_formed
-from foresay.services.deadline import Deadline
-from foresay.services.http import Reply
+from foresay.runtime.deadline import Deadline
+from foresay.services.http import HttpResponse
 
 _TAG = re.compile(r"</?(?:strong|b|em|mark)>")
 
 
 @dataclass(frozen=True, slots=True)
-class Window:
+class DateWindow:
     """Both ends, always: Tavily silently ignores a lone end date."""
 
     start: date
@@ -24,10 +24,10 @@ class Window:
 
 
 @dataclass(frozen=True, slots=True)
-class Search:
+class SearchRequest:
     query: str
     count: int
-    window: Window | None = None
+    window: DateWindow | None = None
     options: dict[str, Any] = field(default_factory=dict)
     """Overrides of the provider's own parameters, for the probe. None removes one."""
 
@@ -44,14 +44,14 @@ class Hit:
     """As the provider spelled it."""
 
 
-class Provider(Protocol):
+class SearchProvider(Protocol):
     name: str
     storable: bool
 
-    def cost(self, search: Search) -> int:
+    def cost(self, search: SearchRequest) -> int:
         """In micro-dollars, at most."""
 
-    def search(self, search: Search, deadline: Deadline) -> list[Hit]:
+    def search(self, search: SearchRequest, deadline: Deadline) -> list[Hit]:
         """One attempt."""
 
 
@@ -72,7 +72,7 @@ def hits(found: Iterable[tuple[Any, Any, Any, Any]]) -> list[Hit]:
     ]
 
 
-def refuse_key(reply: Reply, setting: str) -> KeyRejected:
+def refuse_key(reply: HttpResponse, setting: str) -> KeyRejected:
     return KeyRejected(
         f"{reply.service} refused {setting} or has no credit ({reply.status}): {reply.excerpt()}"
     )

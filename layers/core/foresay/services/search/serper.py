@@ -1,8 +1,8 @@
 from dataclasses import dataclass, field
 
-from foresay.services.deadline import Deadline
-from foresay.services.http import Http, reading
-from foresay.services.search.provider import Hit, Search, hits, refuse_key
+from foresay.runtime.deadline import Deadline
+from foresay.services.http import Http, checking_reply_form
+from foresay.services.search.provider import Hit, SearchRequest, hits, refuse_key
 
 
 @dataclass
@@ -12,10 +12,10 @@ class Serper:
     storable: bool = True
     name: str = "serper"
 
-    def cost(self, search: Search) -> int:
+    def cost(self, search: SearchRequest) -> int:
         return 1_000 if search.count <= 10 else 2_000
 
-    def search(self, search: Search, deadline: Deadline) -> list[Hit]:
+    def search(self, search: SearchRequest, deadline: Deadline) -> list[Hit]:
         window = search.window
         body = {
             "q": search.query,
@@ -27,7 +27,7 @@ class Serper:
         reply = self.http.send(self.name, "POST", url, deadline, json=search.sent(body), headers=headers)
         if reply.status in (401, 403) or (reply.status == 400 and b"credit" in reply.body.lower()):
             raise refuse_key(reply, "SERPER_API_KEY")
-        with reading(self.name):
+        with checking_reply_form(self.name):
             found = reply.json()
             # A reply that echoes the search but has no such list found nothing.
             results = found.get("organic", []) if "searchParameters" in found else found["organic"]

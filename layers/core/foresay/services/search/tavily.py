@@ -1,9 +1,9 @@
 from dataclasses import dataclass, field
 from typing import Any
 
-from foresay.services.deadline import Deadline
-from foresay.services.http import Http, reading
-from foresay.services.search.provider import Hit, Search, hits, refuse_key
+from foresay.runtime.deadline import Deadline
+from foresay.services.http import Http, checking_reply_form
+from foresay.services.search.provider import Hit, SearchRequest, hits, refuse_key
 
 
 @dataclass
@@ -13,10 +13,10 @@ class Tavily:
     storable: bool = True
     name: str = "tavily"
 
-    def cost(self, search: Search) -> int:
+    def cost(self, search: SearchRequest) -> int:
         return 8_000
 
-    def search(self, search: Search, deadline: Deadline) -> list[Hit]:
+    def search(self, search: SearchRequest, deadline: Deadline) -> list[Hit]:
         body: dict[str, Any] = {
             "query": search.query,
             "max_results": search.count,
@@ -30,7 +30,7 @@ class Tavily:
         reply = self.http.send(self.name, "POST", url, deadline, json=search.sent(body), headers=headers)
         if reply.status in (401, 403, 432, 433):
             raise refuse_key(reply, "TAVILY_API_KEY")
-        with reading(self.name):
+        with checking_reply_form(self.name):
             results = reply.json()["results"]
             return hits(
                 (r["url"], r.get("title"), r.get("content"), r.get("published_date")) for r in results

@@ -2,8 +2,8 @@
 
 from fastapi import APIRouter, Request, Response
 
-from foresay.replay.run import RunStatus
-from foresay.replay.score import stored_report
+from foresay.backtest.records import RunStatus
+from foresay.backtest.score import stored_report
 from foresay.web.console.context import TheApp, Word
 from foresay.web.console.replies import show
 from foresay.web.console.runs import find_state

@@ -9,8 +9,8 @@ from fastapi.responses import JSONResponse, RedirectResponse
 
 from foresay.domain.errors import ForesayError, InputError
 from foresay.domain.forecast import MICROS_PER_USD, Status
-from foresay.services.deadline import Deadline
-from foresay.storage.ledger import Scope
+from foresay.runtime.deadline import Deadline
+from foresay.storage.ledger import Budget
 from foresay.storage.traces import TraceFilter, TraceSummary
 from foresay.web.console.context import TheApp, ThePost
 from foresay.web.console.forms import Posted
@@ -54,7 +54,7 @@ def try_question(request: Request, app: TheApp, posted: ThePost) -> Response:
 
 
 def _overview(app: App) -> dict[str, Any]:
-    caps = {"Public calls, today": app.public_scope(), "Scheduled, today": app.scheduled_scope()}
+    caps = {"Public calls, today": app.public_budget(), "Scheduled, today": app.scheduled_budget()}
     caps["All, this month"] = app.ledger.month()
     # The default follows the model keys, which the console cannot see on AWS.
     served = None if app.settings.foresay_predict_function else app.served.get(Deadline(10)).name
@@ -64,7 +64,7 @@ def _overview(app: App) -> dict[str, Any]:
         "recent": app.traces.page(TraceFilter(), _RECENT).traces,
         "live": _health(app.traces.page(TraceFilter(live=True), _WINDOW).traces),
         "spend": [_spend(app, name, scope) for name, scope in caps.items()],
-        "skill": app.record.skill(),
+        "skill": app.live_history.skill(),
     }
 
 
@@ -86,7 +86,7 @@ def _health(traces: Sequence[TraceSummary]) -> dict[str, Any]:
     }
 
 
-def _spend(app: App, name: str, scope: Scope) -> dict[str, Any]:
+def _spend(app: App, name: str, scope: Budget) -> dict[str, Any]:
     balance = app.ledger.balance(scope)
     amounts = {"spent_usd": balance.spent, "held_usd": balance.held, "cap_usd": scope.cap}
     return {"name": name, "setting": scope.setting} | {k: v / MICROS_PER_USD for k, v in amounts.items()}

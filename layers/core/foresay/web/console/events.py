@@ -7,7 +7,7 @@ from fastapi import APIRouter, Request, Response
 
 from foresay.domain.errors import InputError
 from foresay.domain.question import Question
-from foresay.live.entries import Latest, OpenEvent
+from foresay.live.history.entries import Latest, OpenEvent
 from foresay.web.console.context import PageSize, TheApp, Word
 from foresay.web.console.replies import show
 from foresay.wiring import App
@@ -55,7 +55,7 @@ def compare_open(request: Request, app: TheApp, after: Word = "", limit: PageSiz
 
 
 def _live(app: App, limit: int, after: str) -> tuple[list[Listed], str | None]:
-    page = app.record.open_events(limit, after or None)
+    page = app.live_history.open_events(limit, after or None)
     return [_of_live(event) for event in page.events], page.after
 
 

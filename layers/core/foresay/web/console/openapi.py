@@ -5,8 +5,8 @@ from typing import Any
 from fastapi import APIRouter, Request, Response
 from fastapi.responses import JSONResponse
 
+from foresay.backtest.config import ReplayConfig
 from foresay.domain.event import EventBody
-from foresay.replay.order import Order
 from foresay.web.api import PUBLIC_API_PATHS
 from foresay.web.console.guard import PUBLIC_PAGES
 
@@ -52,7 +52,7 @@ def describe(request: Request) -> Response:
     """This description."""
     built = request.app.openapi()
     schemas = {**built["components"]["schemas"], "ChatRequest": _CHAT, "Reply": _REPLY}
-    for model in (EventBody, Order):
+    for model in (EventBody, ReplayConfig):
         schema = model.model_json_schema(ref_template=_REF)
         schemas |= schema.pop("$defs", {}) | {model.__name__: schema}
     paths = {

@@ -2,11 +2,11 @@
 
 from fastapi import APIRouter, Request, Response
 
+from foresay.backtest.config import ReplayConfig, read_config
+from foresay.backtest.plan import over_cap_warning
+from foresay.backtest.records import RunManifest, RunStatus
+from foresay.backtest.runners.protocol import current_state
 from foresay.domain.errors import InputError
-from foresay.replay.order import Order, read_order
-from foresay.replay.plan import over_cap_warning
-from foresay.replay.run import Run, RunStatus
-from foresay.replay.runner import current
 from foresay.web.console.context import TheApp, ThePost
 from foresay.web.console.forms import Posted
 from foresay.web.console.headers import from_browser
@@ -63,22 +63,22 @@ def resume(request: Request, app: TheApp, posted: ThePost, run_id: str) -> Respo
     return done(request, f"/runs/{run_id}", {"run_id": run_id}, 202)
 
 
-def _order(posted: Posted) -> Order:
+def _order(posted: Posted) -> ReplayConfig:
     typed = {"datasets": posted.all("dataset"), "variants": posted.all("variant") + posted.lines("custom")}
     if posted.json is None and not typed["datasets"]:
         raise InputError("dataset: choose one, or upload one first", field="dataset")
-    order = read_order(typed | posted.filled(*_OPTIONS) if posted.json is None else posted.json)
+    order = read_config(typed | posted.filled(*_OPTIONS) if posted.json is None else posted.json)
     # The default follows the model keys, which the console cannot see on AWS.
     if not order.variants or not all(isinstance(typed, str) for typed in order.variants):
         raise InputError("variants: name at least one, and give each by name", field="variants")
     return order
 
 
-def _priced(app: App, order: Order) -> Run:
-    return app.planner.plan(order, app.stored_library, check_keys=False).run
+def _priced(app: App, order: ReplayConfig) -> RunManifest:
+    return app.planner.plan(order, app.stored_names, check_keys=False).run
 
 
-def _start(app: App, order: Order) -> str:
+def _start(app: App, order: ReplayConfig) -> str:
     """The estimate's form carries the run's id, so a second click leads to the first one's run."""
     if order.run_id and (state := app.runs.state(order.run_id)):
         earlier = app.runs.find(order.run_id)
@@ -87,7 +87,7 @@ def _start(app: App, order: Order) -> str:
                 f"run_id: there is already a run named {order.run_id}; resume it, or choose another name",
                 field="run_id",
             )
-        if earlier or current(state, app.runner, app.runs).status is RunStatus.RUNNING:
+        if earlier or current_state(state, app.runner, app.runs).status is RunStatus.RUNNING:
             return order.run_id
     if app.settings.foresay_state_machine:
         # The state machine would refuse a bad order too, but only after it was listed as a run.

@@ -10,7 +10,7 @@ from fastapi.responses import JSONResponse, RedirectResponse
 from starlette.exceptions import HTTPException
 
 from foresay.domain.errors import ForesayError
-from foresay.domain.records import plain
+from foresay.domain.records import to_jsonable
 from foresay.web.api import PUBLIC_API_PATHS
 from foresay.web.console.headers import from_browser, wants_json
 from foresay.web.console.rendering import render
@@ -18,14 +18,14 @@ from foresay.web.console.rendering import render
 
 def show(request: Request, template: str, data: Mapping[str, Any], **for_page: Any) -> Response:
     if wants_json(request):
-        return JSONResponse(plain(data))
+        return JSONResponse(to_jsonable(data))
     return render(request, template, {**data, **for_page})
 
 
 def done(request: Request, then: str, data: Mapping[str, Any], status: int = 200) -> Response:
     """A browser is sent on, so that reloading cannot repeat the POST."""
     if wants_json(request):
-        return JSONResponse(plain(data), status, {"Location": then})
+        return JSONResponse(to_jsonable(data), status, {"Location": then})
     return RedirectResponse(then, 303)
 
 

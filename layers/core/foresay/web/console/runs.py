@@ -8,14 +8,14 @@ from typing import Any
 from fastapi import APIRouter, HTTPException, Request, Response
 from fastapi.responses import HTMLResponse, JSONResponse
 
+from foresay.backtest.records import RunState, RunStatus
+from foresay.backtest.runners.protocol import ASKED_TO_STOP, current_state
+from foresay.backtest.score import stored_report
 from foresay.datasets.catalog import LIVE, is_name
 from foresay.domain.errors import InputError
 from foresay.domain.forecast import MICROS_PER_USD
-from foresay.domain.records import plain
+from foresay.domain.records import to_jsonable
 from foresay.forecasting.variants import built_in
-from foresay.replay.run import RunState, RunStatus
-from foresay.replay.runner import ASKED_TO_STOP, current
-from foresay.replay.score import stored_report
 from foresay.web.console.context import PageSize, TheApp, Word
 from foresay.web.console.forms import MAX_UPLOAD_BYTES, Posted
 from foresay.web.console.headers import policy, wants_json
@@ -48,10 +48,10 @@ def one_run(request: Request, app: TheApp, run_id: str, watch: bool = True) -> R
     # While a run is resumed, the stored report is the earlier attempt's.
     report = None if running else stored_report(run_id, app.runs)
     data = {
-        **plain(state),
+        **to_jsonable(state),
         "stopping": running and app.runs.stop(run_id) is not None,
         "progress": app.runs.progress(run_id),
-        "spent_usd": app.ledger.balance(run.scope).spent / MICROS_PER_USD if run else 0.0,
+        "spent_usd": app.ledger.balance(run.budget).spent / MICROS_PER_USD if run else 0.0,
         "scores": report and report.variants,
         "run": run,
         "resume_command": run.order.command(run.run_id)
@@ -90,14 +90,14 @@ def report_file(request: Request, app: TheApp, run_id: str) -> Response:
 def find_state(app: App, run_id: str) -> RunState:
     if not is_name(run_id) or not (state := app.runs.state(run_id)):
         raise HTTPException(404, f"run: there is no run {run_id[:80]!r}")
-    return current(state, app.runner, app.runs)
+    return current_state(state, app.runner, app.runs)
 
 
 def choices(app: App) -> dict[str, Any]:
     """What the form offers."""
     listed = app.catalog.listing()
     unlisted = sorted({*app.catalog.names(), LIVE} - {info.name for info in listed})
-    variants = [app.stored_library.variant(name) for name in built_in()]
+    variants = [app.stored_names.variant(name) for name in built_in()]
     return {
         "datasets": listed,
         "other_datasets": unlisted,
@@ -117,7 +117,7 @@ def refused_on_runs_page(request: Request, app: App, posted: Posted, **problems:
 
 def _listing(app: App, limit: int, after: str) -> dict[str, Any]:
     states, following = app.runs.page(limit, after or None)
-    runs = [current(state, app.runner, app.runs) for state in states]
+    runs = [current_state(state, app.runner, app.runs) for state in states]
     return {"runs": runs, "after": following, **choices(app)}
 
 

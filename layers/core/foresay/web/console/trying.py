@@ -5,7 +5,7 @@ from typing import Any
 
 from foresay.domain.errors import InputError, ServiceError
 from foresay.live.reply import reply_body
-from foresay.services.deadline import Deadline
+from foresay.runtime.deadline import Deadline
 from foresay.web.api import answer_body
 from foresay.wiring import App
 

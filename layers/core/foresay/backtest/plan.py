@@ -1,0 +1,248 @@
+"""Step one: check everything, decide who forecasts what, and split the work. Nothing is spent."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from datetime import datetime
+
+from foresay.backtest.config import ReplayConfig
+from foresay.backtest.cutoffs import Schedule, ScheduledCase, schedule
+from foresay.backtest.records import (
+    AnswerKey,
+    Batch,
+    RunManifest,
+    RunState,
+    RunStatus,
+    Task,
+    VariantPlan,
+    new_run_id,
+)
+from foresay.backtest.store import RunStore
+from foresay.datasets.catalog import LIVE, dataset_digest, merge
+from foresay.domain.errors import InputError, KeyRejected
+from foresay.domain.forecast import MICROS_PER_USD
+from foresay.domain.question import BaseRate, Case, Dataset, Supplied
+from foresay.domain.records import digest
+from foresay.domain.trace import Origin
+from foresay.domain.variant import Variant
+from foresay.forecasting.contamination import TrainingCutoff, clean_alternative, training_cutoff
+from foresay.forecasting.estimate import TYPICAL_SEARCH_MICROS, estimate
+from foresay.forecasting.names import NameResolver
+from foresay.forecasting.pipeline import Pipeline
+from foresay.forecasting.request import ForecastRequest
+from foresay.research.base_rates import History
+from foresay.research.planner import QUERY_LIMITS, instructions
+from foresay.research.researcher import needs_search
+from foresay.research.searching import KEYS, NO_PROVIDER_ADVICE, choose_provider, first_count
+from foresay.services.search.provider import SearchRequest
+from foresay.storage.protocols import checked_name
+
+_PAID_BATCH, _FREE_BATCH = 25, 250
+_MAX_BATCHES = 900
+
+
+@dataclass(frozen=True, slots=True)
+class Plan:
+    run: RunManifest
+    batches: list[Batch]
+    answers: AnswerKey
+
+
+@dataclass
+class ReplayPlanner:
+    pipeline: Pipeline
+    runs: RunStore
+
+    def plan(self, order: ReplayConfig, names: NameResolver, *, check_keys: bool = True) -> Plan:
+        """Stores nothing. Without `check_keys` it prices a run for which the keys are elsewhere."""
+        now = self.pipeline.clock.now()
+        run_id = new_run_id(now) if order.run_id is None else checked_name(order.run_id, "run_id")
+        if run_id == LIVE:
+            raise InputError(
+                f"run_id: {LIVE!r} is reserved for live forecasts; choose another", field="run_id"
+            )
+        variants = [names.variant(typed) for typed in order.variants] or [names.variant()]
+        if len({variant.name for variant in variants}) < len(variants):
+            raise InputError("variant: the same variant is named twice", field="variant")
+        named = dict.fromkeys([*order.datasets, *(name for variant in variants for name in variant.history)])
+        datasets = {name: names.dataset(name) for name in named}
+        replayed = merge([datasets[name] for name in order.datasets])
+        memories = [training_cutoff(variant, self.pipeline.models.table) for variant in variants]
+
+        def clean_for_all(cutoff: datetime) -> bool:
+            return order.allow_contaminated or not any(m and m.contaminates(cutoff) for m in memories)
+
+        timetable = schedule(replayed.cases, order, now, clean_for_all)
+
+        entries, takers = [], [dict[int, BaseRate | None]() for _ in timetable.cases]
+        histories: dict[tuple[str, ...], History] = {}
+        for position, variant in enumerate(variants):
+            entry, clean = self._entry(variant, memories[position], timetable, order, now, check_keys)
+            entries.append(entry)
+            if variant.history not in histories and variant.method in ("baseline", "model"):
+                past = [*(case for name in variant.history for case in datasets[name].cases), *replayed.cases]
+                histories[variant.history] = History(past)
+            history = histories.get(variant.history) if variant.method in ("baseline", "model") else None
+            for index in clean:
+                timed = timetable.cases[index]
+                takers[index][position] = (
+                    history.base_rate(timed.case.question, timed.at) if history else None
+                )
+
+        planned = [(timed, taken) for timed, taken in zip(timetable.cases, takers, strict=True) if taken]
+        batches = _batches([_task(timed, taken) for timed, taken in planned], variants)
+        hashes = {name: dataset_digest(dataset) for name, dataset in datasets.items()}
+        run = RunManifest(
+            run_id=run_id,
+            order=order.model_copy(
+                update={"run_id": run_id, "variants": order.variants or (variants[0].name,)}
+            ),
+            entries=tuple(entries),
+            batches=len(batches),
+            dataset_hashes=hashes,
+            prompt_hashes=_prompt_hashes(variants),
+            code_version=self.pipeline.code_version,
+            fingerprint={
+                "dataset": digest(list(hashes.values())),
+                "variant": digest([(v.name, v.hash()) for v in variants], _prompt_hashes(variants)),
+                "cutoff or --limit": digest([timed.at for timed in timetable.cases]),
+                "--allow-contaminated": digest([list(taken) for taken in takers]),
+            },
+            warnings=(*_dataset_warnings(replayed), *timetable.warnings),
+        )
+        return Plan(run, batches, AnswerKey(tuple(_answer(timed) for timed, _ in planned)))
+
+    def begin(self, plan: Plan, execution: str | None = None) -> RunManifest:
+        """Store a new run's plan, or ready an earlier one to go on."""
+        run, now = plan.run, self.pipeline.clock.now()
+        if earlier := self.runs.find(run.run_id):
+            if changed := [
+                what for what, value in run.fingerprint.items() if earlier.fingerprint[what] != value
+            ]:
+                raise InputError(
+                    f"run_id: run {run.run_id} was made with another {changed[0]}, so it cannot be resumed;"
+                    " choose a new run id",
+                    field="run_id",
+                )
+            run = replace(earlier, order=run.order, attempt=earlier.attempt + 1)
+        else:
+            self.runs.save_plan(run.run_id, plan.batches, plan.answers)
+        self.runs.save(run)
+        self.runs.clear_stop(run.run_id)
+        before = self.runs.state(run.run_id)
+        names = tuple(entry.variant.name for entry in run.entries)
+        title = ", ".join(name.rstrip("/").rpartition("/")[2] for name in run.order.datasets)
+        created = before.created_at if before else now
+        self.runs.set_state(
+            RunState(run.run_id, created, title, names, RunStatus.RUNNING, run.planned, "", execution)
+        )
+        return run
+
+    def _entry(
+        self,
+        variant: Variant,
+        memory: TrainingCutoff | None,
+        timetable: Schedule,
+        order: ReplayConfig,
+        now: datetime,
+        check_keys: bool,
+    ) -> tuple[VariantPlan, list[int]]:
+        """The variant's part, and the positions of the cases that it may try."""
+        cases, table = timetable.cases, self.pipeline.models.table
+        warnings = []
+        clean = [at for at, timed in enumerate(cases) if not (memory and memory.contaminates(timed.at))]
+        if memory and (tainted := len(cases) - len(clean)):
+            if order.allow_contaminated:
+                clean = list(range(len(cases)))
+                warnings.append(
+                    f"CONTAMINATED: {tainted:,} forecasts may recall their result, since {memory.why}"
+                )
+            elif clean:
+                warnings.append(f"{tainted:,} forecasts were excluded, since {memory.why}")
+            else:
+                raise InputError(
+                    f"variant {variant.name}: all {tainted:,} questions are contaminated, since {memory.why}."
+                    f" {clean_alternative(variant, table, [timed.at for timed in cases])}; or"
+                    " --allow-contaminated runs them and marks the report",
+                    field="variant",
+                )
+        cutoff = ForecastRequest(
+            cases[0].case.question, Supplied(), variant, Origin.REPLAY, cases[0].at
+        ).cutoff(now)
+        searched = {at for at in clean if needs_search(variant, cases[at].case.supplied, cutoff)}
+        provider = choose_provider(self.pipeline.researcher.providers, variant.search, replay=True)
+        if check_keys:
+            self._require_models(variant)
+            if searched and not provider:
+                frozen = any(cases[at].case.supplied.sources is not None for at in clean)
+                warnings.append(_without_provider(variant, len(searched), frozen))
+        if searched:
+            self.pipeline.researcher.dashboards.topics  # noqa: B018 - a bad table must fail before spending
+        per_search = (
+            provider.cost(SearchRequest("", first_count(variant.sources)))
+            if provider
+            else TYPICAL_SEARCH_MICROS
+        )
+        cost = sum(estimate(variant, cases[at].case, table, per_search * (at in searched)) for at in clean)
+        excluded = timetable.already_resolved + len(cases) - len(clean)
+        return VariantPlan(
+            variant, variant.hash(), len(clean), excluded, cost / MICROS_PER_USD, tuple(warnings)
+        ), clean
+
+    def _require_models(self, variant: Variant) -> None:
+        try:
+            for name in variant.all_models:
+                self.pipeline.models.require(name)
+        except KeyRejected as missing:
+            raise InputError(f"variant {variant.name}: {missing}", field="variant") from None
+
+
+def over_cap_warning(run: RunManifest) -> str | None:
+    if run.estimate_usd <= run.order.max_usd:
+        return None
+    return (
+        f"the estimate of ${run.estimate_usd:,.2f} exceeds the cap of ${run.order.max_usd:,.2f}, so the"
+        " run may stop early; resuming it with a higher --max-usd keeps its work"
+    )
+
+
+def _without_provider(variant: Variant, searched: int, frozen: bool) -> str:
+    if frozen and variant.search == "auto":
+        return f"{searched:,} forecasts had no search, since no provider may be used in a replay"
+    wanted = f" (search={variant.search} needs {KEYS[variant.search]})" if variant.search in KEYS else ""
+    raise InputError(
+        f"variant {variant.name}: it searches, but there is no provider that a replay may use{wanted} and no"
+        f" frozen sources to use instead. To go on, {NO_PROVIDER_ADVICE}",
+        field="variant",
+    )
+
+
+def _task(timed: ScheduledCase, entries: dict[int, BaseRate | None]) -> Task:
+    return Task(timed.case.question, timed.case.supplied, timed.at, timed.origin, entries)
+
+
+def _answer(timed: ScheduledCase) -> Case:
+    question = replace(timed.case.question, rules="", background="")
+    return replace(
+        timed.case, question=question, supplied=Supplied(timed.case.supplied.quote), snapshot_at=timed.at
+    )
+
+
+def _batches(tasks: Sequence[Task], variants: Sequence[Variant]) -> list[Batch]:
+    paid = any(variant.method == "model" for variant in variants)
+    size = max(_PAID_BATCH if paid else _FREE_BATCH, math.ceil(len(tasks) / _MAX_BATCHES))
+    return [Batch(tuple(tasks[start : start + size])) for start in range(0, len(tasks), size)]
+
+
+def _prompt_hashes(variants: Sequence[Variant]) -> dict[str, str]:
+    hashes = {variant.name: digest(variant.prompt_text) for variant in variants if variant.prompt_text}
+    if any(variant.research_model for variant in variants):
+        hashes |= {role: digest(instructions(role)) for role in QUERY_LIMITS}
+    return hashes
+
+
+def _dataset_warnings(dataset: Dataset) -> list[str]:
+    return [
+        *dataset.warnings,
+        *(f"{count:,} rows were left out: {why}" for why, count in dataset.left_out.items()),
+    ]

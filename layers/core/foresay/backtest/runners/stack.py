@@ -1,0 +1,69 @@
+"""The stack's runner: an execution of the replay state machine."""
+
+import json
+import secrets
+from dataclasses import dataclass, replace
+from typing import Any
+
+from foresay.backtest.config import ReplayConfig
+from foresay.backtest.records import RunState, RunStatus, new_run_id
+from foresay.backtest.store import RunStore
+from foresay.domain.errors import InputError
+from foresay.domain.times import Clock
+from foresay.storage.aws import aws_errors
+
+
+@dataclass(frozen=True, slots=True)
+class Ending:
+    error: str | None
+    cause: str
+
+
+@dataclass
+class StackRunner:
+    step_functions: Any
+    machine_arn: str
+    runs: RunStore
+    clock: Clock
+
+    def start(self, order: ReplayConfig) -> str:
+        now = self.clock.now()
+        run_id = order.run_id or new_run_id(now)
+        state = self.runs.state(run_id)
+        if state and state.status is RunStatus.RUNNING and not self.why_dead(state):
+            raise InputError(f"run_id: run {run_id} is already running", field="run_id")
+        name = f"{run_id}-{secrets.token_hex(3)}"
+        execution = f"{self.machine_arn.replace(':stateMachine:', ':execution:')}:{name}"
+        # Written first, so that it cannot overwrite what the execution itself goes on to write.
+        state = state or RunState(run_id, now, ", ".join(order.datasets), (), RunStatus.RUNNING)
+        self.runs.set_state(replace(state, status=RunStatus.RUNNING, note="", execution=execution))
+        sent = order.model_copy(update={"run_id": run_id}).model_dump_json(exclude_none=True)
+        with aws_errors("the state machine"):
+            self.step_functions.start_execution(stateMachineArn=self.machine_arn, name=name, input=sent)
+        return run_id
+
+    def why_dead(self, state: RunState) -> str | None:
+        ending = self.ending(state)
+        return ending.cause if ending else None
+
+    def ending(self, state: RunState) -> Ending | None:
+        """None while the execution runs."""
+        with aws_errors("the state machine"):
+            try:
+                described = self.step_functions.describe_execution(executionArn=state.execution or "")
+            except self.step_functions.exceptions.ExecutionDoesNotExist:
+                return Ending("Missing", "its execution does not exist")
+        if described["status"] == "RUNNING":
+            return None
+        cause = described.get("cause") or f"its execution ended as {described['status']}"
+        return Ending(
+            None if described["status"] == "SUCCEEDED" else described.get("error", "Aborted"), _plain(cause)
+        )
+
+
+def _plain(cause: str) -> str:
+    """A Lambda's failure arrives as JSON around its message."""
+    try:
+        return str(json.loads(cause)["errorMessage"])
+    except (ValueError, KeyError, TypeError):
+        return cause

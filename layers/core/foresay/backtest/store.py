@@ -1,0 +1,131 @@
+"""Where runs are kept: the plan and the report as blobs, and a table row for each forecast as it is made."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import TypeVar
+
+from foresay.backtest.records import AnswerKey, Batch, Progress, RunManifest, RunState, StopRequest
+from foresay.domain.errors import InputError, StoreError
+from foresay.domain.forecast import Forecast
+from foresay.domain.records import decode, encode
+from foresay.storage.cache import from_row, to_fields
+from foresay.storage.protocols import Delete, Put, Store, checked_name
+
+_INDEX = "runs"
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True, slots=True)
+class Slot:
+    """Where one forecast goes, so that writing it twice is harmless."""
+
+    batch: int
+    task: int
+    entry: int
+
+    @property
+    def key(self) -> str:
+        return f"{self.batch:05}/{self.task:05}/{self.entry:02}"
+
+
+class RunStore:
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self._table = store.table
+
+    def key(self, run_id: str, name: str) -> str:
+        return f"runs/{checked_name(run_id, 'run_id')}/{name}"
+
+    def location(self, run_id: str, name: str) -> str:
+        return self._store.blobs.location(self.key(run_id, name))
+
+    def put_file(self, run_id: str, name: str, content: bytes) -> None:
+        self._store.blobs.put(self.key(run_id, name), content)
+
+    def file(self, run_id: str, name: str) -> bytes | None:
+        return self._store.blobs.get(self.key(run_id, name))
+
+    def record(self, kind: type[T], run_id: str, name: str) -> T | None:
+        stored = self.file(run_id, name)
+        return None if stored is None else decode(kind, stored)
+
+    def save_plan(self, run_id: str, batches: Sequence[Batch], answers: AnswerKey) -> None:
+        for number, batch in enumerate(batches):
+            self.put_file(run_id, f"batches/{number}.json", encode(batch))
+        self.put_file(run_id, "batches.json", str(list(range(len(batches)))).encode())
+        self.put_file(run_id, "answers.json", encode(answers))
+
+    def save(self, run: RunManifest) -> None:
+        self.put_file(run.run_id, "run.json", encode(run))
+
+    def find(self, run_id: str) -> RunManifest | None:
+        return self.record(RunManifest, run_id, "run.json")
+
+    def get(self, run_id: str) -> RunManifest:
+        if not (run := self.find(run_id)):
+            raise InputError(f"run: there is no run {run_id!r}; `foresay runs` lists them", field="run")
+        return run
+
+    def batch(self, run_id: str, number: int) -> Batch:
+        return self._required(Batch, run_id, f"batches/{number}.json")
+
+    def answers(self, run_id: str) -> AnswerKey:
+        return self._required(AnswerKey, run_id, "answers.json")
+
+    def set_state(self, state: RunState) -> None:
+        fields = {"record": encode(state).decode()}
+        listed = f"{state.created_at:%Y%m%dT%H%M%S%f}/{state.run_id}"
+        self._table.write(Put(f"run#{state.run_id}", "state", fields), Put(_INDEX, listed, fields))
+
+    def state(self, run_id: str) -> RunState | None:
+        row = self._table.get(f"run#{checked_name(run_id, 'run_id')}", "state")
+        return from_row(self._store, RunState, row) if row else None
+
+    def page(self, limit: int = 50, after: str | None = None) -> tuple[list[RunState], str | None]:
+        """The newest runs, and where the next page starts."""
+        rows = self._table.rows(_INDEX, after=after, descending=True, limit=limit + 1)
+        states = [from_row(self._store, RunState, row) for row in rows[:limit]]
+        return states, rows[limit - 1].key if len(rows) > limit else None
+
+    def ask_to_stop(self, run_id: str, stop: StopRequest) -> None:
+        """The first reason stands."""
+        self._table.write(Put(f"run#{run_id}", "stop", {"record": encode(stop).decode()}, if_absent=True))
+
+    def stop(self, run_id: str) -> StopRequest | None:
+        row = self._table.get(f"run#{run_id}", "stop")
+        return from_row(self._store, StopRequest, row) if row else None
+
+    def clear_stop(self, run_id: str) -> None:
+        self._table.write(Delete(f"run#{run_id}", "stop"))
+
+    def set_progress(self, run_id: str, batch: int, progress: Progress) -> None:
+        fields = {"done": progress.done, "failed": progress.failed}
+        self._table.write(Put(f"run#{run_id}", f"progress/{batch:05}", fields))
+
+    def progress(self, run_id: str) -> Progress:
+        rows = self._table.rows(f"run#{run_id}", prefix="progress/")
+        return Progress(sum(row.number("done") for row in rows), sum(row.number("failed") for row in rows))
+
+    def add_forecast(self, run: RunManifest, slot: Slot, forecast: Forecast) -> None:
+        fields = {**to_fields(self._store, forecast, self.key(run.run_id, "large")), "attempt": run.attempt}
+        self._table.write(Put(f"forecasts#{run.run_id}", slot.key, fields))
+
+    def made(self, run_id: str, batch: int | None = None) -> Iterator[tuple[Slot, Forecast, int]]:
+        """Each forecast so far, in the plan's order, with the attempt that made it."""
+        prefix = "" if batch is None else f"{batch:05}/"
+        for row in self._table.rows(f"forecasts#{run_id}", prefix=prefix):
+            slot = Slot(*map(int, row.key.split("/")))
+            yield slot, from_row(self._store, Forecast, row), row.number("attempt")
+
+    def forecasts(self, run: RunManifest) -> list[list[Forecast]]:
+        """A list for each of the run's entries."""
+        by_entry: list[list[Forecast]] = [[] for _ in run.entries]
+        for slot, forecast, _ in self.made(run.run_id):
+            by_entry[slot.entry].append(forecast)
+        return by_entry
+
+    def _required(self, kind: type[T], run_id: str, name: str) -> T:
+        if (found := self.record(kind, run_id, name)) is None:
+            raise StoreError(f"{self.location(run_id, name)} is missing")
+        return found

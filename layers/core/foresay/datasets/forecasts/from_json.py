@@ -1,0 +1,148 @@
+"""Forecasts in JSON: our own lines, ai-prophet submissions and ForecastBench forecast sets."""
+
+from collections import defaultdict
+from typing import Annotated, Any
+
+from pydantic import AliasChoices, BeforeValidator, Field
+
+from foresay.datasets.files import check_rows, located
+from foresay.datasets.formats.arena import Foreign
+from foresay.datasets.formats.forecastbench import (
+    MARKET_SOURCES,
+    Absent,
+    Day,
+    Header,
+    Key,
+    Row,
+    is_combination,
+    midnight,
+    yes_and_no,
+)
+from foresay.datasets.syntax import read_probability, records
+from foresay.domain.errors import InputError
+from foresay.domain.event import Text
+from foresay.domain.forecast import Forecast, Status
+from foresay.domain.question import MAX_OUTCOMES
+from foresay.domain.times import read_time
+
+LINE_FORMAT = 1
+
+
+def _as_probability(value: Any) -> Any:
+    if isinstance(value, bool):
+        raise ValueError("Input should be a probability")
+    try:
+        return read_probability(value) if isinstance(value, str) else value
+    except InputError as error:
+        raise ValueError(str(error).removeprefix("probability: ")) from None
+
+
+def _as_pairs(value: Any) -> Any:
+    return [{"market": k, "probability": v} for k, v in value.items()] if isinstance(value, dict) else value
+
+
+_Probability = Annotated[float, Field(ge=0, le=1), BeforeValidator(_as_probability)]
+
+
+class _Pair(Foreign):
+    market: Text
+    probability: _Probability
+
+
+class _Line(Foreign):
+    format: int = LINE_FORMAT
+    id: Text = Field(
+        min_length=1, validation_alias=AliasChoices("id", "market_ticker", "task_id", "event_id")
+    )
+    event_id: Text | None = None
+    variant: Text | None = None
+    as_of: Text | None = None
+    status: Status = Status.OK
+    trace_id: Text | None = None
+    p_yes: _Probability | None = None
+    probabilities: Annotated[list[_Pair] | None, BeforeValidator(_as_pairs)] = None
+    rationale: Text | None = None
+    evidence_urls: list[Text] | None = None
+
+
+class _SetHeader(Header):
+    model: Text | None = None
+
+
+class _SetRow(Row):
+    forecast: Annotated[_Probability | None, Absent]
+    resolution_date: Annotated[Day | None, Absent] = None
+    reasoning: Text | None = None
+    user_id: Text | None = None
+
+
+def is_forecast_set(values: list[tuple[int, Any]]) -> bool:
+    document = values[0][1] if len(values) == 1 else None
+    return isinstance(document, dict) and isinstance(document.get("forecasts"), list)
+
+
+def read_lines(values: list[tuple[int, Any]]) -> list[Forecast]:
+    """Our lines and a submission's predictions differ only in which fields they fill."""
+    found: dict[object, tuple[Forecast, str]] = {}
+    for place, row in records(values, "predictions"):
+        with located(place):
+            if not isinstance(row, dict):
+                raise InputError("expected a forecast as a JSON object")
+            forecast = _forecast(_Line.model_validate(row))
+            earlier = found.setdefault((forecast.id, forecast.as_of, forecast.variant), (forecast, place))
+            if earlier[0] is not forecast:
+                raise InputError(f"id: {forecast.id!r} is a duplicate of {earlier[1]}", field="id")
+    return [forecast for forecast, _ in found.values()]
+
+
+def _forecast(line: _Line) -> Forecast:
+    if line.format != LINE_FORMAT:
+        raise InputError(f"format: is {line.format}; upgrade Foresay to read it", field="format")
+    pairs = line.probabilities or []
+    probabilities = {pair.market: pair.probability for pair in pairs}
+    if len(probabilities) < len(pairs) or len(pairs) > MAX_OUTCOMES:
+        message = f"probabilities: needs each outcome once, and at most {MAX_OUTCOMES}"
+        raise InputError(message, field="probabilities")
+    if not probabilities and line.p_yes is None:
+        raise InputError("probabilities: is missing, and so is p_yes", field="probabilities")
+    return Forecast(
+        id=line.id,
+        probabilities=probabilities,
+        event_id=line.event_id or "",
+        as_of=read_time(line.as_of, "as_of").first if line.as_of else None,
+        variant=line.variant or "",
+        status=line.status,
+        p_yes=line.p_yes,
+        rationale=line.rationale or "",
+        evidence_urls=tuple(line.evidence_urls or ()),
+        trace_id=line.trace_id or "",
+    )
+
+
+def read_forecast_set(document: dict[str, Any], default_name: str) -> dict[str, list[Forecast]]:
+    """By `user_id`, or all under the set's model. Combinations and null forecasts are passed over."""
+    header = _SetHeader.model_validate(document)
+    check_rows(len(document["forecasts"]))
+    found: defaultdict[str, dict[str, Forecast]] = defaultdict(dict)
+    for number, raw in enumerate(document["forecasts"], 1):
+        if is_combination(raw):
+            continue
+        with located(f"row {number}"):
+            row = _SetRow.model_validate(raw)
+            if row.forecast is None:
+                continue
+            day = None if row.source in MARKET_SOURCES else row.resolution_date
+            key = Key(header.forecast_due_date, row.source, row.id, day)
+            name = row.user_id or header.model or default_name
+            # People revise their forecasts, and the later row stands. A model has no such excuse.
+            if key.case_id in found[name] and not row.user_id:
+                raise InputError(f"id: {key.case_id!r} is a duplicate, with no user_id to tell them apart")
+            found[name][key.case_id] = Forecast(
+                id=key.case_id,
+                probabilities=yes_and_no(row.forecast),
+                event_id=key.event_id,
+                as_of=midnight(key.due),
+                variant=name,
+                rationale=row.reasoning or "",
+            )
+    return {name: list(forecasts.values()) for name, forecasts in found.items()}

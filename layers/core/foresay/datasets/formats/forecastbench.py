@@ -1,0 +1,238 @@
+"""ForecastBench question and resolution sets.
+
+A case is one question of one set at one resolution date. Its id is `DUE:SOURCE:ID` for a market, whose
+resolution date is the day it settled and so a hint, and `DUE:SOURCE:ID:DATE` for a data series.
+"""
+
+import re
+from dataclasses import dataclass
+from datetime import UTC, date, datetime, time
+from typing import Annotated, Any, Self
+
+from pydantic import AfterValidator, BeforeValidator, Field
+
+from foresay.datasets.cases import Collector, results_of
+from foresay.datasets.files import check_rows, located
+from foresay.datasets.formats.arena import Foreign
+from foresay.datasets.syntax import read_probability
+from foresay.domain.errors import InputError
+from foresay.domain.event import Text, market_ids
+from foresay.domain.question import YES_NO, Case, Dataset, Question, Quote, Resolution, Supplied
+from foresay.domain.shape import infer_shape
+from foresay.domain.times import TimeOrDay, as_utc
+
+MARKET_SOURCES = frozenset({"infer", "kalshi", "manifold", "metaculus", "polymarket"})
+NO_RESOLUTIONS = "a question set came with no resolution set, so its questions are open"
+
+_DAY = r"\d{4}-\d\d-\d\d"
+_ID = re.compile(rf"({_DAY}):([\w-]+):(.+?)(?::({_DAY}))?", re.DOTALL)
+
+
+def _plausible(moment: date) -> date:
+    if not 1900 <= moment.year < 9000:
+        raise ValueError(f"the year {moment.year} is out of range")
+    return as_utc(moment) if isinstance(moment, datetime) else moment
+
+
+Absent = BeforeValidator(lambda value: None if value in ("N/A", "") else value)
+Day = Annotated[date, AfterValidator(_plausible)]
+_Instant = Annotated[datetime, AfterValidator(_plausible)]
+_Words = Annotated[Text | None, Absent]
+
+
+@dataclass(frozen=True, slots=True)
+class Key:
+    due: date
+    source: str
+    id: str
+    day: date | None
+    """None for a market."""
+
+    @classmethod
+    def read(cls, case_id: str) -> Self | None:
+        if not (found := _ID.fullmatch(case_id)):
+            return None
+        try:
+            day = date.fromisoformat(found[4]) if found[4] else None
+            return cls(date.fromisoformat(found[1]), found[2], found[3], day)
+        except ValueError:
+            return None
+
+    @property
+    def event_id(self) -> str:
+        return f"{self.source}:{self.id}"
+
+    @property
+    def case_id(self) -> str:
+        return f"{self.due}:{self.event_id}" + (f":{self.day}" if self.day else "")
+
+
+class Header(Foreign):
+    forecast_due_date: Day
+
+
+class Row(Foreign):
+    id: Text = Field(min_length=1, max_length=250)
+    source: str = Field(pattern=r"^[A-Za-z0-9_-]{1,40}$")
+
+
+class _Question(Row):
+    question: Text = Field(pattern=r"\S")
+    resolution_criteria: _Words = None
+    background: _Words = None
+    url: _Words = None
+    market_info_resolution_criteria: _Words = None
+    market_info_close_datetime: Annotated[_Instant | None, Absent] = None
+    freeze_datetime: Annotated[_Instant | None, Absent] = None
+    freeze_datetime_value: _Words = None
+    freeze_datetime_value_explanation: _Words = None
+    resolution_dates: Annotated[list[Day] | None, Absent] = Field(None, max_length=50)
+
+
+class _Resolved(Row):
+    resolution_date: Day
+    resolved: bool
+    resolved_to: float | None = None
+
+
+def is_set(value: object) -> bool:
+    return isinstance(value, dict) and "forecast_due_date" in value and _rows_field(value) is not None
+
+
+def is_combination(row: object) -> bool:
+    return isinstance(row, dict) and isinstance(row.get("id"), list)
+
+
+def midnight(day: date) -> datetime:
+    return datetime.combine(day, time(), UTC)
+
+
+def _rows_field(document: dict[str, Any]) -> str | None:
+    return next((key for key in ("questions", "resolutions") if isinstance(document.get(key), list)), None)
+
+
+class Sets:
+    """Question and resolution sets, taken in any order and paired by their due date."""
+
+    def __init__(self) -> None:
+        self._found = Collector()
+        self._questions: dict[date, dict[tuple[str, str], tuple[_Question, str]]] = {}
+        self._resolutions: dict[date, list[tuple[_Resolved, str]]] = {}
+
+    def __bool__(self) -> bool:
+        return bool(self._questions or self._resolutions)
+
+    def add(self, name: str, document: dict[str, Any]) -> None:
+        due = Header.model_validate(document).forecast_due_date
+        field = _rows_field(document) or ""
+        check_rows(len(document[field]))
+        # The set for humans is a sample of the set for models, under the same due date.
+        questions = self._questions.setdefault(due, {}) if field == "questions" else None
+        resolutions = self._resolutions.setdefault(due, []) if questions is None else []
+        for number, raw in enumerate(document[field], 1):
+            place = f"{name}: row {number}"
+            with located(f"row {number}"):
+                if is_combination(raw):
+                    self._found.left_out["combination"] += 1
+                elif questions is None:
+                    resolutions.append((_Resolved.model_validate(raw), place))
+                else:
+                    asked = _Question.model_validate(raw)
+                    if (
+                        questions.setdefault((asked.source, asked.id), (asked, place))[0].question
+                        != asked.question
+                    ):
+                        raise InputError(f"id: {asked.id!r} names two different questions", field="id")
+
+    def dataset(self, name: str) -> Dataset:
+        if not self._questions:
+            raise InputError(
+                f"{name}: has ForecastBench resolutions but no question set; give a folder with both"
+            )
+        for due in sorted(self._questions.keys() | self._resolutions.keys()):
+            if due in self._resolutions:
+                self._add_resolved(due)
+            else:
+                self._add_open(due)
+        return self._found.dataset(name, "forecastbench")
+
+    def _add_open(self, due: date) -> None:
+        self._found.warn(NO_RESOLUTIONS, str(due))
+        for asked, place in self._questions[due].values():
+            with located(place):
+                for day in _days(asked):
+                    self._found.add(_case(asked, due, day, None), place)
+
+    def _add_resolved(self, due: date) -> None:
+        questions, left_out = self._questions.get(due, {}), self._found.left_out
+        waiting = {(*key, day) for key, (asked, _) in questions.items() for day in _days(asked)}
+        for row, place in self._resolutions[due]:
+            if (row.source, row.id) not in questions:
+                left_out["not in a question set"] += 1
+                continue
+            asked, asked_at = questions[row.source, row.id]
+            day = row.resolution_date if asked.resolution_dates else None
+            waiting.discard((row.source, row.id, day))
+            if not row.resolved:
+                # Its resolved_to is the latest price.
+                left_out["unresolved"] += 1
+            elif row.resolved_to not in (0, 1):
+                left_out["resolved to neither 0 nor 1"] += 1
+            else:
+                with located(asked_at):
+                    case = _case(asked, due, day, _resolution(row))
+                with located(place):
+                    self._found.add(case, place, may_repeat=True)
+        if waiting:
+            left_out["no resolution row yet"] += len(waiting)
+
+
+def _days(asked: _Question) -> list[date | None]:
+    return [*dict.fromkeys(asked.resolution_dates)] if asked.resolution_dates else [None]
+
+
+def _resolution(row: _Resolved) -> Resolution:
+    day = TimeOrDay(midnight(row.resolution_date), date_only=True)
+    return Resolution(results_of(["Yes" if row.resolved_to else "No"], YES_NO), day.last, day.first)
+
+
+def _case(asked: _Question, due: date, day: date | None, resolution: Resolution | None) -> Case:
+    def filled(*texts: str | None) -> str:
+        text = "\n\n".join(text.strip() for text in texts if text).replace("{forecast_due_date}", str(due))
+        return text.replace("{resolution_date}", str(day) if day else "the resolution date")
+
+    key = Key(due, asked.source, asked.id, day)
+    question = Question(
+        id=key.case_id,
+        event_id=key.event_id,
+        title=filled(asked.question),
+        labels=YES_NO,
+        shape=infer_shape("", YES_NO),
+        rules=filled(asked.resolution_criteria, asked.market_info_resolution_criteria),
+        background=filled(_level(asked, due) if day else None, asked.background),
+        category=asked.source,
+        source=asked.source,
+        horizon=midnight(day) if day else asked.market_info_close_datetime,
+        market=market_ids(asked.id if asked.source == "kalshi" else None, asked.url or ""),
+    )
+    return Case(question, Supplied(None if day else _quote(asked)), midnight(due), resolution)
+
+
+def _level(asked: _Question, due: date) -> str | None:
+    """The background does not pass the gate, so a level must be shown here to precede the cutoff."""
+    frozen = asked.freeze_datetime
+    if not asked.freeze_datetime_value or not frozen or frozen > midnight(due):
+        return None
+    explanation = asked.freeze_datetime_value_explanation or ""
+    return f"Value on {frozen.date()}: {asked.freeze_datetime_value}. {explanation}"
+
+
+def _quote(asked: _Question) -> Quote | None:
+    if not asked.freeze_datetime_value:
+        return None
+    price = read_probability(asked.freeze_datetime_value, "freeze_datetime_value")
+    return Quote(yes_and_no(price), asked.freeze_datetime, asked.source)
+
+
+def yes_and_no(p_yes: float) -> dict[str, float]:
+    return {"Yes": p_yes, "No": round(1 - p_yes, 15)}

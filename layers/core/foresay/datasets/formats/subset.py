@@ -1,0 +1,133 @@
+"""Prophet Arena's Subset-100 and Subset-1200: order books and sources frozen at a snapshot."""
+
+import math
+from typing import Annotated, Any, Literal
+
+from pydantic import Field
+
+from foresay.datasets.cases import Collector, split_case
+from foresay.datasets.files import located
+from foresay.datasets.formats.arena import STRAY_PRICE, Foreign
+from foresay.datasets.syntax import read_literal
+from foresay.datasets.tables import Layout, Line, Table
+from foresay.domain.event import Book, SourceItem, Text, market_ids
+from foresay.domain.question import Case, Dataset, Question, Quote, Result, Supplied, checked_labels
+from foresay.domain.shape import infer_shape
+from foresay.domain.times import read_time
+
+LAYOUT = Layout(
+    {
+        "event_ticker": (), "title": (), "markets": (), "market_outcome": (), "snapshot_time": (),
+        "close_time": (), "category": (), "rules": (), "sources": (), "market_info": ("market_data",),
+    },
+    required=("event_ticker", "title", "markets", "market_outcome", "snapshot_time"),
+)  # fmt: skip
+VOID = "an outcome has no entry in market_outcome, so it is void, though it may have been the winner"
+EXTRA = "market_outcome names outcomes that are not in markets, which are ignored"
+_ALL_RULES_CHARS = 1500
+
+_Cents = Annotated[float, Field(ge=0, le=100)]
+
+
+class _Market(Foreign):
+    """`result`, `expiration_value` and the close times are left unread on purpose."""
+
+    yes_bid: _Cents | None = None
+    yes_ask: _Cents | None = None
+    no_ask: _Cents | None = None
+    yes_bid_dollars: Any = None
+    yes_ask_dollars: Any = None
+    rules_primary: Text | None = None
+    rules_secondary: Text | None = None
+
+    @property
+    def price(self) -> float | None:
+        # The dollar fields come in several forms, so they are looked at only where cents are absent.
+        if self.yes_ask is None:
+            return Book(yes_bid=self.yes_bid_dollars, yes_ask=self.yes_ask_dollars).price
+        # The two asks of a book in cents sum to 100 or more.
+        scale = 1 if 0 < self.yes_ask <= 1 and 0 < (self.no_ask or 0) <= 1 else 100
+        bid, ask, no_ask = (
+            None if c is None else c / scale for c in (self.yes_bid, self.yes_ask, self.no_ask)
+        )
+        return Book(yes_bid=bid, yes_ask=ask, no_ask=no_ask).price
+
+
+class _Source(SourceItem):
+    ranking: float | None = None
+
+
+class _Cells(Foreign):
+    markets: list[Text]
+    market_outcome: dict[Text, Literal[0, 1] | None] | None = None
+    market_info: dict[Text, _Market | None] | None = None
+    sources: list[_Source] | None = None
+
+
+def read_subset(name: str, table: Table) -> Dataset:
+    found = Collector()
+    for line in table.lines:
+        with located(line.place):
+            found.add(_case(line, found), line.place, may_repeat=True)
+    return found.dataset(name, "arena-subset")
+
+
+def _case(line: Line, found: Collector) -> Case:
+    ticker, title = line.need("event_ticker"), line.need("title")
+    cells = _Cells.model_validate({field: _cell(line, field) for field in _Cells.model_fields if line[field]})
+    labels = checked_labels(cells.markets, "markets")
+    # In the order of `markets`: the order of market_info was made after the result.
+    markets = {label: market for label in labels if (market := (cells.market_info or {}).get(label))}
+    if len(markets) < min(len(labels), len(cells.market_info or ())):
+        found.warn(STRAY_PRICE, ticker)
+    question = Question(
+        id=ticker,
+        event_id=ticker,
+        title=title,
+        labels=labels,
+        shape=infer_shape(title, labels),
+        rules=_rules(markets) or line["rules"],
+        category=line["category"],
+        market=market_ids(ticker),
+    )
+    at = read_time(line.need("snapshot_time"), "snapshot_time").first
+    prices = {label: price for label, market in markets.items() if (price := market.price) is not None}
+    ranked = sorted(cells.sources or (), key=lambda item: math.inf if item.ranking is None else item.ranking)
+    sources = tuple(item.recorded(at) for item in ranked) if "sources" in line.cells else None
+    return split_case(
+        question,
+        _results(cells, question, found),
+        read_time(line["close_time"], "close_time") if line["close_time"] else None,
+        supplied=Supplied(Quote(prices, at), sources),
+        snapshot_at=at,
+    )
+
+
+def _cell(line: Line, column: str) -> Any:
+    with located(column):
+        return read_literal(line[column])
+
+
+def _results(cells: _Cells, question: Question, found: Collector) -> dict[str, Result] | None:
+    if not (outcomes := cells.market_outcome):
+        return None
+    named = {1: Result.YES, 0: Result.NO, None: Result.VOID}
+    results = {label: named[outcomes.get(label)] for label in question.labels}
+    if Result.VOID in results.values():
+        found.warn(VOID, question.id)
+    if outcomes.keys() - results.keys():
+        found.warn(EXTRA, question.id)
+    return results
+
+
+def _rules(markets: dict[str, _Market]) -> str:
+    """One outcome's rule stands for all where they differ only by label, or are too many to show."""
+    rules = {label: market.rules_primary for label, market in markets.items() if market.rules_primary}
+    if not rules:
+        return ""
+    first = next(iter(rules))
+    distinct = list(dict.fromkeys(rules.values()))
+    one_pattern = len({rule.replace(label, "") for label, rule in rules.items()}) == 1
+    if len(distinct) > 1 and (one_pattern or sum(map(len, distinct)) > _ALL_RULES_CHARS):
+        distinct = [f"Each outcome has a rule like this one for the first listed, {first}: {rules[first]}"]
+    return "\n".join([*distinct, markets[first].rules_secondary or ""]).strip()

@@ -1,0 +1,51 @@
+"""The forecasts that need no model."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from foresay.domain.evidence import Evidence
+from foresay.domain.question import Question
+from foresay.domain.shape import Shape
+from foresay.forecasting.coherence import filled, project, project_known, shape_given
+
+
+@dataclass(frozen=True, slots=True)
+class Priors:
+    """The admitted numbers that a forecast starts from and falls back to."""
+
+    question: Question
+    price: Evidence | None = None
+    base_rate: Evidence | None = None
+
+    @property
+    def prices(self) -> dict[int, float]:
+        return self.by_position(self.price.values) if self.price else {}
+
+    @property
+    def shape(self) -> Shape:
+        return shape_given(self.question, self.price.values if self.price else {})
+
+    def by_position(self, by_label: Mapping[str, float]) -> dict[int, float]:
+        return {at: by_label[label] for at, label in enumerate(self.question.labels) if label in by_label}
+
+    def uniform(self) -> list[float]:
+        return [1 / len(self.question.labels)] * len(self.question.labels)
+
+    def market(self) -> list[float]:
+        prices = self.prices
+        return [prices.get(at, share) for at, share in enumerate(self.uniform())]
+
+    def baseline(self) -> list[float]:
+        prices, shape = self.prices, self.shape
+        # Projected first, so that a guess at an unpriced outcome never drags a real price.
+        partly_priced = 0 < len(prices) < len(self.question.labels)
+        known = project_known(prices, shape) if partly_priced else prices
+        return project(filled(known, self.expected(), shape), shape)
+
+    def expected(self) -> list[float]:
+        labels = self.question.labels
+        return (
+            [self.base_rate.values[label] for label in labels]
+            if self.base_rate
+            else self.shape.prior(len(labels))
+        )

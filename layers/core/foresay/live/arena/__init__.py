@@ -1,0 +1,1 @@
+"""Polling Prophet Arena for open windows and submitting forecasts to it."""

@@ -1,0 +1,1 @@
+"""The history of live forecasts: storing them, finding their results and scoring them."""

@@ -1,0 +1,147 @@
+"""Finding the result of every live forecast, wherever it was asked for."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime
+
+from foresay.datasets.cases import abbreviate, is_either_or, matching_label, results_of
+from foresay.domain.errors import FatalError, InputError, ServiceError
+from foresay.domain.question import Question, Resolution, Result
+from foresay.domain.shape import ShapeKind
+from foresay.domain.times import Clock, iso
+from foresay.live.history.entries import BY_HAND, LiveForecast, OpenEvent
+from foresay.live.history.store import LiveHistory
+from foresay.live.job_report import Alarm, ItemState, JobItem, JobReport
+from foresay.live.shadow.generator import CALL_S, Feeds
+from foresay.live.shadow.questions import ShadowQuestions
+from foresay.live.shadow.resolver import ShadowResolver
+from foresay.runtime.deadline import Deadline
+from foresay.services import arena
+from foresay.services.markets import kalshi_results
+
+# A source that fails this often in a row is down, and is left until the next pass.
+_STRIKES = 3
+
+
+@dataclass
+class LiveResolver:
+    record: LiveHistory
+    fixtures: ShadowQuestions
+    feeds: Feeds
+    arena: arena.Arena
+    kalshi: kalshi_results.KalshiResults
+    clock: Clock
+
+    def run(self) -> JobReport:
+        tally = JobReport()
+        self.resolve(self.due(tally), tally)
+        self.refresh()
+        return tally
+
+    def due(self, tally: JobReport) -> list[OpenEvent]:
+        """Whatever their horizon, since markets can settle early."""
+        events = self.record.sweep()
+        if unsourced := sum(not _source(event.question) for event in events):
+            tally.warnings.append(
+                f"{unsourced:,} open questions name no Kalshi ticker, so they can only be resolved by hand;"
+                " `foresay shadow list` shows their keys"
+            )
+        return [event for event in events if _source(event.question)]
+
+    def resolve(self, events: Sequence[OpenEvent], tally: JobReport) -> None:
+        """One at a time: keyless services throttle bursts."""
+        verdicts, strikes = ShadowResolver(self.feeds, self.clock.now()), Counter[str]()
+
+        def step(event: OpenEvent) -> JobItem:
+            if strikes[source := _source(event.question)] >= _STRIKES:
+                return JobItem(event.name, ItemState.NOT_RUN, f"{source} is failing")
+            try:
+                resolution = self._ask(event.question, verdicts)
+            except (ServiceError, FatalError) as error:
+                strikes[source] += 1
+                if isinstance(error, FatalError):
+                    tally.raise_alarm(Alarm(error.code, str(error), ends_pass=False))
+                return JobItem(event.name, ItemState.FAILED, str(error))
+            strikes[source] = 0
+            if not resolution:
+                return JobItem(event.name, ItemState.OPEN)
+            if not self.record.settle(event, resolution):
+                return JobItem(event.name, ItemState.SKIPPED, "it was resolved meanwhile")
+            return _settled(event.name, resolution)
+
+        tally.work(events, step, workers=1)
+
+    def by_hand(
+        self,
+        reference: str,
+        winners: Sequence[str] | None,
+        known_at: datetime | None,
+        *,
+        replace: bool = False,
+    ) -> JobItem:
+        """With None for winners, it is void. `known_at` keeps the forecasts made from then on out."""
+        entry, now = self._find(reference), self.clock.now()
+        question, earlier = entry.question, self.record.result(entry.key)
+        if earlier and earlier.origin == BY_HAND and not replace:
+            raise InputError(
+                f"{reference}: is already resolved by hand; --replace corrects that", field="key"
+            )
+        if known_at and known_at > now:
+            raise InputError(f"known_at: {iso(known_at)} is in the future", field="known_at")
+        results = (
+            dict.fromkeys(question.labels, Result.VOID) if winners is None else _results(question, winners)
+        )
+        # A correction must not let in the forecasts that the earlier result kept out.
+        known_at = known_at or (earlier.known_at if earlier else now)
+        resolution = Resolution(results, known_at, earlier.closed_at if earlier else None, BY_HAND)
+        self.record.settle(entry, resolution)
+        self.refresh()
+        return _settled(f"{question.id}~{entry.key}", resolution)
+
+    def refresh(self) -> None:
+        from foresay.live.history.scores import refresh_skill
+
+        refresh_skill(self.record, self.clock.now())
+
+    def _ask(self, question: Question, verdicts: ShadowResolver) -> Resolution | None:
+        deadline = Deadline(CALL_S)
+        if question.source == arena.SERVICE:
+            return self.arena.resolution(question.id, question.labels, deadline)
+        if ticker := question.market.kalshi:
+            return self.kalshi.resolution(ticker, question, deadline)
+        fixture = self.fixtures.get(question.id)
+        return verdicts.of(fixture, deadline) if fixture else None
+
+    def _find(self, reference: str) -> LiveForecast:
+        found = {
+            entry.key: entry
+            for entry in self.record.entries()
+            if reference in (entry.key, entry.question.id, f"{entry.question.id}~{entry.key}")
+        }
+        if reference in found or len(found) == 1:
+            return found.get(reference) or found.popitem()[1]
+        choices = abbreviate([f"{key} ({entry.question.title[:60]})" for key, entry in found.items()], 10)
+        problem = f"names several questions; give a key: {choices}" if found else "names no live question"
+        raise InputError(f"{reference[:200]!r}: {problem}", field="key")
+
+
+def _source(question: Question) -> str:
+    return question.source or (kalshi_results.SERVICE if question.market.kalshi else "")
+
+
+def _results(question: Question, winners: Sequence[str]) -> dict[str, Result]:
+    matched = {matching_label(winner, question.labels) for winner in winners}
+    if None in matched:
+        raise InputError(f"winner: each must be one of {abbreviate(question.labels, 20)}", field="winner")
+    one_wins = question.shape.kind is ShapeKind.ONE_WINS
+    if (one_wins and len(matched) > 1) or (is_either_or(question) and not matched):
+        raise InputError(f"winner: exactly one of {abbreviate(question.labels, 20)} wins", field="winner")
+    return results_of(filter(None, matched), question.labels)
+
+
+def _settled(name: str, resolution: Resolution) -> JobItem:
+    if set(resolution.results.values()) == {Result.VOID}:
+        return JobItem(name, ItemState.VOID)
+    winners = [label for label, result in resolution.results.items() if result is Result.YES]
+    return JobItem(name, ItemState.RESOLVED, abbreviate(winners) or "no outcome came true")

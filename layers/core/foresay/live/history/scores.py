@@ -1,0 +1,93 @@
+"""The live forecasts as they were made, graded against their results."""
+
+from dataclasses import replace
+from datetime import datetime
+
+from foresay.datasets.catalog import LIVE
+from foresay.domain.errors import InputError
+from foresay.domain.question import Case
+from foresay.domain.trace import Origin
+from foresay.live.history.entries import Skill, VariantSkill
+from foresay.live.history.rounds import LATE, Settled, settled
+from foresay.live.history.store import LiveHistory
+from foresay.scoring.graded import Graded
+from foresay.scoring.grading import grade
+from foresay.scoring.report import Entrant
+from foresay.scoring.scores import score
+
+
+def live_entrant(record: LiveHistory, variant: str | None = None) -> Entrant:
+    """With no variant, every live forecast together."""
+    return _entrant(_some(record, None), variant)
+
+
+def entrants_from(record: LiveHistory, origin: Origin, variant: str | None = None) -> list[Entrant]:
+    """With no variant, one for each."""
+    found = _some(record, origin)
+    return [replace(_entrant(found, name), name=name) for name in ([variant] if variant else found.variants)]
+
+
+def _some(record: LiveHistory, origin: Origin | None) -> Settled:
+    if not (found := settled(record, origin)).variants:
+        raise InputError(
+            f"there is no {origin or LIVE} forecast yet; `foresay shadow generate` and then"
+            " `foresay shadow forecast` make some",
+            field="forecasts",
+        )
+    return found
+
+
+def _entrant(found: Settled, variant: str | None) -> Entrant:
+    choices = ", ".join(f"{LIVE}:{name}" for name in found.variants)
+    if variant and variant not in found.variants:
+        raise InputError(f"{LIVE}:{variant}: name one of the variants: {choices}", field="variant")
+    parts = [_graded(found, name) for name in ([variant] if variant else found.variants)]
+    graded = Graded(
+        tuple(row for part in parts for row in part.rows), cost_micros=sum(part.cost_micros for part in parts)
+    )
+    reasons = found.reasons(variant or None)
+    warnings = [f"{count:,} forecasts are not scored: {why}" for why, count in reasons.items()]
+    if len(parts) > 1:
+        warnings.append(f"these are {len(parts)} variants together; to score one, name it: {choices}")
+    elif len(settings := {row.forecast.variant_hash for row in graded.rows if row.forecast}) > 1:
+        warnings.append(f"the variant had {len(settings)} different settings under this one name")
+    return Entrant(f"{LIVE}:{variant}" if variant else LIVE, graded, reasons[LATE], warnings=warnings)
+
+
+def refresh_skill(record: LiveHistory, now: datetime) -> Skill | None:
+    found = settled(record)
+    graded = {name: _graded(found, name) for name in found.variants}
+    variants = tuple(_skill(name, each) for name, each in graded.items() if each.rows)
+    record.set_skill(skill := Skill(now, variants) if variants else None)
+    return skill
+
+
+def _graded(found: Settled, variant: str) -> Graded:
+    forecasts, cases, round_at = [], [], {}
+    for each in found.rounds:
+        for entry in each.entries:
+            if entry.forecast.variant == variant:
+                question = each.renamed(entry.question)
+                forecasts.append(replace(entry.forecast, id=question.id, event_id=question.event_id))
+                cases.append(Case(question, snapshot_at=entry.as_of, resolution=each.resolution))
+                round_at[entry.forecast.trace_id] = each.at
+    graded = grade(forecasts, cases, count_missing=False)
+    # A comparison pairs rows by their snapshot time.
+    rows = (replace(row, snapshot_at=round_at[row.forecast.trace_id]) for row in graded.rows if row.forecast)
+    return replace(graded, rows=tuple(rows))
+
+
+def _skill(variant: str, graded: Graded) -> VariantSkill:
+    scores = score(graded)
+    crowd, skill = scores.crowd_brier, scores.skill
+    return VariantSkill(
+        variant=variant,
+        n_forecasts=scores.n_forecasts,
+        n_events=scores.n_events,
+        brier=scores.brier.arena,
+        n_priced_events=scores.n_priced_events,
+        priced_brier=None if crowd is None or skill is None else crowd - skill,
+        crowd_brier=crowd,
+        skill=skill,
+        skill_ci=scores.skill_ci,
+    )

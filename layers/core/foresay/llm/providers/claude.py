@@ -1,0 +1,102 @@
+"""Claude, through the `anthropic` SDK."""
+
+import threading
+from typing import TYPE_CHECKING, Any
+
+from foresay.domain.errors import KeyRejected, ServiceError
+from foresay.domain.text import well_formed
+from foresay.llm.chat import MAX_REPLY_BYTES, ChatRequest, Completion, StopReason, Usage
+from foresay.runtime.deadline import Deadline
+from foresay.services.http import Http, HttpResponse, checking_reply_form, read_bounded
+
+if TYPE_CHECKING:
+    import anthropic
+
+_SERVICE = "anthropic"
+_STOPS = {
+    "max_tokens": StopReason.CUT_OFF,
+    "model_context_window_exceeded": StopReason.CUT_OFF,
+    "refusal": StopReason.REFUSED,
+    "schema_enforcement_failed": StopReason.RESEND,
+}
+# An empty account, or one whose data retention the model does not allow.
+_ACCOUNT_FAULTS = (
+    b"enforced_spend_limit_reached",
+    b"credit balance",
+    b"usage limit",
+    b"spend limit",
+    b"retention",
+)
+
+
+class Claude:
+    def __init__(self, http: Http, key: str, base_url: str | None) -> None:
+        self._http = http
+        self._key = key
+        self._base_url = base_url
+        self._lock = threading.Lock()
+        self._client: anthropic.Anthropic | None = None
+
+    def warm_up(self) -> None:
+        self._sdk()
+
+    def complete(self, chat: ChatRequest, deadline: Deadline) -> Completion:
+        reply = deadline.run(lambda: self._send(chat, deadline), _SERVICE)
+        if reply.status in (401, 402, 403, 404) or (
+            reply.status >= 400 and any(sign in reply.body for sign in _ACCOUNT_FAULTS)
+        ):
+            raise KeyRejected(
+                f"Anthropic refused ANTHROPIC_API_KEY for {chat.model} ({reply.status}): {reply.excerpt()}"
+            )
+        with checking_reply_form(_SERVICE):
+            message = reply.json()
+            text = "".join(block["text"] for block in message["content"] if block["type"] == "text")
+            reason = str(message["stop_reason"])
+            return Completion(well_formed(text), _STOPS.get(reason, StopReason.DONE), reason, _usage(message))
+
+    def _send(self, chat: ChatRequest, deadline: Deadline) -> HttpResponse:
+        client = self._sdk()
+        import anthropic
+        import httpx2
+
+        request: dict[str, Any] = {
+            "model": chat.model,
+            "max_tokens": chat.max_tokens,
+            "system": chat.system,
+            "messages": [{"role": "user", "content": chat.prompt}],
+            "output_config": {"format": {"type": "json_schema", "schema": chat.schema}},
+        }
+        if chat.effort:
+            request["thinking"] = {"type": "adaptive"}
+            request["output_config"]["effort"] = chat.effort
+        seconds = max(deadline.remaining, 0.001)
+        # The raw reply, because the SDK neither bounds its size nor checks its form.
+        try:
+            with client.messages.with_streaming_response.create(**request, timeout=seconds) as response:
+                body = read_bounded(_SERVICE, response.iter_bytes(), MAX_REPLY_BYTES, seconds)
+                return HttpResponse(_SERVICE, response.status_code, {}, body)
+        except anthropic.APIStatusError as error:
+            body = self._http.redact(error.response.text[:4000]).encode()
+            return HttpResponse(_SERVICE, error.status_code, dict(error.response.headers), body)
+        except (anthropic.APIError, httpx2.HTTPError) as error:
+            cause = error.__cause__ or error
+            unsent = isinstance(cause, httpx2.ConnectError | httpx2.ConnectTimeout)
+            message = f"{_SERVICE} could not be reached: {type(cause).__name__}"
+            raise ServiceError(message, transient=True, may_be_billed=not unsent) from None
+
+    def _sdk(self) -> "anthropic.Anthropic":
+        with self._lock:
+            if self._client is None:
+                import anthropic
+
+                # The SDK would obey any retry-after, and its retries would bypass the ledger.
+                self._client = anthropic.Anthropic(api_key=self._key, base_url=self._base_url, max_retries=0)
+                self._client.messages.with_streaming_response  # noqa: B018 - loaded on first use
+            return self._client
+
+
+def _usage(message: dict[str, Any]) -> Usage | None:
+    if not (usage := message.get("usage")):
+        return None
+    cached = (usage.get("cache_creation_input_tokens") or 0) + (usage.get("cache_read_input_tokens") or 0)
+    return Usage(max(0, int(usage["input_tokens"] + cached)), max(0, int(usage["output_tokens"])))

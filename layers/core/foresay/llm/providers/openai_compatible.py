@@ -1,0 +1,87 @@
+"""Chat completions, as OpenAI, OpenRouter and local servers speak them."""
+
+import re
+from dataclasses import dataclass, field
+from typing import Any
+
+from foresay.domain.errors import KeyRejected, ServiceError
+from foresay.domain.text import clip, well_formed
+from foresay.llm.chat import MAX_REPLY_BYTES, ChatRequest, Completion, StopReason, Usage
+from foresay.runtime.deadline import Deadline
+from foresay.services.http import Http, HttpResponse, checking_reply_form
+
+_MODERATED = re.compile(rb"flagged|moderation", re.IGNORECASE)
+_STOPS = {"length": StopReason.CUT_OFF, "content_filter": StopReason.REFUSED}
+
+
+@dataclass
+class OpenAICompatible:
+    http: Http
+    service: str
+    """`openai`, `openrouter` or `local`."""
+    base_url: str
+    key: str | None = field(default=None, repr=False)
+
+    def warm_up(self) -> None:
+        self.http.warm_up()
+
+    def complete(self, chat: ChatRequest, deadline: Deadline) -> Completion:
+        reply = self.http.send(
+            self.service,
+            "POST",
+            f"{self.base_url.rstrip('/')}/chat/completions",
+            deadline,
+            max_bytes=MAX_REPLY_BYTES,
+            json=self._body(chat),
+            headers={"Authorization": f"Bearer {self.key}"} if self.key else {},
+        )
+        self._check_key(chat, reply.status, reply)
+        with checking_reply_form(self.service):
+            found = reply.json()
+            # OpenRouter can send a refusal's status inside a 200.
+            if isinstance(fault := found.get("error"), dict):
+                self._check_key(chat, fault.get("code"), reply)
+            return self._completion(found)
+
+    def _check_key(self, chat: ChatRequest, status: object, reply: HttpResponse) -> None:
+        # A moderated prompt is one question's trouble; any other 403 is the key's.
+        forbidden = status == 403 and not _MODERATED.search(reply.body)
+        if status in (401, 402, 404) or forbidden or (status == 429 and b"insufficient_quota" in reply.body):
+            raise KeyRejected(
+                f"{self.service} refused {self.service.upper()}_API_KEY for {chat.model}"
+                f" ({status}): {self.http.redact(reply.excerpt())}"
+            )
+
+    def _body(self, chat: ChatRequest) -> dict[str, Any]:
+        body: dict[str, Any] = {
+            "model": chat.model,
+            "messages": [
+                {"role": "system", "content": chat.system},
+                {"role": "user", "content": chat.prompt},
+            ],
+            "max_completion_tokens": chat.max_tokens,
+            "response_format": {
+                "type": "json_schema",
+                "json_schema": {"name": "reply", "strict": True, "schema": chat.schema},
+            },
+        }
+        if chat.effort:
+            body["reasoning_effort"] = chat.effort
+        return body
+
+    def _completion(self, reply: dict[str, Any]) -> Completion:
+        choice = (reply.get("choices") or [{}])[0]
+        reason = str(choice.get("finish_reason"))
+        # OpenRouter reports a failure during generation inside a 200.
+        if (fault := reply.get("error") or choice.get("error")) or reason == "error":
+            detail = clip(self.http.redact(str(fault or reason)), 300)
+            raise ServiceError(f"{self.service} failed: {detail}", transient=True, may_be_billed=True)
+        message, counts = choice["message"], reply.get("usage")
+        usage = None
+        if counts:
+            tokens = (max(0, int(counts[name])) for name in ("prompt_tokens", "completion_tokens"))
+            usage = Usage(next(tokens), next(tokens), float(counts.get("cost") or 0))
+        stop = StopReason.REFUSED if message.get("refusal") else _STOPS.get(reason, StopReason.DONE)
+        return Completion(
+            well_formed(message.get("content") or message.get("refusal") or ""), stop, reason, usage
+        )

@@ -1,0 +1,1 @@
+"""What bounds every outside call: the deadline, retries and the spending meter."""

@@ -1,0 +1,1 @@
+"""Clients for free feeds of sports scores and prices."""

@@ -1,0 +1,88 @@
+"""ESPN's scoreboard. It is unofficial, and a board is one US Eastern day."""
+
+from collections import Counter
+from dataclasses import dataclass, replace
+from datetime import date, datetime
+from enum import StrEnum
+from typing import Any
+
+from foresay.domain.times import read_time
+from foresay.runtime.deadline import Deadline
+from foresay.services.http import Http, checking_reply_form
+
+SERVICE = "espn"
+LEAGUES = {"mlb": "baseball/mlb", "nba": "basketball/nba", "nhl": "hockey/nhl", "wnba": "basketball/wnba"}
+_CALLED_OFF = ("STATUS_POSTPONED", "STATUS_CANCELED", "STATUS_FORFEIT")
+
+
+class Stage(StrEnum):
+    SCHEDULED = "scheduled"
+    WON = "won"
+    TIED = "tied"
+    CALLED_OFF = "called_off"
+    UNDECIDED = "undecided"
+    """Under way, suspended, not yet fixed, or reported in a way that contradicts itself."""
+
+
+@dataclass(frozen=True, slots=True)
+class Game:
+    id: str
+    starts_at: datetime
+    home: str
+    away: str
+    stage: Stage
+    winner: str | None
+    doubleheader: bool
+
+
+@dataclass
+class Espn:
+    http: Http
+
+    def board(self, league: str, day: date, deadline: Deadline) -> list[Game]:
+        import httpx
+
+        path = f"/apis/site/v2/sports/{LEAGUES[league]}/scoreboard"
+        reply = self.http.get_json(
+            SERVICE,
+            self.http.url(SERVICE, "https://site.api.espn.com", path),
+            deadline,
+            params={"dates": f"{day:%Y%m%d}"},
+            # ESPN refuses a bare product name and a browser's alike, but takes the library's own.
+            headers={"User-Agent": f"python-httpx/{httpx.__version__}"},
+        )
+        with checking_reply_form(SERVICE):
+            games = [game for event in reply["events"] if (game := _game(event))]
+        meetings = Counter(frozenset((game.home, game.away)) for game in games)
+        return [
+            replace(game, doubleheader=True) if meetings[frozenset((game.home, game.away))] > 1 else game
+            for game in games
+        ]
+
+
+def _game(event: dict[str, Any]) -> Game | None:
+    competition = (event.get("competitions") or [{}])[0]
+    sides = {side["homeAway"]: side for side in competition.get("competitors", ())}
+    if sides.keys() != {"home", "away"}:
+        return None
+    home, away = (str(sides[side]["team"]["displayName"]) for side in ("home", "away"))
+    status, winner = event["status"]["type"], None
+    if status["name"] in _CALLED_OFF:
+        stage = Stage.CALLED_OFF
+    elif status["name"] == "STATUS_FINAL" and status["completed"] is True:
+        stage, winner = _final([*sides.values()])
+    else:
+        fixed = competition.get("timeValid", True) and home != away and "TBD" not in (home, away)
+        stage = Stage.SCHEDULED if status["name"] == "STATUS_SCHEDULED" and fixed else Stage.UNDECIDED
+    notes = " ".join(note.get("headline") or "" for note in competition.get("notes") or ())
+    starts_at = read_time(event["date"]).first
+    return Game(str(event["id"]), starts_at, home, away, stage, winner, "doubleheader" in notes.lower())
+
+
+def _final(sides: list[dict[str, Any]]) -> tuple[Stage, str | None]:
+    """The flag and the score must agree."""
+    flagged = [side for side in sides if side.get("winner") is True]
+    low, high = sorted(sides, key=lambda side: int(side["score"]))
+    if int(low["score"]) == int(high["score"]):
+        return Stage.UNDECIDED if flagged else Stage.TIED, None
+    return (Stage.WON, high["team"]["displayName"]) if flagged == [high] else (Stage.UNDECIDED, None)

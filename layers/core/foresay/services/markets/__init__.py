@@ -1,0 +1,1 @@
+"""Clients for the prediction markets, Kalshi and Polymarket."""

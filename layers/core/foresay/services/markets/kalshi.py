@@ -1,0 +1,118 @@
+"""Kalshi's prices. Nothing else leaves this file: today's market record reveals the outcome."""
+
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+from typing import Any
+
+from foresay.domain.errors import ServiceError
+from foresay.domain.question import Quote, book_price
+from foresay.domain.text import normalize
+from foresay.domain.times import Clock
+from foresay.runtime.deadline import Deadline
+from foresay.services.http import Http, checking_reply_form
+from foresay.services.markets.quotes import Observation, by_label, get_or_none, quote_of
+from foresay.storage.rate_limit import RateLimit
+
+CANDLES_PER_MINUTE = 480
+_SERVICE = "kalshi"
+# Idle periods have no candle, so a quiet market needs the longer look back.
+_LOOK_BACKS = ((60, timedelta(days=14)), (1440, timedelta(days=365)))
+
+Market = dict[str, Any]
+
+
+@dataclass
+class Kalshi:
+    http: Http
+    clock: Clock
+    candle_limit: RateLimit
+
+    def quote(
+        self, ticker: str, labels: tuple[str, ...], at: datetime | None, deadline: Deadline
+    ) -> Quote | None:
+        sides = by_label(labels, [("yes", True), ("no", False)])
+        yes_no = len(labels) == len(sides) == 2
+        with checking_reply_form(_SERVICE):
+            series, markets = self._markets(ticker, yes_no or len(labels) == 1, at is not None, deadline)
+
+            def observe(market: Market) -> Observation | None:
+                return self._now(market) if at is None else self._then(series, market, at, deadline)
+
+            if yes_no and len(markets) == 1 and normalize(markets[0].get("yes_sub_title") or "") != "no":
+                if not (yes := observe(markets[0])):
+                    return None
+                no = (round(1 - yes[0], 9), yes[1])
+                return quote_of({label: yes if is_yes else no for label, is_yes in sides.items()}, _SERVICE)
+            matched = by_label(labels, [(market.get("yes_sub_title") or "", market) for market in markets])
+            return quote_of({label: observe(market) for label, market in matched.items()}, _SERVICE)
+
+    def _markets(
+        self, ticker: str, one_market: bool, past: bool, deadline: Deadline
+    ) -> tuple[str | None, list[Market]]:
+        """The series ticker if known, and the markets under an event's or a market's ticker."""
+        if found := self._event(ticker, past, deadline):
+            return found
+        reply = self._get(f"/markets/{ticker}", deadline)
+        if not reply and past:
+            reply = self._get(f"/historical/markets/{ticker}", deadline)
+        if not reply:
+            return None, []
+        market = reply["market"]
+        siblings = None if one_market else self._event(market["event_ticker"], past, deadline)
+        return siblings or (None, [market])
+
+    def _event(self, ticker: str, past: bool, deadline: Deadline) -> tuple[str | None, list[Market]] | None:
+        if not (reply := self._get(f"/events/{ticker}", deadline, with_nested_markets="true")):
+            return None
+        markets = [*(reply["event"].get("markets") or reply.get("markets") or [])]
+        if past:
+            # Markets that settled long ago vanish from the event. Leaving them out would show which did.
+            settled = self._get("/historical/markets", deadline, event_ticker=ticker, limit=1000)
+            markets += settled["markets"] if settled else []
+        return reply["event"].get("series_ticker"), list({m["ticker"]: m for m in markets}.values())
+
+    def _now(self, market: Market) -> Observation | None:
+        bid, ask, last = (_dollars(market, name) for name in ("yes_bid", "yes_ask", "last_price"))
+        return _observation(bid, ask, last, self.clock.now())
+
+    def _then(
+        self, series: str | None, market: Market, at: datetime, deadline: Deadline
+    ) -> Observation | None:
+        ticker, end = market["ticker"], int(at.timestamp())
+        routes = [f"/series/{series or ticker.partition('-')[0]}/markets", "/historical/markets"]
+        for minutes, span in _LOOK_BACKS:
+            window = {"start_ts": int((at - span).timestamp()), "end_ts": end, "period_interval": minutes}
+            for route in routes:
+                with deadline.queueing():
+                    self.candle_limit.take_turn(lambda seconds: deadline.check_queue(seconds, _SERVICE))
+                if reply := self._get(f"{route}/{ticker}/candlesticks", deadline, **window):
+                    if ended := [c for c in reply["candlesticks"] if c["end_period_ts"] <= end]:
+                        return _from_candle(max(ended, key=lambda candle: candle["end_period_ts"]))
+                    break
+        return None
+
+    def _get(self, path: str, deadline: Deadline, **params: Any) -> Any:
+        url = self.http.url(_SERVICE, "https://external-api.kalshi.com", f"/trade-api/v2{path}")
+        if not isinstance(reply := get_or_none(self.http, _SERVICE, url, deadline, **params), dict | None):
+            raise ServiceError(f"{_SERVICE} did not answer with an object")
+        return reply
+
+
+def _from_candle(candle: dict[str, Any]) -> Observation | None:
+    bid, ask, traded = (candle.get(part) or {} for part in ("yes_bid", "yes_ask", "price"))
+    last = _dollars(traded, "close") or _dollars(traded, "previous")
+    ended = datetime.fromtimestamp(candle["end_period_ts"], UTC)
+    return _observation(_dollars(bid, "close"), _dollars(ask, "close"), last, ended)
+
+
+def _observation(
+    bid: float | None, ask: float | None, last: float | None, at: datetime
+) -> Observation | None:
+    price = (last or None) if bid is None or ask is None else book_price(bid, ask)
+    return None if price is None else (price, at)
+
+
+def _dollars(record: dict[str, Any], name: str) -> float | None:
+    """Live routes add `_dollars` to a name, and historical ones do not."""
+    value = record.get(f"{name}_dollars", record.get(name))
+    return float(value) if isinstance(value, str) and value else None

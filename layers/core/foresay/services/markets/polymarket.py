@@ -1,0 +1,84 @@
+"""Polymarket's prices. Nothing else leaves this file: today's market record reveals the outcome."""
+
+import json
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from typing import Any
+from urllib.parse import urlsplit
+
+from foresay.domain.question import Quote, book_price
+from foresay.domain.times import Clock
+from foresay.runtime.deadline import Deadline
+from foresay.services.http import Http, checking_reply_form
+from foresay.services.markets.quotes import Observation, by_label, get_or_none, quote_of
+
+_SERVICE = "polymarket"
+
+Market = dict[str, Any]
+
+
+@dataclass
+class Polymarket:
+    http: Http
+    clock: Clock
+
+    def quote(
+        self, link: str, labels: tuple[str, ...], at: datetime | None, deadline: Deadline
+    ) -> Quote | None:
+        with checking_reply_form(_SERVICE):
+            markets = self._markets(link, deadline)
+            sides = [(market.get("groupItemTitle") or "", (market, 0)) for market in markets]
+            if len(markets) == 1:
+                sides += [
+                    (name, (markets[0], side)) for side, name in enumerate(_listed(markets[0], "outcomes"))
+                ]
+            observed = {
+                label: self._now(market, side) if at is None else self._then(market, side, at, deadline)
+                for label, (market, side) in by_label(labels, sides).items()
+            }
+            return quote_of(observed, _SERVICE)
+
+    def _markets(self, link: str, deadline: Deadline) -> list[Market]:
+        kind, *slugs = urlsplit(link).path.strip("/").split("/")
+        if kind == "event" and len(slugs) == 1 and (events := self._by_slug("/events", slugs[0], deadline)):
+            return list(events[0]["markets"])
+        return self._by_slug("/markets", slugs[-1], deadline)
+
+    def _by_slug(self, path: str, slug: str, deadline: Deadline) -> list[dict[str, Any]]:
+        url = self.http.url(_SERVICE, "https://gamma-api.polymarket.com", path)
+        # Settled markets are hidden unless asked for.
+        for also in ({}, {"closed": "true"}):
+            listed = get_or_none(self.http, _SERVICE, url, deadline, slug=slug, **also) or []
+            if found := [entry for entry in listed if entry.get("slug", slug) == slug]:
+                return found
+        return []
+
+    def _now(self, market: Market, side: int) -> Observation | None:
+        prices, bid, ask = _listed(market, "outcomePrices"), market.get("bestBid"), market.get("bestAsk")
+        empty_book = ask is not None and book_price(float(bid or 0), float(ask)) is None
+        if market.get("closed") or empty_book or side >= len(prices):
+            return None
+        return float(prices[side]), self.clock.now()
+
+    def _then(self, market: Market, side: int, at: datetime, deadline: Deadline) -> Observation | None:
+        tokens = _listed(market, "clobTokenIds") or _listed(market, "positionIds")
+        if side >= len(tokens):
+            return None
+        url = self.http.url(_SERVICE, "https://data-api.polymarket.com", "/v2/prices-history")
+        as_of = end = int(at.timestamp())
+        for _ in range(3):
+            reply = get_or_none(self.http, _SERVICE, url, deadline, token_id=tokens[side], as_of=as_of)
+            if not reply or not reply["data"]:
+                break
+            point = max(reply["data"], key=lambda candidate: candidate["timestamp"])
+            # A bucket's price may come from any moment in it.
+            if (ended := point["timestamp"] + point["resolution_seconds"]) <= end:
+                return float(point["price"]), datetime.fromtimestamp(ended, UTC)
+            as_of = min(point["timestamp"], as_of) - 1
+        return None
+
+
+def _listed(market: Market, name: str) -> list[Any]:
+    """Gamma sends these lists as JSON inside strings."""
+    value = market.get(name) or []
+    return list(json.loads(value) if isinstance(value, str) else value)

@@ -1,0 +1,1 @@
+"""Clients that fetch web pages, as they are today or as they were archived."""

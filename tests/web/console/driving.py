@@ -1,0 +1,95 @@
+"""Calling the console as its users do, and filling its store with invented forecasts."""
+
+import json
+import random
+import time
+from dataclasses import replace
+
+import lxml.html
+
+from foresay.domain.event import read_event
+from foresay.runtime.deadline import Deadline
+from tests.fakes.models import by_the_schema
+from tests.samples import CUTOFF, DEMO, MATCH, add_clean_pages, story
+
+TOKEN = "console-test-token-0123456789"
+BEARER = {"authorization": f"Bearer {TOKEN}"}
+HTML = {"accept": "text/html,application/xhtml+xml,*/*;q=0.8"}
+JSON = {"accept": "application/json"}
+PAGES = ("/dashboard", "/predictions", "/observatory", "/runs", "/compare", "/compare-open", "/events")
+FREE = {"dataset": "demo", "variants": ["market", "baseline"]}
+
+
+def page(response, status=200):
+    assert response.status_code == status, response.text[:2000]
+    return lxml.html.fromstring(response.text)
+
+
+def words(response, status=200):
+    return " ".join(page(response, status).text_content().split())
+
+
+def submit(browser, document, action, **typed):
+    """Send a page's form with what it already holds, as a browser would."""
+    form = next(form for form in document.forms if form.action.partition("#")[0] == action)
+    data = {}
+    for name, value in form.form_values():
+        data.setdefault(name, []).append(value)
+    return browser.post(action, data=data | typed, follow_redirects=True)
+
+
+def upload(client, content=None, **fields):
+    file = ("demo.jsonl", DEMO.read_bytes() if content is None else content)
+    return client.post("/datasets", files={"file": file}, data=fields)
+
+
+def jsonl(events):
+    return "\n".join(map(json.dumps, events)).encode()
+
+
+def finished(api, run_id):
+    give_up = time.monotonic() + 30
+    while (run := api.get(f"/runs/{run_id}").json())["status"] == "running":
+        assert time.monotonic() < give_up, run
+        time.sleep(0.03)
+    return run
+
+
+def replayed(api, order):
+    started = api.post("/runs", json=order)
+    assert started.status_code == 202, started.text
+    return finished(api, started.json()["run_id"])
+
+
+def forecast(app, body, variant="baseline"):
+    answer = app.service.predict(read_event(body), app.variant(variant), app.public_budget(), Deadline(20))
+    return app.traces.get(answer.forecast.trace_id)
+
+
+def copies(trace, numbers):
+    for number in numbers:
+        trace_id, question = f"{number:020x}", replace(trace.question, title=f"Game {number}")
+        made = replace(trace.forecast, trace_id=trace_id)
+        yield replace(trace, trace_id=trace_id, question=question, forecast=made)
+
+
+def researched_trace(app, world):
+    """A panel forecast with sources kept and dropped, and a reply that needed repair. Needs keys."""
+    add_clean_pages(world.web, 2)
+    world.web.honours_windows = False
+    world.web.add("https://late.example/report", story("The Kites won."), date="2026-06-10")
+    world.web.add("https://unarchived.example/blog", story("Nobody saved this."), date="2026-05-25")
+
+    def answer(asked):
+        if asked.role != "trial":
+            return by_the_schema(asked)
+        p = round(random.Random(len(world.models.asked)).uniform(0.55, 0.7), 2)
+        pairs = [{"outcome": "otters", "probability": p}, {"outcome": "Kites", "probability": 0.4}]
+        why = "Both clubs expect a full ground [1]. The Otters have the better keeper [2]."
+        return f"```json\n{json.dumps({'probabilities': pairs, 'confidence': 0.6, 'rationale': why})}\n```"
+
+    world.models.answer = answer
+    priced = {"crowd": {"Otters": 0.55, "Kites": 0.45}, "price_time": "2026-05-31T12:00:00Z"}
+    trace = forecast(app, MATCH | priced | {"as_of_date": CUTOFF}, "panel")
+    world.models.answer = by_the_schema
+    return trace

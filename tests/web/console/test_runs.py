@@ -1,0 +1,158 @@
+import base64
+import gzip
+import hashlib
+import threading
+
+import pytest
+
+from foresay.web.console.forms import MAX_UPLOAD_BYTES
+from tests.fakes.models import by_the_schema
+from tests.samples import DEMO, past_events
+from tests.web.console.driving import FREE, finished, jsonl, page, replayed, submit, upload, words
+
+PAID = {"dataset": "demo", "variants": ["opus_47"], "run_id": "paid", "workers": 1}
+
+
+@pytest.fixture
+def paying(console, api, keys):
+    keys("anthropic")
+    console.reload()
+    upload(api, jsonl(past_events(6)))
+
+
+def test_from_upload_to_report_through_the_forms(browser, api):
+    csrf = page(browser.get("/runs")).forms[0].fields["csrf"]
+    stored = browser.get(upload(browser, csrf=csrf).headers["location"])
+    assert "demo is stored, with 17 resolved questions" in words(stored)
+    estimate = page(submit(browser, page(stored), "/estimate", custom="market:floor=0.1"))
+    assert "For 48 forecasts" in estimate.text_content()
+    assert api.get("/runs").json()["runs"] == []
+
+    path, again = (submit(browser, estimate, "/runs").url.path for _ in range(2))
+    run = finished(api, path.removeprefix("/runs/"))
+    assert (again, run["run"]["attempt"]) == (path, 1), "a second click starts nothing"
+    assert (run["status"], list(run["scores"])) == ("complete", ["market", "baseline", "market:floor=0.1"])
+    assert not page(browser.get(path)).xpath("//meta[@http-equiv='refresh']")
+
+    comparison = page(browser.get("/compare"))
+    assert {"Is it better?", "Calibration", "Event by event"} <= set(comparison.xpath("//h2/text()"))
+    assert browser.get(comparison.xpath("//table//a/@href")[0]).status_code == 200
+    assert api.get("/compare").json()["report"] | {"format": 1} == api.get(f"{path}/report").json()
+
+    report = browser.get(f"{path}/report")
+    style = base64.b64encode(hashlib.sha256(page(report).find(".//style").text.encode()).digest()).decode()
+    assert f"style-src 'sha256-{style}';" in report.headers["content-security-policy"]
+
+
+def test_a_refused_order_keeps_what_was_typed(browser, api):
+    upload(api)
+    refused = page(submit(browser, page(browser.get("/runs")), "/estimate", lead="soon", max_usd="2"), 422)
+    assert "lead" in refused.find_class("alert")[0].text_content()
+    assert (refused.forms[1].fields["lead"], refused.forms[1].fields["max_usd"]) == ("soon", "2")
+
+
+def test_variants_must_be_named_and_a_name_is_not_reused(api):
+    upload(api)
+    for variants in ([], [{"name": "whole", "method": "market"}]):
+        assert api.post("/runs", json=FREE | {"variants": variants}).json()["error"]["field"] == "variants"
+    replayed(api, FREE | {"run_id": "one"})
+    assert api.post("/runs", json=FREE | {"run_id": "one", "limit": 2}).json()["error"]["field"] == "run_id"
+
+
+def test_no_typed_name_reaches_this_machines_files(api, tmp_path):
+    upload(api)
+    for name, content in (
+        ("mine.toml", "method = 'market'"),
+        ("prompt.txt", "Hi"),
+        ("past.jsonl", DEMO.read_text()),
+    ):
+        (tmp_path / name).write_text(content)
+    for folder in ("", "../", f"{tmp_path}/"):
+        variants = (
+            f"{folder}mine.toml",
+            f"opus_47:prompt={folder}prompt.txt",
+            f"baseline:history={folder}past.jsonl",
+        )
+        for change in ({"dataset": f"{folder}past.jsonl"}, *({"variants": [each]} for each in variants)):
+            for path in ("/estimate", "/runs"):
+                assert api.post(path, json=FREE | change | {"allow_contaminated": True}).status_code == 422
+        assert api.get("/events", params={"dataset": f"{folder}past.jsonl"}).status_code == 422
+
+
+def test_an_estimate_needs_no_key_but_a_start_does(api):
+    upload(api, jsonl(past_events(6)))
+    estimate = api.post("/estimate", json=PAID | {"max_usd": 0.01}).json()
+    assert estimate["estimate_usd"] > 0.01 and "exceeds the cap" in estimate["warnings"][0]
+    assert "ANTHROPIC_API_KEY" in api.post("/runs", json=PAID).json()["error"]["message"]
+
+
+def test_stopping_and_resuming(paying, api, browser, world):
+    asked, go_on = threading.Event(), threading.Event()
+
+    def held(question):
+        asked.set()
+        go_on.wait(20)
+        return by_the_schema(question)
+
+    world.models.answer = held
+    api.post("/runs", json=PAID)
+    assert asked.wait(20)
+    running = page(browser.get("/runs/paid"))
+    assert running.xpath("//meta[@http-equiv='refresh']") and not running.xpath("//input[@type!='hidden']")
+    for still in ("/runs/paid?watch=false", "/runs"):
+        assert not page(browser.get(still)).xpath("//meta[@http-equiv='refresh']")
+    assert "already running" in api.post("/runs/paid/resume").json()["error"]["message"]
+    assert "stopping" in words(submit(browser, running, "/runs/paid/stop"))
+    world.models.latency = 0.4
+    go_on.set()
+    stopped = finished(api, "paid")
+    assert stopped["status"] == "incomplete" and "it was stopped" in stopped["note"]
+
+    world.models.latency = 0
+    submit(browser, page(browser.get("/runs/paid")), "/runs/paid/resume")
+    assert finished(api, "paid")["status"] == "complete"
+    assert len(world.models.asked) == 6
+
+
+def test_a_run_that_met_its_cap_resumes_under_a_higher_one(paying, api):
+    assert replayed(api, PAID | {"max_usd": 0.001})["status"] == "incomplete"
+    assert api.post("/runs/paid/resume", json={"max_usd": -1}).json()["error"]["field"] == "max_usd"
+    assert api.post("/runs/paid/resume", json={"max_usd": 3}).status_code == 202
+    run = finished(api, "paid")
+    assert run["status"] == "complete" and 0 < run["spent_usd"] < 3
+
+
+def test_a_run_is_not_resumed_on_other_questions(paying, api):
+    replayed(api, PAID | {"max_usd": 0.001})
+    assert upload(api, jsonl(past_events(3))).json()["error"]["field"] == "name"
+    assert upload(api, jsonl(past_events(3)), replace="true").json()["dataset"]["resolved"] == 3
+    assert "was made with another dataset" in api.post("/runs/paid/resume").json()["error"]["message"]
+
+
+def test_a_run_on_a_file_says_how_to_resume_it_there(paying, api, browser, foresay, tmp_path):
+    (tmp_path / "my events.jsonl").write_bytes(jsonl(past_events(2)))
+    assert (
+        foresay("replay", "my events.jsonl", "--variant", "opus_47", "--max-usd", 0, "--run-id", "cli").code
+        == 1
+    )
+    command = "foresay replay 'my events.jsonl' --variant opus_47 --max-usd 0.0 --run-id cli"
+    assert command in words(browser.get("/runs/cli"))
+    assert command in api.post("/runs/cli/resume").json()["error"]["message"]
+
+
+@pytest.mark.parametrize("excess", [1, 1_000_000])
+def test_uploads_are_limited(api, excess):
+    refused = upload(api, b" " * (MAX_UPLOAD_BYTES + excess))
+    assert refused.status_code == 413 and "larger than 4 MB" in refused.json()["error"]["message"]
+
+
+def test_an_upload_may_be_compressed_and_must_be_a_dataset(api):
+    assert upload(api, gzip.compress(DEMO.read_bytes()), name="packed").json()["dataset"]["cases"] == 17
+    for refused in (
+        upload(api, b"\x00\x01"),
+        upload(api, name="../up"),
+        upload(api, name="live"),
+        api.post("/datasets"),
+    ):
+        assert refused.status_code == 422
+    assert [info["name"] for info in api.get("/runs").json()["datasets"]] == ["packed"]
