@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from foresay.forecasting.matching import match_labels
+from foresay.domain.matching import LENIENT, match_labels
 from foresay.forecasting.parse import parse_reply
 
 BOTH = {"A": 0.7, "B": 0.3}
@@ -111,12 +111,12 @@ def test_smart_quotes_inside_a_label_survive():
     ],
 )
 def test_labels_match_only_where_unique(written, labels, matched):
-    assert match_labels([written], labels)[0].matched == matched
+    assert match_labels([written], labels, LENIENT)[0].matched == matched
 
 
 @given(LABELS, st.lists(st.text(max_size=12), max_size=6))
 def test_exact_names_always_win_and_no_outcome_is_matched_twice(labels, noise):
-    decisions = match_labels([*noise, *labels], labels)
+    decisions = match_labels([*noise, *labels], labels, LENIENT)
     assert {d.written: d.matched for d in decisions if d.matched} == {label: label for label in labels}
 
 

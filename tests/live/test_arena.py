@@ -7,7 +7,7 @@ import pytest
 
 from foresay.live.arena import polling, windows
 from foresay.live.leases import LEASE_S, Checkpoint
-from foresay.runtime.deadline import gather, spawn
+from foresay.runtime.threads import gather, spawn
 from tests.fakes import arena as fake
 from tests.fakes.arena import refusal
 from tests.fakes.models import by_the_schema

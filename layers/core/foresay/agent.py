@@ -13,7 +13,7 @@ from foresay.domain.cutoff import CutoffOrigin
 from foresay.domain.forecast import Forecast, Status
 from foresay.domain.times import as_utc, read_time
 from foresay.domain.trace import Origin
-from foresay.forecasting.contamination import training_cutoff
+from foresay.forecasting.contamination import contamination_warnings
 from foresay.forecasting.request import ForecastRequest
 from foresay.live.arena.polling import lease_name
 from foresay.live.arena.windows import read_arena_event
@@ -85,9 +85,7 @@ class ForesayAgent(arena.Agent):
         as_of, origin, notes = self._cutoff(event)
         search = "none" if self._variant.search == "none" else "frozen"
         variant = self._variant.model_copy(update={"search": search, "history": ()})
-        memory = training_cutoff(variant, self._app.models.table)
-        if memory and memory.contaminates(as_of):
-            notes.append(f"CONTAMINATED: the model may recall the result, since {memory.why}")
+        notes += contamination_warnings(variant, self._app.models.table, as_of)
         self._notes += notes
         # The quote is never None, even when it is empty, so no price is looked up.
         question, supplied = read_arena_event(from_sdk_event(event), as_of)

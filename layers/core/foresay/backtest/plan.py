@@ -154,9 +154,7 @@ class ReplayPlanner:
         if memory and (tainted := len(cases) - len(clean)):
             if order.allow_contaminated:
                 clean = list(range(len(cases)))
-                warnings.append(
-                    f"CONTAMINATED: {tainted:,} forecasts may recall their result, since {memory.why}"
-                )
+                warnings.append(memory.warning(f"{tainted:,} forecasts may recall their result"))
             elif clean:
                 warnings.append(f"{tainted:,} forecasts were excluded, since {memory.why}")
             else:

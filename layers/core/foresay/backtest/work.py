@@ -4,6 +4,7 @@ import threading
 import time
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
+from itertools import takewhile
 
 from foresay.backtest.records import Progress, RunManifest, RunStatus, StopRequest, Task
 from foresay.backtest.store import RunStore, Slot
@@ -12,7 +13,8 @@ from foresay.domain.forecast import Forecast, Status
 from foresay.domain.trace import Origin
 from foresay.forecasting.pipeline import Pipeline
 from foresay.forecasting.request import ForecastRequest
-from foresay.runtime.deadline import Deadline, gather, spawn
+from foresay.runtime.deadline import Deadline
+from foresay.runtime.threads import ThreadPool
 from foresay.storage.traces import TraceStore
 
 FORECAST_S = 300
@@ -43,14 +45,13 @@ class ReplayWorker:
     resume_in_s: float | None = None
     """Set when work was handed back."""
     _over: threading.Event = field(default_factory=threading.Event)
-    _lock: threading.Lock = field(default_factory=threading.Lock)
     _tallies: list[_Tally] = field(default_factory=list)
     _checked_at: float = 0.0
 
     def work(self, batches: Iterable[int], threads: int) -> None:
-        queue = self._to_do(batches)
+        queue = takewhile(lambda _: not self._over.is_set(), self._to_do(batches))
         try:
-            gather([spawn(self._drain, queue) for _ in range(threads)])
+            ThreadPool(lambda item: self._forecast_task(*item), queue, threads).results()
         finally:
             self._over.set()
             for tally in self._tallies:
@@ -68,18 +69,12 @@ class ReplayWorker:
                 if slots := [slot for slot in slots if slot not in done]:
                     yield tally, task, slots
 
-    def _drain(self, queue: Iterator[tuple[_Tally, Task, list[Slot]]]) -> None:
+    def _forecast_task(self, tally: _Tally, task: Task, slots: list[Slot]) -> None:
         try:
-            while not self._over.is_set():
-                with self._lock:
-                    item = next(queue, None)
-                if not item:
-                    return
-                # One question's variants run in turn, so that the later ones share its evidence.
-                tally, task, slots = item
-                for slot in slots:
-                    if self._may_go_on():
-                        self._forecast(tally, task, slot)
+            # One question's variants run in turn, so that the later ones share its evidence.
+            for slot in slots:
+                if self._may_go_on():
+                    self._forecast(tally, task, slot)
         except LongWait as wait:
             self.resume_in_s = max(self.resume_in_s or 0, wait.seconds)
             self._over.set()

@@ -6,7 +6,8 @@ from functools import partial
 
 from foresay.domain.errors import ForesayError, KeyRejected
 from foresay.research.searching import KEYS, PROVIDER_ADVICE, choose_provider
-from foresay.runtime.deadline import Deadline, gather, spawn
+from foresay.runtime.deadline import Deadline
+from foresay.runtime.threads import gather, spawn
 from foresay.storage.protocols import Put
 from foresay.wiring import App
 

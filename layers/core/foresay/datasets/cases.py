@@ -73,14 +73,6 @@ def split_case(
     )
 
 
-def matching_label(written: str, labels: Sequence[str]) -> str | None:
-    """Exactly, then ignoring case and spacing. Punctuation stays: it tells "-0.1%" from "0.1%"."""
-    if written in labels:
-        return written
-    found = [label for label in labels if normalize(label) == normalize(written)]
-    return found[0] if len(found) == 1 else None
-
-
 def results_of(winners: Iterable[str], labels: Sequence[str]) -> dict[str, Result]:
     won = set(winners)
     return {label: Result.YES if label in won else Result.NO for label in labels}

@@ -6,6 +6,8 @@ from datetime import date, datetime
 from foresay.domain.variant import Variant
 from foresay.llm.models import ModelTable
 
+CONTAMINATED = "CONTAMINATED"
+
 
 @dataclass(frozen=True, slots=True)
 class TrainingCutoff:
@@ -16,6 +18,10 @@ class TrainingCutoff:
 
     def contaminates(self, cutoff: datetime) -> bool:
         return cutoff.date() <= self.through
+
+    def warning(self, subject: str = "this forecast may recall its result") -> str:
+        """Return the warning that marks contaminated forecasts."""
+        return f"{CONTAMINATED}: {subject}, since {self.why}"
 
 
 def training_cutoff(variant: Variant, models: ModelTable) -> TrainingCutoff | None:
@@ -35,6 +41,12 @@ def training_cutoff(variant: Variant, models: ModelTable) -> TrainingCutoff | No
             TrainingCutoff(variant.fitted_through, f"it was calibrated through {variant.fitted_through}")
         )
     return max(memories, key=lambda memory: memory.through, default=None)
+
+
+def contamination_warnings(variant: Variant, models: ModelTable, as_of: datetime) -> tuple[str, ...]:
+    """Return a warning if the variant may have been trained on what happened after `as_of`, else nothing."""
+    trained = training_cutoff(variant, models)
+    return (trained.warning(),) if trained and trained.contaminates(as_of) else ()
 
 
 def clean_alternative(variant: Variant, models: ModelTable, cutoffs: list[datetime]) -> str:

@@ -14,7 +14,8 @@ from foresay.research import gate
 from foresay.research.context import Context
 from foresay.research.prices import Prices
 from foresay.research.researcher import Researcher, from_supplied, needs_search
-from foresay.runtime.deadline import Deadline, spawn
+from foresay.runtime.deadline import Deadline
+from foresay.runtime.threads import spawn
 
 # Of the deadline. The trials need the larger part of a short one.
 _RESEARCH_SHARE = 0.5

@@ -6,9 +6,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from foresay.domain.matching import LENIENT, match_labels
 from foresay.domain.text import clip, well_formed
 from foresay.domain.trace import LabelDecision
-from foresay.forecasting.matching import match_labels
 from foresay.llm.replies import Found, find_json
 
 _NAME_KEYS = ("outcome", "market", "label", "name", "option")
@@ -127,7 +127,7 @@ def _read_pairs(
     objects: Sequence[dict[str, Any]],
 ) -> Parsed:
     numbers = {well_formed(name): number for name, value in pairs if (number := _number(value))}
-    decisions = match_labels(list(numbers), labels)
+    decisions = match_labels(list(numbers), labels, LENIENT)
     matched = {decision.matched: numbers[decision.written] for decision in decisions if decision.matched}
     probabilities, scaling = _in_range(matched)
     others = _share(objects, "each_other")

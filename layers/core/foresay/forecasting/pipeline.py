@@ -21,8 +21,9 @@ from foresay.llm.calls import Models
 from foresay.research.context import Context
 from foresay.research.prices import Prices
 from foresay.research.researcher import Researcher
-from foresay.runtime.deadline import Deadline, spawn
+from foresay.runtime.deadline import Deadline
 from foresay.runtime.meter import Meter
+from foresay.runtime.threads import spawn
 from foresay.storage.cache import Cache
 from foresay.storage.ledger import Budget, Ledger
 

@@ -15,7 +15,8 @@ from foresay.forecasting.pooling import pool
 from foresay.forecasting.priors import Priors
 from foresay.forecasting.prompt import forecast_prompt
 from foresay.research.context import Context
-from foresay.runtime.deadline import Deadline, spawn
+from foresay.runtime.deadline import Deadline
+from foresay.runtime.threads import spawn
 
 # With a second model named, the first may not use up all the time.
 _FIRST_MODEL_SHARE = 0.65

@@ -1,7 +1,6 @@
 """What a pass did, item by item, and the pool that works through the items."""
 
 import logging
-import threading
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
@@ -9,7 +8,7 @@ from enum import StrEnum
 from typing import Protocol, TypeVar
 
 from foresay.domain.errors import FatalError, ForesayError
-from foresay.runtime.deadline import gather, spawn
+from foresay.runtime.threads import ThreadPool
 
 WORKERS = 8
 INTERRUPTED = "interrupted"
@@ -91,24 +90,14 @@ class JobReport:
 
     def work(self, todo: Sequence[N], step: Callable[[N], JobItem], workers: int = WORKERS) -> None:
         """In order, a few at once. One item's failure is its own, unless it is a `FatalError`."""
-        queue, lock = iter(enumerate(todo)), threading.Lock()
-        done: dict[int, JobItem] = {}
-
-        def drain() -> None:
-            while True:
-                with lock:
-                    if not (taken := next(queue, None)):
-                        return
-                done[taken[0]] = self._attempt(taken[1], step)
-
-        draining = [spawn(drain) for _ in range(min(workers, len(todo)))]
+        pool = ThreadPool(lambda each: self._attempt(each, step), todo, min(workers, len(todo)))
         try:
-            gather(draining)
+            items = pool.results()
         except KeyboardInterrupt:
             self.raise_alarm(Alarm(INTERRUPTED, "the pass was interrupted; the next one goes on from here"))
             log.warning("finishing what is in flight, which may be paid for; Ctrl-C again abandons it")
-            gather(draining)
-        self.items += [done[position] for position in range(len(todo))]
+            items = pool.results()
+        self.items += items
 
     def _attempt(self, each: N, step: Callable[[N], JobItem]) -> JobItem:
         if self.ended:

@@ -14,13 +14,14 @@ from foresay.domain.question import Supplied
 from foresay.domain.records import digest
 from foresay.domain.trace import Origin, Trace
 from foresay.domain.variant import Variant
-from foresay.forecasting.contamination import training_cutoff
+from foresay.forecasting.contamination import contamination_warnings
 from foresay.forecasting.names import NameResolver
 from foresay.forecasting.pipeline import Pipeline
 from foresay.forecasting.request import ForecastRequest
 from foresay.live.history.store import LiveHistory
 from foresay.research.base_rates import History
-from foresay.runtime.deadline import Deadline, spawn
+from foresay.runtime.deadline import Deadline
+from foresay.runtime.threads import spawn
 from foresay.storage.cache import from_row, to_fields
 from foresay.storage.ledger import Budget
 from foresay.storage.protocols import Delete, Put, Store
@@ -120,11 +121,12 @@ class ForecastService:
             )
         as_of = read_as_of(event.as_of_date, now)
         table = self.pipeline.models.table
-        memory = best_effort(lambda: training_cutoff(variant, table), _brief(deadline), "reading the models")
-        warnings: tuple[str, ...] = ()
-        if memory and memory.contaminates(as_of):
-            warnings = (f"CONTAMINATED: this forecast may recall its result, since {memory.why}",)
-        return ForecastRequest(event.question, supplied, variant, Origin.PREDICT, as_of, warnings=warnings)
+        warnings = best_effort(
+            lambda: contamination_warnings(variant, table, as_of), _brief(deadline), "reading the models"
+        )
+        return ForecastRequest(
+            event.question, supplied, variant, Origin.PREDICT, as_of, warnings=warnings or ()
+        )
 
     def _with_history(self, job: ForecastRequest, deadline: Deadline) -> ForecastRequest:
         if not (names := job.variant.history):

@@ -27,7 +27,8 @@ from foresay.research.searching import (
     first_count,
 )
 from foresay.research.selection import Selection, best_supplied
-from foresay.runtime.deadline import Deadline, gather, spawn
+from foresay.runtime.deadline import Deadline
+from foresay.runtime.threads import gather, spawn
 from foresay.services.search.provider import Hit, SearchProvider
 
 # A critic's round is a model call and a search.

@@ -2,12 +2,13 @@
 
 import threading
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from concurrent.futures import Future, wait
 from contextlib import contextmanager
 from typing import Any, TypeVar
 
 from foresay.domain.errors import LongWait, OutOfTime
+from foresay.runtime.threads import spawn
 
 T = TypeVar("T")
 
@@ -87,23 +88,3 @@ class Deadline:
 
     def run(self, job: Callable[[], T], what: str) -> T:
         return self.result(spawn(job), what)
-
-
-def spawn(job: Callable[..., T], *args: Any) -> Future[T]:
-    """Run on a daemon thread: an executor's threads would block exit on an abandoned call."""
-    future: Future[T] = Future()
-
-    def run() -> None:
-        try:
-            future.set_result(job(*args))
-        except BaseException as error:  # noqa: BLE001 - handed to whoever waits
-            future.set_exception(error)
-
-    threading.Thread(target=run, daemon=True).start()
-    return future
-
-
-def gather(futures: Sequence[Future[T]]) -> list[T]:
-    """Every result, for jobs that keep to a deadline themselves. None is left running when one raises."""
-    wait(futures)
-    return [future.result() for future in futures]

@@ -11,9 +11,9 @@ from foresay.domain.text import clip
 from foresay.scoring.graded import Graded, Row
 from foresay.scoring.matching import (
     Snapshots,
-    by_label,
     is_two_way,
     own_labels,
+    probabilities_by_label,
     refusal,
     require_probabilities,
     with_other_side,
@@ -97,7 +97,7 @@ def _first_outcome(forecast: Forecast, tally: Counter[str]) -> float:
     if forecast.p_yes is not None:
         return forecast.p_yes
     if (labels := own_labels(forecast)) == YES_NO:
-        return with_other_side(by_label(forecast, labels), labels)[labels[0]]
+        return with_other_side(probabilities_by_label(forecast, labels), labels)[labels[0]]
     # Our own runs keep the question's order.
     tally["file_order"] += len(labels) > 1 and not forecast.trace_id
     return forecast.probabilities[labels[0]]
@@ -164,7 +164,7 @@ def _row(
 def _stated(forecast: Forecast, case: Case) -> Mapping[str, float]:
     labels = case.question.labels
     if forecast.probabilities or forecast.p_yes is None:
-        given = by_label(forecast, labels)
+        given = probabilities_by_label(forecast, labels)
     else:
         given = {labels[0]: forecast.p_yes}
     return with_other_side(given, labels) if is_two_way(case.question) else given

@@ -16,9 +16,9 @@ from foresay.scoring.compare import RESAMPLES
 from foresay.scoring.graded import Graded, Row, Rule
 from foresay.scoring.matching import (
     Snapshots,
-    by_label,
     is_two_way,
     own_labels,
+    probabilities_by_label,
     refusal,
     require_probabilities,
     with_other_side,
@@ -130,7 +130,7 @@ def _positions(forecast: Forecast, row: Row) -> dict[int, float]:
     if forecast.p_yes is not None and not (forecast.probabilities and row.question):
         given: Mapping[str, float] = {labels[0]: forecast.p_yes}
     else:
-        given = by_label(forecast, labels)
+        given = probabilities_by_label(forecast, labels)
     return {
         labels.index(label): p for label, p in (with_other_side(given, labels) if two_way else given).items()
     }

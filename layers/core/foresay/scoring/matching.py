@@ -6,10 +6,17 @@ from typing import Generic, Protocol, TypeVar
 
 from foresay.domain.errors import InputError
 from foresay.domain.forecast import Forecast
+from foresay.domain.matching import ALREADY_MATCHED, AMBIGUOUS, NO_SUCH_OUTCOME, match_labels, matching_label
 from foresay.domain.question import YES_NO, Question
 from foresay.domain.shape import ShapeKind
 from foresay.domain.text import clip, normalize
 from foresay.domain.times import iso
+
+_PROBLEMS = {
+    AMBIGUOUS: "fits several outcomes, or is given twice ({})",
+    ALREADY_MATCHED: "is given twice",
+    NO_SUCH_OUTCOME: "is not an outcome ({})",
+}
 
 
 class Snapshot(Protocol):
@@ -53,24 +60,17 @@ def require_probabilities(forecast: Forecast) -> None:
             raise refusal(forecast, f"the probability {value} is outside [0, 1]", "probabilities")
 
 
-def by_label(forecast: Forecast, labels: Sequence[str]) -> Mapping[str, float]:
+def probabilities_by_label(forecast: Forecast, labels: Sequence[str]) -> Mapping[str, float]:
     """Its probabilities under the question's own spelling. Outcomes that it leaves out are absent."""
-    known = set(labels)
-    if forecast.probabilities.keys() <= known:
+    if forecast.probabilities.keys() <= set(labels):
         return forecast.probabilities
-    alike: dict[str, list[str]] = {}
-    for label in labels:
-        alike.setdefault(normalize(label), []).append(label)
     matched: dict[str, float] = {}
-    for given, probability in forecast.probabilities.items():
-        fits = [given] if given in known else alike.get(normalize(given), [])
-        if len(fits) != 1:
-            problem = "fits several outcomes" if fits else "is not an outcome"
-            shown = clip(", ".join(map(repr, fits or labels)), 200)
-            raise refusal(forecast, f"{clip(given, 120)!r} {problem} ({shown})", "probabilities")
-        if fits[0] in matched:
-            raise refusal(forecast, f"{clip(fits[0], 120)!r} is given twice", "probabilities")
-        matched[fits[0]] = probability
+    for decision in match_labels(list(forecast.probabilities), labels):
+        if decision.matched is None:
+            problem = _PROBLEMS[decision.how].format(clip(", ".join(map(repr, labels)), 200))
+            name = matching_label(decision.written, labels) or decision.written
+            raise refusal(forecast, f"{clip(name, 120)!r} {problem}", "probabilities")
+        matched[decision.matched] = forecast.probabilities[decision.written]
     return matched
 
 

@@ -7,13 +7,13 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from foresay.domain.errors import FatalError, KeyRejected, ServiceError
+from foresay.domain.matching import by_label
 from foresay.domain.question import Resolution, Result
 from foresay.domain.text import clip
 from foresay.domain.times import Clock, as_utc
 from foresay.runtime.deadline import Deadline
 from foresay.runtime.retry import retrying
 from foresay.services.http import Http, checking_reply_form
-from foresay.services.markets.quotes import by_label
 
 if TYPE_CHECKING:
     import arena

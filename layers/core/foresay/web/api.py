@@ -10,7 +10,8 @@ from fastapi.responses import JSONResponse
 from foresay.domain.event import read_event
 from foresay.live.reply import reply_body
 from foresay.live.service import Answer
-from foresay.runtime.deadline import Deadline, spawn
+from foresay.runtime.deadline import Deadline
+from foresay.runtime.threads import spawn
 from foresay.version import __version__
 from foresay.web import onboarding
 from foresay.web.http import answer_errors_as_json, bearer_token, json_body, same_secret

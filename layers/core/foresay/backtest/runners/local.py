@@ -15,7 +15,7 @@ from foresay.backtest.work import ReplayWorker
 from foresay.domain.errors import ForesayError, InputError, StoreError
 from foresay.domain.question import MarketIds
 from foresay.forecasting.names import NameResolver
-from foresay.runtime.deadline import spawn
+from foresay.runtime.threads import spawn
 from foresay.storage.traces import TraceStore
 
 if TYPE_CHECKING:

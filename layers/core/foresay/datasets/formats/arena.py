@@ -5,11 +5,12 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AliasChoices, AliasPath, BaseModel, BeforeValidator, ConfigDict, Field
 
-from foresay.datasets.cases import Collector, is_either_or, matching_label, results_of, split_case
+from foresay.datasets.cases import Collector, is_either_or, results_of, split_case
 from foresay.datasets.files import File, located
 from foresay.datasets.syntax import read_json, read_text, records
 from foresay.domain.errors import InputError
 from foresay.domain.event import Event, Price, SourceItem, Text, read_event
+from foresay.domain.matching import matching_label
 from foresay.domain.question import MAX_OUTCOMES, Case, Dataset, Question, Quote, Result, Supplied
 from foresay.domain.times import TimeOrDay, read_time
 

@@ -2,12 +2,13 @@
 
 from dataclasses import replace
 
-from foresay.datasets.cases import Collector, abbreviate, is_either_or, matching_label, results_of, split_case
+from foresay.datasets.cases import Collector, abbreviate, is_either_or, results_of, split_case
 from foresay.datasets.files import located
 from foresay.datasets.syntax import is_blank, read_probability
 from foresay.datasets.tables import Layout, Line, Table
 from foresay.domain.errors import InputError
 from foresay.domain.event import read_event
+from foresay.domain.matching import matching_label
 from foresay.domain.question import Case, Dataset, Question, Quote, Result, Supplied
 from foresay.domain.shape import ShapeKind
 from foresay.domain.text import normalize

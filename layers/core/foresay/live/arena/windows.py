@@ -8,6 +8,7 @@ from foresay.backtest.work import FORECAST_S
 from foresay.domain.errors import ServiceError, StoreError
 from foresay.domain.event import market_ids, read_event
 from foresay.domain.forecast import Forecast, Status
+from foresay.domain.matching import by_label
 from foresay.domain.question import Question, Quote, Supplied
 from foresay.domain.times import iso
 from foresay.domain.trace import Origin
@@ -17,7 +18,6 @@ from foresay.live.leases import Checkpoint, Lease
 from foresay.live.service import ForecastService
 from foresay.runtime.deadline import Deadline
 from foresay.services.arena import SERVICE, Arena, ArenaEvent, Window
-from foresay.services.markets.quotes import by_label
 from foresay.storage.ledger import Budget
 
 SUBMITTING_S = 60

@@ -1,7 +1,5 @@
 """The dataset named `live`: resolved live questions, with what was known when they were forecast."""
 
-from concurrent.futures import ThreadPoolExecutor
-
 from foresay.datasets.catalog import LIVE
 from foresay.domain.errors import InputError
 from foresay.domain.evidence import EvidenceKind
@@ -9,6 +7,7 @@ from foresay.domain.question import Case, Dataset, Quote, Source, Supplied
 from foresay.domain.trace import Trace
 from foresay.live.history.rounds import Round, settled
 from foresay.live.history.store import LiveHistory
+from foresay.runtime.threads import ThreadPool
 from foresay.storage.traces import TraceStore
 
 _READERS = 16
@@ -22,8 +21,7 @@ def live_dataset(record: LiveHistory, traces: TraceStore) -> Dataset:
             return None
 
     found = settled(record)
-    with ThreadPoolExecutor(_READERS) as pool:
-        frozen = list(filter(None, pool.map(freeze, found.rounds)))
+    frozen = list(filter(None, ThreadPool(freeze, found.rounds, _READERS).results()))
     left_out, warnings = found.reasons(), []
     if lost := len(found.rounds) - len(frozen):
         left_out["the trace is no longer stored"] = lost

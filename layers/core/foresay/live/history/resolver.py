@@ -5,8 +5,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
-from foresay.datasets.cases import abbreviate, is_either_or, matching_label, results_of
+from foresay.datasets.cases import abbreviate, is_either_or, results_of
 from foresay.domain.errors import FatalError, InputError, ServiceError
+from foresay.domain.matching import matching_label
 from foresay.domain.question import Question, Resolution, Result
 from foresay.domain.shape import ShapeKind
 from foresay.domain.times import Clock, iso

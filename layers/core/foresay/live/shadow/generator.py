@@ -17,7 +17,8 @@ from foresay.live.shadow.questions import (
     game_fixture,
     index_fixture,
 )
-from foresay.runtime.deadline import Deadline, gather, spawn
+from foresay.runtime.deadline import Deadline
+from foresay.runtime.threads import gather, spawn
 from foresay.services.feeds import coinbase, espn, yahoo
 
 SOURCES = (*espn.LEAGUES, yahoo.SERVICE, coinbase.SERVICE)

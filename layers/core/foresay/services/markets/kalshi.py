@@ -5,12 +5,13 @@ from datetime import UTC, datetime, timedelta
 from typing import Any
 
 from foresay.domain.errors import ServiceError
+from foresay.domain.matching import by_label
 from foresay.domain.question import Quote, book_price
 from foresay.domain.text import normalize
 from foresay.domain.times import Clock
 from foresay.runtime.deadline import Deadline
 from foresay.services.http import Http, checking_reply_form
-from foresay.services.markets.quotes import Observation, by_label, get_or_none, quote_of
+from foresay.services.markets.quotes import Observation, get_or_none, quote_of
 from foresay.storage.rate_limit import RateLimit
 
 CANDLES_PER_MINUTE = 480

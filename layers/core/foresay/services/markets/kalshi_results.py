@@ -3,12 +3,13 @@
 from dataclasses import dataclass
 from typing import Any
 
+from foresay.domain.matching import by_label
 from foresay.domain.question import Question, Resolution, Result
 from foresay.domain.text import content_words, normalize
 from foresay.domain.times import Clock, read_time
 from foresay.runtime.deadline import Deadline
 from foresay.services.http import Http, checking_reply_form
-from foresay.services.markets.quotes import by_label, get_or_none
+from foresay.services.markets.quotes import get_or_none
 
 SERVICE = "kalshi"
 # A market that is only `determined` can still be disputed and amended.

@@ -6,11 +6,12 @@ from datetime import UTC, datetime
 from typing import Any
 from urllib.parse import urlsplit
 
+from foresay.domain.matching import by_label
 from foresay.domain.question import Quote, book_price
 from foresay.domain.times import Clock
 from foresay.runtime.deadline import Deadline
 from foresay.services.http import Http, checking_reply_form
-from foresay.services.markets.quotes import Observation, by_label, get_or_none, quote_of
+from foresay.services.markets.quotes import Observation, get_or_none, quote_of
 
 _SERVICE = "polymarket"
 

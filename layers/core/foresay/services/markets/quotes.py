@@ -1,16 +1,14 @@
 """What the price venues share: finding an outcome's market by its label, never by a similar title."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from datetime import datetime
-from typing import Any, TypeVar
+from typing import Any
 
 from foresay.domain.errors import ServiceError
 from foresay.domain.question import Quote
-from foresay.domain.text import normalize
 from foresay.runtime.deadline import Deadline
 from foresay.services.http import Http
 
-T = TypeVar("T")
 Observation = tuple[float, datetime]
 
 
@@ -25,14 +23,6 @@ def get_or_none(http: Http, service: str, url: str, deadline: Deadline, **params
     if not reply and reply != []:
         raise ServiceError(f"{service} sent an empty reply")
     return reply
-
-
-def by_label(labels: Sequence[str], named: Sequence[tuple[str, T]]) -> dict[str, T]:
-    """Each label's entry, where exactly one bears its name."""
-    entries: dict[str, list[T]] = {}
-    for name, entry in named:
-        entries.setdefault(normalize(name), []).append(entry)
-    return {label: found[0] for label in labels if len(found := entries.get(normalize(label), [])) == 1}
 
 
 def quote_of(observed: Mapping[str, Observation | None], venue: str) -> Quote | None:
