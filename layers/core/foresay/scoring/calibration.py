@@ -1,4 +1,4 @@
-"""Whether things given 70% happen 70% of the time, over the arena's ten bins."""
+"""Measure calibration: whether outcomes given 70% happen 70% of the time. It uses the arena's ten bins."""
 
 from dataclasses import dataclass
 
@@ -11,29 +11,37 @@ BINS = 10
 
 @dataclass(frozen=True, slots=True)
 class Bin:
+    """One point of a reliability diagram: the outcomes given a probability from `low` to `high`."""
+
     low: float
     high: float
     count: int
     forecast: float
-    """The mean probability given."""
+    """The mean probability of the outcomes in the bin."""
     observed: float
-    """The share that happened."""
+    """The share of those outcomes that happened."""
 
 
 @dataclass(frozen=True, slots=True)
 class Murphy:
-    """brier = reliability - resolution + uncertainty + within_bins, with every outcome weighted alike."""
+    """Murphy's decomposition of the Brier score, with every outcome weighted equally.
+
+    brier = reliability - resolution + uncertainty + within_bins. Lower reliability and higher resolution are
+    better.
+    """
 
     brier: float
     reliability: float
     resolution: float
     uncertainty: float
     within_bins: float
-    """What is lost by rounding forecasts into bins."""
+    """The remainder, which comes from grouping different probabilities into one bin."""
 
 
 @dataclass(frozen=True, slots=True)
 class Calibration:
+    """The expected calibration error (ECE), Murphy's decomposition and the reliability diagram."""
+
     ece: float | None = None
     murphy: Murphy | None = None
     bins: tuple[Bin, ...] = ()
@@ -41,15 +49,20 @@ class Calibration:
 
 
 def calibration(p: Floats, y: Floats) -> Calibration:
+    """Measure the calibration of probabilities `p` against results `y` (1, 0, or NaN for void).
+
+    ECE is the mean of |forecast - observed| over the bins, weighted by their counts, so 0 is perfect. It is
+    None when no outcome has a result.
+    """
     p, y = p[~np.isnan(y)], y[~np.isnan(y)]
     if not len(p):
         return Calibration()
     # Rounded first, so that 0.8999999999999999 falls in the bin that starts at 0.9.
-    place = np.minimum(np.round(p * BINS, 9).astype(np.intp), BINS - 1)
-    counts = np.bincount(place)
+    bin_index = np.minimum(np.round(p * BINS, 9).astype(np.intp), BINS - 1)
+    counts = np.bincount(bin_index)
     used = np.flatnonzero(counts)
-    forecast = np.bincount(place, p)[used] / counts[used]
-    observed = np.bincount(place, y)[used] / counts[used]
+    forecast = np.bincount(bin_index, p)[used] / counts[used]
+    observed = np.bincount(bin_index, y)[used] / counts[used]
     share, base_rate = counts[used] / len(p), float(y.mean())
     brier = float(((p - y) ** 2).mean())
     reliability = float(share @ (forecast - observed) ** 2)

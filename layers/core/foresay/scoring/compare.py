@@ -1,4 +1,4 @@
-"""Whether B is better than A, on the forecasts that both made."""
+"""Decide whether forecasts B are better than forecasts A, on the questions that both answered."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -12,16 +12,18 @@ from foresay.domain.forecast import Status
 from foresay.domain.text import clip
 from foresay.scoring.bootstrap import Interval
 from foresay.scoring.columns import Columns
+from foresay.scoring.figures import counted
 from foresay.scoring.graded import Graded, Row, Rule
-from foresay.scoring.matching import Snapshots
-from foresay.scoring.wording import counted
+from foresay.scoring.matching import SnapshotIndex
 
 RESAMPLES = 50_000
 FEW_EVENTS = 20
-_FLOAT_NOISE = 1e-12
+FLOAT_NOISE = 1e-12
 
 
 class Verdict(StrEnum):
+    """The conclusion of a comparison: B should replace A, B is worse, or the data cannot tell."""
+
     PROMOTE = "promote"
     WORSE = "worse"
     INCONCLUSIVE = "inconclusive"
@@ -29,17 +31,19 @@ class Verdict(StrEnum):
 
 @dataclass(frozen=True, slots=True)
 class Comparison:
+    """The paired difference in Brier score between sides A and B, with a verdict and its reasons."""
+
     rule: Rule
     n_events: int
     delta: float | None
-    """B minus A, so negative means that B is better."""
+    """B's Brier score minus A's. Negative means that B is better. None if they share no scored event."""
     ci: Interval | None
     verdict: Verdict
     reasons: tuple[str, ...]
     n_forecasts: int
     brier_a: float | None
     brier_b: float | None
-    """With `brier_a`, on the shared forecasts only."""
+    """`brier_a` and `brier_b` cover only the forecasts that both sides made."""
     detectable: float | None
     """The smallest true difference that a sample like this would detect four times in five."""
     min_gain: float
@@ -52,12 +56,17 @@ class Comparison:
 def compare(
     a: Graded, b: Graded, *, rule: str | None = None, min_gain: float = 0.01, complete: bool = True
 ) -> Comparison:
-    """`complete` is the caller's word that neither side is a run that stopped early."""
+    """Compare B with A on the forecasts that both made.
+
+    B is promoted when it lowers the Brier score by more than `min_gain`, the 95% interval excludes zero,
+    skill against the market does not fall, and neither side has missing or late forecasts. B is worse when
+    the whole interval is above zero. Pass `complete=False` if a run stopped early: B is then never promoted.
+    """
     if not 0 <= min_gain < float("inf"):
         raise InputError(f"min_gain: must be zero or more, not {min_gain}", field="min_gain")
     first_only = a.first_only or b.first_only
-    used = _rule(rule, first_only)
-    rows_a, rows_b = _pairs(a, b)
+    used = _choose_rule(rule, first_only)
+    rows_a, rows_b = _paired_rows(a, b)
     left, right = Columns(rows_a), Columns(rows_b)
     losses_a, losses_b = left.losses(used), right.losses(used)
     differences = losses_b - losses_a
@@ -65,28 +74,28 @@ def compare(
     sample = left.sample(differences, used)
     skill_rule = Rule.SINGLE_BINARY if first_only else Rule.ARENA
     skill_delta = left.sample(right.skills(skill_rule) - left.skills(skill_rule), skill_rule).mean
-    gaps = _gaps(a, b, complete)
+    problems = _completeness_problems(a, b, complete)
     ci = sample.interval(RESAMPLES)
-    verdict, reasons = _judge(sample.mean, ci, min_gain, skill_delta, gaps)
+    verdict, reasons = _verdict(sample.mean, ci, min_gain, skill_delta, problems)
     return Comparison(
         rule=used,
         n_events=sample.n_events,
         delta=sample.mean,
         ci=ci,
         verdict=verdict,
-        reasons=(*reasons, *_leaks(rows_a, rows_b)),
+        reasons=(*reasons, *_hindsight_notes(rows_a, rows_b)),
         n_forecasts=int(shared.sum()),
         brier_a=left.sample(losses_a, used, shared).mean,
         brier_b=left.sample(losses_b, used, shared).mean,
         detectable=sample.detectable,
         min_gain=min_gain,
         skill_delta=skill_delta,
-        complete=not gaps,
-        warnings=tuple(_cautions(a, b, rows_a, rows_b, sample.n_events)),
+        complete=not problems,
+        warnings=tuple(_warnings(a, b, rows_a, rows_b, sample.n_events)),
     )
 
 
-def _rule(asked: str | None, first_only: bool) -> Rule:
+def _choose_rule(asked: str | None, first_only: bool) -> Rule:
     if asked is None:
         return Rule.SINGLE_BINARY if first_only else Rule.ARENA
     if asked not in list(Rule):
@@ -100,24 +109,28 @@ def _rule(asked: str | None, first_only: bool) -> Rule:
     return Rule(asked)
 
 
-def _pairs(a: Graded, b: Graded) -> tuple[list[Row], list[Row]]:
-    left, right = (Snapshots((row.id, row) for row in side.rows).by_id for side in (a, b))
+def _paired_rows(a: Graded, b: Graded) -> tuple[list[Row], list[Row]]:
+    """Return the rows that both sides forecast, as two lists in the same order."""
+    left, right = (SnapshotIndex((row.id, row) for row in side.rows).by_id for side in (a, b))
     rows_a, rows_b = [], []
-    for question_id, ours in left.items():
-        theirs = right.get(question_id, {})
-        # Two runs may have asked one question at different cutoffs, and that may be what is compared.
-        once = len(ours) == len(theirs) == 1
-        for at, row in ours.items():
-            other = next(iter(theirs.values())) if once else theirs.get(at)
+    for question_id, snapshots_a in left.items():
+        snapshots_b = right.get(question_id, {})
+        # A question that each side asked once is paired whatever its cutoffs, so cutoffs can be compared.
+        asked_once = len(snapshots_a) == len(snapshots_b) == 1
+        for at, row in snapshots_a.items():
+            other = next(iter(snapshots_b.values())) if asked_once else snapshots_b.get(at)
             if other and other.forecast and row.forecast:
-                _require_one_question(row, other)
+                _require_same_question(row, other)
                 rows_a.append(row)
                 rows_b.append(other)
     return rows_a, rows_b
 
 
-def _require_one_question(a: Row, b: Row) -> None:
-    """Two people's tables both have a question 1."""
+def _require_same_question(a: Row, b: Row) -> None:
+    """Refuse two rows that share an id but have different outcomes or results.
+
+    Ids alone prove nothing: two unrelated tables may both have a question 1.
+    """
     if not a.question or not b.question:
         return
     results_a = dict(zip(a.question.labels, a.happened, strict=False))
@@ -135,43 +148,44 @@ def _require_one_question(a: Row, b: Row) -> None:
     )
 
 
-def _gaps(a: Graded, b: Graded, complete: bool) -> list[str]:
-    gaps = [
+def _completeness_problems(a: Graded, b: Graded, complete: bool) -> list[str]:
+    """List what rules out promotion whatever the scores: missing or late forecasts, or an unfinished run."""
+    problems = [
         f"{name} is incomplete: it lacks {counted(missing, 'forecast')}."
         for name, missing in (("A", a.n_missing), ("B", b.n_missing))
         if missing
     ]
-    gaps += [
+    problems += [
         f"{name} has {counted(side.n_late, 'forecast')} dated after the result."
         for name, side in (("A", a), ("B", b))
         if side.n_late
     ]
-    return gaps if complete else [*gaps, "A run is incomplete."]
+    return problems if complete else [*problems, "A run is incomplete."]
 
 
-def _judge(
-    delta: float | None, ci: Interval | None, min_gain: float, skill_delta: float | None, gaps: list[str]
+def _verdict(
+    delta: float | None, ci: Interval | None, min_gain: float, skill_delta: float | None, problems: list[str]
 ) -> tuple[Verdict, list[str]]:
     if delta is None or ci is None:
         shared = "no scored event" if delta is None else "one event, too few for an interval"
-        return Verdict.INCONCLUSIVE, [f"The two sides share {shared}.", *gaps]
-    unchecked = ["Skill against the market went unchecked: the sides share no prices."] * (
-        skill_delta is None
-    )
-    if ci[0] > _FLOAT_NOISE:
+        return Verdict.INCONCLUSIVE, [f"The two sides share {shared}.", *problems]
+    unchecked = []
+    if skill_delta is None:
+        unchecked.append("Skill against the market went unchecked: the sides share no prices.")
+    if ci[0] > FLOAT_NOISE:
         loss = f"B is worse by {delta:.4f}, and the whole 95% interval is a loss."
-        return Verdict.WORSE, [loss, *gaps, *unchecked]
+        return Verdict.WORSE, [loss, *problems, *unchecked]
     obstacles = []
-    if delta >= -_FLOAT_NOISE:
+    if delta >= -FLOAT_NOISE:
         obstacles.append("B shows no gain.")
-    elif -delta <= min_gain + _FLOAT_NOISE:
+    elif -delta <= min_gain + FLOAT_NOISE:
         obstacles.append(f"B's gain of {-delta:.4f} is not over the {min_gain:g} required.")
-    if ci[1] >= -_FLOAT_NOISE:
+    if ci[1] >= -FLOAT_NOISE:
         obstacles.append("The 95% interval includes zero.")
-    if skill_delta is not None and skill_delta < -_FLOAT_NOISE:
+    if skill_delta is not None and skill_delta < -FLOAT_NOISE:
         obstacles.append(f"Skill against the market falls by {-skill_delta:.4f}.")
-    if obstacles or gaps:
-        return Verdict.INCONCLUSIVE, [*obstacles, *gaps, *unchecked]
+    if obstacles or problems:
+        return Verdict.INCONCLUSIVE, [*obstacles, *problems, *unchecked]
     return Verdict.PROMOTE, [
         f"B gains {-delta:.4f}, over the {min_gain:g} required, and the 95% interval excludes zero.",
         *(unchecked or ["Skill against the market does not fall."]),
@@ -179,28 +193,28 @@ def _judge(
     ]
 
 
-def _leaks(rows_a: Sequence[Row], rows_b: Sequence[Row]) -> Iterator[str]:
+def _hindsight_notes(rows_a: Sequence[Row], rows_b: Sequence[Row]) -> Iterator[str]:
     for name, rows in (("A", rows_a), ("B", rows_b)):
         if any(row.forecast.tier is Tier.HINDSIGHT for row in rows if row.forecast):
             yield f"{name} used hindsight evidence, so this verdict measures leakage and not skill."
 
 
-def _cautions(
+def _warnings(
     a: Graded, b: Graded, rows_a: Sequence[Row], rows_b: Sequence[Row], n_events: int
 ) -> Iterator[str]:
     if 1 < n_events < FEW_EVENTS:
         yield f"With only {n_events} events the interval is likely to be too narrow."
     for name, side, rows in (("A", a, rows_a), ("B", b, rows_b)):
-        if alone := len(side.rows) - side.n_missing - len(rows):
-            yield f"Left out: {counted(alone, 'forecast')} that only {name} made."
-        if failed := sum(row.forecast.status is Status.FALLBACK for row in rows if row.forecast):
+        unpaired = len(side.rows) - side.n_missing - len(rows)
+        if unpaired:
+            yield f"Left out: {counted(unpaired, 'forecast')} that only {name} made."
+        failed = sum(row.forecast.status is Status.FALLBACK for row in rows if row.forecast)
+        if failed:
             yield f"{name} includes {counted(failed, 'fallback')}."
     pairs = list(zip(rows_a, rows_b, strict=True))
-    if reworded := sum(
-        bool(x.question and y.question and x.question.title != y.question.title) for x, y in pairs
-    ):
+    reworded = sum(x.question.title != y.question.title for x, y in pairs if x.question and y.question)
+    if reworded:
         yield f"The sides have different titles for {counted(reworded, 'question')}."
-    if moved := sum(
-        bool(x.snapshot_at and y.snapshot_at and x.snapshot_at != y.snapshot_at) for x, y in pairs
-    ):
+    moved = sum(x.snapshot_at != y.snapshot_at for x, y in pairs if x.snapshot_at and y.snapshot_at)
+    if moved:
         yield f"The sides have different cutoffs for {counted(moved, 'question')}."

@@ -1,4 +1,4 @@
-"""Joining forecasts to their answers."""
+"""Join forecasts to the results of their questions."""
 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
@@ -10,11 +10,11 @@ from foresay.domain.question import YES_NO, Case, Resolution, Result
 from foresay.domain.text import clip
 from foresay.scoring.graded import Graded, Row
 from foresay.scoring.matching import (
-    Snapshots,
+    SnapshotIndex,
+    forecast_error,
     is_two_way,
-    own_labels,
+    labels_from_forecast,
     probabilities_by_label,
-    refusal,
     require_probabilities,
     with_other_side,
 )
@@ -38,115 +38,124 @@ def grade(
     *,
     count_missing: bool = True,
 ) -> Graded:
-    """A missing forecast is scored as the prior, so that skipping hard questions cannot help.
+    """Join each forecast to its result, and return the rows to be scored.
 
-    A mapping says only whether each question's first outcome happened.
+    `answers` is a dataset's cases, or a mapping from question id to whether its first outcome happened. With
+    `count_missing`, a resolved question with no forecast is scored as the uniform prior, so that hard
+    questions cannot be skipped. An invalid or repeated forecast raises `InputError`.
     """
     for forecast in forecasts:
         require_probabilities(forecast)
-    tally: Counter[str] = Counter()
+    counts: Counter[str] = Counter()
     if isinstance(answers, Mapping):
         first_only = True
-        rows = tuple(_against_actuals(forecasts, answers, count_missing, tally))
+        rows = tuple(_rows_from_actuals(forecasts, answers, count_missing, counts))
     else:
         first_only = bool(forecasts) and not any(forecast.probabilities for forecast in forecasts)
-        rows = tuple(_against_cases(forecasts, answers, count_missing, first_only, tally))
-    _require_overlap(forecasts, count_missing, tally)
+        rows = tuple(_rows_from_cases(forecasts, answers, count_missing, first_only, counts))
+    _require_overlap(forecasts, count_missing, counts)
     return Graded(
         rows=rows,
         first_only=first_only,
         cost_micros=sum(forecast.cost_micros for forecast in forecasts),
-        n_late=tally["late"],
-        warnings=tuple(text.format(tally[kind]) for kind, text in _WARNINGS.items() if tally[kind]),
+        n_late=counts["late"],
+        warnings=tuple(text.format(counts[kind]) for kind, text in _WARNINGS.items() if counts[kind]),
     )
 
 
-def _require_overlap(forecasts: Sequence[Forecast], count_missing: bool, tally: Counter[str]) -> None:
-    if forecasts and tally["unknown"] == len(forecasts):
+def _require_overlap(forecasts: Sequence[Forecast], count_missing: bool, counts: Counter[str]) -> None:
+    """Refuse forecasts of which none can be scored, as when the wrong file was given."""
+    if forecasts and counts["unknown"] == len(forecasts):
         example = clip(forecasts[0].id, 120)
         raise InputError(
             f"no forecast matches a question among the answers; the first has id {example!r}", field="id"
         )
     # A run may be empty, or cover only open questions. A file like that would be scored on priors alone.
-    if count_missing and tally["unknown"] + tally["open"] == len(forecasts):
+    if count_missing and counts["unknown"] + counts["open"] == len(forecasts):
         raise InputError("no forecast is for a question that has resolved", field="id")
 
 
-def _against_actuals(
-    forecasts: Sequence[Forecast], actuals: Mapping[str, bool], count_missing: bool, tally: Counter[str]
+def _rows_from_actuals(
+    forecasts: Sequence[Forecast], actuals: Mapping[str, bool], count_missing: bool, counts: Counter[str]
 ) -> Iterator[Row]:
     given: dict[str, Forecast] = {}
     for forecast in forecasts:
         if forecast.id not in actuals:
-            tally["unknown"] += 1
+            counts["unknown"] += 1
         elif forecast.id in given:
-            raise refusal(forecast, "this question is forecast twice", "id")
+            raise forecast_error(forecast, "this question is forecast twice", "id")
         else:
             given[forecast.id] = forecast
     for question_id, happened in actuals.items():
-        if found := given.get(question_id):
-            p = _first_outcome(found, tally)
+        found = given.get(question_id)
+        if found:
+            p = _first_probability(found, counts)
             event_id = found.event_id or question_id
             yield Row(question_id, event_id, None, None, found, (p,), (bool(happened),), (None,), p)
         elif count_missing:
-            tally["missing_actual"] += 1
+            counts["missing_actual"] += 1
             yield Row(question_id, question_id, None, None, None, (0.5,), (bool(happened),), (None,), 0.5)
 
 
-def _first_outcome(forecast: Forecast, tally: Counter[str]) -> float:
+def _first_probability(forecast: Forecast, counts: Counter[str]) -> float:
     if forecast.p_yes is not None:
         return forecast.p_yes
-    if (labels := own_labels(forecast)) == YES_NO:
+    labels = labels_from_forecast(forecast)
+    if labels == YES_NO:
         return with_other_side(probabilities_by_label(forecast, labels), labels)[labels[0]]
-    # Our own runs keep the question's order.
-    tally["file_order"] += len(labels) > 1 and not forecast.trace_id
+    # A forecast with a trace came from a run, which keeps the question's order, so it needs no warning.
+    counts["file_order"] += len(labels) > 1 and not forecast.trace_id
     return forecast.probabilities[labels[0]]
 
 
-def _against_cases(
+def _rows_from_cases(
     forecasts: Sequence[Forecast],
     cases: Sequence[Case],
     count_missing: bool,
     first_only: bool,
-    tally: Counter[str],
+    counts: Counter[str],
 ) -> Iterator[Row]:
-    snapshots = Snapshots((case.question.id, case) for case in cases)
+    snapshots = SnapshotIndex((case.question.id, case) for case in cases)
     given: dict[tuple[str, datetime | None], Forecast] = {}
     for forecast in forecasts:
-        if (case := snapshots.find(forecast)) is None:
-            tally["unknown"] += 1
+        case = snapshots.find(forecast)
+        if case is None:
+            counts["unknown"] += 1
         elif (forecast.id, case.snapshot_at) in given:
-            raise refusal(forecast, "this question is forecast twice", "id")
+            raise forecast_error(forecast, "this question is forecast twice", "id")
         else:
             given[forecast.id, case.snapshot_at] = forecast
-            tally["open"] += case.resolution is None
+            counts["open"] += case.resolution is None
     for question_id, by_time in snapshots.by_id.items():
         for snapshot_at, case in by_time.items():
             found = given.get((question_id, snapshot_at))
-            wanted = found is not None or count_missing
-            if case.resolution and wanted and (row := _row(case, case.resolution, found, first_only, tally)):
+            if not case.resolution or (found is None and not count_missing):
+                continue
+            row = _row(case, case.resolution, found, first_only, counts)
+            if row:
                 yield row
 
 
 def _row(
-    case: Case, resolution: Resolution, forecast: Forecast | None, first_only: bool, tally: Counter[str]
+    case: Case, resolution: Resolution, forecast: Forecast | None, first_only: bool, counts: Counter[str]
 ) -> Row | None:
+    """Build the row for one case, or return None if all its outcomes are void."""
     question = case.question
     labels = question.labels[:1] if first_only else question.labels
-    given = _stated(forecast, case) if forecast else {}
+    given = _stated_probabilities(forecast, case) if forecast else {}
     happened = tuple([_HAPPENED[resolution.results.get(label, Result.VOID)] for label in labels])
     if happened.count(None) == len(labels):
-        tally["void"] += forecast is not None
+        counts["void"] += forecast is not None
         return None
     if forecast is None:
-        tally["missing"] += 1
+        counts["missing"] += 1
     elif len(given) < len(labels):
-        tally["partial"] += 1
+        counts["partial"] += 1
     if forecast and forecast.as_of and resolution.known_at and forecast.as_of > resolution.known_at:
-        tally["late"] += 1
+        counts["late"] += 1
     prior = 1 / len(question.labels)
     probabilities = tuple([given.get(label, prior) for label in labels])
-    prices, age_s = _crowd(case, forecast)
+    prices, age_s = _market_prices(case, forecast)
     return Row(
         id=question.id,
         event_id=question.event_id,
@@ -161,7 +170,7 @@ def _row(
     )
 
 
-def _stated(forecast: Forecast, case: Case) -> Mapping[str, float]:
+def _stated_probabilities(forecast: Forecast, case: Case) -> Mapping[str, float]:
     labels = case.question.labels
     if forecast.probabilities or forecast.p_yes is None:
         given = probabilities_by_label(forecast, labels)
@@ -170,8 +179,12 @@ def _stated(forecast: Forecast, case: Case) -> Mapping[str, float]:
     return with_other_side(given, labels) if is_two_way(case.question) else given
 
 
-def _crowd(case: Case, forecast: Forecast | None) -> tuple[Mapping[str, float], float | None]:
-    """The prices to beat and their age. A later quote knows more than the forecaster could."""
+def _market_prices(case: Case, forecast: Forecast | None) -> tuple[Mapping[str, float], float | None]:
+    """Return the market prices that a forecast is compared with, and their age in seconds.
+
+    The forecast's own prices come first. The dataset's quote is ignored if it is later than the forecast,
+    because it reflects news that the forecaster could not have had.
+    """
     as_of = forecast.as_of if forecast else None
     quote = case.supplied.quote
     if forecast and forecast.price:

@@ -1,4 +1,4 @@
-"""Where the error came from: variants by events, and the worst single forecasts."""
+"""Show where the error came from: a grid of events by variants, and the worst single forecasts."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
@@ -21,16 +21,20 @@ _LABEL_CHARS = 80
 
 @dataclass(frozen=True, slots=True)
 class GridCell:
+    """One variant's mean Brier score on one event."""
+
     brier: float
     n_forecasts: int
     trace_id: str
-    """Of the event's worst forecast."""
+    """The trace of the event's worst forecast."""
     failed: bool
-    """Some forecast here is a fallback, or is missing."""
+    """True if any of the event's forecasts is a fallback or is missing."""
 
 
 @dataclass(frozen=True, slots=True)
 class GridRow:
+    """One event's Brier scores: a cell for each variant, and the market's score if it was priced."""
+
     event_id: str
     title: str
     cells: tuple[GridCell | None, ...]
@@ -39,22 +43,26 @@ class GridRow:
 
 @dataclass(frozen=True, slots=True)
 class Grid:
+    """A table of Brier scores with a row for each event and a column for each variant."""
+
     rule: Rule
     variants: tuple[str, ...]
     n_events: int
-    """How many there are. `rows` holds the hardest of them, hardest first."""
+    """The number of events in all. `rows` holds at most `MAX_EVENTS` of them, hardest first."""
     rows: tuple[GridRow, ...]
 
 
 @dataclass(frozen=True, slots=True)
 class Miss:
+    """One of the forecasts with the highest Brier score."""
+
     variant: str
     id: str
     title: str
     as_of: datetime | None
     brier: float
     label: str
-    """The outcome on which it was furthest out. Empty where no file names it."""
+    """The outcome with the largest error. It is empty when no file gives the outcome's name."""
     probability: float
     happened: bool
     price: float | None
@@ -62,10 +70,11 @@ class Miss:
     trace_id: str
 
 
-Side = tuple[Graded, Columns]
+GradedColumns = tuple[Graded, Columns]
 
 
-def grid(sides: Mapping[str, Side], rule: Rule, market: Columns | None) -> Grid:
+def grid(sides: Mapping[str, GradedColumns], rule: Rule, market: Columns | None) -> Grid:
+    """Build the grid of the hardest events, ranked by their mean Brier score over the variants."""
     losses = [columns.losses(rule) for _, columns in sides.values()]
     means = [_event_means(columns, loss) for (_, columns), loss in zip(sides.values(), losses, strict=True)]
     difficulty: dict[str, list[float]] = {}
@@ -93,8 +102,11 @@ def grid(sides: Mapping[str, Side], rule: Rule, market: Columns | None) -> Grid:
     return Grid(rule, tuple(sides), len(difficulty), rows)
 
 
-def worst_misses(sides: Mapping[str, Side], rule: Rule) -> tuple[Miss, ...]:
-    """An equal share for each variant, or the weakest would fill the list."""
+def worst_misses(sides: Mapping[str, GradedColumns], rule: Rule) -> tuple[Miss, ...]:
+    """Return the worst forecasts, worst first.
+
+    Each variant gets an equal share of the list, so that the weakest cannot fill it.
+    """
     share = max(1, MAX_MISSES // max(1, len(sides)))
     misses = [miss for name, side in sides.items() for miss in islice(_misses(name, side, rule), share)]
     return tuple(sorted(misses, key=lambda miss: -miss.brier))
@@ -120,10 +132,11 @@ def _cell(scored: list[tuple[float, Row]]) -> GridCell:
     )
 
 
-def _misses(name: str, side: Side, rule: Rule) -> Iterator[Miss]:
+def _misses(name: str, side: GradedColumns, rule: Rule) -> Iterator[Miss]:
+    """Yield one variant's forecasts from the worst down, at most one for each event."""
     graded, columns = side
     losses = columns.losses(rule)
-    # One an event, or a question asked at eight horizons would fill the list.
+    # Keep one miss for each event, or a question asked at eight horizons would fill the list.
     seen: set[str] = set()
     for index in np.argsort(-losses, kind="stable"):
         row = graded.rows[index]

@@ -1,4 +1,4 @@
-"""A run against people who each answered their own choice of its questions."""
+"""Compare a run with human forecasters, each of whom may have answered different questions."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
@@ -12,41 +12,44 @@ from foresay.domain.errors import InputError
 from foresay.domain.forecast import Forecast
 from foresay.domain.question import YES_NO
 from foresay.scoring.bootstrap import Interval, Sample, by_event
-from foresay.scoring.compare import RESAMPLES
+from foresay.scoring.compare import FLOAT_NOISE, RESAMPLES
+from foresay.scoring.figures import counted
 from foresay.scoring.graded import Graded, Row, Rule
 from foresay.scoring.matching import (
-    Snapshots,
+    SnapshotIndex,
+    forecast_error,
     is_two_way,
-    own_labels,
+    labels_from_forecast,
     probabilities_by_label,
-    refusal,
     require_probabilities,
     with_other_side,
 )
-from foresay.scoring.wording import counted
 
 METHOD = (
     "The median is taken outcome by outcome among those who answered, and the run is scored on those "
     "outcomes only. For the rank, each person meets the run on just the questions that person answered, "
     "so choosing easy ones does not help; the rank is 1 plus the number who did better."
 )
-_FLOAT_NOISE = 1e-12
 
 _Answer = tuple[Row, dict[int, float]]
-"""Probabilities by the outcome's position."""
+"""A row of the run, and a person's probabilities for it, keyed by each outcome's position."""
 
 
 @dataclass(frozen=True, slots=True)
 class Person:
+    """One human forecaster's Brier score, beside the run's on the same questions."""
+
     name: str
     n_forecasts: int
     brier: float
     run_brier: float
-    """The run's, on this person's questions."""
+    """The run's Brier score on the questions that this person answered."""
 
 
 @dataclass(frozen=True, slots=True)
 class HumanComparison:
+    """A run's Brier score against the median human forecast, and its rank among the people."""
+
     rule: Rule
     n_humans: int
     n_forecasts: int
@@ -54,20 +57,25 @@ class HumanComparison:
     run_brier: float
     median_brier: float
     delta: float
-    """The run minus the median, so negative means that the run is better."""
+    """The run's Brier score minus the median forecast's. Negative means that the run is better."""
     ci: Interval | None
     rank: int
     rank_of: int
-    """The people, and the run."""
+    """The number of people plus one, for the run."""
     n_tied: int
     method: str
     people: tuple[Person, ...]
-    """From the one furthest ahead of the run."""
+    """Sorted so that the person who beat the run by the most comes first."""
     warnings: tuple[str, ...]
 
 
 def against_humans(graded: Graded, humans: Mapping[str, Sequence[Forecast]]) -> HumanComparison:
-    snapshots = Snapshots((row.id, row) for row in graded.rows)
+    """Compare a run with the median of the people's forecasts, and rank it among them.
+
+    `humans` maps each person's name to their forecasts. The rank is 1 plus the number of people who beat the
+    run on the questions that they answered. It raises `InputError` if nobody answered a scored question.
+    """
+    snapshots = SnapshotIndex((row.id, row) for row in graded.rows)
     pooled: dict[tuple[str, datetime | None], dict[int, list[float]]] = defaultdict(lambda: defaultdict(list))
     people = []
     for name, forecasts in humans.items():
@@ -79,8 +87,8 @@ def against_humans(graded: Graded, humans: Mapping[str, Sequence[Forecast]]) -> 
             for position, probability in given.items():
                 pooled[row.id, row.snapshot_at][position].append(probability)
         if answers:
-            theirs, ours = _samples(answers, graded.rule)
-            people.append(Person(name, len(answers), _mean(theirs), _mean(ours)))
+            human_losses, run_losses = _samples(answers, graded.rule)
+            people.append(Person(name, len(answers), _mean(human_losses), _mean(run_losses)))
     if not people:
         raise InputError("humans: nobody answered a question on which the run is scored", field="humans")
     medians = [
@@ -98,56 +106,59 @@ def against_humans(graded: Graded, humans: Mapping[str, Sequence[Forecast]]) -> 
         median_brier=_mean(crowd),
         delta=_mean(difference),
         ci=difference.interval(RESAMPLES),
-        rank=1 + sum(person.brier < person.run_brier - _FLOAT_NOISE for person in people),
+        rank=1 + sum(person.brier < person.run_brier - FLOAT_NOISE for person in people),
         rank_of=len(people) + 1,
-        n_tied=sum(abs(person.brier - person.run_brier) <= _FLOAT_NOISE for person in people),
+        n_tied=sum(abs(person.brier - person.run_brier) <= FLOAT_NOISE for person in people),
         method=METHOD,
         people=tuple(sorted(people, key=lambda person: (person.brier - person.run_brier, person.name))),
         warnings=_warnings(humans, people, medians),
     )
 
 
-def _answers(forecasts: Iterable[Forecast], snapshots: Snapshots[Row]) -> list[_Answer]:
+def _answers(forecasts: Iterable[Forecast], snapshots: SnapshotIndex[Row]) -> list[_Answer]:
+    """Match one person's forecasts to the run's rows, leaving out what the run is not scored on."""
     answers: dict[tuple[str, datetime | None], _Answer] = {}
     for forecast in forecasts:
         require_probabilities(forecast)
-        if (row := snapshots.find(forecast)) is None:
+        row = snapshots.find(forecast)
+        if row is None:
             continue
         if (row.id, row.snapshot_at) in answers:
-            raise refusal(forecast, "this question is forecast twice", "id")
+            raise forecast_error(forecast, "this question is forecast twice", "id")
         scored = {position for position, happened in enumerate(row.happened) if happened is not None}
-        given = {position: p for position, p in _positions(forecast, row).items() if position in scored}
+        stated = _probabilities_by_position(forecast, row)
+        given = {position: p for position, p in stated.items() if position in scored}
         answers[row.id, row.snapshot_at] = row, given
     return [answer for answer in answers.values() if answer[1]]
 
 
-def _positions(forecast: Forecast, row: Row) -> dict[int, float]:
+def _probabilities_by_position(forecast: Forecast, row: Row) -> dict[int, float]:
     if row.question:
         labels, two_way = row.question.labels, is_two_way(row.question)
     else:
-        labels = own_labels(row.forecast)
+        labels = labels_from_forecast(row.forecast)
         two_way = labels == YES_NO
     if forecast.p_yes is not None and not (forecast.probabilities and row.question):
         given: Mapping[str, float] = {labels[0]: forecast.p_yes}
     else:
         given = probabilities_by_label(forecast, labels)
-    return {
-        labels.index(label): p for label, p in (with_other_side(given, labels) if two_way else given).items()
-    }
+    if two_way:
+        given = with_other_side(given, labels)
+    return {labels.index(label): p for label, p in given.items()}
 
 
 def _samples(answers: Sequence[_Answer], rule: Rule) -> tuple[Sample, Sample]:
-    """The answers' losses, and the run's on the same outcomes."""
+    """Return the Brier scores of the answers, and those of the run on the same outcomes."""
     numbers: dict[str, int] = {}
     events = np.array([numbers.setdefault(row.event_id, len(numbers)) for row, _ in answers])
-    theirs, ours = [], []
+    human_losses, run_losses = [], []
     for row, given in answers:
         results = {position: bool(row.happened[position]) for position in given}
-        theirs.append(fmean([(given[position] - y) ** 2 for position, y in results.items()]))
-        ours.append(fmean([(row.probabilities[position] - y) ** 2 for position, y in results.items()]))
+        human_losses.append(fmean([(given[position] - y) ** 2 for position, y in results.items()]))
+        run_losses.append(fmean([(row.probabilities[position] - y) ** 2 for position, y in results.items()]))
     return (
-        by_event(np.array(theirs), events, equal_events=rule is Rule.ARENA),
-        by_event(np.array(ours), events, equal_events=rule is Rule.ARENA),
+        by_event(np.array(human_losses), events, equal_events=rule is Rule.ARENA),
+        by_event(np.array(run_losses), events, equal_events=rule is Rule.ARENA),
     )
 
 
@@ -160,10 +171,13 @@ def _warnings(
     humans: Mapping[str, Sequence[Forecast]], people: Sequence[Person], medians: Sequence[_Answer]
 ) -> tuple[str, ...]:
     warnings = []
-    if unused := sum(map(len, humans.values())) - sum(person.n_forecasts for person in people):
+    unused = sum(map(len, humans.values())) - sum(person.n_forecasts for person in people)
+    unranked = len(humans) - len(people)
+    missing = sum(row.forecast is None for row, _ in medians)
+    if unused:
         warnings.append(f"Left out: {counted(unused, 'human forecast')} that the run is not scored on.")
-    if idle := len(humans) - len(people):
-        warnings.append(f"Not ranked: {counted(idle, 'forecaster')} who answered none of its questions.")
-    if missing := sum(row.forecast is None for row, _ in medians):
+    if unranked:
+        warnings.append(f"Not ranked: {counted(unranked, 'forecaster')} who answered none of its questions.")
+    if missing:
         warnings.append(f"The run is scored as the prior on {counted(missing, 'question')} that it skipped.")
     return tuple(warnings)

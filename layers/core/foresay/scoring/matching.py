@@ -1,4 +1,4 @@
-"""Finding the question, and the outcomes, that a forecast speaks of."""
+"""Match a forecast to its question, and its labels to that question's outcomes."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime
@@ -20,6 +20,8 @@ _PROBLEMS = {
 
 
 class Snapshot(Protocol):
+    """A question as it stood at one time: a dataset's case or a graded row."""
+
     @property
     def snapshot_at(self) -> datetime | None: ...
 
@@ -27,8 +29,8 @@ class Snapshot(Protocol):
 S = TypeVar("S", bound=Snapshot)
 
 
-class Snapshots(Generic[S]):
-    """Cases or rows by question id, and by time only where an id has several."""
+class SnapshotIndex(Generic[S]):
+    """An index of cases or rows, by question id and then by snapshot time."""
 
     def __init__(self, entries: Iterable[tuple[str, S]]) -> None:
         self.by_id: dict[str, dict[datetime | None, S]] = {}
@@ -36,6 +38,10 @@ class Snapshots(Generic[S]):
             self.by_id.setdefault(question_id, {}).setdefault(entry.snapshot_at, entry)
 
     def find(self, forecast: Forecast) -> S | None:
+        """Return the entry that a forecast is for, or None if there is none.
+
+        The forecast's `as_of` is used, and required, only when its question has several snapshots.
+        """
         snapshots = self.by_id.get(forecast.id)
         if snapshots is None:
             return None
@@ -43,25 +49,30 @@ class Snapshots(Generic[S]):
             return next(iter(snapshots.values()))
         if forecast.as_of is None:
             problem = f"this question has {len(snapshots)} snapshots, so the forecast needs an as_of"
-            raise refusal(forecast, problem, "as_of")
+            raise forecast_error(forecast, problem, "as_of")
         return snapshots.get(forecast.as_of)
 
 
-def refusal(forecast: Forecast, problem: str, field: str) -> InputError:
+def forecast_error(forecast: Forecast, problem: str, field: str) -> InputError:
+    """Build an `InputError` that names the forecast and its problem."""
     when = f" as of {iso(forecast.as_of)}" if forecast.as_of else ""
     return InputError(f"forecast {clip(forecast.id, 120)!r}{when}: {problem}", field=field)
 
 
 def require_probabilities(forecast: Forecast) -> None:
+    """Refuse a forecast that has no probability, or has one outside [0, 1]."""
     if not forecast.probabilities and forecast.p_yes is None:
-        raise refusal(forecast, "has neither probabilities nor p_yes", "probabilities")
+        raise forecast_error(forecast, "has neither probabilities nor p_yes", "probabilities")
     for value in (*forecast.probabilities.values(), forecast.p_yes or 0):
         if not 0 <= value <= 1:
-            raise refusal(forecast, f"the probability {value} is outside [0, 1]", "probabilities")
+            raise forecast_error(forecast, f"the probability {value} is outside [0, 1]", "probabilities")
 
 
 def probabilities_by_label(forecast: Forecast, labels: Sequence[str]) -> Mapping[str, float]:
-    """Its probabilities under the question's own spelling. Outcomes that it leaves out are absent."""
+    """Return a forecast's probabilities, keyed by the question's spelling of each outcome.
+
+    Outcomes that it leaves out are absent. An unknown, ambiguous or repeated label raises `InputError`.
+    """
     if forecast.probabilities.keys() <= set(labels):
         return forecast.probabilities
     matched: dict[str, float] = {}
@@ -69,19 +80,22 @@ def probabilities_by_label(forecast: Forecast, labels: Sequence[str]) -> Mapping
         if decision.matched is None:
             problem = _PROBLEMS[decision.how].format(clip(", ".join(map(repr, labels)), 200))
             name = matching_label(decision.written, labels) or decision.written
-            raise refusal(forecast, f"{clip(name, 120)!r} {problem}", "probabilities")
+            raise forecast_error(forecast, f"{clip(name, 120)!r} {problem}", "probabilities")
         matched[decision.matched] = forecast.probabilities[decision.written]
     return matched
 
 
-def own_labels(forecast: Forecast | None) -> tuple[str, ...]:
-    """All there is to go by against an actuals file. Yes is first wherever the file put it."""
+def labels_from_forecast(forecast: Forecast | None) -> tuple[str, ...]:
+    """Return a forecast's own outcome labels, for use with an actuals file, which names none.
+
+    Yes and No are always returned in that order, wherever the forecast put them.
+    """
     labels = tuple(forecast.probabilities if forecast else ())
     return YES_NO if {normalize(label) for label in labels} <= {"yes", "no"} else labels
 
 
 def with_other_side(given: Mapping[str, float], labels: Sequence[str]) -> Mapping[str, float]:
-    """For a two-way question, where either side implies the other."""
+    """Complete a two-way forecast that gives only one side, by giving the other side 1 - p."""
     if len(given) != 1:
         return given
     [probability] = given.values()
@@ -89,5 +103,5 @@ def with_other_side(given: Mapping[str, float], labels: Sequence[str]) -> Mappin
 
 
 def is_two_way(question: Question) -> bool:
-    """Whether one side's probability implies the other's."""
+    """Return whether a question has two outcomes, of which exactly one happens."""
     return len(question.labels) == 2 and question.shape.kind is ShapeKind.ONE_WINS

@@ -1,4 +1,4 @@
-"""Everything that a reader needs about one or more variants, small enough to store and send whole."""
+"""Build the report on one or more variants: scores, comparisons, the market and the worst errors."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -11,17 +11,19 @@ from foresay.domain.errors import InputError
 from foresay.scoring.bootstrap import Interval
 from foresay.scoring.columns import Columns
 from foresay.scoring.compare import Comparison, compare
+from foresay.scoring.figures import counted
 from foresay.scoring.graded import Graded, Rule
-from foresay.scoring.grid import Grid, Miss, Side, grid, worst_misses
+from foresay.scoring.grid import GradedColumns, Grid, Miss, grid, worst_misses
 from foresay.scoring.humans import HumanComparison
 from foresay.scoring.scores import PriceAge, Scores, price_age, score
-from foresay.scoring.wording import counted
 
 _UNFINISHED = ("incomplete", "failed")
 
 
 @dataclass(frozen=True, slots=True)
 class Entrant:
+    """One named set of graded forecasts to put in a report, such as a variant's or a file's."""
+
     name: str
     graded: Graded
     n_excluded: int = 0
@@ -29,12 +31,12 @@ class Entrant:
     warnings: Sequence[str] = ()
     policy: Policy | None = None
     policy_group: str = ""
-    """Shared by entrants that differ only in their evidence policy."""
+    """A key that is equal for entrants that differ only in their evidence policy."""
 
 
 @dataclass(frozen=True, slots=True)
 class Market:
-    """The price as a forecaster, on the outcomes that had one."""
+    """The Brier score of the market's prices, taken as forecasts, on the outcomes that had a price."""
 
     rule: Rule
     note: str
@@ -47,7 +49,7 @@ class Market:
 
 @dataclass(frozen=True, slots=True)
 class Inflation:
-    """What a looser evidence policy did to the score of an otherwise equal variant."""
+    """The gain in Brier score that a variant got only from a looser evidence policy."""
 
     strict: str
     strict_policy: Policy
@@ -58,21 +60,23 @@ class Inflation:
     strict_brier: float | None
     loose_brier: float | None
     inflation: float | None
-    """The strict Brier minus the loose one, so positive means that hindsight flattered."""
+    """The strict Brier score minus the loose one. Positive means that hindsight flattered the score."""
     ci: Interval | None
 
 
 @dataclass(frozen=True, slots=True)
 class Report:
+    """Everything that the report shows. Its lists are capped, so that it can be stored and sent whole."""
+
     title: str
     status: str
     created_at: datetime
     rule: Rule
-    """One that every variant can be scored under."""
+    """The rule used for comparisons: `arena`, unless some variant has only first outcomes."""
     warnings: tuple[str, ...]
     variants: dict[str, Scores]
     comparisons: dict[str, Comparison]
-    """Each later variant, as B, against the first."""
+    """The comparison of each later variant (B) with the first (A), by the later one's name."""
     market: Market
     hindsight: tuple[Inflation, ...]
     grid: Grid
@@ -89,11 +93,15 @@ def build_report(
     created_at: datetime,
     humans: HumanComparison | None = None,
 ) -> Report:
+    """Score each entrant, compare each later one with the first, and return the report.
+
+    Nothing is promoted when `status` is "incomplete" or "failed". Entrants must have different names.
+    """
     sides = {entrant.name: (entrant.graded, Columns(entrant.graded.rows)) for entrant in entrants}
     if len(sides) < len(entrants):
         raise InputError("variant: two variants in one report have the same name", field="variant")
     rule = Rule.SINGLE_BINARY if any(entrant.graded.first_only for entrant in entrants) else Rule.ARENA
-    priced = _best_priced(sides.values(), rule)
+    priced = _most_priced(sides.values(), rule)
     comparisons = {
         entrant.name: compare(
             entrants[0].graded,
@@ -125,16 +133,17 @@ def _scores(entrant: Entrant) -> Scores:
     )
 
 
-def _n_priced(side: Side, rule: Rule) -> int:
+def _n_priced(side: GradedColumns, rule: Rule) -> int:
     return int(np.isfinite(side[1].crowd_losses(rule)).sum())
 
 
-def _best_priced(sides: Iterable[Side], rule: Rule) -> Side | None:
+def _most_priced(sides: Iterable[GradedColumns], rule: Rule) -> GradedColumns | None:
+    """Return the side with the most priced forecasts, or None if no side has a price."""
     best = max(sides, key=lambda side: _n_priced(side, rule), default=None)
     return best if best and _n_priced(best, rule) else None
 
 
-def _market(side: Side | None, rule: Rule) -> Market:
+def _market(side: GradedColumns | None, rule: Rule) -> Market:
     if side is None:
         return Market(rule, "There were no market prices, so skill against the market is unknown.")
     graded, columns = side
@@ -151,7 +160,10 @@ def _market(side: Side | None, rule: Rule) -> Market:
     )
 
 
-def _inflations(entrants: Sequence[Entrant], made: dict[str, Comparison], rule: Rule) -> Iterator[Inflation]:
+def _inflations(
+    entrants: Sequence[Entrant], comparisons: dict[str, Comparison], rule: Rule
+) -> Iterator[Inflation]:
+    """Compare each entrant with the one in its policy group that has the strictest evidence policy."""
     groups: dict[str, list[tuple[Policy, Entrant]]] = {}
     for entrant in entrants:
         if entrant.policy_group and entrant.policy:
@@ -161,9 +173,10 @@ def _inflations(entrants: Sequence[Entrant], made: dict[str, Comparison], rule: 
         for policy, loose in members:
             if policy is strictest:
                 continue
-            pair = (
-                made[loose.name] if strict is entrants[0] else compare(strict.graded, loose.graded, rule=rule)
-            )
+            if strict is entrants[0]:
+                pair = comparisons[loose.name]
+            else:
+                pair = compare(strict.graded, loose.graded, rule=rule)
             yield Inflation(
                 strict=strict.name,
                 strict_policy=strictest,

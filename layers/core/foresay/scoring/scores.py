@@ -1,4 +1,4 @@
-"""Every figure for one set of forecasts. Lower Brier is better; positive skill beats the market."""
+"""Compute all the scores for one set of forecasts."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -26,6 +26,8 @@ _RESOLUTIONS = {
 
 @dataclass(frozen=True, slots=True)
 class BrierIntervals:
+    """The 95% interval of the Brier score under each rule. Each is None with fewer than two events."""
+
     arena: Interval | None = None
     single_binary: Interval | None = None
     multiclass: Interval | None = None
@@ -33,7 +35,7 @@ class BrierIntervals:
 
 @dataclass(frozen=True, slots=True)
 class PriceAge:
-    """How long before the forecast the price was quoted. An old price is easier to beat."""
+    """How old the market's prices were when the forecasts were made. An old price is easier to beat."""
 
     median_hours: float
     max_hours: float
@@ -41,6 +43,12 @@ class PriceAge:
 
 @dataclass(frozen=True, slots=True)
 class Scores:
+    """The counts, Brier scores, skill and calibration of one set of forecasts.
+
+    The Brier score is the mean of (probability - result)², so lower is better. A figure is None when there is
+    nothing to compute it from.
+    """
+
     n_forecasts: int
     n_events: int
     n_failed: int
@@ -49,15 +57,19 @@ class Scores:
     n_not_run: int
     brier: Brier
     crowd_brier: float | None
+    """The market's Brier score on the priced outcomes. None when there are no prices."""
     skill: float | None
+    """The market's Brier score minus ours, on the priced outcomes. Positive means that we beat it."""
     skill_ci: Interval | None
     ece: float | None
+    """The expected calibration error. Zero is perfect."""
     cost_usd: float
     evidence: Tier | None
+    """The weakest tier of evidence that any forecast used."""
     warnings: tuple[str, ...]
     n_degraded: int
     rule: Rule
-    """The headline's: `arena`, or `single_binary` where only first outcomes are known."""
+    """The headline rule: `arena`, or `single_binary` where only first outcomes are known."""
     brier_ci: BrierIntervals
     n_priced_events: int
     skill_score: float | None
@@ -66,19 +78,23 @@ class Scores:
     ece_first_outcome: float | None
     murphy: Murphy | None
     reliability: tuple[Bin, ...]
-    """With `murphy`, over every outcome under `arena` and over first outcomes otherwise."""
+    """The reliability diagram. It and `murphy` cover every outcome under `arena`, else the first only."""
     splits: dict[str, tuple[Slice, ...]]
     result_words: ResultWords | None
     audit: GateAudit | None
 
 
 def score(graded: Graded, *, n_excluded: int = 0, n_not_run: int = 0, warnings: Sequence[str] = ()) -> Scores:
+    """Compute the scores of graded forecasts.
+
+    `n_excluded`, `n_not_run` and `warnings` describe the run. They are reported, and change no score.
+    """
     columns = Columns(graded.rows)
     forecasts = [row.forecast for row in graded.rows if row.forecast]
     rules = [Rule.SINGLE_BINARY] if graded.first_only else list(Rule)
     samples = {rule.value: columns.sample(columns.losses(rule), rule) for rule in rules}
     means = {rule: sample.mean for rule, sample in samples.items()}
-    official = _official(graded)
+    official = _arena_score(graded)
     skill = official.skill if official else None
     priced = skill is not None
     crowd = columns.sample(columns.crowd_losses(Rule.ARENA), Rule.ARENA).mean if priced else None
@@ -114,12 +130,16 @@ def score(graded: Graded, *, n_excluded: int = 0, n_not_run: int = 0, warnings: 
 
 
 def price_age(rows: Sequence[Row]) -> PriceAge | None:
+    """Return the median and the greatest age of the rows' prices, or None if no age is known."""
     hours = [row.price_age_s / 3600 for row in rows if row.price_age_s is not None]
     return PriceAge(median(hours), max(hours)) if hours else None
 
 
-def _official(graded: Graded) -> AgentScore | None:
-    """The leaderboard's own engine, so that a local figure cannot drift from it."""
+def _arena_score(graded: Graded) -> AgentScore | None:
+    """Score the rows with the leaderboard's own package, so that our figures cannot drift from it.
+
+    Return None when only first outcomes are known.
+    """
     if graded.first_only:
         return None
     return evaluate_cells(_cells(graded.rows), slices=False).score_for(_AGENT)
@@ -128,13 +148,12 @@ def _official(graded: Graded) -> AgentScore | None:
 def _cells(rows: Sequence[Row]) -> Iterator[Cell]:
     for window, row in enumerate(rows):
         labels = row.question.labels if row.question else ()
+        prices = zip(labels, row.prices, strict=True)
         yield Cell(
             agent=_AGENT,
             event=row.event_id,
             window=window,
             probabilities=dict(zip(labels, row.probabilities, strict=True)),
             resolutions=dict(zip(labels, map(_RESOLUTIONS.__getitem__, row.happened), strict=True)),
-            crowd={
-                label: price for label, price in zip(labels, row.prices, strict=True) if price is not None
-            },
+            crowd={label: price for label, price in prices if price is not None},
         )

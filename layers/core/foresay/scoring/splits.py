@@ -1,4 +1,4 @@
-"""The same scores for parts of the forecasts."""
+"""Break the scores down by category, by number of outcomes and by confidence."""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -20,6 +20,8 @@ _CONFIDENCES = {"under 60%": 0.0, "60% to 80%": 0.6, "80% to 95%": 0.8, "95% and
 
 @dataclass(frozen=True, slots=True)
 class Brier:
+    """The Brier score under each rule. Lower is better, and None means that the rule cannot be applied."""
+
     arena: float | None = None
     single_binary: float | None = None
     multiclass: float | None = None
@@ -27,12 +29,14 @@ class Brier:
 
 @dataclass(frozen=True, slots=True)
 class Slice:
+    """The scores of one group of forecasts, such as those in the category Sports."""
+
     name: str
     n_forecasts: int
     n_events: int
     brier: Brier
     ci: Interval | None
-    """Under the rule that the whole `Scores` names."""
+    """The 95% interval of the Brier score, under the headline rule (`Scores.rule`)."""
     crowd_brier: float | None
     skill: float | None
     ece: float | None
@@ -41,13 +45,13 @@ class Slice:
 
 
 def splits(graded: Graded, columns: Columns) -> dict[str, tuple[Slice, ...]]:
-    """A split that no row has a value for is left out."""
+    """Return the slices of each split, by the split's name. Empty slices and splits are left out."""
     rows = graded.rows
     rules = [Rule.SINGLE_BINARY] if graded.first_only else list(Rule)
     losses = {rule: columns.losses(rule) for rule in rules}
     crowd, skills = columns.crowd_losses(Rule.ARENA), columns.skills(Rule.ARENA)
 
-    def part(name: str, chosen: Mask) -> Slice:
+    def score_slice(name: str, chosen: Mask) -> Slice:
         samples = {rule: columns.sample(losses[rule], rule, chosen) for rule in rules}
         outcomes = chosen[columns.row]
         fit = calibration(columns.p[outcomes], columns.y[outcomes])
@@ -73,18 +77,20 @@ def splits(graded: Graded, columns: Columns) -> dict[str, tuple[Slice, ...]]:
         "stated_confidence": _bands(np.array(stated, dtype=float), _CONFIDENCES),
     }
     parts = {
-        split: [part(name, mask) for name, mask in masks if mask.any()] for split, masks in groups.items()
+        split: [score_slice(name, mask) for name, mask in masks if mask.any()]
+        for split, masks in groups.items()
     }
     return {split: tuple(slices) for split, slices in parts.items() if slices}
 
 
 def _confidence(row: Row) -> float:
-    """The highest probability given. A lone 10% is as sure as a lone 90%."""
+    """Return the highest probability in a forecast. A single probability p counts as max(p, 1 - p)."""
     top = max(row.probabilities)
     return top if len(row.probabilities) > 1 else max(top, 1 - top)
 
 
 def _bands(values: Floats, floors: dict[str, float]) -> Iterator[tuple[str, Mask]]:
+    """Yield each band's name, and a mask of the values from its floor up to the next band's."""
     values = np.round(values, 9)
     ceilings = [*list(floors.values())[1:], np.inf]
     for (name, floor), ceiling in zip(floors.items(), ceilings, strict=True):
@@ -92,6 +98,7 @@ def _bands(values: Floats, floors: dict[str, float]) -> Iterator[tuple[str, Mask
 
 
 def _categories(rows: Sequence[Row]) -> Iterator[tuple[str, Mask]]:
+    """Yield a name and a mask for each of the commonest categories, then one for the rest."""
     names = [row.question.category if row.question else "" for row in rows]
     commonest = [name for name, _ in Counter(filter(None, names)).most_common(MAX_CATEGORIES)]
     numbers = {name: number for number, name in enumerate(commonest)}

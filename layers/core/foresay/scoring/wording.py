@@ -1,5 +1,0 @@
-"""Counts as they read in warnings, reasons and the report."""
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}" if count == 1 else f"{count:,} {noun}s"
