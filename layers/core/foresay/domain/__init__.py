@@ -1,1 +1,1 @@
-"""The values that every other package speaks in. No I/O."""
+"""The data types and pure functions that all other packages share. Nothing here does I/O."""

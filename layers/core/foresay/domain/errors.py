@@ -1,12 +1,14 @@
-"""Every error that a user can meet, each with a stable code."""
+"""The errors that Foresay raises. Each has a stable `code`, which replies and logs carry."""
 
 
 class ForesayError(Exception):
+    """The base class of every error that Foresay raises on purpose."""
+
     code = "failed"
 
 
 class InputError(ForesayError):
-    """Bad input, found before anything is spent. The message names the file, row or field."""
+    """The user's input is wrong. The message names the file, row or field, and nothing was spent."""
 
     code = "bad_input"
 
@@ -16,11 +18,16 @@ class InputError(ForesayError):
 
 
 class StoreError(ForesayError):
+    """A stored file or record could not be read or written."""
+
     code = "store_failed"
 
 
 class ServiceError(ForesayError):
-    """An outside call failed, so its answer is unknown."""
+    """A call to an outside service failed.
+
+    `transient` says that a retry may succeed, and `may_be_billed` that the provider may charge for it anyway.
+    """
 
     code = "service_failed"
 
@@ -41,29 +48,35 @@ class ServiceError(ForesayError):
 
 
 class OutOfTime(ServiceError):
+    """The deadline passed before a call could finish."""
+
     code = "out_of_time"
 
 
 class FatalError(ForesayError):
-    """Falling back would hide a condition that every later forecast meets too."""
+    """A failure that every later forecast would meet too, so a run stops instead of falling back."""
 
 
 class CapSpent(FatalError):
+    """A spending cap has been reached."""
+
     code = "cap_spent"
 
 
 class KeyRejected(FatalError):
-    """The key is missing or wrong, or its account is empty."""
+    """An API key is missing or wrong, or its account has no credit."""
 
     code = "key_rejected"
 
 
 class LedgerDown(FatalError):
+    """The spending ledger cannot be reached, so no paid call may be made."""
+
     code = "ledger_unreachable"
 
 
 class LongWait(FatalError):
-    """A queue is longer than this caller may wait."""
+    """A rate limit would make the caller wait `seconds`, which is longer than it is allowed to."""
 
     code = "long_wait"
 

@@ -1,4 +1,4 @@
-"""One Prophet Arena event in any of its JSON shapes: a request body, or a row of a dataset."""
+"""Reads a Prophet Arena event from JSON, whether it is a request body or a row of a dataset."""
 
 import re
 from collections.abc import Mapping
@@ -35,11 +35,13 @@ Text = Annotated[str, BeforeValidator(_as_text)]
 Price = Annotated[float, Field(ge=0, le=1)]
 
 
-class _Lenient(BaseModel):
+class _LazyModel(BaseModel):
     model_config = ConfigDict(defer_build=True)
 
 
-class Book(_Lenient):
+class Book(_LazyModel):
+    """The quoted prices of one outcome's market, each from 0 to 1."""
+
     last_price: Price | None = None
     yes_bid: Price | None = None
     yes_ask: Price | None = None
@@ -47,26 +49,29 @@ class Book(_Lenient):
 
     @property
     def price(self) -> float | None:
+        """The midpoint of the bid and the ask, or the last trade when no bid is given."""
         bid = self.yes_bid if self.yes_bid is not None or not self.no_ask else 1 - self.no_ask
         if bid is None and self.no_ask is None:
             return self.last_price or None
         return book_price(bid, self.yes_ask)
 
 
-class SourceItem(_Lenient):
+class SourceItem(_LazyModel):
+    """A news source that was supplied with an event."""
+
     url: Text | None = None
     title: Text | None = None
     summary: Text | None = None
     recorded_at: Text | None = None
 
     def recorded(self, at: datetime | None) -> Source:
-        """`at` stands in for a source that does not say when it was recorded."""
+        """Convert this to a `Source`, dated `at` unless it says when it was recorded."""
         at = read_time(self.recorded_at, "recorded_at").last if self.recorded_at else at
         return Source(self.url or "", self.title or "", self.summary or "", at)
 
 
-class EventBody(_Lenient):
-    """Unknown fields are ignored, and so is `resolved_outcome`."""
+class EventBody(_LazyModel):
+    """An event as it is sent in JSON. Unknown fields are ignored, and so is `resolved_outcome`."""
 
     title: Text = Field(max_length=10_000)
     outcomes: list[Text] | None = None
@@ -93,7 +98,7 @@ class EventBody(_Lenient):
 
     @field_validator("outcomes", mode="before")
     @classmethod
-    def _names(cls, outcomes: Any) -> Any:
+    def _outcome_names(cls, outcomes: Any) -> Any:
         if not isinstance(outcomes, list):
             return outcomes
         return [entry.get("name") if isinstance(entry, dict) else entry for entry in outcomes]
@@ -101,7 +106,10 @@ class EventBody(_Lenient):
 
 @dataclass(frozen=True, slots=True)
 class Event:
-    """`close_time` stays out of the question, since in a past event it can give the answer away."""
+    """A validated event: its question, and the times, prices and sources that came with it.
+
+    `close_time` is kept out of the question, because in a past event it can give the answer away.
+    """
 
     question: Question
     close_time: datetime | None
@@ -112,13 +120,16 @@ class Event:
     sources: tuple[SourceItem, ...] | None
 
     def quote(self, at: datetime | None) -> Quote | None:
+        """Return the supplied prices, if any, dated `at` unless the event gave their time."""
         return None if self.prices is None else Quote(self.prices, self.price_at or at)
 
     def recorded_sources(self, at: datetime | None) -> tuple[Source, ...] | None:
+        """Return the supplied sources, if any, each dated `at` unless it gave its own time."""
         return None if self.sources is None else tuple(source.recorded(at) for source in self.sources)
 
 
 def read_event(raw: object) -> Event:
+    """Validate parsed JSON as an event, raising an `InputError` that names the first bad field."""
     if not isinstance(raw, Mapping):
         raise InputError("body: expected one event as a JSON object", field="body")
     try:
@@ -129,8 +140,8 @@ def read_event(raw: object) -> Event:
         raise InputError("title: is empty", field="title")
     field = "markets" if body.markets and not body.outcomes else "outcomes"
     labels = checked_labels(body.outcomes or body.markets or YES_NO, field)
-    named = body.event_id or body.event_ticker or body.slug or body.market_ticker
-    event_id = named or digest(body.title, labels)[:12]
+    given_id = body.event_id or body.event_ticker or body.slug or body.market_ticker
+    event_id = given_id or digest(body.title, labels)[:12]
     rules = body.rules or body.criteria or ""
     background = "\n".join(text for text in (body.subtitle, body.description) if text and text != rules)
     close_time = body.close_time or body.close_at
@@ -145,7 +156,7 @@ def read_event(raw: object) -> Event:
         rules=rules,
         background=background,
         category=body.category or "",
-        market=market_ids(ticker, _own_links(body.url or "", f"{rules} {background}")),
+        market=market_ids(ticker, _text_with_own_link(body.url or "", f"{rules} {background}")),
     )
     return Event(
         question=question,
@@ -159,7 +170,10 @@ def read_event(raw: object) -> Event:
 
 
 def market_ids(ticker: str | None, text: str = "") -> MarketIds:
-    """A Kalshi ticker, and the Polymarket link in `text` if it holds exactly one."""
+    """Identify a question's markets from a Kalshi ticker and from a Polymarket link in `text`.
+
+    A malformed ticker is ignored, and so is text that links to several markets.
+    """
     links = set(_POLYMARKET.findall(text))
     return MarketIds(
         kalshi=ticker if ticker and _TICKER.fullmatch(ticker) else None,
@@ -167,16 +181,19 @@ def market_ids(ticker: str | None, text: str = "") -> MarketIds:
     )
 
 
-def _own_links(url: str, prose: str) -> str:
-    """A question about another market's price or volume links to it too, and must not take its price."""
+def _text_with_own_link(url: str, prose: str) -> str:
+    """Return the text that may link to this question's own Polymarket market.
+
+    A question about another market's price or volume links to that market, and must not take its price.
+    """
     if _POLYMARKET.search(url):
         return url
-    return (
-        prose if 0 < prose.count("polymarket.com") < _MANY_LINKS and not _ABOUT_A_MARKET.search(prose) else ""
-    )
+    has_few_links = 0 < prose.count("polymarket.com") < _MANY_LINKS
+    return prose if has_few_links and not _ABOUT_A_MARKET.search(prose) else ""
 
 
 def as_input_error(error: ValidationError) -> InputError:
+    """Convert pydantic's first complaint to an `InputError` that names the field."""
     first = error.errors(include_url=False)[0]
     field = well_formed(".".join(map(str, first["loc"])))
     problem = first["msg"].removeprefix("Value error, ")
@@ -188,4 +205,5 @@ def _prices(body: EventBody, labels: tuple[str, ...]) -> dict[str, float] | None
     quoted = body.crowd or {label: book.price if book else None for label, book in books.items()}
     if not quoted:
         return None
-    return {label: price for label in labels if isinstance(price := quoted.get(label), float)}
+    prices = {label: quoted.get(label) for label in labels}
+    return {label: price for label, price in prices.items() if price is not None}

@@ -1,4 +1,4 @@
-"""What may reach a prompt, and the record of what may not. Only `research.gate` makes either."""
+"""Evidence that a prompt may show, and records of what was rejected. Only `research.gate` creates them."""
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
@@ -8,7 +8,7 @@ from enum import StrEnum
 
 
 class Tier(StrEnum):
-    """From the most believable to the least."""
+    """How sure we are that evidence predates the cutoff, listed from the most believable to the least."""
 
     LIVE = "live"
     FROZEN = "frozen"
@@ -21,10 +21,13 @@ _TIERS = tuple(Tier)
 
 
 def weakest(tiers: Iterable[Tier | None]) -> Tier | None:
+    """Return the least believable of the tiers, or None if there are none."""
     return max(filter(None, tiers), key=_TIERS.index, default=None)
 
 
 class EvidenceKind(StrEnum):
+    """What a piece of evidence holds: a text, market prices or a base rate."""
+
     TEXT = "text"
     PRICE = "price"
     BASE_RATE = "base_rate"
@@ -32,6 +35,8 @@ class EvidenceKind(StrEnum):
 
 @dataclass(frozen=True, slots=True)
 class Evidence:
+    """A text, price or base rate that passed the gate, with the record of where it came from."""
+
     kind: EvidenceKind
     tier: Tier
     observed_at: datetime
@@ -41,9 +46,9 @@ class Evidence:
     title: str = ""
     text: str = ""
     values: dict[str, float] = field(default_factory=dict)
-    """A price or a base rate, by label."""
+    """The prices or base rates, by outcome label."""
     published_at: datetime | None = None
-    """The date that it claims, which proves nothing."""
+    """The publication date that the source claims. It may have been edited since."""
     published_date_source: str | None = None
     cutoff_applied: datetime | None = None
     fetch_strategy: str = "supplied"
@@ -53,6 +58,8 @@ class Evidence:
 
 
 class DropReason(StrEnum):
+    """Why a source was kept out of the prompt."""
+
     PUBLISHED_AFTER_CUTOFF = "published_after_cutoff"
     RECORDED_AFTER_CUTOFF = "recorded_after_cutoff"
     CAPTURED_AFTER_CUTOFF = "captured_after_cutoff"
@@ -68,7 +75,7 @@ class DropReason(StrEnum):
 
 @dataclass(frozen=True, slots=True)
 class Rejection:
-    """Holds none of the rejected text, so it is safe to store and to show."""
+    """A record that a source was dropped, and why. It holds none of the text, so it is safe to show."""
 
     url: str
     reason: DropReason
@@ -82,17 +89,18 @@ class Rejection:
 
 @dataclass(frozen=True, slots=True)
 class Audit:
-    """The gate's count for one forecast."""
+    """The counts of sources that the gate kept and dropped for one forecast."""
 
     kept: int = 0
     dropped: dict[str, int] = field(default_factory=dict)
     checked: int = 0
-    """Search hits whose date was compared with the cutoff."""
+    """How many search hits had their date compared with the cutoff."""
     caught: int = 0
-    """Those of them that were dated after it."""
+    """How many of those were dated after the cutoff."""
 
 
 def audit(evidence: Sequence[Evidence], rejections: Sequence[Rejection]) -> Audit:
+    """Count the texts that were kept and the sources that were dropped, by reason."""
     texts = [item for item in evidence if item.kind is EvidenceKind.TEXT]
     everything: list[Evidence | Rejection] = [*texts, *rejections]
     return Audit(

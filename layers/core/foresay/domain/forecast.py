@@ -1,4 +1,4 @@
-"""A forecast: ours, or one read from someone's file."""
+"""The forecast record, which holds our own forecasts and those read from other people's files."""
 
 from dataclasses import dataclass, field
 from datetime import datetime
@@ -10,13 +10,15 @@ MICROS_PER_USD = 1_000_000
 
 
 class Status(StrEnum):
+    """How a forecast went: as planned, with some step missing (degraded), or with no model answer (fallback)."""
+
     OK = "ok"
     DEGRADED = "degraded"
     FALLBACK = "fallback"
 
 
 class Reason(StrEnum):
-    """Why a status is not `ok`."""
+    """Why a forecast's status is not `ok`."""
 
     NO_SEARCH_PROVIDER = "no_search_provider"
     SEARCH_FAILED = "search_failed"
@@ -40,11 +42,14 @@ _OUTAGES = frozenset({Reason.SEARCH_FAILED, Reason.ARCHIVE_OUTAGE, Reason.PRICE_
 
 @dataclass(frozen=True, slots=True)
 class Forecast:
-    """Its key is (`id`, `as_of`, `variant_hash`)."""
+    """The probabilities given for one question at one time, with their cost and provenance.
+
+    A forecast is identified by its `id`, `as_of` and `variant_hash` together.
+    """
 
     id: str
     probabilities: dict[str, float]
-    """By label, in the question's order. Empty when a file gave only `p_yes`."""
+    """Each outcome's probability, in the question's order. Empty when a file gave only `p_yes`."""
     event_id: str = ""
     as_of: datetime | None = None
     variant: str = ""
@@ -54,9 +59,9 @@ class Forecast:
     p_yes: float | None = None
     """The first outcome's probability, where a file states it apart from `probabilities`."""
     uncalibrated: dict[str, float] | None = None
-    """None when no calibration changed it."""
+    """The probabilities before calibration, or None if calibration changed nothing."""
     confidence: float | None = None
-    """The model's own, in [0, 1]."""
+    """The confidence that the model stated, from 0 to 1."""
     price: dict[str, float] = field(default_factory=dict)
     price_at: datetime | None = None
     rationale: str = ""
@@ -69,9 +74,10 @@ class Forecast:
 
     @property
     def worth_retrying(self) -> bool:
+        """Whether a second attempt might do better, because this one fell back or met an outage."""
         return self.status is Status.FALLBACK or not _OUTAGES.isdisjoint(self.reasons)
 
 
 def bounded_p_yes(probability: float) -> float:
-    """The arena's CLI refuses a `p_yes` outside [0.01, 0.99]."""
+    """Clamp a probability to [0.01, 0.99], the range that the arena's CLI accepts."""
     return min(0.99, max(0.01, probability))

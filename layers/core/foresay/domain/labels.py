@@ -1,4 +1,7 @@
-"""Reading numbers and dates out of outcome labels. Labels arrive lower-cased."""
+"""Recognises ladders ("above 3", "above 4") and numeric ranges in outcome labels.
+
+Every function expects lower-case labels.
+"""
 
 import math
 import re
@@ -33,14 +36,18 @@ _RANGE_DASH = re.compile(r"(?<=[\d%°kmb])\s?[-–]\s?(?=[-$€£\d])")
 
 
 class Buckets(Enum):
-    """Disjoint numeric ranges: with both ends open, one must hold the value."""
+    """Whether a set of non-overlapping numeric ranges covers every possible value, or only some."""
 
     COMPLETE = "complete"
     PARTIAL = "partial"
 
 
 def ladder_order(names: Sequence[str]) -> tuple[int, ...] | None:
-    """Positions from the easiest rung to the hardest, when every label is a rung of one ladder."""
+    """Return the labels' positions from the easiest to meet to the hardest, if they form a ladder.
+
+    In a ladder each outcome implies all easier ones: ["above 5", "above 3"] gives (1, 0). Other labels give
+    None.
+    """
     hardness = _threshold_hardness(names) or _deadline_hardness(names)
     if not hardness or len(set(hardness)) < len(names):
         return None
@@ -48,7 +55,11 @@ def ladder_order(names: Sequence[str]) -> tuple[int, ...] | None:
 
 
 def buckets_of(names: Sequence[str]) -> Buckets | None:
-    spans = [span for name in names if (span := _span(name))]
+    """Say whether labels such as "under 3", "3 to 5" and "over 5" cover every value.
+
+    Returns None unless every label is a numeric range and no two overlap.
+    """
+    spans = list(filter(None, map(_span, names)))
     if len(spans) < len(names):
         return None
     spans.sort()
@@ -64,7 +75,7 @@ def buckets_of(names: Sequence[str]) -> Buckets | None:
 
 
 def _numbers(name: str) -> tuple[str, list[float]]:
-    """The label with each number replaced by #, and the numbers."""
+    """Return the label with each number replaced by #, and those numbers."""
     values = [
         float(_DECIMAL_COMMA.sub(r"\1.", digits).replace(",", ""))
         * _SCALE.get(scale, 1)
@@ -75,6 +86,7 @@ def _numbers(name: str) -> tuple[str, list[float]]:
 
 
 def _threshold_hardness(names: Sequence[str]) -> list[float] | None:
+    """Score labels such as "above 3" so that a harder threshold scores higher, or return None."""
     templates, numbers = zip(*map(_numbers, names), strict=True)
     # One wording throughout: "A by over 3" and "B by over 5" are not rungs of one ladder.
     if len({re.sub(r"(?:es?|s)\b", "", template) for template in templates}) > 1:
@@ -83,10 +95,12 @@ def _threshold_hardness(names: Sequence[str]) -> list[float] | None:
         return None
     template = templates[0]
     upward, downward = _UPWARD.search(template), _DOWNWARD.search(template)
-    if not (comparison := upward or downward) or (upward and downward) or _RANK.search(template):
+    comparison = upward or downward
+    if not comparison or (upward and downward) or _RANK.search(template):
         return None
     rising = bool(upward)
-    if negations := list(_NEGATION.finditer(template)):
+    negations = list(_NEGATION.finditer(template))
+    if negations:
         if len(negations) > 1 or not 0 <= comparison.start() - negations[0].end() <= len(" go "):
             return None
         rising = not rising
@@ -94,11 +108,12 @@ def _threshold_hardness(names: Sequence[str]) -> list[float] | None:
 
 
 def _deadline_hardness(names: Sequence[str]) -> list[float] | None:
-    found = [match for name in names if (match := _DEADLINE.fullmatch(name))]
+    """Score labels such as "before july" so that a harder deadline scores higher, or return None."""
+    found = list(filter(None, map(_DEADLINE.fullmatch, names)))
     if len(found) < len(names) or len({match[1] for match in found}) > 1:
         return None
     word = found[0][1]
-    dates = [date for match in found if (date := _date(match[2], starts=word in ("before", "on or after")))]
+    dates = list(filter(None, (_date(match[2], starts=word in ("before", "on or after")) for match in found)))
     if len(dates) < len(names):
         return None
     years = [year for year, _ in dates]
@@ -122,20 +137,28 @@ def _within_one_year(days: list[int]) -> bool:
 
 
 def _date(text: str, *, starts: bool) -> tuple[int, int] | None:
-    """The year (0 if absent) and a number that grows through the year."""
-    if exact := re.fullmatch(r"(\d{4})-(\d\d)-(\d\d)", text):
+    """Parse a date as its year (0 if absent) and a number that grows through the year.
+
+    A bare month, quarter or year means its first day if `starts` is set, and otherwise its last.
+    """
+    exact = re.fullmatch(r"(\d{4})-(\d\d)-(\d\d)", text)
+    if exact:
         return int(exact[1]), int(exact[2]) * 31 + int(exact[3])
-    if ending := re.match(r"(?:the )?end of ", text):
-        text, starts = text[ending.end() :], False
-    if quarter := re.match(r"q([1-4])\b", text):
+    if text.startswith(("end of ", "the end of ")):
+        text, starts = text.partition("end of ")[2], False
+    quarter = re.match(r"q([1-4])\b", text)
+    if quarter:
         text = _MONTHS[3 * int(quarter[1]) - (3 if starts else 1)] + text[2:]
-    if not (found := _DATE.fullmatch(text)) or not (found[2] or found[4]):
+    found = _DATE.fullmatch(text)
+    if not found or not (found[2] or found[4]):
         return None
-    month = _MONTHS.index(found[2]) + 1 if found[2] else (1 if starts else 12)
-    return int(found[4] or 0), month * 31 + int(found[1] or found[3] or (1 if starts else 31))
+    default_month, default_day = (1, 1) if starts else (12, 31)
+    month = _MONTHS.index(found[2]) + 1 if found[2] else default_month
+    return int(found[4] or 0), month * 31 + int(found[1] or found[3] or default_day)
 
 
 def _span(name: str) -> tuple[float, float] | None:
+    """Return the lowest and highest value that a label covers, or None if it is not a range."""
     template, values = _numbers(_RANGE_DASH.sub(" to ", name))
     if len(values) == 2 and re.fullmatch(r"(?:between )?#\S* (?:to|and) #\S*(?: \w+)?", template):
         return min(values), max(values)

@@ -1,4 +1,7 @@
-"""A question, what travels beside it, and, kept apart from both, its answer."""
+"""The types for a question, the data supplied with it, and its resolution.
+
+The resolution is a separate type so that forecasting code never receives it.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -15,6 +18,8 @@ YES_NO = ("Yes", "No")
 
 @dataclass(frozen=True, slots=True)
 class MarketIds:
+    """The prediction markets on which a question's price or result can be looked up."""
+
     kalshi: str | None = None
     """An event ticker, or a market's."""
     polymarket: str | None = None
@@ -23,12 +28,12 @@ class MarketIds:
 
 @dataclass(frozen=True, slots=True)
 class Question:
-    """Everything here may be shown to a model."""
+    """A question to forecast, with its outcome labels. Every field is safe to show to a model."""
 
     id: str
-    """One question at one horizon. Snapshots of it share the id and differ in their cutoff."""
+    """Identifies one question at one horizon. Its snapshots share the id and differ in their cutoff."""
     event_id: str
-    """What is averaged and resampled together."""
+    """Groups related questions, whose scores are averaged and resampled together."""
     title: str
     labels: tuple[str, ...]
     shape: Shape
@@ -38,22 +43,24 @@ class Question:
     source: str = ""
     """Who set the question: a venue or a data series."""
     horizon: datetime | None = None
-    """When it is scheduled to be decided. Never the time a market actually closed."""
+    """When the question is scheduled to be decided. It is never the time a market actually closed."""
     market: MarketIds = MarketIds()
 
 
 @dataclass(frozen=True, slots=True)
 class Quote:
-    """Prices in [0, 1] by label. An outcome with an empty book is absent."""
+    """Market prices from 0 to 1, by outcome label. An outcome with an empty order book is left out."""
 
     prices: dict[str, float]
     at: datetime | None
-    """None when nobody knows, which keeps the quote out of a replay."""
+    """When the prices were observed. A replay does not use a quote whose time is unknown."""
     venue: str = "supplied"
 
 
 @dataclass(frozen=True, slots=True)
 class Source:
+    """A text that was supplied with a question and has not yet passed the gate."""
+
     url: str
     title: str
     text: str
@@ -63,25 +70,29 @@ class Source:
 
 @dataclass(frozen=True, slots=True)
 class BaseRate:
+    """How often each outcome came true in similar past questions."""
+
     rates: dict[str, float]
     similar: int
     """How many resolved questions it rests on."""
     at: datetime
-    """When the last of them became known."""
+    """When the last of those questions' results became known."""
 
 
 @dataclass(frozen=True, slots=True)
 class Supplied:
-    """What came with a question. None of it has passed the gate."""
+    """The prices, sources and base rate that came with a question. None of them has passed the gate."""
 
     quote: Quote | None = None
-    """None allows a lookup; a quote with no prices says that the books were empty."""
+    """The supplied prices. None allows a lookup; a quote with no prices means the books were empty."""
     sources: tuple[Source, ...] | None = None
-    """None allows a search in a replay; a tuple, even an empty one, is the frozen record."""
+    """The recorded sources. A replay may search only if this is None, not if it is empty."""
     base_rate: BaseRate | None = None
 
 
 class Result(StrEnum):
+    """How one outcome resolved."""
+
     YES = "yes"
     NO = "no"
     VOID = "void"
@@ -89,18 +100,20 @@ class Result(StrEnum):
 
 @dataclass(frozen=True, slots=True)
 class Resolution:
+    """How a question resolved, and when that became known."""
+
     results: dict[str, Result]
-    """One for every label."""
+    """The result of every outcome, by label."""
     known_at: datetime | None
     """When the result was certainly known; None keeps it out of base rates."""
     closed_at: datetime | None = None
     origin: str = "dataset"
-    """`dataset`, `hand`, or the name of a service."""
+    """Where the result came from: `dataset`, `hand`, or the name of a service."""
 
 
 @dataclass(frozen=True, slots=True)
 class Case:
-    """One row of a dataset, split so that the answer can be left behind."""
+    """One row of a dataset: a question, the data supplied with it, and its resolution if it has one."""
 
     question: Question
     supplied: Supplied = Supplied()
@@ -111,6 +124,8 @@ class Case:
 
 @dataclass(frozen=True, slots=True)
 class Dataset:
+    """The cases read from one file, with notes on the rows that could not be used."""
+
     name: str
     kind: str
     """The file format that it was read from."""
@@ -121,6 +136,7 @@ class Dataset:
 
 
 def checked_labels(labels: Sequence[str], field: str = "outcomes") -> tuple[str, ...]:
+    """Return the labels as a tuple, raising `InputError` if they are blank, repeated, too long or too many."""
     if not 1 <= len(labels) <= MAX_OUTCOMES:
         raise InputError(f"{field}: needs 1 to {MAX_OUTCOMES} outcomes, not {len(labels)}", field=field)
     seen = set()
@@ -134,7 +150,7 @@ def checked_labels(labels: Sequence[str], field: str = "outcomes") -> tuple[str,
 
 
 def book_price(bid: float | None, ask: float | None) -> float | None:
-    """The midpoint of a book quoted in [0, 1]. An empty book is no price, not 50%."""
+    """Return the midpoint of a bid and an ask, each from 0 to 1. An empty book gives None, not 0.5."""
     if bid is None or not ask or (bid <= 0 and ask >= 1):
         return None
     return round((bid + ask) / 2, 9)

@@ -1,7 +1,7 @@
-"""The stored form of any dataclass: one JSON object that starts with its format version.
+"""Stores any dataclass as one JSON object that starts with its format version.
 
-A new field needs a default, so that older records still open. Any other change raises `FORMAT`
-and needs a migration in `decode`.
+A new field needs a default, so that older records still open. Any other change must increase `FORMAT` and add
+a migration to `decode`.
 """
 
 import hashlib
@@ -21,13 +21,16 @@ T = TypeVar("T")
 
 
 def encode(record: object) -> bytes:
+    """Serialise a record as JSON, with the format version as its first key."""
     return _HEAD + to_json(record)[1:]
 
 
 def decode(kind: type[T], stored: bytes | str) -> T:
+    """Load a stored record as `kind`, raising `StoreError` if it is damaged or from a newer release."""
     stored = stored.encode() if isinstance(stored, str) else stored
     try:
-        if not stored.startswith(_HEAD) and (found := json.loads(stored)["format"]) != FORMAT:
+        found = FORMAT if stored.startswith(_HEAD) else json.loads(stored)["format"]
+        if found != FORMAT:
             raise StoreError(f"a stored {kind.__name__} has format {found}; upgrade Foresay to open it")
         record: T = _adapter(kind).validate_json(stored)  # type: ignore[arg-type]
     except (ValidationError, ValueError, KeyError, TypeError) as error:
@@ -36,11 +39,12 @@ def decode(kind: type[T], stored: bytes | str) -> T:
 
 
 def to_jsonable(value: object) -> Any:
-    """Any record as the dicts, lists and scalars of JSON."""
+    """Convert any record to the dicts, lists and scalars of JSON."""
     return to_jsonable_python(value)
 
 
 def digest(*parts: object) -> str:
+    """Return a stable hash of the values, as 32 hexadecimal digits."""
     return hashlib.sha256(to_json(parts)).hexdigest()[:32]
 
 

@@ -1,4 +1,7 @@
-"""How the outcomes of one event constrain each other. Only what is certain is inferred."""
+"""Infers an event's shape, which is how its outcomes constrain each other.
+
+Outcomes are taken as independent unless the flag, the labels or the title clearly say otherwise.
+"""
 
 import re
 from collections.abc import Sequence
@@ -11,6 +14,8 @@ from foresay.domain.text import normalize
 
 
 class ShapeKind(StrEnum):
+    """The rule that outcomes obey: exactly one wins, at most k win, each implies the easier ones, or none."""
+
     ONE_WINS = "one_wins"
     AT_MOST = "at_most"
     LADDER = "ladder"
@@ -18,6 +23,8 @@ class ShapeKind(StrEnum):
 
 
 class Basis(StrEnum):
+    """What a shape was inferred from: the request's flag, the labels, the title's wording, or nothing."""
+
     FLAG = "flag"
     LABELS = "labels"
     WORDING = "wording"
@@ -26,15 +33,17 @@ class Basis(StrEnum):
 
 @dataclass(frozen=True, slots=True)
 class Shape:
+    """The rule that an event's probabilities must obey, and what it was inferred from."""
+
     kind: ShapeKind
     basis: Basis
     winners: int = 1
-    """The k of "at most k win"."""
+    """The most outcomes that can come true, when the kind is `at_most`."""
     order: tuple[int, ...] = ()
     """A ladder's outcome positions, from the easiest rung to the hardest."""
 
     def prior(self, count: int) -> list[float]:
-        """What to expect of `count` outcomes when only their shape is known."""
+        """Return the probabilities to give `count` outcomes when only their shape is known."""
         if self.kind is ShapeKind.LADDER:
             rung = {position: step for step, position in enumerate(self.order)}
             return [(count - rung[position]) / (count + 1) for position in range(count)]
@@ -49,22 +58,27 @@ _MIN_FULL_COUNT = 4
 
 
 def infer_shape(title: str, labels: Sequence[str], exclusive: bool | None = None) -> Shape:
-    """`exclusive` is the request's `mutually_exclusive` flag, where it has one."""
+    """Infer an event's shape from its title and outcome labels.
+
+    `exclusive` is the request's `mutually_exclusive` flag, or None if it has none.
+    """
     title, names = normalize(title), [normalize(label) for label in labels]
     if len(names) == 1:
         return Shape(ShapeKind.INDEPENDENT, Basis.LABELS)
-    # These two follow from the labels by logic, so no flag can overrule them.
+    # Opposite labels and ladders are certain from the labels alone, so the flag cannot overrule them.
     if set(names) in _COMPLEMENTS:
         return Shape(ShapeKind.ONE_WINS, Basis.LABELS)
-    if order := ladder_order(names):
+    order = ladder_order(names)
+    if not order and not exclusive:
+        order = ladder_order(titles.filled_in(title, names))
+    if order:
         return Shape(ShapeKind.LADDER, Basis.LABELS, order=order)
 
-    if not exclusive and (rungs := titles.filled_in(title, names)) and (order := ladder_order(rungs)):
-        return Shape(ShapeKind.LADDER, Basis.LABELS, order=order)
     buckets = buckets_of(names)
     if exclusive:
         return Shape(ShapeKind.AT_MOST if buckets is Buckets.PARTIAL else ShapeKind.ONE_WINS, Basis.FLAG)
-    if (places := titles.places(title)) and places > 1:
+    places = titles.places(title)
+    if places and places > 1:
         if places < len(names) and titles.limits_places(title):
             return Shape(ShapeKind.AT_MOST, Basis.WORDING, winners=places)
     elif exclusive is None:

@@ -1,4 +1,4 @@
-"""Ways of comparing text that several packages must agree on."""
+"""Text helpers that all packages share, so that they compare and shorten text in the same way."""
 
 import re
 import unicodedata
@@ -17,21 +17,22 @@ _STOP_WORDS = frozenset(
 
 
 def normalize(text: str) -> str:
-    """Ignore case, spacing and invisible characters."""
+    """Return the text in lower case, with single spaces and no invisible characters."""
     if not text.isascii():
         text = "".join(c for c in unicodedata.normalize("NFKC", text) if unicodedata.category(c) != "Cf")
     return " ".join(text.casefold().split())
 
 
 def without_accents(text: str) -> str:
+    """Replace accented letters with plain ones, so that "Peña" becomes "Pena"."""
     if text.isascii():
         return text
-    return "".join(c for c in unicodedata.normalize("NFKD", text) if not unicodedata.combining(c)).translate(
-        _STROKED
-    )
+    decomposed = unicodedata.normalize("NFKD", text)
+    return "".join(c for c in decomposed if not unicodedata.combining(c)).translate(_STROKED)
 
 
 def content_words(text: str) -> set[str]:
+    """Return the text's distinct words, without stop words, accents or a plural "s"."""
     words = _WORD.findall(without_accents(normalize(text)))
     return {word.removesuffix("s") if len(word) > 3 else word for word in words if word not in _STOP_WORDS}
 
@@ -42,4 +43,5 @@ def well_formed(text: str) -> str:
 
 
 def clip(text: str, limit: int) -> str:
+    """Shorten text to at most `limit` characters, ending it with an ellipsis if it was cut."""
     return text if len(text) <= limit else text[: limit - 1].rstrip() + "…"

@@ -1,4 +1,4 @@
-"""Reading and telling the time. Every instant is UTC and zone-aware; text with no zone is UTC."""
+"""Parses and formats times, and defines the clock. Every time is in UTC, and text with no zone means UTC."""
 
 import re
 import time
@@ -20,11 +20,15 @@ _SPAN_UNITS = {"m": "minutes", "h": "hours", "d": "days", "w": "weeks"}
 
 
 class Clock(Protocol):
+    """Tells the time and waits. Tests pass in a fake one, so that they never really sleep."""
+
     def now(self) -> datetime: ...
     def sleep(self, seconds: float) -> None: ...
 
 
 class SystemClock:
+    """The real clock."""
+
     def now(self) -> datetime:
         return datetime.now(UTC)
 
@@ -34,9 +38,10 @@ class SystemClock:
 
 @dataclass(frozen=True, slots=True)
 class TimeOrDay:
-    """An instant, or a whole day when the text gave no time.
+    """A parsed time, which is a whole day when the text gave only a date.
 
-    A cutoff takes `first` and a publication takes `last`, so doubt never admits anything.
+    A cutoff uses the day's `first` moment and a publication date its `last`, so that a source from the same
+    day is never taken to be earlier than the cutoff.
     """
 
     first: datetime
@@ -48,7 +53,7 @@ class TimeOrDay:
 
 
 def read_time(text: str, field: str = "date") -> TimeOrDay:
-    """Read ISO 8601, RFC 2822 or a spelled-out date. What could mean two days is refused."""
+    """Parse an ISO 8601, RFC 2822 or spelled-out date. An ambiguous one, such as 03/04/2026, is refused."""
     text = text.strip()
     try:
         when = _read_iso(text) or _read_spelled(text)
@@ -62,25 +67,30 @@ def read_time(text: str, field: str = "date") -> TimeOrDay:
 
 
 def read_span(text: str, field: str) -> timedelta:
-    if not (found := _SPAN.fullmatch(text.strip().lower())):
+    """Parse a length of time such as 7d or 36h. The units are m (minutes), h, d and w."""
+    found = _SPAN.fullmatch(text.strip().lower())
+    if not found:
         raise InputError(f"{field}: {text[:80]!r} is not a length of time such as 7d or 36h", field=field)
     return timedelta(**{_SPAN_UNITS[found[2]]: float(found[1])})
 
 
 def is_span(text: str) -> bool:
+    """Return whether the text is a length of time such as 7d."""
     return bool(_SPAN.fullmatch(text.strip().lower()))
 
 
 def as_utc(moment: datetime) -> datetime:
+    """Convert a time to UTC. One with no zone is taken to be in UTC already."""
     return moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
 
 
 def iso(moment: datetime) -> str:
+    """Format a time in UTC, as in 2026-03-02T12:00:00Z."""
     return moment.astimezone(UTC).isoformat().replace("+00:00", "Z")
 
 
 class _Ambiguous(Exception):
-    pass
+    """The text could mean more than one time."""
 
 
 def _read_iso(text: str) -> TimeOrDay | None:
@@ -98,21 +108,22 @@ def _read_spelled(text: str) -> TimeOrDay:
     # dateutil reads "GMT+2" the POSIX way, as two hours behind.
     text = re.sub(r"\b(?:GMT|UTC)(?=[+-]\d)", "", text)
 
-    def parse(filler: datetime, day_first: bool) -> datetime:
-        return parser.parse(text, default=filler, dayfirst=day_first, tzinfos=_zone_offset)
+    def parse(default: datetime, day_first: bool) -> datetime:
+        return parser.parse(text, default=default, dayfirst=day_first, tzinfos=_zone_offset)
 
-    # Whatever differs between two fillers was not in the text.
+    # Parse twice with different defaults: any part that differs was missing from the text.
     early, late = datetime(2000, 1, 1, 0), datetime(2004, 3, 3, 1)  # noqa: DTZ001
     reading, check = parse(early, False), parse(late, False)
     if reading.date() != check.date():
         raise _Ambiguous("lacks a day, month or year")
+    short = _SHORT_DASHED.match(text)
     if _YEAR_FIRST.match(text):
         numeric = re.match(r"\d{4}\D(\d\d?)\D", text)
         if numeric and int(numeric[1]) != reading.month:
             raise ValueError
     elif parse(early, True).date() != reading.date():
         raise _Ambiguous("could be day-first or month-first")
-    elif (short := _SHORT_DASHED.match(text)) and short[1] != short[2]:
+    elif short and short[1] != short[2]:
         raise _Ambiguous("could be day-first or year-first")
     return TimeOrDay(as_utc(reading), date_only=reading.hour != check.hour)
 

@@ -1,4 +1,4 @@
-"""What a title's wording says about how many outcomes can come true. Text arrives lower-cased."""
+"""Reads from a title's wording how many outcomes can come true. Every function expects lower-case text."""
 
 import re
 from collections.abc import Sequence
@@ -19,7 +19,7 @@ _ONE_VALUE = re.compile(r"\b(?:how|what|where|range|number|margin)\b")
 _MANY_VALUES = re.compile(
     r"\b(?:hits?|reach\w*|touch\w*|dips?|how (?:high|low)|numbers|years|days?|levels)\b"
 )
-# After an optional "Competition: ". A fixture may not go on to ask something else after a colon.
+# Ways to write a match between two sides. "Cup: A vs B" counts, but "A vs B: total goals" does not.
 _CONTESTS = (
     re.compile(r"(?:[^:]+: )?(?!will )([^:]+?) (?:vs?\.?|versus|at|@) ([^:]+)"),
     re.compile(r"will (.+?) (?:beat|defeat) (.+)"),
@@ -60,46 +60,56 @@ _SEVERAL = re.compile(
 )
 
 
-def filled_in(title: str, names: Sequence[str]) -> list[str] | None:
-    """Labels that fill a blank, as in "above ___", with the word before it. None if there is no blank."""
+def filled_in(title: str, names: Sequence[str]) -> Sequence[str]:
+    """Complete each label from the title's blank: "above ___" and "3" give "above 3".
+
+    If the title has no blank, the labels are returned unchanged.
+    """
     blank = _BLANK.search(title)
-    return [f"{blank[1]} {name}" for name in names] if blank else None
+    return [f"{blank[1]} {name}" for name in names] if blank else names
 
 
 def places(title: str) -> int | None:
-    if top := _TOP.search(title):
+    """Return how many places a title offers, such as 5 for "top 5" or 3 for "podium", or None."""
+    top = _TOP.search(title)
+    if top:
         return _NUMBER_WORDS.get(top[1]) or int(top[1])
     return 3 if _PODIUM.search(title) else None
 
 
 def limits_places(title: str) -> bool:
+    """Return whether the number of places is a firm limit, which it is not if ties count, for example."""
     return not _MORE_PLACES.search(title)
 
 
 def asks_for_one_value(title: str) -> bool:
+    """Return whether the title asks for a single number, as "how many seats" does."""
     return bool(_ONE_VALUE.search(title)) and ("how many" in title or not _MANY_VALUES.search(title))
 
 
 def allows_several(title: str) -> bool:
+    """Return whether the wording lets several outcomes come true, as "who will qualify" does."""
     return bool(_SEVERAL.search(title))
 
 
 def asks_for_the_winner(title: str, names: Sequence[str]) -> bool:
+    """Return whether exactly one of the outcomes must win, as in "who will win" or "a vs b"."""
     one_decision = _ONE_DECISION.search(title) and any(map(_STEADY.search, names))
     return bool(_ONE_WINNER.search(title) or one_decision) or _is_head_to_head(title, names)
 
 
 def asks_for_one_place(title: str) -> bool:
+    """Return whether the title offers one place, such as an award, that may go to someone unlisted."""
     return bool(_ONE_PLACE.search(title))
 
 
 def _is_head_to_head(title: str, names: Sequence[str]) -> bool:
-    """Each side of "A vs B" names one outcome, and the title asks nothing else about them."""
+    """Return whether the title is a plain "A vs B" whose two sides are the two outcomes."""
     if len(names) != 2 or re.search(r"\b(?:who|which|what)\b", title) or any(map(_A_BET.search, names)):
         return False
-    sides = [found.groups() for contest in _CONTESTS if (found := contest.fullmatch(title))]
-    return any(_names(left, a) and _names(right, b) for left, right in sides for a, b in (names, names[::-1]))
+    sides = [found.groups() for found in (contest.fullmatch(title) for contest in _CONTESTS) if found]
+    return any(_cites(left, a) and _cites(right, b) for left, right in sides for a, b in (names, names[::-1]))
 
 
-def _names(side: str, name: str) -> bool:
+def _cites(side: str, name: str) -> bool:
     return name in side or bool(content_words(side) & content_words(name))

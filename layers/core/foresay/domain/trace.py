@@ -1,4 +1,4 @@
-"""Everything that went into one forecast."""
+"""The trace is the stored record of everything that went into one forecast."""
 
 from dataclasses import dataclass, replace
 from datetime import datetime
@@ -14,6 +14,8 @@ WITHHELD = "[not stored: the search provider's terms]"
 
 
 class Origin(StrEnum):
+    """What asked for a forecast: a `predict` call, the arena job, shadow forecasting or a replay."""
+
     PREDICT = "predict"
     ARENA = "arena"
     SHADOW = "shadow"
@@ -22,6 +24,8 @@ class Origin(StrEnum):
 
 @dataclass(frozen=True, slots=True)
 class Stage:
+    """The timing of one step of a forecast, in seconds from the forecast's start."""
+
     name: str
     start_s: float
     seconds: float
@@ -29,6 +33,8 @@ class Stage:
 
 @dataclass(frozen=True, slots=True)
 class Query:
+    """One search that was made, and how it went."""
+
     text: str
     provider: str
     hits: int = 0
@@ -38,6 +44,8 @@ class Query:
 
 @dataclass(frozen=True, slots=True)
 class LabelDecision:
+    """Which outcome a written name was matched to, if any, and by what rule or why not."""
+
     written: str
     matched: str | None
     how: str
@@ -45,6 +53,8 @@ class LabelDecision:
 
 @dataclass(frozen=True, slots=True)
 class ModelCall:
+    """One call to a model: its prompt, its reply, its cost, and how the reply was parsed."""
+
     role: str
     """`planner`, `critic` or `trial`."""
     model: str
@@ -66,15 +76,19 @@ class ModelCall:
 
 @dataclass(frozen=True, slots=True)
 class Citation:
+    """A sentence of the rationale that cites a source, and whether the source supports it."""
+
     sentence: str
     source: int
-    """Counted from 1 over the text evidence."""
+    """The cited source's number among the text evidence, counted from 1."""
     url: str | None
     supported: bool
 
 
 @dataclass(frozen=True, slots=True)
 class Trace:
+    """The full record of one forecast: its question, searches, evidence, model calls and result."""
+
     trace_id: str
     created_at: datetime
     origin: Origin
@@ -98,4 +112,5 @@ class Trace:
 
 
 def for_storage(evidence: Evidence) -> Evidence:
+    """Return evidence as it may be stored, without its title and text if the provider forbids keeping them."""
     return evidence if evidence.storable else replace(evidence, title="", text=WITHHELD)

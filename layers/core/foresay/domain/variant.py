@@ -1,4 +1,7 @@
-"""A variant is data: the settings of the one pipeline. Defaults are part of the stored format."""
+"""Defines a variant, which is a named set of settings for the forecasting pipeline.
+
+Do not change a default: a variant's hash leaves defaults out, so stored runs depend on them.
+"""
 
 from datetime import date
 from typing import Annotated, Any, Literal, Self
@@ -14,15 +17,17 @@ Effort = Literal["low", "medium", "high", "xhigh", "max"]
 Share = Annotated[float, Field(ge=0, le=1)]
 
 
-def _listed(value: Any) -> Any:
-    """An override spells a list as a+b, since commas separate the overrides."""
+def _split_on_plus(value: Any) -> Any:
+    """Read "a+b" as a list. Overrides spell lists this way, because commas separate the overrides."""
     return tuple(filter(None, value.split("+"))) if isinstance(value, str) else value
 
 
-Names = Annotated[tuple[str, ...], BeforeValidator(_listed)]
+Names = Annotated[tuple[str, ...], BeforeValidator(_split_on_plus)]
 
 
 class Variant(BaseModel):
+    """The settings of one way to forecast: its models, prompt, research and calibration."""
+
     model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True, allow_inf_nan=False)
 
     name: str
@@ -30,22 +35,22 @@ class Variant(BaseModel):
     method: Literal["model", "baseline", "market", "uniform"] = "model"
 
     model: Names = ()
-    """Every trial is run on each of these."""
+    """The models to ask. Every trial is run on each of them."""
     binary_model: str | None = None
-    """Used instead for events with one or two outcomes."""
+    """The model to ask instead when an event has one or two outcomes."""
     fallback_model: str | None = None
     trials: int = Field(1, ge=1, le=20)
     pool: Literal["logit", "mean"] = "logit"
     effort: Effort = "low"
     prompt: str = "forecast"
     prompt_text: str = Field("", max_length=50_000)
-    """The prompt itself, filled in on resolving so that a variant travels whole."""
+    """The text of the prompt, filled in on loading so that a stored variant needs no other file."""
     reply: Literal["outcomes", "p_yes", "reasoning_first"] = "outcomes"
 
     search: Literal["none", "frozen", "auto", "brave", "tavily", "exa", "serper"] = "none"
     sources: int = Field(5, ge=1, le=20)
     source_priority: Names = ("official", "news")
-    """Domain tiers or domains, best first. Within one, the provider's order holds."""
+    """The preferred domain tiers or domains, best first. Ties keep the search provider's order."""
     evidence: Policy = Policy.STRICT
     since: str | None = None
     window_days: int = Field(365, ge=1, le=20_000)
@@ -64,7 +69,7 @@ class Variant(BaseModel):
     price_weight: Share = 0.0
     abstain_below: Share = 0.0
     fitted_through: date | None = None
-    """The last day whose results the calibration saw."""
+    """The last day whose results were used to fit the calibration."""
     floor: Annotated[float, Field(ge=0, le=0.5)] | Literal["longshot"] = 0.0
 
     @field_validator("since", mode="before")
@@ -78,7 +83,7 @@ class Variant(BaseModel):
         return since if since is None else str(since)
 
     @model_validator(mode="after")
-    def _has_what_it_needs(self) -> Self:
+    def _settings_fit_the_method(self) -> Self:
         if self.method == "model" and not self.model:
             raise ValueError("model: a variant that asks a model must name one")
         if self.method != "model" and (self.model or self.search != "none"):
@@ -87,24 +92,30 @@ class Variant(BaseModel):
 
     @property
     def searches(self) -> bool:
+        """Whether this variant calls a search provider."""
         return self.search not in ("none", "frozen")
 
     @property
     def research_model(self) -> str | None:
-        return (
-            (self.planner_model or self.model[0]) if self.searches and (self.planner or self.critic) else None
-        )
+        """The model that plans and reviews searches, or None if the variant does neither."""
+        is_needed = self.searches and (self.planner or self.critic)
+        return (self.planner_model or self.model[0]) if is_needed else None
 
     @property
     def all_models(self) -> tuple[str, ...]:
+        """Every model that this variant may call, each listed once."""
         named = (*self.model, self.binary_model, self.fallback_model, self.research_model)
         return tuple(dict.fromkeys(filter(None, named)))
 
     def trial_models(self, outcomes: int) -> tuple[str, ...]:
+        """Return the model for each trial of an event with this many outcomes."""
         models = (self.binary_model,) if self.binary_model and outcomes <= 2 else self.model
         return models * self.trials
 
     def hash(self, *ignoring: str) -> str:
-        """Of what it does, whatever it is called. A setting added later leaves it unchanged."""
+        """Return a hash of the settings that affect forecasts, leaving out those named in `ignoring`.
+
+        Renaming the variant does not change it, and neither does a setting added by a later release.
+        """
         ignored = {"name", "description", "prompt", *ignoring}
         return digest(self.model_dump(mode="json", exclude=ignored, exclude_defaults=True))[:12]
