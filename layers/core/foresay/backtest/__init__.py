@@ -1,1 +1,1 @@
-"""Plan, work and score: the three steps that both runners call."""
+"""Replays past questions in three steps: plan the run, make its forecasts, and score them."""

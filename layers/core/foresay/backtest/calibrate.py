@@ -1,4 +1,7 @@
-"""Fitting one adjustment to a run, and measuring it walking forward: no fit sees a later result."""
+"""Fits one calibration setting to a run, and measures its gain walking forward.
+
+Walking forward means that each forecast is adjusted using only the results known at its cutoff.
+"""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -27,13 +30,15 @@ METHODS = {
 
 @dataclass(frozen=True, slots=True)
 class Fit:
+    """The best value found for a calibration setting, and how much fitting it improved the Brier score."""
+
     method: str
     setting: str
     value: float
     fitted_through: date
     rule: str
     n_events: int
-    """Those scored walking forward."""
+    """The number of events that the gain was measured on."""
     gain: float
     """The fall in Brier, so positive is good."""
     ci: Interval | None
@@ -49,6 +54,11 @@ class _Example:
 
 
 def fit(method: str, variant: Variant, forecasts: Sequence[Forecast], cases: Sequence[Case]) -> Fit:
+    """Find the value of one calibration setting that gives a run its lowest Brier score.
+
+    The gain counts only forecasts made after `MIN_TRAINING_EVENTS` events had resolved. A run with no such
+    forecast raises `InputError`.
+    """
     if method not in METHODS:
         raise InputError(f"method: {method!r} is not one of {', '.join(METHODS)}", field="method")
     setting, candidates = METHODS[method]
@@ -60,11 +70,11 @@ def fit(method: str, variant: Variant, forecasts: Sequence[Forecast], cases: Seq
     tried = [variant.model_copy(update={setting: value}) for value in candidates]
     losses = np.array([[_loss(example, each) for each in (*tried, variant)] for example in examples])
 
-    # An event's running mean, summed over the events known so far, is the arena rule on the past.
+    # `total` holds each candidate's loss under the arena rule: a sum of each resolved event's mean loss.
     known: dict[str, list[int]] = defaultdict(list)
     total = np.zeros(len(tried))
-    by_knowing = iter(sorted(range(len(examples)), key=lambda at: examples[at].known_at))
-    upcoming = next(by_knowing, None)
+    in_resolution_order = iter(sorted(range(len(examples)), key=lambda index: examples[index].known_at))
+    upcoming = next(in_resolution_order, None)
 
     def learn_until(moment: datetime) -> None:
         nonlocal upcoming, total
@@ -73,20 +83,22 @@ def fit(method: str, variant: Variant, forecasts: Sequence[Forecast], cases: Seq
             total -= losses[rows, :-1].mean(axis=0) if rows else 0
             rows.append(upcoming)
             total += losses[rows, :-1].mean(axis=0)
-            upcoming = next(by_knowing, None)
+            upcoming = next(in_resolution_order, None)
 
     gains: dict[str, list[float]] = defaultdict(list)
-    for at in sorted(range(len(examples)), key=lambda at: examples[at].as_of):
-        learn_until(examples[at].as_of)
+    for index in sorted(range(len(examples)), key=lambda index: examples[index].as_of):
+        learn_until(examples[index].as_of)
         if len(known) >= MIN_TRAINING_EVENTS:
-            gains[examples[at].question.event_id].append(losses[at, -1] - losses[at, total.round(9).argmin()])
+            best = total.round(9).argmin()
+            gains[examples[index].question.event_id].append(losses[index, -1] - losses[index, best])
     if not gains:
         raise InputError(
             f"run: no forecast in it was made after {MIN_TRAINING_EVENTS} of its events had resolved, so a"
             " fit cannot be tested; replay more events, over a longer time",
             field="run",
         )
-    learn_until(last := max(example.known_at for example in examples))
+    last = max(example.known_at for example in examples)
+    learn_until(last)
     by_event = [fmean(values) for values in gains.values()]
     value = candidates[int(total.round(9).argmin())]
     through = max(last.date(), variant.fitted_through or date.min)
@@ -94,27 +106,24 @@ def fit(method: str, variant: Variant, forecasts: Sequence[Forecast], cases: Seq
 
 
 def _examples(forecasts: Sequence[Forecast], cases: Sequence[Case]) -> list[_Example]:
+    """Pair each forecast with its result, leaving out fallbacks and void or undated results."""
     by_key = {(case.question.id, case.snapshot_at): case for case in cases}
     examples = []
     for forecast in forecasts:
         case = by_key[forecast.id, forecast.as_of]
         result = case.resolution
-        gradable = result and set(result.results.values()) != {Result.VOID}
-        if (
-            gradable
-            and result
-            and result.known_at
-            and forecast.as_of
-            and forecast.status is not Status.FALLBACK
-        ):
+        if not result or set(result.results.values()) == {Result.VOID}:
+            continue
+        if result.known_at and forecast.as_of and forecast.status is not Status.FALLBACK:
             examples.append(_Example(forecast, case.question, result, forecast.as_of, result.known_at))
     return examples
 
 
 def _loss(example: _Example, variant: Variant) -> float:
+    """Return the Brier score that a forecast would have had with this variant's calibration."""
     forecast, labels = example.forecast, example.question.labels
     raw = forecast.uncalibrated or forecast.probabilities
-    prices = {at: forecast.price[label] for at, label in enumerate(labels) if label in forecast.price}
+    prices = {index: forecast.price[label] for index, label in enumerate(labels) if label in forecast.price}
     shape = shape_given(example.question, forecast.price)
     values = calibrated([raw[label] for label in labels], prices, forecast.confidence, variant, shape)
     results = [example.resolution.results[label] for label in labels]

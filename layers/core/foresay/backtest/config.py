@@ -1,4 +1,4 @@
-"""What a user asks a replay to do. The CLI, the console and the state machine all say it this way."""
+"""Defines a replay's options, which the CLI, the console and the state machine share."""
 
 import shlex
 from typing import Annotated, Any
@@ -15,13 +15,15 @@ OneOrMore = BeforeValidator(lambda value: [value] if isinstance(value, str) else
 
 
 class ReplayConfig(BaseModel):
+    """The options of one replay: its datasets, variants, cutoff, spending cap and size."""
+
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
     datasets: Annotated[tuple[str, ...], OneOrMore] = Field(
         min_length=1, validation_alias=AliasChoices("dataset", "datasets")
     )
     variants: Annotated[tuple[str | dict[str, Any], ...], OneOrMore] = Field((), max_length=32)
-    """Each as typed, or already resolved. Empty means the default."""
+    """Each is a name as the user typed it, or a variant's full settings. Empty means the default variant."""
     as_of: str | None = None
     lead: str | None = None
     max_usd: float = Field(DEFAULT_MAX_USD, ge=0, le=1_000_000)
@@ -32,21 +34,20 @@ class ReplayConfig(BaseModel):
     include_open: bool = False
 
     def command(self, run_id: str, **options: object) -> str:
-        """What to type to resume it."""
+        """Return the shell command that resumes this replay. `options` become extra flags."""
         words = ["foresay", "replay", *self.datasets]
         for typed in self.variants:
             words += ["--variant", typed if isinstance(typed, str) else typed["name"]]
-        own = self.model_dump(include={"as_of", "lead", "limit", "workers", "max_usd"})
-        for name, value in (own | options | {"run_id": run_id}).items():
-            words += [] if value is None else [f"--{name.replace('_', '-')}", str(value)]
-        return shlex.join(
-            words
-            + ["--allow-contaminated"] * self.allow_contaminated
-            + ["--include-open"] * self.include_open
-        )
+        settings = self.model_dump(include={"as_of", "lead", "limit", "workers", "max_usd"})
+        for name, value in (settings | options | {"run_id": run_id}).items():
+            if value is not None:
+                words += [f"--{name.replace('_', '-')}", str(value)]
+        switches = {"--allow-contaminated": self.allow_contaminated, "--include-open": self.include_open}
+        return shlex.join(words + [flag for flag, is_on in switches.items() if is_on])
 
 
 def read_config(raw: object) -> ReplayConfig:
+    """Validate a replay's options, or raise an `InputError` that names the bad field."""
     try:
         return ReplayConfig.model_validate(raw)
     except ValidationError as error:

@@ -1,4 +1,4 @@
-"""Each case's cutoff, and the cases that no honest cutoff can be found for."""
+"""Chooses each case's cutoff, and drops the cases that had already resolved by then."""
 
 import re
 from collections import Counter
@@ -21,6 +21,8 @@ _PAST_TENSE = re.compile(
 
 @dataclass(frozen=True, slots=True)
 class ScheduledCase:
+    """A case, the cutoff at which it will be forecast, and where that cutoff came from."""
+
     case: Case
     at: datetime
     origin: CutoffOrigin
@@ -28,74 +30,79 @@ class ScheduledCase:
 
 @dataclass(frozen=True, slots=True)
 class Schedule:
+    """The cases that a replay will forecast, with a count of those that resolved before their cutoff."""
+
     cases: list[ScheduledCase]
     already_resolved: int
     warnings: list[str]
 
 
 def schedule(
-    cases: Sequence[Case], order: ReplayConfig, now: datetime, clean: Callable[[datetime], bool]
+    cases: Sequence[Case], config: ReplayConfig, now: datetime, is_clean: Callable[[datetime], bool]
 ) -> Schedule:
-    """`clean` tells whether every variant may try a cutoff. A limit counts only those, if there are any."""
-    if order.as_of is not None and order.lead is not None:
+    """Give each case a cutoff, and keep those that were still open at it.
+
+    `is_clean` says whether a cutoff is later than the training data of every variant. `config.limit` counts
+    only clean cases, unless there are none.
+    """
+    if config.as_of is not None and config.lead is not None:
         raise InputError("as_of: give either a date or a lead, not both", field="as_of")
-    as_of = None if order.as_of is None else read_as_of(order.as_of, now, "as_of")
-    lead = read_span(DEFAULT_LEAD if order.lead is None else order.lead, "lead")
-    wanted = [case for case in cases if case.resolution or order.include_open]
+    as_of = None if config.as_of is None else read_as_of(config.as_of, now, "as_of")
+    lead = read_span(DEFAULT_LEAD if config.lead is None else config.lead, "lead")
+    wanted = [case for case in cases if case.resolution or config.include_open]
     if not wanted:
         raise InputError(
             f"dataset: none of its {len(cases)} questions has resolved, so there is nothing to score;"
             " --include-open forecasts them all the same",
             field="dataset",
         )
-    timed = [_timed(case, as_of, lead, now) for case in wanted]
-    if order.limit:
-        timed = ([each for each in timed if clean(each.at) and not _too_late(each)] or timed)[: order.limit]
-    kept = [each for each in timed if not _too_late(each)]
+    scheduled = [_with_cutoff(case, as_of, lead, now) for case in wanted]
+    if config.limit:
+        usable = [each for each in scheduled if is_clean(each.at) and not _ended_before_cutoff(each)]
+        scheduled = (usable or scheduled)[: config.limit]
+    kept = [each for each in scheduled if not _ended_before_cutoff(each)]
     if not kept:
         raise InputError(
-            f"as_of: all {len(timed)} events had resolved by their cutoff; choose an earlier one"
+            f"as_of: all {len(scheduled)} events had resolved by their cutoff; choose an earlier one"
         )
 
     origins = Counter(each.origin for each in kept)
     counts = {
         "open questions were left out, since they cannot be scored": len(cases) - len(wanted),
-        "forecasts were excluded: the event had closed or resolved by the cutoff": len(timed) - len(kept),
+        "forecasts were excluded: the event had closed or resolved by the cutoff": len(scheduled) - len(kept),
         "questions have their own snapshot time, which overrides the date or lead given": (
-            origins[CutoffOrigin.SNAPSHOT] if as_of or order.lead else 0
+            origins[CutoffOrigin.SNAPSHOT] if as_of or config.lead else 0
         ),
-        f"cutoffs are the close time minus {order.lead or DEFAULT_LEAD}. Close times often follow the result,"
-        " so such a cutoff can still be too late": origins[CutoffOrigin.LEAD],
+        f"cutoffs are the close time minus {config.lead or DEFAULT_LEAD}. Close times often follow the"
+        " result, so such a cutoff can still be too late": origins[CutoffOrigin.LEAD],
         "titles are in the past tense: they were written after the event, and may hint at its result": sum(
             bool(_PAST_TENSE.search(each.case.question.title)) for each in kept
         ),
     }
-    return Schedule(
-        kept,
-        len(timed) - len(kept),
-        [f"{what} ({count:,} of {len(cases):,})" for what, count in counts.items() if count],
-    )
+    warnings = [f"{what} ({count:,} of {len(cases):,})" for what, count in counts.items() if count]
+    return Schedule(kept, len(scheduled) - len(kept), warnings)
 
 
-def _timed(case: Case, as_of: datetime | None, lead: timedelta, now: datetime) -> ScheduledCase:
+def _with_cutoff(case: Case, as_of: datetime | None, lead: timedelta, now: datetime) -> ScheduledCase:
+    """Choose a case's cutoff: its own snapshot time, else `as_of`, else its close minus `lead`."""
     result = case.resolution
+    ended_at = [moment for moment in (result.closed_at, result.known_at) if moment] if result else []
     if case.snapshot_at:
-        timed = ScheduledCase(case, case.snapshot_at, CutoffOrigin.SNAPSHOT)
+        cutoff, origin = case.snapshot_at, CutoffOrigin.SNAPSHOT
     elif as_of:
-        timed = ScheduledCase(case, as_of, CutoffOrigin.AS_OF)
-    elif result and (close := min(filter(None, (result.closed_at, result.known_at)), default=None)):
-        timed = ScheduledCase(case, close - lead, CutoffOrigin.LEAD)
+        cutoff, origin = as_of, CutoffOrigin.AS_OF
+    elif ended_at:
+        cutoff, origin = min(ended_at) - lead, CutoffOrigin.LEAD
     else:
         raise InputError(
             f"{case.question.id}: has no snapshot time and no actual close, so give --as-of", field="as_of"
         )
-    if timed.at > now:
-        raise InputError(f"{case.question.id}: its cutoff, {iso(timed.at)}, is in the future", field="as_of")
-    return timed
+    if cutoff > now:
+        raise InputError(f"{case.question.id}: its cutoff, {iso(cutoff)}, is in the future", field="as_of")
+    return ScheduledCase(case, cutoff, origin)
 
 
-def _too_late(timed: ScheduledCase) -> bool:
-    result, cutoff = timed.case.resolution, timed.at
-    return result is not None and bool(
-        (result.known_at and result.known_at <= cutoff) or (result.closed_at and result.closed_at < cutoff)
-    )
+def _ended_before_cutoff(scheduled: ScheduledCase) -> bool:
+    result, cutoff = scheduled.case.resolution, scheduled.at
+    was_known = result and result.known_at and result.known_at <= cutoff
+    return bool(was_known or (result and result.closed_at and result.closed_at < cutoff))

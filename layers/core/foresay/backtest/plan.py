@@ -1,4 +1,7 @@
-"""Step one: check everything, decide who forecasts what, and split the work. Nothing is spent."""
+"""Plans a replay: checks its inputs, decides which variant forecasts which case, and makes batches.
+
+Planning spends no money.
+"""
 
 import math
 from collections.abc import Sequence
@@ -43,6 +46,8 @@ _MAX_BATCHES = 900
 
 @dataclass(frozen=True, slots=True)
 class Plan:
+    """A replay that is ready to start: its manifest, its batches of tasks, and the answers to score by."""
+
     run: RunManifest
     batches: list[Batch]
     answers: AnswerKey
@@ -50,52 +55,57 @@ class Plan:
 
 @dataclass
 class ReplayPlanner:
+    """Turns a replay's options into a plan, and stores that plan when the run begins."""
+
     pipeline: Pipeline
     runs: RunStore
 
-    def plan(self, order: ReplayConfig, names: NameResolver, *, check_keys: bool = True) -> Plan:
-        """Stores nothing. Without `check_keys` it prices a run for which the keys are elsewhere."""
+    def plan(self, config: ReplayConfig, names: NameResolver, *, check_keys: bool = True) -> Plan:
+        """Check a replay's options and return its plan, without storing anything.
+
+        Set `check_keys` to false to estimate a run whose API keys are held elsewhere, such as on a stack.
+        """
         now = self.pipeline.clock.now()
-        run_id = new_run_id(now) if order.run_id is None else checked_name(order.run_id, "run_id")
+        run_id = new_run_id(now) if config.run_id is None else checked_name(config.run_id, "run_id")
         if run_id == LIVE:
-            raise InputError(
-                f"run_id: {LIVE!r} is reserved for live forecasts; choose another", field="run_id"
-            )
-        variants = [names.variant(typed) for typed in order.variants] or [names.variant()]
+            message = f"run_id: {LIVE!r} is reserved for live forecasts; choose another"
+            raise InputError(message, field="run_id")
+        variants = [names.variant(typed) for typed in config.variants] or [names.variant()]
         if len({variant.name for variant in variants}) < len(variants):
             raise InputError("variant: the same variant is named twice", field="variant")
-        named = dict.fromkeys([*order.datasets, *(name for variant in variants for name in variant.history)])
+        named = dict.fromkeys([*config.datasets, *(name for variant in variants for name in variant.history)])
         datasets = {name: names.dataset(name) for name in named}
-        replayed = merge([datasets[name] for name in order.datasets])
-        memories = [training_cutoff(variant, self.pipeline.models.table) for variant in variants]
+        replayed = merge([datasets[name] for name in config.datasets])
+        trainings = [training_cutoff(variant, self.pipeline.models.table) for variant in variants]
 
         def clean_for_all(cutoff: datetime) -> bool:
-            return order.allow_contaminated or not any(m and m.contaminates(cutoff) for m in memories)
+            contaminated = any(training and training.contaminates(cutoff) for training in trainings)
+            return config.allow_contaminated or not contaminated
 
-        timetable = schedule(replayed.cases, order, now, clean_for_all)
+        timetable = schedule(replayed.cases, config, now, clean_for_all)
 
-        entries, takers = [], [dict[int, BaseRate | None]() for _ in timetable.cases]
+        entries, base_rates = [], [dict[int, BaseRate | None]() for _ in timetable.cases]
         histories: dict[tuple[str, ...], History] = {}
         for position, variant in enumerate(variants):
-            entry, clean = self._entry(variant, memories[position], timetable, order, now, check_keys)
+            entry, clean = self._plan_for(variant, trainings[position], timetable, config, now, check_keys)
             entries.append(entry)
-            if variant.history not in histories and variant.method in ("baseline", "model"):
+            uses_history = variant.method in ("baseline", "model")
+            if uses_history and variant.history not in histories:
                 past = [*(case for name in variant.history for case in datasets[name].cases), *replayed.cases]
                 histories[variant.history] = History(past)
-            history = histories.get(variant.history) if variant.method in ("baseline", "model") else None
+            history = histories[variant.history] if uses_history else None
             for index in clean:
-                timed = timetable.cases[index]
-                takers[index][position] = (
-                    history.base_rate(timed.case.question, timed.at) if history else None
-                )
+                item = timetable.cases[index]
+                rate = history.base_rate(item.case.question, item.at) if history else None
+                base_rates[index][position] = rate
 
-        planned = [(timed, taken) for timed, taken in zip(timetable.cases, takers, strict=True) if taken]
-        batches = _batches([_task(timed, taken) for timed, taken in planned], variants)
+        planned = [(item, rates) for item, rates in zip(timetable.cases, base_rates, strict=True) if rates]
+        batches = _batches([_task(item, rates) for item, rates in planned], variants)
         hashes = {name: dataset_digest(dataset) for name, dataset in datasets.items()}
         run = RunManifest(
             run_id=run_id,
-            order=order.model_copy(
-                update={"run_id": run_id, "variants": order.variants or (variants[0].name,)}
+            order=config.model_copy(
+                update={"run_id": run_id, "variants": config.variants or (variants[0].name,)}
             ),
             entries=tuple(entries),
             batches=len(batches),
@@ -105,20 +115,24 @@ class ReplayPlanner:
             fingerprint={
                 "dataset": digest(list(hashes.values())),
                 "variant": digest([(v.name, v.hash()) for v in variants], _prompt_hashes(variants)),
-                "cutoff or --limit": digest([timed.at for timed in timetable.cases]),
-                "--allow-contaminated": digest([list(taken) for taken in takers]),
+                "cutoff or --limit": digest([item.at for item in timetable.cases]),
+                "--allow-contaminated": digest([list(rates) for rates in base_rates]),
             },
             warnings=(*_dataset_warnings(replayed), *timetable.warnings),
         )
-        return Plan(run, batches, AnswerKey(tuple(_answer(timed) for timed, _ in planned)))
+        return Plan(run, batches, AnswerKey(tuple(_answer(item) for item, _ in planned)))
 
     def begin(self, plan: Plan, execution: str | None = None) -> RunManifest:
-        """Store a new run's plan, or ready an earlier one to go on."""
+        """Mark a run as running, and store its plan if it is new.
+
+        A run id that exists is resumed. That raises `InputError` if its datasets, variants or cutoffs have
+        changed.
+        """
         run, now = plan.run, self.pipeline.clock.now()
-        if earlier := self.runs.find(run.run_id):
-            if changed := [
-                what for what, value in run.fingerprint.items() if earlier.fingerprint[what] != value
-            ]:
+        earlier = self.runs.find(run.run_id)
+        if earlier:
+            changed = [what for what, value in run.fingerprint.items() if earlier.fingerprint[what] != value]
+            if changed:
                 raise InputError(
                     f"run_id: run {run.run_id} was made with another {changed[0]}, so it cannot be resumed;"
                     " choose a new run id",
@@ -133,34 +147,34 @@ class ReplayPlanner:
         names = tuple(entry.variant.name for entry in run.entries)
         title = ", ".join(name.rstrip("/").rpartition("/")[2] for name in run.order.datasets)
         created = before.created_at if before else now
-        self.runs.set_state(
-            RunState(run.run_id, created, title, names, RunStatus.RUNNING, run.planned, "", execution)
-        )
+        state = RunState(run.run_id, created, title, names, RunStatus.RUNNING, run.planned, "", execution)
+        self.runs.set_state(state)
         return run
 
-    def _entry(
+    def _plan_for(
         self,
         variant: Variant,
-        memory: TrainingCutoff | None,
+        training: TrainingCutoff | None,
         timetable: Schedule,
-        order: ReplayConfig,
+        config: ReplayConfig,
         now: datetime,
         check_keys: bool,
     ) -> tuple[VariantPlan, list[int]]:
-        """The variant's part, and the positions of the cases that it may try."""
+        """Return one variant's plan, and the positions of the cases that it may forecast."""
         cases, table = timetable.cases, self.pipeline.models.table
         warnings = []
-        clean = [at for at, timed in enumerate(cases) if not (memory and memory.contaminates(timed.at))]
-        if memory and (tainted := len(cases) - len(clean)):
-            if order.allow_contaminated:
+        clean = [at for at, item in enumerate(cases) if not (training and training.contaminates(item.at))]
+        tainted = len(cases) - len(clean)
+        if training and tainted:
+            if config.allow_contaminated:
                 clean = list(range(len(cases)))
-                warnings.append(memory.warning(f"{tainted:,} forecasts may recall their result"))
+                warnings.append(training.warning(f"{tainted:,} forecasts may recall their result"))
             elif clean:
-                warnings.append(f"{tainted:,} forecasts were excluded, since {memory.why}")
+                warnings.append(f"{tainted:,} forecasts were excluded, since {training.why}")
             else:
                 raise InputError(
-                    f"variant {variant.name}: all {tainted:,} questions are contaminated, since {memory.why}."
-                    f" {clean_alternative(variant, table, [timed.at for timed in cases])}; or"
+                    f"variant {variant.name}: all {tainted:,} questions are contaminated, since"
+                    f" {training.why}. {clean_alternative(variant, table, [item.at for item in cases])}; or"
                     " --allow-contaminated runs them and marks the report",
                     field="variant",
                 )
@@ -176,16 +190,13 @@ class ReplayPlanner:
                 warnings.append(_without_provider(variant, len(searched), frozen))
         if searched:
             self.pipeline.researcher.dashboards.topics  # noqa: B018 - a bad table must fail before spending
-        per_search = (
-            provider.cost(SearchRequest("", first_count(variant.sources)))
-            if provider
-            else TYPICAL_SEARCH_MICROS
-        )
+        per_search = TYPICAL_SEARCH_MICROS
+        if provider:
+            per_search = provider.cost(SearchRequest("", first_count(variant.sources)))
         cost = sum(estimate(variant, cases[at].case, table, per_search * (at in searched)) for at in clean)
         excluded = timetable.already_resolved + len(cases) - len(clean)
-        return VariantPlan(
-            variant, variant.hash(), len(clean), excluded, cost / MICROS_PER_USD, tuple(warnings)
-        ), clean
+        usd = cost / MICROS_PER_USD
+        return VariantPlan(variant, variant.hash(), len(clean), excluded, usd, tuple(warnings)), clean
 
     def _require_models(self, variant: Variant) -> None:
         try:
@@ -196,6 +207,7 @@ class ReplayPlanner:
 
 
 def over_cap_warning(run: RunManifest) -> str | None:
+    """Return a warning if the run's estimated cost exceeds its spending cap, and otherwise None."""
     if run.estimate_usd <= run.order.max_usd:
         return None
     return (
@@ -205,6 +217,7 @@ def over_cap_warning(run: RunManifest) -> str | None:
 
 
 def _without_provider(variant: Variant, searched: int, frozen: bool) -> str:
+    """Warn that frozen sources stand in for a missing search provider, or raise if they cannot."""
     if frozen and variant.search == "auto":
         return f"{searched:,} forecasts had no search, since no provider may be used in a replay"
     wanted = f" (search={variant.search} needs {KEYS[variant.search]})" if variant.search in KEYS else ""
@@ -215,15 +228,15 @@ def _without_provider(variant: Variant, searched: int, frozen: bool) -> str:
     )
 
 
-def _task(timed: ScheduledCase, entries: dict[int, BaseRate | None]) -> Task:
-    return Task(timed.case.question, timed.case.supplied, timed.at, timed.origin, entries)
+def _task(item: ScheduledCase, entries: dict[int, BaseRate | None]) -> Task:
+    return Task(item.case.question, item.case.supplied, item.at, item.origin, entries)
 
 
-def _answer(timed: ScheduledCase) -> Case:
-    question = replace(timed.case.question, rules="", background="")
-    return replace(
-        timed.case, question=question, supplied=Supplied(timed.case.supplied.quote), snapshot_at=timed.at
-    )
+def _answer(item: ScheduledCase) -> Case:
+    """Reduce a case to what the scorer needs, with the cutoff as its snapshot time."""
+    question = replace(item.case.question, rules="", background="")
+    only_quote = Supplied(item.case.supplied.quote)
+    return replace(item.case, question=question, supplied=only_quote, snapshot_at=item.at)
 
 
 def _batches(tasks: Sequence[Task], variants: Sequence[Variant]) -> list[Batch]:
@@ -240,7 +253,5 @@ def _prompt_hashes(variants: Sequence[Variant]) -> dict[str, str]:
 
 
 def _dataset_warnings(dataset: Dataset) -> list[str]:
-    return [
-        *dataset.warnings,
-        *(f"{count:,} rows were left out: {why}" for why, count in dataset.left_out.items()),
-    ]
+    left_out = [f"{count:,} rows were left out: {why}" for why, count in dataset.left_out.items()]
+    return [*dataset.warnings, *left_out]

@@ -1,4 +1,4 @@
-"""What is stored about a run."""
+"""Defines the records that are stored about a run."""
 
 import secrets
 from dataclasses import dataclass
@@ -13,6 +13,8 @@ from foresay.storage.ledger import Budget, micros
 
 
 class RunStatus(StrEnum):
+    """Says whether a run is going, finished, stopped early or failed."""
+
     RUNNING = "running"
     COMPLETE = "complete"
     INCOMPLETE = "incomplete"
@@ -21,7 +23,7 @@ class RunStatus(StrEnum):
 
 @dataclass(frozen=True, slots=True)
 class VariantPlan:
-    """One variant's part in a run."""
+    """One variant's share of a run: how many forecasts it will make, and their estimated cost."""
 
     variant: Variant
     variant_hash: str
@@ -33,16 +35,18 @@ class VariantPlan:
 
 @dataclass(frozen=True, slots=True)
 class RunManifest:
+    """The contents of `run.json`: a run's options, its variants, and hashes of its inputs."""
+
     run_id: str
     order: ReplayConfig
     entries: tuple[VariantPlan, ...]
     batches: int
     dataset_hashes: dict[str, str]
-    """Of every dataset read, histories too."""
+    """The hash of every dataset read, including those used only for base rates."""
     prompt_hashes: dict[str, str]
     code_version: str
     fingerprint: dict[str, str]
-    """What a resumed run must not change, by the name to tell the user."""
+    """Hashes of what must not change when the run resumes. Each key is the name used in the error."""
     warnings: tuple[str, ...]
     attempt: int = 1
 
@@ -60,12 +64,13 @@ class RunManifest:
 
     @property
     def paid(self) -> bool:
+        """True if any variant calls a model."""
         return any(entry.variant.method == "model" for entry in self.entries)
 
 
 @dataclass(frozen=True, slots=True)
 class RunState:
-    """The part that changes, small enough for a list."""
+    """A run's current status and title, as shown in the list of runs."""
 
     run_id: str
     created_at: datetime
@@ -75,11 +80,13 @@ class RunState:
     planned: int = 0
     note: str = ""
     execution: str | None = None
-    """The Step Functions execution that last worked on it."""
+    """The Step Functions execution that last worked on the run."""
 
 
 @dataclass(frozen=True, slots=True)
 class StopRequest:
+    """Tells a run's workers to stop, and gives the status and note that the run will end with."""
+
     status: RunStatus
     note: str
     code: str = "stopped"
@@ -87,33 +94,41 @@ class StopRequest:
 
 @dataclass(frozen=True, slots=True)
 class Progress:
+    """Counts the forecasts made so far, and how many of them fell back."""
+
     done: int = 0
     failed: int = 0
 
 
 @dataclass(frozen=True, slots=True)
 class Task:
-    """One question at one cutoff, for each variant that may try it. It never holds the answer."""
+    """One question to forecast at one cutoff, by one or more variants. It never holds the answer."""
 
     question: Question
     supplied: Supplied
     as_of: datetime
     as_of_origin: CutoffOrigin
     entries: dict[int, BaseRate | None]
-    """By position in the run, each with the base rate that its own history gives."""
+    """Maps the position of each variant that forecasts this question to that variant's base rate."""
 
 
 @dataclass(frozen=True, slots=True)
 class Batch:
+    """The tasks that one worker is given at a time."""
+
     tasks: tuple[Task, ...]
 
 
 @dataclass(frozen=True, slots=True)
 class AnswerKey:
-    """Each planned case, with the cutoff used as its snapshot time. Only the scorer reads this."""
+    """The results of a run's cases, stored apart from the tasks so that workers never read them.
+
+    Each case's snapshot time is the cutoff that the run used.
+    """
 
     cases: tuple[Case, ...]
 
 
 def new_run_id(now: datetime) -> str:
+    """Return a new run id that sorts by time, such as `20260301-142500-9f3a`."""
     return f"{now:%Y%m%d-%H%M%S}-{secrets.token_hex(2)}"

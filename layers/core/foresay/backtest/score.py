@@ -1,4 +1,4 @@
-"""Step three: score whatever was made, count what was not, and store the report."""
+"""Scores a run's forecasts, counts those that were not made, and stores the report."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -23,12 +23,14 @@ _HEADLINE = (
 
 
 def score_run(run: RunManifest, runs: RunStore, now: datetime) -> Report:
+    """Score a run, store its report and forecast files, and set its final status."""
     cases, made = runs.answers(run.run_id).cases, runs.forecasts(run)
     entrants = [
         entrant(run, entry, forecasts, cases) for entry, forecasts in zip(run.entries, made, strict=True)
     ]
     status, note = RunStatus.COMPLETE, ""
-    if not_run := sum(each.n_not_run for each in entrants):
+    not_run = sum(each.n_not_run for each in entrants)
+    if not_run:
         stop = runs.stop(run.run_id)
         status = stop.status if stop else RunStatus.INCOMPLETE
         note = f"{not_run:,} forecasts were not run: {stop.note if stop else 'some batches failed'}"
@@ -47,11 +49,12 @@ def score_run(run: RunManifest, runs: RunStore, now: datetime) -> Report:
 def entrant(
     run: RunManifest, entry: VariantPlan, forecasts: Sequence[Forecast], cases: Sequence[Case]
 ) -> Entrant:
+    """Grade one variant's forecasts, and return them with its counts and warnings for a report."""
     warnings = [*entry.warnings, *run.warnings]
-    if retryable := sum(forecast.worth_retrying for forecast in forecasts):
-        warnings.insert(
-            0, f"{retryable:,} forecasts fell back or met an outage; resuming the run retries them"
-        )
+    retryable = sum(forecast.worth_retrying for forecast in forecasts)
+    if retryable:
+        advice = f"{retryable:,} forecasts fell back or met an outage; resuming the run retries them"
+        warnings.insert(0, advice)
     return Entrant(
         name=entry.variant.name,
         graded=grade(forecasts, cases, count_missing=False) if forecasts else Graded(),
@@ -64,11 +67,15 @@ def entrant(
 
 
 def stored_report(run_id: str, runs: RunStore) -> Report | None:
+    """Return a run's stored report, or None if the run has not been scored."""
     return runs.record(Report, run_id, "report.json")
 
 
 def summary(run_id: str, report: Report, runs: RunStore, *, brief: bool = False) -> dict[str, Any]:
-    """What `replay --json` prints. `brief` keeps the headline scores, to fit a state machine's output."""
+    """Return a run's results as `replay --json` prints them.
+
+    `brief` keeps only the headline scores, so that they fit in a state machine's output.
+    """
     variants = to_jsonable(report.variants)
     if brief:
         variants = {name: {key: scores[key] for key in _HEADLINE} for name, scores in variants.items()}
@@ -86,7 +93,10 @@ def summary(run_id: str, report: Report, runs: RunStore, *, brief: bool = False)
 
 
 def find_run_variant(reference: str, runs: RunStore) -> tuple[RunManifest, int]:
-    """The run and entry that `RUN` or `RUN:VARIANT` names."""
+    """Look up `RUN` or `RUN:VARIANT`, and return the run and the variant's position in it.
+
+    The variant may be left out if the run has only one.
+    """
     run_id, _, name = reference.partition(":")
     run = runs.get(run_id)
     names = [entry.variant.name for entry in run.entries]

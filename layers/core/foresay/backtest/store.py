@@ -1,4 +1,4 @@
-"""Where runs are kept: the plan and the report as blobs, and a table row for each forecast as it is made."""
+"""Stores runs: the plan and the report as files, and each forecast as a table row."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -18,7 +18,7 @@ T = TypeVar("T")
 
 @dataclass(frozen=True, slots=True)
 class Slot:
-    """Where one forecast goes, so that writing it twice is harmless."""
+    """A forecast's fixed place in a run: its batch, task and variant. A second write replaces the first."""
 
     batch: int
     task: int
@@ -30,6 +30,8 @@ class Slot:
 
 
 class RunStore:
+    """Reads and writes the plans, states, forecasts and reports of runs."""
+
     def __init__(self, store: Store) -> None:
         self._store = store
         self._table = store.table
@@ -38,6 +40,7 @@ class RunStore:
         return f"runs/{checked_name(run_id, 'run_id')}/{name}"
 
     def location(self, run_id: str, name: str) -> str:
+        """Return the path or URL of one of a run's files, to show to the user."""
         return self._store.blobs.location(self.key(run_id, name))
 
     def put_file(self, run_id: str, name: str, content: bytes) -> None:
@@ -47,6 +50,7 @@ class RunStore:
         return self._store.blobs.get(self.key(run_id, name))
 
     def record(self, kind: type[T], run_id: str, name: str) -> T | None:
+        """Read one of a run's files as a record of type `kind`, or return None if it is missing."""
         stored = self.file(run_id, name)
         return None if stored is None else decode(kind, stored)
 
@@ -60,10 +64,13 @@ class RunStore:
         self.put_file(run.run_id, "run.json", encode(run))
 
     def find(self, run_id: str) -> RunManifest | None:
+        """Return a run's manifest, or None if there is no such run."""
         return self.record(RunManifest, run_id, "run.json")
 
     def get(self, run_id: str) -> RunManifest:
-        if not (run := self.find(run_id)):
+        """Return a run's manifest, or raise `InputError` if there is no such run."""
+        run = self.find(run_id)
+        if run is None:
             raise InputError(f"run: there is no run {run_id!r}; `foresay runs` lists them", field="run")
         return run
 
@@ -74,25 +81,28 @@ class RunStore:
         return self._required(AnswerKey, run_id, "answers.json")
 
     def set_state(self, state: RunState) -> None:
+        """Store a run's state, both under its id and in the list of runs."""
         fields = {"record": encode(state).decode()}
         listed = f"{state.created_at:%Y%m%dT%H%M%S%f}/{state.run_id}"
         self._table.write(Put(f"run#{state.run_id}", "state", fields), Put(_INDEX, listed, fields))
 
     def state(self, run_id: str) -> RunState | None:
+        """Return a run's stored state, or None if there is no such run."""
         row = self._table.get(f"run#{checked_name(run_id, 'run_id')}", "state")
         return from_row(self._store, RunState, row) if row else None
 
     def page(self, limit: int = 50, after: str | None = None) -> tuple[list[RunState], str | None]:
-        """The newest runs, and where the next page starts."""
+        """Return a page of runs, newest first, and the `after` value of the next page if there is one."""
         rows = self._table.rows(_INDEX, after=after, descending=True, limit=limit + 1)
         states = [from_row(self._store, RunState, row) for row in rows[:limit]]
         return states, rows[limit - 1].key if len(rows) > limit else None
 
     def ask_to_stop(self, run_id: str, stop: StopRequest) -> None:
-        """The first reason stands."""
+        """Ask a run's workers to stop. If they were already asked, the first reason is kept."""
         self._table.write(Put(f"run#{run_id}", "stop", {"record": encode(stop).decode()}, if_absent=True))
 
     def stop(self, run_id: str) -> StopRequest | None:
+        """Return the request to stop this run, or None if there is none."""
         row = self._table.get(f"run#{run_id}", "stop")
         return from_row(self._store, StopRequest, row) if row else None
 
@@ -104,6 +114,7 @@ class RunStore:
         self._table.write(Put(f"run#{run_id}", f"progress/{batch:05}", fields))
 
     def progress(self, run_id: str) -> Progress:
+        """Add up the progress of all of a run's batches."""
         rows = self._table.rows(f"run#{run_id}", prefix="progress/")
         return Progress(sum(row.number("done") for row in rows), sum(row.number("failed") for row in rows))
 
@@ -112,20 +123,21 @@ class RunStore:
         self._table.write(Put(f"forecasts#{run.run_id}", slot.key, fields))
 
     def made(self, run_id: str, batch: int | None = None) -> Iterator[tuple[Slot, Forecast, int]]:
-        """Each forecast so far, in the plan's order, with the attempt that made it."""
+        """Yield each stored forecast in the plan's order, with its slot and the attempt that made it."""
         prefix = "" if batch is None else f"{batch:05}/"
         for row in self._table.rows(f"forecasts#{run_id}", prefix=prefix):
             slot = Slot(*map(int, row.key.split("/")))
             yield slot, from_row(self._store, Forecast, row), row.number("attempt")
 
     def forecasts(self, run: RunManifest) -> list[list[Forecast]]:
-        """A list for each of the run's entries."""
+        """Return a run's forecasts, as one list for each variant."""
         by_entry: list[list[Forecast]] = [[] for _ in run.entries]
         for slot, forecast, _ in self.made(run.run_id):
             by_entry[slot.entry].append(forecast)
         return by_entry
 
     def _required(self, kind: type[T], run_id: str, name: str) -> T:
-        if (found := self.record(kind, run_id, name)) is None:
+        found = self.record(kind, run_id, name)
+        if found is None:
             raise StoreError(f"{self.location(run_id, name)} is missing")
         return found

@@ -1,4 +1,4 @@
-"""Step two: make the forecasts of some batches. Each is stored as it is made, and none is made twice."""
+"""Makes the forecasts of a run's batches, storing each at once so that a resumed run can skip it."""
 
 import threading
 import time
@@ -22,8 +22,8 @@ _CHECK_IN_S = 0.5
 
 
 @dataclass
-class _Tally:
-    """One batch's forecasts so far."""
+class _BatchProgress:
+    """The forecasts made so far in one batch, and when their count was last stored."""
 
     number: int
     made: dict[Slot, Forecast]
@@ -32,88 +32,92 @@ class _Tally:
 
 @dataclass
 class ReplayWorker:
-    """One worker's time on a run: a whole run on a laptop, or one invocation on Lambda."""
+    """Makes a run's forecasts: all of them on a laptop, or one invocation's share on Lambda."""
 
     run: RunManifest
     pipeline: Pipeline
     runs: RunStore
     traces: TraceStore
     max_wait_s: float = float("inf")
-    """A longer wait hands the work back."""
+    """The longest wait for a rate limit. If more is needed, the worker stops and sets `resume_in_s`."""
     has_time: Callable[[], bool] = lambda: True
 
     resume_in_s: float | None = None
-    """Set when work was handed back."""
-    _over: threading.Event = field(default_factory=threading.Event)
-    _tallies: list[_Tally] = field(default_factory=list)
+    """Seconds to wait before calling again, if the worker stopped with work left for later."""
+    _stopped: threading.Event = field(default_factory=threading.Event)
+    _batches: list[_BatchProgress] = field(default_factory=list)
     _checked_at: float = 0.0
 
     def work(self, batches: Iterable[int], threads: int) -> None:
-        queue = takewhile(lambda _: not self._over.is_set(), self._to_do(batches))
+        """Forecast what is left of these batches, until they are done, time is up or the run is stopped."""
+        queue = takewhile(lambda _: not self._stopped.is_set(), self._pending_tasks(batches))
         try:
             ThreadPool(lambda item: self._forecast_task(*item), queue, threads).results()
         finally:
-            self._over.set()
-            for tally in self._tallies:
-                self._report(tally)
+            self._stopped.set()
+            for batch in self._batches:
+                self._save_progress(batch)
 
-    def _to_do(self, batches: Iterable[int]) -> Iterator[tuple[_Tally, Task, list[Slot]]]:
+    def _pending_tasks(self, batches: Iterable[int]) -> Iterator[tuple[_BatchProgress, Task, list[Slot]]]:
         for number in batches:
             made = list(self.runs.made(self.run.run_id, number))
-            self._tallies.append(tally := _Tally(number, {slot: forecast for slot, forecast, _ in made}))
-            # What failed is tried once in each attempt, however often the batch is delivered.
+            batch = _BatchProgress(number, {slot: forecast for slot, forecast, _ in made})
+            self._batches.append(batch)
+            # A failed forecast is retried once per attempt, however often the batch is delivered.
             done = {slot for slot, f, attempt in made if attempt == self.run.attempt or not f.worth_retrying}
-            self._report(tally)
+            self._save_progress(batch)
             for position, task in enumerate(self.runs.batch(self.run.run_id, number).tasks):
                 slots = [Slot(number, position, entry) for entry in task.entries]
-                if slots := [slot for slot in slots if slot not in done]:
-                    yield tally, task, slots
+                remaining = [slot for slot in slots if slot not in done]
+                if remaining:
+                    yield batch, task, remaining
 
-    def _forecast_task(self, tally: _Tally, task: Task, slots: list[Slot]) -> None:
+    def _forecast_task(self, batch: _BatchProgress, task: Task, slots: list[Slot]) -> None:
         try:
             # One question's variants run in turn, so that the later ones share its evidence.
             for slot in slots:
-                if self._may_go_on():
-                    self._forecast(tally, task, slot)
+                if self._should_continue():
+                    self._forecast(batch, task, slot)
         except LongWait as wait:
             self.resume_in_s = max(self.resume_in_s or 0, wait.seconds)
-            self._over.set()
-        except FatalError as halt:
-            self._over.set()
-            status = RunStatus.INCOMPLETE if isinstance(halt, CapSpent) else RunStatus.FAILED
-            self.runs.ask_to_stop(self.run.run_id, StopRequest(status, str(halt), halt.code))
+            self._stopped.set()
+        except FatalError as error:
+            self._stopped.set()
+            status = RunStatus.INCOMPLETE if isinstance(error, CapSpent) else RunStatus.FAILED
+            self.runs.ask_to_stop(self.run.run_id, StopRequest(status, str(error), error.code))
         except BaseException:
-            self._over.set()
+            self._stopped.set()
             raise
 
-    def _may_go_on(self) -> bool:
+    def _should_continue(self) -> bool:
         if time.monotonic() - self._checked_at > _CHECK_IN_S:
             if self.runs.stop(self.run.run_id):
-                self._over.set()
+                self._stopped.set()
             self._checked_at = time.monotonic()
-        if not self._over.is_set() and not self.has_time():
+        if not self._stopped.is_set() and not self.has_time():
             self.resume_in_s = self.resume_in_s or 0
-            self._over.set()
-        return not self._over.is_set()
+            self._stopped.set()
+        return not self._stopped.is_set()
 
-    def _forecast(self, tally: _Tally, task: Task, slot: Slot) -> None:
+    def _forecast(self, batch: _BatchProgress, task: Task, slot: Slot) -> None:
         supplied = replace(task.supplied, base_rate=task.entries[slot.entry])
         variant, run_id = self.run.entries[slot.entry].variant, self.run.run_id
-        job = ForecastRequest(
+        request = ForecastRequest(
             task.question, supplied, variant, Origin.REPLAY, task.as_of, task.as_of_origin, run_id
         )
-        trace = self.pipeline.forecast(job, self.run.budget, Deadline(FORECAST_S, max_wait_s=self.max_wait_s))
+        deadline = Deadline(FORECAST_S, max_wait_s=self.max_wait_s)
+        trace = self.pipeline.forecast(request, self.run.budget, deadline)
         forecast = trace.forecast
-        if earlier := tally.made.get(slot):
-            forecast = replace(forecast, cost_micros=forecast.cost_micros + earlier.cost_micros)
+        if slot in batch.made:
+            forecast = replace(forecast, cost_micros=forecast.cost_micros + batch.made[slot].cost_micros)
         # The trace goes first, so that no stored forecast lacks one.
         self.traces.save(trace)
         self.runs.add_forecast(self.run, slot, forecast)
-        tally.made[slot] = forecast
-        if time.monotonic() - tally.reported_at > _CHECK_IN_S or len(tally.made) % 25 == 0:
-            self._report(tally)
+        batch.made[slot] = forecast
+        if time.monotonic() - batch.reported_at > _CHECK_IN_S or len(batch.made) % 25 == 0:
+            self._save_progress(batch)
 
-    def _report(self, tally: _Tally) -> None:
-        tally.reported_at, made = time.monotonic(), list(tally.made.values())
+    def _save_progress(self, batch: _BatchProgress) -> None:
+        batch.reported_at, made = time.monotonic(), list(batch.made.values())
         failed = sum(forecast.status is Status.FALLBACK for forecast in made)
-        self.runs.set_progress(self.run.run_id, tally.number, Progress(len(made), failed))
+        self.runs.set_progress(self.run.run_id, batch.number, Progress(len(made), failed))

@@ -1,1 +1,1 @@
-"""What carries a run through its steps: threads on a laptop, or a state machine on AWS."""
+"""Runs a replay from start to finish, on threads on a laptop or in a state machine on AWS."""

@@ -1,12 +1,13 @@
-"""The laptop's runner: a bounded pool of threads."""
+"""Runs a replay in this process, on a bounded pool of threads."""
 
 import logging
-import sqlite3
 from concurrent.futures import Future, wait
-from contextlib import closing, suppress
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
+
+from filelock import BaseFileLock, FileLock, Timeout
 
 from foresay.backtest.config import ReplayConfig
 from foresay.backtest.plan import Plan, ReplayPlanner
@@ -29,69 +30,75 @@ log = logging.getLogger(__name__)
 
 @dataclass
 class LocalRunner:
+    """Runs replays on background threads. A lock file in `locks` keeps a run from starting twice."""
+
     planner: ReplayPlanner
     traces: TraceStore
     names: NameResolver
     locks: Path
 
-    def start(self, order: ReplayConfig) -> str:
-        plan = self.planner.plan(order, self.names)
+    def start(self, config: ReplayConfig) -> str:
+        """Plan a run, start or resume it, and return its id without waiting for it."""
+        plan = self.planner.plan(config, self.names)
         self.launch(plan)
         return plan.run.run_id
 
     def launch(self, plan: Plan) -> "Future[Report]":
-        if not (lock := self._lock(plan.run.run_id, wait_s=0.5)):
+        """Start a planned run in the background, and return a future of its report."""
+        lock = self._lock(plan.run.run_id, wait_s=0.5)
+        if lock is None:
             raise InputError(f"run_id: run {plan.run.run_id} is already running", field="run_id")
         try:
             run = self.planner.begin(plan)
         except BaseException:
-            lock.close()
+            lock.release()
             raise
-        return spawn(self._see_through, run, _threads(plan), lock)
+        return spawn(self._work_and_score, run, _thread_count(plan), lock)
 
     def why_dead(self, state: RunState) -> str | None:
-        if lock := self._lock(state.run_id, wait_s=0):
-            lock.close()
+        """Return a reason if no process holds the run's lock, and None if one does."""
+        lock = self._lock(state.run_id, wait_s=0)
+        if lock:
+            lock.release()
             return "it was interrupted"
         return None
 
-    def _see_through(self, run: RunManifest, threads: int, lock: sqlite3.Connection) -> "Report":
+    def _work_and_score(self, run: RunManifest, threads: int, lock: BaseFileLock) -> "Report":
         pipeline, runs = self.planner.pipeline, self.planner.runs
-        with closing(lock):
-            try:
-                working = spawn(
-                    ReplayWorker(run, pipeline, runs, self.traces).work, range(run.batches), threads
-                )
-                # The scorer loads while the workers wait on the network.
-                wait([working], _SCORER_LOADS_AFTER_S)
-                from foresay.backtest.score import score_run
-
-                working.result()
-                return score_run(run, runs, pipeline.clock.now())
-            except Exception as error:
-                if not isinstance(error, ForesayError):
-                    log.exception("run %s failed", run.run_id)
-                with suppress(StoreError):
-                    if state := runs.state(run.run_id):
-                        runs.set_state(replace(state, status=RunStatus.FAILED, note=str(error)))
-                raise
-
-    def _lock(self, run_id: str, wait_s: float) -> sqlite3.Connection | None:
-        """SQLite's file lock works on every system, and ends with the process however that ends."""
         try:
-            self.locks.mkdir(parents=True, exist_ok=True)
-            lock = sqlite3.connect(self.locks / run_id, wait_s, isolation_level=None, check_same_thread=False)
-            lock.execute("PRAGMA journal_mode = OFF")
-            lock.execute("BEGIN EXCLUSIVE")
-        except (sqlite3.Error, OSError) as error:
-            if getattr(error, "sqlite_errorcode", None) == sqlite3.SQLITE_BUSY:
-                return None
+            working = spawn(ReplayWorker(run, pipeline, runs, self.traces).work, range(run.batches), threads)
+            # The scorer loads while the workers wait on the network.
+            wait([working], _SCORER_LOADS_AFTER_S)
+            from foresay.backtest.score import score_run
+
+            working.result()
+            return score_run(run, runs, pipeline.clock.now())
+        except Exception as error:
+            if not isinstance(error, ForesayError):
+                log.exception("run %s failed", run.run_id)
+            with suppress(StoreError):
+                state = runs.state(run.run_id)
+                if state:
+                    runs.set_state(replace(state, status=RunStatus.FAILED, note=str(error)))
+            raise
+        finally:
+            lock.release()
+
+    def _lock(self, run_id: str, wait_s: float) -> BaseFileLock | None:
+        """Take a run's lock, or return None if it is held. The system frees it if the process dies."""
+        # One thread takes the lock and another releases it.
+        lock = FileLock(self.locks / run_id, timeout=wait_s, thread_local=False)
+        try:
+            lock.acquire()
+        except Timeout:
+            return None
+        except OSError as error:
             raise StoreError(f"cannot lock {self.locks / run_id}: {error}") from error
         return lock
 
 
-def _threads(plan: Plan) -> int:
-    """With nothing to wait for, more threads only compete."""
+def _thread_count(plan: Plan) -> int:
+    """Choose how many threads to use. A run that never waits on the network is fastest on one."""
     tasks = [task for batch in plan.batches for task in batch.tasks]
     looks_up = any(task.supplied.quote is None and task.question.market != MarketIds() for task in tasks)
     return min(len(tasks), plan.run.order.workers or DEFAULT_WORKERS) if plan.run.paid or looks_up else 1

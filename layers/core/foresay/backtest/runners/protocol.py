@@ -1,4 +1,4 @@
-"""What carries a run through its three steps: threads on a laptop, or a state machine."""
+"""Declares what the local and the stack runners have in common."""
 
 from dataclasses import replace
 from typing import Protocol
@@ -11,16 +11,19 @@ ASKED_TO_STOP = StopRequest(RunStatus.INCOMPLETE, "it was stopped")
 
 
 class Runner(Protocol):
-    def start(self, order: ReplayConfig) -> str:
-        """Start or resume a run on stored datasets, and give its id without waiting for it."""
+    """Starts replays in the background, and tells whether one is still being worked on."""
+
+    def start(self, config: ReplayConfig) -> str:
+        """Start or resume a run on stored datasets, and return its id without waiting for it."""
 
     def why_dead(self, state: RunState) -> str | None:
-        """For a run marked as running: None if something is really working on it."""
+        """Return why nothing is working on a run that is marked as running, or None if something is."""
 
 
 def current_state(state: RunState, runner: Runner, runs: RunStore) -> RunState:
-    """A run that was killed never got to say so."""
-    if state.status is RunStatus.RUNNING and (why := runner.why_dead(state)):
+    """Return a run's state, corrected to incomplete if it was killed while marked as running."""
+    why = runner.why_dead(state) if state.status is RunStatus.RUNNING else None
+    if why:
         # It may have finished since the state was read.
         state = runs.state(state.run_id) or state
         if state.status is RunStatus.RUNNING:

@@ -1,4 +1,4 @@
-"""The stack's runner: an execution of the replay state machine."""
+"""Runs a replay on AWS, as an execution of the replay state machine."""
 
 import json
 import secrets
@@ -15,39 +15,45 @@ from foresay.storage.aws import aws_errors
 
 @dataclass(frozen=True, slots=True)
 class Ending:
+    """Describes how a state machine's execution ended. `error` is None if it succeeded."""
+
     error: str | None
     cause: str
 
 
 @dataclass
 class StackRunner:
+    """Starts replays in Step Functions, and looks up how they ended."""
+
     step_functions: Any
     machine_arn: str
     runs: RunStore
     clock: Clock
 
-    def start(self, order: ReplayConfig) -> str:
+    def start(self, config: ReplayConfig) -> str:
+        """Start or resume a run, and return its id without waiting for it."""
         now = self.clock.now()
-        run_id = order.run_id or new_run_id(now)
+        run_id = config.run_id or new_run_id(now)
         state = self.runs.state(run_id)
         if state and state.status is RunStatus.RUNNING and not self.why_dead(state):
             raise InputError(f"run_id: run {run_id} is already running", field="run_id")
         name = f"{run_id}-{secrets.token_hex(3)}"
         execution = f"{self.machine_arn.replace(':stateMachine:', ':execution:')}:{name}"
         # Written first, so that it cannot overwrite what the execution itself goes on to write.
-        state = state or RunState(run_id, now, ", ".join(order.datasets), (), RunStatus.RUNNING)
+        state = state or RunState(run_id, now, ", ".join(config.datasets), (), RunStatus.RUNNING)
         self.runs.set_state(replace(state, status=RunStatus.RUNNING, note="", execution=execution))
-        sent = order.model_copy(update={"run_id": run_id}).model_dump_json(exclude_none=True)
+        sent = config.model_copy(update={"run_id": run_id}).model_dump_json(exclude_none=True)
         with aws_errors("the state machine"):
             self.step_functions.start_execution(stateMachineArn=self.machine_arn, name=name, input=sent)
         return run_id
 
     def why_dead(self, state: RunState) -> str | None:
+        """Return why a run's execution ended, or None while it is running."""
         ending = self.ending(state)
         return ending.cause if ending else None
 
     def ending(self, state: RunState) -> Ending | None:
-        """None while the execution runs."""
+        """Return how a run's execution ended, or None while it is running."""
         with aws_errors("the state machine"):
             try:
                 described = self.step_functions.describe_execution(executionArn=state.execution or "")
@@ -56,13 +62,12 @@ class StackRunner:
         if described["status"] == "RUNNING":
             return None
         cause = described.get("cause") or f"its execution ended as {described['status']}"
-        return Ending(
-            None if described["status"] == "SUCCEEDED" else described.get("error", "Aborted"), _plain(cause)
-        )
+        error = None if described["status"] == "SUCCEEDED" else described.get("error", "Aborted")
+        return Ending(error, _error_message(cause))
 
 
-def _plain(cause: str) -> str:
-    """A Lambda's failure arrives as JSON around its message."""
+def _error_message(cause: str) -> str:
+    """Take the message out of a Lambda function's JSON error. Other text is returned unchanged."""
     try:
         return str(json.loads(cause)["errorMessage"])
     except (ValueError, KeyError, TypeError):
