@@ -1,4 +1,7 @@
-"""`make bench [CASES="replay help"]`: each case beside its peer, in the same run."""
+"""Run the speed and cost benchmarks: `make bench [CASES="replay help"]`.
+
+A case that has a peer, meaning a simpler program that does the same job, times both in the same run.
+"""
 
 import os
 import platform
@@ -18,7 +21,8 @@ CASES = {
 }
 
 if __name__ == "__main__":
-    if unknown := set(sys.argv[1:]) - set(CASES):
+    unknown = set(sys.argv[1:]) - set(CASES)
+    if unknown:
         sys.exit(f"unknown cases {sorted(unknown)}; choose from {', '.join(CASES)}")
     print(f"{platform.machine()}, {os.cpu_count()} cores, Python {platform.python_version()}")
     for name in sys.argv[1:] or CASES:

@@ -1,4 +1,4 @@
-"""The replay's peer: the arena SDK's own loop around one bare model call. It stores nothing."""
+"""Forecast a dataset with the arena SDK's own loop and one model call, to compare with a replay."""
 
 import json
 import sys

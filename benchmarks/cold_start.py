@@ -1,4 +1,4 @@
-"""Cold starts of the built layer under `awslambdaric`, with moto for S3, DynamoDB and SSM."""
+"""Time cold starts of the built layer under `awslambdaric`, with moto for S3, DynamoDB and SSM."""
 
 import json
 import logging
@@ -9,7 +9,7 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 from unittest import mock
 
-from benchmarks.measure import ISOLATED, against, in_turns, seconds
+from benchmarks.measure import ISOLATED, alternating_medians, seconds, with_target
 from tests.fakes import models, web
 from tests.fakes.lambda_runtime import BUILD, LambdaRuntime
 from tests.fakes.world import World
@@ -39,32 +39,33 @@ def _deployed():
     moto.stop()
 
 
-def _ask(function):
+def _predict(function):
     fresh = json.loads(EVENT["body"]) | {"title": f"Will bill {uuid.uuid4().hex} pass?"}
     assert json.loads(function.invoke(EVENT | {"body": json.dumps(fresh)})["body"])["status"] == "ok"
 
 
-def _cold_then_warm(code, environment, *, warm=False):
+def _time_request(code, environment, *, warm=False):
+    """Time a new function's start and first request or, with `warm`, its second request."""
     started = []
 
-    def start_and_ask():
+    def start_and_predict():
         started.append(LambdaRuntime(code, "app.handler", environment))
-        _ask(started[0])
+        _predict(started[0])
 
-    cold = seconds(start_and_ask)
+    cold = seconds(start_and_predict)
     with closing(started[0]):
-        return seconds(lambda: _ask(started[0])) if warm else cold
+        return seconds(lambda: _predict(started[0])) if warm else cold
 
 
 def keyless():
     with _deployed() as (_, _, environment), tempfile.TemporaryDirectory() as peer_code:
         Path(peer_code, "app.py").write_text(PEER)
-        ours, peer = in_turns(
+        ours, peer = alternating_medians(
             9,
-            lambda: _cold_then_warm(BUILD / "PredictFunction", environment),
-            lambda: _cold_then_warm(peer_code, environment),
+            lambda: _time_request(BUILD / "PredictFunction", environment),
+            lambda: _time_request(peer_code, environment),
         )
-    yield f"{ours:.2f} s; FastAPI, Mangum and two clients {peer:.2f} s; {against(ours / peer, 1.4)}"
+    yield f"{ours:.2f} s; FastAPI, Mangum and two clients {peer:.2f} s; {with_target(ours / peer, 1.4)}"
 
 
 def with_a_model():
@@ -72,11 +73,11 @@ def with_a_model():
         world.web.latency, code = 2, BUILD / "PredictFunction"
         stack.put_secrets("keys", ANTHROPIC_API_KEY=models.KEY, TAVILY_API_KEY=web.KEY)
         searching = environment | {"FORESAY_VARIANT": "multi_outcome_retrieval"}
-        cold, warm, free = in_turns(
+        cold, warm, free = alternating_medians(
             5,
-            lambda: _cold_then_warm(code, searching),
-            lambda: _cold_then_warm(code, searching, warm=True),
-            lambda: _cold_then_warm(code, environment | {"FORESAY_VARIANT": "baseline"}),
+            lambda: _time_request(code, searching),
+            lambda: _time_request(code, searching, warm=True),
+            lambda: _time_request(code, environment | {"FORESAY_VARIANT": "baseline"}),
         )
-    extra = against(cold - warm - free, 0.5, " s")
+    extra = with_target(cold - warm - free, 0.5, " s")
     yield f"{cold:.2f} s; warm {warm:.2f} s, keyless cold {free:.2f} s; beyond their sum {extra}"

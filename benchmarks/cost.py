@@ -1,4 +1,4 @@
-"""What one forecast asks of the store, in the units that AWS bills. docs/costs.md prices them."""
+"""Count one forecast's use of the store, in the units that AWS bills. docs/costs.md prices them."""
 
 import json
 import math

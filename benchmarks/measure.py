@@ -1,4 +1,4 @@
-"""What the cases share."""
+"""Time code and processes for the benchmarks, and format the results."""
 
 import os
 import subprocess
@@ -17,19 +17,20 @@ ISOLATED = {
 
 
 def seconds(action):
+    """Return how many seconds a call takes."""
     started = time.perf_counter()
     action()
     return time.perf_counter() - started
 
 
-def in_turns(rounds, *measurements):
-    """The median of each, taken alternately so that the machine's drift falls on all alike."""
+def alternating_medians(rounds, *measurements):
+    """Return each measurement's median. They take turns, so that a change in load affects all alike."""
     taken = [[measure() for measure in measurements] for _ in range(rounds)]
     return [median(column) for column in zip(*taken, strict=True)]
 
 
 def python_seconds(*arguments, environment=None):
-    """A whole process, start-up included, with an empty store."""
+    """Time a whole Python process, start-up included, with an empty store."""
     with tempfile.TemporaryDirectory() as home:
         settings = ISOLATED | {"FORESAY_HOME": home} | (environment or {})
         command = [sys.executable, *map(str, arguments)]
@@ -38,6 +39,7 @@ def python_seconds(*arguments, environment=None):
         )
 
 
-def against(value, target, unit="x"):
+def with_target(value, target, unit="x"):
+    """Format a value with its target, and say whether the target is met."""
     outcome = "met" if value <= target else f"MISSED by {value - target:.2g}{unit}"
     return f"{value:.2f}{unit} (target {target:g}{unit}: {outcome})"

@@ -1,4 +1,4 @@
-"""`make bench-research`: golden questions, gated on sources kept and on citation support.
+"""`make bench-research`: check that a fixed set of questions gets enough sources and supported citations.
 
 It uses the keys in the environment or .env, and spends from FORESAY_DAILY_USD.
 """
@@ -28,7 +28,7 @@ def main(arguments):
     failed = False
     for kind, traces in by_kind.items():
         kept = fmean(trace.forecast.audit.kept for trace in traces)
-        # A rationale that cites nothing is supported by nothing.
+        # A rationale with no citations scores zero.
         support = fmean(fmean([each.supported for each in trace.citations] or [0]) for trace in traces)
         passed = kept >= MIN_SOURCES and support >= MIN_SUPPORT
         failed |= not passed

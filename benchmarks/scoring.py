@@ -1,4 +1,4 @@
-"""Scoring two sides of 100,000 forecasts and comparing them, beside `evaluate_cells` alone on both.
+"""Time scoring and comparing two sets of 100,000 forecasts, against `evaluate_cells` alone on both.
 
 Run as `python -m benchmarks.scoring [EVENTS]`.
 """
@@ -30,11 +30,11 @@ _ONE_WINS = Shape(ShapeKind.ONE_WINS, Basis.FLAG)
 
 
 def run(events: int = MAX_RESAMPLED_EVENTS) -> dict[str, float | bool]:
-    """The default is the slowest case: the most events that are still resampled."""
-    # A new process each, so that neither pays for the other's heap and the peak is the scorer's own.
+    """Time both scorers. The default is the slowest case: the most events that are still resampled."""
+    # Each runs in a new process, so that the other's memory affects neither its time nor its peak.
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), max_tasks_per_child=1) as pool:
-        ours_s, peak_mb = pool.submit(_ours, events).result()
-        peer_s = pool.submit(_peer, events).result()
+        ours_s, peak_mb = pool.submit(_time_ours, events).result()
+        peer_s = pool.submit(_time_peer, events).result()
     return {
         "forecasts": FORECASTS,
         "events": events,
@@ -46,8 +46,8 @@ def run(events: int = MAX_RESAMPLED_EVENTS) -> dict[str, float | bool]:
     }
 
 
-def _ours(events: int) -> tuple[float, float]:
-    cases, sides = _world(events)
+def _time_ours(events: int) -> tuple[float, float]:
+    cases, sides = _make_data(events)
     started = time.perf_counter()
     a, b = (grade(forecasts, cases) for forecasts in sides)
     score(a)
@@ -58,8 +58,8 @@ def _ours(events: int) -> tuple[float, float]:
     return elapsed, peak * (1 if sys.platform == "darwin" else 1024) / 1e6
 
 
-def _peer(events: int) -> float:
-    cases, sides = _world(events)
+def _time_peer(events: int) -> float:
+    cases, sides = _make_data(events)
     both = [[_cell(n, *pair) for n, pair in enumerate(zip(cases, side, strict=True))] for side in sides]
     started = time.perf_counter()
     for cells in both:
@@ -74,8 +74,8 @@ def _cell(window: int, case: Case, forecast: Forecast) -> Cell:
     return Cell("side", question.event_id, window, forecast.probabilities, results, prices, question.category)
 
 
-def _world(events: int) -> tuple[list[Case], tuple[list[Forecast], list[Forecast]]]:
-    """Four questions in five are Yes or No, the rest have five outcomes, and all are priced."""
+def _make_data(events: int) -> tuple[list[Case], tuple[list[Forecast], list[Forecast]]]:
+    """Make priced cases and two sets of forecasts. Four in five are Yes or No; the rest have 5 outcomes."""
     chance = random.Random(0)
     cases: list[Case] = []
     sides: tuple[list[Forecast], list[Forecast]] = [], []

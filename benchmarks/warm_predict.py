@@ -1,4 +1,4 @@
-"""A warm `/predict` through `foresay serve`. The fakes' own time and the loopback are counted as ours."""
+"""Time a warm `/predict` through `foresay serve`. The time includes the fakes and the loopback."""
 
 import json
 import subprocess
@@ -9,7 +9,7 @@ from statistics import median
 
 import httpx
 
-from benchmarks.measure import ISOLATED, against, seconds
+from benchmarks.measure import ISOLATED, seconds, with_target
 from tests.fakes.world import World
 from tests.samples import MATCH, add_clean_pages
 
@@ -18,7 +18,7 @@ REQUESTS, WARM_UP = 200, 20
 
 def own_time():
     for variant in ("baseline", "multi_outcome_retrieval", "panel"):
-        yield f"{variant}: median {against(_median_ms(variant), 25, ' ms')}"
+        yield f"{variant}: median {with_target(_median_ms(variant), 25, ' ms')}"
 
 
 def _median_ms(variant):
@@ -31,12 +31,12 @@ def _median_ms(variant):
         with subprocess.Popen(command, env=environment, cwd=home, **pipes) as server:
             try:
                 with httpx.Client(base_url=json.loads(server.stdout.readline())["url"], timeout=30) as client:
-                    times = [seconds(lambda n=n: _ask(client, n)) for n in range(WARM_UP + REQUESTS)]
+                    times = [seconds(lambda n=n: _predict(client, n)) for n in range(WARM_UP + REQUESTS)]
             finally:
                 server.terminate()
     return 1000 * median(times[WARM_UP:])
 
 
-def _ask(client, number):
+def _predict(client, number):
     reply = client.post("/predict", json=MATCH | {"title": f"Otters vs Kites, game {number}"})
     assert reply.json()["status"] == "ok"

@@ -26,6 +26,8 @@ _SMOKE_EVENT = {"title": "Will a fair coin land heads?", "outcomes": ["Yes", "No
 
 @dataclass
 class Deployment:
+    """One deployment of the current commit to a stage named in samconfig.toml."""
+
     root: Path
     stage: str
     force: bool
@@ -60,7 +62,7 @@ class Deployment:
         return dict(stages[self.stage]["deploy"]["parameters"])
 
     def _parameters(self, overrides: Sequence[str]) -> dict[str, str]:
-        """Every one, since SAM keeps the previous value of any that is left out."""
+        """Return a value for every template parameter, since SAM keeps the old value of any left out."""
         declared = yaml.load((self.root / "template.yaml").read_text(), yaml.BaseLoader)["Parameters"]
         parameters = {name: spec["Default"] for name, spec in declared.items()}
         for override in overrides:
@@ -74,13 +76,16 @@ class Deployment:
         return parameters
 
     def _check_tree(self) -> str:
-        if changed := self._git("status", "--porcelain"):
+        """Return the current commit. Refuse it if there are uncommitted changes or it is not pushed."""
+        changed = self._git("status", "--porcelain")
+        if changed:
             raise InputError(f"the tree has uncommitted changes; commit them first:\n{changed}")
         if not self._git("branch", "--remotes", "--contains", "HEAD"):
             raise InputError("this commit is on no remote; push it first, so that what is live can be found")
         return self._git("rev-parse", "--short=12", "HEAD")
 
     def _check_live_commit(self, stack: str, commit: str) -> None:
+        """Refuse to replace a live commit that this one does not contain, unless forced."""
         try:
             live = httpx.get(f"{stack_outputs(stack)['Url']}/healthz", timeout=30).json()["commit"]
         except (InputError, KeyError, ValueError, httpx.HTTPError):
@@ -101,7 +106,10 @@ class Deployment:
             )
 
     def _store_secrets(self, stack: str, settings: Settings) -> str:
-        """A key that is not set here keeps the value that it has there."""
+        """Store the local secrets in SSM, and return a new console token.
+
+        A secret that is not set locally keeps its stored value.
+        """
         token = secrets.token_urlsafe(32)
         values = {name: settings.secret(name) for name in SECRET_NAMES} | {"FORESAY_CONSOLE_TOKEN": token}
         ssm = aws_client("ssm")
@@ -125,16 +133,17 @@ class Deployment:
 
 
 def layer_bytes(folder: Path) -> int:
+    """Return the total size of the files in a built layer."""
     return sum(path.stat().st_size for path in folder.rglob("*") if path.is_file())
 
 
 def _smoke_test(url: str, commit: str, console_token: str, predict_token: str | None) -> str:
-    """Makes one real forecast."""
+    """Check the deployed stack's health, its console and one real forecast, and describe the result."""
     try:
         with httpx.Client(base_url=url, timeout=35, headers={"Accept": "application/json"}) as client:
             health = client.get("/healthz").raise_for_status().json()
-            asking = {"Authorization": f"Bearer {predict_token}"} if predict_token else {}
-            reply = client.post("/predict", json=_SMOKE_EVENT, headers=asking).raise_for_status().json()
+            headers = {"Authorization": f"Bearer {predict_token}"} if predict_token else {}
+            reply = client.post("/predict", json=_SMOKE_EVENT, headers=headers).raise_for_status().json()
             client.get("/dashboard", headers={"Authorization": f"Bearer {console_token}"}).raise_for_status()
             faults = {
                 f"/healthz reports {health['commit']}, not {commit}": health["commit"] != commit,
@@ -143,12 +152,14 @@ def _smoke_test(url: str, commit: str, console_token: str, predict_token: str | 
             }
     except httpx.HTTPError as error:
         raise ForesayError(f"deployed, but the smoke test failed: {error}") from None
-    if found := [fault for fault, present in faults.items() if present]:
+    found = [fault for fault, present in faults.items() if present]
+    if found:
         raise ForesayError(f"deployed, but {'; '.join(found)}. Run `foresay doctor`.")
     return f"A test forecast by {health['variant']} came back {reply['status']}."
 
 
 def main(arguments: Sequence[str], root: Path) -> int:
+    """Deploy, and return the exit status: 0 done, 1 failed, 2 bad input."""
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--stage", default="dev")
     parser.add_argument("--force", action="store_true", help="replace a live commit that this one lacks")

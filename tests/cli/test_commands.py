@@ -1,4 +1,4 @@
-"""The commands as a person uses them."""
+"""Run the commands as a user would."""
 
 import io
 import json
@@ -23,7 +23,7 @@ def test_the_demo_needs_no_key_or_network_and_shows_the_gate(foresay, world):
     assert world.requests == []
 
 
-def test_every_command_prints_for_people_and_for_programs(foresay, keys):
+def test_every_command_prints_text_and_json(foresay, keys):
     keys("anthropic", "tavily")
     trace = foresay("predict", "--title", "Who will win?", "--outcome", "A", "--outcome", "B").ok["trace_id"]
     assert (
@@ -148,12 +148,12 @@ def test_doctor_tells_a_refused_key_from_a_missing_one(foresay, configure, world
     assert world.calls("openai", "openrouter", "tavily") == []
 
 
-def test_titles_cannot_drive_the_terminal(foresay):
+def test_terminal_control_codes_are_removed_from_titles(foresay):
     foresay("predict", "--title", "[bold]Rain\x1b[2J?")
     assert "[bold]Rain[2J?" in foresay("traces", as_json=False).out
 
 
-def test_the_public_python_surface(world):
+def test_the_public_python_names_work(world):
     assert sorted(package.__all__) == ["ForesayAgent", "ForesayError", "InputError", "__version__", "predict"]
     assert package.predict(MATCH | {"crowd": {"Otters": 0.6}}, variant="baseline")["prediction"] == {
         "Otters": 0.6,
@@ -163,7 +163,7 @@ def test_the_public_python_surface(world):
         package.predict(MATCH, as_of="yesterday-ish")
 
 
-def test_help_loads_nothing_heavy():
+def test_help_imports_no_slow_library():
     code = "import sys, foresay.cli.main; print({'pydantic', 'httpx', 'numpy', 'rich'} & set(sys.modules))"
     assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout == "set()\n"
 

@@ -1,4 +1,4 @@
-"""Scoring files as people make them, and the comparisons that must not be believed."""
+"""Score and compare users' files from the command line, and refuse misleading comparisons."""
 
 import json
 from pathlib import Path
@@ -34,7 +34,7 @@ def test_yes_is_the_first_outcome_wherever_it_stands_and_one_side_implies_the_ot
     assert scores["warnings"] == []
 
 
-def test_other_labels_against_actuals_say_that_their_order_was_trusted(foresay):
+def test_other_labels_against_actuals_warn_that_file_order_was_used(foresay):
     forecasts = save("f.json", [{"id": "0", "probabilities": {"Elm": 0.1, "Ash": 0.9}}])
     assert "first listed outcome" in foresay("score", forecasts, "--against", save("a.json", {"0": 1})).err
 
@@ -63,7 +63,7 @@ def test_forecasts_dated_after_the_result_are_never_promoted(foresay, as_of, ver
     assert ("dated after their result" in ran.err) == (verdict != "promote")
 
 
-def test_a_run_against_its_dataset_is_not_charged_for_what_it_left_out(foresay):
+def test_a_run_against_its_dataset_is_not_penalised_for_excluded_questions(foresay):
     assert foresay("replay", questions(), "--variant", "market", "--limit", 10, "--run-id", "m").ok
     scores = foresay("score", "m", "--against", "q.csv").ok
     assert (scores["n_forecasts"], scores["n_missing"]) == (10, 0)

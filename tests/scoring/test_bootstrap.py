@@ -5,7 +5,7 @@ from foresay.scoring import bootstrap
 from foresay.scoring.bootstrap import by_event, interval
 from foresay.scoring.grading import grade
 from foresay.scoring.scores import score
-from tests.scoring.making import case, said
+from tests.scoring.builders import case, make_forecast
 
 TRUE_BRIER = 0.25 - 0.9**2 / 12 + 0.1**2 / 12
 """In `world`: a quarter, less the variance of the chances, plus that of the noise."""
@@ -32,10 +32,10 @@ def test_the_interval_covers_the_truth_95_times_in_100(equal_events):
     assert by_rows / trials < 0.8, "this world should punish an interval that treats rows as independent"
 
 
-def test_scores_carry_that_same_interval():
+def test_scores_report_the_bootstrap_interval():
     events, p, happened = world(np.random.default_rng(2))
     cases = [case(f"q{n}", "Yes" if won else "No", event=f"e{events[n]}") for n, won in enumerate(happened)]
-    scores = score(grade([said(f"q{n}", float(value)) for n, value in enumerate(p)], cases))
+    scores = score(grade([make_forecast(f"q{n}", float(value)) for n, value in enumerate(p)], cases))
     losses = (p - happened) ** 2
     assert scores.brier_ci.arena == pytest.approx(by_event(losses, events, equal_events=True).interval())
     assert scores.brier_ci.single_binary == pytest.approx(
@@ -43,7 +43,7 @@ def test_scores_carry_that_same_interval():
     )
 
 
-def test_the_shortcut_for_many_events_agrees_with_resampling(monkeypatch):
+def test_the_normal_approximation_agrees_with_resampling(monkeypatch):
     random = np.random.default_rng(3)
     events = np.repeat(np.arange(5001), random.integers(1, 9, 5001))
     sample = by_event(random.random(5001)[events] ** 4, events, equal_events=False)

@@ -10,7 +10,7 @@ from foresay.domain.forecast import Forecast
 from foresay.scoring.compare import Comparison, compare
 from foresay.scoring.graded import Graded
 from foresay.scoring.grading import grade
-from tests.scoring.making import NOW, case, said, side
+from tests.scoring.builders import NOW, case, make_forecast, side
 
 POOR, GOOD = [0.5, 0.6] * 12, [0.8, 0.9] * 12
 
@@ -28,7 +28,7 @@ def test_a_clear_gain_is_promoted():
     assert records.decode(Comparison, records.encode(result)) == result
 
 
-def test_with_no_prices_the_skill_check_is_said_to_be_skipped():
+def test_with_no_prices_a_reason_says_that_skill_went_unchecked():
     result = compare(side(POOR), side(GOOD))
     assert (result.verdict, result.skill_delta) == ("promote", None)
     assert "unchecked" in why(result)
@@ -52,7 +52,7 @@ def test_a_loss_is_worse_even_when_a_run_is_incomplete():
         ([0.5], [0.9], {}, "one event"),
     ],
 )
-def test_what_makes_it_inconclusive(a, b, options, reason):
+def test_an_inconclusive_verdict_gives_its_reason(a, b, options, reason):
     result = compare(side(a), side(b), **options)
     assert result.verdict == "inconclusive"
     assert reason in why(result)
@@ -60,7 +60,9 @@ def test_what_makes_it_inconclusive(a, b, options, reason):
 
 def test_a_gain_that_loses_ground_to_the_market_is_not_promoted():
     cases = [case(f"q{n}", prices={"Yes": 0.5} if n == 0 else None) for n in range(24)]
-    a, b = (grade([said(f"q{n}", p) for n, p in enumerate(ps)], cases) for ps in (POOR, [0.4, *GOOD[1:]]))
+    a, b = (
+        grade([make_forecast(f"q{n}", p) for n, p in enumerate(ps)], cases) for ps in (POOR, [0.4, *GOOD[1:]])
+    )
     result = compare(a, b)
     assert (result.verdict, result.reasons) == (
         "inconclusive",
@@ -73,7 +75,7 @@ def test_priors_that_stand_in_for_missing_forecasts_are_not_compared():
     assert (result.n_events, result.delta, result.complete) == (2, 0, False)
 
 
-def test_sides_with_nothing_in_common():
+def test_sides_with_no_shared_question_are_inconclusive():
     result = compare(side(GOOD), Graded())
     assert (result.n_events, result.delta, result.ci, result.verdict) == (0, None, None, "inconclusive")
 
@@ -86,23 +88,23 @@ def test_the_smallest_detectable_difference():
 def test_snapshots_pair_by_time_and_count_as_one_event():
     times = [NOW - timedelta(days=days) for days in range(3)]
     cases = [case("q", at=at) for at in times]
-    a = grade([said("q", p, as_of=at) for p, at in zip([0.1, 0.5, 0.9], times, strict=True)], cases)
-    b = grade([said("q", 0.9, as_of=times[2])], cases, count_missing=False)
+    a = grade([make_forecast("q", p, as_of=at) for p, at in zip([0.1, 0.5, 0.9], times, strict=True)], cases)
+    b = grade([make_forecast("q", 0.9, as_of=times[2])], cases, count_missing=False)
     result = compare(a, b)
     assert (result.n_events, result.n_forecasts, result.delta) == (1, 1, 0)
     assert result.warnings == ("Left out: 2 forecasts that only A made.",)
 
 
 def test_runs_at_different_cutoffs_are_compared_with_a_warning():
-    a, b = (grade([said("q", 0.5)], [case("q", at=at)]) for at in (NOW, NOW - timedelta(days=7)))
+    a, b = (grade([make_forecast("q", 0.5)], [case("q", at=at)]) for at in (NOW, NOW - timedelta(days=7)))
     assert compare(a, b).warnings == ("The sides have different cutoffs for 1 question.",)
 
 
-def test_a_win_with_hindsight_says_so():
+def test_a_verdict_on_hindsight_evidence_carries_a_note():
     assert "B used hindsight" in why(compare(side(POOR), side(GOOD, tier=Tier.HINDSIGHT)))
 
 
-def test_the_rule():
+def test_the_rule_follows_the_data_unless_one_is_chosen():
     p_yes_only = grade([Forecast("q0", {}, p_yes=0.7)], [case("q0")])
     assert compare(side([0.5]), p_yes_only).rule == "single_binary"
     assert compare(side(POOR), side(GOOD), rule="multiclass").delta == pytest.approx(-0.36)

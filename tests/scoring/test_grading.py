@@ -6,7 +6,7 @@ from foresay.domain.errors import InputError
 from foresay.domain.forecast import Forecast
 from foresay.scoring.grading import grade
 from foresay.scoring.scores import score
-from tests.scoring.making import NOW, case, said, yes_no
+from tests.scoring.builders import NOW, case, make_forecast, yes_no
 
 DAY = timedelta(days=1)
 FOUR = ("Ann", "Bo", "Cy", "Di")
@@ -14,19 +14,19 @@ SNAPSHOTS = [case("q", at=NOW - DAY), case("q", at=NOW)]
 
 
 def test_a_missing_forecast_is_scored_as_one_in_n():
-    graded = grade([said("a", 1.0)], [case("a"), case("b", "Bo", labels=FOUR), case("open", None)])
+    graded = grade([make_forecast("a", 1.0)], [case("a"), case("b", "Bo", labels=FOUR), case("open", None)])
     assert [row.probabilities for row in graded.rows] == [(1.0, 0.0), (0.25,) * 4]
     assert graded.n_missing == 1
     assert graded.warnings == ("Resolved questions with no forecast, scored as 1/n: 1.",)
 
 
 def test_a_run_is_scored_only_on_what_it_forecast():
-    graded = grade([said("a", 1.0)], [case("a"), case("b")], count_missing=False)
+    graded = grade([make_forecast("a", 1.0)], [case("a"), case("b")], count_missing=False)
     assert ([row.id for row in graded.rows], graded.warnings) == (["a"], ())
 
 
 def test_against_actuals_a_missing_forecast_is_a_half():
-    scores = score(grade([said("a", 0.9)], {"a": True, "b": False}))
+    scores = score(grade([make_forecast("a", 0.9)], {"a": True, "b": False}))
     assert (scores.n_forecasts, scores.n_missing, scores.brier.arena) == (2, 1, None)
     assert scores.brier.single_binary == pytest.approx((0.01 + 0.25) / 2)
 
@@ -39,19 +39,21 @@ def test_an_outcome_left_out_is_one_in_n_with_void_ones_counted_in_n():
 
 def test_void_outcomes_are_left_out():
     cases = [case("first", "No", void=["Yes"]), case("all", void=["Yes", "No"]), case("plain")]
-    scores = score(grade([said("first", 0.2), said("all", 0.5), said("plain", 0.6)], cases))
+    scores = score(
+        grade([make_forecast("first", 0.2), make_forecast("all", 0.5), make_forecast("plain", 0.6)], cases)
+    )
     assert scores.n_forecasts == 2
     assert (scores.brier.arena, scores.brier.single_binary) == pytest.approx(((0.04 + 0.16) / 2, 0.16))
     assert "void" in scores.warnings[0]
 
 
 def test_a_stated_p_yes_decides_single_binary_only():
-    brier = score(grade([said("q", 1.0, p_yes=0.99)], [case("q")])).brier
+    brier = score(grade([make_forecast("q", 1.0, p_yes=0.99)], [case("q")])).brier
     assert (brier.single_binary, brier.arena) == pytest.approx((0.0001, 0.0))
 
 
 def test_a_lone_p_yes_among_full_forecasts_implies_the_other_side():
-    graded = grade([said("a", 0.5), Forecast("b", {}, p_yes=0.75)], [case("a"), case("b")])
+    graded = grade([make_forecast("a", 0.5), Forecast("b", {}, p_yes=0.75)], [case("a"), case("b")])
     assert (graded.rows[1].probabilities, graded.first_only, graded.warnings) == ((0.75, 0.25), False, ())
 
 
@@ -78,7 +80,11 @@ def test_a_bad_forecast_is_refused_by_name(given, problem):
 
 
 def test_snapshots_are_joined_on_their_time():
-    forecasts = [said("q", 0.9, as_of=NOW), said("q", 0.6, as_of=NOW - DAY), said("q", 0.1, as_of=NOW + DAY)]
+    forecasts = [
+        make_forecast("q", 0.9, as_of=NOW),
+        make_forecast("q", 0.6, as_of=NOW - DAY),
+        make_forecast("q", 0.1, as_of=NOW + DAY),
+    ]
     graded = grade(forecasts, SNAPSHOTS)
     assert [(row.snapshot_at, row.p_first) for row in graded.rows] == [(NOW - DAY, 0.6), (NOW, 0.9)]
     assert "not among the answers" in graded.warnings[0]
@@ -86,17 +92,17 @@ def test_snapshots_are_joined_on_their_time():
 
 def test_several_snapshots_need_an_as_of():
     with pytest.raises(InputError, match="2 snapshots"):
-        grade([said("q", 0.5)], SNAPSHOTS)
+        grade([make_forecast("q", 0.5)], SNAPSHOTS)
 
 
 @pytest.mark.parametrize("answers", [[case("q")], {"q": True}])
 def test_two_forecasts_for_one_case_are_refused(answers):
     with pytest.raises(InputError, match="forecast twice"):
-        grade([said("q", 0.5, as_of=NOW), said("q", 0.6, as_of=NOW - DAY)], answers)
+        grade([make_forecast("q", 0.5, as_of=NOW), make_forecast("q", 0.6, as_of=NOW - DAY)], answers)
 
 
 def test_unknown_and_open_questions_are_counted_and_still_cost():
-    forecasts = [said(id, 0.5, cost_micros=10) for id in ("done", "open", "other")]
+    forecasts = [make_forecast(id, 0.5, cost_micros=10) for id in ("done", "open", "other")]
     graded = grade(forecasts, [case("done"), case("open", None)])
     assert (len(graded.rows), len(graded.warnings), graded.cost_micros) == (1, 2, 30)
 
@@ -104,10 +110,10 @@ def test_unknown_and_open_questions_are_counted_and_still_cost():
 @pytest.mark.parametrize("answers", [[case("a")], {"a": True}, [case("a"), case("z", None)]])
 def test_a_file_with_nothing_to_score_is_refused(answers):
     with pytest.raises(InputError, match="no forecast"):
-        grade([said("z", 0.5)], answers)
+        grade([make_forecast("z", 0.5)], answers)
 
 
-@pytest.mark.parametrize("forecasts", [[], [said("open", 0.5)]])
+@pytest.mark.parametrize("forecasts", [[], [make_forecast("open", 0.5)]])
 def test_a_run_with_nothing_to_score_is_not_an_error(forecasts):
     assert grade(forecasts, [case("open", None)], count_missing=False).rows == ()
 
@@ -122,5 +128,7 @@ def test_a_run_with_nothing_to_score_is_not_an_error(forecasts):
     ],
 )
 def test_the_crowd_is_the_forecasts_own_price_or_an_earlier_quote(quoted, own, price, age_s):
-    [row] = grade([said("q", 0.5, as_of=NOW, **own)], [case("q", prices=yes_no(0.6), quoted=quoted)]).rows
+    [row] = grade(
+        [make_forecast("q", 0.5, as_of=NOW, **own)], [case("q", prices=yes_no(0.6), quoted=quoted)]
+    ).rows
     assert (row.prices[0], row.price_age_s) == (price, age_s)

@@ -15,7 +15,7 @@ from foresay.scoring.grading import grade
 from foresay.scoring.humans import against_humans
 from foresay.scoring.page import environment, render_report
 from foresay.scoring.report import Entrant, Report, build_report
-from tests.scoring.making import NOW, case, said, side
+from tests.scoring.builders import NOW, case, make_forecast, side
 
 HOSTILE = "\"'><script>alert(1)</script><img src=x onerror=alert(1)>{{ 7 * 7 }}"
 
@@ -88,7 +88,7 @@ def test_the_headline_names_its_rule_tier_and_cost():
         assert expected in text
 
 
-def test_a_cut_grid_says_so():
+def test_a_truncated_grid_says_so():
     assert "The 200 hardest of 201 events" in page_of(Entrant("v", side([0.5] * 201))).text
 
 
@@ -100,10 +100,13 @@ def test_a_cut_grid_says_so():
         [Graded(), side([0.5, 0.7], price=0.5)],
         [side([1.0], price=1.0), side([1.0], price=1.0)],
         [grade([Forecast("q0", {}, p_yes=0.2)], {"q0": True, "q1": False}), side([0.5, 0.7], price=0.5)],
-        [grade([said("q", 0.2)], [case("q", "No", void=["Yes"])]), grade([said("q", 0.2)], {"q": True})],
+        [
+            grade([make_forecast("q", 0.2)], [case("q", "No", void=["Yes"])]),
+            grade([make_forecast("q", 0.2)], {"q": True}),
+        ],
     ],
 )
-def test_thin_reports_show_no_placeholder_values(sides):
+def test_reports_with_little_data_show_no_placeholder_values(sides):
     policies = [Policy.STRICT, Policy.DATED]
     page = page_of(
         *(Entrant(f"v{n}", each, policy=policies[n], policy_group="g") for n, each in enumerate(sides))
@@ -120,6 +123,6 @@ def test_an_axis_holds_zero_and_every_value(values):
     assert all(0 <= float(scale.at(value).rstrip("%")) <= 100 for value in [0, *values])
 
 
-def test_numbers_do_not_overstate():
+def test_rounding_does_not_overstate_a_number():
     assert [figures.percent(share) for share in (0.997, 1, 0.5, None)] == ["99.7%", "100%", "50%", "–"]
     assert [figures.signed(value) for value in (-1e-9, 0.05, -0.05)] == ["0.0000", "+0.0500", "−0.0500"]

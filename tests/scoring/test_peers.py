@@ -11,7 +11,7 @@ from foresay.domain.forecast import Forecast
 from foresay.scoring.compare import compare
 from foresay.scoring.grading import grade
 from foresay.scoring.scores import score
-from tests.scoring.making import case
+from tests.scoring.builders import case
 
 PROBABILITY = st.floats(0, 1) | st.sampled_from([0.1 + 0.2, 0.3, 0.6, 0.7, 0.8999999999999999, 0.2999999999])
 OUTCOME = st.tuples(PROBABILITY, st.sampled_from(["yes", "no", "void"]), st.none() | PROBABILITY)
@@ -24,14 +24,16 @@ def both_forms(questions):
     cases, forecasts, cells = [], [], []
     for n, (event, category, outcomes) in enumerate(questions):
         labels = [f"side {chr(97 + position)}" for position in range(len(outcomes))]
-        said, results, prices = (dict(zip(labels, part, strict=True)) for part in zip(*outcomes, strict=True))
+        stated, results, prices = (
+            dict(zip(labels, part, strict=True)) for part in zip(*outcomes, strict=True)
+        )
         prices = {label: price for label, price in prices.items() if price is not None}
         won, void = ([label for label in labels if results[label] == kind] for kind in ("yes", "void"))
         cases.append(
             case(f"q{n}", won, labels=labels, void=void, event=event, prices=prices, category=category)
         )
-        forecasts.append(Forecast(f"q{n}", said))
-        cells.append(Cell("them", event, n, said, results, prices, category))
+        forecasts.append(Forecast(f"q{n}", stated))
+        cells.append(Cell("them", event, n, stated, results, prices, category))
     return grade(forecasts, cases), evaluate_cells(cells)
 
 

@@ -1,4 +1,4 @@
-"""The figures that other people's forecasts are known to score."""
+"""Check our scores of other people's forecasts against their known figures."""
 
 import json
 
@@ -52,7 +52,7 @@ def test_scores_against_the_actuals(shared, name):
         ("opus-4-7", "sonnet-4-6", None, 0.0261, (0.0143, 0.0376)),
     ],
 )
-def test_comparisons(runs, a, b, rule, delta, ci):
+def test_comparisons_match_the_published_figures(runs, a, b, rule, delta, ci):
     result = compare(runs[a], runs[b], rule=rule)
     assert (result.rule, result.n_events, result.verdict) == ("single_binary", 26, "worse")
     assert result.delta == pytest.approx(delta, abs=5e-5)

@@ -7,7 +7,7 @@ from foresay.domain.forecast import Forecast, Status
 from foresay.scoring.graded import Graded
 from foresay.scoring.grading import grade
 from foresay.scoring.report import Entrant, Report, build_report
-from tests.scoring.making import NOW, case, said, side
+from tests.scoring.builders import NOW, case, make_forecast, side
 
 POOR, GOOD = side([0.5, 0.6] * 4, price=0.7), side([0.8, 0.9] * 4, price=0.7)
 
@@ -64,10 +64,10 @@ def test_a_side_with_only_p_yes_puts_the_report_under_single_binary():
 def test_cells_and_misses_lead_to_the_worst_trace():
     cases = [case("a", event="e"), case("b", event="e"), case("c", "No"), case("right")]
     forecasts = [
-        said("a", 0.6, trace_id="t-a", status=Status.FALLBACK),
-        said("b", 0.2, trace_id="t-b"),
-        said("c", 0.3, trace_id="t-c"),
-        said("right", 1.0),
+        make_forecast("a", 0.6, trace_id="t-a", status=Status.FALLBACK),
+        make_forecast("b", 0.2, trace_id="t-b"),
+        make_forecast("c", 0.3, trace_id="t-c"),
+        make_forecast("right", 1.0),
     ]
     report = report_of(Entrant("v", grade(forecasts, cases)))
     [cell] = report.grid.rows[0].cells
@@ -81,15 +81,15 @@ def test_a_weak_variant_does_not_crowd_out_the_others_misses():
     assert [miss.variant for miss in report.misses] == ["weak"] * 6 + ["good"] * 6
 
 
-def test_its_size_does_not_grow_with_the_run():
+def test_the_size_of_a_report_does_not_grow_with_the_run():
     count = 5001
     cases = [case(f"q{n}", title="long " * 40 + "?", category=f"kind {n}") for n in range(count)]
-    graded = grade([said(f"q{n}", n / count, trace_id="t" * 32) for n in range(count)], cases)
+    graded = grade([make_forecast(f"q{n}", n / count, trace_id="t" * 32) for n in range(count)], cases)
     report = report_of(Entrant("v", graded))
     assert (report.grid.n_events, len(report.grid.rows), report.grid.rows[0].event_id) == (count, 200, "q0")
     assert len(records.encode(report)) < 100_000
 
 
-def test_names_must_differ():
+def test_two_entrants_with_one_name_are_refused():
     with pytest.raises(InputError, match="same name"):
         report_of(Entrant("v", POOR), Entrant("v", GOOD))

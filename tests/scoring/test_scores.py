@@ -9,7 +9,7 @@ from foresay.scoring.graded import Graded
 from foresay.scoring.grading import grade
 from foresay.scoring.leakage import has_result_word
 from foresay.scoring.scores import Scores, score
-from tests.scoring.making import NOW, case, said, side, yes_no
+from tests.scoring.builders import NOW, case, make_forecast, side, yes_no
 
 
 def test_with_nothing_scored_every_figure_is_null():
@@ -35,14 +35,18 @@ def test_with_nothing_scored_every_figure_is_null():
 
 def test_arena_weights_events_and_the_other_rules_weight_forecasts():
     cases = [case("a", event="e"), case("b", event="e"), case("c")]
-    brier = score(grade([said("a", 1.0), said("b", 1.0), said("c", 0.0)], cases)).brier
+    brier = score(
+        grade([make_forecast("a", 1.0), make_forecast("b", 1.0), make_forecast("c", 0.0)], cases)
+    ).brier
     assert (brier.arena, brier.single_binary, brier.multiclass) == pytest.approx((1 / 2, 1 / 3, 2 / 3))
 
 
 def test_skill_covers_priced_outcomes_only():
     quoted = NOW - timedelta(days=10)
     cases = [case("a", prices={"Yes": 0.6}, quoted=quoted), case("b", prices={"Yes": 0.6}), case("c")]
-    scores = score(grade([said(id, p, as_of=NOW) for id, p in (("a", 0.8), ("b", 0.8), ("c", 0.0))], cases))
+    scores = score(
+        grade([make_forecast(id, p, as_of=NOW) for id, p in (("a", 0.8), ("b", 0.8), ("c", 0.0))], cases)
+    )
     assert (scores.crowd_brier, scores.skill, scores.skill_score) == pytest.approx((0.16, 0.12, 0.75))
     assert scores.skill_ci == pytest.approx((0.12, 0.12))
     assert (scores.n_priced_events, scores.price_age.median_hours) == (2, 240)
@@ -53,7 +57,7 @@ def test_a_perfect_market_leaves_the_skill_score_undefined():
     assert (scores.skill, scores.skill_score) == (-0.25, None)
 
 
-def test_murphys_terms():
+def test_the_murphy_decomposition_has_the_expected_terms():
     cases = [case(f"q{n}", won) for n, won in enumerate(["Yes", "Yes", "Yes", "No", "No", "No"])]
     forecasts = [Forecast(f"q{n}", {}, p_yes=p) for n, p in enumerate([0.9, 0.9, 0.9, 0.9, 0.2, 0.2])]
     scores = score(grade(forecasts, cases))
@@ -66,11 +70,11 @@ def test_murphys_terms():
     assert [(each.low, each.count) for each in scores.reliability] == [(0.2, 2), (0.9, 4)]
 
 
-def test_failures_cost_and_the_weakest_tier():
+def test_scores_report_failures_cost_and_the_weakest_tier():
     forecasts = [
-        said("a", 0.5, status=Status.FALLBACK, cost_micros=1_500_000),
-        said("b", 0.5, status=Status.DEGRADED, tier=Tier.DATED),
-        said("c", 0.5, tier=Tier.FROZEN, cost_micros=250_000),
+        make_forecast("a", 0.5, status=Status.FALLBACK, cost_micros=1_500_000),
+        make_forecast("b", 0.5, status=Status.DEGRADED, tier=Tier.DATED),
+        make_forecast("c", 0.5, tier=Tier.FROZEN, cost_micros=250_000),
     ]
     scores = score(grade(forecasts, [case(id) for id in "abc"]))
     assert (scores.n_failed, scores.n_degraded, scores.cost_usd, scores.evidence) == (1, 1, 1.75, "dated")
@@ -100,9 +104,13 @@ def test_result_words_count_only_whole_and_in_the_path(url, flagged):
     assert has_result_word(url) is flagged
 
 
-def test_splits():
+def test_scores_are_split_into_groups():
     cases = [case("a", category="Sports"), case("b", "x", labels="xyz", category="Sports"), case("c")]
-    forecasts = [said("a", 0.2), Forecast("b", dict.fromkeys("xyz", 1 / 3)), said("c", 1.0, confidence=0.7)]
+    forecasts = [
+        make_forecast("a", 0.2),
+        Forecast("b", dict.fromkeys("xyz", 1 / 3)),
+        make_forecast("c", 1.0, confidence=0.7),
+    ]
     splits = score(grade(forecasts, cases)).splits
     assert {name: {part.name: part.n_forecasts for part in parts} for name, parts in splits.items()} == {
         "category": {"Sports": 2, "(the rest)": 1},
@@ -115,5 +123,7 @@ def test_splits():
 
 def test_scores_survive_storage():
     cases = [case("a", prices=yes_no(0.5), category="Sports"), case("b", "No", void=["Yes"])]
-    scores = score(grade([said("a", 0.7, tier=Tier.FROZEN, audit=Audit(1)), said("b", 0.4)], cases))
+    scores = score(
+        grade([make_forecast("a", 0.7, tier=Tier.FROZEN, audit=Audit(1)), make_forecast("b", 0.4)], cases)
+    )
     assert records.decode(Scores, records.encode(scores)) == scores

@@ -1,4 +1,4 @@
-"""Every setting, checked. Each is an environment variable of the same name in capitals."""
+"""Read and validate the settings. Each is an environment variable of the same name in capitals."""
 
 from pathlib import Path
 from typing import Annotated, Any
@@ -13,19 +13,21 @@ from foresay.services.web.wayback import INDEX_PER_MINUTE, PAGES_PER_MINUTE
 _MIN_REDACTED_CHARS = 8
 
 
-def _one_word(secret: SecretStr) -> SecretStr:
+def _clean_secret(secret: SecretStr) -> SecretStr:
     value = secret.get_secret_value().strip()
     if not value or not value.isascii() or not value.isprintable():
         raise ValueError("must be printable ASCII on one line")
     return SecretStr(value)
 
 
-Secret = Annotated[SecretStr, AfterValidator(_one_word)] | None
+Secret = Annotated[SecretStr, AfterValidator(_clean_secret)] | None
 Url = Annotated[str, Field(pattern=r"^https?://\S+$")] | None
 Dollars = Annotated[float, Field(ge=0, le=1_000_000)]
 
 
 class Settings(BaseSettings):
+    """The keys, addresses, spending caps and defaults that come from the environment."""
+
     model_config = SettingsConfigDict(
         frozen=True, extra="ignore", env_ignore_empty=True, env_file_encoding="utf-8-sig"
     )
@@ -66,11 +68,12 @@ class Settings(BaseSettings):
     foresay_commit: str | None = None
 
     def secret(self, name: str) -> str | None:
+        """Return the value of a secret such as `ANTHROPIC_API_KEY`, or None if it is not set."""
         value: SecretStr | None = getattr(self, name.lower())
         return value.get_secret_value() if value else None
 
     def secrets(self) -> tuple[str, ...]:
-        """Those long enough that replacing them cannot mangle ordinary text."""
+        """Return the secret values to redact. Very short ones are left out, as they match ordinary text."""
         values = (value.get_secret_value() for _, value in self if isinstance(value, SecretStr))
         return tuple(value for value in values if len(value) >= _MIN_REDACTED_CHARS)
 
@@ -79,6 +82,10 @@ SECRET_NAMES = tuple(name.upper() for name in Settings.model_fields if name.ends
 
 
 def read_settings(env_file: Path | None = None, **given: Any) -> Settings:
+    """Read the settings from `given`, the environment and `env_file`, in that order of precedence.
+
+    An invalid value raises an `InputError` that names its variable.
+    """
     try:
         return Settings(_env_file=env_file, **given)
     except ValidationError as error:

@@ -1,16 +1,16 @@
-"""`foresay arena`."""
+"""The `foresay arena` command, which forecasts and submits Prophet Arena's open windows."""
 
 from typing import Annotated
 
 import typer
 
 from foresay.cli.common import AsJson, OnStack, open_app, print_err
-from foresay.cli.passes import Workers, complain, finish, require_keys, show
+from foresay.cli.jobs import Workers, print_items, print_problems, print_result, require_keys
 from foresay.domain.errors import InputError, KeyRejected
 
 app = typer.Typer(help="Compete in Prophet Arena.")
 
-_NOTHING = "No window is waiting for a forecast."
+_NO_WINDOWS = "No window is waiting for a forecast."
 
 
 @app.command()
@@ -37,26 +37,27 @@ def run(
     from foresay.runtime.deadline import Deadline
     from foresay.services.arena import NO_KEY
 
-    here, one_pass = open_app(stack), once or dry_run or redo_fallbacks
-    named = here.variant(variant) if variant else None
-    if not here.scheduled_jobs.arena.has_key:
+    foresay, one_pass = open_app(stack), once or dry_run or redo_fallbacks
+    named = foresay.variant(variant) if variant else None
+    if not foresay.scheduled_jobs.arena.has_key:
         raise InputError(f"ARENA_API_KEY: {NO_KEY}", field="ARENA_API_KEY")
-    notice_default(here, variant)
-    require_keys(here, [named or here.served.get(Deadline(60))])
-    poller = replace(here.scheduled_jobs.poller, redo_fallbacks=redo_fallbacks)
+    notice_default(foresay, variant)
+    require_keys(foresay, [named or foresay.served.get(Deadline(60))])
+    poller = replace(foresay.scheduled_jobs.poller, redo_fallbacks=redo_fallbacks)
     while True:
-        chosen = named or here.served.get(Deadline(60))
-        tally = poller.run(chosen, dry_run=dry_run, limit=limit, workers=workers)
-        # A quota comes back by itself, and a key does not.
-        if one_pass or (tally.ended and tally.alarm and tally.alarm.code in (KeyRejected.code, INTERRUPTED)):
+        chosen = named or foresay.served.get(Deadline(60))
+        report = poller.run(chosen, dry_run=dry_run, limit=limit, workers=workers)
+        # Keep polling after a spent quota, which resets by itself. A rejected key does not.
+        fatal = report.alarm and report.alarm.code in (KeyRejected.code, INTERRUPTED)
+        if one_pass or (report.ended and fatal):
             break
         if as_json:
-            print_err(f"{tally.status}: {tally.counts}")
-        elif tally.items:
-            show(tally, _NOTHING)
-        complain(tally)
+            print_err(f"{report.status}: {report.counts}")
+        elif report.items:
+            print_items(report, _NO_WINDOWS)
+        print_problems(report)
         try:
-            here.clock.sleep(interval)
+            foresay.clock.sleep(interval)
         except KeyboardInterrupt:
             break
-    finish(tally, _NOTHING, as_json)
+    print_result(report, _NO_WINDOWS, as_json)

@@ -1,4 +1,4 @@
-"""`foresay calibrate`."""
+"""The `foresay calibrate` command, which fits an adjustment to a run's probabilities."""
 
 from pathlib import Path
 from typing import Annotated
@@ -37,26 +37,27 @@ def calibrate(
     check_writable(out)
     runs = open_app(stack).runs
     stored, position = find_run_variant(run, runs)
-    variant = stored.entries[position].variant
-    found = fit(method, variant, runs.forecasts(stored)[position], runs.answers(stored.run_id).cases)
+    entry = stored.entries[position]
+    variant = entry.variant
+    adjustment = fit(method, variant, runs.forecasts(stored)[position], runs.answers(stored.run_id).cases)
     settings = variant.model_dump(mode="json", exclude_defaults=True, exclude={"name", "prompt"}) | {
-        "description": f"{variant.name}, with {found.setting} fitted on run {stored.run_id}.",
-        found.setting: found.value,
-        "fitted_through": found.fitted_through,
+        "description": f"{variant.name}, with {adjustment.setting} fitted on run {stored.run_id}.",
+        adjustment.setting: adjustment.value,
+        "fitted_through": adjustment.fitted_through,
     }
     out = out or Path(f"{stored.run_id}-{method}.toml")
     write_file(out, tomli_w.dumps(settings, multiline_strings=True).encode())
-    warnings = [] if found.ci and found.ci[0] > 0 else ["the walk-forward interval does not show a gain"]
-    warnings += [
-        warning for warning in stored.entries[position].warnings if warning.startswith("CONTAMINATED")
-    ]
+    warnings = (
+        [] if adjustment.ci and adjustment.ci[0] > 0 else ["the walk-forward interval does not show a gain"]
+    )
+    warnings += [warning for warning in entry.warnings if warning.startswith("CONTAMINATED")]
     if variant.searches and variant.evidence == "hindsight":
         warnings.append("the run used hindsight evidence, so the fit is too confident for live use")
     warn(warnings)
     if as_json:
-        print_json(to_jsonable(found) | {"variant_file": str(out), "warnings": warnings})
+        print_json(to_jsonable(adjustment) | {"variant_file": str(out), "warnings": warnings})
         return
-    print_out(f"{found.setting} = {found.value:g}, fitted through {found.fitted_through}")
-    gain = with_interval(found.gain, found.ci)
-    print_out(f"Walk-forward gain in {found.rule} Brier: {gain} on {found.n_events:,} events")
+    print_out(f"{adjustment.setting} = {adjustment.value:g}, fitted through {adjustment.fitted_through}")
+    gain = with_interval(adjustment.gain, adjustment.ci)
+    print_out(f"Walk-forward gain in {adjustment.rule} Brier: {gain} on {adjustment.n_events:,} events")
     print_out(f"Nothing is switched on. To use it: --variant {out}")

@@ -1,4 +1,4 @@
-"""`foresay demo`."""
+"""The `foresay demo` command, which replays a bundled sample offline."""
 
 from foresay.cli.common import AsJson, open_app, print_json, print_out, print_table, warn
 from foresay.cli.replay import replay_here
@@ -20,20 +20,16 @@ def demo(as_json: AsJson = False) -> None:
     app, rows = open_app(), []
     sample = read_dataset_bytes(_SAMPLE, packaged_text("foresay.cli", _SAMPLE).encode())
     app.catalog.save("demo", sample)
-    order = read_config({"dataset": "demo", "variants": ["uniform_prior", "market", "baseline"]})
-    run_id, report = replay_here(app, order, app.stored_names)
+    config = read_config({"dataset": "demo", "variants": ["uniform_prior", "market", "baseline"]})
+    run_id, report = replay_here(app, config, app.stored_names)
 
     for case in sample.cases:
-        cutoff, now, quote = (
-            Cutoff(case.snapshot_at, CutoffOrigin.SNAPSHOT),
-            app.clock.now(),
-            case.supplied.quote,
-        )
+        cutoff = Cutoff(case.snapshot_at, CutoffOrigin.SNAPSHOT)
+        now, quote = app.clock.now(), case.supplied.quote
         offered = [(s.title, s.at, gate.admit_source(s, cutoff, now)) for s in case.supplied.sources or ()]
         if quote and quote.at != cutoff.at:
-            offered.append(
-                (f"The price of {case.question.id}", quote.at, gate.admit_quote(quote, cutoff, now))
-            )
+            name = f"The price of {case.question.id}"
+            offered.append((name, quote.at, gate.admit_quote(quote, cutoff, now)))
         for name, at, verdict in offered:
             outcome = (
                 f"dropped: {verdict.reason}" if isinstance(verdict, Rejection) else f"kept: {verdict.tier}"

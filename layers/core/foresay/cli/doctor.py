@@ -1,4 +1,4 @@
-"""`foresay doctor`."""
+"""The `foresay doctor` command, which reports what is missing from a setup."""
 
 from typing import Annotated
 
@@ -13,17 +13,17 @@ def doctor(
     as_json: AsJson = False,
 ) -> None:
     """Say which keys, services and permissions are missing, and what to do. Spends nothing."""
-    from foresay.cli import checkups
+    from foresay.cli import checks
 
     app = open_app()
-    checks = checkups.of_this_machine(app)
+    results = checks.check_machine(app)
     if aws or stack:
-        from foresay.cli import aws_checkups
+        from foresay.cli import aws_checks
 
-        checks += aws_checkups.of_account(app, stack)
-    healthy = all(check.state != checkups.BROKEN for check in checks)
+        results += aws_checks.check_account(app, stack)
+    healthy = all(check.state != checks.BROKEN for check in results)
     if as_json:
-        print_json({"ok": healthy, "checks": checks})
+        print_json({"ok": healthy, "checks": results})
     else:
-        print_table(("check", "state", "what to do"), [(c.name, c.state, c.advice) for c in checks])
+        print_table(("check", "state", "what to do"), [(c.name, c.state, c.advice) for c in results])
     raise typer.Exit(0 if healthy else 1)

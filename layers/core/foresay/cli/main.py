@@ -1,4 +1,4 @@
-"""The `foresay` command, and the one place where errors become exit codes."""
+"""Assemble the `foresay` command, and turn errors into exit statuses."""
 
 import gc
 import json
@@ -39,7 +39,7 @@ for command in (
     *(demo.demo, predict.predict, replay.replay, score.score, score.compare, score.export),
     *(serve.serve, calibrate.calibrate, probe.probe, doctor.doctor),
 ):
-    # Left to itself, the list of commands cuts each description short.
+    # Without short_help, Typer truncates each description in the list of commands.
     app.command(short_help=command.__doc__)(command)
 for name, group in (
     *(("runs", runs), ("traces", traces), ("datasets", datasets), ("variants", variants)),
@@ -56,18 +56,20 @@ def root(context: typer.Context, version: Annotated[bool, typer.Option("--versio
 
 
 def run(arguments: Sequence[str]) -> int:
-    """Exit 0: done. 1: incomplete or failed. 2: bad input."""
+    """Run one command and return its exit status: 0 done, 1 incomplete or failed, 2 bad input."""
     try:
         return app(list(arguments), prog_name="foresay", standalone_mode=False) or 0
     except ForesayError as error:
-        code, message, status = error.code, str(error), 2 if isinstance(error, InputError) else 1
+        code, message = error.code, str(error)
+        status = 2 if isinstance(error, InputError) else 1
     except OSError as error:
         code, message, status = "failed", str(error), 1
     except Exception as error:
-        # Typer keeps its usage errors' classes private.
-        if not (explain := getattr(error, "format_message", None)):
+        # Typer does not export the classes of its usage errors, so they are recognised by this method.
+        format_message = getattr(error, "format_message", None)
+        if not format_message:
             raise
-        code, message, status = InputError.code, f"{explain()} See --help.", 2
+        code, message, status = InputError.code, f"{format_message()} See --help.", 2
     if "--json" in arguments:
         typer.echo(json.dumps({"error": {"code": code, "message": message}}))
     print_err(f"error: {message}")
@@ -75,9 +77,10 @@ def run(arguments: Sequence[str]) -> int:
 
 
 def main() -> None:
-    # Imports and datasets make many lasting objects, which the default would scan again and again.
+    """Run the command given on the command line, and exit with its status."""
+    # Collect garbage less often: imports and datasets create many long-lived objects.
     gc.set_threshold(50_000)
     status = run(sys.argv[1:])
-    # Else the interpreter spends a second on its way out, collecting the model SDK's thousands of classes.
+    # Skip the collection at exit, which spends a second on the model SDK's thousands of classes.
     gc.freeze()
     sys.exit(status)

@@ -1,4 +1,4 @@
-"""`foresay predict`."""
+"""The `foresay predict` command, which forecasts one event."""
 
 import sys
 from pathlib import Path
@@ -30,7 +30,7 @@ def predict(
 
     if (file is None) == (title is None) or (file and outcome):
         raise InputError("give either FILE, or --title with its --outcome options", field="file")
-    body = _event_in(file) if file else {"title": title, "outcomes": outcome}
+    body = _read_event(file) if file else {"title": title, "outcomes": outcome}
     app = open_app()
     notice_default(app, variant)
     answer = answer_event(app, body, variant, as_of, since)
@@ -41,21 +41,21 @@ def predict(
         return
     rows = [(label, f"{p:.3f}", forecast.price.get(label)) for label, p in forecast.probabilities.items()]
     print_table(("outcome", "probability", "price"), rows)
-    print_out(
-        f"\n{forecast.rationale}\n\n{forecast.status}, {forecast.variant}, ${forecast.cost_micros / 1e6:.4f}"
-    )
+    print_out(f"\n{forecast.rationale}\n")
+    print_out(f"{forecast.status}, {forecast.variant}, ${forecast.cost_micros / 1e6:.4f}")
     print_out(f"Why: foresay traces show {forecast.trace_id}")
 
 
 def notice_default(app: "App", chosen: object) -> None:
+    """Tell the user when no variant was chosen and, for lack of a model key, `baseline` is used."""
     if not chosen and not app.settings.foresay_variant and app.names.default_variant == "baseline":
         print_err("No model key is set, so the variant is baseline. Set ANTHROPIC_API_KEY to use panel.")
 
 
-def _event_in(file: Path) -> Any:
+def _read_event(file: Path) -> Any:
     from foresay.datasets.files import MAX_BYTES, File, read_file
     from foresay.datasets.formats.arena import single_event
 
-    return single_event(
-        File("stdin", sys.stdin.buffer.read(MAX_BYTES)) if str(file) == "-" else read_file(file)
-    )
+    if str(file) == "-":
+        return single_event(File("stdin", sys.stdin.buffer.read(MAX_BYTES)))
+    return single_event(read_file(file))

@@ -1,4 +1,4 @@
-"""`foresay probe`."""
+"""The `foresay probe` command, which tests whether search providers honour date filters."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -43,9 +43,10 @@ def probe(
 
     check_writable(save, "save")
     try:
-        replies = (
-            decode(Replies, read_file(saved).data) if saved else _search(provider, as_of, query, max_usd)
-        )
+        if saved:
+            replies = decode(Replies, read_file(saved).data)
+        else:
+            replies = _search(provider, as_of, query, max_usd)
     except StoreError as error:
         raise InputError(f"{saved}: is not a file that `foresay probe --save` wrote: {error}") from None
     if save:
@@ -68,6 +69,7 @@ def probe(
 
 
 def _search(name: str, as_of: str | None, queries: list[str] | None, max_usd: float) -> "Replies":
+    """Search each topic with each chosen provider, spending at most `max_usd`."""
     from datetime import timedelta
 
     from foresay.backtest.records import new_run_id
@@ -81,18 +83,20 @@ def _search(name: str, as_of: str | None, queries: list[str] | None, max_usd: fl
     app = open_app()
     now, known = app.clock.now(), app.pipeline.researcher.providers.values()
     cutoff = now - timedelta(days=90) if as_of is None else read_as_of(as_of, now, "as_of")
-    if not (providers := [each for each in known if each.storable and name in ("auto", each.name)]):
+    providers = [each for each in known if each.storable and name in ("auto", each.name)]
+    if not providers:
         raise InputError(
             f"provider: there is none that a benchmark may use; {PROVIDER_ADVICE}", field="provider"
         )
     meter = Meter(app.ledger, Budget(f"probe/{new_run_id(now)}", micros(max_usd), "--max-usd"))
     samples: list[Sample] = []
+    topics = {query: query for query in queries} if queries else TOPICS
     for provider in providers:
-        for topic, query in ({query: query for query in queries} if queries else TOPICS).items():
+        for topic, query in topics.items():
             try:
                 samples += collect(provider, topic, query, cutoff, meter)
-            except FatalError as halt:
-                samples.append(Sample(provider.name, topic, "all", (), str(halt)))
+            except FatalError as error:
+                samples.append(Sample(provider.name, topic, "all", (), str(error)))
                 break
     print_err(f"Spent ${meter.micros / 1e6:.3f}.")
     return Replies(cutoff, now, tuple(samples))

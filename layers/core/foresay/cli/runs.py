@@ -1,4 +1,4 @@
-"""`foresay runs`."""
+"""The `foresay runs` commands, which list, show and stop replays."""
 
 from typing import TYPE_CHECKING, Annotated
 
@@ -25,7 +25,7 @@ def default(context: typer.Context, stack: OnStack = None, as_json: AsJson = Fal
 def list_runs(
     limit: Annotated[int, typer.Option(min=1)] = 20, stack: OnStack = None, as_json: AsJson = False
 ) -> None:
-    """The newest runs."""
+    """List the newest runs."""
     from foresay.backtest.runners.protocol import current_state
 
     foresay = open_app(stack)
@@ -41,17 +41,17 @@ def list_runs(
 
 @app.command()
 def show(run_id: str, stack: OnStack = None, as_json: AsJson = False) -> None:
-    """A run's progress, spending and scores."""
+    """Show a run's progress, spending and scores."""
     from foresay.backtest.score import stored_report, summary
 
     foresay = open_app(stack)
-    state, runs = _state(foresay, run_id), foresay.runs
+    state, runs = _require_state(foresay, run_id), foresay.runs
     run, report, progress = runs.find(run_id), stored_report(run_id, runs), runs.progress(run_id)
     spent = foresay.ledger.balance(run.budget).spent / 1e6 if run else 0.0
     if as_json:
         scored = summary(run_id, report, runs) if report else {"run_id": run_id}
-        now = {"status": state.status, "note": state.note, "planned": state.planned, "progress": progress}
-        print_json(scored | now | {"spent_usd": spent, "run": run})
+        latest = {"status": state.status, "note": state.note, "planned": state.planned, "progress": progress}
+        print_json(scored | latest | {"spent_usd": spent, "run": run})
         return
     print_out(
         f"{run_id} is {state.status}: {progress.done:,} of {state.planned:,} done,"
@@ -68,22 +68,22 @@ def stop(run_id: str, stack: OnStack = None, as_json: AsJson = False) -> None:
     from foresay.backtest.runners.protocol import ASKED_TO_STOP
 
     foresay = open_app(stack)
-    state = _state(foresay, run_id)
-    if running := state.status == "running":
+    state = _require_state(foresay, run_id)
+    running = state.status == "running"
+    if running:
         foresay.runs.ask_to_stop(run_id, ASKED_TO_STOP)
     if as_json:
         print_json({"run_id": run_id, "status": state.status, "stopping": running})
+    elif running:
+        print_out(f"Run {run_id} is stopping; its work is kept.")
     else:
-        print_out(
-            f"Run {run_id} is stopping; its work is kept."
-            if running
-            else f"Run {run_id} is already {state.status}."
-        )
+        print_out(f"Run {run_id} is already {state.status}.")
 
 
-def _state(foresay: "App", run_id: str) -> "RunState":
+def _require_state(foresay: "App", run_id: str) -> "RunState":
     from foresay.backtest.runners.protocol import current_state
 
-    if not (state := foresay.runs.state(run_id)):
+    state = foresay.runs.state(run_id)
+    if not state:
         raise InputError(f"run: there is no run {run_id!r}; `foresay runs` lists them", field="run")
     return current_state(state, foresay.runner, foresay.runs)

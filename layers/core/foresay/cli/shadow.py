@@ -1,4 +1,4 @@
-"""`foresay shadow`."""
+"""The `foresay shadow` commands, which generate, forecast, resolve and score live test questions."""
 
 from pathlib import Path
 from typing import Annotated
@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from foresay.cli.common import AsJson, OnStack, open_app, print_json, print_out, print_table
-from foresay.cli.passes import Workers, favourite, finish, require_keys
+from foresay.cli.jobs import Workers, favourite, print_result, require_keys
 from foresay.domain.errors import InputError
 
 app = typer.Typer(help="Run the shadow set, and resolve live forecasts.")
@@ -23,9 +23,8 @@ def generate(
     as_json: AsJson = False,
 ) -> None:
     """Add questions on games and prices that have not started."""
-    finish(
-        open_app(stack).scheduled_jobs.generator.generate(source or (), hours), "No new questions.", as_json
-    )
+    job = open_app(stack).scheduled_jobs.generator.generate(source or (), hours)
+    print_result(job, "No new questions.", as_json)
 
 
 @app.command()
@@ -45,16 +44,15 @@ def forecast(
     from foresay.cli.predict import notice_default
     from foresay.live.job_report import JobReport
 
-    here, tally = open_app(stack), JobReport()
-    variants = here.shadow_variants(variant or ())
-    notice_default(here, variant or here.settings.foresay_shadow_variants)
-    require_keys(here, variants)
-    turns = here.scheduled_jobs.shadow.due(variants, ids or ())
-    soonest = set(list(dict.fromkeys(turn.fixture.question.id for turn in turns))[:limit])
-    here.scheduled_jobs.shadow.forecast(
-        [turn for turn in turns if turn.fixture.question.id in soonest], tally, workers
-    )
-    finish(tally, "Nothing is waiting for a forecast. `foresay shadow generate` adds questions.", as_json)
+    foresay, job = open_app(stack), JobReport()
+    variants = foresay.shadow_variants(variant or ())
+    notice_default(foresay, variant or foresay.settings.foresay_shadow_variants)
+    require_keys(foresay, variants)
+    due = foresay.scheduled_jobs.shadow.due(variants, ids or ())
+    soonest = set(list(dict.fromkeys(item.fixture.question.id for item in due))[:limit])
+    chosen = [item for item in due if item.fixture.question.id in soonest]
+    foresay.scheduled_jobs.shadow.forecast(chosen, job, workers)
+    print_result(job, "Nothing is waiting for a forecast. `foresay shadow generate` adds questions.", as_json)
 
 
 @app.command()
@@ -75,20 +73,20 @@ def resolve(
     from foresay.domain.times import read_time
     from foresay.live.job_report import JobReport
 
-    verdicts = bool(winner) + no_winner + void
-    if key is None and (verdicts or known_at or replace):
+    n_results = bool(winner) + no_winner + void
+    if key is None and (n_results or known_at or replace):
         raise InputError(
             "key: name the question to resolve by hand; `foresay shadow list` shows them", field="key"
         )
-    if key is not None and verdicts != 1:
+    if key is not None and n_results != 1:
         raise InputError("winner: give one of --winner, --no-winner and --void", field="winner")
     when = read_time(known_at, "known_at").first if known_at else None
     resolver = open_app(stack).scheduled_jobs.resolver
     if key is None:
-        tally = resolver.run()
+        job = resolver.run()
     else:
-        tally = JobReport([resolver.by_hand(key, None if void else winner or (), when, replace=replace)])
-    finish(tally, "Nothing is waiting for a result.", as_json)
+        job = JobReport([resolver.by_hand(key, None if void else winner or (), when, replace=replace)])
+    print_result(job, "Nothing is waiting for a result.", as_json)
 
 
 @app.command("list")
@@ -98,7 +96,7 @@ def list_open(
     stack: OnStack = None,
     as_json: AsJson = False,
 ) -> None:
-    """The live questions that have a forecast and no result yet, soonest first."""
+    """List the live questions that have a forecast and no result yet, soonest first."""
     page = open_app(stack).live_history.open_events(limit, after)
     if as_json:
         print_json(page)
@@ -110,8 +108,10 @@ def list_open(
     ]
     if rows:
         print_table(("key", "from", "decided (UTC)", "question", "forecasts"), rows)
-    if page.after or not rows:
-        print_out(f"For more: --after {page.after}" if page.after else "No live question is open.")
+    if page.after:
+        print_out(f"For more: --after {page.after}")
+    elif not rows:
+        print_out("No live question is open.")
 
 
 @app.command()
@@ -130,9 +130,9 @@ def score(
     from foresay.scoring.report import build_report
 
     check_writable(report, "report")
-    here = open_app(stack)
-    entrants = entrants_from(here.live_history, Origin.SHADOW, variant)
-    built = build_report("The shadow set", entrants, status="complete", created_at=here.clock.now())
+    foresay = open_app(stack)
+    entrants = entrants_from(foresay.live_history, Origin.SHADOW, variant)
+    built = build_report("The shadow set", entrants, status="complete", created_at=foresay.clock.now())
     warn(f"{name}: {warning}" for name, scores in built.variants.items() for warning in scores.warnings)
     if report:
         write_file(report, render_report(built).encode())

@@ -1,4 +1,4 @@
-"""Reaching a deployed stack from a laptop."""
+"""Read a deployed stack's settings, and upload local datasets and variants to it."""
 
 from dataclasses import replace
 from typing import Any
@@ -32,17 +32,21 @@ _SECRET_FOLDERS = {
 
 
 def secret_path(stack: str, name: str) -> str:
-    """Each function's role may read only the folders that it needs."""
+    """Return the SSM path of one of a stack's secrets.
+
+    Secrets are kept in folders, so that each function's role can read only those that it needs.
+    """
     return f"/foresay/{stack}/{_SECRET_FOLDERS.get(name, 'keys')}/{name}"
 
 
 def stack_outputs(name: str) -> dict[str, str]:
-    return _outputs(_described(name))
+    """Return a stack's CloudFormation outputs, by name."""
+    return _outputs(_describe_stack(name))
 
 
 def stack_settings(name: str) -> dict[str, Any]:
-    """Work on a stack's store obeys the stack's caps, and enters the arena under its name."""
-    stack = _described(name)
+    """Return the settings for working on a stack: its store, spending caps, variants and arena name."""
+    stack = _describe_stack(name)
     outputs = _outputs(stack)
     if not _OUTPUTS.keys() <= outputs.keys():
         raise InputError(f"stack: {name} is not a finished Foresay stack", field="stack")
@@ -54,7 +58,7 @@ def _outputs(stack: dict[str, Any]) -> dict[str, str]:
     return {output["OutputKey"]: output["OutputValue"] for output in stack.get("Outputs", [])}
 
 
-def _described(name: str) -> dict[str, Any]:
+def _describe_stack(name: str) -> dict[str, Any]:
     client = aws_client("cloudformation")
     with aws_errors(f"stack {name}"):
         try:
@@ -68,38 +72,41 @@ def _described(name: str) -> dict[str, Any]:
             ) from None
 
 
-def upload_order(order: ReplayConfig, here: App, there: App) -> ReplayConfig:
-    """The same order, with everything that it names on this machine copied to the stack."""
-    variants = [upload_variant(here.names.variant(typed), here, there) for typed in order.variants]
-    return order.model_copy(
+def upload_order(config: ReplayConfig, local: App, remote: App) -> ReplayConfig:
+    """Upload a replay's local datasets and variants, and return a config that names the copies."""
+    variants = [upload_variant(local.names.variant(typed), local, remote) for typed in config.variants]
+    return config.model_copy(
         update={
-            "datasets": tuple(_upload_dataset(name, here, there) for name in order.datasets),
+            "datasets": tuple(_upload_dataset(name, local, remote) for name in config.datasets),
             "variants": tuple(variant.model_dump(mode="json", exclude_defaults=True) for variant in variants),
         }
     )
 
 
-def upload_variant(variant: Variant, here: App, there: App) -> Variant:
+def upload_variant(variant: Variant, local: App, remote: App) -> Variant:
+    """Upload the user's tables and a variant's history, and return a variant that names the copies."""
     for table in USER_TABLES:
-        if content := here.store.blobs.get(table):
-            there.store.blobs.put(table, content)
-    return variant.model_copy(
-        update={"history": tuple(_upload_dataset(n, here, there) for n in variant.history)}
-    )
+        content = local.store.blobs.get(table)
+        if content:
+            remote.store.blobs.put(table, content)
+    history = tuple(_upload_dataset(name, local, remote) for name in variant.history)
+    return variant.model_copy(update={"history": history})
 
 
-def _upload_dataset(reference: str, here: App, there: App) -> str:
-    """A name that only the stack knows, and `live`, are left to the stack."""
+def _upload_dataset(reference: str, local: App, remote: App) -> str:
+    """Upload a dataset and return its name on the stack.
+
+    Nothing is uploaded for `live`, or for a name that only the stack knows.
+    """
     dataset: Dataset | None = None
     try:
-        dataset = None if reference == "live" else here.names.dataset(reference)
+        dataset = None if reference == "live" else local.names.dataset(reference)
     except InputError:
-        if not is_name(reference) or reference not in there.catalog.names():
+        if not is_name(reference) or reference not in remote.catalog.names():
             raise
     if dataset is None:
         return reference
-    stem = (
-        "".join(c if c.isascii() and c.isalnum() else "-" for c in dataset.name).strip("-")[:50] or "dataset"
-    )
+    slug = "".join(c if c.isascii() and c.isalnum() else "-" for c in dataset.name)
+    stem = slug.strip("-")[:50] or "dataset"
     name = f"{stem}-{dataset_digest(dataset)[:8]}"
-    return there.catalog.save(name, replace(dataset, name=name)).name
+    return remote.catalog.save(name, replace(dataset, name=name)).name

@@ -1,4 +1,4 @@
-"""`foresay traces`."""
+"""The `foresay traces` commands, which show the record of how each forecast was made."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -40,15 +40,14 @@ def list_traces(
     stack: OnStack = None,
     as_json: AsJson = False,
 ) -> None:
-    """The newest traces."""
+    """List the newest traces."""
     from foresay.domain.forecast import Status
     from foresay.storage.traces import TraceFilter
 
     if status is not None and status not in list(Status):
         raise InputError(f"status: {status!r} is not one of {', '.join(Status)}", field="status")
-    traces = (
-        _traces(stack, run).page(TraceFilter(run, status=Status(status) if status else None), limit).traces
-    )
+    wanted = TraceFilter(run, status=Status(status) if status else None)
+    traces = _open_traces(stack, run).page(wanted, limit).traces
     if as_json:
         print_json({"traces": traces})
     elif not traces:
@@ -60,14 +59,14 @@ def list_traces(
 
 @app.command()
 def show(trace_id: str, stack: OnStack = None, as_json: AsJson = False) -> None:
-    """Everything that went into one forecast."""
+    """Show everything that went into one forecast."""
     from foresay.domain.records import encode
 
     trace = open_app(stack).traces.get(trace_id)
     if as_json:
         typer.echo(encode(trace))
     else:
-        _describe(trace)
+        _print_trace(trace)
 
 
 @app.command()
@@ -81,14 +80,15 @@ def export(
     from foresay.domain.records import encode
     from foresay.storage.traces import TraceFilter
 
-    traces = _traces(stack, run)
+    traces = _open_traces(stack, run)
     found = (traces.get(summary.trace_id) for summary in traces.summaries(TraceFilter(run)))
     if out:
         lines = [encode(trace) + b"\n" for trace in found]
         write_file(out, b"".join(lines))
-        print_json({"out": str(out), "n_traces": len(lines)}) if as_json else print_out(
-            f"Wrote {len(lines):,} traces to {out}"
-        )
+        if as_json:
+            print_json({"out": str(out), "n_traces": len(lines)})
+        else:
+            print_out(f"Wrote {len(lines):,} traces to {out}")
     elif as_json:
         print_json({"traces": list(found)})
     else:
@@ -96,15 +96,15 @@ def export(
             typer.echo(encode(trace))
 
 
-def _traces(stack: str | None, run: str | None) -> "TraceStore":
-    """Refuses a run that does not exist, which would look like one with no traces."""
+def _open_traces(stack: str | None, run: str | None) -> "TraceStore":
+    """Open the trace store. An unknown run is refused, since it would look like a run with no traces."""
     foresay = open_app(stack)
     if run:
         foresay.runs.get(run)
     return foresay.traces
 
 
-def _describe(trace: "Trace") -> None:
+def _print_trace(trace: "Trace") -> None:
     forecast, cutoff = trace.forecast, trace.cutoff
     when = f"as of {cutoff.at:%Y-%m-%d %H:%M} UTC under {cutoff.policy}" if cutoff.at else "live"
     print_out(
@@ -125,9 +125,8 @@ def _describe(trace: "Trace") -> None:
         "Warnings": list(trace.warnings),
     }
     for number, call in enumerate(trace.calls, 1):
-        sections[
-            f"Call {number}: {call.role} on {call.model}, {call.input_tokens}+{call.output_tokens} tokens"
-        ] = [
+        tokens = f"{call.input_tokens}+{call.output_tokens} tokens"
+        sections[f"Call {number}: {call.role} on {call.model}, {tokens}"] = [
             *f"{call.prompt}\n\nReply ({call.error or call.parse_path}): {call.reply}".split("\n"),
             *call.repairs,
             *(f"{decision.written!r} -> {decision.matched!r}: {decision.how}" for decision in call.labels),

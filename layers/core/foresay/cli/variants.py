@@ -1,4 +1,4 @@
-"""`foresay variants`."""
+"""The `foresay variants` commands, which list variants and models and choose the served variant."""
 
 from typing import Annotated
 
@@ -17,7 +17,7 @@ def default(context: typer.Context, as_json: AsJson = False) -> None:
 
 @app.command("list")
 def list_variants(as_json: AsJson = False) -> None:
-    """The built-in variants."""
+    """List the built-in variants."""
     from foresay.forecasting.variants import built_in
 
     names = open_app().names
@@ -34,23 +34,20 @@ def list_variants(as_json: AsJson = False) -> None:
 
 @app.command()
 def show(variant: str, as_json: AsJson = False) -> None:
-    """A variant as resolved, as TOML that can be saved and edited."""
+    """Print a resolved variant as TOML that can be saved and edited."""
     import tomli_w
 
     resolved = open_app().variant(variant)
     if as_json:
         print_json(resolved.model_dump() | {"hash": resolved.hash()})
     else:
-        print_out(
-            tomli_w.dumps(
-                resolved.model_dump(mode="json", exclude_none=True, exclude={"name", "prompt_text"})
-            )
-        )
+        settings = resolved.model_dump(mode="json", exclude_none=True, exclude={"name", "prompt_text"})
+        print_out(tomli_w.dumps(settings))
 
 
 @app.command()
 def models(as_json: AsJson = False) -> None:
-    """Each model's price and training cutoff."""
+    """List each model's price and training cutoff."""
     known = open_app().models.table.all
     if as_json:
         print_json({"models": known})
@@ -72,10 +69,10 @@ def serve(
     from foresay.cli.stacks import upload_variant
     from foresay.live.served_variant import REFRESH_S
 
-    here = open_app()
-    there = open_app(stack) if stack else here
-    chosen = None if variant is None else upload_variant(here.variant(variant), here, there)
-    there.served.set(chosen)
+    local = open_app()
+    target = open_app(stack) if stack else local
+    chosen = None if variant is None else upload_variant(local.variant(variant), local, target)
+    target.served.set(chosen)
     if as_json:
         print_json({"variant": variant})
     else:

@@ -1,4 +1,4 @@
-"""Small questions and forecasts, made up for the scorer's tests."""
+"""Build small questions and forecasts for the scoring tests."""
 
 from datetime import UTC, datetime
 
@@ -13,7 +13,7 @@ NOW = datetime(2026, 3, 1, tzinfo=UTC)
 def case(
     id, won="Yes", *, labels=YES_NO, void=(), event=None, at=None, prices=None, quoted=None, **question
 ) -> Case:
-    """`won` is a label or several; None leaves the question open."""
+    """Build a case. `won` is one label or several, and None leaves the question open."""
     winners = {won} if isinstance(won, str) else won or ()
     results = {
         label: Result.VOID if label in void else Result.YES if label in winners else Result.NO
@@ -32,11 +32,13 @@ def yes_no(p):
     return {"Yes": p, "No": 1 - p}
 
 
-def said(id, p, **fields) -> Forecast:
+def make_forecast(id, p, **fields) -> Forecast:
     return Forecast(id, yes_no(p), **fields)
 
 
 def side(probabilities, *, price=None, **fields):
-    """Grade one forecast a question, where every question resolved Yes. None skips one."""
+    """Grade one forecast for each question, all of which resolved Yes. None skips a question."""
     cases = [case(f"q{n}", prices=price and yes_no(price)) for n in range(len(probabilities))]
-    return grade([said(f"q{n}", p, **fields) for n, p in enumerate(probabilities) if p is not None], cases)
+    return grade(
+        [make_forecast(f"q{n}", p, **fields) for n, p in enumerate(probabilities) if p is not None], cases
+    )

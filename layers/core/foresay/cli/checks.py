@@ -1,4 +1,4 @@
-"""What `foresay doctor` looks at on this machine. Every call that it makes is free."""
+"""Check this machine's store, keys and network for `foresay doctor`. No check costs money."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -12,8 +12,8 @@ from foresay.storage.protocols import Put
 from foresay.wiring import App
 
 OK, MISSING, BROKEN, UNCHECKED = "ok", "missing", "broken", "unchecked"
-WAIT_S = 8
-# A keyless service: its usual address, and what is lost without it.
+TIMEOUT_S = 8
+# For each service that needs no key: its usual address, and what is lost when it is down.
 _KEYLESS = {
     "wayback": ("https://web.archive.org", "replays that search get no evidence"),
     "kalshi": ("https://external-api.kalshi.com", "Kalshi prices cannot be looked up"),
@@ -24,13 +24,16 @@ _KEYLESS = {
 
 @dataclass(frozen=True, slots=True)
 class Check:
+    """The result of one check, with advice on what to do about it."""
+
     name: str
     state: str
-    """`missing` only limits what can be done; `broken` fails the command."""
+    """Only `broken` makes the command fail. `missing` means that some feature is unavailable."""
     advice: str = ""
 
 
-def attempt(name: str, action: Callable[[], object], advice: str, state: str = BROKEN) -> Check:
+def run_check(name: str, action: Callable[[], object], advice: str, state: str = BROKEN) -> Check:
+    """Run `action` as a check. If it raises one of our errors, report `state` with the advice."""
     try:
         action()
     except ForesayError as error:
@@ -38,41 +41,41 @@ def attempt(name: str, action: Callable[[], object], advice: str, state: str = B
     return Check(name, OK)
 
 
-def of_this_machine(app: App) -> list[Check]:
+def check_machine(app: App) -> list[Check]:
+    """Check the store, the default variant, the keys and the services that need no key."""
     settings, http = app.settings, app.http
     model_lists = {
         "ANTHROPIC_API_KEY": f"{settings.anthropic_base_url or 'https://api.anthropic.com'}/v1/models",
         "OPENAI_API_KEY": f"{settings.openai_base_url or 'https://api.openai.com/v1'}/models",
         "OPENROUTER_API_KEY": http.url("openrouter", "https://openrouter.ai", "/api/v1/key"),
     }
-    asked = [spawn(_model_key, app, name, url) for name, url in model_lists.items()]
+    pending = [spawn(_check_model_key, app, name, url) for name, url in model_lists.items()]
     for service, (origin, loss) in _KEYLESS.items():
-        reach = partial(_reach, app, service, origin)
-        asked.append(spawn(attempt, service, reach, f"Check the network: {loss}", MISSING))
+        ping = partial(_ping, app, service, origin)
+        pending.append(spawn(run_check, service, ping, f"Check the network: {loss}", MISSING))
     return [
-        attempt("store", lambda: touch_store(app), "Point FORESAY_HOME at a folder that you can write to"),
-        attempt("variant", lambda: _usable_variant(app), "Change FORESAY_VARIANT, or set the key"),
-        *gather(asked),
-        _search(app),
-        Check("ARENA_API_KEY", UNCHECKED, "Set; `foresay arena run --once --dry-run` tries it")
-        if settings.arena_api_key
-        else Check("ARENA_API_KEY", MISSING, "Set it to enter the arena"),
+        run_check("store", lambda: touch_store(app), "Point FORESAY_HOME at a folder that you can write to"),
+        run_check("variant", lambda: _require_usable_variant(app), "Change FORESAY_VARIANT, or set the key"),
+        *gather(pending),
+        _check_search(app),
+        _check_arena_key(app),
     ]
 
 
 def touch_store(app: App) -> None:
+    """Write a short-lived row and a file, to prove that the store accepts both."""
     app.store.table.write(Put("doctor", "touched", {}, ttl_s=60))
     app.store.blobs.put("cache/expiring/doctor", b"")
 
 
-def _reach(app: App, service: str, origin: str) -> None:
-    reply = app.http.send(service, "HEAD", app.http.url(service, origin, "/"), Deadline(WAIT_S))
+def _ping(app: App, service: str, origin: str) -> None:
+    reply = app.http.send(service, "HEAD", app.http.url(service, origin, "/"), Deadline(TIMEOUT_S))
     # A healthy API may have nothing at its root.
     if reply.status >= 500:
         reply.ok()
 
 
-def _usable_variant(app: App) -> None:
+def _require_usable_variant(app: App) -> None:
     variant = app.variant()
     for name in variant.all_models:
         app.models.require(name)
@@ -81,22 +84,31 @@ def _usable_variant(app: App) -> None:
     app.pipeline.researcher.dashboards.topics  # noqa: B018 - reading the table checks it
 
 
-def _model_key(app: App, name: str, url: str) -> Check:
-    if not (key := app.settings.secret(name)):
+def _check_model_key(app: App, name: str, url: str) -> Check:
+    key = app.settings.secret(name)
+    if not key:
         needed_for = "panel and the Claude variants" if name.startswith("ANTHROPIC") else "the GPT variants"
         return Check(name, MISSING, f"Set it in the environment or .env for {needed_for}")
 
     def list_models() -> None:
         headers = {"Authorization": f"Bearer {key}", "anthropic-version": "2026-10-21"}
-        reply = app.http.send(name.partition("_")[0].lower(), "GET", url, Deadline(WAIT_S), headers=headers)
+        reply = app.http.send(
+            name.partition("_")[0].lower(), "GET", url, Deadline(TIMEOUT_S), headers=headers
+        )
         if reply.status in (401, 402, 403):
             raise KeyRejected(f"the key was refused with {reply.status}")
         reply.ok()
 
-    return attempt(name, list_models, "Check the key and the network")
+    return run_check(name, list_models, "Check the key and the network")
 
 
-def _search(app: App) -> Check:
+def _check_arena_key(app: App) -> Check:
+    if not app.settings.arena_api_key:
+        return Check("ARENA_API_KEY", MISSING, "Set it to enter the arena")
+    return Check("ARENA_API_KEY", UNCHECKED, "Set; `foresay arena run --once --dry-run` tries it")
+
+
+def _check_search(app: App) -> Check:
     providers = app.pipeline.researcher.providers
     if not providers:
         return Check("search", MISSING, f"Forecasts get no evidence. To search, {PROVIDER_ADVICE}")

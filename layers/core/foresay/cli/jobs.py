@@ -1,0 +1,67 @@
+"""Check keys and print job reports for the `arena` and `shadow` commands."""
+
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from foresay.cli.common import print_err, print_json, print_out, print_table, warn
+from foresay.domain.errors import InputError, KeyRejected
+
+if TYPE_CHECKING:
+    from foresay.domain.variant import Variant
+    from foresay.live.job_report import JobItem, JobReport
+    from foresay.wiring import App
+
+Workers = Annotated[int, typer.Option(min=1, max=64, help="Forecasts at once.")]
+
+
+def require_keys(app: "App", variants: "list[Variant]") -> None:
+    """Refuse variants whose models lack a key, since every forecast would be a fallback."""
+    for variant in variants:
+        try:
+            for model in variant.all_models:
+                app.models.require(model)
+        except KeyRejected as missing:
+            raise InputError(f"variant {variant.name}: {missing}", field="variant") from None
+
+
+def print_items(report: "JobReport", if_empty: str) -> None:
+    """Print a job's items and their counts, or the message `if_empty` when it has none."""
+    shown = [item for item in report.items if item.state != "open"]
+    if shown:
+        rows = [(item.name, item.state, _detail(item), item.trace_id) for item in shown]
+        print_table(("item", "state", "detail", "trace"), rows)
+    counts = [f"{count:,} {state.replace('_', ' ')}" for state, count in report.counts.items()]
+    print_out(", ".join(counts) or if_empty)
+
+
+def print_problems(report: "JobReport") -> None:
+    """Print a job's warnings and its error, if any, to stderr."""
+    warn(report.warnings)
+    if report.alarm:
+        print_err(f"error: {report.alarm.message}")
+
+
+def print_result(report: "JobReport", if_empty: str, as_json: bool) -> None:
+    """Print a job's report as text or JSON, and exit with status 1 unless the job is complete."""
+    if as_json:
+        result = {"status": report.status, "counts": report.counts, "items": report.items}
+        alarm = report.alarm
+        error = {"error": {"code": alarm.code, "message": alarm.message}} if alarm else {}
+        print_json(result | {"warnings": list(dict.fromkeys(report.warnings))} | error)
+    elif report.items or not report.alarm:
+        print_items(report, if_empty)
+    print_problems(report)
+    if report.status != "complete":
+        raise typer.Exit(1)
+
+
+def favourite(probabilities: dict[str, float]) -> str:
+    """Format the likeliest outcome with its probability, such as "Yes 70%"."""
+    label, probability = max(probabilities.items(), key=lambda pair: pair[1])
+    return f"{label[:60]} {probability:.0%}"
+
+
+def _detail(item: "JobItem") -> str:
+    likeliest = favourite(item.probabilities) if item.probabilities else ""
+    return "; ".join(filter(None, (likeliest, item.detail)))
