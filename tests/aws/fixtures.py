@@ -34,7 +34,7 @@ def moto_server():
 
 @pytest.fixture
 def stack(moto_server, world, monkeypatch):
-    """A fresh stack. On the way out, every AWS call that its handlers made is held against their policies."""
+    """Give a fresh stack. Afterwards, check every AWS call that its handlers made against their policies."""
     import boto3
     from botocore.client import BaseClient
     from moto.stepfunctions.parser.asl.component.state.exec.state_task import lambda_eval_utils

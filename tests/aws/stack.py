@@ -22,10 +22,10 @@ _WRITES = {"Put": "PutItem", "Update": "UpdateItem", "Delete": "DeleteItem"}
 
 
 class Stack:
-    """Handlers share this process and its environment, so they run one at a time.
+    """A deployed stack on moto. Its handlers share this process, so they run one at a time.
 
-    `before(function, event)` may raise, to stand for a crash. Every AWS call that a handler makes
-    is kept in `calls` as (function, action, resource).
+    `before(function, event)` may raise, to stand for a crash. Every AWS call that a handler makes is kept
+    in `calls` as (function, action, resource).
     """
 
     def __init__(self, name, gateway_url, **parameters):
@@ -71,7 +71,7 @@ class Stack:
         )
 
     def put_secrets(self, folder, **secrets):
-        """`folder` is keys, predict, console or arena."""
+        """Store secrets in SSM under `folder`, which is keys, predict, console or arena."""
         for name, value in secrets.items():
             path = f"/foresay/{self.name}/{folder}/{name}"
             boto3.client("ssm").put_parameter(Name=path, Value=value, Type="SecureString", Overwrite=True)
@@ -99,7 +99,8 @@ class Stack:
             spec = importlib.util.spec_from_file_location(
                 module, ROOT / properties["CodeUri"] / f"{module}.py"
             )
-            spec.loader.exec_module(loaded := importlib.util.module_from_spec(spec))
+            loaded = importlib.util.module_from_spec(spec)
+            spec.loader.exec_module(loaded)
             self.invocations.append((function, event))
             self.before(function, event)
             self._running.append(function)
@@ -110,7 +111,7 @@ class Stack:
                 own |= vars(runtime.current_app)
 
     def gateway(self, request):
-        """The HTTP API, routing as the template does."""
+        """Send a request to the function that the template routes it to, as the HTTP API would."""
         routes = {
             (event["Properties"].get("Method"), event["Properties"].get("Path")): name
             for name, function in self.template.of_type("AWS::Serverless::Function").items()
@@ -142,15 +143,14 @@ class Stack:
 
     def wait_for(self, execution):
         for _ in range(1500):
-            if (described := self.step_functions.describe_execution(executionArn=execution))[
-                "status"
-            ] != "RUNNING":
+            described = self.step_functions.describe_execution(executionArn=execution)
+            if described["status"] != "RUNNING":
                 return described
             time.sleep(0.1)
         raise AssertionError("the execution never ended")
 
     def lambda_invoke(self, FunctionName, Payload, **_):  # noqa: N803
-        """What Lambda's Invoke answers."""
+        """Run a function, and return the reply that Lambda's Invoke would give."""
         function, failure = FunctionName.rpartition(":")[2], {}
         try:
             for _ in range(self.deliveries if function == "WorkFunction" else 1):
@@ -163,8 +163,9 @@ class Stack:
         return {"StatusCode": 200, "Payload": io.BytesIO(json.dumps(result).encode()), **failure}
 
     def record(self, client, operation, parameters):
-        """A client belongs to the function that was running when it was made."""
-        if function := getattr(client, "made_by", None):
+        """Record an AWS call against the function that was running when its client was made."""
+        function = getattr(client, "made_by", None)
+        if function:
             service = client.meta.service_model.signing_name
             self.calls |= {(function, *need) for need in self._needs(service, operation, parameters)}
 

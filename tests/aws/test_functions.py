@@ -92,7 +92,7 @@ def test_the_served_variant_changes_with_no_redeploy(stack, world, gateway, fore
     assert gateway.get("/healthz").json()["variant"] == variant
 
 
-def test_the_console_is_shut_without_a_token(stack, gateway):
+def test_the_console_refuses_a_request_without_a_token(stack, gateway):
     assert gateway.get("/dashboard").status_code in (
         401,
         503,

@@ -16,7 +16,7 @@ def deployed(stack, monkeypatch):
     stack.extra_environment = {"FORESAY_VARIANT": "opus_47"}
     stack.metrics = []
     monkeypatch.setattr(live, "count", stack.metrics.append)
-    monkeypatch.setattr(live, "_FORECASTS", 2)
+    monkeypatch.setattr(live, "_FORECASTS_PER_BATCH", 2)
     return stack
 
 

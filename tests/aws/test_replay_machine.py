@@ -57,7 +57,7 @@ def test_subset_100_scores_as_it_does_locally_through_crashes_and_duplicates(
     assert len(foresay("traces", "list", "--limit", 500, "--stack", stack.name).ok["traces"]) == 200
 
 
-def test_a_pasted_order_is_enough(stack, foresay):
+def test_a_config_pasted_as_the_executions_input_starts_a_run(stack, foresay):
     upload(stack, "demo.jsonl", DEMO.read_bytes())
     result = output(stack.execute("ReplayMachine", {"dataset": "demo", "variants": ["market"]}))
 

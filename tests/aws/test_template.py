@@ -67,7 +67,7 @@ def test_each_function_has_a_log_that_expires_and_no_wildcard_action(template):
         ),
     ],
 )
-def test_who_may_do_what(template, holder, action, resource, allowed):
+def test_each_role_has_only_the_permissions_it_needs(template, holder, action, resource, allowed):
     assert template.allows(holder, action, resource) is allowed
 
 

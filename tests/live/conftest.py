@@ -10,7 +10,7 @@ def quick_clients(monkeypatch, tmp_path):
 
 
 @pytest.fixture
-def timed(clock, monkeypatch):
-    """The clock, which commands and agents then read too."""
+def injected_clock(clock, monkeypatch):
+    """Make commands and agents read the test's clock, and return it."""
     monkeypatch.setattr("foresay.wiring.SystemClock", lambda: clock)
     return clock

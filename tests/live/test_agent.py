@@ -42,7 +42,7 @@ def prophet(*arguments):
 
 
 @pytest.fixture(autouse=True)
-def agent_file(keys, configure, timed, tmp_path, monkeypatch):
+def agent_file(keys, configure, injected_clock, tmp_path, monkeypatch):
     # `prophet` adds a log handler, which must not outlive this test's stderr.
     monkeypatch.setattr(logging.getLogger("arena"), "handlers", [])
     keys("arena", "anthropic", "tavily")
@@ -79,7 +79,7 @@ def test_an_evaluation_sees_only_what_was_frozen(world, make_app, closes_at):
     assert make_app().live_history.entries() == []
 
 
-def test_given_the_dataset_its_prompts_are_the_replays(world, foresay):
+def test_given_the_dataset_the_agent_sends_the_same_prompts_as_a_replay(world, foresay):
     dataset = arena.datasets.Dataset.from_records("past", "v1", [record(1)])
     Path("past.jsonl").write_text(json.dumps(record(1)))
     arena.evaluate(ForesayAgent("multi_outcome_retrieval", dataset=dataset), dataset)
@@ -88,13 +88,13 @@ def test_given_the_dataset_its_prompts_are_the_replays(world, foresay):
     assert len(prompts) == 4 and sorted(prompts[:2]) == sorted(prompts[2:])
 
 
-def test_an_evaluation_owns_up_to_contamination_hidden_times_and_fallbacks(caplog):
+def test_an_evaluation_warns_of_contamination_hidden_times_and_fallbacks(caplog):
     old = json.loads(json.dumps(record(1)).replace("2026-06", "2024-06"))
     dataset = arena.datasets.Dataset.from_records("past", "v1", [old])
     report = arena.evaluate(ForesayAgent("opus_47", max_usd=0), dataset)
     assert (report.failures, report.n_events) == ([], 1)
-    for admission in ("CONTAMINATED", "hides when a snapshot was taken", "cap_spent (2 forecasts)"):
-        assert admission in caplog.text
+    for warning in ("CONTAMINATED", "hides when a snapshot was taken", "cap_spent (2 forecasts)"):
+        assert warning in caplog.text
 
 
 def test_under_prophet_run_it_is_live_and_a_preview_is_not_paid_for_twice(world, configure, make_app):

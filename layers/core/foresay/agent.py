@@ -1,4 +1,4 @@
-"""The pipeline as an `arena.Agent`, for `prophet eval` and `prophet run`."""
+"""Foresay as an agent for Prophet Arena's SDK, to use with `prophet eval` and `prophet run`."""
 
 import logging
 import uuid
@@ -29,10 +29,12 @@ log = logging.getLogger(__name__)
 
 
 class ForesayAgent(arena.Agent):
-    """Live on an open window. On a dataset's event, it has only that event's frozen context and price.
+    """An `arena.Agent` that forecasts with Foresay's pipeline.
 
-    `variant` is the served one by default, and `max_usd` caps one evaluation. The SDK hides when a
-    snapshot was taken; pass the `dataset` being evaluated, and that time is read from its records.
+    An open window is forecast live. A past event is forecast from only its recorded sources and prices.
+
+    `variant` defaults to the served one, and `max_usd` caps one evaluation. The SDK hides when a snapshot
+    was taken: pass the `dataset` being evaluated, and that time is read from its records.
     """
 
     track = TRACK
@@ -58,47 +60,51 @@ class ForesayAgent(arena.Agent):
         self.setup()
 
     def setup(self) -> None:
-        self._scope = Budget(f"eval/{uuid.uuid4().hex}", micros(self._max_usd), "max_usd")
-        self._notes: list[str] = []
+        """Start an evaluation with a new budget and no warnings."""
+        self._budget = Budget(f"eval/{uuid.uuid4().hex}", micros(self._max_usd), "max_usd")
+        self._warnings: list[str] = []
 
     def teardown(self) -> None:
-        """The SDK's report has no place for these."""
-        for note in dict.fromkeys(self._notes):
-            log.warning("warning: %s (%d forecasts)", note, self._notes.count(note))
+        """Log the evaluation's warnings, since the SDK's report has no place for them."""
+        for note in dict.fromkeys(self._warnings):
+            log.warning("warning: %s (%d forecasts)", note, self._warnings.count(note))
 
     def forecast(self, event: arena.Event) -> arena.Forecast:
+        """Forecast one event. If the models fail, the baseline answers and a warning is kept."""
         closes_at = as_utc(event.window_closes_at or event.close_at)
         is_open = event.state in (None, "open") and closes_at > self._app.clock.now()
-        made = self._live(event, closes_at) if is_open else self._frozen(event)
+        forecast = self._forecast_live(event, closes_at) if is_open else self._forecast_past(event)
         # The SDK leaves an event that raises out of the score, which would flatter it.
-        if made.status is Status.FALLBACK:
-            self._notes.append(f"the baseline answered: {', '.join(made.reasons)}")
-        return arena.Forecast(probabilities=made.probabilities, rationale=made.rationale)
+        if forecast.status is Status.FALLBACK:
+            self._warnings.append(f"the baseline answered: {', '.join(forecast.reasons)}")
+        return arena.Forecast(probabilities=forecast.probabilities, rationale=forecast.rationale)
 
-    def _live(self, event: arena.Event, closes_at: datetime) -> Forecast:
+    def _forecast_live(self, event: arena.Event, closes_at: datetime) -> Forecast:
         app, poller = self._app, self._app.scheduled_jobs.poller
         window = Window(from_sdk_event(event), event.window or 0, closes_at, app.clock.now())
         with poller.leases.hold(lease_name(window)) as lease:
             return poller.forecaster.forecast(window, lease, self._variant, app.scheduled_budget())
 
-    def _frozen(self, event: arena.Event) -> Forecast:
+    def _forecast_past(self, event: arena.Event) -> Forecast:
         as_of, origin, notes = self._cutoff(event)
         search = "none" if self._variant.search == "none" else "frozen"
         variant = self._variant.model_copy(update={"search": search, "history": ()})
         notes += contamination_warnings(variant, self._app.models.table, as_of)
-        self._notes += notes
+        self._warnings += notes
         # The quote is never None, even when it is empty, so no price is looked up.
         question, supplied = read_arena_event(from_sdk_event(event), as_of)
-        job = ForecastRequest(
-            question, supplied, variant, Origin.REPLAY, as_of, origin, warnings=tuple(notes)
-        )
-        return self._app.service.run_and_save(job, self._scope, Deadline(FORECAST_S)).forecast
+        request = ForecastRequest(question, supplied, variant, Origin.REPLAY, as_of, origin, warnings=notes)
+        return self._app.service.run_and_save(request, self._budget, Deadline(FORECAST_S)).forecast
 
-    def _cutoff(self, event: arena.Event) -> tuple[datetime, CutoffOrigin, list[str]]:
-        """The prompt gives it as today's date, so it must never be the event's own close."""
-        if taken_at := self._taken_at.get((event.slug, event.window)):
-            return taken_at, CutoffOrigin.SNAPSHOT, []
+    def _cutoff(self, event: arena.Event) -> tuple[datetime, CutoffOrigin, tuple[str, ...]]:
+        """Return a past event's cutoff, where it came from, and a warning if it was estimated.
+
+        The prompt gives the cutoff as today's date, so it must never be the event's own close.
+        """
+        taken_at = self._taken_at.get((event.slug, event.window))
+        if taken_at:
+            return taken_at, CutoffOrigin.SNAPSHOT, ()
         closed_at, hidden = as_utc(event.close_at), "the SDK hides when a snapshot was taken, so it is dated"
         if event.window_closes_at and as_utc(event.window_closes_at) < closed_at:
-            return as_utc(event.window_closes_at), CutoffOrigin.SNAPSHOT, [f"{hidden} at its window's close"]
-        return closed_at - _LEAD, CutoffOrigin.LEAD, [f"{hidden} a day before the event's close"]
+            return as_utc(event.window_closes_at), CutoffOrigin.SNAPSHOT, (f"{hidden} at its window's close",)
+        return closed_at - _LEAD, CutoffOrigin.LEAD, (f"{hidden} a day before the event's close",)

@@ -1,6 +1,6 @@
-"""What each Lambda function does. The folders in `functions/` only name these."""
+"""The Lambda handlers. Each folder in `functions/` only imports its handler from here."""
 
 import gc
 
-# Imports make many lasting objects, which the default would scan again and again during a cold start.
+# Imports create many long-lived objects. Collecting garbage less often shortens a cold start.
 gc.set_threshold(50_000)

@@ -1,5 +1,7 @@
-"""The live state machine's steps. `plan` writes a round of batches, `work` does one, and so on until `plan`
-finds no more. Everything but a few names travels through the bucket, since a state holds 256 KiB.
+"""The steps of the state machine that runs the scheduled jobs.
+
+The `plan` step writes a round of batches, and a `work` step runs each one. That repeats until nothing is
+due. Batches and reports pass through the bucket, since a state can hold only 256 KiB.
 """
 
 from collections.abc import Sequence
@@ -18,17 +20,19 @@ from foresay.services.arena import Window
 from foresay.wiring import App
 
 JOBS = ("arena", "shadow", "resolve")
-# Each round of the arena's lists up to 500 windows that the last could not see.
+# The arena lists at most 500 windows at a time, so a busy pass needs several rounds.
 MAX_ROUNDS = 20
-# A batch of forecasts is one wave, and results are looked up in turn. Either fits in 900 s.
-_FORECASTS, _RESULTS = WORKERS, 25
-_SHOWN, _MANY_FAILURES = 10, 3
+# A batch's forecasts all run at once, and its results are looked up in turn. Either fits in 900 s.
+_FORECASTS_PER_BATCH, _RESULTS_PER_BATCH = WORKERS, 25
+_MAX_SHOWN, _MANY_FAILURES = 10, 3
 
 T = TypeVar("T")
 
 
 @dataclass(frozen=True, slots=True)
 class Batch:
+    """The work for one invocation: arena windows, shadow forecasts or results to look up."""
+
     windows: tuple[Window, ...] = ()
     agent: str = ""
     variant: Variant | None = None
@@ -43,7 +47,7 @@ class Batch:
 
 @dataclass
 class Progress:
-    """The pass so far. Each round stores its own, so that a repeated step starts from the same one."""
+    """The report of the pass so far. Each round stores its own copy, so a step can safely be retried."""
 
     tally: JobReport = field(default_factory=JobReport)
     agent: str = ""
@@ -52,19 +56,20 @@ class Progress:
 
 
 def handler(event: dict[str, Any], context: object) -> dict[str, Any]:
+    """Run the `plan` or `work` step that the event names."""
     app, folder = current_app(), f"live/manifests/{digest(event['execution'])}"
     if event["step"] == "work":
         return _work(app, folder, int(event["round"]), int(event["batch"]))
     job = event["order"].get("job") if isinstance(event["order"], dict) else None
     if job not in JOBS:
-        raise InputError(
-            f'job: start the machine with {{"job": NAME}}, one of {", ".join(JOBS)}', field="job"
-        )
+        message = f'job: start the machine with {{"job": NAME}}, one of {", ".join(JOBS)}'
+        raise InputError(message, field="job")
     return {"order": event["order"], **_plan(app, folder, job, int(event["round"]) + 1)}
 
 
 def _plan(app: App, folder: str, job: str, number: int) -> dict[str, Any]:
-    progress = _caught_up(app, folder, number - 1)
+    """Write the next round's batches to the bucket, or finish the pass if there are none."""
+    progress = _progress_after(app, folder, number - 1)
     batches = [] if progress.tally.ended or number > MAX_ROUNDS else _batches(app, job, progress)
     if not batches:
         return _finish(app, job, progress.tally)
@@ -78,76 +83,84 @@ def _plan(app: App, folder: str, job: str, number: int) -> dict[str, Any]:
 
 
 def _batches(app: App, job: str, progress: Progress) -> list[Batch]:
-    duties, tally = app.scheduled_jobs, progress.tally
-    seen, first = {item.name for item in tally.items}, not progress.batches
+    """Split the work that is due into batches. Only the arena job has more than one round."""
+    jobs, report = app.scheduled_jobs, progress.tally
+    seen, first = {item.name for item in report.items}, not progress.batches
     if job == "arena":
-        progress.agent = agent = progress.agent or duties.poller.register(tally)
-        windows = [] if tally.ended else duties.poller.due(agent, seen, tally)
+        progress.agent = agent = progress.agent or jobs.poller.register(report)
+        windows = [] if report.ended else jobs.poller.due(agent, seen, report)
         variant = app.served.get(Deadline(60))
-        return [Batch(part, agent, variant) for part in _parts(windows, _FORECASTS)]
+        return [Batch(part, agent, variant) for part in _chunks(windows, _FORECASTS_PER_BATCH)]
     if not first:
         return []
-    turns = []
+    tasks = []
     if job == "shadow":
-        tally.absorb(duties.generator.generate())
-        turns = duties.shadow.due(app.shadow_variants())
+        report.merge(jobs.generator.generate())
+        tasks = jobs.shadow.due(app.shadow_variants())
     return [
-        *(Batch(turns=part) for part in _parts(turns, _FORECASTS)),
-        *(Batch(events=part) for part in _parts(duties.resolver.due(tally), _RESULTS)),
+        *(Batch(turns=part) for part in _chunks(tasks, _FORECASTS_PER_BATCH)),
+        *(Batch(events=part) for part in _chunks(jobs.resolver.due(report), _RESULTS_PER_BATCH)),
     ]
 
 
 def _work(app: App, folder: str, number: int, position: int) -> dict[str, Any]:
-    blobs, duties, name = app.store.blobs, app.scheduled_jobs, f"{folder}/{number}/{position}"
+    """Run one batch and store its report. A batch that already has a report is not run again."""
+    blobs, jobs, name = app.store.blobs, app.scheduled_jobs, f"{folder}/{number}/{position}"
     if blobs.get(f"{name}.done.json"):
         return {}
     batch, ended = _load(app, Batch, f"{name}.json"), blobs.get(f"{folder}/ended.json")
-    tally = JobReport(alarm=decode(JobReport, ended).alarm if ended else None)
+    report = JobReport(alarm=decode(JobReport, ended).alarm if ended else None)
     if batch.variant:
-        duties.poller.answer(batch.windows, batch.agent, batch.variant, tally)
-    duties.shadow.forecast(batch.turns, tally)
-    duties.resolver.resolve(batch.events, tally)
-    if tally.ended and not ended:
+        jobs.poller.answer(batch.windows, batch.agent, batch.variant, report)
+    jobs.shadow.forecast(batch.turns, report)
+    jobs.resolver.resolve(batch.events, report)
+    if report.ended and not ended:
         # The batches still to come look here before they spend anything.
-        blobs.put(f"{folder}/ended.json", encode(JobReport(alarm=tally.alarm)))
-    brief = [JobItem(item.name, item.state, item.detail) for item in tally.items]
-    blobs.put(f"{name}.done.json", encode(JobReport(brief, tally.warnings, tally.alarm)))
+        blobs.put(f"{folder}/ended.json", encode(JobReport(alarm=report.alarm)))
+    brief = [JobItem(item.name, item.state, item.detail) for item in report.items]
+    blobs.put(f"{name}.done.json", encode(JobReport(brief, report.warnings, report.alarm)))
     return {}
 
 
-def _caught_up(app: App, folder: str, number: int) -> Progress:
+def _progress_after(app: App, folder: str, number: int) -> Progress:
+    """Load a round's progress, and add the reports of its batches."""
     if not number:
         return Progress()
     progress = _load(app, Progress, f"{folder}/{number}/progress.json")
     for position, names in enumerate(progress.batches):
         done = app.store.blobs.get(f"{folder}/{number}/{position}.done.json")
         lost = JobReport([JobItem(name, ItemState.NOT_RUN, "its batch failed") for name in names])
-        progress.tally.absorb(decode(JobReport, done) if done else lost)
+        progress.tally.merge(decode(JobReport, done) if done else lost)
     return progress
 
 
-def _finish(app: App, job: str, tally: JobReport) -> dict[str, Any]:
+def _finish(app: App, job: str, report: JobReport) -> dict[str, Any]:
+    """Return and log the summary of the pass, and count a metric if an operator is needed."""
     if job != "arena":
         app.scheduled_jobs.resolver.refresh()
-    failures = [f"{item.name}: {item.detail}"[:500] for item in tally.items if item.state is ItemState.FAILED]
-    result: dict[str, Any] = {"status": tally.status, "counts": tally.counts, "failures": failures[:_SHOWN]}
-    result["warnings"] = list(dict.fromkeys(tally.warnings))[:_SHOWN]
-    if tally.alarm:
-        result |= {"error": tally.alarm.code, "cause": tally.alarm.message}
-    nothing_got_through = (
-        job == "arena" and len(failures) >= _MANY_FAILURES and ItemState.SUBMITTED not in tally.counts
-    )
-    if tally.alarm or nothing_got_through:
+    failed = [item for item in report.items if item.state is ItemState.FAILED]
+    failures = [f"{item.name}: {item.detail}"[:500] for item in failed]
+    result: dict[str, Any] = {
+        "status": report.status,
+        "counts": report.counts,
+        "failures": failures[:_MAX_SHOWN],
+    }
+    result["warnings"] = list(dict.fromkeys(report.warnings))[:_MAX_SHOWN]
+    if report.alarm:
+        result |= {"error": report.alarm.code, "cause": report.alarm.message}
+    many_failed = job == "arena" and len(failures) >= _MANY_FAILURES
+    if report.alarm or (many_failed and ItemState.SUBMITTED not in report.counts):
         count("LiveHalts")
     logger.info("pass", job=job, **result)
     return result
 
 
 def _load(app: App, kind: type[T], key: str) -> T:
-    if (stored := app.store.blobs.get(key)) is None:
+    stored = app.store.blobs.get(key)
+    if stored is None:
         raise StoreError(f"{app.store.blobs.location(key)} is missing")
     return decode(kind, stored)
 
 
-def _parts(items: Sequence[T], size: int) -> list[tuple[T, ...]]:
+def _chunks(items: Sequence[T], size: int) -> list[tuple[T, ...]]:
     return [tuple(items[start : start + size]) for start in range(0, len(items), size)]

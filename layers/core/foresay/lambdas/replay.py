@@ -1,4 +1,7 @@
-"""The replay state machine's three tasks. Only names and numbers travel between them."""
+"""The three steps of the replay state machine: plan, work and score.
+
+They pass each other only ids and counts. Everything else is in the store.
+"""
 
 import math
 import os
@@ -21,51 +24,50 @@ _MARGIN_S = 120
 
 @logger.inject_lambda_context(log_event=False)
 def plan(event: dict[str, Any], context: Any) -> dict[str, Any]:
-    """Bad input is returned, not raised, so that it fails the execution without ringing an alarm."""
+    """Plan a run, and return its id, the key of its list of batches and how many to run at once.
+
+    Bad input is returned as `refused` and not raised, so the execution fails without setting off an alarm.
+    """
     app, execution = current_app(), event["execution"]
     try:
-        order = read_config(event["order"])
-        order = order.model_copy(update={"run_id": order.run_id or _run_id(execution)})
-        state = app.runs.state(order.run_id or "")
-        if (
-            state
-            and state.status == "running"
-            and state.execution != execution
-            and not app.runner.why_dead(state)
-        ):
+        config = read_config(event["order"])
+        config = config.model_copy(update={"run_id": config.run_id or _run_id(execution)})
+        state = app.runs.state(config.run_id or "")
+        running_elsewhere = state and state.status == "running" and state.execution != execution
+        if state and running_elsewhere and not app.runner.why_dead(state):
             raise InputError(f"run_id: run {state.run_id} is already running")
-        run = app.planner.begin(app.planner.plan(order, app.stored_names), execution)
+        run = app.planner.begin(app.planner.plan(config, app.stored_names), execution)
     except InputError as error:
         return {"refused": str(error)}
-    if warning := over_cap_warning(run):
+    warning = over_cap_warning(run)
+    if warning:
         logger.warning(warning, run_id=run.run_id)
-    wanted = (
-        math.ceil(order.workers / THREADS) if order.workers else int(os.environ["FORESAY_REPLAY_CONCURRENCY"])
-    )
+    if config.workers:
+        wanted = math.ceil(config.workers / THREADS)
+    else:
+        wanted = int(os.environ["FORESAY_REPLAY_CONCURRENCY"])
     manifest = app.runs.key(run.run_id, "batches.json")
     return {"run_id": run.run_id, "manifest": manifest, "concurrency": min(MAX_CONCURRENCY, wanted)}
 
 
 @logger.inject_lambda_context(log_event=False)
 def work(event: dict[str, Any], context: Any) -> dict[str, Any]:
+    """Forecast one batch. If some is left, `more` asks for another invocation after `wait_s` seconds."""
     app = current_app()
     run = app.runs.get(event["run_id"])
 
     def has_time() -> bool:
         return bool(context.get_remaining_time_in_millis() / 1000 > FORECAST_S + _MARGIN_S)
 
-    shift = ReplayWorker(run, app.pipeline, app.runs, app.traces, MAX_WAIT_S, has_time)
-    shift.work([event["batch"]], min(THREADS, run.order.workers or THREADS))
-    handed_back = shift.resume_in_s is not None
-    return event | {
-        "round": event["round"] + 1,
-        "more": handed_back,
-        "wait_s": math.ceil(shift.resume_in_s or 0),
-    }
+    worker = ReplayWorker(run, app.pipeline, app.runs, app.traces, MAX_WAIT_S, has_time)
+    worker.work([event["batch"]], min(THREADS, run.order.workers or THREADS))
+    more, wait_s = worker.resume_in_s is not None, math.ceil(worker.resume_in_s or 0)
+    return event | {"round": event["round"] + 1, "more": more, "wait_s": wait_s}
 
 
 @logger.inject_lambda_context(log_event=False)
 def score(event: dict[str, Any], context: Any) -> dict[str, Any]:
+    """Score a run and return its summary."""
     from foresay.backtest.score import score_run, summary
 
     app = current_app()
@@ -74,6 +76,6 @@ def score(event: dict[str, Any], context: Any) -> dict[str, Any]:
 
 
 def _run_id(execution: str) -> str:
-    """From the execution's name, so that a retried plan makes no second run."""
+    """Derive a run id from the execution's name, so that a retried `plan` does not start a second run."""
     name = execution.rpartition(":")[2]
     return name if re.fullmatch(r"[A-Za-z0-9][\w.-]{0,63}", name, re.ASCII) else digest(name)[:16]

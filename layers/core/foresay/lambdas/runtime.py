@@ -1,4 +1,4 @@
-"""What every function shares: its logger, its metrics, and an `App` with secrets from SSM."""
+"""What every Lambda function shares: the logger, metrics and an `App` with secrets from SSM."""
 
 import logging
 import os
@@ -17,27 +17,29 @@ from foresay.settings import Settings, read_settings
 from foresay.wiring import App
 
 SECRETS_MAX_AGE_S = 300
-# What the gateway's 30 s leave beside a cold start and a forecast; and the wait where no caller is held up.
-_BRIEF_WAIT_S, _LONG_WAIT_S = 4, 45
+# How long to wait for SSM. A request must fit a cold start and a forecast into the gateway's 30 s too.
+_REQUEST_WAIT_S, _TASK_WAIT_S = 4, 45
 
 logger = Logger()
 logging.getLogger("foresay")
 copy_config_to_registered_loggers(logger, include={"foresay"})
 
 
-class _Current:
+class _AppCache:
+    """Keeps one `App` between invocations, and rebuilds it when the secrets change."""
+
     def __init__(self) -> None:
         self._app: App | None = None
         self._fresh_until = 0.0
 
     def __call__(self) -> App:
-        """For a state machine's task, which is retried if the secrets cannot be read."""
-        return self._with_secrets(_LONG_WAIT_S)
+        """Return the app for a state machine's step. Unreadable secrets raise, so the step is retried."""
+        return self._with_secrets(_TASK_WAIT_S)
 
     def for_a_caller(self) -> App:
-        """For a request, which is answered even if they cannot."""
+        """Return the app for an HTTP request. If the secrets cannot be read, it has no keys."""
         try:
-            return self._with_secrets(_BRIEF_WAIT_S)
+            return self._with_secrets(_REQUEST_WAIT_S)
         except ForesayError:
             # With no keys the answer is a fallback that says so, never a quiet change of variant.
             app = _build(read_settings(foresay_variant=os.environ.get("FORESAY_VARIANT") or "panel"))
@@ -46,7 +48,7 @@ class _Current:
             return app
 
     def _with_secrets(self, wait_s: float) -> App:
-        """The last secrets read stand while SSM fails."""
+        """Return the app, rereading the secrets when they are stale. If SSM fails, the last app is kept."""
         if self._app and time.monotonic() < self._fresh_until:
             return self._app
         try:
@@ -62,23 +64,25 @@ class _Current:
         return self._app
 
 
-current_app = _Current()
+current_app = _AppCache()
 
 
 def count(metric: str) -> None:
+    """Add one to a CloudWatch metric."""
     with single_metric(name=metric, unit=MetricUnit.Count, value=1, namespace="Foresay"):
         pass
 
 
 def _build(settings: Settings) -> App:
     app = App(settings)
-    app.service.on_trace = _record
+    app.service.on_trace = _log_forecast
     return app
 
 
 def _secrets() -> dict[str, Any]:
-    """FORESAY_SECRETS lists the SSM paths that this function's role may read."""
-    if not (paths := os.environ.get("FORESAY_SECRETS")):
+    """Read the secrets under the SSM paths that FORESAY_SECRETS lists."""
+    paths = os.environ.get("FORESAY_SECRETS")
+    if not paths:
         return {}
     from aws_lambda_powertools.utilities.parameters import SSMProvider
     from aws_lambda_powertools.utilities.parameters.exceptions import GetParameterError
@@ -93,7 +97,7 @@ def _secrets() -> dict[str, Any]:
     return {name.lower(): value for each in found for name, value in each.items()}
 
 
-def _record(trace: Trace) -> None:
+def _log_forecast(trace: Trace) -> None:
     forecast = trace.forecast
     logger.info(
         "forecast",

@@ -1,1 +1,1 @@
-"""Forecasts of the future: the endpoint's answers, the arena and the shadow set."""
+"""Live forecasting: answering `/predict`, entering Prophet Arena and running the shadow set."""

@@ -1,4 +1,4 @@
-"""What a pass did, item by item, and the pool that works through the items."""
+"""The report of one pass of a scheduled job. A pass is one run through everything that is due."""
 
 import logging
 from collections import Counter
@@ -8,6 +8,7 @@ from enum import StrEnum
 from typing import Protocol, TypeVar
 
 from foresay.domain.errors import FatalError, ForesayError
+from foresay.domain.forecast import Forecast, Status
 from foresay.runtime.threads import ThreadPool
 
 WORKERS = 8
@@ -17,6 +18,8 @@ log = logging.getLogger(__name__)
 
 
 class Named(Protocol):
+    """A task that has a name to show in the report."""
+
     @property
     def name(self) -> str: ...
 
@@ -25,6 +28,8 @@ N = TypeVar("N", bound=Named)
 
 
 class ItemState(StrEnum):
+    """What a pass did with one question or window."""
+
     GENERATED = "generated"
     FORECAST = "forecast"
     SUBMITTED = "submitted"
@@ -37,8 +42,13 @@ class ItemState(StrEnum):
     NOT_RUN = "not_run"
 
 
+_UNFINISHED = (ItemState.FAILED, ItemState.NOT_RUN, ItemState.LATE)
+
+
 @dataclass(frozen=True, slots=True)
 class JobItem:
+    """One line of a report: a question or window, and what happened to it."""
+
     name: str
     state: ItemState
     detail: str = ""
@@ -48,7 +58,10 @@ class JobItem:
 
 @dataclass(frozen=True, slots=True)
 class Alarm:
-    """Something that every later pass meets too, until an operator acts."""
+    """A failure that will recur until an operator acts, such as a rejected key.
+
+    With `ends_pass`, the pass starts no further task.
+    """
 
     code: str
     message: str
@@ -57,57 +70,70 @@ class Alarm:
 
 @dataclass
 class JobReport:
+    """What one pass of a job did: its items, its warnings and at most one alarm."""
+
     items: list[JobItem] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
     alarm: Alarm | None = None
 
     @property
     def ended(self) -> bool:
+        """Whether an alarm has stopped the pass."""
         return bool(self.alarm and self.alarm.ends_pass)
 
     @property
     def counts(self) -> dict[str, int]:
+        """The number of items in each state."""
         return dict(Counter(item.state.value for item in self.items))
 
     @property
     def status(self) -> str:
+        """The outcome: "failed" after an alarm, "incomplete" if an item is unfinished, or "complete"."""
         if self.alarm:
             return "failed"
-        unfinished = any(
-            item.state in (ItemState.FAILED, ItemState.NOT_RUN, ItemState.LATE) for item in self.items
-        )
+        unfinished = any(item.state in _UNFINISHED for item in self.items)
         return "incomplete" if unfinished else "complete"
 
-    def raise_alarm(self, alarm: Alarm) -> None:
+    def set_alarm(self, alarm: Alarm) -> None:
+        """Record an alarm. The first one is kept, unless only the new one ends the pass."""
         if not self.alarm or alarm.ends_pass > self.alarm.ends_pass:
             self.alarm = alarm
 
-    def absorb(self, other: "JobReport") -> None:
+    def merge(self, other: "JobReport") -> None:
+        """Add another report's items, warnings and alarm to this one."""
         self.items += other.items
         self.warnings = list(dict.fromkeys([*self.warnings, *other.warnings]))
         if other.alarm:
-            self.raise_alarm(other.alarm)
+            self.set_alarm(other.alarm)
 
-    def work(self, todo: Sequence[N], step: Callable[[N], JobItem], workers: int = WORKERS) -> None:
-        """In order, a few at once. One item's failure is its own, unless it is a `FatalError`."""
-        pool = ThreadPool(lambda each: self._attempt(each, step), todo, min(workers, len(todo)))
+    def run_each(self, tasks: Sequence[N], step: Callable[[N], JobItem], workers: int = WORKERS) -> None:
+        """Run `step` on each task, in order and `workers` at a time, and record the results.
+
+        A task that raises is recorded as failed and the others go on. A `FatalError` ends the pass.
+        """
+        pool = ThreadPool(lambda task: self._attempt(task, step), tasks, min(workers, len(tasks)))
         try:
             items = pool.results()
         except KeyboardInterrupt:
-            self.raise_alarm(Alarm(INTERRUPTED, "the pass was interrupted; the next one goes on from here"))
+            self.set_alarm(Alarm(INTERRUPTED, "the pass was interrupted; the next one goes on from here"))
             log.warning("finishing what is in flight, which may be paid for; Ctrl-C again abandons it")
             items = pool.results()
         self.items += items
 
-    def _attempt(self, each: N, step: Callable[[N], JobItem]) -> JobItem:
+    def _attempt(self, task: N, step: Callable[[N], JobItem]) -> JobItem:
         if self.ended:
-            return JobItem(each.name, ItemState.NOT_RUN)
+            return JobItem(task.name, ItemState.NOT_RUN)
         try:
-            return step(each)
+            return step(task)
         except ForesayError as error:
             if isinstance(error, FatalError):
-                self.raise_alarm(Alarm(error.code, str(error)))
-            return JobItem(each.name, ItemState.FAILED, str(error))
+                self.set_alarm(Alarm(error.code, str(error)))
+            return JobItem(task.name, ItemState.FAILED, str(error))
         except Exception as error:
-            log.exception("%s failed", each.name)
-            return JobItem(each.name, ItemState.FAILED, f"it failed with {type(error).__name__}")
+            log.exception("%s failed", task.name)
+            return JobItem(task.name, ItemState.FAILED, f"it failed with {type(error).__name__}")
+
+
+def status_detail(forecast: Forecast) -> str:
+    """Describe a forecast's problems, as in "fallback: cap_spent". It is empty if there were none."""
+    return "" if forecast.status is Status.OK else f"{forecast.status}: {', '.join(forecast.reasons)}"

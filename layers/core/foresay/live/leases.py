@@ -1,4 +1,4 @@
-"""One worker at a time on a piece of paid work, and what that work has come to so far."""
+"""Leases let one worker at a time make a paid forecast, and store how far it got."""
 
 import logging
 import uuid
@@ -21,31 +21,40 @@ log = logging.getLogger(__name__)
 
 
 class Busy(ForesayError):
+    """Another worker holds the lease."""
+
     code = "busy"
 
 
 @dataclass(frozen=True, slots=True)
 class Checkpoint:
+    """How far the work on one forecast has got. The next holder of the lease resumes from it."""
+
     asking: bool = False
-    """Set while a forecast is being made. Found set, it was paid for and lost."""
+    """True while a paid call is running. If it is already true when the lease is taken, the last
+    worker died: do not pay again."""
     forecast: Forecast | None = None
     finished_for: str | None = None
-    """The agent or variant for which nothing is left to do."""
+    """The agent that the forecast was submitted as, or the variant that made a shadow forecast."""
 
     @property
     def fell_back(self) -> bool:
+        """Whether the stored forecast is a fallback."""
         return self.forecast is not None and self.forecast.status is Status.FALLBACK
 
 
 @dataclass
 class Lease:
+    """One worker's exclusive claim on a piece of work. It expires at `until`, in Unix seconds."""
+
     leases: "Leases"
     name: str
     holder: str
     until: int
     checkpoint: Checkpoint
 
-    def note(self, checkpoint: Checkpoint) -> None:
+    def save(self, checkpoint: Checkpoint) -> None:
+        """Store the checkpoint now. Raises `Busy` if another worker has taken the lease."""
         if not self.leases.write(replace(self, checkpoint=checkpoint), self.holder):
             raise Busy("another pass has taken it over")
         self.checkpoint = checkpoint
@@ -53,39 +62,44 @@ class Lease:
 
 @dataclass
 class Leases:
+    """Takes and releases leases, which are rows in the store's table."""
+
     store: Store
     clock: Clock
 
     def peek(self, name: str) -> Checkpoint:
-        row = self.store.table.get(*_address(name))
+        """Return the stored checkpoint without taking the lease."""
+        row = self.store.table.get(*_row_key(name))
         return from_row(self.store, Checkpoint, row) if row else Checkpoint()
 
     @contextmanager
     def hold(self, name: str) -> Iterator[Lease]:
-        """Raises `Busy` while someone else holds it. Whatever `checkpoint` then is, is stored on leaving."""
-        row, now = self.store.table.get(*_address(name)), int(self.clock.now().timestamp())
+        """Take the lease for a `with` block, and store its checkpoint when the block ends.
+
+        Raises `Busy` if another worker holds it.
+        """
+        row, now = self.store.table.get(*_row_key(name)), int(self.clock.now().timestamp())
         checkpoint = from_row(self.store, Checkpoint, row) if row else Checkpoint()
         lease = Lease(self, name, uuid.uuid4().hex, now + LEASE_S, checkpoint)
-        if (row and row.number("until") > now) or not self.write(lease, row.text("holder") if row else None):
+        is_held = row and row.number("until") > now
+        if is_held or not self.write(lease, row.text("holder") if row else None):
             raise Busy("another pass is working on it")
         try:
             yield lease
         finally:
             try:
-                # Under a new name, so that nobody can take it on a reading from before this write.
+                # A new holder id stops a worker that read the row earlier from taking the lease.
                 self.write(replace(lease, holder=uuid.uuid4().hex, until=0), lease.holder)
             except StoreError as error:
                 log.warning("the lease on %s was not released, and will expire: %s", name, error)
 
     def write(self, lease: Lease, held_by: str | None) -> bool:
-        fields = {
-            "holder": lease.holder,
-            "until": lease.until,
-            **to_fields(self.store, lease.checkpoint, "live/slips"),
-        }
+        """Store the lease if its row still belongs to `held_by`, and return whether it was stored."""
+        checkpoint = to_fields(self.store, lease.checkpoint, "live/slips")
+        fields = {"holder": lease.holder, "until": lease.until, **checkpoint}
         expected = {"holder": held_by} if held_by else {}
-        return self.store.table.write(Put(*_address(lease.name), fields, _KEPT_S, not held_by, expected))
+        return self.store.table.write(Put(*_row_key(lease.name), fields, _KEPT_S, not held_by, expected))
 
 
-def _address(name: str) -> tuple[str, str]:
+def _row_key(name: str) -> tuple[str, str]:
     return f"lease#{digest(name)}", "value"

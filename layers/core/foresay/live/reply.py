@@ -1,4 +1,4 @@
-"""The one reply that all of Prophet Arena's clients can read."""
+"""The JSON body of a `/predict` reply."""
 
 from typing import Any
 
@@ -7,6 +7,10 @@ from foresay.live.service import Answer
 
 
 def reply_body(answer: Answer) -> dict[str, Any]:
+    """Build the `/predict` reply.
+
+    Prophet Arena's clients expect different keys, so the probabilities appear in three forms.
+    """
     forecast = answer.forecast
     return {
         "probabilities": [{"market": label, "probability": p} for label, p in forecast.probabilities.items()],

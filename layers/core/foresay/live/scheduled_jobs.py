@@ -1,4 +1,4 @@
-"""The scheduled side, gathered so that the endpoint never has to load it."""
+"""Builds the jobs that run on a schedule. They are kept apart so that `/predict` never imports them."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -23,6 +23,8 @@ from foresay.storage.traces import TraceStore
 
 @dataclass(frozen=True, slots=True)
 class ScheduledJobs:
+    """The jobs that poll the arena, generate and forecast shadow questions, and find results."""
+
     arena: Arena
     poller: Poller
     generator: QuestionGenerator
@@ -31,15 +33,16 @@ class ScheduledJobs:
 
 
 def build_scheduled_jobs(
-    service: ForecastService, arena: Arena, agent: str, scope: Callable[[], Budget]
+    service: ForecastService, arena: Arena, agent: str, budget: Callable[[], Budget]
 ) -> ScheduledJobs:
+    """Connect the scheduled jobs to one service and store. `agent` is our name on the arena."""
     store, http, clock = service.store, arena.http, arena.clock
-    leases, fixtures = Leases(store, clock), ShadowQuestions(store.table)
+    leases, questions = Leases(store, clock), ShadowQuestions(store.table)
     feeds = Feeds(Espn(http), Yahoo(http), Coinbase(http))
     return ScheduledJobs(
         arena,
-        Poller(WindowForecaster(service, arena), leases, TraceStore(store), scope, agent),
-        QuestionGenerator(feeds, fixtures, clock),
-        ShadowForecaster(service, fixtures, leases, scope),
-        LiveResolver(LiveHistory(store), fixtures, feeds, arena, KalshiResults(http, clock), clock),
+        Poller(WindowForecaster(service, arena), leases, TraceStore(store), budget, agent),
+        QuestionGenerator(feeds, questions, clock),
+        ShadowForecaster(service, questions, leases, budget),
+        LiveResolver(LiveHistory(store), questions, feeds, arena, KalshiResults(http, clock), clock),
     )

@@ -1,4 +1,4 @@
-"""The variant that live callers get. An operator can swap it in the store, with no redeploy."""
+"""The variant that answers live requests."""
 
 import time
 from collections.abc import Callable
@@ -15,33 +15,37 @@ _ROW = ("settings", "variant")
 
 
 @dataclass(frozen=True, slots=True)
-class _Choice:
+class _Override:
     variant: Variant | None = None
 
 
 @dataclass
 class ServedVariant:
+    """The variant that answers live requests. An operator can override it with no redeploy."""
+
     table: Table
     configured: Callable[[], Variant]
     _variant: Variant | None = None
     _read_at: float = float("-inf")
 
     def get(self, deadline: Deadline) -> Variant:
-        """While the store fails, the last variant read stays."""
+        """Return the stored override, or else the configured variant.
+
+        The store is read at most every `REFRESH_S` seconds. While it fails, the last variant stays in use.
+        """
         if time.monotonic() - self._read_at > REFRESH_S:
-            chosen = best_effort(
-                self._stored, deadline.within(deadline.remaining / 10), "reading the variant"
-            )
+            lookup = deadline.within(deadline.remaining / 10)
+            chosen = best_effort(self._stored, lookup, "reading the variant")
             if chosen:
                 self._variant, self._read_at = chosen.variant, time.monotonic()
         self._variant = self._variant or self.configured()
         return self._variant
 
     def set(self, variant: Variant | None) -> None:
-        """None goes back to the configured one."""
-        self.table.write(Put(*_ROW, {"record": encode(_Choice(variant)).decode()}))
+        """Store an override, or pass None to go back to the configured variant."""
+        self.table.write(Put(*_ROW, {"record": encode(_Override(variant)).decode()}))
         self._read_at = float("-inf")
 
-    def _stored(self) -> _Choice:
+    def _stored(self) -> _Override:
         row = self.table.get(*_ROW)
-        return decode(_Choice, row.text("record")) if row else _Choice()
+        return decode(_Override, row.text("record")) if row else _Override()

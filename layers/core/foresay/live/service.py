@@ -1,4 +1,4 @@
-"""The desk answers every caller who cannot be told to come back later, and keeps the trace."""
+"""Runs the pipeline for callers who need an answer by a deadline, and saves the trace."""
 
 import logging
 import time
@@ -28,7 +28,7 @@ from foresay.storage.protocols import Delete, Put, Store
 from foresay.storage.traces import TraceStore
 
 REPEAT_TTL_S = 600
-# Of the deadline: what is kept back for storing the trace, and what one look at the store may take.
+# The shares of a deadline that are reserved for saving the trace, and allowed for one read of the store.
 _STORING_SHARE, _LOOKUP_SHARE = 0.06, 0.1
 _POLL_S = 0.1
 
@@ -38,125 +38,141 @@ log = logging.getLogger(__name__)
 
 @dataclass(frozen=True, slots=True)
 class Answer:
+    """A forecast and the warnings to show with it."""
+
     forecast: Forecast
     warnings: tuple[str, ...]
 
 
 @dataclass
 class ForecastService:
+    """Makes forecasts within a deadline, and stores their traces."""
+
     pipeline: Pipeline
     store: Store
     names: NameResolver
     on_trace: Callable[[Trace], None] = lambda trace: None
     scored: bool = True
-    """Whether its live forecasts join the record that is scored."""
+    """Whether live forecasts are added to the live history, where they are later scored."""
     _histories: dict[tuple[str, ...], History] = field(default_factory=dict)
 
-    def run_and_save(self, job: ForecastRequest, scope: Budget, deadline: Deadline) -> Trace:
-        """Always a trace, inside the deadline. One that cannot be stored is logged."""
-        return self.save(self.run(job, scope, deadline), deadline)
+    def run_and_save(self, request: ForecastRequest, budget: Budget, deadline: Deadline) -> Trace:
+        """Forecast one question, save its trace and return the trace."""
+        return self.save(self.run(request, budget, deadline), deadline)
 
     def run(
-        self, job: ForecastRequest, scope: Budget, deadline: Deadline, *, always_answer: bool = True
+        self, request: ForecastRequest, budget: Budget, deadline: Deadline, *, always_answer: bool = True
     ) -> Trace:
-        """Leaves enough of the deadline for `keep`."""
+        """Forecast one question and return its trace, leaving some of the deadline for `save`.
+
+        A spent cap or a rejected key raises, unless `always_answer` is set.
+        """
         working = deadline.within(deadline.remaining * (1 - _STORING_SHARE))
-        job = self._with_history(job, working)
-        return self.pipeline.forecast(job, scope, working, always_answer=always_answer)
+        request = self._with_base_rate(request, working)
+        return self.pipeline.forecast(request, budget, working, always_answer=always_answer)
 
     def save(self, trace: Trace, deadline: Deadline) -> Trace:
-        def save() -> None:
+        """Store the trace and add it to the live history. A failure is logged, not raised."""
+
+        def write() -> None:
             TraceStore(self.store).save(trace)
             if self.scored:
                 LiveHistory(self.store).add(trace)
 
-        # The sooner of the two: a store that hangs must not hold back an answer that is ready.
+        # A store that hangs must not hold back an answer that is ready.
         storing = deadline.within(max(3.0, deadline.remaining * _LOOKUP_SHARE))
-        best_effort(save, storing, f"storing trace {trace.trace_id}")
+        best_effort(write, storing, f"storing trace {trace.trace_id}")
         self.on_trace(trace)
         return trace
 
-    def predict(self, event: Event, variant: Variant, scope: Budget, deadline: Deadline) -> Answer:
-        """A request repeated within minutes gets the first one's answer, also while that is being made."""
-        job = self._job(event, variant, deadline)
+    def predict(self, event: Event, variant: Variant, budget: Budget, deadline: Deadline) -> Answer:
+        """Answer a `/predict` request.
+
+        If it needs a model, a repeat within ten minutes gets the first answer and costs nothing. A repeat
+        that arrives while the first is still running waits for it.
+        """
+        request = self._request_for(event, variant, deadline)
         if variant.method != "model":
-            return _answer_of(self.run_and_save(job, scope, deadline))
+            return _answer_of(self.run_and_save(request, budget, deadline))
         key = f"answer#{digest(event, variant.hash())}"
         while True:
-            found = best_effort(lambda: self._claim(key, deadline), _brief(deadline), "looking for a repeat")
-            if isinstance(found, Answer):
-                return found
-            if found is not False or deadline.remaining < 2 * _POLL_S:
+            claim = best_effort(lambda: self._claim(key, deadline), _short(deadline), "looking for a repeat")
+            if isinstance(claim, Answer):
+                return claim
+            # None means that the store failed, and then the forecast is made without a claim.
+            claimed_elsewhere = claim is False
+            if not claimed_elsewhere or deadline.remaining < 2 * _POLL_S:
                 break
             time.sleep(_POLL_S)
-        answer = _answer_of(
-            self.run_and_save(job, scope, deadline if found is not False else deadline.within(0))
-        )
-        if found:
-            best_effort(lambda: self._release(key, answer), _brief(deadline), "keeping the answer")
+        allowed = deadline.within(0) if claimed_elsewhere else deadline
+        answer = _answer_of(self.run_and_save(request, budget, allowed))
+        if claim:
+            best_effort(lambda: self._release(key, answer), _short(deadline), "keeping the answer")
         return answer
 
     def _claim(self, key: str, deadline: Deadline) -> Answer | bool:
-        """The earlier answer; else whether this caller is the one to make it."""
+        """Return the cached answer, or else whether this caller won the right to make it."""
         if self.store.table.write(Put(key, "value", {"pending": 1}, deadline.remaining + 1, if_absent=True)):
             return True
         row = self.store.table.get(key, "value")
         return from_row(self.store, Answer, row) if row and not row.number("pending") else False
 
     def _release(self, key: str, answer: Answer) -> None:
+        """Cache the answer for repeats. A fallback is not cached, so that a repeat tries again."""
         if answer.forecast.status is Status.FALLBACK:
             self.store.table.write(Delete(key, "value"))
         else:
             fields = to_fields(self.store, answer, "cache/expiring")
             self.store.table.write(Put(key, "value", fields, REPEAT_TTL_S))
 
-    def _job(self, event: Event, variant: Variant, deadline: Deadline) -> ForecastRequest:
+    def _request_for(self, event: Event, variant: Variant, deadline: Deadline) -> ForecastRequest:
         now = self.pipeline.clock.now()
-        # With no snapshot time, what a request carries is today's, so a cutoff drops it.
+        # With no snapshot time, the request's prices and sources are dated now, so a cutoff drops them.
         recorded = min(event.snapshot.last, now) if event.snapshot else now
         supplied = Supplied(event.quote(recorded), event.recorded_sources(recorded))
         if event.as_of_date is None:
-            return ForecastRequest(
-                replace(event.question, horizon=event.close_time), supplied, variant, Origin.PREDICT
-            )
+            question = replace(event.question, horizon=event.close_time)
+            return ForecastRequest(question, supplied, variant, Origin.PREDICT)
         as_of = read_as_of(event.as_of_date, now)
         table = self.pipeline.models.table
         warnings = best_effort(
-            lambda: contamination_warnings(variant, table, as_of), _brief(deadline), "reading the models"
+            lambda: contamination_warnings(variant, table, as_of), _short(deadline), "reading the models"
         )
-        return ForecastRequest(
-            event.question, supplied, variant, Origin.PREDICT, as_of, warnings=warnings or ()
-        )
+        request = ForecastRequest(event.question, supplied, variant, Origin.PREDICT, as_of)
+        return replace(request, warnings=warnings or ())
 
-    def _with_history(self, job: ForecastRequest, deadline: Deadline) -> ForecastRequest:
-        if not (names := job.variant.history):
-            return job
-        if not (history := self._histories.get(names)):
-            history = best_effort(lambda: self.history(names), _brief(deadline), "loading the history")
+    def _with_base_rate(self, request: ForecastRequest, deadline: Deadline) -> ForecastRequest:
+        names = request.variant.history
+        if not names:
+            return request
+        history = self._histories.get(names)
         if not history:
-            return replace(
-                job, warnings=(*job.warnings, "the history was not loaded, so there is no base rate")
-            )
-        rate = history.base_rate(job.question, job.as_of or self.pipeline.clock.now())
-        return replace(job, supplied=replace(job.supplied, base_rate=rate))
+            history = best_effort(lambda: self.history(names), _short(deadline), "loading the history")
+        if not history:
+            warning = "the history was not loaded, so there is no base rate"
+            return replace(request, warnings=(*request.warnings, warning))
+        rate = history.base_rate(request.question, request.as_of or self.pipeline.clock.now())
+        return replace(request, supplied=replace(request.supplied, base_rate=rate))
 
     def history(self, names: tuple[str, ...]) -> History:
+        """Load the named datasets as a source of base rates, once for each set of names."""
         if names not in self._histories:
-            self._histories[names] = History(
-                case for name in names for case in self.names.dataset(name).cases
-            )
+            cases = (case for name in names for case in self.names.dataset(name).cases)
+            self._histories[names] = History(cases)
         return self._histories[names]
 
 
-def best_effort(job: Callable[[], T], deadline: Deadline, what: str) -> T | None:
+def best_effort(call: Callable[[], T], deadline: Deadline, what: str) -> T | None:
+    """Return the result of `call`. If it raises a `ForesayError` or is late, log that and return None."""
     try:
-        return deadline.result(spawn(job), what)
+        return deadline.result(spawn(call), what)
     except ForesayError as error:
         log.warning("%s failed: %s", what, error)
         return None
 
 
-def _brief(deadline: Deadline) -> Deadline:
+def _short(deadline: Deadline) -> Deadline:
+    """Return the part of the deadline that one call to the store may use."""
     return deadline.within(max(0.3, deadline.remaining * _LOOKUP_SHARE))
 
 

@@ -1,4 +1,7 @@
-"""A pass over the arena: register, list what is open, forecast and submit, until nothing new is listed."""
+"""Polls Prophet Arena for open windows, forecasts them and submits the forecasts.
+
+A window is the period in which the arena accepts one round of forecasts for an event.
+"""
 
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
@@ -6,9 +9,10 @@ from typing import Any
 
 from foresay.domain.errors import FatalError, InputError, KeyRejected, ServiceError, StoreError
 from foresay.domain.forecast import Forecast, Reason, Status
+from foresay.domain.times import iso
 from foresay.domain.variant import Variant
 from foresay.live.arena.windows import SUBMITTING_S, WindowForecaster
-from foresay.live.job_report import WORKERS, Alarm, ItemState, JobItem, JobReport
+from foresay.live.job_report import WORKERS, Alarm, ItemState, JobItem, JobReport, status_detail
 from foresay.live.leases import Busy, Checkpoint, Lease, Leases
 from foresay.runtime.deadline import Deadline
 from foresay.services.arena import AlreadySettled, Window
@@ -19,72 +23,80 @@ CALL_S = 90
 
 
 def lease_name(window: Window) -> str:
+    """Return the name of the lease that stops a window from being forecast twice."""
     return f"arena/{window.name}"
 
 
 @dataclass
 class Poller:
+    """Finds the arena's open windows and submits one forecast for each."""
+
     forecaster: WindowForecaster
     leases: Leases
     traces: TraceStore
-    scope: Callable[[], Budget]
+    budget: Callable[[], Budget]
     configured_agent: str
     redo_fallbacks: bool = False
-    """Forecast again the open windows that were answered with a fallback. Only an operator asks for this."""
+    """Whether to forecast again the open windows that were answered with a fallback."""
 
     def run(
         self, variant: Variant, *, dry_run: bool = False, limit: int | None = None, workers: int = WORKERS
     ) -> JobReport:
-        tally, seen = JobReport(), set[str]()
-        agent = None if dry_run else self.register(tally)
-        while not tally.ended and len(seen) != limit:
-            if not (windows := self.due(agent, seen, tally)[: limit and limit - len(seen)]):
+        """Register the agent, then answer open windows until none is left or `limit` is reached."""
+        report, seen = JobReport(), set[str]()
+        agent = None if dry_run else self.register(report)
+        while not report.ended and len(seen) != limit:
+            room = None if limit is None else limit - len(seen)
+            windows = self.due(agent, seen, report)[:room]
+            if not windows:
                 break
             seen.update(window.name for window in windows)
-            self.answer(windows, agent, variant, tally, workers)
-        return tally
+            self.answer(windows, agent, variant, report, workers)
+        return report
 
-    def register(self, tally: JobReport) -> str:
-        """An outage here ends nothing: on every pass but the first, the agent is already registered."""
+    def register(self, report: JobReport) -> str:
+        """Register the agent with the arena, and return the name to submit under.
+
+        An outage is only a warning, since an earlier pass has usually registered the agent already.
+        """
         try:
             return self.forecaster.arena.register(self.configured_agent, Deadline(CALL_S))
-        except FatalError as halt:
-            tally.raise_alarm(Alarm(halt.code, str(halt)))
+        except FatalError as error:
+            report.set_alarm(Alarm(error.code, str(error)))
         except ServiceError as error:
             if error.status == 403:
-                tally.raise_alarm(Alarm(KeyRejected.code, f"ARENA_API_KEY may not enter an agent: {error}"))
+                report.set_alarm(Alarm(KeyRejected.code, f"ARENA_API_KEY may not enter an agent: {error}"))
             else:
-                tally.warnings.append(f"the agent could not be registered: {error}")
+                report.warnings.append(f"the agent could not be registered: {error}")
         return self.configured_agent
 
-    def due(self, agent: str | None, seen: Collection[str], tally: JobReport) -> list[Window]:
-        """Soonest deadline first. The arena has no next page: answered windows drop off the list."""
+    def due(self, agent: str | None, seen: Collection[str], report: JobReport) -> list[Window]:
+        """List the windows that still need a forecast and are not in `seen`, soonest deadline first.
+
+        The arena's list has no next page. Answered windows drop off it, so call again to get more.
+        """
         arena, found = self.forecaster.arena, dict[str, Window]()
         listings: dict[str, Callable[[], list[Window]]] = {
             "the open windows": lambda: arena.open_windows(agent, Deadline(CALL_S)),
             "the weekly release": lambda: arena.weekly_windows(Deadline(CALL_S)),
         }
         if self.redo_fallbacks:
-            listings["the answered windows"] = lambda: [
-                w
-                for w in arena.open_windows(None, Deadline(CALL_S))
-                if w.name not in found and self._checkpoint(w).fell_back
-            ]
+            listings["the answered windows"] = lambda: self._fallback_windows(skip=found)
         for what, listing in listings.items():
             try:
                 for window in listing():
-                    found[window.name] = _joined(found.get(window.name), window)
-            except FatalError as halt:
-                tally.raise_alarm(Alarm(halt.code, str(halt)))
+                    found[window.name] = _merge_listings(found.get(window.name), window)
+            except FatalError as error:
+                report.set_alarm(Alarm(error.code, str(error)))
                 return []
             except ServiceError as error:
                 # A weekly key may not see the rolling windows.
                 if error.status == 403:
-                    tally.warnings.append(f"this key may not read {what}")
-                elif all(item.name != what for item in tally.items):
-                    tally.items.append(JobItem(what, ItemState.FAILED, str(error)))
+                    report.warnings.append(f"this key may not read {what}")
+                elif all(item.name != what for item in report.items):
+                    report.items.append(JobItem(what, ItemState.FAILED, str(error)))
         fresh = (window for window in found.values() if window.name not in seen)
-        waiting = (w for w in fresh if not agent or self._wanted(self._checkpoint(w)).finished_for != agent)
+        waiting = (w for w in fresh if not agent or self._finished_for(w) != agent)
         return sorted(waiting, key=lambda window: window.closes_at)
 
     def answer(
@@ -92,34 +104,35 @@ class Poller:
         windows: Sequence[Window],
         agent: str | None,
         variant: Variant,
-        tally: JobReport,
+        report: JobReport,
         workers: int = WORKERS,
     ) -> None:
-        """With no agent, nothing is submitted."""
+        """Forecast each window and submit it as `agent`. If that is None, nothing is submitted."""
 
         def step(window: Window) -> JobItem:
-            if late := self.forecaster.too_late(window):
-                return JobItem(window.name, ItemState.LATE, late)
+            if self.forecaster.seconds_left(window) <= 0:
+                return JobItem(window.name, ItemState.LATE, f"the window closed at {iso(window.closes_at)}")
             try:
                 with self.leases.hold(lease_name(window)) as lease:
-                    return self._answer(window, lease, agent, variant, tally)
+                    return self._answer(window, lease, agent, variant, report)
             except Busy as busy:
                 return JobItem(window.name, ItemState.SKIPPED, str(busy))
 
-        tally.work(windows, step, workers)
+        report.run_each(windows, step, workers)
 
     def _answer(
-        self, window: Window, lease: Lease, agent: str | None, variant: Variant, tally: JobReport
+        self, window: Window, lease: Lease, agent: str | None, variant: Variant, report: JobReport
     ) -> JobItem:
-        lease.checkpoint = self._wanted(lease.checkpoint)
+        lease.checkpoint = self._reset_if_redoing(lease.checkpoint)
         if lease.checkpoint.finished_for and agent in (None, lease.checkpoint.finished_for):
             return JobItem(window.name, ItemState.SKIPPED, "it is already submitted")
-        forecast = self.forecaster.forecast(window, lease, variant, self.scope())
-        detail = _report(forecast, tally)
+        forecast = self.forecaster.forecast(window, lease, variant, self.budget())
+        _report_problems(forecast, report)
+        detail = status_detail(forecast)
         item = JobItem(window.name, ItemState.FORECAST, detail, forecast.trace_id, forecast.probabilities)
         if not agent:
             return item
-        if tally.ended:
+        if report.ended:
             return replace(item, state=ItemState.NOT_RUN, detail="the forecast is kept for the next pass")
         try:
             receipt = self.forecaster.arena.submit(
@@ -129,44 +142,51 @@ class Poller:
             item = replace(item, state=ItemState.SKIPPED, detail="the question has already settled")
         else:
             item = replace(item, state=ItemState.SUBMITTED)
-            self._keep_receipt(forecast, receipt, tally)
+            self._save_receipt(forecast, receipt, report)
         lease.checkpoint = replace(lease.checkpoint, finished_for=agent)
         return item
 
-    def _keep_receipt(self, forecast: Forecast, receipt: dict[str, Any], tally: JobReport) -> None:
+    def _save_receipt(self, forecast: Forecast, receipt: dict[str, Any], report: JobReport) -> None:
         try:
             self.traces.save(replace(self.traces.get(forecast.trace_id), receipt=receipt))
         except (InputError, StoreError) as error:
-            tally.warnings.append(f"a receipt was not stored, though the arena still lists it: {error}")
+            report.warnings.append(f"a receipt was not stored, though the arena still lists it: {error}")
 
     def _checkpoint(self, window: Window) -> Checkpoint:
         return self.leases.peek(lease_name(window))
 
-    def _wanted(self, checkpoint: Checkpoint) -> Checkpoint:
+    def _fallback_windows(self, skip: Collection[str]) -> list[Window]:
+        windows = self.forecaster.arena.open_windows(None, Deadline(CALL_S))
+        return [each for each in windows if each.name not in skip and self._checkpoint(each).fell_back]
+
+    def _finished_for(self, window: Window) -> str | None:
+        return self._reset_if_redoing(self._checkpoint(window)).finished_for
+
+    def _reset_if_redoing(self, checkpoint: Checkpoint) -> Checkpoint:
+        """Return an empty checkpoint in place of a fallback that is to be made again."""
         return Checkpoint() if self.redo_fallbacks and checkpoint.fell_back else checkpoint
 
 
-def _joined(rolling: Window | None, weekly: Window) -> Window:
-    """A window can be on both lists: one has its crowd, and the other its rules and ticker."""
+def _merge_listings(rolling: Window | None, weekly: Window) -> Window:
+    """Combine a window's two listings: the rolling one's prices, and the weekly one's rules and ticker."""
     if not rolling:
         return weekly
-    return replace(
-        rolling, event=replace(rolling.event, rules=weekly.event.rules, ticker=weekly.event.ticker)
-    )
+    event = replace(rolling.event, rules=weekly.event.rules, ticker=weekly.event.ticker)
+    return replace(rolling, event=event)
 
 
-def _report(forecast: Forecast, tally: JobReport) -> str:
+def _report_problems(forecast: Forecast, report: JobReport) -> None:
+    """Tell the operator of a rejected key, a spent cap or a fallback."""
     if Reason.KEY_REJECTED in forecast.reasons:
         # The pass goes on: a fallback beats a missed window.
         message = f"a model's or a search provider's key was rejected; see trace {forecast.trace_id}"
-        tally.raise_alarm(Alarm(KeyRejected.code, message, ends_pass=False))
+        report.set_alarm(Alarm(KeyRejected.code, message, ends_pass=False))
     if Reason.CAP_SPENT in forecast.reasons:
-        tally.warnings.append(
+        report.warnings.append(
             "a spending cap is used up, so windows get the fallback; see FORESAY_SCHEDULED_USD and"
             " FORESAY_MONTHLY_USD"
         )
     if forecast.status is Status.FALLBACK:
-        tally.warnings.append(
+        report.warnings.append(
             "once the cause is mended, `foresay arena run --redo-fallbacks` replaces the fallbacks"
         )
-    return "" if forecast.status is Status.OK else f"{forecast.status}: {', '.join(forecast.reasons)}"

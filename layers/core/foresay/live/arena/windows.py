@@ -1,4 +1,4 @@
-"""One arena window: from what the arena shows to a forecast that is paid for once."""
+"""Forecasts one arena window, and makes sure that the forecast is paid for only once."""
 
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -10,7 +10,6 @@ from foresay.domain.event import market_ids, read_event
 from foresay.domain.forecast import Forecast, Status
 from foresay.domain.matching import by_label
 from foresay.domain.question import Question, Quote, Supplied
-from foresay.domain.times import iso
 from foresay.domain.trace import Origin
 from foresay.domain.variant import Variant
 from foresay.forecasting.request import ForecastRequest
@@ -22,68 +21,74 @@ from foresay.storage.ledger import Budget
 
 SUBMITTING_S = 60
 _RULES_S = 30
-_LOST = (
+_LOST_WARNING = (
     "an earlier forecast of this window was cut short after it may have been paid for; the baseline answers"
 )
 
 
 def read_arena_event(event: ArenaEvent, at: datetime) -> tuple[Question, Supplied]:
-    """The question has no horizon: in a past event, the close can give the answer away."""
-    read = read_event(
+    """Convert an arena event to a question, with its prices and sources dated `at`.
+
+    The question is given no horizon, because a past event's closing time can give the answer away.
+    """
+    parsed = read_event(
         {"slug": event.slug, "title": event.title or event.slug, "outcomes": list(event.labels)}
         | {"rules": event.rules, "category": event.category, "mutually_exclusive": event.exclusive}
         | {"sources": list(event.context)}
     )
-    question = read.question
+    question = parsed.question
     if event.ticker:
         question = replace(question, market=replace(question.market, kalshi=market_ids(event.ticker).kalshi))
     prices = by_label(question.labels, list(event.crowd.items()))
-    return question, Supplied(Quote(prices, at, SERVICE), read.recorded_sources(at))
+    return question, Supplied(Quote(prices, at, SERVICE), parsed.recorded_sources(at))
 
 
 @dataclass
 class WindowForecaster:
+    """Makes the forecast for an arena window, early enough for it to be submitted."""
+
     service: ForecastService
     arena: Arena
 
     def seconds_left(self, window: Window) -> float:
+        """Return the seconds until the window closes, which are negative once it has."""
         return (window.closes_at - self.arena.clock.now()).total_seconds()
 
-    def forecast(self, window: Window, lease: Lease, variant: Variant, scope: Budget) -> Forecast:
-        """The forecast that the lease keeps, or a new one, which it keeps from then on."""
+    def forecast(self, window: Window, lease: Lease, variant: Variant, budget: Budget) -> Forecast:
+        """Return the forecast stored with the lease, or make a new one and store it there."""
         checkpoint = lease.checkpoint
-        if checkpoint.forecast and _stands(checkpoint.forecast, variant):
+        if checkpoint.forecast and _can_reuse(checkpoint.forecast, variant):
             return checkpoint.forecast
-        job = self._job(window, variant)
+        request = self._request_for(window, variant)
         if checkpoint.asking:
-            job = replace(
-                job, variant=self.service.names.variant("baseline"), warnings=(*job.warnings, _LOST)
-            )
+            baseline = self.service.names.variant("baseline")
+            request = replace(request, variant=baseline, warnings=(*request.warnings, _LOST_WARNING))
         elif variant.method == "model":
-            lease.note(Checkpoint(asking=True))
+            lease.save(Checkpoint(asking=True))
         left = self.seconds_left(window)
         deadline = Deadline(min(FORECAST_S, max(left - SUBMITTING_S, left * 0.7)))
-        forecast = self.service.run_and_save(job, scope, deadline).forecast
+        forecast = self.service.run_and_save(request, budget, deadline).forecast
         lease.checkpoint = Checkpoint(checkpoint.asking, forecast)
         # Stored before it is submitted, in case of a crash. If that fails, the window is still answered.
         with suppress(StoreError):
-            lease.note(lease.checkpoint)
+            lease.save(lease.checkpoint)
         return forecast
 
-    def _job(self, window: Window, variant: Variant) -> ForecastRequest:
+    def _request_for(self, window: Window, variant: Variant) -> ForecastRequest:
+        """Build the request, adding the rules and sources that the list of windows leaves out."""
         event, priced_at, warnings = window.event, window.seen_at, []
         try:
-            whole = self.arena.event(event.slug, Deadline(min(_RULES_S, self.seconds_left(window) / 5)))
+            full = self.arena.event(event.slug, Deadline(min(_RULES_S, self.seconds_left(window) / 5)))
         except ServiceError as error:
             warnings.append(f"the event's rules could not be fetched: {error}")
         else:
-            priced_at = self.arena.clock.now() if whole.crowd else priced_at
+            priced_at = self.arena.clock.now() if full.crowd else priced_at
             event = replace(
                 event,
-                rules=whole.rules if len(whole.rules) > len(event.rules) else event.rules,
-                exclusive=whole.exclusive if event.exclusive is None else event.exclusive,
-                crowd=whole.crowd or event.crowd,
-                context=whole.context,
+                rules=full.rules if len(full.rules) > len(event.rules) else event.rules,
+                exclusive=full.exclusive if event.exclusive is None else event.exclusive,
+                crowd=full.crowd or event.crowd,
+                context=full.context,
             )
         question, supplied = read_arena_event(event, priced_at)
         question = replace(question, source=SERVICE, horizon=event.close_at)
@@ -91,12 +96,11 @@ class WindowForecaster:
         supplied = supplied if event.crowd else replace(supplied, quote=None)
         return ForecastRequest(question, supplied, variant, Origin.ARENA, warnings=tuple(warnings))
 
-    def too_late(self, window: Window) -> str | None:
-        return f"the window closed at {iso(window.closes_at)}" if self.seconds_left(window) <= 0 else None
 
+def _can_reuse(stored: Forecast, variant: Variant) -> bool:
+    """Return whether a stored forecast can be submitted as it is.
 
-def _stands(kept: Forecast, variant: Variant) -> bool:
-    """What was paid for always does. What cost nothing is made again if there may now be a better one."""
-    return kept.cost_micros > 0 or (
-        kept.status is not Status.FALLBACK and kept.variant_hash == variant.hash()
-    )
+    A paid one always can. A free one is made again if it was a fallback or the variant has changed.
+    """
+    is_current = stored.status is not Status.FALLBACK and stored.variant_hash == variant.hash()
+    return stored.cost_micros > 0 or is_current

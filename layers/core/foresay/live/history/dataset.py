@@ -1,11 +1,11 @@
-"""The dataset named `live`: resolved live questions, with what was known when they were forecast."""
+"""The dataset named `live`, which lets past live forecasts be replayed."""
 
 from foresay.datasets.catalog import LIVE
 from foresay.domain.errors import InputError
 from foresay.domain.evidence import EvidenceKind
 from foresay.domain.question import Case, Dataset, Quote, Source, Supplied
 from foresay.domain.trace import Trace
-from foresay.live.history.rounds import Round, settled
+from foresay.live.history.rounds import Round, resolved_rounds
 from foresay.live.history.store import LiveHistory
 from foresay.runtime.threads import ThreadPool
 from foresay.storage.traces import TraceStore
@@ -13,19 +13,23 @@ from foresay.storage.traces import TraceStore
 _READERS = 16
 
 
-def live_dataset(record: LiveHistory, traces: TraceStore) -> Dataset:
-    def freeze(each: Round) -> tuple[Case, int] | None:
+def live_dataset(history: LiveHistory, traces: TraceStore) -> Dataset:
+    """Build a dataset of the resolved live questions, with the prices and sources seen at the time."""
+
+    def freeze(round_: Round) -> tuple[Case, int] | None:
         try:
-            return _case(each, [traces.get(entry.forecast.trace_id) for entry in each.entries])
+            return _case(round_, [traces.get(entry.forecast.trace_id) for entry in round_.entries])
         except InputError:
             return None
 
-    found = settled(record)
+    found = resolved_rounds(history)
     frozen = list(filter(None, ThreadPool(freeze, found.rounds, _READERS).results()))
     left_out, warnings = found.reasons(), []
-    if lost := len(found.rounds) - len(frozen):
+    lost = len(found.rounds) - len(frozen)
+    if lost:
         left_out["the trace is no longer stored"] = lost
-    if withheld := sum(count for _, count in frozen):
+    withheld = sum(count for _, count in frozen)
+    if withheld:
         warnings.append(
             f"{withheld:,} sources are left out: their text was not stored, under Brave's terms, so a replay"
             " sees less than the live forecast did"
@@ -33,13 +37,13 @@ def live_dataset(record: LiveHistory, traces: TraceStore) -> Dataset:
     return Dataset(LIVE, LIVE, tuple(case for case, _ in frozen), tuple(warnings), dict(left_out))
 
 
-def _case(each: Round, latest_first: list[Trace]) -> tuple[Case, int]:
-    """The case, and how many of its sources were withheld."""
-    quote, withheld = Quote({}, each.at), set()
+def _case(round_: Round, latest_first: list[Trace]) -> tuple[Case, int]:
+    """Return a round as a case, and the number of its sources whose text was not stored."""
+    quote, withheld = Quote({}, round_.at), set()
     sources: dict[str, Source] = {}
-    for entry, trace in zip(each.entries, latest_first, strict=True):
+    for entry, trace in zip(round_.entries, latest_first, strict=True):
         for item in trace.evidence:
-            # A request may claim any time for what it brings, but we held it by the forecast's.
+            # A request can claim any date for its evidence, but we had it when the forecast was made.
             at = min(item.observed_at, entry.as_of)
             if item.kind is EvidenceKind.PRICE and not quote.prices:
                 quote = Quote(item.values, at, item.provider)
@@ -48,5 +52,5 @@ def _case(each: Round, latest_first: list[Trace]) -> tuple[Case, int]:
             elif item.kind is EvidenceKind.TEXT:
                 withheld.add(item.url)
     supplied = Supplied(quote, tuple(sources.values()))
-    case = Case(each.renamed(latest_first[0].question), supplied, each.at, each.resolution)
+    case = Case(round_.with_unique_ids(latest_first[0].question), supplied, round_.at, round_.resolution)
     return case, len(withheld - sources.keys())

@@ -1,4 +1,4 @@
-"""What the record of live forecasts holds, and when two requests ask one question."""
+"""The records that the history of live forecasts stores and returns."""
 
 from dataclasses import dataclass, replace
 from datetime import datetime
@@ -23,13 +23,15 @@ class LiveForecast:
     as_of: datetime
 
     def precedes(self, resolution: Resolution) -> bool:
-        """Whether it was made while nobody could know the result."""
+        """Return whether the forecast was made before the question closed or its result was known."""
         ends = (resolution.known_at, resolution.closed_at, self.question.horizon)
         return all(self.as_of < end for end in ends if end)
 
 
 @dataclass(frozen=True, slots=True)
 class Latest:
+    """One variant's most recent forecast of an open question."""
+
     probabilities: dict[str, float]
     trace_id: str
     as_of: datetime
@@ -38,12 +40,14 @@ class Latest:
 
 @dataclass(frozen=True, slots=True)
 class OpenEvent:
+    """A question that has live forecasts and no result yet."""
+
     key: str
-    """Names the question in the record. Its own id does not, since anyone can post any id."""
+    """Identifies the question in the history. Its own id cannot, since anyone can post any id."""
     origin: Origin
     question: Question
     price: dict[str, float]
-    """Empty when there was none."""
+    """The latest market price of each label. It is empty when there was none."""
     price_at: datetime | None
     variants: dict[str, Latest]
 
@@ -66,6 +70,8 @@ class OpenEvent:
 
 @dataclass(frozen=True, slots=True)
 class OpenPage:
+    """One page of open questions."""
+
     events: list[OpenEvent]
     after: str | None
     """Where the next page starts. A page can be short and not be the last."""
@@ -73,13 +79,15 @@ class OpenPage:
 
 @dataclass(frozen=True, slots=True)
 class VariantSkill:
+    """One variant's scores on its resolved live forecasts."""
+
     variant: str
     n_forecasts: int
     n_events: int
     brier: float | None
     n_priced_events: int
     priced_brier: float | None
-    """Ours on the outcomes that had a price: the figure to set beside `crowd_brier`."""
+    """Our Brier score on only the outcomes that had a price. Compare this one with `crowd_brier`."""
     crowd_brier: float | None
     skill: float | None
     skill_ci: tuple[float, float] | None
@@ -87,31 +95,34 @@ class VariantSkill:
 
 @dataclass(frozen=True, slots=True)
 class Skill:
+    """Every variant's live scores, as they stood at `updated_at`."""
+
     updated_at: datetime
     variants: tuple[VariantSkill, ...]
 
 
-def key_of(question: Question) -> str:
-    """Only we set `source`, so only there does an id stand for the wording."""
+def question_key(question: Question) -> str:
+    """Return a hash that is the same whenever the same question is asked.
+
+    Anyone can post any id, so the wording is hashed too. Arena and shadow questions have a `source`, which
+    only we set: their ids are trusted, and their wording may change.
+    """
     wording = (question.title, question.rules, question.background)
     told_apart_by = question.source or [question.event_id, *map(normalize, wording)]
     return digest(question.id, sorted(question.labels), question.horizon, told_apart_by)[:16]
 
 
-def entry_of(trace: Trace) -> LiveForecast:
+def live_forecast_of(trace: Trace) -> LiveForecast:
+    """Reduce a trace to the short record that the history stores."""
     question, forecast = trace.question, trace.forecast
-    brief = replace(
-        question,
-        title=clip(question.title, 500),
-        category=clip(question.category, 100),
-        rules="",
-        background="",
-    )
-    return LiveForecast(key_of(question), trace.origin, brief, forecast, forecast.as_of or trace.created_at)
+    title, category = clip(question.title, 500), clip(question.category, 100)
+    brief = replace(question, title=title, category=category, rules="", background="")
+    as_of = forecast.as_of or trace.created_at
+    return LiveForecast(question_key(question), trace.origin, brief, forecast, as_of)
 
 
 def open_event(entries: list[LiveForecast]) -> OpenEvent:
-    """From each variant's latest entry for one question."""
+    """Summarise the live forecasts of one question: its latest price and each variant's latest forecast."""
     entries = sorted(entries, key=lambda entry: entry.as_of)
     last = entries[-1]
     priced = next((entry for entry in reversed(entries) if entry.forecast.price), last).forecast

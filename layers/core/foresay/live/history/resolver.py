@@ -1,4 +1,4 @@
-"""Finding the result of every live forecast, wherever it was asked for."""
+"""Finds the results of live questions on the arena, on Kalshi or at the shadow set's sources."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -22,102 +22,107 @@ from foresay.services import arena
 from foresay.services.markets import kalshi_results
 
 # A source that fails this often in a row is down, and is left until the next pass.
-_STRIKES = 3
+_MAX_FAILURES = 3
 
 
 @dataclass
 class LiveResolver:
-    record: LiveHistory
-    fixtures: ShadowQuestions
+    """Looks up and stores the results of open questions, and updates the live scores."""
+
+    history: LiveHistory
+    questions: ShadowQuestions
     feeds: Feeds
     arena: arena.Arena
     kalshi: kalshi_results.KalshiResults
     clock: Clock
 
     def run(self) -> JobReport:
-        tally = JobReport()
-        self.resolve(self.due(tally), tally)
+        """Look up every open question once, then update the scores."""
+        report = JobReport()
+        self.resolve(self.due(report), report)
         self.refresh()
-        return tally
+        return report
 
-    def due(self, tally: JobReport) -> list[OpenEvent]:
-        """Whatever their horizon, since markets can settle early."""
-        events = self.record.sweep()
-        if unsourced := sum(not _source(event.question) for event in events):
-            tally.warnings.append(
+    def due(self, report: JobReport) -> list[OpenEvent]:
+        """List the open questions that have a source to ask.
+
+        Those whose horizon is still ahead are included, since markets can settle early.
+        """
+        events = self.history.sweep()
+        unsourced = sum(not _source(event.question) for event in events)
+        if unsourced:
+            report.warnings.append(
                 f"{unsourced:,} open questions name no Kalshi ticker, so they can only be resolved by hand;"
                 " `foresay shadow list` shows their keys"
             )
         return [event for event in events if _source(event.question)]
 
-    def resolve(self, events: Sequence[OpenEvent], tally: JobReport) -> None:
-        """One at a time: keyless services throttle bursts."""
-        verdicts, strikes = ShadowResolver(self.feeds, self.clock.now()), Counter[str]()
+    def resolve(self, events: Sequence[OpenEvent], report: JobReport) -> None:
+        """Look up and store each result, one at a time because free services throttle bursts."""
+        shadow_resolver, failures = ShadowResolver(self.feeds, self.clock.now()), Counter[str]()
 
         def step(event: OpenEvent) -> JobItem:
-            if strikes[source := _source(event.question)] >= _STRIKES:
+            source = _source(event.question)
+            if failures[source] >= _MAX_FAILURES:
                 return JobItem(event.name, ItemState.NOT_RUN, f"{source} is failing")
             try:
-                resolution = self._ask(event.question, verdicts)
+                resolution = self._look_up(event.question, shadow_resolver)
             except (ServiceError, FatalError) as error:
-                strikes[source] += 1
+                failures[source] += 1
                 if isinstance(error, FatalError):
-                    tally.raise_alarm(Alarm(error.code, str(error), ends_pass=False))
+                    report.set_alarm(Alarm(error.code, str(error), ends_pass=False))
                 return JobItem(event.name, ItemState.FAILED, str(error))
-            strikes[source] = 0
+            failures[source] = 0
             if not resolution:
                 return JobItem(event.name, ItemState.OPEN)
-            if not self.record.settle(event, resolution):
+            if not self.history.settle(event, resolution):
                 return JobItem(event.name, ItemState.SKIPPED, "it was resolved meanwhile")
-            return _settled(event.name, resolution)
+            return _resolved_item(event.name, resolution)
 
-        tally.work(events, step, workers=1)
+        report.run_each(events, step, workers=1)
 
     def by_hand(
-        self,
-        reference: str,
-        winners: Sequence[str] | None,
-        known_at: datetime | None,
-        *,
-        replace: bool = False,
+        self, name: str, winners: Sequence[str] | None, known_at: datetime | None, *, replace: bool = False
     ) -> JobItem:
-        """With None for winners, it is void. `known_at` keeps the forecasts made from then on out."""
-        entry, now = self._find(reference), self.clock.now()
-        question, earlier = entry.question, self.record.result(entry.key)
+        """Store a result that an operator entered, for the question with that key or id.
+
+        If `winners` is None, the question is void. Forecasts made from `known_at` on are not scored.
+        """
+        entry, now = self._find(name), self.clock.now()
+        question, earlier = entry.question, self.history.result(entry.key)
         if earlier and earlier.origin == BY_HAND and not replace:
-            raise InputError(
-                f"{reference}: is already resolved by hand; --replace corrects that", field="key"
-            )
+            raise InputError(f"{name}: is already resolved by hand; --replace corrects that", field="key")
         if known_at and known_at > now:
             raise InputError(f"known_at: {iso(known_at)} is in the future", field="known_at")
-        results = (
-            dict.fromkeys(question.labels, Result.VOID) if winners is None else _results(question, winners)
-        )
+        void = dict.fromkeys(question.labels, Result.VOID)
+        results = void if winners is None else _results(question, winners)
         # A correction must not let in the forecasts that the earlier result kept out.
         known_at = known_at or (earlier.known_at if earlier else now)
         resolution = Resolution(results, known_at, earlier.closed_at if earlier else None, BY_HAND)
-        self.record.settle(entry, resolution)
+        self.history.settle(entry, resolution)
         self.refresh()
-        return _settled(f"{question.id}~{entry.key}", resolution)
+        return _resolved_item(f"{question.id}~{entry.key}", resolution)
 
     def refresh(self) -> None:
+        """Recompute and store each variant's live scores."""
         from foresay.live.history.scores import refresh_skill
 
-        refresh_skill(self.record, self.clock.now())
+        refresh_skill(self.history, self.clock.now())
 
-    def _ask(self, question: Question, verdicts: ShadowResolver) -> Resolution | None:
+    def _look_up(self, question: Question, shadow_resolver: ShadowResolver) -> Resolution | None:
         deadline = Deadline(CALL_S)
         if question.source == arena.SERVICE:
             return self.arena.resolution(question.id, question.labels, deadline)
-        if ticker := question.market.kalshi:
-            return self.kalshi.resolution(ticker, question, deadline)
-        fixture = self.fixtures.get(question.id)
-        return verdicts.of(fixture, deadline) if fixture else None
+        if question.market.kalshi:
+            return self.kalshi.resolution(question.market.kalshi, question, deadline)
+        shadow = self.questions.get(question.id)
+        return shadow_resolver.resolution(shadow, deadline) if shadow else None
 
     def _find(self, reference: str) -> LiveForecast:
+        """Return a forecast of the one question that has this key, id or "id~key" name."""
         found = {
             entry.key: entry
-            for entry in self.record.entries()
+            for entry in self.history.entries()
             if reference in (entry.key, entry.question.id, f"{entry.question.id}~{entry.key}")
         }
         if reference in found or len(found) == 1:
@@ -128,6 +133,7 @@ class LiveResolver:
 
 
 def _source(question: Question) -> str:
+    """Return the service that knows the question's result, or "" if there is none."""
     return question.source or (kalshi_results.SERVICE if question.market.kalshi else "")
 
 
@@ -141,7 +147,7 @@ def _results(question: Question, winners: Sequence[str]) -> dict[str, Result]:
     return results_of(filter(None, matched), question.labels)
 
 
-def _settled(name: str, resolution: Resolution) -> JobItem:
+def _resolved_item(name: str, resolution: Resolution) -> JobItem:
     if set(resolution.results.values()) == {Result.VOID}:
         return JobItem(name, ItemState.VOID)
     winners = [label for label, result in resolution.results.items() if result is Result.YES]

@@ -1,7 +1,7 @@
-"""The live forecasts that count, gathered into rounds.
+"""Groups the live forecasts that can be scored into rounds.
 
-Variants asked together finish their research at different instants. A round is those forecasts, one a
-variant, dated by the last of them: the snapshot on which variants are paired and later replayed.
+Variants that are asked together finish at different moments. Their forecasts of one question within 15
+minutes form a round, which is dated by the last of them. Comparisons and replays use that date.
 """
 
 from collections import Counter
@@ -23,13 +23,15 @@ LATE = "made after the question closed or its result was known"
 
 @dataclass(frozen=True, slots=True)
 class Round:
+    """The forecasts that the variants made of one question at about the same time, and its result."""
+
     at: datetime
     entries: list[LiveForecast]
-    """Latest first."""
+    """One forecast for each variant, latest first."""
     resolution: Resolution
 
-    def renamed(self, question: Question) -> Question:
-        """With ids that a different question posted under the same ones cannot share."""
+    def with_unique_ids(self, question: Question) -> Question:
+        """Return the question with ids that no other question posted under the same id can share."""
         unique = f"{question.id}~{self.entries[0].key}"
         if question.source:
             return replace(question, id=unique)
@@ -38,10 +40,12 @@ class Round:
 
 
 @dataclass(frozen=True, slots=True)
-class Settled:
+class ResolvedRounds:
+    """The rounds that can be scored, and counts of the forecasts that cannot."""
+
     rounds: list[Round]
     left_out: Counter[tuple[str, str]]
-    """Forecasts by variant and reason."""
+    """The number of forecasts that cannot be scored, by variant and reason."""
 
     @property
     def variants(self) -> list[str]:
@@ -49,31 +53,33 @@ class Settled:
         return sorted(counted | {variant for variant, _ in self.left_out})
 
     def reasons(self, variant: str | None = None) -> Counter[str]:
+        """Count the unscored forecasts by reason, for one variant or for all."""
         counts: Counter[str] = Counter()
-        for (name, why), count in self.left_out.items():
+        for (name, reason), count in self.left_out.items():
             if variant in (None, name):
-                counts[why] += count
+                counts[reason] += count
         return counts
 
 
-def settled(record: LiveHistory, origin: Origin | None = None) -> Settled:
-    results, left_out = record.results(), Counter[tuple[str, str]]()
+def resolved_rounds(history: LiveHistory, origin: Origin | None = None) -> ResolvedRounds:
+    """Read the live history as rounds, oldest first. With `origin`, read only forecasts from there."""
+    results, left_out = history.results(), Counter[tuple[str, str]]()
     rounds: list[Round] = []
-    for key, entries in groupby(
-        (e for e in record.entries() if origin in (None, e.origin)), lambda entry: entry.key
-    ):
+    selected = (entry for entry in history.entries() if origin in (None, entry.origin))
+    for key, entries in groupby(selected, lambda entry: entry.key):
         resolution, counted = results.get(key), []
         for entry in entries:
-            if why := _why_not(entry, resolution):
-                left_out[entry.forecast.variant, why] += 1
+            reason = _why_unscored(entry, resolution)
+            if reason:
+                left_out[entry.forecast.variant, reason] += 1
             else:
                 counted.append(entry)
         if resolution:
             rounds += _rounds(counted, resolution)
-    return Settled(sorted(rounds, key=lambda each: each.at), left_out)
+    return ResolvedRounds(sorted(rounds, key=lambda each: each.at), left_out)
 
 
-def _why_not(entry: LiveForecast, resolution: Resolution | None) -> str | None:
+def _why_unscored(entry: LiveForecast, resolution: Resolution | None) -> str | None:
     if resolution is None:
         return OPEN
     if set(resolution.results.values()) == {Result.VOID}:
@@ -82,6 +88,7 @@ def _why_not(entry: LiveForecast, resolution: Resolution | None) -> str | None:
 
 
 def _rounds(oldest_first: list[LiveForecast], resolution: Resolution) -> Iterator[Round]:
+    """Split one question's forecasts into rounds, where a variant repeats or 15 minutes have passed."""
     once = {(entry.as_of, entry.forecast.variant): entry for entry in oldest_first}
     members: list[LiveForecast] = []
     for entry in reversed(once.values()):

@@ -1,4 +1,4 @@
-"""The live forecasts as they were made, graded against their results."""
+"""Scores live forecasts, as they were made, against their results."""
 
 from dataclasses import replace
 from datetime import datetime
@@ -8,7 +8,7 @@ from foresay.domain.errors import InputError
 from foresay.domain.question import Case
 from foresay.domain.trace import Origin
 from foresay.live.history.entries import Skill, VariantSkill
-from foresay.live.history.rounds import LATE, Settled, settled
+from foresay.live.history.rounds import LATE, ResolvedRounds, resolved_rounds
 from foresay.live.history.store import LiveHistory
 from foresay.scoring.graded import Graded
 from foresay.scoring.grading import grade
@@ -16,19 +16,20 @@ from foresay.scoring.report import Entrant
 from foresay.scoring.scores import score
 
 
-def live_entrant(record: LiveHistory, variant: str | None = None) -> Entrant:
-    """With no variant, every live forecast together."""
-    return _entrant(_some(record, None), variant)
+def live_entrant(history: LiveHistory, variant: str | None = None) -> Entrant:
+    """Grade one variant's live forecasts for a report, or all variants together if none is named."""
+    return _entrant(_require_rounds(history, None), variant)
 
 
-def entrants_from(record: LiveHistory, origin: Origin, variant: str | None = None) -> list[Entrant]:
-    """With no variant, one for each."""
-    found = _some(record, origin)
+def entrants_from(history: LiveHistory, origin: Origin, variant: str | None = None) -> list[Entrant]:
+    """Grade the live forecasts from one origin, such as the shadow set, with an entrant per variant."""
+    found = _require_rounds(history, origin)
     return [replace(_entrant(found, name), name=name) for name in ([variant] if variant else found.variants)]
 
 
-def _some(record: LiveHistory, origin: Origin | None) -> Settled:
-    if not (found := settled(record, origin)).variants:
+def _require_rounds(history: LiveHistory, origin: Origin | None) -> ResolvedRounds:
+    found = resolved_rounds(history, origin)
+    if not found.variants:
         raise InputError(
             f"there is no {origin or LIVE} forecast yet; `foresay shadow generate` and then"
             " `foresay shadow forecast` make some",
@@ -37,37 +38,39 @@ def _some(record: LiveHistory, origin: Origin | None) -> Settled:
     return found
 
 
-def _entrant(found: Settled, variant: str | None) -> Entrant:
+def _entrant(found: ResolvedRounds, variant: str | None) -> Entrant:
     choices = ", ".join(f"{LIVE}:{name}" for name in found.variants)
     if variant and variant not in found.variants:
         raise InputError(f"{LIVE}:{variant}: name one of the variants: {choices}", field="variant")
     parts = [_graded(found, name) for name in ([variant] if variant else found.variants)]
-    graded = Graded(
-        tuple(row for part in parts for row in part.rows), cost_micros=sum(part.cost_micros for part in parts)
-    )
+    rows = tuple(row for part in parts for row in part.rows)
+    graded = Graded(rows, cost_micros=sum(part.cost_micros for part in parts))
     reasons = found.reasons(variant or None)
     warnings = [f"{count:,} forecasts are not scored: {why}" for why, count in reasons.items()]
+    settings = {row.forecast.variant_hash for row in rows if row.forecast}
     if len(parts) > 1:
         warnings.append(f"these are {len(parts)} variants together; to score one, name it: {choices}")
-    elif len(settings := {row.forecast.variant_hash for row in graded.rows if row.forecast}) > 1:
+    elif len(settings) > 1:
         warnings.append(f"the variant had {len(settings)} different settings under this one name")
     return Entrant(f"{LIVE}:{variant}" if variant else LIVE, graded, reasons[LATE], warnings=warnings)
 
 
-def refresh_skill(record: LiveHistory, now: datetime) -> Skill | None:
-    found = settled(record)
+def refresh_skill(history: LiveHistory, now: datetime) -> Skill | None:
+    """Compute and store each variant's live scores. Returns None if nothing can be scored yet."""
+    found = resolved_rounds(history)
     graded = {name: _graded(found, name) for name in found.variants}
     variants = tuple(_skill(name, each) for name, each in graded.items() if each.rows)
-    record.set_skill(skill := Skill(now, variants) if variants else None)
+    skill = Skill(now, variants) if variants else None
+    history.set_skill(skill)
     return skill
 
 
-def _graded(found: Settled, variant: str) -> Graded:
+def _graded(found: ResolvedRounds, variant: str) -> Graded:
     forecasts, cases, round_at = [], [], {}
     for each in found.rounds:
         for entry in each.entries:
             if entry.forecast.variant == variant:
-                question = each.renamed(entry.question)
+                question = each.with_unique_ids(entry.question)
                 forecasts.append(replace(entry.forecast, id=question.id, event_id=question.event_id))
                 cases.append(Case(question, snapshot_at=entry.as_of, resolution=each.resolution))
                 round_at[entry.forecast.trace_id] = each.at

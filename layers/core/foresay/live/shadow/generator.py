@@ -1,4 +1,4 @@
-"""Making the shadow set's questions, from free sources, about what has not yet started."""
+"""Generates shadow questions about upcoming games and prices, from sources that need no key."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -12,10 +12,10 @@ from foresay.live.shadow.questions import (
     INDEXES,
     ShadowQuestion,
     ShadowQuestions,
-    coin_fixture,
+    coin_question,
     eastern_day,
-    game_fixture,
-    index_fixture,
+    game_question,
+    index_question,
 )
 from foresay.runtime.deadline import Deadline
 from foresay.runtime.threads import gather, spawn
@@ -28,6 +28,8 @@ CALL_S = 20
 
 @dataclass(frozen=True, slots=True)
 class Feeds:
+    """The clients that supply games, stock indexes and coin prices."""
+
     espn: espn.Espn
     yahoo: yahoo.Yahoo
     coinbase: coinbase.Coinbase
@@ -35,59 +37,64 @@ class Feeds:
 
 @dataclass
 class QuestionGenerator:
+    """Creates shadow questions and stores the new ones."""
+
     feeds: Feeds
-    fixtures: ShadowQuestions
+    questions: ShadowQuestions
     clock: Clock
 
     def generate(self, sources: Sequence[str] = (), hours: float = HOURS) -> JobReport:
-        """Games that start within `hours`, and each price's next session. Doing it twice adds nothing."""
-        if unknown := [source for source in sources if source not in SOURCES]:
-            raise InputError(f"source: {unknown[0]!r} is not one of {', '.join(SOURCES)}", field="source")
-        tally, chosen = JobReport(), dict.fromkeys(sources or SOURCES)
-        for part in gather([spawn(self._from, source, hours, bool(sources)) for source in chosen]):
-            tally.absorb(part)
-        return tally
+        """Add a question for each game within `hours`, and for each index's or coin's next session.
 
-    def _from(self, source: str, hours: float, asked_for: bool) -> JobReport:
-        tally, now = JobReport(), self.clock.now()
-        found = (
-            self._games(source, now, hours, tally) if source in espn.LEAGUES else self._prices(source, now)
-        )
+        With no `sources`, all are used. A question that is already stored is not added again.
+        """
+        unknown = [source for source in sources if source not in SOURCES]
+        if unknown:
+            raise InputError(f"source: {unknown[0]!r} is not one of {', '.join(SOURCES)}", field="source")
+        report, chosen = JobReport(), dict.fromkeys(sources or SOURCES)
+        for part in gather([spawn(self._generate_from, source, hours, bool(sources)) for source in chosen]):
+            report.merge(part)
+        return report
+
+    def _generate_from(self, source: str, hours: float, asked_for: bool) -> JobReport:
+        report, now = JobReport(), self.clock.now()
+        is_league = source in espn.LEAGUES
+        found = self._games(source, now, hours, report) if is_league else self._prices(source, now)
         try:
-            for fixture in found:
-                if self.fixtures.add(fixture):
-                    tally.items.append(
-                        JobItem(fixture.question.id, ItemState.GENERATED, fixture.question.title)
-                    )
+            for shadow in found:
+                if self.questions.add(shadow):
+                    question = shadow.question
+                    report.items.append(JobItem(question.id, ItemState.GENERATED, question.title))
         except ServiceError as error:
             if source == yahoo.SERVICE and not asked_for:
-                tally.warnings.append(f"Yahoo often refuses servers, so its questions are optional: {error}")
+                report.warnings.append(f"Yahoo often refuses servers, so its questions are optional: {error}")
             else:
-                tally.items.append(JobItem(source, ItemState.FAILED, str(error)))
-        return tally
+                report.items.append(JobItem(source, ItemState.FAILED, str(error)))
+        return report
 
-    def _games(self, league: str, now: datetime, hours: float, tally: JobReport) -> Iterator[ShadowQuestion]:
+    def _games(self, league: str, now: datetime, hours: float, report: JobReport) -> Iterator[ShadowQuestion]:
         day, until = eastern_day(now), now + timedelta(hours=hours)
         while day <= eastern_day(until):
             for game in self.feeds.espn.board(league, day, Deadline(CALL_S)):
                 if game.stage is espn.Stage.SCHEDULED and now < game.starts_at <= until:
-                    fixture = game_fixture(league, day, game)
+                    shadow = game_question(league, day, game)
                     if game.doubleheader:
-                        # Its games swap ids and start when the first one ends.
-                        tally.items.append(
-                            JobItem(fixture.question.id, ItemState.SKIPPED, "it is in a doubleheader")
-                        )
+                        # A doubleheader's games can swap ids, and the second has no fixed start.
+                        reason = "it is in a doubleheader"
+                        report.items.append(JobItem(shadow.question.id, ItemState.SKIPPED, reason))
                     else:
-                        yield fixture
+                        yield shadow
             day += timedelta(days=1)
 
     def _prices(self, source: str, now: datetime) -> Iterator[ShadowQuestion]:
         for symbol in INDEXES if source == yahoo.SERVICE else ():
             closes = self.feeds.yahoo.closes(symbol, now.date() - timedelta(days=7), now, Deadline(CALL_S))
-            if not (known := [(day, close) for day, close in closes.items() if close]):
+            known = [(day, close) for day, close in closes.items() if close]
+            if not known:
                 raise ServiceError(f"yahoo has no recent close of {symbol}")
-            yield index_fixture(symbol, *max(known), now)
+            yield index_question(symbol, *max(known), now)
         for product in COINS if source == coinbase.SERVICE else ():
-            if not (hourly := self.feeds.coinbase.closes(product, now, Deadline(CALL_S))):
+            hourly = self.feeds.coinbase.closes(product, now, Deadline(CALL_S))
+            if not hourly:
                 raise ServiceError(f"coinbase has no recent price of {product}")
-            yield coin_fixture(product, *max(hourly.items()), now)
+            yield coin_question(product, *max(hourly.items()), now)

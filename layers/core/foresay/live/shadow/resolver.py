@@ -1,4 +1,4 @@
-"""What its source says of a shadow question. In doubt it stays open, and in the end it is void."""
+"""Finds the result of a shadow question at the source that it was generated from."""
 
 from dataclasses import dataclass, field
 from datetime import date, datetime, timedelta
@@ -16,55 +16,58 @@ _SETTLING = timedelta(minutes=5)
 
 @dataclass
 class ShadowResolver:
-    """For one pass: it remembers the boards that it has read."""
+    """Looks up the results of shadow questions. It caches scoreboards, so make one for each pass."""
 
     feeds: Feeds
     now: datetime
     _boards: dict[tuple[str, date], list[espn.Game]] = field(default_factory=dict)
 
-    def of(self, fixture: ShadowQuestion, deadline: Deadline) -> Resolution | None:
-        if self.now < (fixture.question.horizon or fixture.starts_at) + _SETTLING:
+    def resolution(self, shadow: ShadowQuestion, deadline: Deadline) -> Resolution | None:
+        """Return the question's result, or None while it is unknown. After 14 days unknown, it is void."""
+        if self.now < (shadow.question.horizon or shadow.starts_at) + _SETTLING:
             return None
-        ask = {espn.SERVICE: self._game, yahoo.SERVICE: self._index}.get(fixture.question.source, self._coin)
-        found = ask(fixture, deadline)
-        return found or (self._void(fixture) if self.now > fixture.starts_at + GIVE_UP else None)
+        lookups = {espn.SERVICE: self._game, yahoo.SERVICE: self._index}
+        found = lookups.get(shadow.question.source, self._coin)(shadow, deadline)
+        if not found and self.now > shadow.starts_at + GIVE_UP:
+            return self._void(shadow)
+        return found
 
-    def _game(self, fixture: ShadowQuestion, deadline: Deadline) -> Resolution | None:
-        if (board := (fixture.subject, fixture.day)) not in self._boards:
+    def _game(self, shadow: ShadowQuestion, deadline: Deadline) -> Resolution | None:
+        board = (shadow.subject, shadow.day)
+        if board not in self._boards:
             self._boards[board] = self.feeds.espn.board(*board, deadline)
-        labels = fixture.question.labels
-        game = next((game for game in self._boards[board] if game.id == fixture.game_id), None)
+        labels = shadow.question.labels
+        game = next((game for game in self._boards[board] if game.id == shadow.game_id), None)
         if not game or {game.home, game.away} != set(labels):
             return None
         if game.doubleheader or game.stage in (espn.Stage.CALLED_OFF, espn.Stage.TIED):
-            return self._void(fixture)
+            return self._void(shadow)
         if game.stage is not espn.Stage.WON:
             return None
         # A game that was brought forward may have started before it was forecast.
-        return self._decided(fixture, [label == game.winner for label in labels], game.starts_at)
+        return self._decided(shadow, [label == game.winner for label in labels], game.starts_at)
 
-    def _index(self, fixture: ShadowQuestion, deadline: Deadline) -> Resolution | None:
-        closes = self.feeds.yahoo.closes(fixture.subject, fixture.day, self.now, deadline)
-        if fixture.day not in closes and any(day > fixture.day for day in closes):
-            return self._void(fixture)
-        return self._against(fixture, closes.get(fixture.day))
+    def _index(self, shadow: ShadowQuestion, deadline: Deadline) -> Resolution | None:
+        closes = self.feeds.yahoo.closes(shadow.subject, shadow.day, self.now, deadline)
+        if shadow.day not in closes and any(day > shadow.day for day in closes):
+            return self._void(shadow)
+        return self._from_close(shadow, closes.get(shadow.day))
 
-    def _coin(self, fixture: ShadowQuestion, deadline: Deadline) -> Resolution | None:
-        ends_at = fixture.starts_at + timedelta(days=1)
-        return self._against(
-            fixture, self.feeds.coinbase.closes(fixture.subject, ends_at, deadline).get(ends_at)
-        )
+    def _coin(self, shadow: ShadowQuestion, deadline: Deadline) -> Resolution | None:
+        ends_at = shadow.starts_at + timedelta(days=1)
+        closes = self.feeds.coinbase.closes(shadow.subject, ends_at, deadline)
+        return self._from_close(shadow, closes.get(ends_at))
 
-    def _against(self, fixture: ShadowQuestion, close: float | None) -> Resolution | None:
+    def _from_close(self, shadow: ShadowQuestion, close: float | None) -> Resolution | None:
         if close is None:
             return None
-        return self._decided(fixture, [close > level for level in fixture.thresholds], fixture.starts_at)
+        return self._decided(shadow, [close > level for level in shadow.thresholds], shadow.starts_at)
 
-    def _decided(self, fixture: ShadowQuestion, happened: list[bool], started_at: datetime) -> Resolution:
-        pairs = zip(fixture.question.labels, happened, strict=True)
+    def _decided(self, shadow: ShadowQuestion, happened: list[bool], started_at: datetime) -> Resolution:
+        pairs = zip(shadow.question.labels, happened, strict=True)
         results = {label: Result.YES if yes else Result.NO for label, yes in pairs}
-        return Resolution(results, self.now, started_at, fixture.question.source)
+        return Resolution(results, self.now, started_at, shadow.question.source)
 
-    def _void(self, fixture: ShadowQuestion) -> Resolution:
-        results = dict.fromkeys(fixture.question.labels, Result.VOID)
-        return Resolution(results, self.now, fixture.starts_at, fixture.question.source)
+    def _void(self, shadow: ShadowQuestion) -> Resolution:
+        results = dict.fromkeys(shadow.question.labels, Result.VOID)
+        return Resolution(results, self.now, shadow.starts_at, shadow.question.source)

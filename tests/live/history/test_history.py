@@ -63,13 +63,20 @@ def test_pages_come_soonest_first_and_read_only_their_own_rows(app, monkeypatch)
         for variant in ("market", "baseline", "uniform_prior"):
             ask(app, RAIN | {"close_time": f"2026-07-{day:02}"}, variant)
     read, rows = [], app.store.table.rows
-    monkeypatch.setattr(app.store.table, "rows", lambda *a, **k: read.extend(got := rows(*a, **k)) or got)
+
+    def counted_rows(*args, **options):
+        found = rows(*args, **options)
+        read.extend(found)
+        return found
+
+    monkeypatch.setattr(app.store.table, "rows", counted_rows)
 
     page = app.live_history.open_events(4)
     assert len(read) <= 20
     events = page.events
     while page.after:
-        events += (page := app.live_history.open_events(4, page.after)).events
+        page = app.live_history.open_events(4, page.after)
+        events += page.events
 
     assert [(event.horizon.day, len(event.variants)) for event in events] == [(d, 3) for d in range(1, 31)]
     with pytest.raises(InputError, match="after"):
@@ -122,7 +129,7 @@ def test_variants_are_paired_round_by_round_and_with_a_replay(app, foresay):
     assert unknown.code == 2 and "live:market, live:uniform_prior" in unknown.err
 
 
-def test_nothing_supplied_is_frozen_as_nothing_in_both_libraries(app):
+def test_a_request_with_no_evidence_gives_a_live_dataset_case_with_none(app):
     forecast = ask(app, RAIN)
     settle_all(app)
     [case] = app.stored_names.dataset("live").cases
@@ -131,7 +138,7 @@ def test_nothing_supplied_is_frozen_as_nothing_in_both_libraries(app):
     assert app.names.dataset("live").cases == (case,)
 
 
-def test_what_a_request_dates_in_the_future_still_passes_the_gate_later(app, world, foresay):
+def test_evidence_dated_in_the_future_by_a_request_is_still_used_in_a_replay(app, world, foresay):
     sources = [{"url": "https://met.example/oslo", "summary": "Clouds are gathering."}]
     ask(app, PRICED | {"sources": sources, "snapshot_time": "2026-06-19"}, "opus_47:search=frozen")
     settle_all(app)

@@ -1,7 +1,7 @@
 import pytest
 
-from foresay.live.history import resolver as resolving
-from foresay.live.shadow import generator as generating
+from foresay.live.history import resolver
+from foresay.live.shadow import generator
 from foresay.live.shadow.forecaster import variants_in
 from tests.fakes.models import by_the_schema
 from tests.fakes.server import FAULTS
@@ -11,7 +11,7 @@ TONIGHT = "2026-06-16T02:10Z"
 
 
 @pytest.fixture(autouse=True)
-def prices(world, timed):
+def prices(world, injected_clock):
     """The clock starts on Monday 2026-06-15 at 12:00 UTC, before New York opens."""
     world.yahoo.bars = [("2026-06-11", 4000), ("2026-06-12", 5000.004)]
     world.coinbase.closes = {"2026-06-15T11:00Z": 60_000, "2026-06-15T12:00Z": 99_999}
@@ -79,15 +79,15 @@ def test_only_games_that_are_fixed_and_yet_to_start_are_generated(world, shadow,
     assert made == {"20260615-nhl-1": "generated"} | {
         f"20260615-mlb-{n}": "skipped" for n in ("first", "second")
     }
-    question = make_app().scheduled_jobs.shadow.fixtures.get("20260615-nhl-1").question
+    question = make_app().scheduled_jobs.shadow.questions.get("20260615-nhl-1").question
     assert (question.labels, question.shape.kind) == (("Montréal Canadiens", "St. Louis Blues"), "one_wins")
     assert "2026-06-16 02:10 UTC" in question.rules
 
 
-def test_a_price_question_is_a_ladder_on_a_session_that_has_not_opened(world, shadow, make_app, clock):
+def test_a_price_question_has_thresholds_for_a_session_that_has_not_opened(world, shadow, make_app, clock):
     clock.set("2026-06-12T15:00Z")
     shadow("generate", "--source", "yahoo")
-    question = make_app().scheduled_jobs.shadow.fixtures.get("20260615-gspc").question
+    question = make_app().scheduled_jobs.shadow.questions.get("20260615-gspc").question
     assert (question.labels[1], question.shape.kind) == ("Above 4,000", "ladder")
 
 
@@ -184,7 +184,7 @@ def test_a_failing_source_adds_and_settles_nothing(world, shadow, clock, monkeyp
     shadow("generate")
     shadow("forecast", "--variant", "baseline")
     if fault == "hang":
-        for module in (generating, resolving):
+        for module in (generator, resolver):
             monkeypatch.setattr(module, "CALL_S", 0.1)
     world.chaos = lambda request: fault
     clock.set("2026-08-03")
@@ -219,7 +219,7 @@ def test_bad_input_is_named_before_anything_is_called(world, shadow, arguments, 
     assert (ran.code, world.requests) == (2, []) and named in ran.json["error"]["message"]
 
 
-def test_variants_are_told_apart_from_their_overrides():
+def test_a_list_of_variants_is_split_between_variants_and_not_between_settings():
     assert variants_in("panel:trials=5, floor=0,baseline; a.toml ,") == [
         "panel:trials=5, floor=0",
         "baseline",

@@ -1,7 +1,7 @@
 import pytest
 
 from foresay.api import answer_event
-from foresay.live.history import resolver as resolving
+from foresay.live.history import resolver
 from foresay.live.job_report import JobReport
 from tests.fakes.feeds import SettledMarket
 from tests.fakes.server import FAULTS
@@ -11,7 +11,7 @@ RACE = {"event_ticker": "KXRACE-26", "title": "Who will win the race?", "outcome
 
 
 @pytest.fixture
-def app(make_app, timed, keys):
+def app(make_app, injected_clock, keys):
     keys("arena")
     return make_app()
 
@@ -70,7 +70,7 @@ def test_an_events_markets_are_matched_by_label_and_the_winners_close_is_the_end
     assert (scores["n_forecasts"], scores["n_excluded"]) == (1, 1)
 
 
-def test_the_arena_settles_its_own_and_the_skill_is_stored(app, world, foresay, resolve):
+def test_the_arena_resolves_its_questions_and_the_skill_is_stored(app, world, foresay, resolve):
     events = [world.arena.add(slug, crowd={"Yes": 0.8, "No": 0.2}) for slug in ("done", "half", "gone")]
     foresay("arena", "run", "--once", "--variant", "uniform_prior")
     events[0].results, events[1].results = {"Yes": "yes", "No": "no"}, {"No": "no"}
@@ -97,12 +97,13 @@ def test_a_rejected_arena_key_leaves_the_other_sources_working(app, world, fores
 def test_a_result_entered_by_hand_is_never_overwritten(app, world, ask, resolve):
     ask(RAIN)
     world.kalshi.markets.append(SettledMarket("KXRAIN-26-A", "Rain"))
-    listed_before = app.scheduled_jobs.resolver.due(tally := JobReport())
+    report = JobReport()
+    listed_before = app.scheduled_jobs.resolver.due(report)
 
     assert resolve("KXRAIN-26-A", "--winner", "no").ok["counts"] == {"resolved": 1}
-    app.scheduled_jobs.resolver.resolve(listed_before, tally)
+    app.scheduled_jobs.resolver.resolve(listed_before, report)
 
-    assert (tally.counts, resolve().ok["counts"]) == ({"skipped": 1}, {})
+    assert (report.counts, resolve().ok["counts"]) == ({"skipped": 1}, {})
     assert resolve("KXRAIN-26-A", "--void").code == 2
     assert results(app) == [{"Yes": "no", "No": "yes"}]
     assert resolve("KXRAIN-26-A", "--void", "--replace").ok["counts"] == {"void": 1}
@@ -125,13 +126,13 @@ def test_by_hand_needs_a_key_where_an_id_is_shared_and_checks_the_winner(app, as
 
 
 @pytest.mark.parametrize("fault", FAULTS)
-def test_a_failing_kalshi_settles_nothing_and_is_soon_left_alone(
+def test_a_failing_kalshi_settles_nothing_and_is_skipped_after_three_failures(
     app, world, ask, resolve, monkeypatch, fault
 ):
     for number in range(4):
         ask(RAIN | {"market_ticker": f"KXRAIN-26-{number}"})
     if fault == "hang":
-        monkeypatch.setattr(resolving, "CALL_S", 0.1)
+        monkeypatch.setattr(resolver, "CALL_S", 0.1)
     world.chaos = lambda request: fault
     ran = resolve()
     assert (ran.code, ran.json["counts"], results(app)) == (1, {"failed": 3, "not_run": 1}, [])

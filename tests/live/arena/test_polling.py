@@ -7,6 +7,7 @@ import pytest
 
 from foresay.live.arena import polling, windows
 from foresay.live.leases import LEASE_S, Checkpoint
+from foresay.runtime.deadline import Deadline
 from foresay.runtime.threads import gather, spawn
 from tests.fakes import arena as fake
 from tests.fakes.arena import refusal
@@ -18,7 +19,7 @@ PAID = (*ONCE, "--variant", "opus_47")
 
 
 @pytest.fixture(autouse=True)
-def keyed(keys, timed):
+def api_keys(keys, injected_clock):
     keys("arena", "anthropic")
 
 
@@ -26,7 +27,7 @@ def posts(world):
     return [request for request in world.calls("arena") if request.path == "/forecasts"]
 
 
-def test_a_pass_drains_an_arena_that_pages_rate_limits_and_fails(world, foresay, make_app):
+def test_a_pass_answers_every_window_despite_paging_rate_limits_and_errors(world, foresay, make_app):
     world.arena.page_cap = 7
     shapes = [("Yes", "No"), ("Bø", "Ås", "Tie"), ("Only",), tuple(f"Above {n}" for n in range(25))]
     for number, outcomes in zip(range(20), itertools.cycle(shapes)):
@@ -34,11 +35,12 @@ def test_a_pass_drains_an_arena_that_pages_rate_limits_and_fails(world, foresay,
     world.arena.add("weekly", weekly=True)
     world.arena.add("over", weekly=True, results={"Yes": "yes", "No": "no"})
     faults = itertools.cycle([refusal(429, "rate_limited", **{"retry-after": 0}), "529", "reset"])
-    met = set()
+    failed_once = set()
 
     def once_each(request):
-        if request.service == "arena" and (asked := (request.target, request.body)) not in met:
-            met.add(asked)
+        asked = (request.target, request.body)
+        if request.service == "arena" and asked not in failed_once:
+            failed_once.add(asked)
             return next(faults)
         return None
 
@@ -74,13 +76,18 @@ def test_the_soonest_deadline_goes_first_and_a_closed_window_costs_nothing(world
     assert len(world.models.asked) == 3
 
 
-def test_a_window_about_to_close_gets_the_fallback_in_time(world, foresay):
+def test_a_window_about_to_close_gets_the_fallback_in_time(world, foresay, monkeypatch):
     world.arena.add("soon", closes_at="2026-06-15T12:00:01Z")
     world.fail("anthropic", "hang")
+    deadlines = []
+    monkeypatch.setattr(windows, "Deadline", lambda seconds: deadlines.append(seconds) or Deadline(seconds))
     started = time.monotonic()
     [item] = foresay(*PAID).ok["items"]
     assert (item["state"], item["detail"]) == ("submitted", "fallback: model_failed")
-    assert time.monotonic() - started < 5
+    # By the injected clock one second is left: a fifth goes to the rules, and 70% to the forecast.
+    assert deadlines == pytest.approx([0.2, 0.7])
+    # The fake hangs for 60 s, so this shows that the call was abandoned, even on a busy machine.
+    assert time.monotonic() - started < 30
 
 
 def test_a_failed_submission_stops_no_other_and_is_not_paid_for_again(world, foresay):
@@ -108,7 +115,7 @@ def test_a_dry_run_sends_nothing_and_the_real_run_submits_what_it_paid_for(world
     assert len(world.models.asked) == 1
 
 
-def test_a_free_preview_gives_way_to_a_real_forecast(world, foresay, configure):
+def test_a_free_dry_run_forecast_is_replaced_by_a_paid_one(world, foresay, configure):
     world.arena.add("a")
     foresay("arena", "run", "--dry-run", "--variant", "baseline")
     configure(FORESAY_SCHEDULED_USD=0)
@@ -138,7 +145,7 @@ def test_a_forecast_lost_in_a_crash_is_answered_by_the_baseline_once_its_lease_e
 ):
     world.arena.add("a", crowd={"Yes": 0.7, "No": 0.3})
     never_left = make_app().scheduled_jobs.poller.leases.hold("arena/a#1")
-    never_left.__enter__().note(Checkpoint(asking=True))
+    never_left.__enter__().save(Checkpoint(asking=True))
     assert foresay(*PAID).ok["counts"] == {"skipped": 1}
     clock.sleep(LEASE_S + 1)
 
@@ -210,7 +217,7 @@ def test_a_window_on_both_lists_is_answered_once_with_what_each_says(world, fore
     assert "Weekly rule for Yes." in prompt and "market price 0.7" in prompt
 
 
-def test_a_question_that_settles_meanwhile_is_no_failure(world, foresay):
+def test_a_question_that_settles_meanwhile_is_skipped(world, foresay):
     event = world.arena.add("a")
     world.models.answer = lambda asked: event.results.update(Yes="yes", No="no") or by_the_schema(asked)
     assert foresay(*PAID).ok["counts"] == {"skipped": 1}
@@ -245,7 +252,7 @@ def test_ctrl_c_finishes_what_is_in_flight_and_the_next_pass_submits_it(world, f
         return gather(futures)
 
     seen = []
-    monkeypatch.setattr("foresay.live.job_report.gather", gather_or_interrupt)
+    monkeypatch.setattr("foresay.runtime.threads.gather", gather_or_interrupt)
     stopped = foresay("arena", "run", "--variant", "opus_47", "--workers", 1)
 
     assert (stopped.code, stopped.json["error"]["code"], stopped.json["counts"]) == (
@@ -291,7 +298,7 @@ def test_a_limit_holds_across_pages(world, foresay):
 
 
 @pytest.mark.parametrize("fault", [*FAULTS, Response(b"", 301, {"location": "/elsewhere"})], ids=str)
-def test_a_fault_at_each_route_costs_only_what_needs_that_route(world, foresay, monkeypatch, fault):
+def test_a_failing_route_affects_only_the_work_that_needs_it(world, foresay, monkeypatch, fault):
     if fault == "hang":
         for module, name in ((polling, "CALL_S"), (polling, "SUBMITTING_S"), (windows, "_RULES_S")):
             monkeypatch.setattr(module, name, 0.6)
