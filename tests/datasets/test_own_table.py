@@ -17,7 +17,7 @@ def first_row(**changes):
     return text_of([row.keys(), row.values()]).encode()
 
 
-def test_the_clean_table():
+def test_a_clean_table_gives_its_questions_prices_and_results():
     dataset = read(CLEAN.encode())
     cafe, cup, mill = dataset.cases
     assert (dataset.kind, dataset.warnings) == ("table", ())
@@ -34,7 +34,6 @@ SAVED = {
     "bom": CLEAN.encode("utf-8-sig"),
     "utf-16": text_of(TABLE, "\t").encode("utf-16"),
     "utf-16 with no mark": CLEAN.encode("utf-16-be"),
-    "windows-1252": CLEAN.encode("cp1252"),
     "crlf": CLEAN.replace("\n", "\r\n").encode(),
     "cr": CLEAN.replace("\n", "\r").encode(),
     "semicolons": ("sep=;\n" + text_of(TABLE, ";").replace("0.", "0,")).encode(),
@@ -86,7 +85,8 @@ def test_files_as_really_saved_give_the_clean_result(way):
         (CLEAN.replace("0.57", "0,57").encode(), "row 2: has more cells than the header"),
         (CLEAN.replace("Will the café", '"Will the café').encode(), "row 2: a quotation mark opens a cell"),
         (CLEAN.replace("title", "words").encode(), "row 1: the header lacks title"),
-        (CLEAN.replace("café", "мельница").encode("cp1251"), "line 2: is not all UTF-8"),
+        (CLEAN.replace("café", "été à café").encode() + b"\xe9x", "line 5: is not valid utf-8"),
+        (workbook([TABLE[0], [*TABLE[1][:4], "#REF!"]]), "row 2: resolved_outcome: holds #REF!"),
         (
             workbook([TABLE[0], [*TABLE[1][:4], '=IF(1,"Yes")']]),
             "row 2: resolved_outcome: .* formula with no value",
@@ -96,7 +96,7 @@ def test_files_as_really_saved_give_the_clean_result(way):
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
-def test_what_is_doubtful_is_refused_by_row_and_cause(content, message):
+def test_a_bad_table_is_refused_with_its_row_and_cause(content, message):
     with pytest.raises(InputError, match=f"^file: {message}"):
         read(content)
 
@@ -120,7 +120,7 @@ def test_several_winners_none_or_void(written, results):
     assert list(case.resolution.results.values()) == results.split()
 
 
-def test_one_price_for_two_independent_outcomes_is_only_the_firsts():
+def test_one_price_for_two_independent_outcomes_prices_only_the_first():
     (case,) = read(first_row(title="Who will qualify?", outcomes="Ash|Elm", resolved_outcome="Ash")).cases
     assert case.supplied.quote.prices == {"Ash": 0.57}
 

@@ -6,6 +6,7 @@ from functools import cache, cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from foresay.datasets.options import DEFAULT_OPTIONS, ReadOptions
 from foresay.domain.errors import InputError
 from foresay.domain.question import Dataset
 from foresay.domain.times import Clock, SystemClock
@@ -55,10 +56,22 @@ _MAX_NAMED_FILE_BYTES = 200_000
 
 
 class App:
-    """With `own_files`, names may be paths on this machine. Without, they reach only the store."""
+    """Holds the stores, clients and services of one process, built from its settings.
 
-    def __init__(self, settings: Settings, clock: Clock | None = None, *, own_files: bool = False) -> None:
+    With `own_files`, a dataset or variant may be named by a path on this machine. Without it, names
+    reach only the store.
+    """
+
+    def __init__(
+        self,
+        settings: Settings,
+        clock: Clock | None = None,
+        *,
+        own_files: bool = False,
+        read_options: ReadOptions = DEFAULT_OPTIONS,
+    ) -> None:
         self.settings = settings
+        self.read_options = read_options
         self.clock = clock or SystemClock()
         self.home = settings.foresay_home.expanduser().absolute()
         self.commit = settings.foresay_commit or _checkout_commit()
@@ -81,22 +94,24 @@ class App:
         self.served = ServedVariant(self.store.table, self.names.variant)
 
     def variant(self, typed: str | None = None) -> Variant:
-        """Resolved, and refused if a model in it has no known price."""
+        """Resolve a variant's name, refusing a variant that uses a model with no known price."""
         variant = self.names.variant(typed)
         for name in variant.all_models:
             self.models.table[name]
         return variant
 
     def public_budget(self) -> Budget:
+        """Return today's budget for requests from outside."""
         return self.ledger.day("public", micros(self.settings.foresay_daily_usd), "FORESAY_DAILY_USD")
 
     def scheduled_budget(self) -> Budget:
+        """Return today's budget for scheduled jobs."""
         return self.ledger.day(
             "scheduled", micros(self.settings.foresay_scheduled_usd), "FORESAY_SCHEDULED_USD"
         )
 
     def shadow_variants(self, typed: Sequence[str] = ()) -> list[Variant]:
-        """Those typed, else those configured, else the served one."""
+        """Resolve the shadow variants: those given, else those configured, else the served one."""
         from foresay.live.shadow.forecaster import variants_in
 
         names = typed or variants_in(self.settings.foresay_shadow_variants)
@@ -115,7 +130,7 @@ class App:
     def catalog(self) -> "Catalog":
         from foresay.datasets.catalog import Catalog
 
-        return Catalog(self.store)
+        return Catalog(self.store, self.read_options)
 
     @cached_property
     def runs(self) -> "RunStore":
@@ -137,7 +152,9 @@ class App:
 
     @cached_property
     def runner(self) -> "Runner":
-        if not (machine := self.settings.foresay_state_machine):
+        """Return the stack's replay runner if there is a state machine, and otherwise the local one."""
+        machine = self.settings.foresay_state_machine
+        if not machine:
             return self.local_runner
         from foresay.backtest.runners.stack import StackRunner
         from foresay.storage.aws import aws_client
@@ -145,7 +162,8 @@ class App:
         return StackRunner(aws_client("stepfunctions"), machine, self.runs, self.clock)
 
     def _store(self) -> Store:
-        if (bucket := self.settings.foresay_bucket) and (table := self.settings.foresay_table):
+        bucket, table = self.settings.foresay_bucket, self.settings.foresay_table
+        if bucket and table:
             from foresay.storage.aws import aws_store
 
             return aws_store(bucket, table, self.clock)
@@ -174,24 +192,29 @@ class App:
 
     def _providers(self) -> dict[str, SearchProvider]:
         providers: list[SearchProvider] = []
-        if key := self.settings.secret("BRAVE_SEARCH_API_KEY"):
+        key = self.settings.secret("BRAVE_SEARCH_API_KEY")
+        if key:
             providers.append(Brave(self.http, key, storable=self.settings.foresay_brave_storage))
         for client, name in ((Tavily, "TAVILY_API_KEY"), (Exa, "EXA_API_KEY"), (Serper, "SERPER_API_KEY")):
-            if key := self.settings.secret(name):
+            key = self.settings.secret(name)
+            if key:
                 providers.append(client(self.http, key))
         return {provider.name: provider for provider in providers}
 
     def _route(self, model: Model) -> Route | None:
+        """Choose the client that serves a model, or return None if its key is not set."""
         settings, http = self.settings, self.http
         if model.provider == "anthropic":
             return Route(self._claude, model.id) if settings.anthropic_api_key else None
         if model.provider == "local":
             url = model.base_url or settings.openai_base_url
             return Route(OpenAICompatible(http, "local", url), model.id) if url else None
-        if model.provider == "openai" and (key := settings.secret("OPENAI_API_KEY")):
+        key = settings.secret("OPENAI_API_KEY")
+        if model.provider == "openai" and key:
             url = model.base_url or settings.openai_base_url or "https://api.openai.com/v1"
             return Route(OpenAICompatible(http, "openai", url, key), model.id)
-        if key := settings.secret("OPENROUTER_API_KEY"):
+        key = settings.secret("OPENROUTER_API_KEY")
+        if key:
             client = OpenAICompatible(
                 http, "openrouter", http.url("openrouter", "https://openrouter.ai", "/api/v1"), key
             )
@@ -237,7 +260,7 @@ class App:
 
 @cache
 def _checkout_commit() -> str | None:
-    """When running from a clone."""
+    """Return the current commit when running from a clone, and otherwise None."""
     root = Path(__file__).parent.parent.parent.parent
     if not (root / ".git").exists() or not (root / "template.yaml").exists():
         return None

@@ -1,4 +1,4 @@
-"""What the commands share. Results go to stdout, and everything else to stderr."""
+"""Holds the options and output helpers that commands share. Results go to stdout, and the rest to stderr."""
 
 import json
 import re
@@ -9,28 +9,37 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from foresay.datasets.options import DEFAULT_OPTIONS, ReadOptions
+
 if TYPE_CHECKING:
     from foresay.wiring import App
 
 AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON object.")]
 OnStack = Annotated[str | None, typer.Option("--stack", help="Work on this deployed stack instead of here.")]
+Encoding = Annotated[
+    str | None, typer.Option(help="The encoding of the text files read, such as cp1250. [default: detected]")
+]
 
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
 
-def open_app(stack: str | None = None) -> "App":
+def open_app(stack: str | None = None, options: ReadOptions = DEFAULT_OPTIONS) -> "App":
+    """Build the `App` for this machine, or for a deployed stack if one is named."""
     from foresay.settings import read_settings
     from foresay.wiring import App
 
     if stack is None:
-        return App(read_settings(Path(".env")), own_files=True)
+        return App(read_settings(Path(".env")), own_files=True, read_options=options)
     from foresay.cli.stacks import stack_settings
 
-    return App(read_settings(Path(".env"), **stack_settings(stack)))
+    return App(read_settings(Path(".env"), **stack_settings(stack)), read_options=options)
 
 
 def is_bare(context: typer.Context) -> bool:
-    """Whether a group was named with no command. Its own options serve only then, and are never ignored."""
+    """Say whether a command group was typed with no subcommand.
+
+    The group's own options apply only then, so giving them before a subcommand is an error.
+    """
     from foresay.domain.errors import InputError
 
     if context.invoked_subcommand and any(context.params.values()):
@@ -39,26 +48,30 @@ def is_bare(context: typer.Context) -> bool:
 
 
 def print_json(value: object) -> None:
+    """Print a value to stdout as one line of JSON."""
     from foresay.domain.records import to_jsonable
 
     typer.echo(json.dumps(to_jsonable(value), allow_nan=False))
 
 
 def print_out(text: str) -> None:
-    """Titles and replies are strangers' text, so terminal control codes are removed."""
+    """Print text to stdout, without any terminal control codes that a title or a reply may hold."""
     typer.echo(_CONTROL.sub("", text))
 
 
 def print_err(text: str) -> None:
+    """Print text to stderr, without terminal control codes."""
     typer.echo(_CONTROL.sub("", text), err=True)
 
 
 def warn(warnings: Iterable[str]) -> None:
+    """Print each distinct warning to stderr."""
     for warning in dict.fromkeys(warnings):
         print_err(f"warning: {warning}")
 
 
 def print_table(headings: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
+    """Print a table to stdout, showing None as "-"."""
     from rich import box
     from rich.console import Console
     from rich.table import Column, Table
@@ -73,22 +86,24 @@ def print_table(headings: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
 
 
 def check_writable(path: Path | None, field: str = "out", inputs: Iterable[str | None] = ()) -> None:
-    """Called before anything is spent. `inputs` are the names that the command reads."""
+    """Refuse an output path that cannot be written, or that is one of the command's `inputs`.
+
+    Call it before anything is spent.
+    """
     import os
 
     from foresay.domain.errors import InputError
 
-    if path and (path.is_dir() or not path.parent.is_dir() or not os.access(path.parent, os.W_OK)):
+    if path is None:
+        return
+    if path.is_dir() or not path.parent.is_dir() or not os.access(path.parent, os.W_OK):
         raise InputError(f"{field}: cannot write a file at {path}", field=field)
-    if (
-        path
-        and path.is_file()
-        and os.path.realpath(path) in (os.path.realpath(name) for name in inputs if name)
-    ):
+    if path.is_file() and os.path.realpath(path) in (os.path.realpath(name) for name in inputs if name):
         raise InputError(f"{field}: {path} is also an input, and would be overwritten", field=field)
 
 
 def write_file(path: Path, content: bytes) -> None:
+    """Write an output file, replacing any old one atomically."""
     from foresay.storage.local import write_atomically
 
     check_writable(path)

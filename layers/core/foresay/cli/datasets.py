@@ -1,4 +1,4 @@
-"""`foresay datasets`."""
+"""Defines `foresay datasets` and its subcommands."""
 
 from dataclasses import asdict
 from pathlib import Path
@@ -8,6 +8,7 @@ import typer
 
 from foresay.cli.common import (
     AsJson,
+    Encoding,
     OnStack,
     check_writable,
     is_bare,
@@ -19,6 +20,7 @@ from foresay.cli.common import (
     warn,
     write_file,
 )
+from foresay.datasets.options import ReadOptions
 
 if TYPE_CHECKING:
     from foresay.datasets.catalog import DatasetInfo
@@ -39,7 +41,7 @@ def default(context: typer.Context, stack: OnStack = None, as_json: AsJson = Fal
 
 @app.command("list")
 def list_datasets(stack: OnStack = None, as_json: AsJson = False) -> None:
-    """The stored datasets, and the public ones that can be pulled."""
+    """List the stored datasets, and the public ones that can be pulled."""
     from foresay.datasets.public import PUBLIC
 
     catalog = open_app(stack).catalog
@@ -59,9 +61,8 @@ def list_datasets(stack: OnStack = None, as_json: AsJson = False) -> None:
         print_table(("dataset", "format", "resolved", "open"), rows)
     else:
         print_out("No datasets are stored yet. `foresay datasets add PATH` stores your own.")
-    if absent := [
-        (entry["name"], entry["about"], entry["credit"]) for entry in public if not entry["pulled"]
-    ]:
+    absent = [(entry["name"], entry["about"], entry["credit"]) for entry in public if not entry["pulled"]]
+    if absent:
         print_out("\nTo fetch with `foresay datasets pull NAME`:")
         print_table(("name", "holds", "credit"), absent)
 
@@ -76,16 +77,16 @@ def pull(name: str, stack: OnStack = None, as_json: AsJson = False) -> None:
     print_err(f"Fetching {name}…")
     info = public.pull(name, opened.http, opened.catalog, Deadline(PULL_SECONDS))
     _report(info, opened.catalog.load(info.name), "Stored ", as_json)
-    if entry := public.PUBLIC.get(info.name):
-        print_err(f"Credit: {entry.credit}")
+    if info.name in public.PUBLIC:
+        print_err(f"Credit: {public.PUBLIC[info.name].credit}")
 
 
 @app.command()
-def check(dataset: PathOrName, as_json: AsJson = False) -> None:
+def check(dataset: PathOrName, encoding: Encoding = None, as_json: AsJson = False) -> None:
     """Read a dataset and say what it holds, storing nothing."""
     from foresay.datasets.catalog import describe
 
-    found = open_app().catalog.find(dataset)
+    found = open_app(options=ReadOptions(encoding)).catalog.find(dataset)
     _report(describe(found), found, "", as_json)
 
 
@@ -93,6 +94,7 @@ def check(dataset: PathOrName, as_json: AsJson = False) -> None:
 def add(
     path: Annotated[Path, typer.Argument(help="A dataset file or folder.")],
     name: Annotated[str | None, typer.Option(help="What to call it; by default, the file's name.")] = None,
+    encoding: Encoding = None,
     stack: OnStack = None,
     as_json: AsJson = False,
 ) -> None:
@@ -100,7 +102,7 @@ def add(
     from foresay.datasets.catalog import default_name
     from foresay.datasets.reading import read_dataset
 
-    dataset = read_dataset(path)
+    dataset = read_dataset(path, ReadOptions(encoding))
     info = open_app(stack).catalog.save(default_name(dataset) if name is None else name, dataset)
     _report(info, dataset, "Stored ", as_json)
 
@@ -109,6 +111,7 @@ def add(
 def sheet(
     dataset: PathOrName,
     out: Annotated[Path, typer.Option(help="The CSV file to write.")],
+    encoding: Encoding = None,
     stack: OnStack = None,
     as_json: AsJson = False,
 ) -> None:
@@ -116,7 +119,7 @@ def sheet(
     from foresay.datasets.forecasts.exports import question_sheet
 
     check_writable(out, inputs=[dataset])
-    cases = open_app(stack).catalog.find(dataset).cases
+    cases = open_app(stack, ReadOptions(encoding, lambda line: warn([line]))).catalog.find(dataset).cases
     write_file(out, question_sheet(cases))
     count = len({case.question.id for case in cases if case.resolution is None})
     if as_json:

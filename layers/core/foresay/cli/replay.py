@@ -1,4 +1,4 @@
-"""`foresay replay`."""
+"""Defines `foresay replay`, which runs a backtest here or on a stack."""
 
 import time
 from collections.abc import Callable
@@ -9,6 +9,7 @@ import typer
 
 from foresay.cli.common import (
     AsJson,
+    Encoding,
     OnStack,
     check_writable,
     open_app,
@@ -21,6 +22,7 @@ from foresay.cli.common import (
 )
 from foresay.cli.predict import notice_default
 from foresay.cli.tables import print_report
+from foresay.datasets.options import ReadOptions
 from foresay.domain.errors import ForesayError, InputError
 
 if TYPE_CHECKING:
@@ -58,6 +60,7 @@ def replay(
     ] = False,
     estimate: Annotated[bool, typer.Option("--estimate", help="Price the run and stop.")] = False,
     out: Annotated[Path | None, typer.Option(help="Write a JSON line for each forecast.")] = None,
+    encoding: Encoding = None,
     stack: OnStack = None,
     as_json: AsJson = False,
 ) -> None:
@@ -65,22 +68,22 @@ def replay(
     from foresay.backtest.config import read_config
 
     check_writable(out, inputs=[*datasets, *(variant or ())])
-    order = read_config(
+    config = read_config(
         {"datasets": datasets, "variants": variant or [], "as_of": as_of, "lead": lead, "max_usd": max_usd}
         | {"workers": workers, "limit": limit, "run_id": run_id, "allow_contaminated": allow_contaminated}
         | {"include_open": include_open}
     )
-    app = open_app()
+    app = open_app(options=ReadOptions(encoding))
     if estimate:
         notice_default(app, variant)
-        _print_estimate(app.planner.plan(order, app.names, check_keys=False).run, as_json)
+        _print_estimate(app.planner.plan(config, app.names, check_keys=False).run, as_json)
         return
     if stack:
         here, app = app, open_app(stack)
-        run_id, report = _on_stack(here, app, order, stack)
+        run_id, report = _on_stack(here, app, config, stack)
     else:
         notice_default(app, variant)
-        run_id, report = replay_here(app, order, app.names, out)
+        run_id, report = replay_here(app, config, app.names, out)
 
     from foresay.backtest.score import summary
     from foresay.datasets.forecasts.exports import forecast_lines
@@ -88,7 +91,8 @@ def replay(
     result = summary(run_id, report, app.runs)
     if stack:
         for name in ("report.json", "report.html"):
-            here.store.blobs.put(key := f"stacks/{stack}/{run_id}/{name}", app.runs.file(run_id, name) or b"")
+            key = f"stacks/{stack}/{run_id}/{name}"
+            here.store.blobs.put(key, app.runs.file(run_id, name) or b"")
         result |= {"report": here.store.blobs.location(key), "stack_report": result["report"]}
     if out:
         write_file(out, forecast_lines(f for each in app.runs.forecasts(app.runs.get(run_id)) for f in each))
@@ -99,38 +103,41 @@ def replay(
         print_report(report)
         print_out(f"\nRun {run_id} is {report.status}. Report: {result['report']}")
     if report.status != "complete":
-        print_err(f"To resume: {order.command(run_id, stack=stack, out=out)}")
+        print_err(f"To resume: {config.command(run_id, stack=stack, out=out, encoding=encoding)}")
         raise typer.Exit(1)
 
 
 def replay_here(
-    app: "App", order: "ReplayConfig", names: "NameResolver", out: Path | None = None
+    app: "App", config: "ReplayConfig", names: "NameResolver", out: Path | None = None
 ) -> tuple[str, "Report"]:
+    """Run a replay on this machine, showing progress, and return its id and report."""
     from concurrent.futures import wait
 
     from foresay.backtest.plan import over_cap_warning
 
-    plan = app.planner.plan(order, names)
+    plan = app.planner.plan(config, names)
     warn(filter(None, [over_cap_warning(plan.run)]))
     run_id, finished = plan.run.run_id, app.local_runner.launch(plan)
+    resume = config.command(run_id, out=out, encoding=app.read_options.encoding)
     try:
         _watch(app, run_id, lambda: bool(wait([finished], _POLL_S).done))
         return run_id, finished.result()
     except KeyboardInterrupt:
-        print_err(f"Interrupted; what is done is kept. To resume: {order.command(run_id, out=out)}")
+        print_err(f"Interrupted; what is done is kept. To resume: {resume}")
         raise ForesayError(f"run {run_id} was interrupted") from None
     except ForesayError:
-        print_err(f"To resume: {order.command(run_id, out=out)}")
+        print_err(f"To resume: {resume}")
         raise
 
 
-def _on_stack(here: "App", there: "App", order: "ReplayConfig", stack: str) -> tuple[str, "Report"]:
+def _on_stack(here: "App", there: "App", config: "ReplayConfig", stack: str) -> tuple[str, "Report"]:
+    """Upload a replay's inputs to a stack, run it there, and return its id and report."""
     from foresay.backtest.plan import over_cap_warning
     from foresay.backtest.runners.stack import StackRunner
     from foresay.backtest.score import stored_report
     from foresay.cli.stacks import upload_order
 
-    runner, sent = there.runner, upload_order(order, here, there)
+    runner, sent = there.runner, upload_order(config, here, there)
     assert isinstance(runner, StackRunner)
     warn(filter(None, [over_cap_warning(there.planner.plan(sent, there.names, check_keys=False).run)]))
     run_id = runner.start(sent)
@@ -145,7 +152,8 @@ def _on_stack(here: "App", there: "App", order: "ReplayConfig", stack: str) -> t
         _watch(there, run_id, ended)
     except KeyboardInterrupt:
         print_err(f"The run goes on. To stop it: foresay runs stop {run_id} --stack {stack}")
-        print_err(f"Once it has ended, to resume: {order.command(run_id, stack=stack)}")
+        resume = config.command(run_id, stack=stack, encoding=here.read_options.encoding)
+        print_err(f"Once it has ended, to resume: {resume}")
         raise ForesayError(f"stopped watching run {run_id}") from None
     ending = runner.ending(state)
     if ending and ending.error not in (None, "RunFailed"):
@@ -156,11 +164,11 @@ def _on_stack(here: "App", there: "App", order: "ReplayConfig", stack: str) -> t
 
 
 def _watch(app: "App", run_id: str, ended: Callable[[], bool]) -> None:
-    """A bar on a terminal; elsewhere a line every ten seconds."""
+    """Show a run's progress until it ends: a bar on a terminal, and elsewhere a line every ten seconds."""
     from rich.console import Console
     from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
 
-    console, told = Console(stderr=True), time.monotonic()
+    console, last_printed = Console(stderr=True), time.monotonic()
     columns = (TextColumn("{task.description}"), BarColumn(), MofNCompleteColumn(), TimeRemainingColumn())
     with Progress(*columns, console=console, transient=True, disable=not console.is_terminal) as bar:
         task = bar.add_task(run_id, total=None)
@@ -168,9 +176,9 @@ def _watch(app: "App", run_id: str, ended: Callable[[], bool]) -> None:
             progress, state = app.runs.progress(run_id), app.runs.state(run_id)
             label, total = f"{run_id}: {progress.failed} fell back", state.planned if state else 0
             bar.update(task, description=label, completed=progress.done, total=total or None)
-            if not console.is_terminal and time.monotonic() - told > 10:
+            if not console.is_terminal and time.monotonic() - last_printed > 10:
                 print_err(f"{label}, {progress.done:,} of {total:,} done")
-                told = time.monotonic()
+                last_printed = time.monotonic()
 
 
 def _print_estimate(run: "RunManifest", as_json: bool) -> None:

@@ -1,5 +1,6 @@
-"""`foresay score`, `compare` and `export`: the commands that read forecasts already made."""
+"""Defines `foresay score`, `compare` and `export`, which read forecasts that were already made."""
 
+from functools import cache
 from pathlib import Path
 from typing import Annotated
 
@@ -7,6 +8,7 @@ import typer
 
 from foresay.cli.common import (
     AsJson,
+    Encoding,
     OnStack,
     check_writable,
     open_app,
@@ -16,10 +18,16 @@ from foresay.cli.common import (
     write_file,
 )
 from foresay.cli.tables import figure, print_details, print_report, verdict_line
+from foresay.datasets.options import ReadOptions
 from foresay.domain.errors import InputError
 
 Forecasts = Annotated[str, typer.Argument(help="RUN, RUN:VARIANT, live[:VARIANT], or a forecasts file.")]
 Against = Annotated[str | None, typer.Option(help="For a file: the dataset or actuals to score it against.")]
+
+
+def _read_options(encoding: str | None) -> ReadOptions:
+    # A file may be read more than once, and the cache prints its warning only the first time.
+    return ReadOptions(encoding, cache(lambda line: warn([line])))
 
 
 def score(
@@ -29,6 +37,7 @@ def score(
         str | None, typer.Option(help="Human forecasts to compare with: a file or a name.")
     ] = None,
     report: Annotated[Path | None, typer.Option(help="Also write the HTML report to this file.")] = None,
+    encoding: Encoding = None,
     stack: OnStack = None,
     as_json: AsJson = False,
 ) -> None:
@@ -42,11 +51,11 @@ def score(
     from foresay.scoring.report import build_report
 
     check_writable(report, "report", inputs=(forecasts, against, humans))
-    app = open_app(stack)
+    app = open_app(stack, _read_options(encoding))
     side = read_side(forecasts, against, app)
     people = None
     if humans:
-        theirs = read_humans(humans, open_app().catalog)
+        theirs = read_humans(humans, open_app(options=app.read_options).catalog)
         with located(humans):
             people = against_humans(side.graded, theirs)
     status = "incomplete" if side.n_not_run else "complete"
@@ -68,6 +77,7 @@ def compare(
     against: Against = None,
     rule: Annotated[str | None, typer.Option(help="arena, single_binary or multiclass.")] = None,
     min_gain: Annotated[float, typer.Option(help="The least gain worth promoting.")] = 0.01,
+    encoding: Encoding = None,
     stack: OnStack = None,
     as_json: AsJson = False,
 ) -> None:
@@ -75,7 +85,7 @@ def compare(
     from foresay.cli.sides import read_side
     from foresay.scoring.compare import compare as paired
 
-    app = open_app(stack)
+    app = open_app(stack, _read_options(encoding))
     first, second = read_side(a, against, app), read_side(b, against, app)
     complete = not (first.n_not_run or second.n_not_run)
     result = paired(first.graded, second.graded, rule=rule, min_gain=min_gain, complete=complete)

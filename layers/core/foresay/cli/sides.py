@@ -1,4 +1,4 @@
-"""From what a user typed to graded forecasts."""
+"""Finds and grades the forecasts that `score` and `compare` are given."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -18,7 +18,10 @@ from foresay.wiring import App
 
 
 def read_side(reference: str, against: str | None, app: App) -> Entrant:
-    """`RUN`, `FILE` or `live`, each with an optional `:VARIANT`."""
+    """Grade the forecasts that a reference names: a run, a file or `live`, with an optional `:VARIANT`.
+
+    `against` names the answers. A file needs it, and a run has its own.
+    """
     if reference.partition(":")[0] == LIVE:
         if against is not None:
             raise InputError("against: live forecasts are scored by their own results", field="against")
@@ -29,7 +32,7 @@ def read_side(reference: str, against: str | None, app: App) -> Entrant:
             raise InputError(
                 f"against: {name} is a file, so say with --against what to score it by", field="against"
             )
-        forecasts = _of_variant(read_forecasts(Path(name)), name, variant)
+        forecasts = _of_variant(read_forecasts(Path(name), app.read_options), name, variant)
         answers = _answers(against, app)
         with located(name):
             return Entrant(Path(name).name + (f":{variant}" if variant else ""), grade(forecasts, answers))
@@ -52,6 +55,7 @@ def _answers(against: str, app: App) -> Sequence[Case] | Mapping[str, bool]:
 
 
 def _of_variant(forecasts: list[Forecast], file: str, variant: str) -> list[Forecast]:
+    """Pick one variant's forecasts from a file. The variant must be named if the file holds several."""
     names = list(dict.fromkeys(forecast.variant for forecast in forecasts))
     if variant in names or (not variant and len(names) <= 1):
         return [forecast for forecast in forecasts if not variant or forecast.variant == variant]

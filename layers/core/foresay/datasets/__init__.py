@@ -1,1 +1,1 @@
-"""A reader for each file format."""
+"""Reads, stores and fetches datasets of questions, and reads and writes files of forecasts."""

@@ -1,4 +1,4 @@
-"""What every reader does with a row once it is understood, and how datasets are joined."""
+"""Builds cases from the rows that readers parse, and merges datasets."""
 
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
@@ -18,7 +18,7 @@ _Key = tuple[str, datetime | None]
 
 
 class Collector:
-    """Gathers one file's cases, keeping (id, snapshot) unique and each kind of warning to one line."""
+    """Collects the cases and warnings of one file, refusing duplicates."""
 
     def __init__(self) -> None:
         self.left_out: Counter[str] = Counter()
@@ -26,11 +26,16 @@ class Collector:
         self._warnings: dict[str, dict[str, None]] = {}
 
     def add(self, case: Case, place: str, *, may_repeat: bool = False) -> None:
-        """`may_repeat` is for published files, which their user cannot be asked to mend."""
-        if earlier := self._cases.get(_key(case)):
+        """Add a case, refusing a second one with the same id and snapshot time.
+
+        With `may_repeat`, a repeat whose results agree is counted and dropped. That is for published
+        files, which the user cannot mend.
+        """
+        earlier = self._cases.get(_key(case))
+        if earlier:
             before, again = _results(earlier[0]) or {}, _results(case) or {}
             if not may_repeat or any(again.get(label, result) != result for label, result in before.items()):
-                raise InputError(f"id: {_named(case)} is a duplicate of {earlier[1]}", field="id")
+                raise InputError(f"id: {_describe(case)} is a duplicate of {earlier[1]}", field="id")
             self.left_out["repeated snapshot"] += 1
             return
         self._cases[_key(case)] = case, place
@@ -40,9 +45,11 @@ class Collector:
             self.warn(UNDATED, case.question.id)
 
     def warn(self, problem: str, example: str) -> None:
+        """Record an example of a problem. Each problem becomes one warning line."""
         self._warnings.setdefault(problem, {})[clip(example, 120)] = None
 
     def dataset(self, name: str, kind: str) -> Dataset:
+        """Build the dataset from everything collected."""
         warnings = tuple(
             f"{problem}: {abbreviate([*examples])}" for problem, examples in self._warnings.items()
         )
@@ -51,6 +58,7 @@ class Collector:
 
 
 def abbreviate(items: Sequence[str], shown: int = 3) -> str:
+    """Join the first few items and count the rest, as in "a, b, c and 4 more"."""
     return ", ".join(items[:shown]) + (f" and {len(items) - shown:,} more" if len(items) > shown else "")
 
 
@@ -63,7 +71,11 @@ def split_case(
     snapshot_at: datetime | None = None,
     resolved_at: TimeOrDay | None = None,
 ) -> Case:
-    """An open question's close is still a schedule. A resolved one's can give the answer away."""
+    """Build a case, keeping what a forecaster may see apart from the resolution.
+
+    An open question's close time is its horizon. A resolved question's close time can give the answer
+    away, so it is kept with the resolution.
+    """
     closed_at = close.first if close else None
     if results is None:
         return Case(replace(question, horizon=closed_at), supplied, snapshot_at)
@@ -74,18 +86,19 @@ def split_case(
 
 
 def results_of(winners: Iterable[str], labels: Sequence[str]) -> dict[str, Result]:
+    """Mark each label as won or lost, given the winners."""
     won = set(winners)
     return {label: Result.YES if label in won else Result.NO for label in labels}
 
 
 def is_either_or(question: Question) -> bool:
-    """Two labels of which exactly one wins by their very meaning, such as Yes and No."""
+    """Say whether a question has two labels that are opposites, such as Yes and No."""
     shape = question.shape
     return len(question.labels) == 2 and (shape.kind, shape.basis) == (ShapeKind.ONE_WINS, Basis.LABELS)
 
 
 def merge(datasets: Iterable[Dataset]) -> Dataset:
-    """The union. A question met twice is kept once, resolved if either copy is."""
+    """Merge datasets into one. A question that appears twice is kept once, resolved if either copy is."""
     parts = list(datasets)
     if len(parts) == 1:
         return parts[0]
@@ -97,12 +110,13 @@ def merge(datasets: Iterable[Dataset]) -> Dataset:
             earlier, source = kept.setdefault(_key(case), (case, part.name))
             if earlier is case:
                 continue
-            if differing := _conflict(earlier, case):
+            differing = _conflict(earlier, case)
+            if differing:
                 message = (
-                    f"id: {_named(case)} is in both {source} and {part.name}, with different {differing}"
+                    f"id: {_describe(case)} is in both {source} and {part.name}, with different {differing}"
                 )
                 raise InputError(message, field="id")
-            if _fullness(case) > _fullness(earlier):
+            if _completeness(case) > _completeness(earlier):
                 kept[_key(case)] = case, part.name
     return Dataset(
         name="+".join(dict.fromkeys(part.name for part in parts)),
@@ -114,6 +128,7 @@ def merge(datasets: Iterable[Dataset]) -> Dataset:
 
 
 def _conflict(one: Case, other: Case) -> str | None:
+    """Name the part in which two copies of a case disagree, or return None."""
     # Two people's tables both have a question 1 with outcomes Yes and No.
     if normalize(one.question.title) != normalize(other.question.title):
         return "titles"
@@ -125,7 +140,7 @@ def _conflict(one: Case, other: Case) -> str | None:
     return "prices" if quote and second and quote.prices != second.prices else None
 
 
-def _fullness(case: Case) -> tuple[bool, bool, bool]:
+def _completeness(case: Case) -> tuple[bool, bool, bool]:
     return case.resolution is not None, case.supplied.sources is not None, case.supplied.quote is not None
 
 
@@ -137,5 +152,5 @@ def _key(case: Case) -> _Key:
     return case.question.id, case.snapshot_at
 
 
-def _named(case: Case) -> str:
+def _describe(case: Case) -> str:
     return repr(clip(case.question.id, 120)) + (f" at {iso(case.snapshot_at)}" if case.snapshot_at else "")

@@ -1,4 +1,4 @@
-"""Datasets kept in the store under a name."""
+"""Stores datasets under names, and finds them again."""
 
 import re
 from dataclasses import asdict, dataclass, replace
@@ -6,6 +6,7 @@ from pathlib import Path
 
 from foresay.datasets.cases import abbreviate, merge
 from foresay.datasets.files import DATA_SUFFIXES, exists, stem
+from foresay.datasets.options import DEFAULT_OPTIONS, ReadOptions
 from foresay.datasets.public import PUBLIC
 from foresay.datasets.reading import read_dataset, read_dataset_bytes
 from foresay.domain.errors import InputError
@@ -24,6 +25,8 @@ _INDEX = "datasets"
 
 @dataclass(frozen=True, slots=True)
 class DatasetInfo:
+    """A dataset's name, format, counts and hash, as listings show them."""
+
     name: str
     kind: str
     cases: int
@@ -33,26 +36,30 @@ class DatasetInfo:
 
 
 def dataset_digest(dataset: Dataset) -> str:
-    """The same for the same cases, whatever the dataset is called."""
+    """Hash a dataset's cases. Its name does not affect the hash."""
     return digest(dataset.cases)
 
 
 def describe(dataset: Dataset) -> DatasetInfo:
+    """Count a dataset's resolved and open cases, and hash them."""
     count, resolved = len(dataset.cases), sum(case.resolution is not None for case in dataset.cases)
     return DatasetInfo(dataset.name, dataset.kind, count, resolved, count - resolved, dataset_digest(dataset))
 
 
 def default_name(dataset: Dataset) -> str:
-    """A file's name, such as "My questions (2)", as one that can be stored."""
+    """Make a storable name from a dataset's file name: "My questions (2)" gives "My-questions-2"."""
     return re.sub(r"[^A-Za-z0-9._-]+", "-", without_accents(dataset.name)).strip("._-")[:64] or "dataset"
 
 
 class Catalog:
-    def __init__(self, store: Store) -> None:
+    """Saves and loads named datasets. `options` say how to read the user's own files."""
+
+    def __init__(self, store: Store, options: ReadOptions = DEFAULT_OPTIONS) -> None:
         self.store = store
+        self.options = options
 
     def save(self, name: str, dataset: Dataset) -> DatasetInfo:
-        """Replaces any dataset of that name."""
+        """Store a dataset under a name, replacing any dataset of that name."""
         if checked_name(name, "name").lower() == LIVE:
             raise InputError(f"name: {LIVE!r} is reserved for live forecasts; choose another", field="name")
         dataset = replace(dataset, name=name)
@@ -63,14 +70,14 @@ class Catalog:
         return info
 
     def load(self, name: str) -> Dataset:
-        """A saved dataset, or a dataset file that was copied into the store's folder."""
-        checked_name(name, "dataset")
-        if (dataset := self._stored(name)) is None:
+        """Load a saved dataset, or a dataset file that was copied into the store's folder."""
+        dataset = self._stored(checked_name(name, "dataset"))
+        if dataset is None:
             raise self._unknown(name, "no stored dataset has this name")
         return dataset
 
     def listing(self) -> list[DatasetInfo]:
-        """The saved datasets, from the index alone."""
+        """List the saved datasets without loading them."""
         return [
             DatasetInfo(
                 row.key, row.text("kind"), row.number("cases"), row.number("resolved"), row.number("open"),
@@ -80,27 +87,29 @@ class Catalog:
         ]  # fmt: skip
 
     def names(self) -> list[str]:
-        """Everything that `load` can find, which includes files that were copied in."""
+        """List every name that `load` can find, including files that were copied in."""
         keys = (key.removeprefix(_FOLDER) for key in self.store.blobs.keys(_FOLDER))
         return sorted({stem(key) for key in keys if "/" not in key})
 
     def find(self, reference: str) -> Dataset:
-        """A file or a folder, else a stored name."""
+        """Read the file or folder at a path or, if there is none, load the dataset of that name."""
         if reference and exists(Path(reference)):
-            return read_dataset(Path(reference))
-        if not is_name(reference) or (dataset := self._stored(reference)) is None:
+            return read_dataset(Path(reference), self.options)
+        dataset = self._stored(reference) if is_name(reference) else None
+        if dataset is None:
             raise self._unknown(reference, "no such file, folder or stored dataset")
         return dataset
 
     def _stored(self, name: str) -> Dataset | None:
         for suffix in dict.fromkeys((".json", "", *DATA_SUFFIXES)):
             key = f"{_FOLDER}{name}{suffix}"
-            if (data := self.store.blobs.get(key)) is None:
+            data = self.store.blobs.get(key)
+            if data is None:
                 continue
             # What `save` wrote needs neither the checks nor the size limit of a stranger's file.
             if data.startswith(b'{"format":') and self.store.table.get(_INDEX, name):
                 return decode(Dataset, data)
-            return replace(read_dataset_bytes(self.store.blobs.location(key), data), name=name)
+            return replace(read_dataset_bytes(self.store.blobs.location(key), data, self.options), name=name)
         return None
 
     def _unknown(self, reference: str, problem: str) -> InputError:
@@ -112,6 +121,7 @@ class Catalog:
 
 
 def is_name(reference: str) -> bool:
+    """Say whether text is a valid name for something stored."""
     try:
         return bool(checked_name(reference, "name"))
     except InputError:

@@ -1,4 +1,4 @@
-"""Delimited text as rows, read once for each separator that people use."""
+"""Splits delimited text, such as CSV or TSV, into rows."""
 
 import csv
 import re
@@ -15,15 +15,16 @@ from foresay.domain.errors import InputError
 MAX_LINE_CHARS = 2 * MAX_CELL_CHARS
 
 _LONG_CELL = f"a cell is over the limit of {MAX_CELL_CHARS:,} characters"
-_FIGURE = re.compile(r"\s*\d[\d\s.,/:TZ%+-]*")
+_NUMBER_OR_DATE = re.compile(r"\s*\d[\d\s.,/:TZ%+-]*")
 
 
-def readings(text: str) -> list[Sheet]:
+def candidate_sheets(text: str) -> list[Sheet]:
+    """Return the text as one sheet for each common separator. The caller picks the one with a header."""
     return [Sheet("", partial(_split, text, delimiter), delimiter) for delimiter in ",;\t|"]
 
 
 def _text_lines(text: str) -> Iterator[str]:
-    """Lazily, and not by `splitlines`, which also breaks at characters that a cell may hold."""
+    """Yield the lines one at a time. `splitlines` would also break at characters that a cell may hold."""
     for number, line in enumerate(re.finditer(r"[^\r\n]+(?:\r\n?|\n)?|\r\n?|\n", text), 1):
         if line.end() - line.start() > MAX_LINE_CHARS:
             raise InputError(f"line {number}: is over the limit of {MAX_LINE_CHARS:,} characters")
@@ -43,19 +44,23 @@ def _split(text: str, delimiter: str, checked: bool) -> Iterator[list[str]]:
 
 
 def _check_quotes(text: str, dialect: dict[str, Any]) -> None:
-    """Only strict parsing notices a quote that swallows later rows, but it also refuses harmless things."""
+    """Refuse a quotation mark that swallows later rows.
+
+    Only strict parsing notices one. It also rejects harmless quoting, so its other errors are ignored.
+    """
     spanned: list[str] = []
 
-    def noting() -> Iterator[str]:
+    def recorded_lines() -> Iterator[str]:
         for line in _text_lines(text):
             spanned.append(line)
             yield line
 
-    reader = csv.reader(noting(), strict=True, **dialect)
+    reader = csv.reader(recorded_lines(), strict=True, **dialect)
     for row in count(1):
         spanned.clear()
         try:
-            if (cells := next(reader, None)) is None:
+            cells = next(reader, None)
+            if cells is None:
                 return
             if len(spanned) > 1 and _are_rows(spanned, dialect["delimiter"], len(cells)):
                 raise InputError(f"row {row}: a stray quotation mark joins it to the rows below")
@@ -68,7 +73,10 @@ def _check_quotes(text: str, dialect: dict[str, Any]) -> None:
 
 
 def _are_rows(lines: Sequence[str], delimiter: str, width: int) -> bool:
-    """Two stray quotes make one valid record of several rows: each full, with figures in the same columns."""
+    """Say whether the lines of one record are really separate rows, joined by two stray quotes.
+
+    They are if each is as wide as the record and all have numbers in the same columns.
+    """
     rows = [line.split(delimiter) for line in lines if line.strip()]
-    figures = {tuple(bool(_FIGURE.fullmatch(cell)) for cell in row) for row in rows}
+    figures = {tuple(bool(_NUMBER_OR_DATE.fullmatch(cell)) for cell in row) for row in rows}
     return len(rows) > 1 and len(figures) == 1 and len(rows[0]) == width and any(*figures)

@@ -1,4 +1,4 @@
-"""From a path or an upload to named bytes, within limits. Nothing is ever unpacked to disk."""
+"""Reads files, folders and archives into memory, within size limits. Nothing is unpacked to disk."""
 
 import gzip
 import io
@@ -22,31 +22,35 @@ MAX_FOLDER_BYTES = 500_000_000
 MAX_FILES = 2_000
 MAX_ROWS = 200_000
 
-# Excel saves tab-separated text as .txt. An .xls is taken only so that it is refused by name.
+# Excel saves tab-separated text as .txt.
 DATA_SUFFIXES = (
-    ".json", ".jsonl", ".ndjson", ".csv", ".tsv", ".txt", ".xlsx", ".xls", ".tar.gz", ".tgz", ".gz", ".zip",
+    ".json", ".jsonl", ".ndjson", ".csv", ".tsv", ".txt", ".xlsx", ".xls", ".ods",
+    ".tar.gz", ".tgz", ".gz", ".zip",
 )  # fmt: skip
 ZIP = b"PK\x03\x04"
+XLS = b"\xd0\xcf\x11\xe0"
 _GZIP = b"\x1f\x8b"
-_DAMAGE = (
+_ARCHIVE_ERRORS = (
     OSError, EOFError, ValueError, OverflowError, RuntimeError,
     zlib.error, tarfile.TarError, zipfile.BadZipFile,
 )  # fmt: skip
 
 
 class Unrecognised(InputError):
-    """Not a format that we read, as opposed to a faulty file of one. A folder skips these."""
+    """The file is in no format that Foresay reads. In a folder, such a file is skipped with a warning."""
 
 
 @dataclass(frozen=True, slots=True)
 class File:
+    """A file's bytes, with the name to show in messages."""
+
     name: str
     data: bytes
 
 
 @contextmanager
 def located(place: str) -> Iterator[None]:
-    """Put the file or the row in front of whatever is wrong inside it."""
+    """Prefix any input error raised inside the block with a place, such as a file name or "row 3"."""
     try:
         yield
     except (InputError, ValidationError) as error:
@@ -55,6 +59,7 @@ def located(place: str) -> Iterator[None]:
 
 
 def read_file(path: Path) -> File:
+    """Read a whole file. One that is unreadable or over the size limit raises `InputError`."""
     name = well_formed(str(path))
     try:
         with path.open("rb") as stream:
@@ -68,10 +73,10 @@ def read_file(path: Path) -> File:
 
 
 def read_folder(folder: Path) -> Iterator[File]:
-    """The data files under a folder, in name order, one in memory at a time."""
+    """Read the data files under a folder in name order, one at a time."""
     paths: list[Path] = []
     for root, folders, names in os.walk(folder):
-        folders[:] = [name for name in folders if not _is_litter(name)]
+        folders[:] = [name for name in folders if not _is_hidden(name)]
         paths += [Path(root, name) for name in names if _is_data(name) and Path(root, name).is_file()]
         _check_count(str(folder), len(paths))
     check_size(str(folder), sum(path.stat().st_size for path in paths), MAX_FOLDER_BYTES)
@@ -79,6 +84,7 @@ def read_folder(folder: Path) -> Iterator[File]:
 
 
 def exists(path: Path) -> bool:
+    """Say whether a path exists. A name that is too long to be a path does not."""
     try:
         return path.exists()
     except OSError:
@@ -86,24 +92,31 @@ def exists(path: Path) -> bool:
 
 
 def stem(name: str) -> str:
+    """Return a file's name without its folder and data suffixes: "a/b.csv.gz" gives "b"."""
     base = PurePosixPath(well_formed(name).replace("\\", "/")).name
-    while suffix := next((end for end in DATA_SUFFIXES if base.lower().endswith(end)), None):
-        base = base[: -len(suffix)]
+    while base.lower().endswith(DATA_SUFFIXES):
+        base = base[: -max(len(end) for end in DATA_SUFFIXES if base.lower().endswith(end))]
     return base or "dataset"
 
 
 def check_size(name: str, size: int, limit: int | None = None) -> None:
-    if size > (limit := limit or MAX_BYTES):
+    """Refuse a size in bytes that is over the limit, which is `MAX_BYTES` by default."""
+    limit = limit or MAX_BYTES
+    if size > limit:
         raise InputError(f"{name}: holds more than the limit of {limit / 1e6:g} MB")
 
 
 def check_rows(count: int) -> None:
+    """Refuse a number of rows that is over `MAX_ROWS`."""
     if count > MAX_ROWS:
         raise InputError(f"has more than the limit of {MAX_ROWS:,} rows")
 
 
 def unpacked(file: File) -> Sequence[File]:
-    """The data files in a gzip, tar or zip archive, or else the file itself. Only one level is opened."""
+    """Return the data files in a gzip, tar or zip archive, or else the file itself.
+
+    An archive inside an archive is not opened.
+    """
     try:
         if file.data.startswith(_GZIP):
             with gzip.GzipFile(fileobj=io.BytesIO(file.data)) as stream:
@@ -112,7 +125,7 @@ def unpacked(file: File) -> Sequence[File]:
         if file.data[257:262] == b"ustar" and b"\0" in file.data[:257]:
             return _tar_members(file)
         return _zip_members(file) if file.data.startswith(ZIP) else [file]
-    except _DAMAGE as error:
+    except _ARCHIVE_ERRORS as error:
         raise InputError(f"{file.name}: is a damaged archive ({clip(ascii(error), 100)})") from None
 
 
@@ -123,8 +136,10 @@ def _tar_members(file: File) -> list[File]:
         for count, member in enumerate(archive, 1):
             _check_count(file.name, count)
             # A sparse member is larger than the archive that holds it.
-            check_size(file.name, size := size + max(member.size, 0))
-            if member.isfile() and _is_data(member.name) and (stream := archive.extractfile(member)):
+            size += max(member.size, 0)
+            check_size(file.name, size)
+            stream = archive.extractfile(member) if member.isfile() else None
+            if stream and _is_data(member.name):
                 found.append(File(well_formed(f"{file.name}/{member.name}"), stream.read()))
     return found
 
@@ -132,7 +147,8 @@ def _tar_members(file: File) -> list[File]:
 def _zip_members(file: File) -> list[File]:
     with zipfile.ZipFile(io.BytesIO(file.data)) as archive:
         members = checked_members(archive, file.name)
-        if "[Content_Types].xml" in archive.namelist():
+        # An .xlsx or .ods workbook is a zip too, and is read whole.
+        if {"[Content_Types].xml", "META-INF/manifest.xml"} & set(archive.namelist()):
             return [file]
         return [
             File(f"{file.name}/{member.filename}", archive.open(member).read(member.file_size))
@@ -142,7 +158,7 @@ def _zip_members(file: File) -> list[File]:
 
 
 def checked_members(archive: zipfile.ZipFile, name: str, limit: int | None = None) -> list[zipfile.ZipInfo]:
-    """zipfile stops at a member's declared size, so the declared sizes bound what can come out."""
+    """List a zip's members, refusing an archive that has too many or unpacks to more than the limit."""
     members = archive.infolist()
     _check_count(name, len(members))
     check_size(name, sum(member.file_size for member in members), limit)
@@ -160,9 +176,9 @@ def _check_count(name: str, count: int) -> None:
 def _is_data(name: str) -> bool:
     path = PurePosixPath(name)
     prose = path.name.lower() in ("readme.txt", "license.txt", "notes.txt")
-    return name.lower().endswith(DATA_SUFFIXES) and not prose and not any(map(_is_litter, path.parts))
+    return name.lower().endswith(DATA_SUFFIXES) and not prose and not any(map(_is_hidden, path.parts))
 
 
-def _is_litter(name: str) -> bool:
-    """Hidden files, and what Office and macOS leave beside real ones."""
+def _is_hidden(name: str) -> bool:
+    """Say whether a file is hidden, or is one that Office or macOS leaves beside the real ones."""
     return name.startswith((".", "~$", "__MACOSX"))

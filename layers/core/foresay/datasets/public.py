@@ -1,10 +1,12 @@
-"""The public datasets that can be pulled by name, and whose they are."""
+"""Lists the public datasets that can be pulled by name, with their credits."""
 
 from dataclasses import dataclass
 from enum import Enum, auto
 
 
 class Hub(Enum):
+    """The place where a public dataset is published."""
+
     ARENA_REGISTRY = auto()
     HUGGING_FACE = auto()
     FORECASTBENCH = auto()
@@ -13,6 +15,8 @@ class Hub(Enum):
 
 @dataclass(frozen=True, slots=True)
 class Public:
+    """Says where a public dataset is, what it holds and whom to credit."""
+
     hub: Hub
     about: str
     credit: str
@@ -24,7 +28,7 @@ _INSTITUTE = "Forecasting Research Institute, CC BY-SA 4.0"
 
 HUMAN_QUESTIONS = "forecastbench-2024"
 HUMANS = {f"{HUMAN_QUESTIONS}-{group}": group for group in ("super", "public")}
-"""The names of the human forecasts that come with those questions."""
+"""Maps the name of each set of human forecasts on those questions to its group."""
 
 PUBLIC = {
     "sample-resolved": Public(Hub.ARENA_REGISTRY, "resolved arena events", _ARENA),

@@ -1,4 +1,4 @@
-"""Fetching the public datasets from where their makers publish them."""
+"""Fetches public datasets from where their makers publish them."""
 
 import hashlib
 import re
@@ -32,20 +32,22 @@ def pull(name: str, http: Http, catalog: Catalog, deadline: Deadline) -> Dataset
     """Fetch a public dataset and save it under its name. Any name in the arena's registry will do."""
     name = HUMAN_QUESTIONS if name in HUMANS else checked_name(name, "name")
     hub = PUBLIC[name].hub if name in PUBLIC else Hub.ARENA_REGISTRY
-    hubs = _Hubs(http, deadline)
+    downloader = _Downloader(http, deadline)
     humans = {}
     if hub is Hub.ARENA_REGISTRY:
-        files = [hubs.github(_ARENA, _release_path(name, hubs))]
+        files = [downloader.github(_ARENA, _release_path(name, downloader))]
     elif hub is Hub.HUGGING_FACE:
         size = name.removeprefix("subset-")
-        files = [hubs.hugging_face(f"prophetarena/Prophet-Arena-Subset-{size}", f"subset_data_{size}.csv")]
+        files = [
+            downloader.hugging_face(f"prophetarena/Prophet-Arena-Subset-{size}", f"subset_data_{size}.csv")
+        ]
     elif hub is Hub.FORECASTBENCH:
-        files = [file for due in _resolved_rounds(hubs) for file in _round(due, "llm", hubs)]
+        files = [file for due in _resolved_rounds(downloader) for file in _round(due, "llm", downloader)]
     else:
-        files = list(_round(_HUMAN_ROUND, "human", hubs))
+        files = list(_round(_HUMAN_ROUND, "human", downloader))
         folder = f"datasets/forecast_sets/{_HUMAN_ROUND}/{_HUMAN_ROUND}.ForecastBench"
         for humans_name, group in HUMANS.items():
-            humans[humans_name] = hubs.github(_FORECASTBENCH, f"{folder}.human_{group}_individual.json")
+            humans[humans_name] = downloader.github(_FORECASTBENCH, f"{folder}.human_{group}_individual.json")
     try:
         # An error page in place of a resolution set must not pass for a round that is still open.
         dataset = read_files(name, files, skip_unknown=False)
@@ -58,7 +60,9 @@ def pull(name: str, http: Http, catalog: Catalog, deadline: Deadline) -> Dataset
     return catalog.save(name, dataset)
 
 
-class _Hubs:
+class _Downloader:
+    """Downloads files from GitHub and Hugging Face, with retries and redirects."""
+
     def __init__(self, http: Http, deadline: Deadline) -> None:
         self._http = http
         self._deadline = deadline
@@ -66,7 +70,8 @@ class _Hubs:
     def github(self, repository: str, path: str) -> File:
         where = f"{repository}/main/{quote(path)}"
         data = self.get("github", f"https://raw.githubusercontent.com/{where}").body
-        if pointer := _LFS_POINTER.match(data):
+        pointer = _LFS_POINTER.match(data)
+        if pointer:
             data = self.get("github", f"https://media.githubusercontent.com/media/{where}").body
             if hashlib.sha256(data).hexdigest() != pointer[1].decode():
                 raise ServiceError(f"github sent a copy of {path} that does not match its Git LFS pointer")
@@ -93,7 +98,8 @@ class _Hubs:
     def _once(self, service: str, url: str) -> HttpResponse:
         proxy = self._http.services_url
         if not (proxy and url.startswith(f"{proxy}/")):
-            if (parts := urlsplit(url)).scheme != "https":
+            parts = urlsplit(url)
+            if parts.scheme != "https":
                 raise ServiceError(f"{service} redirected to an address that is not HTTPS")
             origin = f"https://{parts.netloc}"
             url = self._http.url(service, origin, url[len(origin) :])
@@ -106,10 +112,11 @@ class _Hubs:
         return reply if 300 <= reply.status < 400 else reply.ok()
 
 
-def _release_path(name: str, hubs: _Hubs) -> str:
+def _release_path(name: str, downloader: _Downloader) -> str:
+    """Find the path of a dataset's newest release in the arena's registry."""
     unknown = f"name: {name!r} is not a public dataset; choose from"
     try:
-        reply = hubs.get("github", f"https://raw.githubusercontent.com/{_ARENA}/main/registry.json")
+        reply = downloader.get("github", f"https://raw.githubusercontent.com/{_ARENA}/main/registry.json")
     except ServiceError as error:
         if name in PUBLIC:
             raise
@@ -125,13 +132,14 @@ def _release_path(name: str, hubs: _Hubs) -> str:
     raise InputError(f"{unknown} {', '.join({**PUBLIC, **paths})}", field="name")
 
 
-def _resolved_rounds(hubs: _Hubs) -> list[str]:
-    questions = hubs.github_names(_FORECASTBENCH, "datasets/question_sets")
-    resolutions = hubs.github_names(_FORECASTBENCH, "datasets/resolution_sets")
+def _resolved_rounds(downloader: _Downloader) -> list[str]:
+    """List the due dates of the ForecastBench rounds that have a resolution set."""
+    questions = downloader.github_names(_FORECASTBENCH, "datasets/question_sets")
+    resolutions = downloader.github_names(_FORECASTBENCH, "datasets/resolution_sets")
     dues = sorted(name.removesuffix("-llm.json") for name in questions)
     return [due for due in dues if due >= _FIRST_ROUND and f"{due}_resolution_set.json" in resolutions]
 
 
-def _round(due: str, audience: str, hubs: _Hubs) -> Iterator[File]:
-    yield hubs.github(_FORECASTBENCH, f"datasets/question_sets/{due}-{audience}.json")
-    yield hubs.github(_FORECASTBENCH, f"datasets/resolution_sets/{due}_resolution_set.json")
+def _round(due: str, audience: str, downloader: _Downloader) -> Iterator[File]:
+    yield downloader.github(_FORECASTBENCH, f"datasets/question_sets/{due}-{audience}.json")
+    yield downloader.github(_FORECASTBENCH, f"datasets/resolution_sets/{due}_resolution_set.json")

@@ -1,4 +1,4 @@
-"""Any dataset file, folder or upload as a `Dataset`. The format is told by the content."""
+"""Reads a file, a folder or an upload as a `Dataset`, telling the format from the content."""
 
 from collections.abc import Iterable
 from dataclasses import replace
@@ -20,6 +20,7 @@ from foresay.datasets.formats import own_table, subset
 from foresay.datasets.formats.arena import is_event, read_arena
 from foresay.datasets.formats.forecastbench import Sets, is_set
 from foresay.datasets.formats.stored import is_stored, read_stored
+from foresay.datasets.options import DEFAULT_OPTIONS, ReadOptions
 from foresay.datasets.syntax import is_json, read_json, records
 from foresay.datasets.tables import content_of, read_table
 from foresay.domain.errors import InputError
@@ -27,28 +28,38 @@ from foresay.domain.question import Dataset
 from foresay.domain.text import well_formed
 
 
-def read_dataset(path: Path) -> Dataset:
+def read_dataset(path: Path, options: ReadOptions = DEFAULT_OPTIONS) -> Dataset:
+    """Read a file or a folder as one dataset, named after it."""
     if exists(path) and path.is_dir():
-        dataset = read_files(well_formed(str(path)), read_folder(path))
+        dataset = read_files(well_formed(str(path)), read_folder(path), options)
         return replace(dataset, name=stem(path.resolve().name))
     file = read_file(path)
-    return read_dataset_bytes(file.name, file.data)
+    return read_dataset_bytes(file.name, file.data, options)
 
 
-def read_dataset_bytes(name: str, data: bytes) -> Dataset:
+def read_dataset_bytes(name: str, data: bytes, options: ReadOptions = DEFAULT_OPTIONS) -> Dataset:
+    """Read a file's bytes, such as an upload, as a dataset named after the file."""
     name = well_formed(name)
     check_size(name, len(data))
-    return replace(read_files(name, [File(name, data)]), name=stem(name))
+    return replace(read_files(name, [File(name, data)], options), name=stem(name))
 
 
-def read_files(name: str, files: Iterable[File], *, skip_unknown: bool = True) -> Dataset:
-    """The union of some files. One of no known format is skipped, with a warning, if another is read."""
+def read_files(
+    name: str, files: Iterable[File], options: ReadOptions = DEFAULT_OPTIONS, *, skip_unknown: bool = True
+) -> Dataset:
+    """Read several files and merge them into one dataset.
+
+    With `skip_unknown`, a file of no known format is skipped with a warning, provided that another is read.
+    """
     parts, sets = [], Sets()
+    notes: list[str] = []
+    options = replace(options, warn=options.warn or notes.append)
     skipped: list[tuple[str, Unrecognised]] = []
     for file in (member for packed in files for member in unpacked(packed)):
         try:
             with located(file.name):
-                if part := _read(file, sets):
+                part = _read(file, sets, options)
+                if part:
                     parts.append(replace(part, name=file.name))
         except Unrecognised as error:
             if not skip_unknown:
@@ -62,15 +73,14 @@ def read_files(name: str, files: Iterable[File], *, skip_unknown: bool = True) -
     if not dataset.cases:
         reasons = "".join(f"; {count:,} left out: {reason}" for reason, count in dataset.left_out.items())
         raise InputError(f"{name}: holds no questions{reasons}")
-    notes = (
-        [f"skipped, being of no known format: {abbreviate([path for path, _ in skipped])}"] if skipped else []
-    )
+    if skipped:
+        notes.append(f"skipped, being of no known format: {abbreviate([path for path, _ in skipped])}")
     return replace(dataset, name=name, warnings=(*dataset.warnings, *notes))
 
 
-def _read(file: File, sets: Sets) -> Dataset | None:
-    """None for a ForecastBench set, which means something only beside the others."""
-    content = content_of(file.data)
+def _read(file: File, sets: Sets, options: ReadOptions) -> Dataset | None:
+    """Read one file. A ForecastBench set is added to `sets`, to be joined later, and gives None."""
+    content = content_of(file, options)
     if isinstance(content, bytes) or not is_json(content):
         table = read_table(content, subset.LAYOUT, own_table.LAYOUT)
         reader = subset.read_subset if table.layout is subset.LAYOUT else own_table.read_own_table

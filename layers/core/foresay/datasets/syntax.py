@@ -1,7 +1,6 @@
-"""From bytes to values: encodings, JSON, JSON lines, Python reprs and written probabilities."""
+"""Parses the text of data files: JSON, JSON lines, Python literals and written probabilities."""
 
 import ast
-import codecs
 import json
 import re
 from collections import Counter
@@ -9,6 +8,8 @@ from decimal import Decimal
 from typing import Any
 
 from foresay.datasets.files import Unrecognised, check_rows, located
+from foresay.datasets.options import DEFAULT_OPTIONS, ReadOptions
+from foresay.domain.encoding import NotTextError, decode_bytes
 from foresay.domain.errors import InputError
 from foresay.domain.text import normalize
 
@@ -16,29 +17,21 @@ MAX_DEPTH = 32
 MAX_JSON_ITEMS = 5_000_000
 MAX_CELL_CHARS = 2_000_000
 
-# UTF-32's little-endian mark begins with UTF-16's, so it comes first.
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"), (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"), (codecs.BOM_UTF16_BE, "utf-16"),
-)  # fmt: skip
-_OLD_EXCEL = b"\xd0\xcf\x11\xe0"
-# Western text has no long runs of high bytes, and nothing that is valid UTF-8 beside what is not.
-_NOT_WESTERN = re.compile(rb"[\xc0-\xff]{4}|[\x80-\xff]{6}|[\xc2\xc3][\x80-\xbf]|\xe2\x80[\x80-\xbf]")
-_CONTROL = re.compile(r"[\x01-\x08\x0e-\x19]")
 _JSON_START = re.compile(r'\s*(?:\{\s*(?:["\'}]|$)|\[\s*(?:[\[\]{]|$))')
 _PROBABILITY = re.compile(r"\+?(\d{1,9}(?:[.,]\d{0,40})?|[.,]\d{1,40})(e[-+]?\d{1,3})?\s*(%?)", re.IGNORECASE)
 
 
-def read_text(data: bytes) -> str:
-    if data.startswith(_OLD_EXCEL):
-        raise Unrecognised("is an .xls or a password-protected workbook; save it as plain .xlsx or CSV")
+def read_text(data: bytes, options: ReadOptions = DEFAULT_OPTIONS, name: str = "the file") -> str:
+    """Decode a data file, dropping any byte order mark, NUL padding and code fence.
+
+    If the encoding had to be guessed, `options.warn` gets a line that says so about `name`.
+    """
     try:
-        text = data.decode(_encoding(data))
-    except UnicodeError:
-        text = _western(data)
-    # Fixed-width exports pad their cells with NULs, but no text has the other control characters too.
-    if "\0" in text and _CONTROL.search(text):
-        raise Unrecognised("is not a text file or an .xlsx workbook")
+        text, guessed = decode_bytes(data, options.encoding)
+    except NotTextError:
+        raise Unrecognised("is not a text file or a workbook; if it is text, give its --encoding") from None
+    if guessed and options.warn:
+        options.warn(f"{name}: is not Unicode, so it was read as {guessed}; --encoding overrides that")
     text = _unfenced(text.replace("\0", "").lstrip("\ufeff").rstrip("\x1a"))
     if not text.strip():
         raise Unrecognised("is empty")
@@ -48,40 +41,18 @@ def read_text(data: bytes) -> str:
 
 
 def _unfenced(text: str) -> str:
-    """Text copied from a chat comes in a code fence. Its first line stays, blank, so that numbers hold."""
+    """Remove the code fence around text copied from a chat, keeping the line numbers as they were."""
     opening = re.match(r"\s*```\w*", text)
     return text[opening.end() :].rstrip().removesuffix("```") if opening else text
 
 
-def _encoding(data: bytes) -> str:
-    for mark, encoding in _MARKS:
-        if data.startswith(mark):
-            return encoding
-    head = data[:200]
-    if head[1::2].count(0) > len(head) // 4:
-        return "utf-16-le"
-    return "utf-16-be" if head[::2].count(0) > len(head) // 4 else "utf-8"
-
-
-def _western(data: bytes) -> str:
-    if b"\0" in data:
-        raise Unrecognised("is not a text file or an .xlsx workbook")
-    try:
-        if not (foreign := _NOT_WESTERN.search(data)):
-            return data.decode("cp1252")
-        position = foreign.start()
-    except UnicodeDecodeError as error:
-        position = error.start
-    line = data.count(b"\n", 0, position) + 1
-    raise InputError(f"line {line}: is not all UTF-8, UTF-16 or Windows-1252; save the file as UTF-8")
-
-
 def is_json(text: str) -> bool:
+    """Say whether text starts like a JSON object or list."""
     return bool(_JSON_START.match(text))
 
 
 def read_json(text: str) -> list[tuple[int, Any]]:
-    """Each top-level value with the line that it starts on: one for a document, many for JSON lines."""
+    """Parse a JSON document or JSON lines into (line number, value) pairs, one for each top-level value."""
     # Commas bound the number of items before any is built.
     if text.count(",") > MAX_JSON_ITEMS:
         raise InputError(f"has more than the limit of {MAX_JSON_ITEMS:,} comma-separated items")
@@ -110,7 +81,10 @@ def read_json(text: str) -> list[tuple[int, Any]]:
 
 
 def records(values: list[tuple[int, Any]], wrapper: str) -> list[tuple[str, Any]]:
-    """The rows of a JSON file with their places: its lines, its list, or the list under `wrapper`."""
+    """Return the rows of a JSON file, each with its place, such as "line 3" or "row 3".
+
+    The rows are the file's lines, its top-level list, or the list under the key `wrapper`.
+    """
     whole = values[0][1] if len(values) == 1 else None
     rows = whole.get(wrapper) if isinstance(whole, dict) else whole
     if not isinstance(rows, list):
@@ -142,7 +116,7 @@ def _too_deep() -> InputError:
 
 
 def read_literal(text: str) -> Any:
-    """A cell of JSON or of a Python repr. The repr is only parsed: nothing in it runs."""
+    """Parse a cell that holds JSON or a Python literal. Nothing in the cell is run."""
     try:
         try:
             value = json.loads(text)
@@ -176,13 +150,17 @@ def _literal(node: ast.expr | None, depth: int) -> Any:
 
 
 def is_blank(number: str) -> bool:
-    """Empty, or a missing number as R, pandas and people write it."""
+    """Say whether a cell is empty or marks a missing number, as "NA" and "nan" do."""
     return normalize(number) in ("", "na", "n/a", "nan", "null")
 
 
 def read_probability(text: str, field: str = "probability") -> float:
-    """0.45, 0,45 or 45%. A bare 45 is refused: if it were a percentage, 1 could be either."""
-    if found := _PROBABILITY.fullmatch(normalize(text)):
+    """Parse a probability written as 0.45, 0,45 or 45%.
+
+    A bare 45 is refused: if bare numbers could be percentages, 1 would be ambiguous.
+    """
+    found = _PROBABILITY.fullmatch(normalize(text))
+    if found:
         # In binary, 57 / 100 is not the 0.57 that a clean file gives.
         value = Decimal(found[1].replace(",", ".") + (found[2] or "")).scaleb(-2 if found[3] else 0)
         if value <= 1:

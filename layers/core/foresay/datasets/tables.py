@@ -1,4 +1,4 @@
-"""A table as people save it: CSV, TSV or xlsx, with its header anywhere near the top."""
+"""Reads a table from delimited text or a workbook, finding its header among the first rows."""
 
 import re
 import unicodedata
@@ -6,8 +6,9 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from itertools import islice
 
-from foresay.datasets.delimited import readings
-from foresay.datasets.files import ZIP, Unrecognised, check_rows
+from foresay.datasets.delimited import candidate_sheets
+from foresay.datasets.files import XLS, ZIP, File, Unrecognised, check_rows
+from foresay.datasets.options import DEFAULT_OPTIONS, ReadOptions
 from foresay.datasets.syntax import read_text
 from foresay.datasets.workbook import MAX_COLUMNS, Sheet, read_sheets
 from foresay.domain.errors import InputError
@@ -18,13 +19,15 @@ HEADER_WITHIN = 50
 _FORMULA = r"'*\s*[=+\-@＝＋－＠]|'*[\t\r]"
 _SHEET_ERROR = re.compile(r"#(?:N/A|REF!|VALUE!|DIV/0!|NAME\?|NUM!|NULL!|SPILL!)")
 _BARE_NUMBER = re.compile(r"(?:^|(?<=\|))\s*(\d{0,9}[.,]?\d{1,40})\s*(?=\||$)")
-_EDGES = "\u200b\u200e\u200f\u2060\ufeff"
+_INVISIBLE = "\u200b\u200e\u200f\u2060\ufeff"
 
 
 @dataclass(frozen=True, slots=True)
 class Layout:
+    """Describes one kind of table: its columns, and which of them are required."""
+
     columns: Mapping[str, tuple[str, ...]]
-    """Each column, with the other names that it goes by."""
+    """Maps each column's name to its aliases."""
     required: tuple[str, ...]
     shares: tuple[str, ...] = ()
     """The columns that hold probabilities."""
@@ -32,15 +35,18 @@ class Layout:
 
 @dataclass(frozen=True, slots=True)
 class Line:
+    """One row of a table. `line["title"]` is its cell in that column, or "" if there is none."""
+
     place: str
     cells: dict[str, str]
     torn: tuple[str, ...] = ()
-    """Columns whose 0 may be the start of a decimal that a separating comma cut in two."""
+    """The columns that hold 0 before a cell of digits, as when 0,45 is split at its comma."""
 
     def __getitem__(self, column: str) -> str:
         return self.cells.get(column, "")
 
     def need(self, column: str) -> str:
+        """Return the cell in a column, refusing an empty one."""
         if not self[column]:
             raise InputError(f"{column}: is empty", field=column)
         return self[column]
@@ -48,6 +54,8 @@ class Line:
 
 @dataclass(frozen=True, slots=True)
 class Table:
+    """The rows of a table, with the layout that its header matched."""
+
     layout: Layout
     lines: list[Line]
     ignored: tuple[str, ...]
@@ -71,32 +79,40 @@ class _Header:
 
 
 def guarded(text: str) -> str:
-    """An apostrophe keeps a spreadsheet from running text that starts like a formula."""
+    """Put an apostrophe before text that starts like a formula, so that a spreadsheet will not run it."""
     return f"'{text}" if re.match(_FORMULA, text) else text
 
 
 def unguarded(text: str) -> str:
+    """Remove the apostrophe that `guarded` added."""
     return text[1:] if text.startswith("'") and re.match(_FORMULA, text[1:]) else text
 
 
-def content_of(data: bytes) -> bytes | str:
-    """A workbook stays bytes. Anything else must be text."""
-    return data if data.startswith(ZIP) else read_text(data)
+def content_of(file: File, options: ReadOptions = DEFAULT_OPTIONS) -> bytes | str:
+    """Return a workbook's bytes as they are, and any other file as text."""
+    return file.data if file.data.startswith((ZIP, XLS)) else read_text(file.data, options, file.name)
 
 
 def read_table(content: bytes | str, *layouts: Layout) -> Table:
-    """The rows under the first header that fits a layout. In a workbook, those of every sheet that has it."""
-    sheets = read_sheets(content) if isinstance(content, bytes) else readings(content)
+    """Read the rows under the first header that fits one of the layouts.
+
+    In a workbook, every sheet that has such a header is read.
+    """
+    sheets = read_sheets(content) if isinstance(content, bytes) else candidate_sheets(content)
     headed = [(sheet, header) for sheet in sheets if (header := _find_header(sheet, layouts))]
     fitting = [(sheet, header) for sheet, header in headed if not header.missing]
     if not fitting:
         raise _no_header([header for _, header in headed], layouts)
     first = fitting[0][1]
-    alike = [(sheet, header) for sheet, header in fitting if header.layout is first.layout]
-    chosen = alike if isinstance(content, bytes) else alike[:1]
+    chosen = [(sheet, header) for sheet, header in fitting if header.layout is first.layout]
     if isinstance(content, bytes):
         _refuse_near_misses(headed, first)
-    lines = [line for sheet, header in chosen for line in _with_shares(list(_lines(sheet, header)), header)]
+    else:
+        # These are one text split on different separators, so only the first counts.
+        chosen = chosen[:1]
+    lines = [
+        line for sheet, header in chosen for line in _check_probabilities(list(_lines(sheet, header)), header)
+    ]
     check_rows(len(lines))
     used = {positions[0] for positions in first.positions.values()}
     ignored = tuple(cell for at, cell in enumerate(first.cells) if cell and at not in used)
@@ -104,7 +120,7 @@ def read_table(content: bytes | str, *layouts: Layout) -> Table:
 
 
 def _refuse_near_misses(headed: list[tuple[Sheet, _Header]], first: _Header) -> None:
-    """A sheet that lacks only a required column was meant to be read."""
+    """Refuse a sheet that lacks only a required column, since its author meant it to be read."""
     for sheet, header in headed:
         if header.missing and first.positions.keys() <= {*header.positions, *header.missing}:
             lacks = ", ".join(header.missing)
@@ -114,7 +130,7 @@ def _refuse_near_misses(headed: list[tuple[Sheet, _Header]], first: _Header) -> 
 
 
 def _find_header(sheet: Sheet, layouts: Iterable[Layout]) -> _Header | None:
-    """The first row with every required column, or else the nearest miss."""
+    """Find the first row that has every required column, or else the row that comes closest."""
     nearest = None
     for row, cells in enumerate(islice(sheet.rows(False), HEADER_WITHIN), 1):
         keys = [_key(cell) for cell in cells[:MAX_COLUMNS]]
@@ -130,10 +146,11 @@ def _find_header(sheet: Sheet, layouts: Iterable[Layout]) -> _Header | None:
 
 
 def _match(keys: list[str], layout: Layout) -> dict[str, list[int]]:
-    """A column's own name wins over its other names."""
+    """Find the positions of each column in a header. A column's own name wins over its aliases."""
     found = {}
     for column, others in layout.columns.items():
-        if key := next((key for key in map(_key, (column, *others)) if key in keys), None):
+        key = next((key for key in map(_key, (column, *others)) if key in keys), None)
+        if key:
             found[column] = [at for at, written in enumerate(keys) if written == key]
     return found
 
@@ -143,7 +160,7 @@ def _key(header: str) -> str:
 
 
 def _clean(cell: str) -> str:
-    cell = cell.strip().strip(_EDGES).strip().replace("\r\n", "\n")
+    cell = cell.strip().strip(_INVISIBLE).strip().replace("\r\n", "\n")
     return unguarded(cell if cell.isascii() else unicodedata.normalize("NFC", cell).replace("\xa0", " "))
 
 
@@ -187,8 +204,8 @@ def _torn(cells: list[str], header: _Header) -> tuple[str, ...]:
     return tuple(column for column, pair in pairs if len(pair) == 2 and pair[0] == "0" and pair[1].isdigit())
 
 
-def _with_shares(lines: list[Line], header: _Header) -> list[Line]:
-    """Only a whole column shows what its bare numbers mean."""
+def _check_probabilities(lines: list[Line], header: _Header) -> list[Line]:
+    """Refuse split decimals, and read bare numbers as percentages under a header with "%"."""
     for column in header.shares:
         _refuse_torn_decimals(lines, column)
         if "%" in header.cells[header.positions[column][0]]:

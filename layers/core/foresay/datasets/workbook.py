@@ -1,96 +1,123 @@
-"""The sheets of an .xlsx workbook as rows of text. openpyxl parses through defusedxml."""
+"""Reads the visible sheets of an .xlsx, .xls or .ods workbook as rows of text."""
 
 import io
 import re
 import zipfile
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from datetime import datetime, time
+from datetime import date
 from decimal import Decimal
-from typing import Any
+from functools import partial, reduce
+from xml.etree import ElementTree
 
-from foresay.datasets.files import check_rows, checked_members
+from foresay.datasets.files import ZIP, check_rows, checked_members
 from foresay.domain.errors import InputError
 from foresay.domain.text import clip
 
 MAX_COLUMNS = 200
 MAX_XML_BYTES = 30_000_000
 MAX_CELLS = 2_000_000
-_NO_VALUE = "#N/A"
+
+# These match an .xlsx cell that is not empty. Some programs write a namespace prefix, as in <x:c>.
+_ADDRESS = re.compile(rb'<(?:\w+:)?c(?=[^<>]*?\sr="([A-Z]{1,3})(\d{1,9})")[^<>]*(?<!/)>')
+_CELL = re.compile(
+    rb"<(?P<ns>(?:\w+:)?)c(?P<attributes>\s[^<>]*)(?<!/)>\s*+(?P<formula><(?P=ns)f\b[^<]*+(?:</(?P=ns)f>)?)?"
+    rb"\s*+(?:<(?P=ns)v>(?P<value>[^<]*)</(?P=ns)v>|<(?P=ns)v ?/>)?\s*+</(?P=ns)c>"
+)
 
 
 @dataclass(frozen=True, slots=True)
 class Sheet:
+    """One grid of text: a sheet of a workbook, or a text file split on one separator."""
+
     prefix: str
-    """What names the sheet in front of a row number."""
+    """Names the sheet in messages, in front of the row number."""
     rows: Callable[[bool], Iterable[list[str]]]
-    """Its argument says whether to refuse faulty syntax, which a mere look for the header must not."""
+    """Gives the rows. Pass True to refuse faulty quoting, or False when only looking for the header."""
     delimiter: str = ""
 
 
 def read_sheets(data: bytes) -> list[Sheet]:
+    """Read every visible sheet. A damaged, encrypted or oversized workbook raises `InputError`."""
+    from python_calamine import SheetVisibleEnum, load_workbook
+
+    grids: dict[str, list[list[str]]] = {}
+    rows = cells = 0
     try:
-        with zipfile.ZipFile(io.BytesIO(data)) as archive:
-            checked_members(archive, "the workbook, unpacked", MAX_XML_BYTES)
-        grids = _grids(data, saved_values=False)
-        if any(cell is None for grid in grids.values() for row in grid for cell in row):
-            _fill_formulas(grids, _grids(data, saved_values=True))
-    except InputError:
+        book = load_workbook(io.BytesIO(_prepared(data) if data.startswith(ZIP) else data))
+        for name in (each.name for each in book.sheets_metadata if each.visible == SheetVisibleEnum.Visible):
+            sheet = book.get_sheet_by_name(name)
+            last_row, last_column = sheet.end or (-1, -1)
+            rows, cells = rows + last_row + 1, cells + (last_row + 1) * (last_column + 1)
+            _check_size(rows, cells)
+            grids[name] = [list(map(_text, row[:MAX_COLUMNS])) for row in sheet.to_python(False)]
+    except (InputError, KeyboardInterrupt):
         raise
-    except Exception as error:  # noqa: BLE001 - openpyxl raises whatever its parsers meet
-        raise InputError(f"is not a readable .xlsx workbook ({clip(ascii(error), 100)})") from None
-    return [_sheet(f"sheet {title!r}, " if len(grids) > 1 else "", grid) for title, grid in grids.items()]
+    except BaseException as error:  # noqa: BLE001 - a panic in calamine's Rust code is not an Exception
+        problem = f"is not a readable .xlsx, .xls or .ods workbook ({clip(ascii(error), 100)})"
+        raise InputError(f"{problem}; save it as plain .xlsx or CSV") from None
+    return [_sheet(f"sheet {name!r}, " if len(grids) > 1 else "", grid) for name, grid in grids.items()]
 
 
-_Grid = list[list[str | None]]
-"""None stands for a formula."""
+def _sheet(prefix: str, grid: list[list[str]]) -> Sheet:
+    return Sheet(prefix, lambda _: grid)
 
 
-def _sheet(prefix: str, grid: _Grid) -> Sheet:
-    return Sheet(prefix, lambda _: ([cell or "" for cell in row] for row in grid))
-
-
-def _grids(data: bytes, *, saved_values: bool) -> dict[str, _Grid]:
-    from openpyxl import load_workbook
-
-    book = load_workbook(io.BytesIO(data), read_only=True, data_only=saved_values, keep_links=False)
-    grids: dict[str, _Grid] = {}
-    count = cells = 0
-    for sheet in book.worksheets:
-        if sheet.sheet_state != "visible":
-            continue
-        # The size that a sheet declares is often wrong, in either direction.
-        sheet.reset_dimensions()
-        grid = grids[sheet.title] = []
-        for row in sheet.iter_rows():
-            check_rows(count := count + 1)
-            # One cell in the last column makes a row of sixteen thousand.
-            if (cells := cells + len(row)) > MAX_CELLS:
-                raise InputError(f"has more than the limit of {MAX_CELLS:,} cells")
-            grid.append([_text(cell, saved_values) for cell in row[:MAX_COLUMNS]])
-    return grids
-
-
-def _fill_formulas(grids: dict[str, _Grid], saved: dict[str, _Grid]) -> None:
-    """A formula that no spreadsheet has yet worked out must not pass for a blank cell."""
-    for title, grid in grids.items():
-        for row, values in zip(grid, saved[title], strict=True):
-            for at in (at for at, cell in enumerate(row) if cell is None):
-                row[at] = _NO_VALUE if values[at] is None else values[at]
-
-
-def _text(cell: Any, saved_values: bool) -> str | None:
-    value = cell.value
-    if cell.data_type == "f":
-        return None
-    if value is None:
-        return None if saved_values and cell.data_type != "str" else ""
-    if isinstance(value, datetime):
-        # Midnight is how a workbook holds a day, unless the cell shows the hour.
-        whole_day = value.time() == time() and "h" not in cell.number_format.lower()
-        return value.date().isoformat() if whole_day else value.isoformat()
-    if cell.data_type == "n" and "%" in cell.number_format:
-        # A quoted or escaped sign is only decoration, and does not scale.
-        scaled = not re.search(r'\\%|"[^"]*%', cell.number_format)
-        return f"{Decimal(f'{value:.15g}').scaleb(2 * scaled):f}%"
+def _text(value: object) -> str:
+    if isinstance(value, date):
+        return value.isoformat()
     return f"{value:.15g}" if isinstance(value, float) else str(value)
+
+
+def _check_size(rows: int, cells: int) -> None:
+    check_rows(rows)
+    if cells > MAX_CELLS:
+        raise InputError(f"has more than the limit of {MAX_CELLS:,} cells")
+
+
+def _prepared(data: bytes) -> bytes:
+    """Check a zipped workbook's limits, and copy it with the cells that calamine misreads turned to text."""
+    with zipfile.ZipFile(io.BytesIO(data)) as archive:
+        members = checked_members(archive, "the workbook, unpacked", MAX_XML_BYTES)
+        parts = {member.filename: archive.open(member).read(member.file_size) for member in members}
+    if any(b"<!ENTITY" in xml for name, xml in parts.items() if name.endswith(".xml")):
+        raise ValueError("it declares XML entities")
+    styles = ElementTree.fromstring(parts.get("xl/styles.xml", b"<none/>"))
+    codes = {each.get("numFmtId"): each.get("formatCode", "") for each in styles.iterfind("{*}numFmts/*")}
+    codes = {"9": "0%", "10": "0.00%", **codes}
+    formats = [codes.get(each.get("numFmtId"), "") for each in styles.iterfind("{*}cellXfs/*")]
+    spell_out = partial(_spell_out, {b"%d" % style: code for style, code in enumerate(formats)})
+    copy = io.BytesIO()
+    with zipfile.ZipFile(copy, "w") as archive:
+        for name, xml in parts.items():
+            _check_extent(xml)
+            archive.writestr(name, _CELL.sub(spell_out, xml) if name.endswith(".xml") else xml)
+    return copy.getvalue()
+
+
+def _check_extent(xml: bytes) -> None:
+    """Refuse an .xlsx sheet with a far-off cell, since calamine allocates the whole rectangle up to it."""
+    height = width = 0
+    for cell in _ADDRESS.finditer(xml):
+        column = reduce(lambda number, letter: 26 * number + letter - ord("A") + 1, cell[1], 0)
+        height, width = max(height, int(cell[2])), max(width, column)
+    _check_size(height, height * width)
+
+
+def _spell_out(formats: dict[bytes, str], cell: re.Match[bytes]) -> bytes:
+    """Rewrite an error, an uncalculated formula or a percentage as a text cell.
+
+    Calamine gives the first two as blanks, which would pass for an open question, and 57% as a bare 0.57.
+    """
+    attributes = dict(re.findall(rb'\s(\w+)="([^"]*)"', cell["attributes"]))
+    kind, value, code = attributes.get(b"t", b"n"), cell["value"], formats.get(attributes.get(b"s", b"0"), "")
+    if kind == b"e" or (cell["formula"] and not value and kind != b"str"):
+        text = value or b"#N/A"
+    elif kind == b"n" and value and "%" in code:
+        # A quoted or escaped sign is only decoration, and does not scale.
+        scale = 0 if re.search(r'\\%|"[^"]*%', code) else 2
+        text = f"{Decimal(_text(float(value))).scaleb(scale):f}%".encode()
+    else:
+        return cell[0]
+    address = b' r="%s"' % attributes[b"r"] if b"r" in attributes else b""
+    return b'<c%s t="str"><v>%s</v></c>' % (address, text)

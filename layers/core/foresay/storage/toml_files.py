@@ -1,9 +1,11 @@
-"""TOML tables that ship with the package and that a user's file in the store extends."""
+"""Reads the text and TOML files that ship with the package, and the user's files that extend them."""
 
+import logging
 import tomllib
 from importlib.resources import files
 from typing import Any
 
+from foresay.domain.encoding import decode_bytes
 from foresay.domain.errors import InputError
 from foresay.storage.protocols import Blobs
 
@@ -11,19 +13,23 @@ USER_TABLES = ("models.toml", "dashboards.toml")
 
 
 def packaged_text(package: str, name: str) -> str:
+    """Read a text file that ships inside a package."""
     return files(package).joinpath(name).read_text(encoding="utf-8")
 
 
 def decode_text(data: bytes, origin: str) -> str:
-    """UTF-8, or the UTF-16 that Windows tools write, with Unix line ends."""
+    """Decode a user's settings or prompt file, with Unix line ends. `origin` names it in messages."""
     try:
-        text = data.decode("utf-16" if data[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig")
-    except UnicodeDecodeError:
-        raise InputError(f"{origin}: is not UTF-8 text; save it as UTF-8") from None
+        text, guessed = decode_bytes(data)
+    except InputError as error:
+        raise InputError(f"{origin}: {error}") from None
+    if guessed:
+        logging.getLogger(__name__).warning("%s: was read as %s; save it as UTF-8", origin, guessed)
     return text.replace("\r\n", "\n")
 
 
 def read_toml(text: str, origin: str) -> dict[str, Any]:
+    """Parse TOML text. `origin` names the file in errors."""
     try:
         return tomllib.loads(text)
     except (tomllib.TOMLDecodeError, RecursionError) as error:
@@ -31,5 +37,7 @@ def read_toml(text: str, origin: str) -> dict[str, Any]:
 
 
 def user_table(blobs: Blobs, name: str) -> dict[str, Any]:
+    """Read one of the user's TOML files from the store. A missing file gives an empty table."""
     origin = blobs.location(name)
-    return read_toml(decode_text(blobs.get(name) or b"", origin), origin)
+    data = blobs.get(name)
+    return read_toml(decode_text(data, origin), origin) if data else {}

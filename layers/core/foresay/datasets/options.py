@@ -1,0 +1,26 @@
+"""The choices that a user can make about how files are read."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from foresay.domain.errors import InputError
+
+
+@dataclass(frozen=True, slots=True)
+class ReadOptions:
+    """Says how to read a user's files. By default everything is detected."""
+
+    encoding: str | None = None
+    """The encoding of text files, such as "cp1250"."""
+    warn: Callable[[str], None] | None = None
+    """Receives each warning about a guessed encoding. Without it, a dataset keeps them in `warnings`."""
+
+    def __post_init__(self) -> None:
+        try:
+            "a".encode(self.encoding or "utf-8")
+        except (LookupError, ValueError):
+            message = f"encoding: {self.encoding!r} is not a text encoding such as utf-8 or cp1250"
+            raise InputError(message, field="encoding") from None
+
+
+DEFAULT_OPTIONS = ReadOptions()

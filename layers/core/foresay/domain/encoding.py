@@ -1,0 +1,33 @@
+"""Turns the bytes of a user's file into text."""
+
+from foresay.domain.errors import InputError
+
+# What spreadsheets and editors save in. Each further candidate makes a short file easier to misread.
+_UNICODE = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32")
+_WINDOWS = ("cp1250", "cp1251", "cp1252", "cp1253", "cp1254", "cp1255", "cp1256")
+_EAST_ASIAN = ("cp932", "cp949", "gb18030", "big5hkscs")
+
+
+class NotTextError(InputError):
+    """The bytes are not text in any encoding, as with an image."""
+
+
+def decode_bytes(data: bytes, encoding: str | None = None) -> tuple[str, str | None]:
+    """Decode a file in the given encoding, or else in the one that chardet detects.
+
+    Returns the text, and the encoding's name if it was a guess, which is when the file is not Unicode.
+    """
+    import chardet
+
+    candidates = _UNICODE + _WINDOWS + _EAST_ASIAN
+    taken = encoding or chardet.detect(
+        data, max_bytes=len(data) + 1, include_encodings=candidates, compat_names=False
+    )["encoding"]  # fmt: skip
+    if taken is None:
+        raise NotTextError("is not a text file")
+    try:
+        text = data.decode(taken)
+    except UnicodeError as error:
+        line = data.count(b"\n", 0, getattr(error, "start", 0)) + 1
+        raise InputError(f"line {line}: is not valid {taken}; save the file as UTF-8") from None
+    return text, None if encoding or taken in _UNICODE else taken
