@@ -159,7 +159,9 @@ def test_past_the_daily_cap_it_still_answers_and_tomorrow_it_spends_again(api, k
 
 
 @pytest.mark.parametrize("trouble", ["fails", "hangs"])
-def test_a_store_in_trouble_costs_no_answer(api, keys, world, configure, monkeypatch, caplog, trouble):
+def test_a_failing_store_does_not_prevent_an_answer(
+    api, keys, world, configure, monkeypatch, caplog, trouble
+):
     keys("anthropic", "tavily")
     configure(FORESAY_DEADLINE_S=1.5)
     client = api()
@@ -210,7 +212,7 @@ def test_a_fault_in_any_one_service_gives_a_true_status_in_time(api, keys, world
             assert reply["status"] == ("fallback" if reason == "model_failed" else "degraded"), service
 
 
-def test_seeded_chaos_everywhere(api, keys, world, configure):
+def test_random_faults_in_every_service_still_give_an_answer(api, keys, world, configure):
     keys("anthropic", "tavily")
     configure(FORESAY_DEADLINE_S=3, FORESAY_DAILY_USD=100)
     add_clean_pages(world.web, 3)

@@ -6,8 +6,8 @@ from fastapi.testclient import TestClient
 
 from foresay.domain.errors import StoreError
 from foresay.storage.traces import TraceFilter
-from foresay.web.console.access import COOKIE, SESSION_S
-from foresay.web.console.throttle import MAX_WRONG, WINDOW_S
+from foresay.web.console.auth.access import COOKIE, SESSION_S
+from foresay.web.console.auth.throttle import MAX_WRONG, WINDOW_S
 from foresay.web.site import create_site
 from tests.web.console.driving import BEARER, HTML, JSON, TOKEN, page, submit, words
 
@@ -50,7 +50,7 @@ def test_login_never_leads_off_the_site(console, target):
 
 
 @pytest.mark.parametrize("scheme", ["http", "https"])
-def test_the_cookie_is_guarded_and_does_not_hold_the_token(console, scheme):
+def test_the_cookie_has_its_security_flags_and_does_not_hold_the_token(console, scheme):
     person = console.client(HTML, base_url=f"{scheme}://testserver")
     cookie = person.post("/login", data={"token": TOKEN}).headers["set-cookie"]
     assert "HttpOnly" in cookie and "SameSite=lax" in cookie and TOKEN not in cookie
@@ -67,7 +67,7 @@ def test_a_cookie_expires(console, clock):
     assert person.get("/runs").status_code == 303
 
 
-def test_a_cookie_dies_when_it_is_altered_or_the_token_changes(console, browser, configure):
+def test_a_cookie_stops_working_when_it_is_altered_or_the_token_changes(console, browser, configure):
     altered = {"cookie": f"{COOKIE}=A{browser.cookies[COOKIE][1:]}"}
     assert console.client().get("/runs", headers=altered).status_code == 401
     configure(FORESAY_CONSOLE_TOKEN="another-token")
@@ -157,7 +157,7 @@ def test_another_site_cannot_use_up_the_operators_guesses(console):
     assert person.post("/login", data={"token": TOKEN}).status_code == 303
 
 
-def test_no_guess_is_judged_while_it_cannot_be_counted(console, monkeypatch):
+def test_no_token_is_checked_while_the_store_cannot_count_guesses(console, monkeypatch):
     def fail(*changes):
         raise StoreError("down")
 

@@ -93,7 +93,7 @@ def test_a_replay_of_the_demo_sample_from_the_login_link(serve, tab):
         assert tab.locator("html").evaluate("page => page.scrollWidth") <= 360, f"{url} scrolls sideways"
 
 
-def test_serve_does_not_believe_a_forwarded_address(serve, tab, configure):
+def test_serve_does_not_trust_a_forwarded_address(serve, tab, configure):
     configure(FORESAY_CONSOLE_TOKEN=TOKEN)
     url = serve()["url"]
     guesses = ({"authorization": "Bearer wrong", "x-forwarded-for": f"192.0.2.{n}"} for n in range(22))

@@ -38,14 +38,16 @@ def test_a_question_is_tried_on_the_predict_function(predict_function, api, serv
         (({"message": "down"}, 500), 503),
     ],
 )
-def test_its_failure_is_reported_and_never_retried(predict_function, api, server, response, status):
+def test_a_failure_of_the_predict_function_is_reported_and_never_retried(
+    predict_function, api, server, response, status
+):
     predict_function(*response)
     assert api.post("/try", json=MATCH).status_code == status
     assert len(server.requests) == 1
 
 
 class Machine:
-    """Takes an order, as the stack's runner does, and plans nothing."""
+    """Accepts a run, as the stack's runner does, but never plans it."""
 
     def __init__(self, app):
         self.app, self.orders, self.ending = app, [], None
@@ -59,7 +61,7 @@ class Machine:
         return self.ending
 
 
-def test_a_run_before_its_plan_and_one_that_is_refused(console, configure, api, browser):
+def test_an_unplanned_run_is_shown_and_an_invalid_one_is_rejected(console, configure, api, browser):
     configure(FORESAY_STATE_MACHINE="machine")
     console.reload()
     machine = console.app.runner = Machine(console.app)

@@ -44,7 +44,7 @@ def test_from_upload_to_report_through_the_forms(browser, api):
     assert f"style-src 'sha256-{style}';" in report.headers["content-security-policy"]
 
 
-def test_a_refused_order_keeps_what_was_typed(browser, api):
+def test_a_rejected_run_form_keeps_what_was_typed(browser, api):
     upload(api)
     refused = page(submit(browser, page(browser.get("/runs")), "/estimate", lead="soon", max_usd="2"), 422)
     assert "lead" in refused.find_class("alert")[0].text_content()
@@ -59,7 +59,7 @@ def test_variants_must_be_named_and_a_name_is_not_reused(api):
     assert api.post("/runs", json=FREE | {"run_id": "one", "limit": 2}).json()["error"]["field"] == "run_id"
 
 
-def test_no_typed_name_reaches_this_machines_files(api, tmp_path):
+def test_a_dataset_or_variant_name_cannot_read_the_servers_files(api, tmp_path):
     upload(api)
     for name, content in (
         ("mine.toml", "method = 'market'"),
@@ -114,7 +114,7 @@ def test_stopping_and_resuming(paying, api, browser, world):
     assert len(world.models.asked) == 6
 
 
-def test_a_run_that_met_its_cap_resumes_under_a_higher_one(paying, api):
+def test_a_run_that_reached_its_cap_resumes_under_a_higher_one(paying, api):
     assert replayed(api, PAID | {"max_usd": 0.001})["status"] == "incomplete"
     assert api.post("/runs/paid/resume", json={"max_usd": -1}).json()["error"]["field"] == "max_usd"
     assert api.post("/runs/paid/resume", json={"max_usd": 3}).status_code == 202

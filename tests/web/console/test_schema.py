@@ -1,9 +1,12 @@
+import re
+
 import schemathesis
 from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 from schemathesis import GenerationMode
 from schemathesis.checks import not_a_server_error
 
+from foresay.web.schemas import Reply
 from tests.web.console.driving import BEARER, FREE, HTML, JSON, replayed, upload
 
 
@@ -18,6 +21,26 @@ def test_the_description_covers_the_public_api(api):
     assert body_of("/v1/chat/completions")["required"] == ["messages"]
     assert "security" in described["paths"]["/runs"]["post"]
     assert "security" not in described["paths"]["/predict"]["post"]
+
+
+def test_every_schema_that_is_referred_to_is_published(api):
+    described = api.get("/openapi.json")
+    referred = set(re.findall(r'"#/components/schemas/([^"]+)"', described.text))
+
+    assert {"Order", "EventBody", "ChatRequest", "Reply"} <= referred
+    assert referred <= set(described.json()["components"]["schemas"])
+
+
+def test_the_description_marks_exactly_the_routes_that_need_the_token(console, api):
+    for path, operations in api.get("/openapi.json").json()["paths"].items():
+        for method, operation in operations.items():
+            refused = console.client().request(method, path).status_code == 401 and path != "/login"
+            assert operation.get("security") == ([{"operator": []}] if refused else None), path
+
+
+def test_a_reply_matches_its_published_schema(api):
+    reply = api.post("/predict", json={"title": "Rain?"}).json()
+    assert Reply.model_validate(reply).model_dump() == reply
 
 
 def test_no_generated_request_gets_a_server_error(console, api):

@@ -1,4 +1,4 @@
-"""`foresay serve`."""
+"""The `foresay serve` command, which runs the API and the console on this machine."""
 
 from typing import Annotated
 
@@ -34,13 +34,13 @@ def serve(
         raise InputError(f"port: cannot listen on {host}:{port}: {error.strerror}", field="port") from None
     # asyncio sets this only on sockets that it made. Without it every reply waits 40 ms for an ACK.
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-    url = f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}"
+    url_host = f"[{host}]" if ":" in host else host
+    url = f"http://{url_host}:{listener.getsockname()[1]}"
     print_err(f"Serving {variant.name} at {url}/predict")
     code = None if app.settings.foresay_console_token else secrets.token_urlsafe(24)
     login = f"{url}/login?code={code}" if code else f"{url}/login"
-    print_err(
-        f"Console: {login} ({'this link works once' if code else 'sign in with FORESAY_CONSOLE_TOKEN'})"
-    )
+    hint = "this link works once" if code else "sign in with FORESAY_CONSOLE_TOKEN"
+    print_err(f"Console: {login} ({hint})")
     if as_json:
         print_json({"url": url, "variant": variant.name, "login_url": login})
     config = uvicorn.Config(
@@ -49,7 +49,7 @@ def serve(
         lifespan="off",
         # A URL may hold a token.
         access_log=False,
-        # Else X-Forwarded-For would let a guesser on this machine choose a fresh address for each guess.
+        # Otherwise X-Forwarded-For would let a guesser on this machine choose a fresh address for each guess.
         proxy_headers=False,
     )
     uvicorn.Server(config).run([listener])

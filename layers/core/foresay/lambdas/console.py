@@ -1,4 +1,4 @@
-"""The console behind the gateway."""
+"""The Lambda function that serves the console behind the gateway."""
 
 from typing import Any
 
@@ -12,4 +12,5 @@ _http = Mangum(create_site(current_app.for_a_caller), lifespan="off")
 
 @logger.inject_lambda_context(log_event=False)
 def handler(event: dict[str, Any], context: Any) -> dict[str, Any]:
+    """Serve one HTTP request from the gateway."""
     return _http(event, context)

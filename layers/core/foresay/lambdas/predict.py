@@ -1,4 +1,4 @@
-"""The public API behind the gateway or a function URL, and the console's "try a question"."""
+"""The Lambda function that serves the public API, and forecasts the questions tried in the console."""
 
 from typing import Any
 
@@ -18,13 +18,13 @@ _http = Mangum(_api, lifespan="off")
 
 @logger.inject_lambda_context(log_event=False)
 def handler(event: dict[str, Any], context: Any) -> dict[str, Any]:
+    """Serve one HTTP request, or a direct invocation of the form `{"try": body}` from the console."""
     # Only a caller that IAM lets invoke the function can send an event of this form.
     if "try" not in event:
         return _http(event, context)
     app = current_app.for_a_caller()
     try:
-        return {
-            "reply": reply_body(answer_body(app, event["try"], Deadline(app.settings.foresay_deadline_s)))
-        }
+        answer = answer_body(app, event["try"], Deadline(app.settings.foresay_deadline_s))
+        return {"reply": reply_body(answer)}
     except InputError as error:
         return {"error": {"code": error.code, "message": str(error)}}

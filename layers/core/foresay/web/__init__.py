@@ -1,1 +1,1 @@
-"""The HTTP doors: the public API and the console."""
+"""The HTTP interfaces: the public API and the operator's console."""

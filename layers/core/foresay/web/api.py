@@ -1,4 +1,4 @@
-"""The public API: what Prophet Arena calls."""
+"""The public API, which Prophet Arena calls."""
 
 import asyncio
 from collections.abc import Callable
@@ -15,6 +15,7 @@ from foresay.runtime.threads import spawn
 from foresay.version import __version__
 from foresay.web import onboarding
 from foresay.web.http import answer_errors_as_json, bearer_token, json_body, same_secret
+from foresay.web.schemas import Reply, takes_json
 from foresay.wiring import App
 
 PUBLIC_API_PATHS = ("/healthz", "/predict", "/chat/completions", "/v1/chat/completions")
@@ -23,50 +24,62 @@ GetApp = Callable[[], App]
 
 
 def create_api(get_app: GetApp) -> FastAPI:
-    """`get_app` is asked on each request, so that Lambda can pick up a changed secret."""
+    """Build the public API.
+
+    `get_app` is called on each request, so that a Lambda function picks up a changed secret.
+    """
     api = FastAPI(title="Foresay", version=__version__, docs_url=None, redoc_url=None, openapi_url=None)
     answer_errors_as_json(api)
 
     @api.get("/healthz")
     def healthz() -> Response:
-        app = get_app()
-        variant = app.served.get(Deadline(app.settings.foresay_deadline_s))
-        return JSONResponse(
-            {"status": "ok", "variant": variant.name, "commit": app.commit, "version": __version__}
-        )
+        """Report that the server is up, and what it serves."""
+        return JSONResponse({"status": "ok"} | deployment_info(get_app()))
 
-    @api.post("/predict")
+    @api.post("/predict", response_model=Reply, openapi_extra=takes_json("EventBody"))
     async def predict(request: Request) -> Response:
-        app, deadline = _admit(request, get_app())
-        return JSONResponse(reply_body(await _answer(app, await json_body(request), deadline)))
+        """Forecast one question."""
+        app, deadline = _authorize(request, get_app())
+        return JSONResponse(reply_body(await _answer_in_thread(app, await json_body(request), deadline)))
 
-    @api.post("/chat/completions")
-    @api.post("/v1/chat/completions")
+    @api.post("/chat/completions", openapi_extra=takes_json("ChatRequest"))
+    @api.post("/v1/chat/completions", openapi_extra=takes_json("ChatRequest"))
     async def chat(request: Request) -> Response:
-        app, deadline = _admit(request, get_app())
-        asked = await json_body(request)
-        answer = await _answer(app, onboarding.event_in(asked), deadline)
+        """Forecast one question that is written as an OpenAI chat request."""
+        app, deadline = _authorize(request, get_app())
+        body = await json_body(request)
+        answer = await _answer_in_thread(app, onboarding.event_from_chat(body), deadline)
         completion = onboarding.completion(answer.forecast, app.clock.now())
-        if asked.get("stream"):
+        if body.get("stream"):
             return Response(onboarding.as_stream(completion), media_type="text/event-stream")
         return JSONResponse(completion)
 
     return api
 
 
-def _admit(request: Request, app: App) -> tuple[App, Deadline]:
-    """The token may be in the URL, because the arena sends no header."""
-    if token := app.settings.secret("FORESAY_PREDICT_TOKEN"):
-        offered = (bearer_token(request), request.headers.get("x-api-key"), request.query_params.get("token"))
-        if not any(same_secret(each, token) for each in offered):
-            raise HTTPException(401, "token: send FORESAY_PREDICT_TOKEN as a Bearer header, or as ?token=")
+def deployment_info(app: App) -> dict[str, Any]:
+    """Return the served variant's name, the commit and the version."""
+    variant = app.served.get(Deadline(app.settings.foresay_deadline_s))
+    return {"variant": variant.name, "commit": app.commit, "version": __version__}
+
+
+def _authorize(request: Request, app: App) -> tuple[App, Deadline]:
+    """Check the request's token, if one is required, and start its deadline.
+
+    The token may be in the URL, because the arena sends no header.
+    """
+    token = app.settings.secret("FORESAY_PREDICT_TOKEN")
+    offered = (bearer_token(request), request.headers.get("x-api-key"), request.query_params.get("token"))
+    if token and not any(same_secret(each, token) for each in offered):
+        raise HTTPException(401, "token: send FORESAY_PREDICT_TOKEN as a Bearer header, or as ?token=")
     return app, Deadline(app.settings.foresay_deadline_s)
 
 
 def answer_body(app: App, body: Any, deadline: Deadline) -> Answer:
+    """Forecast the question in a `/predict` body with the served variant, under the public daily cap."""
     return app.service.predict(read_event(body), app.served.get(deadline), app.public_budget(), deadline)
 
 
-async def _answer(app: App, body: Any, deadline: Deadline) -> Answer:
-    # A thread of its own: in the server's pool, a burst would queue past its deadline.
+async def _answer_in_thread(app: App, body: Any, deadline: Deadline) -> Answer:
+    # In the server's shared pool, a burst of requests would queue past their deadlines.
     return await asyncio.wrap_future(spawn(answer_body, app, body, deadline))

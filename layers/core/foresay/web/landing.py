@@ -1,23 +1,23 @@
-"""The public front page. It shares a function with `/predict`, so it loads its templates only when asked."""
+"""The public front page."""
 
 from fastapi import FastAPI, Request, Response
 from fastapi.responses import JSONResponse
 
-from foresay.runtime.deadline import Deadline
-from foresay.version import __version__
-from foresay.web.api import GetApp
+from foresay.web.api import GetApp, deployment_info
 from foresay.web.console.headers import HEADERS, wants_json
 
 
 def add_landing(api: FastAPI, get_app: GetApp) -> None:
+    """Add the front page to `api`, at `/`."""
+
     @api.get("/")
     def landing(request: Request) -> Response:
-        """What this is, and how to call it."""
+        """Show what Foresay is and how to call it."""
         app = get_app()
-        variant = app.served.get(Deadline(app.settings.foresay_deadline_s))
-        facts = {"name": "Foresay", "variant": variant.name, "commit": app.commit, "version": __version__}
+        facts = {"name": "Foresay"} | deployment_info(app)
         if wants_json(request):
             return JSONResponse(facts, headers=HEADERS)
+        # Imported late: this module loads with `/predict`, whose cold start should not pay for Jinja.
         from foresay.web.console.rendering import render
 
         needs_token = app.settings.foresay_predict_token is not None

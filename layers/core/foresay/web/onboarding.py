@@ -15,59 +15,61 @@ _FIELD = re.compile(r"""\b(summary|url|title)=('(?:[^'\\\n]|\\.)*'|"(?:[^"\\\n]|
 _MAX_SOURCES = 50
 
 
-def event_in(request: object) -> dict[str, Any]:
-    """The `/predict` body that the messages describe."""
+def event_from_chat(request: object) -> dict[str, Any]:
+    """Extract a `/predict` body from the messages of a chat request."""
     messages = request.get("messages") if isinstance(request, dict) else None
     if not isinstance(messages, list):
         raise InputError("messages: expected a list of chat messages", field="messages")
-    text = "\n".join(_content(message) for message in messages if isinstance(message, dict))
+    text = "\n".join(_message_text(message) for message in messages if isinstance(message, dict))
     title, outcomes = _TITLE.search(text), _OUTCOMES.search(text)
     lines = [line.strip() for line in outcomes[1].split("\n")] if outcomes else []
-    if not title or not (labels := [line[2:] for line in lines if line.startswith("- ")]):
+    labels = [line[2:] for line in lines if line.startswith("- ")]
+    if not title or not labels:
         raise InputError(
             'messages: expected a title after "outcome of the event:" and "- label" lines after'
             ' "possible outcomes:"',
             field="messages",
         )
     quoted = re.fullmatch(r"""["'“](.+)["'”]\.?""", title[1].strip())
-    sources = [_source(item) for item in text.split("SourceItem(")[1 : _MAX_SOURCES + 1]]
+    sources = [_parse_source(item) for item in text.split("SourceItem(")[1 : _MAX_SOURCES + 1]]
     return {"title": quoted[1] if quoted else title[1].strip(), "outcomes": labels, "sources": sources}
 
 
 def completion(forecast: Forecast, now: datetime) -> dict[str, Any]:
+    """Format a forecast as an OpenAI chat completion."""
     content = json.dumps({"rationale": forecast.rationale, "probabilities": forecast.probabilities})
+    message = {"role": "assistant", "content": content}
     return {
         "id": f"chatcmpl-{forecast.trace_id}",
         "object": "chat.completion",
         "created": int(now.timestamp()),
         "model": "foresay",
-        "choices": [
-            {"index": 0, "message": {"role": "assistant", "content": content}, "finish_reason": "stop"}
-        ],
+        "choices": [{"index": 0, "message": message, "finish_reason": "stop"}],
         "status": forecast.status.value,
     }
 
 
-def as_stream(whole: dict[str, Any]) -> str:
-    """The same completion as server-sent events, all at once: Lambda behind a gateway cannot stream."""
-    choices = (
-        {"index": 0, "delta": whole["choices"][0]["message"], "finish_reason": None},
-        {"index": 0, "delta": {}, "finish_reason": "stop"},
-    )
-    chunks = [
-        json.dumps(whole | {"object": "chat.completion.chunk", "choices": [choice]}) for choice in choices
-    ]
+def as_stream(reply: dict[str, Any]) -> str:
+    """Format a completion as server-sent events.
+
+    They are sent all at once, because Lambda behind a gateway cannot stream.
+    """
+    first = {"index": 0, "delta": reply["choices"][0]["message"], "finish_reason": None}
+    last = {"index": 0, "delta": {}, "finish_reason": "stop"}
+    chunk = reply | {"object": "chat.completion.chunk"}
+    chunks = [json.dumps(chunk | {"choices": [choice]}) for choice in (first, last)]
     return "".join(f"data: {data}\n\n" for data in (*chunks, "[DONE]"))
 
 
-def _content(message: dict[str, Any]) -> str:
+def _message_text(message: dict[str, Any]) -> str:
     content = message.get("content")
     if isinstance(content, list):
         return "\n".join(str(part.get("text", "")) for part in content if isinstance(part, dict))
     return content if isinstance(content, str) else ""
 
 
-def _source(item: str) -> dict[str, str]:
+def _parse_source(item: str) -> dict[str, str]:
+    """Read the summary, URL and title from the printed form of one of the arena's `SourceItem`s."""
     fields: dict[str, str] = {}
     for name, literal in _FIELD.findall(item):
         try:

@@ -1,10 +1,10 @@
-"""What a POST carried: a form, perhaps with one file, or JSON."""
+"""Reads the body of a POST to the console."""
 
 from dataclasses import dataclass, field
 from typing import Any
 
 from fastapi import Request
-from starlette.datastructures import UploadFile
+from starlette.datastructures import ImmutableMultiDict, UploadFile
 from starlette.exceptions import HTTPException
 from starlette.types import Message
 
@@ -22,54 +22,50 @@ _FORM_OVERHEAD_BYTES = 50_000
 
 
 @dataclass(frozen=True, slots=True)
-class Upload:
-    name: str
-    data: bytes
-
-
-@dataclass(frozen=True, slots=True)
 class Posted:
-    fields: dict[str, list[str]] = field(default_factory=dict)
-    upload: Upload | None = None
+    """The body of a POST: a form's text fields and its file, or a JSON object."""
+
+    fields: ImmutableMultiDict[str, str] = field(default_factory=ImmutableMultiDict)
+    filename: str | None = None
+    file: bytes = b""
     json: dict[str, Any] | None = None
 
     def all(self, name: str) -> list[str]:
-        return [value.strip() for value in self.fields.get(name, ()) if value.strip()]
+        """Return every value of a field that is not blank."""
+        return [value.strip() for value in self.fields.getlist(name) if value.strip()]
 
     def text(self, name: str) -> str:
+        """Return a field's first value, or "" if it has none."""
         return next(iter(self.all(name)), "")
 
     def lines(self, name: str) -> list[str]:
+        """Return the lines of a field that are not blank."""
         return [line.strip() for line in self.text(name).split("\n") if line.strip()]
 
     def filled(self, *names: str) -> dict[str, Any]:
+        """Return those of the named fields that were filled in, with their values."""
         return {name: self.text(name) for name in names if self.text(name)}
 
 
 async def read_posted(request: Request) -> Posted:
+    """Read a POST's body as JSON or as a form. A malformed one raises a 400, and too large a one a 413."""
     if sends_json(request):
-        if not isinstance(body := await json_body(request), dict):
+        body = await json_body(request)
+        if not isinstance(body, dict):
             raise HTTPException(400, "body: expected a JSON object")
         return Posted(json=body)
-    try:
-        body = await bounded_body(request, MAX_UPLOAD_BYTES + _FORM_OVERHEAD_BYTES)
-    except HTTPException:
-        raise HTTPException(413, TOO_LARGE) from None
+    body = await bounded_body(request, MAX_UPLOAD_BYTES + _FORM_OVERHEAD_BYTES, TOO_LARGE)
 
-    async def replay() -> Message:
+    async def receive() -> Message:
         return {"type": "http.request", "body": body}
 
-    fields: dict[str, list[str]] = {}
-    upload = None
     try:
-        async with Request(request.scope, replay).form(max_files=1, max_fields=100) as form:
-            for name, value in form.multi_items():
-                if not isinstance(value, UploadFile):
-                    fields.setdefault(name, []).append(well_formed(value))
-                elif value.filename:
-                    upload = Upload(value.filename, await value.read())
+        async with Request(request.scope, receive).form(max_files=1, max_fields=100) as form:
+            texts = [(name, well_formed(text)) for name, text in form.multi_items() if isinstance(text, str)]
+            upload = next((part for _, part in form.multi_items() if isinstance(part, UploadFile)), None)
+            filename, file = (upload.filename, await upload.read()) if upload else (None, b"")
     except ValueError:
         raise HTTPException(400, "body: is not a valid form") from None
-    if upload and len(upload.data) > MAX_UPLOAD_BYTES:
+    if len(file) > MAX_UPLOAD_BYTES:
         raise HTTPException(413, TOO_LARGE)
-    return Posted(fields, upload)
+    return Posted(ImmutableMultiDict(texts), filename, file)

@@ -1,4 +1,4 @@
-"""The console's templates, over the report's macros and filters."""
+"""Renders the console's templates, which share the report's macros and filters."""
 
 import re
 from collections.abc import Mapping
@@ -22,10 +22,11 @@ _WEB_URL = re.compile(r"https?://[^\s\x00-\x1f\\]+", re.IGNORECASE)
 
 
 def render(request: Request, name: str, values: Mapping[str, Any], status: int = 200) -> HTMLResponse:
+    """Render the named template as a page with the security headers."""
     operator = getattr(request.state, "operator", None)
 
     def here(**changes: object) -> str:
-        """This page's address with some of its query changed."""
+        """Return this page's address with some query parameters changed."""
         query = {key: value for key, value in {**request.query_params, **changes}.items() if value}
         return f"{request.scope['path']}?{urlencode(query)}".removesuffix("?")
 
@@ -35,12 +36,13 @@ def render(request: Request, name: str, values: Mapping[str, Any], status: int =
 
 @cache
 def stylesheet() -> str:
+    """Return the report's stylesheet followed by the console's own."""
     own = files("foresay.web.console") / "templates" / "console.css"
     return page.stylesheet() + own.read_text(encoding="utf-8")
 
 
 def host(url: str) -> str:
-    """Empty unless the address is one that may be linked to."""
+    """Return the host of an http(s) URL, or "" for any address that is unsafe to link to."""
     try:
         return (urlsplit(url).hostname or "") if _WEB_URL.fullmatch(url) else ""
     except ValueError:
@@ -48,17 +50,19 @@ def host(url: str) -> str:
 
 
 def dollars(micros: int) -> str:
+    """Format millionths of a dollar as dollars."""
     return figures.usd(micros / MICROS_PER_USD)
 
 
 def duration(seconds: float | None) -> str:
+    """Format seconds as "250 ms" or "1.5 s"."""
     if seconds is None:
         return figures.UNKNOWN
     return f"{seconds * 1000:.0f} ms" if seconds < 0.9995 else f"{seconds:,.1f} s"
 
 
 def prose(message: str) -> Markup:
-    """Messages are shared with the command line, and mark commands with backticks."""
+    """Escape a message, and show the commands that it puts in backticks as code."""
     return Markup(re.sub(r"`([^`]+)`", r"<code>\1</code>", str(escape(message))))
 
 

@@ -1,4 +1,4 @@
-"""One answer in two forms: a page for a person, and JSON for a program."""
+"""Builds each reply as a page for a browser or as JSON for a program."""
 
 import json
 from collections.abc import Mapping
@@ -17,31 +17,30 @@ from foresay.web.console.rendering import render
 
 
 def show(request: Request, template: str, data: Mapping[str, Any], **for_page: Any) -> Response:
+    """Reply with `data` as JSON, or as a page whose template also gets `for_page`."""
     if wants_json(request):
         return JSONResponse(to_jsonable(data))
     return render(request, template, {**data, **for_page})
 
 
-def done(request: Request, then: str, data: Mapping[str, Any], status: int = 200) -> Response:
-    """A browser is sent on, so that reloading cannot repeat the POST."""
+def done(request: Request, location: str, data: Mapping[str, Any], status: int = 200) -> Response:
+    """Reply to a successful POST with JSON, or with a redirect so that a reload cannot repeat it."""
     if wants_json(request):
-        return JSONResponse(to_jsonable(data), status, {"Location": then})
-    return RedirectResponse(then, 303)
+        return JSONResponse(to_jsonable(data), status, {"Location": location})
+    return RedirectResponse(location, 303)
 
 
 def show_errors_to_browsers(site: FastAPI) -> None:
-    """The API's handlers still decide the status and the words."""
+    """Wrap the JSON error handlers so that a browser gets the same status and message as a page."""
 
     def as_page(as_json: Any) -> Any:
         async def handle(request: Request, error: Exception) -> Response:
             reply: Response = await as_json(request, error)
             if request.scope["path"] in PUBLIC_API_PATHS or not from_browser(request):
                 return reply
-            values = {
-                "status": reply.status_code,
-                "message": json.loads(bytes(reply.body))["error"]["message"],
-            }
-            page = render(request, "error", values, reply.status_code)
+            message = json.loads(bytes(reply.body))["error"]["message"]
+            status = reply.status_code
+            page = render(request, "error", {"status": status, "message": message}, status)
             page.headers.update(getattr(error, "headers", None) or {})
             return page
 

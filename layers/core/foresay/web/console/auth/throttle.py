@@ -1,4 +1,4 @@
-"""A limit on wrong guesses at the token, which every process shares through the table."""
+"""Limits wrong guesses at the console token. The count is in the table, so every process shares it."""
 
 import hmac
 import ipaddress
@@ -15,7 +15,7 @@ WINDOW_S = 900
 
 
 def check_guess(request: Request, app: App, offered: str, token: str) -> bool:
-    """Whether the guess is right. An address with none left gets a 429 either way.
+    """Return whether `offered` is the token. An address with no guesses left gets a 429 either way.
 
     Right and wrong guesses make the same write under the same condition, so neither a burst of
     requests nor their timing tells a throttled client which it sent. A repeat of a wrong guess learns
@@ -23,10 +23,9 @@ def check_guess(request: Request, app: App, offered: str, token: str) -> bool:
     """
     right, table = same_secret(offered, token), app.store.table
     window, elapsed = divmod(app.clock.now().timestamp(), WINDOW_S)
-    guesses, used = f"guesses#{_client(request)}", int(not right)
-    this_guess = (
-        f"{window:.0f}/{hmac.digest(token.encode(), offered.encode(errors='replace'), 'sha256').hex()[:24]}"
-    )
+    guesses, used = f"guesses#{_client_address(request)}", int(not right)
+    digest = hmac.digest(token.encode(), offered.encode(errors="replace"), "sha256")
+    this_guess = f"{window:.0f}/{digest.hex()[:24]}"
 
     def count(key: str) -> bool:
         return table.write(Add(guesses, key, {"wrong": used}, ("wrong", MAX_WRONG - 1 + used), 2 * WINDOW_S))
@@ -37,16 +36,13 @@ def check_guess(request: Request, app: App, offered: str, token: str) -> bool:
         allowed = count(this_guess)
     if not allowed:
         wait = math.ceil(WINDOW_S - elapsed)
-        raise HTTPException(
-            429,
-            f"token: too many wrong guesses from this address; try again in {math.ceil(wait / 60)} min",
-            {"Retry-After": str(wait)},
-        )
+        message = f"token: too many wrong guesses from this address; try again in {math.ceil(wait / 60)} min"
+        raise HTTPException(429, message, {"Retry-After": str(wait)})
     return right
 
 
-def _client(request: Request) -> str:
-    """From the connection or the gateway, since a caller can write any header."""
+def _client_address(request: Request) -> str:
+    """Return the address that the connection or the gateway reports. Headers can be forged."""
     try:
         address = ipaddress.ip_address(request.client.host if request.client else "")
     except ValueError:

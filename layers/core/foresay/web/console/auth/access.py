@@ -1,4 +1,4 @@
-"""Who counts as the operator: the bearer of the token, or of a cookie signed with it."""
+"""Identifies the operator, by the console token or by a session cookie signed with it."""
 
 import hashlib
 import secrets
@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from fastapi import Request, Response
 from itsdangerous import BadData, URLSafeSerializer
 
-from foresay.web.console.throttle import check_guess
+from foresay.web.console.auth.throttle import check_guess
 from foresay.web.http import bearer_token, same_secret
 from foresay.wiring import App
 
@@ -18,36 +18,47 @@ SESSION_S = 12 * 3600
 
 @dataclass(frozen=True, slots=True)
 class Operator:
+    """The authenticated user of the console."""
+
     csrf: str | None = None
-    """What each POST must repeat. None for a Bearer header, which another site cannot make a browser send."""
+    """The token that each POST must carry. None with a Bearer header, which another site cannot forge."""
 
 
 class Access:
+    """Issues and checks session cookies, and holds the one-time login code."""
+
     def __init__(self, login_code: str | None) -> None:
         self.by_link = bool(login_code)
         self._code = login_code
         self._lock = threading.Lock()
         # With no token to sign with, sessions end with the process.
-        self._own_key = secrets.token_hex(32) if login_code else None
+        self._process_key = secrets.token_hex(32) if login_code else None
 
     def operator(self, request: Request, app: App) -> Operator | None:
+        """Return the operator who sent a request, by cookie or Bearer token, or None."""
         # The cookie comes first, so that no number of wrong guesses shuts out someone who is signed in.
-        if operator := self.session(request, app):
-            return operator
+        signed_in = self.session(request, app)
         offered, token = bearer_token(request), console_token(app)
-        return Operator() if offered and token and check_guess(request, app, offered, token) else None
+        if not signed_in and offered and token and check_guess(request, app, offered, token):
+            return Operator()
+        return signed_in
 
     def session(self, request: Request, app: App) -> Operator | None:
-        if not (signer := self._signer(app)):
+        """Return the operator if the request has a valid cookie that has not expired, or None."""
+        signer = self._signer(app)
+        if not signer:
             return None
         try:
-            ends, csrf = signer.loads(request.cookies.get(COOKIE, ""))
+            expires_at, csrf = signer.loads(request.cookies.get(COOKIE, ""))
         except BadData:
             return None
-        return Operator(csrf) if app.clock.now().timestamp() < ends else None
+        return Operator(csrf) if app.clock.now().timestamp() < expires_at else None
 
     def redeem(self, code: str, app: App) -> bool:
-        """True once, and never while a token is set."""
+        """Use up the one-time login code and return whether it was right.
+
+        No code is accepted while a console token is set.
+        """
         with self._lock:
             if console_token(app) or not self._code or not same_secret(code, self._code):
                 return False
@@ -55,18 +66,21 @@ class Access:
             return True
 
     def sign_in(self, request: Request, response: Response, app: App) -> None:
+        """Set a new session cookie on `response`."""
         signer = self._signer(app)
         assert signer
         value = signer.dumps([int(app.clock.now().timestamp()) + SESSION_S, secrets.token_urlsafe(24)])
-        # Believing this header can only make the cookie stricter.
+        # Trusting this header can only make the cookie stricter.
         https = "https" in (request.scope["scheme"], request.headers.get("x-forwarded-proto"))
         response.set_cookie(COOKIE, value, max_age=SESSION_S, secure=https, httponly=True, samesite="lax")
 
     def _signer(self, app: App) -> URLSafeSerializer | None:
-        if not (key := console_token(app) or self._own_key):
+        key = console_token(app) or self._process_key
+        if not key:
             return None
         return URLSafeSerializer(key, salt=COOKIE, signer_kwargs={"digest_method": hashlib.sha256})
 
 
 def console_token(app: App) -> str | None:
+    """Return the configured console token, or None."""
     return app.settings.secret("FORESAY_CONSOLE_TOKEN")

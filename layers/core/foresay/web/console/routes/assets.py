@@ -1,4 +1,4 @@
-"""The stylesheet."""
+"""The route that serves the console's stylesheet."""
 
 from fastapi import APIRouter, Response
 
@@ -10,5 +10,6 @@ router = APIRouter()
 
 @router.get(STYLESHEET_PATH)
 def styles() -> Response:
+    """Serve the stylesheet."""
     # Pages ask for it by its hash, so a browser may keep it.
     return Response(stylesheet(), media_type="text/css", headers={"Cache-Control": "public, max-age=86400"})

@@ -1,9 +1,10 @@
-"""The one place that lets a request in. A path not listed here is private, even if nothing serves it."""
+"""The middleware that keeps the console private."""
 
 from urllib.parse import urlencode
 
-from fastapi import Request, Response
+from fastapi import Depends, Request, Response
 from fastapi.responses import RedirectResponse
+from fastapi.security import HTTPBearer
 from starlette.concurrency import run_in_threadpool
 from starlette.datastructures import MutableHeaders
 from starlette.exceptions import HTTPException
@@ -12,17 +13,24 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from foresay.domain.errors import ForesayError
 from foresay.web.api import PUBLIC_API_PATHS
-from foresay.web.console.access import Operator
-from foresay.web.console.context import access_of, app_of
+from foresay.web.console.dependencies import access_of, app_of
 from foresay.web.console.forms import read_posted
 from foresay.web.console.headers import HEADERS, STYLESHEET_PATH, from_browser
 from foresay.web.http import same_secret
 
 PUBLIC_PAGES = ("/", "/login", STYLESHEET_PATH)
-_READING = ("GET", "HEAD", "OPTIONS")
+OPERATOR_ONLY = Depends(HTTPBearer(scheme_name="operator", auto_error=False))
+"""Marks a route as private in the OpenAPI description. `Guard` does the checking."""
+_SAFE_METHODS = ("GET", "HEAD", "OPTIONS")
+_WRONG_CSRF = "csrf: this form is not from your session; reload its page and try again"
 
 
 class Guard:
+    """Requires the operator on every path that is not listed as public, and adds the security headers.
+
+    A path that no route serves is private too, so a new route cannot be left open by mistake.
+    """
+
     def __init__(self, app: ASGIApp) -> None:
         self._inner = app
 
@@ -43,7 +51,7 @@ class Guard:
 
         request = Request(scope, receive)
         try:
-            refusal = None if scope["path"] in PUBLIC_PAGES else await _admit(request)
+            refusal = None if scope["path"] in PUBLIC_PAGES else await _authorize(request)
         except ClientDisconnect:
             return
         except (HTTPException, ForesayError) as error:
@@ -53,26 +61,23 @@ class Guard:
         await (refusal or self._inner)(scope, receive, send_with_headers)
 
 
-async def _admit(request: Request) -> Response | None:
-    """Leaves the operator, and what they posted, in the request's state."""
-    operator = await run_in_threadpool(_operator, request)
+async def _authorize(request: Request) -> Response | None:
+    """Check the operator and the CSRF token, and put the operator and the POST body in `request.state`.
+
+    Return a redirect for a browser that is not signed in, and None for a request that may go on.
+    """
+    operator = await run_in_threadpool(lambda: access_of(request).operator(request, app_of(request)))
     if not operator:
         if not from_browser(request):
             raise HTTPException(401, "token: send FORESAY_CONSOLE_TOKEN as a Bearer header")
         return RedirectResponse(_login_url(request), 303)
     request.state.operator = operator
-    if request.method not in _READING:
+    if request.method not in _SAFE_METHODS:
         posted = request.state.posted = await read_posted(request)
         offered = request.headers.get("x-csrf-token") or posted.text("csrf")
         if operator.csrf and not same_secret(offered, operator.csrf):
-            raise HTTPException(
-                403, "csrf: this form is not from your session; reload its page and try again"
-            )
+            raise HTTPException(403, _WRONG_CSRF)
     return None
-
-
-def _operator(request: Request) -> Operator | None:
-    return access_of(request).operator(request, app_of(request))
 
 
 def _login_url(request: Request) -> str:

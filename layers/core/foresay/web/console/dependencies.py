@@ -1,0 +1,31 @@
+"""The FastAPI dependencies and parameter types that the console's routes share."""
+
+from typing import Annotated, cast
+
+from fastapi import Depends, Query, Request
+
+from foresay.web.console.auth.access import Access
+from foresay.web.console.forms import Posted
+from foresay.wiring import App
+
+
+def app_of(request: Request) -> App:
+    """Return the application that serves this request."""
+    return cast(App, request.app.state.get_app())
+
+
+def access_of(request: Request) -> Access:
+    """Return the site's session handling."""
+    return cast(Access, request.app.state.access)
+
+
+async def _posted(request: Request) -> Posted:
+    """Return the POST body, which the guard has already read for its CSRF check."""
+    return cast(Posted, request.state.posted)
+
+
+AppDep = Annotated[App, Depends(app_of)]
+PostedDep = Annotated[Posted, Depends(_posted)]
+# The length fits a key of the table. A filter that is left blank arrives as "".
+ShortText = Annotated[str, Query(max_length=200)]
+PageSize = Annotated[int, Query(ge=1, le=200)]

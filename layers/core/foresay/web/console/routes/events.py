@@ -1,0 +1,92 @@
+"""The pages that list open questions and show where their forecasts disagree."""
+
+from dataclasses import dataclass
+from datetime import datetime
+
+from fastapi import APIRouter, Request, Response
+
+from foresay.domain.errors import InputError
+from foresay.domain.question import Question
+from foresay.live.history.entries import Latest
+from foresay.web.console.dependencies import AppDep, PageSize, ShortText
+from foresay.web.console.replies import show
+from foresay.wiring import App
+
+router = APIRouter()
+
+
+@dataclass(frozen=True, slots=True)
+class EventRow:
+    """An open question, with its price and each variant's latest forecast."""
+
+    id: str
+    title: str
+    labels: tuple[str, ...]
+    horizon: datetime | None
+    price: dict[str, float]
+    price_at: datetime | None
+    variants: dict[str, Latest]
+
+
+@dataclass(frozen=True, slots=True)
+class Disagreement:
+    """The widest gap between any two probabilities that were given for one outcome of a question."""
+
+    event: EventRow
+    label: str
+    """The outcome on which the variants and the market are furthest apart."""
+    gap: float
+
+
+@router.get("/events")
+def events(
+    request: Request, app: AppDep, dataset: ShortText = "", after: ShortText = "", limit: PageSize = 30
+) -> Response:
+    """List the open questions that were forecast live, soonest first, or those of a stored `dataset`."""
+    rows, next_page = _dataset_page(app, dataset, limit, after) if dataset else _live_page(app, limit, after)
+    offered = [info for info in app.catalog.listing() if info.open]
+    data = {"dataset": dataset or None, "events": rows, "after": next_page}
+    return show(request, "events", data, offered=offered, paged=bool(after))
+
+
+@router.get("/compare-open")
+def compare_open(request: Request, app: AppDep, after: ShortText = "", limit: PageSize = 50) -> Response:
+    """List a page of open questions, the widest disagreement first."""
+    rows, next_page = _live_page(app, limit, after)
+    found = sorted(filter(None, map(_disagreement, rows)), key=lambda each: -each.gap)
+    data = {"disagreements": found, "n_events": len(rows), "after": next_page}
+    return show(request, "compare_open", data, paged=bool(after))
+
+
+def _live_page(app: App, limit: int, after: str) -> tuple[list[EventRow], str | None]:
+    page = app.live_history.open_events(limit, after or None)
+    return [_row(each.question, each.price, each.price_at, each.variants) for each in page.events], page.after
+
+
+def _dataset_page(app: App, name: str, limit: int, after: str) -> tuple[list[EventRow], str | None]:
+    if after and not after.isdecimal():
+        raise InputError("after: is not where a page of this dataset ended", field="after")
+    cases = [case for case in app.catalog.load(name).cases if not case.resolution]
+    start, rows = int(after or 0), []
+    for case in cases[start : start + limit]:
+        quote = case.supplied.quote
+        rows.append(_row(case.question, quote.prices if quote else {}, quote.at if quote else None, {}))
+    return rows, str(start + limit) if start + limit < len(cases) else None
+
+
+def _row(
+    question: Question, price: dict[str, float], price_at: datetime | None, variants: dict[str, Latest]
+) -> EventRow:
+    variants = dict(sorted(variants.items()))
+    return EventRow(question.id, question.title, question.labels, question.horizon, price, price_at, variants)
+
+
+def _disagreement(event: EventRow) -> Disagreement | None:
+    """Find a question's widest disagreement. Return None if no outcome has two probabilities."""
+    forecasts = [event.price, *(latest.probabilities for latest in event.variants.values())]
+    spreads = []
+    for label in event.labels:
+        values = [forecast[label] for forecast in forecasts if label in forecast]
+        if len(values) > 1:
+            spreads.append(Disagreement(event, label, round(max(values) - min(values), 6)))
+    return max(spreads, key=lambda spread: spread.gap, default=None)

@@ -1,0 +1,67 @@
+"""The bodies that `/openapi.json` describes.
+
+Routes read their own bodies, to check the token and the size first and to accept any content type. So
+these models only describe, and each route names its body with `takes_json` or `takes_form`.
+"""
+
+from typing import Annotated, Any, Literal
+
+from fastapi.openapi.constants import REF_PREFIX
+from pydantic import BaseModel, Field
+
+Probability = Annotated[float, Field(ge=0, le=1)]
+
+
+class ChatMessage(BaseModel):
+    """One message of a chat request."""
+
+    role: str = "user"
+    content: str
+
+
+class ChatRequest(BaseModel):
+    """An OpenAI chat request that describes a question.
+
+    Its text has a title after "outcome of the event:" and "- label" lines after "possible outcomes:".
+    """
+
+    messages: list[ChatMessage]
+    stream: bool = False
+
+
+class OutcomeProbability(BaseModel):
+    """The probability of one outcome, which the arena calls a market."""
+
+    market: str
+    probability: Probability
+
+
+class Reply(BaseModel):
+    """A forecast, in each of the forms that the arena's clients read."""
+
+    probabilities: list[OutcomeProbability]
+    prediction: dict[str, Probability]
+    p_yes: Probability
+    status: Literal["ok", "degraded", "fallback"]
+    reasons: list[str]
+    event_id: str
+    rationale: str
+    trace_id: str
+
+
+def takes_json(model: str) -> dict[str, Any]:
+    """Return the `openapi_extra` of a route whose body is the named JSON schema."""
+    return _request_body("application/json", {"$ref": REF_PREFIX + model})
+
+
+def takes_form(*names: str, file: str | None = None) -> dict[str, Any]:
+    """Return the `openapi_extra` of a route whose body is a form with these text fields."""
+    fields = {name: {"type": "string"} for name in names}
+    if file:
+        fields[file] = {"type": "string", "format": "binary"}
+    media_type = "multipart/form-data" if file else "application/x-www-form-urlencoded"
+    return _request_body(media_type, {"type": "object", "properties": fields})
+
+
+def _request_body(media_type: str, schema: dict[str, Any]) -> dict[str, Any]:
+    return {"requestBody": {"required": True, "content": {media_type: {"schema": schema}}}}
