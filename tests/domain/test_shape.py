@@ -35,7 +35,7 @@ ONE, AT_MOST, LADDER, FREE = ShapeKind
         (["After May 2026", "After June 2026"], (0, 1)),
     ],
 )
-def test_ladders(labels, easiest_first):
+def test_ladder_labels_are_ordered_from_easiest_to_hardest(labels, easiest_first):
     for flag in (None, False, True):
         shape = infer_shape("What range will it fall into?", labels, flag)
         assert (shape.kind, shape.order) == (LADDER, easiest_first)
@@ -95,7 +95,7 @@ def test_only_what_is_certain_is_inferred(title, labels, kind):
     assert infer_shape(title, labels).kind is kind
 
 
-def test_the_flag_comes_before_the_wording():
+def test_the_exclusive_flag_overrules_the_wording():
     assert infer_shape("Pick", ["A", "B", "C"], True).kind is ONE
     assert infer_shape("Who will win?", ["A", "B", "C"], False).kind is FREE
     top = infer_shape("Who will finish in the top five?", list("ABCDEFGH"), False)

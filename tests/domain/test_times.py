@@ -24,7 +24,7 @@ from foresay.domain.times import iso, read_time
         ("25/03/2026", "2026-03-25T00:00:00Z", True),
     ],
 )
-def test_spellings(text, first, date_only):
+def test_common_date_spellings_are_read(text, first, date_only):
     when = read_time(text)
     assert (iso(when.first), when.date_only) == (first, date_only)
 
@@ -32,7 +32,7 @@ def test_spellings(text, first, date_only):
 @pytest.mark.parametrize(
     "text", ["03/04/2026", "2026-02-30", "2026-13-01", "March 2026", "2026", "", "soon", "2 Mar 2026 9am IST"]
 )
-def test_doubt_is_an_error_that_names_the_field(text):
+def test_an_ambiguous_date_is_an_error_that_names_the_field(text):
     with pytest.raises(InputError, match="close_time"):
         read_time(text, "close_time")
 

@@ -65,12 +65,12 @@ def test_the_floor_on_one_and_two_outcomes():
         ([0.2, 0.1, 0.1, 0.1], None, ShapeKind.AT_MOST),
     ],
 )
-def test_wording_yields_to_prices_that_plainly_deny_it(prices, flag, kind):
+def test_prices_overrule_a_shape_guessed_from_the_wording(prices, flag, kind):
     event = read_event({"title": "Who will win?", "outcomes": list("ABCD"), "mutually_exclusive": flag})
     assert shape_given(event.question, dict(zip("ABCD", prices, strict=True))).kind is kind
 
 
-def test_pooling():
+def test_trials_are_pooled_by_mean_or_log_odds():
     assert pool([[0.5], [0.9]], "logit") == pytest.approx([0.75])
     assert pool([[0.5], [0.9]], "mean") == pytest.approx([0.7])
     assert pool([[0.0], [1.0]], "logit") == pytest.approx([0.5])

@@ -62,7 +62,7 @@ LABELS = st.lists(st.text(min_size=1, max_size=12).filter(str.strip), min_size=1
         ("[" * 5000, {}),
     ],
 )
-def test_replies(reply, expected):
+def test_replies_in_many_forms_are_parsed(reply, expected):
     assert parse_reply(reply, ["A", "B"]).probabilities == expected
 
 

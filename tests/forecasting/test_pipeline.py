@@ -69,7 +69,7 @@ def test_the_prompt_holds_date_rules_price_and_fenced_evidence(forecast, keys, w
     assert prompt.count("</source>") == 1
 
 
-def test_five_sources_one_a_site_official_first(forecast, keys, world):
+def test_five_sources_are_kept_one_per_site_with_official_ones_first(forecast, keys, world):
     keys("anthropic", "brave")
     hosts = [
         "reddit.com",
@@ -136,7 +136,9 @@ def test_156_outcomes_fit_beside_the_thinking(forecast, keys, world):
         ({"title": "How high?", "outcomes": ["Above 1", "Above 2", "Above 3"]}, [0.9, 0.5, 0.1]),
     ],
 )
-def test_what_is_left_out_gets_the_price_or_what_remains(forecast, keys, world, event, expected):
+def test_an_omitted_outcome_gets_its_price_or_the_remaining_probability(
+    forecast, keys, world, event, expected
+):
     keys("anthropic")
     world.models.answer = lambda asked: {"probabilities": {"A": 0.7, "Above 1": 0.9, "Above 3": 0.1}}
     trace = forecast(event, "opus_47")
@@ -153,7 +155,7 @@ def test_single_llm_spreads_the_rest(forecast, keys, world):
     assert (list(made.probabilities.values()), made.status) == (pytest.approx([0.4, 0.2, 0.2, 0.2]), "ok")
 
 
-def test_real_malformed_replies(shared, forecast, keys, world):
+def test_real_malformed_replies_are_handled(shared, forecast, keys, world):
     keys("anthropic")
     statuses = []
     for line in (shared / "published-runs/malformed-replies.jsonl").read_text().splitlines():
@@ -249,7 +251,7 @@ def test_a_field_whose_prices_leave_room_is_not_forced_to_one(forecast):
         ("market:model=gpt-5.2", "takes no model"),
     ],
 )
-def test_a_bad_variant_is_named(foresay, typed, cause):
+def test_a_bad_variant_gives_an_error_that_names_the_cause(foresay, typed, cause):
     ran = foresay("predict", "--title", "Rain?", "--variant", typed)
     assert ran.code == 2
     assert cause in ran.json["error"]["message"]

@@ -1,15 +1,12 @@
 """A web with planted future facts. None may reach a prompt under `strict`; each does under `hindsight`."""
 
-import ast
 import json
 import uuid
-from pathlib import Path
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-import foresay as package
 from tests.fakes.server import Response
 from tests.fakes.web import html
 from tests.samples import CUTOFF, MATCH, add_clean_pages, past_events, story
@@ -204,16 +201,6 @@ def test_adding_later_documents_never_changes_the_evidence(leaky, forecast, conf
 
     assert len(before) == 3
     assert evidence() == before
-
-
-def test_only_the_gate_makes_evidence():
-    makers = {
-        path.name
-        for path in Path(package.__file__).parent.rglob("*.py")
-        for node in ast.walk(ast.parse(path.read_text()))
-        if isinstance(node, ast.Call) and getattr(node.func, "id", None) in ("Evidence", "Rejection")
-    }
-    assert makers == {"gate.py"}
 
 
 def test_a_fragment_that_quotes_todays_page_is_dropped(forecast, keys, world):

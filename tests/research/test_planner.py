@@ -62,7 +62,7 @@ def test_event_queries_are_dated_and_timeless_ones_are_not(
 
 
 @pytest.mark.parametrize("since", ["30d", "2026-05-16"])
-def test_since_is_told_to_both_and_enforced(proposing, forecast, world, clock, since):
+def test_since_is_enforced_and_told_to_the_planner_and_critic(proposing, forecast, world, clock, since):
     world.web.honours_windows = False
     world.web.add("https://old.example/", "STALE", date="2026-05-01")
     add_clean_pages(world.web, 1)
@@ -113,7 +113,7 @@ def test_a_failed_planner_leaves_the_title_query(proposing, forecast, world):
         ("word " * 200, None, " ".join(["word"] * 46)),
     ],
 )
-def test_an_outcome_is_searched_only_where_it_informs(title, outcomes, query):
+def test_outcomes_join_the_query_only_when_they_add_names(title, outcomes, query):
     assert title_query(read_event({"title": title, "outcomes": outcomes}).question) == query
 
 

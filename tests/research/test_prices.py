@@ -49,7 +49,7 @@ def test_a_similar_title_is_never_a_match_and_a_given_price_is_not_looked_up(for
     assert price(forecast, GAME | {"event_id": "KXGAME-26JUN10"}) == {}
 
 
-def test_polymarket_now_and_then(forecast, world):
+def test_polymarket_prices_are_looked_up_live_and_in_a_replay(forecast, world):
     history = {"2026-05-31T23:50:00Z": 0.4, "2026-05-31T23:58:00Z": 0.97}
     world.polymarket.add("rain", 1, history, closed=True)
     world.polymarket.add("otters", 0.7, event="game", label="Otters")
@@ -76,13 +76,13 @@ def test_a_question_about_a_market_does_not_take_its_price(forecast, world, rule
 
 
 @pytest.mark.parametrize("other", ["event_id", "market_ticker", "slug"])
-def test_a_ticker_counts_beside_any_other_id(other):
+def test_a_ticker_is_found_whatever_other_id_is_given(other):
     event = read_event({"title": "Rain?", "event_ticker": "KXRAIN-26", other: "task-7"})
     assert event.question.market.kalshi == "KXRAIN-26"
 
 
 @pytest.mark.parametrize("fault", ["529", Response("{}"), Response("null"), Response("[]")])
-def test_a_failed_lookup_is_said_and_not_remembered(forecast, world, fault):
+def test_a_failed_price_lookup_is_reported_and_not_cached(forecast, world, fault):
     world.kalshi.add("KXGAME-26JUN09-OTT", "Otters", candles=CANDLES)
     world.fail("kalshi", fault, 3 if fault == "529" else 1)
     assert forecast(GAME, "baseline", as_of=CUTOFF).forecast.reasons == ("price_lookup_failed",)

@@ -103,7 +103,7 @@ def test_when_too_few_survive_it_searches_once_more_wider(forecast, keys, world)
     ],
     ids=["pdf", "brotli", "gzip", "moved"],
 )
-def test_captures_in_every_form(forecast, keys, world, capture):
+def test_pdf_compressed_and_redirected_captures_are_read(forecast, keys, world, capture):
     keys("anthropic", "tavily")
     world.web.add("https://a.example/x", date="2026-05-20", captures={"2026-05-21": capture})
     world.web.add("https://moved.example/", captures={"2026-05-22": story("STORED")}, found_by=None)
@@ -160,6 +160,20 @@ def test_evidence_is_shared_but_an_outage_is_not_and_resuming_tries_again(foresa
     assert {asked.role for asked in world.models.asked} == {"trial"}
 
 
+@pytest.mark.parametrize("as_of", [None, CUTOFF])
+def test_a_search_cached_under_one_since_is_not_used_for_another(forecast, keys, world, clock, as_of):
+    keys("anthropic", "tavily")
+    for host, day in (("old", "2026-04-10"), ("new", "2026-05-20")):
+        world.web.add(f"https://{host}.example/", story("Fine."), date=day, captures={day: story("Fine.")})
+
+    def urls_since(since):
+        trace = forecast(MATCH, VARIANT, as_of=as_of, since=since, clock=clock)
+        return {item.url for item in trace.evidence}
+
+    assert urls_since("2026-05-01") == {"https://new.example/"}
+    assert urls_since("2026-04-01") == {"https://new.example/", "https://old.example/"}
+
+
 def test_live_searches_expire_and_failures_are_not_cached(forecast, keys, world, clock):
     keys("anthropic", "tavily")
     world.fail("tavily", "garbage", 3)
@@ -211,7 +225,7 @@ def test_the_probe_shows_which_settings_leak_and_recomputes_for_free(foresay, ke
         ("03/04/2026", None),
     ],
 )
-def test_a_claim_is_the_latest_that_it_could_mean(text, latest):
+def test_a_claimed_date_is_read_as_the_latest_moment_it_could_mean(text, latest):
     claim = claimed_by_url(text) if text.startswith("https") else claimed_by(text, "provider", NOW)
     assert (claim and iso(claim.at)) == latest
 
@@ -236,7 +250,7 @@ def test_a_claim_is_the_latest_that_it_could_mean(text, latest):
         ("They won on December 20.", False),
     ],
 )
-def test_later_dates_told_as_past(passage, leaks):
+def test_a_later_date_described_as_past_is_detected(passage, leaks):
     assert reports_the_future(passage, at(CUTOFF)) is leaks
 
 
@@ -251,6 +265,12 @@ def test_no_text_breaks_the_date_reader(text):
 def test_a_page_is_read_in_its_own_encoding(encoding):
     page = '<?xml version="1.0" encoding="iso-8859-1"?><html><body><p>Tickets cost £5.</p></body></html>'
     assert "£5" in main_text(page.encode(encoding), "text/html; charset=windows-1252").text
+
+
+def test_the_servers_charset_decides_when_a_long_page_has_few_accents():
+    filler = "".join(f"<p>Committee {number} met and published its minutes.</p>" for number in range(200))
+    page = f"<html><body>{filler}<p>Paweł Śliwiński won in Łódź.</p>{filler}</body></html>"
+    assert "Łódź" in main_text(page.encode("cp1250"), "text/html; charset=windows-1250").text
 
 
 def test_a_long_page_is_cut_to_what_bears_on_the_question():

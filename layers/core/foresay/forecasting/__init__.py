@@ -1,1 +1,1 @@
-"""The pipeline from a question to a coherent forecast."""
+"""The pipeline that turns a question into a forecast whose probabilities fit together."""

@@ -1,4 +1,4 @@
-"""Whether each cited source supports its sentence. A check on words and figures, not on meaning."""
+"""Checks whether each cited source supports its sentence, by comparing words and figures, not meaning."""
 
 import re
 from collections.abc import Sequence
@@ -14,19 +14,22 @@ _MIN_SHARED = 0.5
 
 
 def check_citations(rationale: str, evidence: Sequence[Evidence]) -> list[Citation]:
+    """Check every citation such as [2] in a rationale against the source with that number.
+
+    A source supports a sentence if it holds all of its figures and at least half of its content words.
+    """
     texts = dict(enumerate((item for item in evidence if item.kind is EvidenceKind.TEXT), 1))
     citations = []
     for sentence in _SENTENCE_END.split(rationale):
         claimed = content_words(_MARK.sub("", sentence))
         for number in dict.fromkeys(int(n) for mark in _MARK.findall(sentence) for n in mark.split(",")):
             source = texts.get(number)
-            supported = source is not None and _supports(
-                content_words(f"{source.title} {source.text}"), claimed
-            )
+            supported = source is not None and _supports(source, claimed)
             citations.append(Citation(sentence, number, source.url if source else None, supported))
     return citations
 
 
-def _supports(source: set[str], claimed: set[str]) -> bool:
+def _supports(source: Evidence, claimed: set[str]) -> bool:
+    words = content_words(f"{source.title} {source.text}")
     figures = {word for word in claimed if word[0].isdigit()}
-    return bool(claimed) and figures <= source and len(claimed & source) >= _MIN_SHARED * len(claimed)
+    return bool(claimed) and figures <= words and len(claimed & words) >= _MIN_SHARED * len(claimed)

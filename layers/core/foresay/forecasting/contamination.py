@@ -1,4 +1,4 @@
-"""The model can leak too: it may have been trained on the result, and so may a calibration."""
+"""Detects contamination: a replay whose model or calibration may have been trained on the results."""
 
 from dataclasses import dataclass
 from datetime import date, datetime
@@ -11,12 +11,13 @@ CONTAMINATED = "CONTAMINATED"
 
 @dataclass(frozen=True, slots=True)
 class TrainingCutoff:
-    """The last day that any part of a variant has seen."""
+    """The last day that a variant's models or calibration saw in training, with a phrase that says which."""
 
     through: date
     why: str
 
     def contaminates(self, cutoff: datetime) -> bool:
+        """Return whether training may have covered what happened after a forecast's cutoff."""
         return cutoff.date() <= self.through
 
     def warning(self, subject: str = "this forecast may recall its result") -> str:
@@ -25,22 +26,22 @@ class TrainingCutoff:
 
 
 def training_cutoff(variant: Variant, models: ModelTable) -> TrainingCutoff | None:
-    memories = []
+    """Return the latest training cutoff among a variant's models and calibration, or None if it has neither.
+
+    A model whose cutoff is unknown is taken to have seen everything.
+    """
+    cutoffs = []
     for model in map(models.__getitem__, variant.all_models):
         if model.trained_through:
             assumed = " (assumed from its knowledge cutoff)" if model.assumed else ""
-            memories.append(
-                TrainingCutoff(
-                    model.trained_through, f"{model.id} was trained through {model.trained_through}{assumed}"
-                )
-            )
+            why = f"{model.id} was trained through {model.trained_through}{assumed}"
+            cutoffs.append(TrainingCutoff(model.trained_through, why))
         else:
-            memories.append(TrainingCutoff(date.max, f"the training cutoff of {model.id} is unknown"))
+            cutoffs.append(TrainingCutoff(date.max, f"the training cutoff of {model.id} is unknown"))
     if variant.fitted_through:
-        memories.append(
-            TrainingCutoff(variant.fitted_through, f"it was calibrated through {variant.fitted_through}")
-        )
-    return max(memories, key=lambda memory: memory.through, default=None)
+        why = f"it was calibrated through {variant.fitted_through}"
+        cutoffs.append(TrainingCutoff(variant.fitted_through, why))
+    return max(cutoffs, key=lambda cutoff: cutoff.through, default=None)
 
 
 def contamination_warnings(variant: Variant, models: ModelTable, as_of: datetime) -> tuple[str, ...]:
@@ -50,7 +51,7 @@ def contamination_warnings(variant: Variant, models: ModelTable, as_of: datetime
 
 
 def clean_alternative(variant: Variant, models: ModelTable, cutoffs: list[datetime]) -> str:
-    """Names the most recently trained of the models that would leave most of the questions clean."""
+    """Suggest how to avoid contamination, usually by naming the model that is clean on the most questions."""
     cutoffs = [cutoff for cutoff in cutoffs if cutoff.date() > (variant.fitted_through or date.min)]
     if not cutoffs:
         return f"Replay questions from after {variant.fitted_through}"
@@ -58,10 +59,8 @@ def clean_alternative(variant: Variant, models: ModelTable, cutoffs: list[dateti
     def clean(through: date) -> int:
         return sum(cutoff.date() > through for cutoff in cutoffs)
 
-    dated = [
-        (clean(m.trained_through), m.trained_through, m.id) for m in models.all.values() if m.trained_through
-    ]
-    count, through, name = max(dated)
+    dated = [(model.trained_through, model.id) for model in models.all.values() if model.trained_through]
+    count, through, name = max((clean(day), day, model_id) for day, model_id in dated)
     if not count:
         return "No listed model would be clean, so use a model-free variant such as baseline"
     return f"model={name} (trained through {through}) would be clean on {count:,} of them"

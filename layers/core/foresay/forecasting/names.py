@@ -1,4 +1,4 @@
-"""What names mean to one caller: its datasets, its variants and the history behind base rates."""
+"""Resolves the names of datasets and variants that a user types."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -11,13 +11,17 @@ from foresay.forecasting.variants import ReadFile, checked_variant, resolve_vari
 
 @dataclass(frozen=True, slots=True)
 class NameResolver:
-    """The CLI's reads the user's files. The console's and the stack's read only the store."""
+    """Loads datasets and variants by name, from the places that one caller may read.
+
+    The CLI may read the user's own files. The console and the stack may read only the store.
+    """
 
     dataset: Callable[[str], Dataset]
     read_file: ReadFile
     default_variant: str
 
     def variant(self, typed: str | dict[str, Any] | None = None) -> Variant:
+        """Return the variant for a name or a dict of settings, or the default one for None."""
         if isinstance(typed, dict):
             return checked_variant(typed)
         return resolve_variant(self.default_variant if typed is None else typed, self.read_file)

@@ -1,4 +1,4 @@
-"""Reading probabilities out of a reply, whatever schema was sent."""
+"""Reads probabilities out of a model's reply, even when the reply ignores the requested schema."""
 
 import math
 import re
@@ -32,8 +32,10 @@ Pair = tuple[str, Any]
 
 @dataclass(frozen=True, slots=True)
 class Parsed:
+    """What was read from a reply. `path` names the form it was in, and `repairs` what had to be fixed."""
+
     probabilities: dict[str, float]
-    """Only the outcomes that the model really gave."""
+    """The probabilities by label, for only those outcomes that the model gave."""
     path: str
     repairs: tuple[str, ...] = ()
     labels: tuple[LabelDecision, ...] = ()
@@ -42,48 +44,52 @@ class Parsed:
 
 
 def parse_reply(text: str, labels: Sequence[str], *, cut_off: bool = False) -> Parsed:
-    """The reading that covers most outcomes; among equals, the last in the text."""
+    """Read a reply's probabilities from its JSON or, failing that, from "label: number" lines.
+
+    Of several possible readings, the one that covers the most outcomes wins, and then the last in the text.
+    `cut_off` says that the reply hit its token limit, so an unfinished last line is ignored.
+    """
     readings = (reading for found in find_json(text) for reading in _readings(found, labels))
     best = max(readings, key=lambda reading: len(reading.probabilities), default=Parsed({}, "nothing"))
-    if not best.probabilities and (lines := _LINE.findall(text[:100_000] + ("" if cut_off else "\n"))):
-        return _read_pairs(lines, labels, "lines", ("read label: number lines",), [])
-    return best
+    if best.probabilities:
+        return best
+    lines = _LINE.findall(text[:100_000] + ("" if cut_off else "\n"))
+    return _read_pairs(lines, labels, "lines", ("read label: number lines",), []) if lines else best
 
 
 def _readings(found: Found, labels: Sequence[str]) -> Iterator[Parsed]:
+    """Yield every way in which one JSON value can be read as a forecast."""
     nodes = list(_nodes(found.value, _MAX_DEPTH))
     objects = [node for node in nodes if isinstance(node, dict)]
     for node in nodes:
         if isinstance(node, dict):
-            pairs = [
-                (name, value) for name, value in node.items() if name in labels or name not in _NOT_OUTCOMES
-            ]
+            pairs = [(key, node[key]) for key in node if key in labels or key not in _NOT_OUTCOMES]
             yield _read_pairs(pairs, labels, "map", found.repairs, objects)
         elif any(isinstance(entry, dict | list) for entry in node):
             numbers = [entry.get("n") for entry in node if isinstance(entry, dict)]
             numbered = dict(enumerate(labels, 0 if 0 in numbers and len(labels) not in numbers else 1))
-            pairs = [pair for entry in node if (pair := _pair(entry, numbered))]
+            pairs = list(filter(None, (_pair(entry, numbered) for entry in node)))
             yield _read_pairs(pairs, labels, "list", found.repairs, objects)
     for holder in objects:
-        names = own if isinstance(own := _first(holder, _LIST_KEYS), list) else labels
+        listed = _first(holder, _LIST_KEYS)
+        names = listed if isinstance(listed, list) else labels
         for bare in map(holder.get, _ANSWER_KEYS):
             if isinstance(bare, list) and len(bare) == len(names) and all(map(_is_nameless, bare)):
                 pairs = list(zip(map(str, names), bare, strict=True))
-                yield _read_pairs(
-                    pairs, labels, "in order", (*found.repairs, "paired a bare list by position"), objects
-                )
+                repairs = (*found.repairs, "paired a bare list by position")
+                yield _read_pairs(pairs, labels, "in order", repairs, objects)
         if "p_yes" in holder and _first(holder, _NAME_KEYS) not in [*labels][1:]:
             yield _read_pairs([(labels[0], holder["p_yes"])], labels, "p_yes", found.repairs, objects)
 
 
 def _nodes(value: Any, depth: int) -> Iterator[dict[str, Any] | list[Any]]:
-    """Every object and list, those under a key that announces the answer first."""
+    """Yield every nested object and list, starting with those under a key such as "probabilities"."""
     if depth and isinstance(value, dict):
         announced = [*filter(value.__contains__, _ANSWER_KEYS)]
         for key in announced:
             yield from _nodes(value[key], depth - 1)
         yield value
-        # Later keys first, as a model revises. Echoed prices never stand in for an announced answer.
+        # Later keys come first, since models revise. Echoed prices count only if no key names an answer.
         echoed = [*filter(_NOT_AN_ANSWER.fullmatch, value)]
         others = [key for key in reversed(value) if key not in announced and key not in echoed]
         for key in others if announced else others + echoed:
@@ -96,26 +102,25 @@ def _nodes(value: Any, depth: int) -> Iterator[dict[str, Any] | list[Any]]:
 
 
 def _pair(entry: Any, numbered: Mapping[int, str]) -> Pair | None:
+    """Read one list entry as an outcome's name and its value, or return None."""
     if isinstance(entry, list):
         return (str(entry[0]), entry[1]) if len(entry) == 2 else None
     if not isinstance(entry, dict):
         return None
-    if (name := _first(entry, _NAME_KEYS)) is not None:
+    name, number = _first(entry, _NAME_KEYS), entry.get("n")
+    if name is not None:
         return str(name), _first(entry, _VALUE_KEYS)
-    if type(number := entry.get("n")) is int:
+    if type(number) is int:
         return (numbered[number], _first(entry, _VALUE_KEYS)) if number in numbered else None
     if len(entry) == 1:
         return next(iter(entry.items()))
-    names = [
-        value
-        for key, value in entry.items()
-        if isinstance(value, str) and key not in (*_VALUE_KEYS, *_PROSE_KEYS)
-    ]
+    other_values = (value for key, value in entry.items() if key not in (*_VALUE_KEYS, *_PROSE_KEYS))
+    names = [value for value in other_values if isinstance(value, str)]
     return (names[0], _first(entry, _VALUE_KEYS)) if len(names) == 1 else None
 
 
 def _is_nameless(entry: Any) -> bool:
-    """Only such entries may be read by their position."""
+    """Return whether a list entry names no outcome, so that it may be matched by its position."""
     return entry.keys() <= set(_VALUE_KEYS) if isinstance(entry, dict) else not isinstance(entry, list)
 
 
@@ -126,58 +131,55 @@ def _read_pairs(
     repairs: Sequence[str],
     objects: Sequence[dict[str, Any]],
 ) -> Parsed:
-    numbers = {well_formed(name): number for name, value in pairs if (number := _number(value))}
+    """Match (name, value) pairs to the outcomes. `objects` are searched for the rationale and confidence."""
+    read = ((name, _number(value)) for name, value in pairs)
+    numbers = {well_formed(name): number for name, number in read if number}
     decisions = match_labels(list(numbers), labels, LENIENT)
     matched = {decision.matched: numbers[decision.written] for decision in decisions if decision.matched}
-    probabilities, scaling = _in_range(matched)
-    others = _share(objects, "each_other")
+    probabilities, scaling = _as_probabilities(matched)
+    others = _probability_at(objects, "each_other")
     # With a name unmatched or a number dropped, the missing outcomes are not just the ones left out.
     if others is not None and probabilities and len(probabilities) == len(pairs):
         probabilities = dict.fromkeys(labels, others) | probabilities
-    prose = next((text for holder in objects if isinstance(text := _first(holder, _PROSE_KEYS), str)), "")
-    return Parsed(
-        probabilities,
-        path,
-        (*repairs, *scaling),
-        tuple(decision for decision in decisions if decision.how != "exact"),
-        clip(well_formed(prose), 4000),
-        _share(objects, "confidence"),
-    )
+    rationales = (_first(holder, _PROSE_KEYS) for holder in objects)
+    prose = next((text for text in rationales if isinstance(text, str)), "")
+    inexact = tuple(decision for decision in decisions if decision.how != "exact")
+    rationale, confidence = clip(well_formed(prose), 4000), _probability_at(objects, "confidence")
+    return Parsed(probabilities, path, (*repairs, *scaling), inexact, rationale, confidence)
 
 
 def _number(value: Any) -> tuple[float, bool] | None:
-    """The number as written, and whether a percent sign followed it."""
+    """Return a value's number and whether a percent sign followed it, or None if it is not a number."""
     if isinstance(value, dict):
         value = _first(value, _VALUE_KEYS)
-    if isinstance(value, str | int | float) and (found := _NUMERAL.fullmatch(str(value))):
-        return (float(found[1]), bool(found[2])) if math.isfinite(float(found[1])) else None
-    return None
+    found = _NUMERAL.fullmatch(str(value)) if isinstance(value, str | int | float) else None
+    return (float(found[1]), bool(found[2])) if found and math.isfinite(float(found[1])) else None
 
 
-def _in_range(numbers: dict[str, tuple[float, bool]]) -> tuple[dict[str, float], list[str]]:
+def _as_probabilities(numbers: dict[str, tuple[float, bool]]) -> tuple[dict[str, float], list[str]]:
+    """Convert percentages and drop numbers outside [0, 1]. Returns the rest and notes on what changed."""
     bare = [number for number, percent in numbers.values() if not percent]
     repairs = ["read percent signs"] if len(bare) < len(numbers) else []
     # 70 and 30 are percentages; 1.7 beside 0.3 is a mistake.
-    all_percent = 2 <= max(bare, default=0) <= 100 and (
-        abs(sum(bare) - 100) <= 5
-        or 2 * sum(number > 1 for number in bare) > sum(number > 0 for number in bare)
-        or not any(0 < number < 1 for number in bare)
-    )
+    sums_to_100 = abs(sum(bare) - 100) <= 5
+    mostly_over_1 = 2 * sum(number > 1 for number in bare) > sum(number > 0 for number in bare)
+    no_fractions = not any(0 < number < 1 for number in bare)
+    all_percent = 2 <= max(bare, default=0) <= 100 and (sums_to_100 or mostly_over_1 or no_fractions)
     if all_percent:
         repairs.append("read numbers over 1 as percentages")
     scaled = {
         label: round(number / 100, 12) if percent or all_percent else number
         for label, (number, percent) in numbers.items()
     }
-    repairs += [
-        f"dropped {p:g} for {label!r}: no probability" for label, p in scaled.items() if not 0 <= p <= 1
-    ]
+    dropped = [(label, p) for label, p in scaled.items() if not 0 <= p <= 1]
+    repairs += [f"dropped {p:g} for {name!r}: no probability" for name, p in dropped]
     return {label: p for label, p in scaled.items() if 0 <= p <= 1}, repairs
 
 
-def _share(objects: Sequence[dict[str, Any]], key: str) -> float | None:
+def _probability_at(objects: Sequence[dict[str, Any]], key: str) -> float | None:
+    """Return the first value under `key` as a probability, or None."""
     number = next((_number(holder[key]) for holder in objects if key in holder), None)
-    return _in_range({key: number})[0].get(key) if number else None
+    return _as_probabilities({key: number})[0].get(key) if number else None
 
 
 def _first(holder: dict[str, Any], keys: Sequence[str]) -> Any:

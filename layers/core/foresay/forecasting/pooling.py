@@ -1,4 +1,4 @@
-"""From several trials to one forecast, and the fitted adjustments to it."""
+"""Combines several trials into one forecast, and applies a variant's calibration to it."""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -13,6 +13,7 @@ _EDGE = 0.0005
 
 
 def pool(trials: Sequence[Sequence[float]], how: str) -> list[float]:
+    """Average the trials' probabilities for each outcome, directly (`mean`) or as log-odds (`logit`)."""
     if len(trials) == 1:
         return list(trials[0])
     columns = zip(*trials, strict=True)
@@ -28,7 +29,10 @@ def calibrated(
     variant: Variant,
     shape: Shape,
 ) -> list[float]:
-    """`prices` are by position. With every setting at its default, nothing changes."""
+    """Shrink toward the prior, extremise, and blend with the market price, as the variant says.
+
+    `prices` are keyed by the outcome's position. With the default settings, nothing changes.
+    """
     abstains = confidence is not None and confidence < variant.abstain_below
     weight = 1.0 if abstains else variant.price_weight
     if not variant.shrink and variant.extremize == 1 and not (weight and prices):

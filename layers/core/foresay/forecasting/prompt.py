@@ -1,4 +1,4 @@
-"""The forecasting prompt, and the form of reply that it asks for."""
+"""Builds the forecasting prompt and the JSON schema of the reply that it asks for."""
 
 from collections.abc import Sequence
 from string import Template
@@ -25,20 +25,21 @@ _SHAPES = {
 }
 
 
-def forecast_prompt(work: Context, evidence: Sequence[Evidence], shape: Shape) -> Prompt:
-    question, variant = work.question, work.variant
-    system = Template(variant.prompt_text).safe_substitute(today=today_line(work))
+def forecast_prompt(context: Context, evidence: Sequence[Evidence], shape: Shape) -> Prompt:
+    """Build the prompt for one trial from the question, its evidence and its shape."""
+    question, variant = context.question, context.variant
+    system = Template(variant.prompt_text).safe_substitute(today=today_line(context))
     constraint = _SHAPES[shape.kind].format(winners=shape.winners)
     schema, how = _reply_form(question, shape, variant)
     # The date is repeated here, since a user's own prompt file may leave it out.
-    asked = "\n\n".join(
-        [today_line(work), question_block(question), _outcomes(question, evidence), constraint]
-    )
+    parts = [today_line(context), question_block(question), _outcomes(question, evidence), constraint]
+    asked = "\n\n".join(parts)
     text, stored_text = (f"{asked}\n\n{sources_block(evidence, stored=s)}\n\n{how}" for s in (False, True))
     return Prompt("trial", system, text, stored_text, schema, answer_tokens(question, variant))
 
 
 def answer_tokens(question: Question, variant: Variant) -> int:
+    """Estimate how many output tokens the answer needs, not counting the model's thinking."""
     prose = 1200 if variant.reply == "reasoning_first" else 500
     if len(question.labels) > MAX_NAMED_OUTCOMES:
         return prose + 16 * len(question.labels)
@@ -46,16 +47,16 @@ def answer_tokens(question: Question, variant: Variant) -> int:
 
 
 def _outcomes(question: Question, evidence: Sequence[Evidence]) -> str:
+    """List the outcomes, each with its market price and base rate where they are known."""
     numbered = len(question.labels) > MAX_NAMED_OUTCOMES
     names = {EvidenceKind.PRICE: "market price", EvidenceKind.BASE_RATE: "base rate"}
     figures = [item for item in evidence if item.kind in names]
     lines = ["Outcomes:"]
     for number, label in enumerate(question.labels, 1):
         known = [f"{names[item.kind]} {item.values[label]:.4g}" for item in figures if label in item.values]
-        lines.append(
-            f"{f'{number}.' if numbered else '-'} {quoted(label)}"
-            + (f" ({', '.join(known)})" if known else "")
-        )
+        bullet = f"{number}." if numbered else "-"
+        note = f" ({', '.join(known)})" if known else ""
+        lines.append(f"{bullet} {quoted(label)}{note}")
     for item in figures:
         if item.kind is EvidenceKind.PRICE:
             lines.append(f"The market prices are from {item.observed_at:%Y-%m-%d %H:%M} UTC.")
@@ -65,6 +66,7 @@ def _outcomes(question: Question, evidence: Sequence[Evidence]) -> str:
 
 
 def _reply_form(question: Question, shape: Shape, variant: Variant) -> tuple[dict[str, Any], str]:
+    """Return the reply's JSON schema and the instruction that describes it."""
     numbers: dict[str, Any]
     if variant.reply == "p_yes":
         numbers = {"p_yes": _NUMBER}
@@ -77,15 +79,11 @@ def _reply_form(question: Question, shape: Shape, variant: Variant) -> tuple[dic
         how = '"probabilities": one {"n", "p"} for every outcome, where n is its number'
         if shape.kind in (ShapeKind.ONE_WINS, ShapeKind.AT_MOST):
             numbers["each_other"] = _NUMBER
-            how += (
-                ', likeliest first. You may stop after 25; "each_other": the probability of each one left out'
-            )
+            how += ", likeliest first. You may stop after 25"
+            how += '; "each_other": the probability of each one left out'
     numbers["confidence"] = _NUMBER
-    fields = (
-        {"rationale": _TEXT, **numbers}
-        if variant.reply == "reasoning_first"
-        else {**numbers, "rationale": _TEXT}
-    )
+    rationale = {"rationale": _TEXT}
+    fields = rationale | numbers if variant.reply == "reasoning_first" else numbers | rationale
     return schema_of(**fields), (
         f'Reply with one JSON object. {how}; "confidence": how well informed you are about this question;'
         ' "rationale": your justification. Probabilities and confidence are numbers from 0 to 1.'

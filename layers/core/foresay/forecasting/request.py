@@ -1,4 +1,4 @@
-"""One request to the pipeline."""
+"""Defines the input to the forecasting pipeline."""
 
 from dataclasses import dataclass
 from datetime import datetime
@@ -11,17 +11,20 @@ from foresay.domain.variant import Variant
 
 @dataclass(frozen=True, slots=True)
 class ForecastRequest:
+    """A request to forecast one question with one variant, live or as of a past time."""
+
     question: Question
     supplied: Supplied
     variant: Variant
     origin: Origin
     as_of: datetime | None = None
-    """None is live."""
+    """The time to forecast from. None means a live forecast."""
     as_of_origin: CutoffOrigin = CutoffOrigin.AS_OF
     run_id: str | None = None
     warnings: tuple[str, ...] = ()
 
     def cutoff(self, now: datetime) -> Cutoff:
+        """Return the limits on this forecast's evidence, from its as-of time and its variant."""
         since = read_since(self.variant.since, self.as_of or now) if self.variant.since else None
         origin = self.as_of_origin if self.as_of else CutoffOrigin.LIVE
         return Cutoff(self.as_of, origin, self.variant.evidence, since)

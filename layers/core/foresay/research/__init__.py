@@ -1,1 +1,1 @@
-"""Plan, search, date, archive, gate and rank the evidence for one question."""
+"""Finds the evidence for one question: it plans searches, dates and fetches pages, and picks the best."""

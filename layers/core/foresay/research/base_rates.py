@@ -1,8 +1,8 @@
-"""How often similar questions had resolved yes by a given moment.
+"""Computes base rates: how often similar questions had resolved yes by a given time.
 
-Similarity is a chain of ever narrower groups: the same outcome in the same shape of question, then
-also the same source and category, then the same wording. Each group's rate is
-shrunk toward the wider group's, and the widest toward the shape's prior.
+Questions are grouped three times, each more narrowly: by outcome and shape, then also by source and category,
+then also by wording. Each group's rate is shrunk toward the wider group's rate, and the widest toward the
+shape's prior.
 """
 
 import re
@@ -25,11 +25,15 @@ _COMMON_WORD = re.compile(r"(?<![\w'’])[a-z]+\b")
 
 @dataclass
 class _Group:
+    """The results of one group in time order. `yes_so_far[n]` counts the yeses among the first n."""
+
     times: list[datetime] = field(default_factory=list)
     yes_so_far: list[int] = field(default_factory=lambda: [0])
 
 
 class History:
+    """An index of resolved questions, from which base rates are computed."""
+
     def __init__(self, cases: Iterable[Case]) -> None:
         # Snapshots of one question share one result, which must count once.
         known = {
@@ -40,33 +44,34 @@ class History:
         self._groups: dict[Hashable, _Group] = defaultdict(_Group)
         for known_at, question, results in sorted(known.values(), key=lambda entry: entry[0]):
             for label, result in results.items():
-                for key in _chain(question, label) if result is not Result.VOID else ():
+                for key in _group_keys(question, label) if result is not Result.VOID else ():
                     group = self._groups[key]
                     group.times.append(known_at)
                     group.yes_so_far.append(group.yes_so_far[-1] + (result is Result.YES))
 
     def base_rate(self, question: Question, by: datetime) -> BaseRate | None:
+        """Return each outcome's base rate from the results known at `by`, or None if there are none."""
         rates, similar, newest = {}, 0, None
         for label, rate in zip(question.labels, question.shape.prior(len(question.labels)), strict=True):
-            for key in _chain(question, label):
+            for key in _group_keys(question, label):
                 group = self._groups.get(key)
-                if not group or not (count := bisect_right(group.times, by)):
+                if not group or group.times[0] > by:
                     break
+                count = bisect_right(group.times, by)
                 rate = (group.yes_so_far[count] + PRIOR_STRENGTH * rate) / (count + PRIOR_STRENGTH)
                 similar, newest = max(similar, count), max(newest or group.times[0], group.times[count - 1])
             rates[label] = rate
         return BaseRate(rates, similar, newest) if newest else None
 
 
-def _chain(question: Question, label: str) -> Iterator[Hashable]:
+def _group_keys(question: Question, label: str) -> Iterator[Hashable]:
+    """Yield the keys of the groups that an outcome belongs to, from the widest to the narrowest."""
     kind, count = question.shape.kind, len(question.labels)
     if kind is ShapeKind.LADDER:
         # A threshold's rate moves with the level of the series, so old ladders say little.
         return
     # Independent outcomes rarely repeat by name, but the share that come true does.
-    key: tuple[Hashable, ...] = (
-        (kind, count == 1) if kind is ShapeKind.INDEPENDENT else (kind, count, normalize(label))
-    )
+    key = (kind, count == 1) if kind is ShapeKind.INDEPENDENT else (kind, count, normalize(label))
     yield key
     yield key, question.source, question.category
     yield key, question.source, question.category, _template(question.title)
@@ -74,5 +79,5 @@ def _chain(question: Question, label: str) -> Iterator[Hashable]:
 
 @lru_cache(maxsize=4096)
 def _template(title: str) -> tuple[str, ...]:
-    """The opening of the wording, without the names, numbers and dates that fill it in."""
+    """Return a title's first lower-case words, which leaves out its names, numbers and dates."""
     return tuple(_COMMON_WORD.findall(title)[:_TEMPLATE_WORDS])

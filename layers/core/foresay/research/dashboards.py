@@ -1,4 +1,7 @@
-"""Standing data pages by topic. Today's copy always holds today's figures, so only a capture will do."""
+"""Lists dashboards, which are pages that always show the newest figures on a topic.
+
+Today's copy of a dashboard holds today's figures, so a replay may read only an archived copy.
+"""
 
 import re
 from collections.abc import Callable
@@ -14,6 +17,8 @@ from foresay.storage.toml_files import packaged_text, read_toml
 
 
 class Topic(BaseModel):
+    """The dashboards on one topic, and the words in a title that call for them."""
+
     model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True)
 
     keywords: tuple[str, ...] = ()
@@ -21,10 +26,13 @@ class Topic(BaseModel):
 
 
 class Dashboards:
+    """The built-in dashboards together with those in the user's dashboards.toml."""
+
     def __init__(self, user_rows: Callable[[], dict[str, Any]]) -> None:
         self._user_rows = user_rows
 
     def about(self, title: str) -> list[str]:
+        """Return the URLs of the dashboards whose keywords appear in a question's title."""
         title = normalize(title)
         return [
             url
@@ -34,6 +42,7 @@ class Dashboards:
         ]
 
     def lists(self, url: str) -> bool:
+        """Return whether a URL is one of the dashboards."""
         return any(page_key(url) == page_key(known) for topic in self.topics for known in topic.urls)
 
     @cached_property
@@ -49,4 +58,5 @@ class Dashboards:
 
 
 def page_key(url: str) -> str:
+    """Reduce a URL to its host and path, so that different spellings of one page compare equal."""
     return re.sub(r"^https?://(?:www\.)?|/?[?#].*|/$", "", url.lower())

@@ -1,4 +1,7 @@
-"""The dates that pages claim. A claim can reject a page but never clear it."""
+"""Reads the dates that pages claim, from search results, URLs and prose.
+
+A late date is enough to reject a page. An early one proves nothing, since the page may have been edited.
+"""
 
 import re
 from collections.abc import Iterator
@@ -36,17 +39,23 @@ _LOOKS_BACK = re.compile(
 
 @dataclass(frozen=True, slots=True)
 class Claim:
+    """A publication date that a page claims, and where that date was found."""
+
     at: datetime
-    """The latest instant that the claim allows."""
+    """The latest moment that the date could mean, such as the end of the day."""
     source: str
 
 
 def claimed_by(text: str | None, source: str, fetched_at: datetime) -> Claim | None:
-    """Read ISO, RFC 2822, prose, or an age, which counts back from the fetch and never from the cutoff."""
+    """Parse a date or an age such as "3 days ago", returning None if it is unreadable.
+
+    An age counts back from `fetched_at`, never from the cutoff.
+    """
     if not text:
         return None
     lowered = text.strip().lower().replace("yesterday", "1 day ago").replace("today", "0 days ago")
-    if age := _RELATIVE.fullmatch(lowered):
+    age = _RELATIVE.fullmatch(lowered)
+    if age:
         count = int(age[1]) if age[1].isdecimal() else 1
         moment = fetched_at - timedelta(hours=min(count * _UNIT_HOURS[age[2]], 1e6))
         if _UNIT_HOURS[age[2]] >= 24:
@@ -58,19 +67,24 @@ def claimed_by(text: str | None, source: str, fetched_at: datetime) -> Claim | N
 
 
 def claimed_by_url(url: str) -> Claim | None:
+    """Return the date in a URL's path, such as /2026/03/02/ or /2026/03/, or None."""
     path = url.lower().partition("://")[2].partition("/")[2].partition("?")[0]
     for year, _, month, day in _URL_DAY.findall(path):
         with suppress(InputError):
             spelled = f"{year}-{month}-{day}" if month.isdigit() else f"{day} {month} {year}"
             return Claim(read_time(spelled).last, "url")
-    if (found := _URL_MONTH.search(f"/{path}")) and 1 <= int(found[2]) <= 12:
+    found = _URL_MONTH.search(f"/{path}")
+    if found and 1 <= int(found[2]) <= 12:
         year, month = divmod(int(found[1]) * 12 + int(found[2]), 12)
         return Claim(datetime(year, month + 1, 1, tzinfo=UTC) - timedelta(microseconds=1), "url")
     return None
 
 
 def reports_the_future(passage: str, cutoff: datetime) -> bool:
-    """Whether it tells of a date after the cutoff other than as something still to come."""
+    """Return whether a passage describes a day after the cutoff as if it had already happened.
+
+    With a cutoff of June 1, "They won on June 9" does, and "The final will be played on June 9" does not.
+    """
 
     def names_a_later_day(text: str) -> bool:
         return any(day > cutoff for day in _days_named(text, cutoff))
@@ -86,6 +100,7 @@ def reports_the_future(passage: str, cutoff: datetime) -> bool:
 
 
 def _days_named(sentence: str, cutoff: datetime) -> Iterator[datetime]:
+    """Yield every date that a sentence mentions."""
     for first, second, year in _NUMERIC_DAY.findall(sentence):
         # Either reading could be the one meant.
         for month, day in ((first, second), (second, first)):

@@ -1,16 +1,18 @@
-"""Which site a page belongs to, and how far that site is trusted."""
+"""Works out which site a page belongs to, and how much that site is trusted."""
 
-import re
 from collections.abc import Sequence
 from functools import cache
+from typing import TYPE_CHECKING
 from urllib.parse import urlsplit
 
 from foresay.storage.toml_files import packaged_text, read_toml
 
-_UNDER_COUNTRY = re.compile(r"(?:co|com|org|net|gov|gob|gouv|go|ac|edu|or|ne|gc)\.[a-z]{2}")
+if TYPE_CHECKING:
+    from tldextract import TLDExtract
 
 
 def host_of(url: str) -> str:
+    """Return a URL's host without "www.", or an empty string if it has none."""
     try:
         return (urlsplit(url).hostname or "").removeprefix("www.")
     except ValueError:
@@ -18,17 +20,23 @@ def host_of(url: str) -> str:
 
 
 def site_of(url: str) -> str:
-    """news.bbc.co.uk and www.bbc.co.uk are one site."""
-    labels = host_of(url).split(".")
-    return ".".join(labels[-3:] if _UNDER_COUNTRY.fullmatch(".".join(labels[-2:])) else labels[-2:])
+    """Return the domain that a URL's owner registered, such as bbc.co.uk for news.bbc.co.uk."""
+    host = host_of(url).rstrip(".")
+    parts = _public_suffix_list()(host)
+    # A suffix that the list lacks is taken to be one label long, as the list's own rules say.
+    return parts.top_domain_under_public_suffix or parts.ipv4 or ".".join(host.split(".")[-2:])
 
 
 def tier_of(url: str) -> str:
+    """Return the site's tier in domains.toml: `official`, `news`, `aggregator` or `unknown`."""
     return next((_tiers()[suffix] for suffix in _suffixes(url) if suffix in _tiers()), "unknown")
 
 
-def standing(url: str, priority: Sequence[str]) -> int:
-    """Lower is better: the first entry of `priority` that names the page's tier or domain."""
+def priority_rank(url: str, priority: Sequence[str]) -> int:
+    """Return the position of the first entry in `priority` that names the page's tier or domain.
+
+    Pages that no entry names come after all those that one does, with aggregators last.
+    """
     names = {tier_of(url), *_suffixes(url)}
     unlisted = len(priority) + ("aggregator" in names)
     return next((place for place, name in enumerate(priority) if name.lower() in names), unlisted)
@@ -37,6 +45,14 @@ def standing(url: str, priority: Sequence[str]) -> int:
 def _suffixes(url: str) -> list[str]:
     labels = host_of(url).split(".")
     return [".".join(labels[start:]) for start in range(len(labels))]
+
+
+@cache
+def _public_suffix_list() -> "TLDExtract":
+    """Load the list that ships with tldextract, on first use, with no network and no cache on disk."""
+    from tldextract import TLDExtract
+
+    return TLDExtract(suffix_list_urls=(), cache_dir=None)
 
 
 @cache

@@ -1,4 +1,4 @@
-"""A page's main text, and the passages of it that bear on a question."""
+"""Extracts a page's main text, and picks the passages that are relevant to a question."""
 
 import io
 import logging
@@ -25,13 +25,18 @@ warnings.filterwarnings("ignore", "SOCKS support")
 
 @dataclass(frozen=True, slots=True)
 class Page:
+    """The title and main text of a web page or PDF."""
+
     title: str
     text: str
-    """A passage a line."""
+    """The text, with one passage on each line."""
 
 
 def main_text(body: bytes, content_type: str) -> Page:
-    """Without menus, sidebars and comments. Empty when the bytes cannot be read."""
+    """Extract the text of an HTML, PDF or plain-text page, without its menus, sidebars and comments.
+
+    A page that cannot be read gives empty text.
+    """
     try:
         if body.startswith(b"%PDF"):
             page = _from_pdf(body)
@@ -46,22 +51,26 @@ def main_text(body: bytes, content_type: str) -> Page:
 
 
 def passages_on(topic: str, lines: Sequence[str]) -> str:
-    """The passages that share most words with the topic, and their neighbours, in the page's order."""
+    """Return the passages that share the most words with the topic, and their neighbours, in page order."""
     wanted = content_words(topic)
     passages = [part for line in lines for part in textwrap.wrap(line, _LINE_CHARS)]
     shared = [0, *(len(wanted & content_words(passage)) for passage in passages), 0]
-    worth = [4 * shared[at + 1] + shared[at] + shared[at + 2] for at in range(len(passages))]
+    scores = [4 * shared[at + 1] + shared[at] + shared[at + 2] for at in range(len(passages))]
     chosen, room = [], MAX_PASSAGE_CHARS
-    for at in sorted(range(len(passages)), key=lambda at: -worth[at]):
-        # A page that shares no word was still what the engine chose, so its opening stands in.
-        if (worth[at] or not any(worth)) and len(passages[at]) < room:
+    for at in sorted(range(len(passages)), key=lambda at: -scores[at]):
+        # If no passage shares a word, keep the opening: the search engine did find the page relevant.
+        if (scores[at] or not any(scores)) and len(passages[at]) < room:
             chosen.append(at)
             room -= len(passages[at]) + 1
     return "\n".join(passages[at] for at in sorted(chosen))
 
 
 def _as_declared(body: bytes, content_type: str) -> str | None:
-    """Servers also call UTF-8 by other names, so what is valid as that is taken as that."""
+    """Decode a page as UTF-8 if it is valid as that, else by the server's charset, else return None.
+
+    trafilatura cannot be told the server's charset, and its own guess garbles accents in mostly English
+    pages.
+    """
     for encoding in ("utf-8", *re.findall(r'charset="?([\w-]+)', content_type, re.IGNORECASE)):
         with suppress(UnicodeError, LookupError):
             return body.decode(encoding)
@@ -72,7 +81,8 @@ def _from_html(body: bytes | str) -> Page:
     with _extracting:
         import trafilatura
 
-        if (tree := trafilatura.load_html(body)) is None:
+        tree = trafilatura.load_html(body)
+        if tree is None:
             return Page("", "")
         title = " ".join((tree.findtext(".//title") or "").split())
         # On a short page trafilatura falls back to all the text there is, so these go first.

@@ -1,7 +1,7 @@
-"""The one gate: the only place where `Evidence` is made.
+"""The gate decides what a forecast may see. It is the only module that creates `Evidence`.
 
-What cannot be shown to precede the cutoff is dropped, with the reason. Text is admitted on the time
-it was observed, never on the date it claims.
+Anything that cannot be shown to predate the cutoff becomes a `Rejection` that gives the reason. Text is
+admitted by the time it was observed, not by the date it claims, except under the `dated` policy.
 """
 
 from dataclasses import dataclass, replace
@@ -18,7 +18,7 @@ from foresay.services.search.provider import Hit
 
 @dataclass(frozen=True, slots=True)
 class Candidate:
-    """A page that may become evidence. The hit's title and snippet are today's."""
+    """A search result that may become evidence. Its title and snippet are today's, even in a replay."""
 
     hit: Hit
     provider: str
@@ -33,99 +33,112 @@ class Candidate:
 
 
 def admit_quote(quote: Quote, cutoff: Cutoff, now: datetime) -> Evidence | Rejection:
-    """Prices are gated under every policy, so that all variants face the same market."""
+    """Admit market prices if they were observed by the cutoff.
+
+    This holds under every policy, even `hindsight`, so that all variants face the same market.
+    """
     return _admit_values(EvidenceKind.PRICE, quote.prices, quote.at, quote.venue, "", cutoff, now)
 
 
 def admit_base_rate(rate: BaseRate, cutoff: Cutoff, now: datetime) -> Evidence | Rejection:
+    """Admit a base rate if all the results behind it were known by the cutoff."""
     basis = f"{rate.similar} similar questions"
     return _admit_values(EvidenceKind.BASE_RATE, rate.rates, rate.at, "history", basis, cutoff, now)
 
 
 def admit_source(source: Source, cutoff: Cutoff, now: datetime) -> Evidence | Rejection:
+    """Admit a source that came with the question if it was recorded by the cutoff and is not too old."""
     tier = Tier.LIVE if cutoff.live else Tier.FROZEN
     if not cutoff.covers(source.at):
         if cutoff.policy is not Policy.HINDSIGHT:
-            return _late(source.url, source.at, cutoff)
+            return _reject_late_or_undated(source.url, source.at, cutoff)
         tier = Tier.HINDSIGHT
     if _too_old(claimed_by_url(source.url), cutoff):
-        return Rejection(
-            source.url, DropReason.BEFORE_SINCE, published_date_source="url", cutoff_applied=cutoff.at
-        )
+        reason = DropReason.BEFORE_SINCE
+        return Rejection(source.url, reason, published_date_source="url", cutoff_applied=cutoff.at)
     if not (source.text or source.title).strip():
         return Rejection(source.url, DropReason.NO_TEXT, cutoff_applied=cutoff.at)
     title, text = clip(source.title, 300), clip(source.text, 2 * MAX_PASSAGE_CHARS)
+    observed_at = source.at or now
     return Evidence(
-        EvidenceKind.TEXT,
-        tier,
-        source.at or now,
-        "supplied",
-        source.url,
-        title,
-        text,
-        cutoff_applied=cutoff.at,
+        EvidenceKind.TEXT, tier, observed_at, "supplied", source.url, title, text, cutoff_applied=cutoff.at
     )
 
 
-def screen(lead: Candidate, cutoff: Cutoff) -> Rejection | None:
-    """Reject on the claimed date alone. Passing proves nothing."""
-    if _too_old(lead.claim, cutoff):
-        return reject(lead, DropReason.BEFORE_SINCE, cutoff)
-    if lead.claim and not takes_snippets(cutoff) and not cutoff.covers(lead.claim.at):
-        return reject(lead, DropReason.PUBLISHED_AFTER_CUTOFF, cutoff)
+def screen(candidate: Candidate, cutoff: Cutoff) -> Rejection | None:
+    """Reject a candidate whose claimed date is too late or too old. Passing does not admit it."""
+    if _too_old(candidate.claim, cutoff):
+        return reject(candidate, DropReason.BEFORE_SINCE, cutoff)
+    if candidate.claim and not takes_snippets(cutoff) and not cutoff.covers(candidate.claim.at):
+        return reject(candidate, DropReason.PUBLISHED_AFTER_CUTOFF, cutoff)
     return None
 
 
 def takes_snippets(cutoff: Cutoff) -> bool:
+    """Return whether today's search snippets may be evidence, as they may live and under `hindsight`."""
     return cutoff.live or cutoff.policy is Policy.HINDSIGHT
 
 
-def admit_snippet(lead: Candidate, cutoff: Cutoff) -> Evidence | Rejection:
+def admit_snippet(candidate: Candidate, cutoff: Cutoff) -> Evidence | Rejection:
+    """Admit a search result's own snippet, if the cutoff allows snippets."""
     if not takes_snippets(cutoff):
-        return reject(lead, DropReason.RECORDED_AFTER_CUTOFF, cutoff)
+        return reject(candidate, DropReason.RECORDED_AFTER_CUTOFF, cutoff)
     tier = Tier.LIVE if cutoff.live else Tier.HINDSIGHT
-    page = Page(lead.hit.title, lead.hit.snippet or lead.hit.title)
-    return _admit_text(lead, page, tier, lead.fetched_at, "snippet", cutoff)
+    page = Page(candidate.hit.title, candidate.hit.snippet or candidate.hit.title)
+    return _admit_text(candidate, page, tier, candidate.fetched_at, "snippet", cutoff)
 
 
 def admit_capture(
-    lead: Candidate, page: Page, served_at: datetime, cutoff: Cutoff, topic: str
+    candidate: Candidate, page: Page, served_at: datetime, cutoff: Cutoff, topic: str
 ) -> Evidence | Rejection:
-    """The archive redirects to the nearest capture, so only the served time counts."""
+    """Admit the relevant passages of an archived page if it was captured by the cutoff.
+
+    `served_at` must be the time of the capture that was served, since the archive may redirect to a later
+    one.
+    """
     if not cutoff.covers(served_at):
-        return replace(reject(lead, DropReason.CAPTURED_AFTER_CUTOFF, cutoff), snapshot_timestamp=served_at)
+        return replace(
+            reject(candidate, DropReason.CAPTURED_AFTER_CUTOFF, cutoff), snapshot_timestamp=served_at
+        )
     if cutoff.since and served_at < cutoff.since:
-        return replace(reject(lead, DropReason.BEFORE_SINCE, cutoff), snapshot_timestamp=served_at)
+        return replace(reject(candidate, DropReason.BEFORE_SINCE, cutoff), snapshot_timestamp=served_at)
     page = Page(page.title, passages_on(topic, page.text.splitlines()))
-    verdict = _admit_text(lead, page, Tier.ARCHIVED, served_at, "wayback", cutoff)
-    return replace(verdict, snapshot_timestamp=served_at)
+    result = _admit_text(candidate, page, Tier.ARCHIVED, served_at, "wayback", cutoff)
+    return replace(result, snapshot_timestamp=served_at)
 
 
-def may_read_today(lead: Candidate, cutoff: Cutoff) -> bool:
-    claims_earlier = lead.claim is not None and cutoff.covers(lead.claim.at)
-    return cutoff.policy is Policy.DATED and claims_earlier and not lead.dashboard
+def may_read_today(candidate: Candidate, cutoff: Cutoff) -> bool:
+    """Return whether today's copy of a page may be used in place of an archived one.
+
+    Only the `dated` policy allows it, for a page that is dated by the cutoff and is not a dashboard.
+    """
+    claims_earlier = candidate.claim is not None and cutoff.covers(candidate.claim.at)
+    return cutoff.policy is Policy.DATED and claims_earlier and not candidate.dashboard
 
 
 def admit_todays_page(
-    lead: Candidate, page: Page, cutoff: Cutoff, topic: str, now: datetime
+    candidate: Candidate, page: Page, cutoff: Cutoff, topic: str, now: datetime
 ) -> Evidence | Rejection:
-    if cutoff.at is None or not may_read_today(lead, cutoff):
-        return reject(lead, DropReason.RECORDED_AFTER_CUTOFF, cutoff)
+    """Admit today's copy of a page under `dated`, without its title or lines that report later events."""
+    if cutoff.at is None or not may_read_today(candidate, cutoff):
+        return reject(candidate, DropReason.RECORDED_AFTER_CUTOFF, cutoff)
     lines = [line for line in page.text.splitlines() if not reports_the_future(line, cutoff.at)]
     # Headlines are the first thing rewritten when the result comes in.
-    return _admit_text(lead, Page("", passages_on(topic, lines)), Tier.DATED, now, "live_page", cutoff)
+    return _admit_text(candidate, Page("", passages_on(topic, lines)), Tier.DATED, now, "live_page", cutoff)
 
 
 def reject(
-    lead: Candidate, reason: DropReason, cutoff: Cutoff, detail: str = "", strategy: str | None = None
+    candidate: Candidate, reason: DropReason, cutoff: Cutoff, detail: str = "", strategy: str | None = None
 ) -> Rejection:
-    claim = lead.claim
+    """Record that a candidate was dropped, and why."""
+    claim = candidate.claim
     applied = None if takes_snippets(cutoff) else cutoff.at
     at, source = (claim.at, claim.source) if claim else (None, None)
-    return Rejection(lead.url, reason, detail, at, source, applied, strategy)
+    return Rejection(candidate.url, reason, detail, at, source, applied, strategy)
 
 
 def set_aside(evidence: Evidence, reason: DropReason) -> Rejection:
+    """Record that evidence which passed the gate was left out after all, and why."""
     return Rejection(
         evidence.url,
         reason,
@@ -138,25 +151,26 @@ def set_aside(evidence: Evidence, reason: DropReason) -> Rejection:
 
 
 def _admit_text(
-    lead: Candidate, page: Page, tier: Tier, observed_at: datetime, strategy: str, cutoff: Cutoff
+    candidate: Candidate, page: Page, tier: Tier, observed_at: datetime, strategy: str, cutoff: Cutoff
 ) -> Evidence | Rejection:
-    if rejection := screen(lead, cutoff):
+    rejection = screen(candidate, cutoff)
+    if rejection:
         return rejection
     if not page.text.strip():
-        return reject(lead, DropReason.NO_TEXT, cutoff, strategy=strategy)
+        return reject(candidate, DropReason.NO_TEXT, cutoff, strategy=strategy)
     return Evidence(
         kind=EvidenceKind.TEXT,
         tier=tier,
         observed_at=observed_at,
-        provider=lead.provider,
-        url=lead.url,
+        provider=candidate.provider,
+        url=candidate.url,
         title=page.title,
         text=clip(page.text, MAX_PASSAGE_CHARS),
-        published_at=lead.claim.at if lead.claim else None,
-        published_date_source=lead.claim.source if lead.claim else None,
+        published_at=candidate.claim.at if candidate.claim else None,
+        published_date_source=candidate.claim.source if candidate.claim else None,
         cutoff_applied=None if takes_snippets(cutoff) else cutoff.at,
         fetch_strategy=strategy,
-        storable=lead.storable,
+        storable=candidate.storable,
     )
 
 
@@ -170,12 +184,12 @@ def _admit_values(
     now: datetime,
 ) -> Evidence | Rejection:
     if not cutoff.covers(at):
-        return _late(f"{kind}:{origin}", at, cutoff)
+        return _reject_late_or_undated(f"{kind}:{origin}", at, cutoff)
     tier = Tier.LIVE if cutoff.live else Tier.FROZEN
     return Evidence(kind, tier, at or now, origin, text=text, values=values, cutoff_applied=cutoff.at)
 
 
-def _late(name: str, at: datetime | None, cutoff: Cutoff) -> Rejection:
+def _reject_late_or_undated(name: str, at: datetime | None, cutoff: Cutoff) -> Rejection:
     reason = DropReason.RECORDED_AFTER_CUTOFF if at else DropReason.UNDATED
     return Rejection(name, reason, cutoff_applied=cutoff.at, fetch_strategy="supplied", snapshot_timestamp=at)
 

@@ -1,4 +1,4 @@
-"""Measuring whether a search provider honours a date window."""
+"""Measures whether a search provider keeps to the date window that it is given."""
 
 from collections import Counter
 from dataclasses import dataclass
@@ -33,6 +33,8 @@ _SETTINGS: dict[str, dict[str, dict[str, Any]]] = {
 
 @dataclass(frozen=True, slots=True)
 class Sample:
+    """The hits that one provider returned for one topic under one search setting."""
+
     provider: str
     topic: str
     setting: str
@@ -42,6 +44,8 @@ class Sample:
 
 @dataclass(frozen=True, slots=True)
 class Replies:
+    """All the samples of one probe, which can be saved and counted again without searching."""
+
     cutoff: datetime
     fetched_at: datetime
     samples: tuple[Sample, ...]
@@ -49,6 +53,8 @@ class Replies:
 
 @dataclass(frozen=True, slots=True)
 class Finding:
+    """How many of a sample's hits were dated before the cutoff, after it, or not at all."""
+
     provider: str
     topic: str
     setting: str
@@ -56,16 +62,16 @@ class Finding:
     after: int
     undated: int
     honoured: float | None
-    """The share of dated hits that claim no day after the window's last."""
+    """The share of dated hits that are no later than the window's last day."""
     error: str | None
 
 
 def collect(provider: SearchProvider, topic: str, query: str, cutoff: datetime, meter: Meter) -> list[Sample]:
+    """Run one query under each of the provider's settings. Every search is paid for."""
     window = DateWindow((cutoff - _WINDOW).date(), cutoff.date())
     searches = {"as in a replay": SearchRequest(query, 20, window), "no window": SearchRequest(query, 20)}
-    searches |= {
-        name: SearchRequest(query, 20, window, how) for name, how in _SETTINGS.get(provider.name, {}).items()
-    }
+    for setting, changes in _SETTINGS.get(provider.name, {}).items():
+        searches[setting] = SearchRequest(query, 20, window, changes)
     samples = []
     for setting, search in searches.items():
         try:
@@ -77,11 +83,10 @@ def collect(provider: SearchProvider, topic: str, query: str, cutoff: datetime, 
 
 
 def findings(replies: Replies) -> list[Finding]:
-    table = []
+    """Count each sample's hits by how their dates compare with the cutoff."""
+    table, now = [], replies.fetched_at
     for sample in replies.samples:
-        claims = (
-            claimed_by(h.date, "provider", replies.fetched_at) or claimed_by_url(h.url) for h in sample.hits
-        )
+        claims = (claimed_by(hit.date, "provider", now) or claimed_by_url(hit.url) for hit in sample.hits)
         late = Counter(claim.at.date() > replies.cutoff.date() if claim else None for claim in claims)
         dated = late[False] + late[True]
         counts = (late[False], late[True], late[None], late[False] / dated if dated else None)

@@ -1,4 +1,4 @@
-"""Wording a search."""
+"""Builds search queries and adjusts the dates in them."""
 
 import re
 from datetime import datetime
@@ -21,23 +21,26 @@ _UNINFORMATIVE = content_words("yes no tie draw other none true false")
 
 
 def title_query(question: Question) -> str:
-    """The title, with the outcomes only where they are a few names that it lacks."""
+    """Build a query from a question's title, adding the outcomes if they are a few names that it lacks."""
     title = question.title.strip().split("\n")[0]
     names = []
     if len(question.labels) <= _MAX_NAMED_OUTCOMES:
         known = content_words(title) | _UNINFORMATIVE
-        thresholds = question.shape.order or (
-            question.shape.basis is Basis.LABELS and len(question.labels) == 1
-        )
+        lone_label = question.shape.basis is Basis.LABELS and len(question.labels) == 1
+        thresholds = question.shape.order or lone_label
         names = [label for label in question.labels if not thresholds and content_words(label) - known]
     return _clipped(" ".join([title, *names]))
 
 
 def about_an_event(query: str, today: datetime, *, replay: bool) -> str:
-    """An engine reads "latest" as its own today, so a date takes its place."""
+    """Tie a query about current events to `today`, since a search engine reads "latest" as its own today.
+
+    "latest polls" becomes "polls June 2026". In a replay, any other query that names no nearby year gains the
+    year.
+    """
     query, was_relative = _RELATIVE.subn("", query)
     query = _clipped(query)
-    # The 2000 of Russell 2000 dates nothing.
+    # Only a nearby year counts as a date, so that "Russell 2000" does not.
     dated = any(abs(int(year) - today.year) <= _NEAR_YEARS for year in _YEAR.findall(query))
     if dated or not (was_relative or replay):
         return query
@@ -45,13 +48,15 @@ def about_an_event(query: str, today: datetime, *, replay: bool) -> str:
 
 
 def timeless(query: str, question: Question) -> str:
-    """A year in a conceptual query pulls in news instead of scholarship. The question's own years stay."""
+    """Remove years and words such as "latest" from a background query, since they attract news.
+
+    Years in the question's title are kept.
+    """
     asked_about = _YEAR.findall(question.title)
-    return _clipped(
-        _YEAR.sub(lambda year: year[0] if year[0] in asked_about else "", _RELATIVE.sub("", query))
-    )
+    query = _RELATIVE.sub("", query)
+    return _clipped(_YEAR.sub(lambda year: year[0] if year[0] in asked_about else "", query))
 
 
 def _clipped(query: str) -> str:
-    """Inside every provider's limit, with room for a date."""
+    """Shorten a query to fit every provider's limit, leaving room for a date."""
     return " ".join(query.split()[:_MAX_WORDS])[:_MAX_CHARS]

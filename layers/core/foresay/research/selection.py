@@ -1,13 +1,13 @@
-"""Choosing sources: the best first, one a site, and no more fetched than are needed."""
+"""Chooses the sources to use: the most trusted first, one from each site, fetching no more than needed."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from itertools import zip_longest
+from itertools import chain, zip_longest
 
 from foresay.domain.cutoff import Cutoff
 from foresay.domain.evidence import DropReason, Evidence, Rejection
 from foresay.research import gate
-from foresay.research.domains import site_of, standing
+from foresay.research.domains import priority_rank, site_of
 from foresay.research.gate import Candidate
 
 Vet = Callable[[Sequence[Candidate]], Sequence[Evidence | Rejection]]
@@ -15,7 +15,7 @@ Vet = Callable[[Sequence[Candidate]], Sequence[Evidence | Rejection]]
 
 @dataclass
 class Selection:
-    """Grows over the rounds of one forecast's research."""
+    """The sources kept and dropped so far, over all the rounds of one forecast's research."""
 
     cutoff: Cutoff
     priority: Sequence[str]
@@ -23,70 +23,77 @@ class Selection:
     dropped: dict[str, Rejection] = field(default_factory=dict)
 
     def add(self, results: Sequence[Sequence[Candidate]], wanted: int, vet: Vet) -> None:
-        """Keep up to `wanted` more. A site's place goes to its first page that passes the gate."""
+        """Keep up to `wanted` more sources from the search results, each site's first to pass the gate.
+
+        `vet` fetches a batch of candidates and puts them through the gate.
+        """
         waiting = self._ranked(results)
-        order = {lead.url: place for place, lead in enumerate(waiting)}
+        order = {candidate.url: place for place, candidate in enumerate(waiting)}
         found: list[Evidence] = []
-        while wave := self._next_wave(waiting, found, wanted - len(found)):
-            for verdict in vet(wave):
-                if isinstance(verdict, Evidence):
-                    found.append(verdict)
-                    self.dropped.pop(verdict.url, None)
+        batch = self._next_batch(waiting, found, wanted)
+        while batch:
+            for result in vet(batch):
+                if isinstance(result, Evidence):
+                    found.append(result)
+                    self.dropped.pop(result.url, None)
                 else:
-                    self.dropped[verdict.url] = verdict
-            waiting = [lead for lead in waiting if lead not in wave]
+                    self.dropped[result.url] = result
+            waiting = [candidate for candidate in waiting if candidate not in batch]
+            batch = self._next_batch(waiting, found, wanted - len(found))
         self.kept += sorted(found, key=lambda evidence: order[evidence.url])
         taken = {site_of(evidence.url) for evidence in self.kept}
-        for lead in waiting:
-            reason = DropReason.SAME_DOMAIN if site_of(lead.url) in taken else DropReason.NOT_NEEDED
-            self.dropped[lead.url] = gate.reject(lead, reason, self.cutoff)
+        for candidate in waiting:
+            reason = DropReason.SAME_DOMAIN if site_of(candidate.url) in taken else DropReason.NOT_NEEDED
+            self.dropped[candidate.url] = gate.reject(candidate, reason, self.cutoff)
 
     def make_room(self, limit: int, newest: int) -> None:
-        """Over the limit, the weakest of the earlier sources give way to the `newest`."""
+        """Drop the weakest sources until `limit` remain, sparing the `newest` most recently added."""
         while len(self.kept) > limit:
             weakest = self.kept.pop(-newest - 1)
             self.dropped[weakest.url] = gate.set_aside(weakest, DropReason.NOT_NEEDED)
 
     def _ranked(self, results: Sequence[Sequence[Candidate]]) -> list[Candidate]:
-        for lead in (lead for leads in results for lead in leads):
-            if lead.url not in self.dropped and (rejection := gate.screen(lead, self.cutoff)):
-                self.dropped[lead.url] = rejection
+        """Merge the searches' undecided candidates into one list, the most trusted first."""
+        for candidate in chain.from_iterable(results):
+            rejection = gate.screen(candidate, self.cutoff)
+            if rejection:
+                self.dropped.setdefault(candidate.url, rejection)
         for evidence in self.kept:
             self.dropped.pop(evidence.url, None)
-        settled = {
-            url for url, rejection in self.dropped.items() if rejection.reason is not DropReason.NOT_NEEDED
-        }
+        settled = {url for url, drop in self.dropped.items() if drop.reason is not DropReason.NOT_NEEDED}
         settled |= {evidence.url for evidence in self.kept}
         # Screened before merging, so that a late page cannot shift the others' places.
-        fresh = [[lead for lead in leads if lead.url not in settled] for leads in results]
+        fresh = [[each for each in search if each.url not in settled] for search in results]
         merged: dict[str, Candidate] = {}
-        for lead in filter(None, (lead for row in zip_longest(*fresh) for lead in row)):
-            merged.setdefault(lead.url, lead)
-        return sorted(merged.values(), key=lambda lead: standing(lead.url, self.priority))
+        for candidate in filter(None, chain.from_iterable(zip_longest(*fresh))):
+            merged.setdefault(candidate.url, candidate)
+        return sorted(merged.values(), key=lambda candidate: priority_rank(candidate.url, self.priority))
 
-    def _next_wave(
-        self, waiting: Sequence[Candidate], found: Sequence[Evidence], size: int
-    ) -> list[Candidate]:
+    def _next_batch(self, waiting: list[Candidate], found: list[Evidence], size: int) -> list[Candidate]:
+        """Return the next `size` candidates to fetch, each from a site that is not yet used."""
         taken = {site_of(evidence.url) for evidence in (*self.kept, *found)}
-        wave: dict[str, Candidate] = {}
-        for lead in waiting:
-            if len(wave) < size and (site := site_of(lead.url)) not in taken:
-                wave.setdefault(site, lead)
-        return list(wave.values())
+        batch: dict[str, Candidate] = {}
+        for candidate in waiting:
+            site = site_of(candidate.url)
+            if len(batch) < size and site not in taken:
+                batch.setdefault(site, candidate)
+        return list(batch.values())
 
 
 def best_supplied(
     admitted: Sequence[Evidence], wanted: int, priority: Sequence[str]
 ) -> tuple[list[Evidence], list[Rejection]]:
-    """The same choice among sources that came with the question and have passed the gate."""
+    """Choose the best `wanted` of a question's own admitted sources, one from each site.
+
+    Returns those that were kept and a rejection for each of the others.
+    """
     kept: dict[str, Evidence] = {}
     dropped = []
-    for place, evidence in enumerate(sorted(admitted, key=lambda item: standing(item.url, priority))):
+    for place, evidence in enumerate(sorted(admitted, key=lambda item: priority_rank(item.url, priority))):
         site = site_of(evidence.url) or f"unnamed {place}"
         if site in kept or len(kept) == wanted:
-            dropped.append(
-                gate.set_aside(evidence, DropReason.SAME_DOMAIN if site in kept else DropReason.NOT_NEEDED)
-            )
+            reason = DropReason.SAME_DOMAIN if site in kept else DropReason.NOT_NEEDED
+            dropped.append(gate.set_aside(evidence, reason))
         else:
             kept[site] = evidence
     return list(kept.values()), dropped
