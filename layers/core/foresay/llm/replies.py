@@ -1,4 +1,4 @@
-"""Finding the JSON in a model's reply, in whatever state it came."""
+"""Finding and repairing the JSON in a model's reply."""
 
 import json
 import re
@@ -12,6 +12,7 @@ _MAX_CANDIDATES = 40
 _MAX_DEPTH = 30
 _TOKEN = re.compile(r'"(?:[^"\\]|\\.)*"|[{}\[\],"]', re.DOTALL)
 _OPENING = re.compile(r"[{\[]")
+_JSON_START = re.compile(r"[\[{\s]*[\"'\d]|\{\s*\w+\s*:")
 _SMART_KEY = re.compile(r"[{,]\s*[“”][^\"\n]*?[“”]\s*:")
 _SMART_DELIMITER = re.compile(r"(?<=[{\[,:])(\s*)[“”]|[“”](?=\s*(?:[:,}\]]|$))")
 _BARE_PERCENT = re.compile(r'("(?:[^"\\]|\\.)*")|(-?[\d.]+\s?%)')
@@ -19,12 +20,17 @@ _BARE_PERCENT = re.compile(r'("(?:[^"\\]|\\.)*")|(-?[\d.]+\s?%)')
 
 @dataclass(frozen=True, slots=True)
 class Found:
+    """A JSON value from a reply, with the repairs that it took to read it."""
+
     value: Any
     repairs: tuple[str, ...]
 
 
 def find_json(text: str) -> Iterator[Found]:
-    """Each JSON value in the text, the last first: a model that corrects itself ends on its answer."""
+    """Yield each JSON value in the text.
+
+    The last comes first, because a model that corrects itself ends on its answer.
+    """
     text = text[:_MAX_CHARS]
     with suppress(ValueError, RecursionError):
         yield Found(json.loads(text), ())
@@ -34,46 +40,49 @@ def find_json(text: str) -> Iterator[Found]:
         text = _SMART_DELIMITER.sub(lambda found: (found[1] or "") + '"', text)
         repairs.append("straightened smart quotes")
     for start, end, cut_off in reversed(list(_spans(text))):
-        around = text[:start] + ("" if cut_off else text[end:])
-        done = [*repairs, *_surroundings(around), *(["kept what came before the cut"] if cut_off else [])]
+        notes = [*repairs, *_notes_on_surroundings(text[:start] if cut_off else text[:start] + text[end:])]
+        if cut_off:
+            notes.append("kept what came before the cut")
         span = text[start:end]
         try:
-            yield Found(json.loads(span), tuple(done))
+            yield Found(json.loads(span), tuple(notes))
         except ValueError:
             with suppress(ValueError, RecursionError):
-                yield Found(_mended(span), (*done, "mended the syntax"))
+                yield Found(_repair_syntax(span), (*notes, "mended the syntax"))
 
 
-def _mended(span: str) -> Any:
+def _repair_syntax(span: str) -> Any:
     import json_repair
 
     return json_repair.loads(_BARE_PERCENT.sub(lambda found: found[1] or f'"{found[2]}"', span))
 
 
-def _surroundings(around: str) -> list[str]:
+def _notes_on_surroundings(around: str) -> list[str]:
     fence = ["removed a code fence"] if "```" in around else []
     return fence + (["ignored prose around the JSON"] if re.sub(r"```\w*", "", around).strip() else [])
 
 
 def _spans(text: str) -> Iterator[tuple[int, int, bool]]:
+    """Yield the start and end of each bracketed value, and whether it was cut off."""
     position = 0
     for _ in range(_MAX_CANDIDATES):
-        if not (opening := _OPENING.search(text, position)):
+        opening = _OPENING.search(text, position)
+        if not opening:
             return
         end, cut_off = _end_of_value(text, opening.start())
         if end > opening.end():
             yield opening.start(), end, cut_off
         # A bracket in prose can swallow the answer, unless the value really looks like JSON.
-        looks_like_json = re.match(
-            r"[\[{\s]*[\"'\d]|\{\s*\w+\s*:", text[opening.start() : opening.start() + 200]
-        )
-        if cut_off and looks_like_json:
+        if cut_off and _JSON_START.match(text, opening.start(), opening.start() + 200):
             return
         position = opening.end() if cut_off else end
 
 
 def _end_of_value(text: str, start: int) -> tuple[int, bool]:
-    """Where the value closes or, if it never does, where its last whole member ends."""
+    """Return where the value ends, and whether it was cut off.
+
+    A value that never closes ends after its last whole member.
+    """
     depth, whole = 0, start
     for token in _TOKEN.finditer(text, start):
         mark = token[0]

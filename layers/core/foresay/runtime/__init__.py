@@ -1,1 +1,1 @@
-"""What bounds every outside call: the deadline, retries and the spending meter."""
+"""The limits on every outside call: the deadline, retries and the spending meter."""

@@ -1,10 +1,13 @@
-"""One time budget for a forecast, enforced by waiting on futures: HTTP timeouts are per read."""
+"""The time budget of one forecast.
+
+It is enforced by waiting on futures, because an HTTP timeout applies to each read and not to a whole call.
+"""
 
 import threading
 import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, wait
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import Any, TypeVar
 
 from foresay.domain.errors import LongWait, OutOfTime
@@ -14,7 +17,7 @@ T = TypeVar("T")
 
 
 class _Stopwatch:
-    """Stands still while any thread is queueing."""
+    """Measures elapsed time, leaving out the time during which any thread has stopped it."""
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
@@ -42,7 +45,11 @@ class _Stopwatch:
 
 
 class Deadline:
-    """With `max_wait_s`, a queue up to that long is waited out and does not count against the budget."""
+    """A number of seconds that all the steps of one job share.
+
+    Without `max_wait_s`, time spent in a queue (a rate limit, say) uses up the budget. With it, as in a
+    backtest, a wait up to that long is free and a longer one raises `LongWait`.
+    """
 
     def __init__(self, seconds: float, *, max_wait_s: float | None = None) -> None:
         self.max_wait_s = max_wait_s
@@ -51,40 +58,44 @@ class Deadline:
 
     @property
     def remaining(self) -> float:
+        """The seconds that are left, never below zero."""
         return max(0.0, self._ends - self._watch.elapsed())
 
     def within(self, seconds: float) -> "Deadline":
-        """A shorter deadline on the same clock."""
+        """Return a deadline that ends in `seconds`, or with this one if that is sooner."""
         part = Deadline(min(self._ends, self._watch.elapsed() + seconds), max_wait_s=self.max_wait_s)
         part._watch = self._watch
         return part
 
+    def check(self) -> None:
+        """Raise `OutOfTime` if no time is left."""
+        if self.remaining <= 0:
+            raise OutOfTime("the deadline passed")
+
     def check_queue(self, seconds: float, what: str) -> None:
-        """Raise unless a wait of `seconds` is allowed."""
+        """Raise `OutOfTime` or `LongWait` if a wait of `seconds` for `what` is too long."""
         if self.max_wait_s is None:
             if seconds > self.remaining:
                 raise OutOfTime(f"no time to wait {seconds:.0f} s for {what}")
         elif seconds > self.max_wait_s:
             raise LongWait(f"{what} asks for a wait of {seconds:.0f} s", seconds)
 
-    @contextmanager
-    def queueing(self) -> Iterator[None]:
-        if self.max_wait_s is None:
-            yield
-        else:
-            with self._watch.stopped():
-                yield
+    def queueing(self) -> AbstractContextManager[None]:
+        """Mark a block as waiting in a queue, which stops the clock if `max_wait_s` is set."""
+        return nullcontext() if self.max_wait_s is None else self._watch.stopped()
 
     def wait(self, *futures: Future[Any]) -> None:
-        """Return once they are all done or the time is up."""
-        while (seconds := self.remaining) > 0 and wait(futures, max(seconds, 0.01)).not_done:
-            pass
+        """Block until all the futures are done or the time is up."""
+        while self.remaining > 0 and not all(future.done() for future in futures):
+            wait(futures, max(self.remaining, 0.01))
 
     def result(self, future: Future[T], what: str) -> T:
+        """Return the future's result, or raise `OutOfTime`, naming `what`, if it comes too late."""
         self.wait(future)
         if not future.done():
             raise OutOfTime(f"{what} did not finish in time", may_be_billed=True)
         return future.result()
 
     def run(self, job: Callable[[], T], what: str) -> T:
+        """Run `job` on another thread and return its result. A late job is abandoned, not stopped."""
         return self.result(spawn(job), what)

@@ -1,4 +1,4 @@
-"""Paid calls. No reservation, no call, and each retry reserves anew."""
+"""Paying for calls. Every attempt reserves its worst-case cost in the ledger before it is sent."""
 
 import logging
 import random
@@ -7,7 +7,7 @@ import time
 from collections.abc import Callable
 from typing import TypeVar
 
-from foresay.domain.errors import CapSpent, FatalError, LedgerDown, OutOfTime, ServiceError, StoreError
+from foresay.domain.errors import CapSpent, FatalError, LedgerDown, ServiceError, StoreError
 from foresay.runtime.deadline import Deadline
 from foresay.runtime.retry import retrying
 from foresay.storage.ledger import Budget, Ledger, Reservation
@@ -20,61 +20,67 @@ log = logging.getLogger(__name__)
 
 
 class Meter:
-    """Spends from one scope and tallies what one forecast cost."""
+    """Pays for calls from one budget, and adds up what one forecast cost."""
 
-    def __init__(self, ledger: Ledger, scope: Budget) -> None:
+    def __init__(self, ledger: Ledger, budget: Budget) -> None:
         self._ledger = ledger
-        self._scope = scope
+        self._budget = budget
         self._lock = threading.Lock()
         self.micros = 0
-        """A call that has not come back counts at its worst case."""
+        """The total so far, in micro-dollars. A call still running counts at its worst case."""
 
     def pay(self, worst: int, call: Callable[[], tuple[T, int]], deadline: Deadline) -> T:
-        """`call` makes one attempt, and gives its value and what it cost."""
+        """Make a paid call, with retries, and return its value.
+
+        `call` makes one attempt and returns its value and its cost. `worst` is the most that one attempt
+        can cost. Both are in micro-dollars.
+        """
         return retrying(lambda: self._attempt(worst, call, deadline), deadline)
 
     def count(self, micros: int) -> None:
+        """Add micro-dollars to this forecast's total, without touching the ledger."""
         with self._lock:
             self.micros += micros
 
     def _attempt(self, worst: int, call: Callable[[], tuple[T, int]], deadline: Deadline) -> T:
         if not worst:
             return call()[0]
-        hold = self._reserve(worst, deadline)
+        reservation = self._reserve(worst, deadline)
         self.count(worst)
         cost = worst
         try:
-            if deadline.remaining <= 0:
-                raise OutOfTime("the deadline passed")
+            deadline.check()
             value, cost = call()
         except (ServiceError, FatalError) as error:
             cost = worst if isinstance(error, ServiceError) and error.may_be_billed else 0
             raise
         finally:
-            self._settle(hold, cost)
+            self._settle(reservation, cost)
         return value
 
     def _reserve(self, worst: int, deadline: Deadline) -> Reservation:
+        """Reserve `worst`, waiting while other calls' reservations fill the cap."""
         waited = 0.0
         while True:
             try:
-                if hold := self._ledger.reserve(self._scope, worst, deadline.remaining + _SETTLING_S):
-                    return hold
+                reservation = self._ledger.reserve(self._budget, worst, deadline.remaining + _SETTLING_S)
             except StoreError as error:
                 raise LedgerDown(f"the ledger cannot be reached, so nothing is spent: {error}") from error
+            if reservation:
+                return reservation
             pause = _POLL_S * random.uniform(0.5, 1.5) + min(waited / 10, 2)
             waited += pause
             if deadline.max_wait_s is None and waited > deadline.remaining:
                 raise CapSpent(
-                    f"calls in flight fill the cap on {self._scope.key}; raise {self._scope.setting}"
+                    f"calls in flight fill the cap on {self._budget.key}; raise {self._budget.setting}"
                 )
             deadline.check_queue(waited, "the spending cap, which calls in flight fill,")
             with deadline.queueing():
                 time.sleep(pause)
 
-    def _settle(self, hold: Reservation, cost: int) -> None:
-        self.count(cost - hold.micros)
+    def _settle(self, reservation: Reservation, cost: int) -> None:
+        self.count(cost - reservation.micros)
         try:
-            self._ledger.settle(hold, cost)
+            self._ledger.settle(reservation, cost)
         except StoreError as error:
             log.warning("a call was not settled, so it counts at its worst case: %s", error)

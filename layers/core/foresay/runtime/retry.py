@@ -1,9 +1,12 @@
-"""The one retry policy."""
+"""The retry policy that every outside call shares."""
 
 import random
 import time
 from collections.abc import Callable, Mapping
-from typing import TypeVar
+from contextlib import nullcontext, suppress
+from typing import TypeVar, cast
+
+from tenacity import Future, RetryCallState, Retrying, retry_if_exception
 
 from foresay.domain.errors import OutOfTime, ServiceError
 from foresay.runtime.deadline import Deadline
@@ -15,31 +18,53 @@ T = TypeVar("T")
 
 
 def retrying(attempt: Callable[[], T], deadline: Deadline, attempts: int = ATTEMPTS) -> T:
-    """Repeat after transient failures, with jitter, for as long as the deadline allows."""
-    tried = 0
-    while True:
-        if deadline.remaining <= 0:
-            raise OutOfTime("the deadline passed")
-        try:
-            return attempt()
-        except ServiceError as error:
-            tried += 1
-            # A single attempt may run out of its own, shorter time.
-            if not (error.transient or isinstance(error, OutOfTime)) or tried == attempts:
-                raise
-            if error.retry_after is not None and deadline.max_wait_s is not None:
-                deadline.check_queue(error.retry_after, str(error))
-                with deadline.queueing():
-                    time.sleep(error.retry_after)
-                continue
-            backoff = FIRST_BACKOFF_S * 2 ** (tried - 1) * random.uniform(0.5, 1)
-            pause = backoff if error.retry_after is None else error.retry_after
-            if pause >= deadline.remaining:
-                raise
-            time.sleep(pause)
+    """Call `attempt`, and call it again after a transient failure while the deadline allows.
+
+    The pause is the service's `Retry-After`, or else a backoff that doubles, with jitter. When the attempts
+    or the time run out, the last error is raised.
+    """
+
+    def is_queued(state: RetryCallState) -> bool:
+        return deadline.max_wait_s is not None and _last_error(state).retry_after is not None
+
+    def should_stop(state: RetryCallState) -> bool:
+        pause_fits = is_queued(state) or state.upcoming_sleep < deadline.remaining
+        return state.attempt_number == attempts or not pause_fits
+
+    def pause(state: RetryCallState) -> None:
+        if is_queued(state):
+            deadline.check_queue(state.upcoming_sleep, str(_last_error(state)))
+        with deadline.queueing() if is_queued(state) else nullcontext():
+            time.sleep(state.upcoming_sleep)
+
+    return Retrying(
+        before=lambda _: deadline.check(),
+        retry=retry_if_exception(_is_retryable),
+        wait=_pause_seconds,
+        stop=should_stop,
+        before_sleep=pause,
+        sleep=lambda _: None,  # `pause` has slept already: it needs the error, which `sleep` is not given.
+        reraise=True,
+    )(attempt)
+
+
+def _is_retryable(error: BaseException) -> bool:
+    """Tell whether to try again. An attempt that ran out of its own, shorter deadline is tried again."""
+    return isinstance(error, OutOfTime) or (isinstance(error, ServiceError) and error.transient)
+
+
+def _last_error(state: RetryCallState) -> ServiceError:
+    return cast(ServiceError, cast(Future, state.outcome).exception())
+
+
+def _pause_seconds(state: RetryCallState) -> float:
+    backoff = FIRST_BACKOFF_S * 2.0 ** (state.attempt_number - 1) * random.uniform(0.5, 1)
+    retry_after = _last_error(state).retry_after
+    return backoff if retry_after is None else retry_after
 
 
 def failure(service: str, status: int, headers: Mapping[str, str], detail: str) -> ServiceError:
+    """Build the error for a failed HTTP status, noting whether and when to try again."""
     transient = status in (408, 409, 429) or status >= 500
     message = f"{service} answered {status}: {detail}"
     return ServiceError(message, status=status, transient=transient, retry_after=_retry_after(headers))
@@ -47,8 +72,6 @@ def failure(service: str, status: int, headers: Mapping[str, str], detail: str) 
 
 def _retry_after(headers: Mapping[str, str]) -> float | None:
     for name, scale in (("retry-after-ms", 0.001), ("retry-after", 1.0)):
-        try:
+        with suppress(KeyError, ValueError):
             return min(3600.0, max(0.0, float(headers[name]) * scale))
-        except (KeyError, ValueError):
-            continue
     return None

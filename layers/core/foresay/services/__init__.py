@@ -1,1 +1,1 @@
-"""A small client for each outside service, over one retry policy."""
+"""A small client for each outside service. They all share one retry policy."""

@@ -1,4 +1,4 @@
-"""Prophet Arena through its own SDK, bounded by our deadlines and raising our errors."""
+"""The client for Prophet Arena. It wraps the arena's SDK in our deadlines and our errors."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
@@ -28,11 +28,13 @@ T = TypeVar("T")
 
 
 class QuotaSpent(FatalError):
+    """The arena's daily quota of submissions is used up."""
+
     code = "quota_exceeded"
 
 
 class AlreadySettled(ServiceError):
-    pass
+    """The arena refused a forecast because its event has already settled."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -53,6 +55,8 @@ class ArenaEvent:
 
 @dataclass(frozen=True, slots=True)
 class Window:
+    """One round of an event, during which the arena accepts a forecast for it."""
+
     event: ArenaEvent
     round: int
     closes_at: datetime
@@ -60,12 +64,16 @@ class Window:
 
     @property
     def name(self) -> str:
+        """The event's slug and the round, such as `cup-final#2`."""
         return f"{self.event.slug}#{self.round}"
 
 
 @dataclass
 class Arena:
-    """What is not given here, the SDK takes from `prophet login`."""
+    """Reads events from Prophet Arena and submits forecasts to it.
+
+    If `key` or `url` is None, the SDK uses the one that `prophet login` saved.
+    """
 
     http: Http
     clock: Clock
@@ -74,13 +82,17 @@ class Arena:
 
     @property
     def has_key(self) -> bool:
+        """Whether a key was given, or saved by `prophet login`."""
         return bool(self._client.api_key)
 
     def register(self, agent: str, deadline: Deadline) -> str:
-        """The name to submit under: a weekly key is bound to an agent of its own."""
+        """Register the agent, and return the name to submit under.
+
+        A weekly key is bound to an agent of its own, whose name is returned instead.
+        """
         import arena
 
-        def enter() -> str:
+        def register_once() -> str:
             try:
                 # With a description to update, the SDK would print to stdout.
                 arena.submit(agent, self._client, track=TRACK)
@@ -91,45 +103,38 @@ class Arena:
             return agent
 
         # The SDK sends these once, but takes a conflict as success, so repeating them is safe.
-        return retrying(lambda: self._call(enter, deadline), deadline)
+        return retrying(lambda: self._call(register_once, deadline), deadline)
 
     def open_windows(self, agent: str | None, deadline: Deadline) -> list[Window]:
-        """At most `POLL_LIMIT`. With an agent, only those that it has not answered."""
+        """List up to `POLL_LIMIT` open windows. Given an agent, leave out those that it has answered."""
         found = self._call(lambda: self._client.open_windows(agent, POLL_LIMIT), deadline)
-        return [
-            Window(
-                replace(from_sdk_event(each.to_event()), exclusive=_flag(each)),
-                each.round,
-                as_utc(each.closes_at),
-                self.clock.now(),
-            )
-            for each in found
-        ]
+        windows = []
+        for each in found:
+            event = replace(from_sdk_event(each.to_event()), exclusive=_stated_exclusive(each))
+            windows.append(Window(event, each.round, as_utc(each.closes_at), self.clock.now()))
+        return windows
 
     def weekly_windows(self, deadline: Deadline) -> list[Window]:
-        release, now = self._unless_absent(self._client.current_release, deadline), self.clock.now()
+        """List the pending events of this week's release, or none if no release is open."""
+        release, now = self._call_or_none(self._client.current_release, deadline), self.clock.now()
         if not release or not release.is_open(now):
             return []
-        return [
-            Window(
-                replace(
-                    from_sdk_event(each.to_event()), ticker=each.ticker if each.source == "kalshi" else None
-                ),
-                each.window,
-                as_utc(release.closes_at),
-                now,
-            )
-            for each in release.events
-            if each.is_pending() and all(outcome.get("name") for outcome in each.outcomes)
-        ]
+        windows = []
+        for each in release.events:
+            if each.is_pending() and all(outcome.get("name") for outcome in each.outcomes):
+                ticker = each.ticker if each.source == "kalshi" else None
+                event = replace(from_sdk_event(each.to_event()), ticker=ticker)
+                windows.append(Window(event, each.window, as_utc(release.closes_at), now))
+        return windows
 
     def event(self, slug: str, deadline: Deadline) -> ArenaEvent:
+        """Fetch one event with its rules, which an open window lacks."""
         return from_sdk_event(self._call(lambda: self._client.get_event(slug), deadline))
 
     def submit(
         self, agent: str, window: Window, probabilities: dict[str, float], rationale: str, deadline: Deadline
     ) -> dict[str, Any]:
-        """The arena's record of the forecast, which holds its receipt."""
+        """Submit a forecast, and return the arena's record of it, which holds the receipt."""
         import arena
 
         event = window.event
@@ -150,8 +155,9 @@ class Arena:
         return sent.model_dump(mode="json")
 
     def resolution(self, slug: str, labels: tuple[str, ...], deadline: Deadline) -> Resolution | None:
-        """None until every outcome has a verdict."""
-        if not (event := self._unless_absent(lambda: self._client.get_event(slug), deadline)):
+        """Fetch an event's results, or None until every outcome has one."""
+        event = self._call_or_none(lambda: self._client.get_event(slug), deadline)
+        if not event:
             return None
         verdicts = by_label(labels, [(outcome.name, outcome.resolution) for outcome in event.outcomes])
         if not all(verdicts.get(label) in list(Result) for label in labels):
@@ -166,7 +172,7 @@ class Arena:
 
         return arena.Client(self.key, self.url, timeout=_ATTEMPT_S)
 
-    def _unless_absent(self, call: Callable[[], T], deadline: Deadline) -> T | None:
+    def _call_or_none(self, call: Callable[[], T], deadline: Deadline) -> T | None:
         try:
             return self._call(call, deadline)
         except ServiceError as error:
@@ -175,10 +181,12 @@ class Arena:
             raise
 
     def _call(self, call: Callable[[], T], deadline: Deadline) -> T:
+        """Make one SDK call within the deadline, and translate its errors into ours."""
         import httpx
         from arena import ArenaAPIError
 
-        if not (key := self._client.api_key):
+        key = self._client.api_key
+        if not key:
             raise KeyRejected(NO_KEY)
         try:
             with checking_reply_form(SERVICE):
@@ -197,12 +205,14 @@ class Arena:
 
 
 def from_sdk_event(event: "arena.Event") -> ArenaEvent:
-    # The weekly set gives rules outcome by outcome, and repeats those that outcomes share.
+    """Convert the SDK's event to ours, leaving out its results.
+
+    The weekly set gives rules outcome by outcome. A rule that all of those outcomes repeat is kept once.
+    """
     own = {o.name: o.criteria for o in event.outcomes if o.criteria and o.criteria != event.criteria}
-    shared = set(own.values())
-    rules = (
-        [*shared] if len(shared) == 1 and len(own) > 1 else [f"{name}: {text}" for name, text in own.items()]
-    )
+    rules = [f"{name}: {text}" for name, text in own.items()]
+    if len(own) > 1 and len(set(own.values())) == 1:
+        rules = list(set(own.values()))
     return ArenaEvent(
         slug=event.slug,
         title=event.title,
@@ -210,12 +220,15 @@ def from_sdk_event(event: "arena.Event") -> ArenaEvent:
         close_at=as_utc(event.close_at),
         category=event.category,
         rules="\n".join(filter(None, [event.criteria, *rules])),
-        exclusive=_flag(event),
+        exclusive=_stated_exclusive(event),
         crowd={name: price for name, price in event.crowd.items() if 0 <= price <= 1},
         context=tuple(source.model_dump() for source in event.context),
     )
 
 
-def _flag(sent: "arena.Event | arena.client.OpenWindow") -> bool | None:
-    """The SDK fills in False where the arena said nothing, which would overrule the wording."""
+def _stated_exclusive(sent: "arena.Event | arena.client.OpenWindow") -> bool | None:
+    """Return whether the outcomes are mutually exclusive, or None if the arena did not say.
+
+    The SDK's default of False would overrule what the question's wording shows.
+    """
     return sent.mutually_exclusive if "mutually_exclusive" in sent.model_fields_set else None

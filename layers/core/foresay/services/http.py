@@ -1,4 +1,4 @@
-"""Outside HTTP, bounded in time and size. Redirects are the caller's to follow."""
+"""HTTP calls to outside services, limited in time and size. Redirects are not followed."""
 
 import json
 import threading
@@ -24,11 +24,13 @@ _GZIP = b"\x1f\x8b"
 
 
 class Oversize(ServiceError):
-    pass
+    """A response was larger than the caller allows."""
 
 
 @dataclass(frozen=True, slots=True)
 class HttpResponse:
+    """A whole, decompressed response, with the name of the service that sent it."""
+
     service: str
     status: int
     headers: Mapping[str, str]
@@ -36,11 +38,13 @@ class HttpResponse:
     body: bytes
 
     def ok(self) -> "HttpResponse":
+        """Return this response, or raise `ServiceError` if its status is not 2xx."""
         if not 200 <= self.status < 300:
             raise failure(self.service, self.status, self.headers, self.excerpt())
         return self
 
     def json(self) -> Any:
+        """Parse the body as JSON. A failed status or any other body raises `ServiceError`."""
         try:
             return json.loads(self.ok().body)
         except (ValueError, RecursionError):
@@ -48,11 +52,16 @@ class HttpResponse:
             raise ServiceError(message, transient=True, may_be_billed=True) from None
 
     def excerpt(self) -> str:
+        """Return the start of the body on one line, for an error message."""
         return clip(" ".join(self.body[:2000].decode(errors="replace").split()), 300)
 
 
 class Http:
-    """`services_url` sends every call to `URL/<service>/<its usual path>`; `secrets` never come back out."""
+    """The HTTP client that all services share.
+
+    If `services_url` is set, every call goes to `URL/<service>/<its usual path>`. The `secrets` are removed
+    from error messages and from the bodies of failed responses.
+    """
 
     def __init__(self, services_url: str | None = None, secrets: tuple[str, ...] = ()) -> None:
         self.services_url = services_url.rstrip("/") if services_url else None
@@ -61,13 +70,15 @@ class Http:
         self._client: httpx.Client | None = None
 
     def url(self, service: str, origin: str, path: str) -> str:
-        """`origin` is the scheme and host alone."""
+        """Build a service's address. `origin` is its usual scheme and host."""
         return f"{self.services_url}/{service}{path}" if self.services_url else origin + path
 
     def warm_up(self) -> None:
-        self._open()
+        """Load the HTTP library now, so that the first call does not spend its deadline on that."""
+        self._shared_client()
 
     def redact(self, text: str) -> str:
+        """Replace every known secret in the text with `[secret]`."""
         for secret in self._secrets:
             text = text.replace(secret, "[secret]")
         return text
@@ -75,7 +86,7 @@ class Http:
     def get_json(
         self, service: str, url: str, deadline: Deadline, *, attempts: int = ATTEMPTS, **options: Any
     ) -> Any:
-        """A free call, with retries."""
+        """GET a JSON document, with retries. Use it only for free calls, since nothing is metered."""
         return retrying(
             lambda: self.send(service, "GET", url, deadline, **options).json(), deadline, attempts
         )
@@ -90,7 +101,7 @@ class Http:
         max_bytes: int = MAX_BYTES,
         **options: Any,
     ) -> HttpResponse:
-        """One attempt. `options` are httpx's: params, headers, json, extensions."""
+        """Send one request, with no retry. `options` go to httpx: params, headers, json and extensions."""
         seconds = deadline.remaining
         if seconds <= 0:
             raise OutOfTime(f"no time left to call {service}")
@@ -105,7 +116,7 @@ class Http:
 
         timeout = httpx.Timeout(seconds, connect=min(seconds, 5))
         try:
-            with self._open().stream(method, url, timeout=timeout, **options) as response:
+            with self._shared_client().stream(method, url, timeout=timeout, **options) as response:
                 body = read_bounded(service, response.iter_raw(), max_bytes, seconds)
         except (httpx.HTTPError, httpx.InvalidURL, UnicodeError) as error:
             unsent = isinstance(error, httpx.ConnectError | httpx.ConnectTimeout | httpx.LocalProtocolError)
@@ -113,12 +124,12 @@ class Http:
             detail = "" if isinstance(error, httpx.LocalProtocolError) else self.redact(str(error))
             message = f"{service} could not be reached: {type(error).__name__} {detail}".strip()
             raise ServiceError(message, transient=True, may_be_billed=not unsent) from None
-        content = _decoded(service, body, response.headers.get("content-encoding", ""), max_bytes)
+        content = _decompress(service, body, response.headers.get("content-encoding", ""), max_bytes)
         if response.status_code >= 400:
             content = self.redact(content.decode(errors="replace")).encode()
         return HttpResponse(service, response.status_code, dict(response.headers), content)
 
-    def _open(self) -> "httpx.Client":
+    def _shared_client(self) -> "httpx.Client":
         import httpx
 
         with self._lock:
@@ -131,7 +142,7 @@ class Http:
 
 @contextmanager
 def checking_reply_form(service: str) -> Iterator[None]:
-    """Turn a reply of the wrong form into a failed call."""
+    """Turn the errors that come from reading a malformed reply into a `ServiceError`."""
     try:
         yield
     except (LookupError, TypeError, ValueError, AttributeError, ArithmeticError, InputError) as error:
@@ -140,7 +151,10 @@ def checking_reply_form(service: str) -> Iterator[None]:
 
 
 def read_bounded(service: str, chunks: Iterator[bytes], max_bytes: int, seconds: float) -> bytes:
-    """An abandoned reader must also stop, however slowly the bytes drip."""
+    """Join the chunks of a body, and raise once it is too large or too slow.
+
+    The time limit ends a thread that its caller has abandoned, however slowly the bytes arrive.
+    """
     give_up = time.monotonic() + seconds
     body = bytearray()
     for chunk in chunks:
@@ -156,8 +170,11 @@ def _oversize(service: str, max_bytes: int) -> Oversize:
     return Oversize(f"{service} sent more than {max_bytes:,} bytes", may_be_billed=True)
 
 
-def _decoded(service: str, body: bytes, encoding: str, max_bytes: int) -> bytes:
-    """The archive sends Brotli unasked and conflicting headers, so gzip is told by its first bytes."""
+def _decompress(service: str, body: bytes, encoding: str, max_bytes: int) -> bytes:
+    """Decompress a body, up to `max_bytes`.
+
+    The Wayback Machine sends Brotli unasked, and conflicting headers, so gzip is told by its first bytes.
+    """
     import brotli
 
     try:

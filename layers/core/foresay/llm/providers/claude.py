@@ -1,5 +1,6 @@
-"""Claude, through the `anthropic` SDK."""
+"""The client for Claude models, built on the `anthropic` SDK."""
 
+import re
 import threading
 from typing import TYPE_CHECKING, Any
 
@@ -20,16 +21,12 @@ _STOPS = {
     "schema_enforcement_failed": StopReason.RESEND,
 }
 # An empty account, or one whose data retention the model does not allow.
-_ACCOUNT_FAULTS = (
-    b"enforced_spend_limit_reached",
-    b"credit balance",
-    b"usage limit",
-    b"spend limit",
-    b"retention",
-)
+_ACCOUNT_FAULT = re.compile(rb"enforced_spend_limit_reached|credit balance|usage limit|spend limit|retention")
 
 
 class Claude:
+    """Sends chat requests to Anthropic's Messages API."""
+
     def __init__(self, http: Http, key: str, base_url: str | None) -> None:
         self._http = http
         self._key = key
@@ -38,13 +35,14 @@ class Claude:
         self._client: anthropic.Anthropic | None = None
 
     def warm_up(self) -> None:
+        """Load the SDK now, so that the first call does not spend its deadline on that."""
         self._sdk()
 
     def complete(self, chat: ChatRequest, deadline: Deadline) -> Completion:
+        """Make one attempt at a completion. A bad key or an empty account raises `KeyRejected`."""
         reply = deadline.run(lambda: self._send(chat, deadline), _SERVICE)
-        if reply.status in (401, 402, 403, 404) or (
-            reply.status >= 400 and any(sign in reply.body for sign in _ACCOUNT_FAULTS)
-        ):
+        account_fault = reply.status >= 400 and _ACCOUNT_FAULT.search(reply.body)
+        if reply.status in (401, 402, 403, 404) or account_fault:
             raise KeyRejected(
                 f"Anthropic refused ANTHROPIC_API_KEY for {chat.model} ({reply.status}): {reply.excerpt()}"
             )
@@ -55,6 +53,7 @@ class Claude:
             return Completion(well_formed(text), _STOPS.get(reason, StopReason.DONE), reason, _usage(message))
 
     def _send(self, chat: ChatRequest, deadline: Deadline) -> HttpResponse:
+        """Send the request and return the raw response. The SDK would not check its size or form."""
         client = self._sdk()
         import anthropic
         import httpx2
@@ -70,7 +69,6 @@ class Claude:
             request["thinking"] = {"type": "adaptive"}
             request["output_config"]["effort"] = chat.effort
         seconds = max(deadline.remaining, 0.001)
-        # The raw reply, because the SDK neither bounds its size nor checks its form.
         try:
             with client.messages.with_streaming_response.create(**request, timeout=seconds) as response:
                 body = read_bounded(_SERVICE, response.iter_bytes(), MAX_REPLY_BYTES, seconds)
@@ -96,7 +94,9 @@ class Claude:
 
 
 def _usage(message: dict[str, Any]) -> Usage | None:
-    if not (usage := message.get("usage")):
+    """Read the token counts. Anthropic reports cached tokens apart, so they are added to the input."""
+    usage = message.get("usage")
+    if not usage:
         return None
     cached = (usage.get("cache_creation_input_tokens") or 0) + (usage.get("cache_read_input_tokens") or 0)
     return Usage(max(0, int(usage["input_tokens"] + cached)), max(0, int(usage["output_tokens"])))

@@ -1,4 +1,4 @@
-"""Chat completions, as OpenAI, OpenRouter and local servers speak them."""
+"""The client for the chat completions API of OpenAI, OpenRouter and local servers."""
 
 import re
 from dataclasses import dataclass, field
@@ -16,6 +16,8 @@ _STOPS = {"length": StopReason.CUT_OFF, "content_filter": StopReason.REFUSED}
 
 @dataclass
 class OpenAICompatible:
+    """Sends chat requests to a server that follows OpenAI's chat completions API."""
+
     http: Http
     service: str
     """`openai`, `openrouter` or `local`."""
@@ -23,9 +25,11 @@ class OpenAICompatible:
     key: str | None = field(default=None, repr=False)
 
     def warm_up(self) -> None:
+        """Load the HTTP library now, so that the first call does not spend its deadline on that."""
         self.http.warm_up()
 
     def complete(self, chat: ChatRequest, deadline: Deadline) -> Completion:
+        """Make one attempt at a completion. A bad key or an empty account raises `KeyRejected`."""
         reply = self.http.send(
             self.service,
             "POST",
@@ -39,12 +43,15 @@ class OpenAICompatible:
         with checking_reply_form(self.service):
             found = reply.json()
             # OpenRouter can send a refusal's status inside a 200.
-            if isinstance(fault := found.get("error"), dict):
-                self._check_key(chat, fault.get("code"), reply)
+            if isinstance(found.get("error"), dict):
+                self._check_key(chat, found["error"].get("code"), reply)
             return self._completion(found)
 
     def _check_key(self, chat: ChatRequest, status: object, reply: HttpResponse) -> None:
-        # A moderated prompt is one question's trouble; any other 403 is the key's.
+        """Raise `KeyRejected` if no call with this key can succeed.
+
+        A 403 for a moderated prompt concerns only that question, so it does not count.
+        """
         forbidden = status == 403 and not _MODERATED.search(reply.body)
         if status in (401, 402, 404) or forbidden or (status == 429 and b"insufficient_quota" in reply.body):
             raise KeyRejected(
@@ -70,18 +77,18 @@ class OpenAICompatible:
         return body
 
     def _completion(self, reply: dict[str, Any]) -> Completion:
+        """Read a completion from a 200 response, in which OpenRouter may report that generation failed."""
         choice = (reply.get("choices") or [{}])[0]
         reason = str(choice.get("finish_reason"))
-        # OpenRouter reports a failure during generation inside a 200.
-        if (fault := reply.get("error") or choice.get("error")) or reason == "error":
+        fault = reply.get("error") or choice.get("error")
+        if fault or reason == "error":
             detail = clip(self.http.redact(str(fault or reason)), 300)
             raise ServiceError(f"{self.service} failed: {detail}", transient=True, may_be_billed=True)
         message, counts = choice["message"], reply.get("usage")
         usage = None
         if counts:
-            tokens = (max(0, int(counts[name])) for name in ("prompt_tokens", "completion_tokens"))
-            usage = Usage(next(tokens), next(tokens), float(counts.get("cost") or 0))
+            read, written = max(0, int(counts["prompt_tokens"])), max(0, int(counts["completion_tokens"]))
+            usage = Usage(read, written, float(counts.get("cost") or 0))
         stop = StopReason.REFUSED if message.get("refusal") else _STOPS.get(reason, StopReason.DONE)
-        return Completion(
-            well_formed(message.get("content") or message.get("refusal") or ""), stop, reason, usage
-        )
+        text = message.get("content") or message.get("refusal") or ""
+        return Completion(well_formed(text), stop, reason, usage)

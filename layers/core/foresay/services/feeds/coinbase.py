@@ -1,4 +1,4 @@
-"""Coinbase Exchange's hourly candles."""
+"""The client for Coinbase Exchange's hourly candles."""
 
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
@@ -15,10 +15,15 @@ _LOOK_BACK = 6 * _HOUR
 
 @dataclass
 class Coinbase:
+    """Reads past cryptocurrency prices from Coinbase Exchange."""
+
     http: Http
 
     def closes(self, product: str, until: datetime, deadline: Deadline) -> dict[datetime, float]:
-        """The last few closes by when their hour ended, none after `until`. A quiet hour has none."""
+        """Return the hourly closes of the six hours or so up to `until`, by the time each hour ended.
+
+        An hour without trades has no close.
+        """
         reply = self.http.get_json(
             SERVICE,
             self.http.url(SERVICE, "https://api.exchange.coinbase.com", f"/products/{product}/candles"),

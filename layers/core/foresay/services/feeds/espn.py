@@ -1,4 +1,4 @@
-"""ESPN's scoreboard. It is unofficial, and a board is one US Eastern day."""
+"""The client for ESPN's unofficial scoreboard."""
 
 from collections import Counter
 from dataclasses import dataclass, replace
@@ -16,6 +16,8 @@ _CALLED_OFF = ("STATUS_POSTPONED", "STATUS_CANCELED", "STATUS_FORFEIT")
 
 
 class Stage(StrEnum):
+    """How far a game has got."""
+
     SCHEDULED = "scheduled"
     WON = "won"
     TIED = "tied"
@@ -26,6 +28,8 @@ class Stage(StrEnum):
 
 @dataclass(frozen=True, slots=True)
 class Game:
+    """One game on the scoreboard. `winner` is set only when its stage is `WON`."""
+
     id: str
     starts_at: datetime
     home: str
@@ -37,9 +41,12 @@ class Game:
 
 @dataclass
 class Espn:
+    """Reads schedules and final scores from ESPN."""
+
     http: Http
 
     def board(self, league: str, day: date, deadline: Deadline) -> list[Game]:
+        """List a league's games on one US Eastern day."""
         import httpx
 
         path = f"/apis/site/v2/sports/{LEAGUES[league]}/scoreboard"
@@ -52,7 +59,7 @@ class Espn:
             headers={"User-Agent": f"python-httpx/{httpx.__version__}"},
         )
         with checking_reply_form(SERVICE):
-            games = [game for event in reply["events"] if (game := _game(event))]
+            games = list(filter(None, map(_read_game, reply["events"])))
         meetings = Counter(frozenset((game.home, game.away)) for game in games)
         return [
             replace(game, doubleheader=True) if meetings[frozenset((game.home, game.away))] > 1 else game
@@ -60,7 +67,8 @@ class Espn:
         ]
 
 
-def _game(event: dict[str, Any]) -> Game | None:
+def _read_game(event: dict[str, Any]) -> Game | None:
+    """Read one game, or return None if it lacks a home or an away team."""
     competition = (event.get("competitions") or [{}])[0]
     sides = {side["homeAway"]: side for side in competition.get("competitors", ())}
     if sides.keys() != {"home", "away"}:
@@ -70,7 +78,7 @@ def _game(event: dict[str, Any]) -> Game | None:
     if status["name"] in _CALLED_OFF:
         stage = Stage.CALLED_OFF
     elif status["name"] == "STATUS_FINAL" and status["completed"] is True:
-        stage, winner = _final([*sides.values()])
+        stage, winner = _final_result([*sides.values()])
     else:
         fixed = competition.get("timeValid", True) and home != away and "TBD" not in (home, away)
         stage = Stage.SCHEDULED if status["name"] == "STATUS_SCHEDULED" and fixed else Stage.UNDECIDED
@@ -79,8 +87,10 @@ def _game(event: dict[str, Any]) -> Game | None:
     return Game(str(event["id"]), starts_at, home, away, stage, winner, "doubleheader" in notes.lower())
 
 
-def _final(sides: list[dict[str, Any]]) -> tuple[Stage, str | None]:
-    """The flag and the score must agree."""
+def _final_result(sides: list[dict[str, Any]]) -> tuple[Stage, str | None]:
+    """Return a finished game's stage and winner. It is undecided unless the winner flag and the score
+    agree.
+    """
     flagged = [side for side in sides if side.get("winner") is True]
     low, high = sorted(sides, key=lambda side: int(side["score"]))
     if int(low["score"]) == int(high["score"]):

@@ -1,4 +1,4 @@
-"""Yahoo Finance's daily closes for US markets. It is unofficial, and often refuses cloud addresses."""
+"""The client for Yahoo Finance's daily closes. It is unofficial, and often refuses cloud addresses."""
 
 from dataclasses import dataclass
 from datetime import date, datetime, time, timedelta
@@ -17,10 +17,15 @@ _FINAL = time(17)
 
 @dataclass
 class Yahoo:
+    """Reads the daily closing prices of US stocks and indexes from Yahoo Finance."""
+
     http: Http
 
     def closes(self, symbol: str, since: date, now: datetime, deadline: Deadline) -> dict[date, float | None]:
-        """For the trading days that had ended by `now`. None is a close that is missing or in doubt."""
+        """Return the close of each trading day that had ended by `now`.
+
+        A day's value is None if its close is missing, or if Yahoo gives two that differ.
+        """
         start = datetime.combine(since - timedelta(days=1), time(), now.tzinfo)
         path = f"/v8/finance/chart/{quote(symbol, safe='')}"
         reply = self.http.get_json(

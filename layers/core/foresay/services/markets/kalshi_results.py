@@ -1,4 +1,7 @@
-"""Kalshi's results. They are kept apart from its prices, so that nothing on a prompt's path can read one."""
+"""The client for Kalshi's results.
+
+It is kept apart from the prices, so that no code that builds a prompt can read a result.
+"""
 
 from dataclasses import dataclass
 from typing import Any
@@ -21,11 +24,16 @@ Market = dict[str, Any]
 
 @dataclass
 class KalshiResults:
+    """Reads the results of settled markets from Kalshi."""
+
     http: Http
     clock: Clock
 
     def resolution(self, ticker: str, question: Question, deadline: Deadline) -> Resolution | None:
-        """None until every outcome's market is final. An outcome with no market of its name is void."""
+        """Return a question's results, or None until every outcome's market is final.
+
+        An outcome with no market of its name is void.
+        """
         labels = question.labels
         sides = by_label(labels, [("yes", True), ("no", False)])
         yes_no = len(labels) == len(sides) == 2
@@ -48,11 +56,13 @@ class KalshiResults:
         return Resolution(results, self.clock.now(), min(closes) if won else max(closes), SERVICE)
 
     def _markets(self, ticker: str, one_market: bool, deadline: Deadline) -> tuple[str | None, list[Market]]:
-        """The event's title, and the markets under an event's or a market's ticker."""
-        if found := self._event(ticker, deadline):
+        """Return the event's title, and the markets under an event's or a market's ticker."""
+        found = self._event(ticker, deadline)
+        if found:
             return found
         path = f"/markets/{ticker}"
-        if not (reply := self._get(path, deadline) or self._get(f"/historical{path}", deadline)):
+        reply = self._get(path, deadline) or self._get(f"/historical{path}", deadline)
+        if not reply:
             return None, []
         market = reply["market"]
         if market.get("status") not in _FINAL:
@@ -61,9 +71,10 @@ class KalshiResults:
         return title, [market] if one_market else siblings
 
     def _event(self, ticker: str, deadline: Deadline) -> tuple[str | None, list[Market]] | None:
-        if not (reply := self._get(f"/events/{ticker}", deadline, with_nested_markets="true")):
+        """Return an event's title and markets, including the long-settled ones that it no longer lists."""
+        reply = self._get(f"/events/{ticker}", deadline, with_nested_markets="true")
+        if not reply:
             return None
-        # Markets that settled long ago vanish from their event.
         old = self._get("/historical/markets", deadline, event_ticker=ticker, limit=1000) or {"markets": []}
         markets = [*old["markets"], *(reply["event"].get("markets") or reply.get("markets") or [])]
         return reply["event"].get("title"), list({market["ticker"]: market for market in markets}.values())
@@ -74,11 +85,14 @@ class KalshiResults:
 
 
 def _result(market: Market) -> Result:
-    """A scalar payout is neither yes nor no."""
+    """Read a market's result. Anything but yes or no, such as a scalar payout, is void."""
     return Result(market["result"]) if market.get("result") in ("yes", "no") else Result.VOID
 
 
 def _same_subject(asked: str, titles: list[str | None]) -> bool:
-    """Anyone can post a real ticker with another question."""
+    """Tell whether our question shares at least half its words with one of Kalshi's titles.
+
+    The shorter of the two is the measure. Anyone can post a real ticker with an unrelated question.
+    """
     ours, theirs = content_words(asked), [content_words(title) for title in titles if title]
     return not theirs or any(2 * len(ours & words) >= max(1, min(len(ours), len(words))) for words in theirs)

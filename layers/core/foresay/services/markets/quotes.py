@@ -1,4 +1,4 @@
-"""What the price venues share: finding an outcome's market by its label, never by a similar title."""
+"""Helpers that the Kalshi and Polymarket clients share."""
 
 from collections.abc import Mapping
 from datetime import datetime
@@ -10,10 +10,14 @@ from foresay.runtime.deadline import Deadline
 from foresay.services.http import Http
 
 Observation = tuple[float, datetime]
+"""A price and the time at which it stood."""
 
 
 def get_or_none(http: Http, service: str, url: str, deadline: Deadline, **params: Any) -> Any:
-    """None only for a 404. An empty reply is a fault, and must not be remembered as "no price"."""
+    """GET a JSON document, or return None for a 404.
+
+    An empty reply raises, so that it is not cached as "no price".
+    """
     try:
         reply = http.get_json(service, url, deadline, params=params or None)
     except ServiceError as error:
@@ -26,9 +30,9 @@ def get_or_none(http: Http, service: str, url: str, deadline: Deadline, **params
 
 
 def quote_of(observed: Mapping[str, Observation | None], venue: str) -> Quote | None:
+    """Combine the outcomes' prices into a quote, dated by the latest. Return None if none is valid."""
     seen = {label: found for label, found in observed.items() if found and 0 <= found[0] <= 1}
     if not seen:
         return None
-    return Quote(
-        {label: price for label, (price, _) in seen.items()}, max(at for _, at in seen.values()), venue
-    )
+    prices = {label: price for label, (price, _) in seen.items()}
+    return Quote(prices, max(at for _, at in seen.values()), venue)

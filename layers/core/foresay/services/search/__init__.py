@@ -1,1 +1,1 @@
-"""A file for each search provider."""
+"""A client for each web search provider."""

@@ -1,14 +1,18 @@
+"""The client for Brave's search API."""
+
 from dataclasses import dataclass, field
 
 from foresay.runtime.deadline import Deadline
 from foresay.services.http import Http, checking_reply_form
-from foresay.services.search.provider import Hit, SearchRequest, hits, refuse_key
+from foresay.services.search.provider import Hit, SearchRequest, key_error, to_hits
 
 _PERMANENT = (b"SUBSCRIPTION_TOKEN_INVALID", b"QUOTA_LIMITED")
 
 
 @dataclass
 class Brave:
+    """Searches the web through Brave. It implements `SearchProvider`."""
+
     http: Http
     key: str = field(repr=False)
     storable: bool = False
@@ -33,13 +37,12 @@ class Brave:
         reply = self.http.send(
             self.name, "GET", url, deadline, params=search.sent(parameters), headers=headers
         )
-        if reply.status in (401, 402, 403) or (
-            reply.status > 400 and any(c in reply.body for c in _PERMANENT)
-        ):
-            raise refuse_key(reply, "BRAVE_SEARCH_API_KEY")
+        key_is_unusable = reply.status > 400 and any(code in reply.body for code in _PERMANENT)
+        if reply.status in (401, 402, 403) or key_is_unusable:
+            raise key_error(reply, "BRAVE_SEARCH_API_KEY")
         with checking_reply_form(self.name):
             results = reply.json().get("web", {}).get("results", [])
-            return hits(
+            return to_hits(
                 (r["url"], r.get("title"), r.get("description"), r.get("page_age") or r.get("age"))
                 for r in results
             )

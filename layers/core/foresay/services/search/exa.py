@@ -1,20 +1,28 @@
+"""The client for Exa's search API."""
+
 from dataclasses import dataclass, field
 from typing import Any
 
 from foresay.runtime.deadline import Deadline
 from foresay.services.http import Http, checking_reply_form
-from foresay.services.search.provider import Hit, SearchRequest, hits, refuse_key
+from foresay.services.search.provider import Hit, SearchRequest, key_error, to_hits
 
 
 @dataclass
 class Exa:
+    """Searches the web through Exa. It implements `SearchProvider`."""
+
     http: Http
     key: str = field(repr=False)
     storable: bool = True
     name: str = "exa"
 
     def cost(self, search: SearchRequest) -> int:
-        """$7 a thousand searches of up to ten results, and $1 a thousand for each page or further result."""
+        """Return the most that the search can cost, in micro-dollars.
+
+        Exa charges $7 a thousand searches of up to ten results, and $1 a thousand for each page of text or
+        further result.
+        """
         return 7_000 + 1_000 * (search.count + max(0, search.count - 10))
 
     def search(self, search: SearchRequest, deadline: Deadline) -> list[Hit]:
@@ -30,11 +38,12 @@ class Exa:
         headers = {"x-api-key": self.key}
         reply = self.http.send(self.name, "POST", url, deadline, json=search.sent(body), headers=headers)
         if reply.status in (401, 402, 403):
-            raise refuse_key(reply, "EXA_API_KEY")
+            raise key_error(reply, "EXA_API_KEY")
         with checking_reply_form(self.name):
-            return hits((r["url"], r.get("title"), r.get("text"), _date(r)) for r in reply.json()["results"])
+            results = reply.json()["results"]
+            return to_hits((r["url"], r.get("title"), r.get("text"), _date(r)) for r in results)
 
 
 def _date(result: dict[str, Any]) -> str:
-    """Midnight means that the hour is unknown."""
+    """Return a result's publication time. Exa writes midnight for an unknown hour, so that is removed."""
     return str(result.get("publishedDate") or "").removesuffix("T00:00:00.000Z").removesuffix("T00:00:00Z")

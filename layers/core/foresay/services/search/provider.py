@@ -1,4 +1,4 @@
-"""What every search provider offers."""
+"""The interface of a search provider, and the helpers that the providers share."""
 
 import html
 import re
@@ -17,7 +17,10 @@ _TAG = re.compile(r"</?(?:strong|b|em|mark)>")
 
 @dataclass(frozen=True, slots=True)
 class DateWindow:
-    """Both ends, always: Tavily silently ignores a lone end date."""
+    """The publication dates that a search is limited to.
+
+    Both ends are required, because Tavily silently ignores an end date that comes alone.
+    """
 
     start: date
     end: date
@@ -25,6 +28,8 @@ class DateWindow:
 
 @dataclass(frozen=True, slots=True)
 class SearchRequest:
+    """One query, with the number of results wanted and an optional date window."""
+
     query: str
     count: int
     window: DateWindow | None = None
@@ -32,33 +37,38 @@ class SearchRequest:
     """Overrides of the provider's own parameters, for the probe. None removes one."""
 
     def sent(self, parameters: dict[str, Any]) -> dict[str, Any]:
+        """Return a provider's parameters with `options` applied and the None values removed."""
         return {name: value for name, value in (parameters | self.options).items() if value is not None}
 
 
 @dataclass(frozen=True, slots=True)
 class Hit:
+    """One search result."""
+
     url: str
     title: str
     snippet: str
     date: str | None
-    """As the provider spelled it."""
+    """The publication date, as the provider spelled it."""
 
 
 class SearchProvider(Protocol):
+    """A web search service. `storable` says whether its terms let us keep its results."""
+
     name: str
     storable: bool
 
     def cost(self, search: SearchRequest) -> int:
-        """In micro-dollars, at most."""
+        """Return the most that the search can cost, in micro-dollars."""
 
     def search(self, search: SearchRequest, deadline: Deadline) -> list[Hit]:
-        """One attempt."""
+        """Make one attempt at the search."""
 
 
-def hits(found: Iterable[tuple[Any, Any, Any, Any]]) -> list[Hit]:
-    """From (url, title, snippet, date) in whatever state the provider sent them.
+def to_hits(found: Iterable[tuple[Any, Any, Any, Any]]) -> list[Hit]:
+    """Turn a provider's raw (url, title, snippet, date) rows into hits, skipping invalid addresses.
 
-    A fragment is dropped: it can quote today's page, and no capture vouches for it.
+    A URL's fragment is dropped: it can quote today's page, and no archived copy vouches for it.
     """
     return [
         Hit(
@@ -72,7 +82,8 @@ def hits(found: Iterable[tuple[Any, Any, Any, Any]]) -> list[Hit]:
     ]
 
 
-def refuse_key(reply: HttpResponse, setting: str) -> KeyRejected:
+def key_error(reply: HttpResponse, setting: str) -> KeyRejected:
+    """Build the error for a provider that refused the key in `setting`."""
     return KeyRejected(
         f"{reply.service} refused {setting} or has no credit ({reply.status}): {reply.excerpt()}"
     )

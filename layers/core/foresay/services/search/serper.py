@@ -1,12 +1,16 @@
+"""The client for Serper's search API."""
+
 from dataclasses import dataclass, field
 
 from foresay.runtime.deadline import Deadline
 from foresay.services.http import Http, checking_reply_form
-from foresay.services.search.provider import Hit, SearchRequest, hits, refuse_key
+from foresay.services.search.provider import Hit, SearchRequest, key_error, to_hits
 
 
 @dataclass
 class Serper:
+    """Searches the web through Serper. It implements `SearchProvider`."""
+
     http: Http
     key: str = field(repr=False)
     storable: bool = True
@@ -26,9 +30,9 @@ class Serper:
         headers = {"X-API-KEY": self.key}
         reply = self.http.send(self.name, "POST", url, deadline, json=search.sent(body), headers=headers)
         if reply.status in (401, 403) or (reply.status == 400 and b"credit" in reply.body.lower()):
-            raise refuse_key(reply, "SERPER_API_KEY")
+            raise key_error(reply, "SERPER_API_KEY")
         with checking_reply_form(self.name):
             found = reply.json()
             # A reply that echoes the search but has no such list found nothing.
             results = found.get("organic", []) if "searchParameters" in found else found["organic"]
-            return hits((r["link"], r.get("title"), r.get("snippet"), r.get("date")) for r in results)
+            return to_hits((r["link"], r.get("title"), r.get("snippet"), r.get("date")) for r in results)

@@ -1,13 +1,17 @@
+"""The client for Tavily's search API."""
+
 from dataclasses import dataclass, field
 from typing import Any
 
 from foresay.runtime.deadline import Deadline
 from foresay.services.http import Http, checking_reply_form
-from foresay.services.search.provider import Hit, SearchRequest, hits, refuse_key
+from foresay.services.search.provider import Hit, SearchRequest, key_error, to_hits
 
 
 @dataclass
 class Tavily:
+    """Searches the web through Tavily. It implements `SearchProvider`."""
+
     http: Http
     key: str = field(repr=False)
     storable: bool = True
@@ -29,9 +33,9 @@ class Tavily:
         headers = {"Authorization": f"Bearer {self.key}"}
         reply = self.http.send(self.name, "POST", url, deadline, json=search.sent(body), headers=headers)
         if reply.status in (401, 403, 432, 433):
-            raise refuse_key(reply, "TAVILY_API_KEY")
+            raise key_error(reply, "TAVILY_API_KEY")
         with checking_reply_form(self.name):
             results = reply.json()["results"]
-            return hits(
+            return to_hits(
                 (r["url"], r.get("title"), r.get("content"), r.get("published_date")) for r in results
             )

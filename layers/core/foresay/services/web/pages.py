@@ -1,4 +1,6 @@
-"""Today's web pages. Addresses come from strangers, so only public hosts are reached."""
+"""Fetching web pages as they are today. Their addresses come from strangers, so only public hosts are
+reached.
+"""
 
 import ipaddress
 import socket
@@ -17,15 +19,19 @@ _NAT64 = ipaddress.ip_network("64:ff9b::/96")
 
 
 def resolve(host: str) -> list[str]:
+    """Look up a host's IP addresses."""
     return [str(entry[4][0]) for entry in socket.getaddrinfo(host, None, type=socket.SOCK_STREAM)]
 
 
 @dataclass
 class Pages:
+    """Fetches live web pages, and refuses private and local addresses."""
+
     http: Http
     resolver: Callable[[str], list[str]] = resolve
 
     def fetch(self, url: str, deadline: Deadline, method: str = "GET") -> HttpResponse:
+        """Fetch a page within ten seconds, checking the address again at each redirect."""
         deadline = deadline.within(_PAGE_S)
         for _ in range(_MAX_HOPS):
             try:
@@ -39,11 +45,8 @@ class Pages:
 
     def _send(self, method: str, parts: SplitResult, deadline: Deadline) -> HttpResponse:
         host = (parts.hostname or "").rstrip(".")
-        if (
-            parts.scheme not in ("http", "https")
-            or parts.port not in (None, 80, 443)
-            or not _may_be_public(host)
-        ):
+        is_web = parts.scheme in ("http", "https") and parts.port in (None, 80, 443)
+        if not is_web or not _may_be_public(host):
             raise ValueError("it is not a public web address")
         target = (parts.path or "/") + (f"?{parts.query}" if parts.query else "")
         if self.http.services_url:
@@ -63,13 +66,12 @@ class Pages:
 
 
 def _may_be_public(host: str) -> bool:
+    """Tell whether a host could be public, from its spelling alone."""
     try:
         return _is_public(host)
     except ValueError:
-        last_label = host.rpartition(".")[2]
-        return (
-            "." in host and last_label[:1].isalpha() and last_label not in ("localhost", "local", "internal")
-        )
+        suffix = host.rpartition(".")[2]
+        return "." in host and suffix[:1].isalpha() and suffix not in ("localhost", "local", "internal")
 
 
 def _is_public(text: str) -> bool:

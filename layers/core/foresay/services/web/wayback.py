@@ -1,4 +1,7 @@
-"""The Wayback Machine. An answer is a capture or its absence; anything else raises, and means unknown."""
+"""The client for the Wayback Machine.
+
+It returns a capture, or the reason why there is none. If the archive says neither, it raises.
+"""
 
 import re
 from contextlib import suppress
@@ -28,6 +31,8 @@ _DEFAULT_PAUSE_S = 60
 
 @dataclass(frozen=True, slots=True)
 class Capture:
+    """A page as the Wayback Machine archived it."""
+
     body: bytes
     content_type: str
     served_at: datetime
@@ -36,33 +41,42 @@ class Capture:
 
 @dataclass
 class Archive:
+    """Reads archived pages from the Wayback Machine, within its rate limits."""
+
     http: Http
     index_limit: RateLimit
     page_limit: RateLimit
 
     def capture(self, url: str, cutoff: datetime, deadline: Deadline) -> Capture | DropReason:
-        """A capture made by the cutoff. Playback is asked first: its limit is twenty times the index's."""
+        """Return a copy of the page archived by the cutoff, or the reason why there is none.
+
+        Playback is tried before the index, because its rate limit is twenty times higher.
+        """
         url = urldefrag(url).url
-        nearest = self._play(url, cutoff, cutoff, deadline)
+        nearest = self._playback(url, cutoff, cutoff, deadline)
         if nearest not in (DropReason.CAPTURED_AFTER_CUTOFF, DropReason.UNREACHABLE):
             return nearest
         query = {"to": f"{cutoff:{_STAMP}}", "filter": "statuscode:200", "limit": -1}
         earlier = [stamp for stamp in self._index(url, query, deadline) if stamp <= cutoff]
-        return self._play(url, max(earlier), cutoff, deadline) if earlier else nearest
+        return self._playback(url, max(earlier), cutoff, deadline) if earlier else nearest
 
     def first_seen(self, url: str, deadline: Deadline) -> datetime | None:
+        """Return when the page was first archived, or None if it never was."""
         return min(self._index(url, {"limit": 1}, deadline), default=None)
 
-    def _play(self, url: str, moment: datetime, cutoff: datetime, deadline: Deadline) -> Capture | DropReason:
+    def _playback(
+        self, url: str, moment: datetime, cutoff: datetime, deadline: Deadline
+    ) -> Capture | DropReason:
+        """Fetch the capture nearest to `moment`, and refuse it if any step is dated after the cutoff."""
         stamp, served = f"{moment:{_STAMP}}", []
         for _ in range(_MAX_HOPS):
             try:
                 reply = self._get(self.page_limit, f"/web/{stamp}id_/{url}", deadline)
             except Oversize:
                 return DropReason.NO_TEXT
-            if memento := reply.headers.get("memento-datetime"):
+            if reply.headers.get("memento-datetime"):
                 with checking_reply_form(_SERVICE):
-                    served.append(read_time(memento).last)
+                    served.append(read_time(reply.headers["memento-datetime"]).last)
                 if served[-1] > cutoff:
                     return DropReason.CAPTURED_AFTER_CUTOFF
             if reply.status == 200:
@@ -70,7 +84,8 @@ class Archive:
             if not 300 <= reply.status < 400:
                 return DropReason.UNREACHABLE if served else DropReason.NOT_ARCHIVED
             # Only the path is taken from a redirect, so it can never lead off the archive.
-            if not (target := _PLAYBACK.search(reply.headers.get("location", ""))):
+            target = _PLAYBACK.search(reply.headers.get("location", ""))
+            if not target:
                 return DropReason.UNREACHABLE
             stamp, url = target.groups()
             if stamp > f"{cutoff:{_STAMP}}":
@@ -78,9 +93,10 @@ class Archive:
         return DropReason.UNREACHABLE
 
     def _index(self, url: str, query: dict[str, Any], deadline: Deadline) -> list[datetime]:
+        """List the times of a page's captures, from the archive's index."""
         params = {"url": url, "output": "json", **query}
         reply = self._get(self.index_limit, "/cdx/search/cdx", deadline, params=params)
-        if _excluded(reply):
+        if _is_excluded(reply):
             return []
         stamps = []
         with checking_reply_form(_SERVICE):
@@ -102,11 +118,10 @@ class Archive:
             reply = self.http.send(_SERVICE, "GET", url, deadline.within(_ATTEMPT_S), **options)
             if "memento-datetime" in reply.headers or reply.status in (301, 302, 307, 308, 404):
                 return reply
-            if _excluded(reply) or (reply.status == 200 and limit is self.index_limit):
+            if _is_excluded(reply) or (reply.status == 200 and limit is self.index_limit):
                 return reply
-            error = failure(
-                _SERVICE, reply.status, reply.headers, "no capture and no word that there is none"
-            )
+            detail = "no capture and no word that there is none"
+            error = failure(_SERVICE, reply.status, reply.headers, detail)
             if reply.status == 429:
                 # Ignoring a 429 brings an hour's ban, so every worker stops.
                 limit.pause(_DEFAULT_PAUSE_S if error.retry_after is None else error.retry_after)
@@ -119,6 +134,7 @@ class Archive:
             raise ServiceError(f"the archive's rate limit could not be read: {error}") from error
 
 
-def _excluded(reply: HttpResponse) -> bool:
+def _is_excluded(reply: HttpResponse) -> bool:
+    """Tell whether the archive withholds the page, as it does at a site owner's request."""
     runtime_error = reply.headers.get("x-archive-wayback-runtime-error", "").encode()
     return reply.status == 403 and b"AccessControlException" in reply.body + runtime_error
