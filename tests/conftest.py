@@ -1,3 +1,5 @@
+"""Fixtures that all tests share: an empty home, the fake services, and ways to run Foresay."""
+
 import ipaddress
 import json
 import os
@@ -40,6 +42,7 @@ def _require_loopback(host):
 
 @pytest.fixture(scope="session", autouse=True)
 def loopback_only():
+    """Keep tests off the network and away from the developer's own settings."""
     connect, resolve = socket.socket.connect, socket.getaddrinfo
 
     def guarded_connect(self, address):
@@ -66,7 +69,7 @@ def loopback_only():
 
 @pytest.fixture(autouse=True)
 def home(tmp_path, monkeypatch):
-    """An empty store, and a working folder with no .env in it."""
+    """Give each test an empty store, and a working folder with no .env in it."""
     monkeypatch.setenv("FORESAY_HOME", str(tmp_path / "home"))
     monkeypatch.chdir(tmp_path)
     return tmp_path / "home"
@@ -98,7 +101,7 @@ def server():
 
 @pytest.fixture
 def world(configure):
-    """Every outside service, with no key set."""
+    """Start a fake of every outside service. No key is set until `keys` is called."""
     fake = World()
     configure(**fake.environment())
     yield fake
@@ -127,6 +130,8 @@ def make_app(world):
 
 @dataclass
 class Ran:
+    """A finished command's exit code and output."""
+
     code: int
     out: str
     err: str

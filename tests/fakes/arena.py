@@ -22,7 +22,7 @@ class Event:
     outcomes: tuple = ("Yes", "No")
     crowd: dict = field(default_factory=dict)
     closes_at: str = FAR
-    """The window's."""
+    """When the window closes."""
     close_at: str = FAR
     round: int = 1
     weekly: bool = False
@@ -94,7 +94,8 @@ class Arena:
         return refusal(404, "not_found")
 
     def _open(self, query):
-        if (agent := query.get("agent")) and agent not in self.agents:
+        agent = query.get("agent")
+        if agent and agent not in self.agents:
             return refusal(404, "not_found", "no such agent")
         done = {(f["event"], f["window"]) for f in self.forecasts if f["agent"] == agent}
         windows = [

@@ -1,3 +1,5 @@
+"""A clock that tests control."""
+
 import threading
 from datetime import timedelta
 
@@ -9,7 +11,7 @@ def at(text):
 
 
 class FakeClock:
-    """Stands still until something sleeps or a test moves it."""
+    """A clock that stands still until something sleeps or a test moves it."""
 
     def __init__(self, start="2026-06-15T12:00:00Z"):
         self._now = at(start)

@@ -20,7 +20,7 @@ class Game:
     league: str = "mlb"
     status: str = "STATUS_SCHEDULED"
     score: tuple = (0, 0)
-    """Home first."""
+    """The home team comes first."""
     flagged: bool = True
     note: str = ""
 
@@ -84,7 +84,7 @@ class Yahoo:
 class Coinbase:
     def __init__(self):
         self.closes = {}
-        """By the start of the hour, for every product."""
+        """Closes by the start of their hour. Every product has the same."""
 
     def __call__(self, request):
         # The hour that starts at `end` comes too, and so do rows from before `start`.

@@ -63,14 +63,14 @@ class Kalshi:
         close = "close" if market.historical else "close_dollars"
         candles = [
             {
-                "end_period_ts": ended,
+                "end_period_ts": int(at(moment).timestamp()),
                 "yes_bid": {close: f"{bid:.4f}"},
                 "yes_ask": {close: f"{ask:.4f}"},
                 "price": {},
             }
             for moment, (bid, ask) in market.candles.items()
             # The candle that was still open at `end` comes too.
-            if start <= (ended := int(at(moment).timestamp())) < end + period
+            if start <= int(at(moment).timestamp()) < end + period
         ]
         return Response({"ticker": market.ticker, "candlesticks": candles})
 

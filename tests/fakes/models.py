@@ -1,7 +1,7 @@
-"""Anthropic's Messages API and OpenAI's chat completions, refusing what the real ones refuse.
+"""Fakes of Anthropic's Messages API and OpenAI's chat completions.
 
-The default answer follows the schema, with numbers drawn from a hash of the question. It proves
-the plumbing and says nothing about accuracy.
+They refuse what the real services refuse (see `model_rules`). The default answer follows the schema, with
+numbers drawn from a hash of the question. It tests the plumbing and says nothing about accuracy.
 """
 
 import json
@@ -12,38 +12,32 @@ import threading
 import time
 from dataclasses import dataclass
 
+from tests.fakes.model_rules import PRICES, anthropic_faults, claude_thinks, openai_faults, price
 from tests.fakes.server import Response
 
 KEY = "sk-test-model-0123456789"
-PRICES = {
-    "claude-opus-4-7": (5, 25),
-    "claude-opus-4-6": (5, 25),
-    "claude-opus-5-6": (4, 20),
-    "claude-sonnet-4-6": (3, 15),
-    "claude-haiku-4-5": (1, 5),
-    "gpt-5.5": (5, 30),
-    "gpt-5.2": (1.75, 14),
-    "google/gemini-3.1-pro-preview": (2, 12),
-    "llama": (0, 0),
-}
-_ANTHROPIC_FIELDS = {"model", "max_tokens", "messages", "system", "thinking", "output_config"}
-_BANNED_KEYWORDS = {"minimum", "maximum", "minLength", "maxLength", "maxItems", "nullable"}
 _OUTCOME = re.compile(r'^(?:-|\d+\.) ("(?:[^"\\]|\\.)*")', re.MULTILINE)
 _CHARS_PER_TOKEN = 2.5
 
 
 @dataclass
 class Asked:
+    """One request to a model. `prompt` joins the text of all its messages, and `schema` may be None."""
+
     model: str
     system: str
     prompt: str
-    schema: dict
+    schema: dict | None
     max_tokens: int
+    messages: list
+    """Each message but the system prompt, as (role, text)."""
 
     @property
     def role(self):
-        fields = self.schema["properties"]
-        return "critic" if "gap" in fields else "planner" if "queries" in fields else "trial"
+        fields = (self.schema or {}).get("properties", {})
+        if "gap" in fields:
+            return "critic"
+        return "planner" if "queries" in fields else "trial"
 
     @property
     def labels(self):
@@ -56,11 +50,16 @@ class Asked:
 
 @dataclass
 class Said:
+    """A reply's text and Anthropic's name for why it stopped."""
+
     text: str | None
     stop: str = "end_turn"
 
 
 def by_the_schema(asked):
+    """Give the default answer: JSON that fits the schema, or "0.7" if there is no schema."""
+    if asked.schema is None:
+        return "0.7"
     if asked.role == "planner":
         return {"queries": [{"query": f"{asked.title} preview", "kind": "event"}]}
     if asked.role == "critic":
@@ -75,27 +74,32 @@ def by_the_schema(asked):
     return {"probabilities": pairs, **({"each_other": 0} if "each_other" in fields else {}), **rest}
 
 
-def schema_fault(schema):
-    if banned := _BANNED_KEYWORDS & set(schema):
-        return f"unsupported keyword {banned}"
-    if schema.get("type") == "object":
-        if schema.get("additionalProperties") is not False or set(schema["required"]) != set(
-            schema["properties"]
-        ):
-            return "objects need every property required and additionalProperties: false"
-        return next(filter(None, map(schema_fault, schema["properties"].values())), None)
-    return schema_fault(schema["items"]) if "items" in schema else None
+def _text(content):
+    """Return the text of a message's content, which is a string or a list of blocks."""
+    if isinstance(content, list):
+        return "\n".join(block["text"] for block in content if block["type"] == "text")
+    return content or ""
+
+
+def _read_request(model, messages, schema, max_tokens):
+    turns = [(message["role"], _text(message.get("content"))) for message in messages]
+    system = "\n".join(text for role, text in turns if role in ("system", "developer") and text)
+    conversation = [(role, text) for role, text in turns if role not in ("system", "developer")]
+    prompt = "\n".join(text for _, text in conversation)
+    return Asked(model, system, prompt, schema, max_tokens, conversation)
 
 
 class Models:
+    """Answers as the model vendors do, and records what was asked and what it cost."""
+
     def __init__(self):
         self.answer = by_the_schema
-        """From an Asked to JSON, text, a Said, or a whole Response."""
+        """A function that takes an Asked and returns JSON, text, a Said or a whole Response."""
         self.latency = 0
         self.thinking_tokens = 600
         self.asked = []
         self.bill = 0
-        """In micro-dollars."""
+        """What the vendors would have charged, in micro-dollars."""
         self._lock = threading.Lock()
 
     def prompts(self, role=None):
@@ -111,25 +115,22 @@ class Models:
         if request.path == "/v1/models":
             return Response({"data": [{"id": name} for name in PRICES if "claude" in name]})
         body = request.json
-        if request.path != "/v1/messages" or body["model"] not in PRICES or "claude" not in body["model"]:
+        if request.path != "/v1/messages":
+            return refuse(404, "not_found_error", request.path)
+        if "anthropic-version" not in request.headers:
+            return refuse(400, "invalid_request_error", "anthropic-version is required")
+        faults = "; ".join(anthropic_faults(body))
+        if faults:
+            return refuse(400, "invalid_request_error", faults)
+        if body["model"] not in PRICES or "claude" not in body["model"]:
             return refuse(404, "not_found_error", body["model"])
-        config, thinking = body.get("output_config", {}), body.get("thinking", {})
-        schema = config["format"]["schema"]
-        fault = (
-            (set(body) - _ANTHROPIC_FIELDS)
-            or ("anthropic-version" not in request.headers and "anthropic-version is required")
-            or (body["messages"][-1]["role"] != "user" and "prefill is not supported")
-            or ("budget_tokens" in thinking and "budget_tokens is not supported")
-            or ("haiku" in body["model"] and (thinking or "effort" in config) and "no effort setting")
-            or (not 1 <= body["max_tokens"] <= 128_000 and "max_tokens is out of range")
-            or schema_fault(schema)
+        schema = (body.get("output_config", {}).get("format") or {}).get("schema")
+        messages = [{"role": "system", "content": body.get("system")}, *body["messages"]]
+        asked, thinking = (
+            _read_request(body["model"], messages, schema, body["max_tokens"]),
+            claude_thinks(body),
         )
-        if fault:
-            return refuse(400, "invalid_request_error", str(fault))
-        asked = Asked(
-            body["model"], body["system"], body["messages"][0]["content"], schema, body["max_tokens"]
-        )
-        said, tokens = self._generate(asked, bool(thinking))
+        said, tokens = self._generate(asked, thinking)
         if isinstance(said, Response):
             return said
         blocks = [{"type": "thinking", "thinking": "", "signature": "s"}] if thinking else []
@@ -145,11 +146,12 @@ class Models:
             return Response({"error": {"code": "invalid_api_key"}}, 401)
         if not request.path.endswith("/v1/chat/completions") or model not in PRICES:
             return Response({"error": {"code": "model_not_found"}}, 404)
-        schema = body["response_format"]["json_schema"]["schema"]
-        if fault := ({"max_tokens", "temperature"} & set(body)) or schema_fault(schema):
-            return Response({"error": {"message": str(fault)}}, 400)
-        system, user = (message["content"] for message in body["messages"])
-        said, tokens = self._generate(Asked(model, system, user, schema, body["max_completion_tokens"]), True)
+        faults = "; ".join(openai_faults(body, request.service))
+        if faults:
+            return Response({"error": {"message": faults}}, 400)
+        schema = body.get("response_format", {}).get("json_schema", {}).get("schema")
+        max_tokens = body.get("max_completion_tokens") or body.get("max_tokens") or 128_000
+        said, tokens = self._generate(_read_request(model, body["messages"], schema, max_tokens), True)
         if isinstance(said, Response):
             return said
         refusal = said.text if said.stop == "refusal" else None
@@ -174,5 +176,5 @@ class Models:
         read = math.ceil(len(asked.system + asked.prompt) / _CHARS_PER_TOKEN)
         written = thinking + int(len(said.text or "") / _CHARS_PER_TOKEN)
         with self._lock:
-            self.bill += math.ceil(read * PRICES[asked.model][0] + written * PRICES[asked.model][1])
+            self.bill += price(asked.model, read, written)
         return said, (read, written)

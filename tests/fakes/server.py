@@ -37,7 +37,7 @@ class Request:
 
 @dataclass
 class Response:
-    """A body that is neither bytes nor text is sent as JSON."""
+    """What a fake service answers. A body that is neither bytes nor text is sent as JSON."""
 
     body: object = b""
     status: int = 200
@@ -53,7 +53,7 @@ _CANNED = {
 
 
 class Server(ThreadingHTTPServer):
-    """`services` maps a name to a function from a Request to a Response."""
+    """A loopback HTTP server. `services` maps each name to a function from a Request to a Response."""
 
     daemon_threads = True
     request_queue_size = 256

@@ -26,11 +26,11 @@ def html(text, title="A page", sidebar=""):
 class Page:
     url: str
     text: str = "Nothing much."
-    """Today's."""
+    """The page's text today."""
     date: str | None = None
     """What engines say of it."""
     captures: dict = field(default_factory=dict)
-    """By time: the text then, or a Response."""
+    """The archived text, or a whole Response, by the time of capture."""
     title: str = "A page"
     snippet: str | None = None
     sidebar: str = ""
@@ -115,7 +115,8 @@ class Web:
         return Response({"organic": results})
 
     def today(self, request):
-        if not (page := self._page(f"https:/{request.target}")):
+        page = self._page(f"https:/{request.target}")
+        if not page:
             return Response("Not found", 404)
         headers = (
             {"last-modified": format_datetime(at(page.last_modified), True)} if page.last_modified else {}
@@ -126,7 +127,8 @@ class Web:
         if request.path == "/cdx/search/cdx":
             return self._index(request.query)
         stamp, _, url = request.target.removeprefix("/web/").partition("id_/")
-        if not (captures := self._captures(url)):
+        captures = self._captures(url)
+        if not captures:
             return Response("The Wayback Machine has not archived that URL.", 404)
         wanted = datetime.strptime(stamp, STAMP).replace(tzinfo=UTC)
         nearest = min(captures, key=lambda moment: abs(moment - wanted))

@@ -18,6 +18,8 @@ KEYS = {
 
 
 class World(Server):
+    """One server that plays every outside service."""
+
     def __init__(self):
         super().__init__()
         self.models = models.Models()
@@ -33,7 +35,7 @@ class World(Server):
         self.services |= {"kalshi": self.kalshi, "polymarket": self.polymarket}
 
     def environment(self, *keyed):
-        """With a key for each of the services named."""
+        """Return the settings that point Foresay here, with a key for each service named."""
         settings = {
             "FORESAY_SERVICES_URL": self.url,
             "ANTHROPIC_BASE_URL": f"{self.url}/anthropic",
