@@ -206,7 +206,8 @@ def test_the_trials_that_finish_are_pooled(forecast, keys, world, configure):
     forecast(MATCH, "opus_47")
     configure(FORESAY_DEADLINE_S=1)
     answers = iter([0.5, 0.9])
-    world.models.answer = lambda asked: {"Otters": (p := next(answers)), "Kites": 1 - p}
+    replies = iter([{"Otters": p, "Kites": 1 - p} for p in answers])
+    world.models.answer = lambda asked: next(replies)
     world.fail("anthropic", "hang")
     made = forecast(MATCH, "panel:search=none").forecast
 

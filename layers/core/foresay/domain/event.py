@@ -175,10 +175,8 @@ def market_ids(ticker: str | None, text: str = "") -> MarketIds:
     A malformed ticker is ignored, and so is text that links to several markets.
     """
     links = set(_POLYMARKET.findall(text))
-    return MarketIds(
-        kalshi=ticker if ticker and _TICKER.fullmatch(ticker) else None,
-        polymarket=links.pop() if len(links) == 1 else None,
-    )
+    kalshi = ticker if ticker and _TICKER.fullmatch(ticker) else None
+    return MarketIds(kalshi, polymarket=links.pop() if len(links) == 1 else None)
 
 
 def _text_with_own_link(url: str, prose: str) -> str:

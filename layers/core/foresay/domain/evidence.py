@@ -17,12 +17,9 @@ class Tier(StrEnum):
     HINDSIGHT = "hindsight"
 
 
-_TIERS = tuple(Tier)
-
-
 def weakest(tiers: Iterable[Tier | None]) -> Tier | None:
     """Return the least believable of the tiers, or None if there are none."""
-    return max(filter(None, tiers), key=_TIERS.index, default=None)
+    return max(filter(None, tiers), key=list(Tier).index, default=None)
 
 
 class EvidenceKind(StrEnum):

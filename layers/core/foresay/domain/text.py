@@ -6,14 +6,10 @@ import unicodedata
 _WORD = re.compile(r"[^\W_]+(?:[.,]\d+)*")
 # Letters that Unicode does not take apart.
 _STROKED = str.maketrans("øØłŁđĐı", "oOlLdDi") | str.maketrans({"æ": "ae", "Æ": "AE", "œ": "oe", "Œ": "OE"})
-_STOP_WORDS = frozenset(
-    re.findall(
-        r"\w+",
-        """a about after an and any are as at be been before between but by can could did do does for from
-        had has have how if in into is it its may more most not of on or over s than that the their then
-        there these they this to under vs was were what when where which while who will with would""",
-    )
-)
+_STOP_TEXT = """a about after an and any are as at be been before between but by can could did do does for
+    from had has have how if in into is it its may more most not of on or over s than that the their then
+    there these they this to under vs was were what when where which while who will with would"""
+_STOP_WORDS = frozenset(_STOP_TEXT.split())
 
 
 def normalize(text: str) -> str:

@@ -1,7 +1,7 @@
 """Combines several trials into one forecast, and applies a variant's calibration to it."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from statistics import fmean
 
 from foresay.domain.shape import Shape
@@ -23,11 +23,7 @@ def pool(trials: Sequence[Sequence[float]], how: str) -> list[float]:
 
 
 def calibrated(
-    values: Sequence[float],
-    prices: Mapping[int, float],
-    confidence: float | None,
-    variant: Variant,
-    shape: Shape,
+    values: list[float], prices: dict[int, float], confidence: float | None, variant: Variant, shape: Shape
 ) -> list[float]:
     """Shrink toward the prior, extremise, and blend with the market price, as the variant says.
 

@@ -67,9 +67,8 @@ def _outcomes(question: Question, evidence: Sequence[Evidence]) -> str:
 
 def _reply_form(question: Question, shape: Shape, variant: Variant) -> tuple[dict[str, Any], str]:
     """Return the reply's JSON schema and the instruction that describes it."""
-    numbers: dict[str, Any]
     if variant.reply == "p_yes":
-        numbers = {"p_yes": _NUMBER}
+        numbers: dict[str, Any] = {"p_yes": _NUMBER}
         how = f'"p_yes": the probability of {quoted(question.labels[0])}'
     elif len(question.labels) <= MAX_NAMED_OUTCOMES:
         numbers = {"probabilities": {"type": "array", "items": schema_of(outcome=_TEXT, probability=_NUMBER)}}

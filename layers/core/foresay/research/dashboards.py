@@ -34,12 +34,11 @@ class Dashboards:
     def about(self, title: str) -> list[str]:
         """Return the URLs of the dashboards whose keywords appear in a question's title."""
         title = normalize(title)
-        return [
-            url
-            for topic in self.topics
-            if any(re.search(rf"(?<!\w){re.escape(normalize(word))}(?!\w)", title) for word in topic.keywords)
-            for url in topic.urls
-        ]
+
+        def in_title(keyword: str) -> bool:
+            return bool(re.search(rf"(?<!\w){re.escape(normalize(keyword))}(?!\w)", title))
+
+        return [url for topic in self.topics if any(map(in_title, topic.keywords)) for url in topic.urls]
 
     def lists(self, url: str) -> bool:
         """Return whether a URL is one of the dashboards."""
