@@ -29,7 +29,7 @@ def replayed(foresay, tmp_path):
     return run
 
 
-def test_timid_forecasts_are_extremised_and_the_fit_gates_replays(replayed, foresay):
+def test_timid_forecasts_are_extremised_and_the_fit_contaminates_earlier_replays(replayed, foresay):
     replayed(history(150, lambda number, truth: 0.25 if truth < 0.5 else 0.75), "market")
     fit = foresay("calibrate", "r").ok
 
@@ -51,7 +51,9 @@ def test_timid_forecasts_are_extremised_and_the_fit_gates_replays(replayed, fore
 
 
 @pytest.mark.parametrize(("method", "value"), [("blend", 1), ("abstain", 0.7)])
-def test_a_model_that_knows_nothing_is_sent_to_the_price(replayed, foresay, keys, world, method, value):
+def test_the_fit_prefers_the_price_to_a_model_that_knows_nothing(
+    replayed, foresay, keys, world, method, value
+):
     keys("anthropic")
     world.models.answer = lambda asked: {"probabilities": {"Yes": 0.5, "No": 0.5}, "confidence": 0.2}
     replayed(history(50, lambda number, truth: truth), "opus_47")
@@ -80,7 +82,7 @@ def test_too_few_events_are_refused(replayed, foresay):
     assert "cannot be tested" in foresay("calibrate", "r").json["error"]["message"]
 
 
-def test_a_fit_on_hindsight_says_so(replayed, foresay, keys):
+def test_a_fit_to_a_hindsight_run_is_marked(replayed, foresay, keys):
     keys("anthropic", "tavily")
     replayed(history(25, lambda number, truth: truth), "multi_outcome_retrieval:evidence=hindsight")
     assert "hindsight evidence" in foresay("calibrate", "r").err

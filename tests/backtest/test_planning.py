@@ -1,4 +1,4 @@
-"""What is refused, excluded or warned of before anything is spent."""
+"""Tests what a replay refuses, excludes or warns about before it spends anything."""
 
 import json
 from dataclasses import replace
@@ -35,7 +35,9 @@ def lines(path):
         (None, ["--lead", "36h"], "2026-06-08T09:17:43Z", "often follow the result"),
     ],
 )
-def test_where_the_cutoff_comes_from(replay, tmp_path, snapshot, options, cutoff, warning):
+def test_the_cutoff_comes_from_the_snapshot_the_date_or_the_lead(
+    replay, tmp_path, snapshot, options, cutoff, warning
+):
     ran = replay(
         past_events(1, snapshot_time=snapshot), "--variant", "market", "--out", "out.jsonl", *options
     )
@@ -135,7 +137,7 @@ def test_100_000_forecasts_make_a_small_manifest_and_small_batches(make_app):
     assert max(len(batch.tasks) for batch in plan.batches) == 28
 
 
-def test_a_users_model_with_no_cutoff_is_priced_but_not_clean(replay, home, world):
+def test_a_users_model_with_no_training_cutoff_is_priced_but_counts_as_contaminated(replay, home, world):
     home.mkdir()
     (home / "models.toml").write_text(
         f'[llama]\nprovider = "local"\nprice = [0, 0]\nbase_url = "{world.url}/local/v1"'
@@ -154,14 +156,12 @@ def test_search_none_is_retrieval_free_and_frozen_sources_need_no_search(replay,
     assert [scores["evidence"] for scores in result["variants"].values()] == [None, "frozen"]
 
 
-def test_the_report_says_how_much_hindsight_flatters(replay, keys, world):
+def test_the_report_measures_how_much_hindsight_improves_the_score(replay, keys, world):
     keys("tavily")
     add_clean_pages(world.web, 3)
     world.web.add("https://late.example/", story("KITESWON"), date="2026-06-10")
-    world.models.answer = lambda asked: {
-        "Otters": (p := 0.0 if "KITESWON" in asked.prompt else 0.5),
-        "Kites": 1 - p,
-    }
+    certain, unsure = {"Otters": 0.0, "Kites": 1.0}, {"Otters": 0.5, "Kites": 0.5}
+    world.models.answer = lambda asked: certain if "KITESWON" in asked.prompt else unsure
     variant = "multi_outcome_retrieval:floor=0"
     events = past_events(3, resolved_outcome="Kites")
     result = replay(events, "--variant", variant, "--variant", f"{variant},evidence=hindsight").ok

@@ -1,4 +1,4 @@
-"""The published right answers, reached through the command line."""
+"""Tests that the command line reproduces the published scores of real datasets."""
 
 from dataclasses import replace
 

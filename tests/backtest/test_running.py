@@ -1,4 +1,4 @@
-"""Caps, stops, faults and resuming."""
+"""Tests how a replay handles spending caps, stops and failures, and how it resumes."""
 
 import errno
 import json
@@ -15,7 +15,7 @@ import pytest
 from tests.fakes.server import Response
 from tests.samples import add_clean_pages, past_events
 
-ORDER = ("replay", "past.json", "--variant", "opus_47", "--run-id", "r")
+REPLAY = ("replay", "past.json", "--variant", "opus_47", "--run-id", "r")
 
 
 @pytest.fixture
@@ -65,7 +65,7 @@ def probabilities(path):
 def test_64_threads_never_take_the_bill_over_the_cap_and_a_higher_cap_resumes(events, foresay, world):
     events(128)
     world.models.latency, world.models.thinking_tokens = 0.02, 2048
-    capped = foresay(*ORDER, "--workers", 64, "--max-usd", 2)
+    capped = foresay(*REPLAY, "--workers", 64, "--max-usd", 2)
 
     scores = capped.json["variants"]["opus_47"]
     assert (capped.code, capped.json["status"]) == (1, "incomplete")
@@ -74,20 +74,20 @@ def test_64_threads_never_take_the_bill_over_the_cap_and_a_higher_cap_resumes(ev
     assert scores["cost_usd"] == pytest.approx(world.models.bill / 1e6)
     assert "exceeds the cap" in capped.err
 
-    assert foresay(*ORDER, "--workers", 64, "--max-usd", 20).ok["status"] == "complete"
+    assert foresay(*REPLAY, "--workers", 64, "--max-usd", 20).ok["status"] == "complete"
     assert len(world.models.asked) == 128
 
 
 def test_it_waits_when_only_calls_in_flight_fill_the_cap(events, foresay, world):
     events(12)
     world.models.latency, world.models.thinking_tokens = 0.05, 0
-    assert foresay(*ORDER, "--workers", 12, "--max-usd", 0.2).ok["status"] == "complete"
+    assert foresay(*REPLAY, "--workers", 12, "--max-usd", 0.2).ok["status"] == "complete"
 
 
 def test_the_monthly_cap_is_over_every_run(events, foresay, world, configure):
     events(12)
     configure(FORESAY_MONTHLY_USD=0.15)
-    assert "FORESAY_MONTHLY_USD" in foresay(*ORDER).json["note"]
+    assert "FORESAY_MONTHLY_USD" in foresay(*REPLAY).json["note"]
     assert 0 < world.models.bill <= 150_000
 
 
@@ -123,14 +123,14 @@ def test_a_rejected_key_or_empty_account_stops_the_run_at_once(
 def test_resuming_retries_what_failed_and_refuses_a_change(events, foresay, world):
     events(5)
     world.fail("anthropic", "529", 3)
-    assert foresay(*ORDER, "--workers", 1).ok["variants"]["opus_47"]["n_failed"] == 1
-    assert foresay(*ORDER).ok["variants"]["opus_47"]["n_failed"] == 0
+    assert foresay(*REPLAY, "--workers", 1).ok["variants"]["opus_47"]["n_failed"] == 1
+    assert foresay(*REPLAY).ok["variants"]["opus_47"]["n_failed"] == 0
     assert len(world.models.asked) == 5
 
-    assert "another variant" in foresay(*ORDER, "--variant", "market").json["error"]["message"]
-    assert "another cutoff or --limit" in foresay(*ORDER, "--limit", 2).json["error"]["message"]
+    assert "another variant" in foresay(*REPLAY, "--variant", "market").json["error"]["message"]
+    assert "another cutoff or --limit" in foresay(*REPLAY, "--limit", 2).json["error"]["message"]
     events(6)
-    assert "another dataset" in foresay(*ORDER).json["error"]["message"]
+    assert "another dataset" in foresay(*REPLAY).json["error"]["message"]
     assert foresay("runs", "show", "r").ok["status"] == "complete"
 
 
@@ -140,7 +140,7 @@ def test_sigkill_at_any_moment_resumes_to_the_same_forecasts(
     events(10)
     keys("tavily")
     add_clean_pages(world.web, 3)
-    order = (
+    arguments = (
         "replay",
         "past.json",
         "--variant",
@@ -152,19 +152,19 @@ def test_sigkill_at_any_moment_resumes_to_the_same_forecasts(
         "--out",
         "out.jsonl",
     )
-    assert foresay(*order).code == 0
+    assert foresay(*arguments).code == 0
     undisturbed, calls = probabilities("out.jsonl"), len(world.calls("anthropic", "tavily"))
 
     configure(FORESAY_HOME=tmp_path / "killed")
     world.requests.clear()
     for moment in sorted(random.Random(1).sample(range(1, calls - 10), 3)):
-        process = start(*order)
+        process = start(*arguments)
         until(lambda moment=moment: len(world.calls("anthropic", "tavily")) >= moment)
         process.kill()
         process.wait()
     assert foresay("runs", "show", "r").ok["note"] == "it was interrupted"
 
-    assert foresay(*order).ok["status"] == "complete"
+    assert foresay(*arguments).ok["status"] == "complete"
     assert probabilities("out.jsonl") == undisturbed
     in_flight = 2 * 3
     assert len(world.calls("anthropic", "tavily")) <= calls + 3 * in_flight
@@ -178,13 +178,13 @@ def test_ctrl_c_prints_the_command_that_resumes(events, foresay, world, start):
     run_id = foresay("runs").ok["runs"][0]["run_id"]
     twice = foresay("replay", "past.json", "--variant", "opus_47", "--run-id", run_id)
     process.send_signal(signal.SIGINT)
-    _, told = process.communicate(timeout=10)
+    _, stderr = process.communicate(timeout=10)
     world.heal()
 
     assert "already running" in twice.json["error"]["message"]
     assert process.returncode == 1
-    assert "Traceback" not in told
-    command = shlex.split(told.partition("To resume: ")[2].splitlines()[0])
+    assert "Traceback" not in stderr
+    command = shlex.split(stderr.partition("To resume: ")[2].splitlines()[0])
     assert foresay(*command[1:]).ok["run_id"] == run_id
     assert (len(world.models.asked), len(probabilities("my out.jsonl"))) == (6, 6)
 
@@ -211,12 +211,12 @@ def test_a_full_disk_stops_the_run_and_corrupts_nothing(events, foresay, world, 
 
     with monkeypatch.context() as patch:
         patch.setattr(Path, "write_bytes", filling)
-        full = foresay(*ORDER, "--workers", 1)
+        full = foresay(*REPLAY, "--workers", 1)
 
     assert full.code == 1
     assert "No space left" in full.json["error"]["message"]
     assert not list(home.rglob("*.tmp"))
-    assert foresay(*ORDER, "--out", "out.jsonl").ok["status"] == "complete"
+    assert foresay(*REPLAY, "--out", "out.jsonl").ok["status"] == "complete"
     assert len(world.models.asked) == 10 + 1
     for line in Path("out.jsonl").read_text().splitlines():
         assert foresay("traces", "show", json.loads(line)["trace_id"]).code == 0
@@ -231,7 +231,7 @@ def test_a_full_disk_stops_the_run_and_corrupts_nothing(events, foresay, world, 
         ("anthropic", "opus_47", Response({"error": {"message": "needs data retention"}}, 400), "failed"),
     ],
 )
-def test_an_accounts_fault_stops_the_run_and_a_questions_does_not(
+def test_an_account_error_stops_the_run_but_a_refused_question_does_not(
     events, foresay, world, keys, service, variant, refusal, status
 ):
     events(4)

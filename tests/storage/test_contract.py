@@ -1,4 +1,4 @@
-"""One suite for both stores, and for what is built over them."""
+"""Tests the local and the AWS store alike, with the cache, ledger and rate limit built on them."""
 
 import itertools
 from concurrent.futures import ThreadPoolExecutor

@@ -1,1 +1,1 @@
-"""Blobs and a transactional table, local or on AWS, and what is built over them."""
+"""Stores files and table rows, locally or on AWS, and builds the cache, ledger and trace index on them."""

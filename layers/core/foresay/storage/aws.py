@@ -1,4 +1,7 @@
-"""The stack's store: S3, and one DynamoDB table keyed by `pk` and `sk` with a TTL on `expires`."""
+"""Stores data on AWS: files in S3, and rows in one DynamoDB table.
+
+The table is keyed by `pk` and `sk`, and has a TTL on `expires`.
+"""
 
 import random
 import threading
@@ -28,7 +31,7 @@ _creating_client = threading.Lock()
 
 
 def aws_client(service: str, **overrides: Any) -> Any:
-    """`overrides` are settings of botocore's `Config`."""
+    """Create a boto3 client with short timeouts. `overrides` are settings of botocore's `Config`."""
     config = _CONFIG.merge(Config(**overrides))
     # boto3's default session is not safe to build clients from in two threads.
     with _creating_client, aws_errors(service):
@@ -36,11 +39,13 @@ def aws_client(service: str, **overrides: Any) -> Any:
 
 
 def aws_store(bucket: str, table: str, clock: Clock) -> Store:
+    """Return a store that uses this S3 bucket and this DynamoDB table."""
     return Store(S3Blobs(aws_client("s3"), bucket), DynamoTable(aws_client("dynamodb"), table, clock))
 
 
 @contextmanager
 def aws_errors(what: str) -> Iterator[None]:
+    """Turn any AWS error inside the block into a `StoreError` whose message starts with `what`."""
     try:
         yield
     except (BotoCoreError, ClientError) as error:
@@ -48,6 +53,8 @@ def aws_errors(what: str) -> Iterator[None]:
 
 
 class S3Blobs:
+    """Implements `Blobs` with the objects of an S3 bucket."""
+
     def __init__(self, client: Any, bucket: str) -> None:
         self._s3 = client
         self._bucket = bucket
@@ -66,9 +73,8 @@ class S3Blobs:
 
     def keys(self, prefix: str) -> Iterator[str]:
         with aws_errors(self.location(prefix)):
-            for page in self._s3.get_paginator("list_objects_v2").paginate(
-                Bucket=self._bucket, Prefix=prefix
-            ):
+            paginator = self._s3.get_paginator("list_objects_v2")
+            for page in paginator.paginate(Bucket=self._bucket, Prefix=prefix):
                 yield from (entry["Key"] for entry in page.get("Contents", ()))
 
     def location(self, key: str) -> str:
@@ -76,6 +82,8 @@ class S3Blobs:
 
 
 class DynamoTable:
+    """Implements `Table` with DynamoDB, retrying writes that conflict with one another."""
+
     def __init__(self, client: Any, name: str, clock: Clock) -> None:
         self._dynamo = client
         self._name = name
@@ -83,9 +91,8 @@ class DynamoTable:
 
     def get(self, partition: str, key: str) -> Row | None:
         with aws_errors(self._name):
-            reply = self._dynamo.get_item(
-                TableName=self._name, Key=_typed({"pk": partition, "sk": key}), ConsistentRead=True
-            )
+            address = _typed({"pk": partition, "sk": key})
+            reply = self._dynamo.get_item(TableName=self._name, Key=address, ConsistentRead=True)
         return self._row(reply["Item"]) if "Item" in reply else None
 
     def rows(
@@ -108,12 +115,12 @@ class DynamoTable:
         found: list[Row] = []
         while True:
             page = {"ExclusiveStartKey": start, "Limit": limit and limit - len(found)}
+            paging = {name: value for name, value in page.items() if value}
             with aws_errors(self._name):
-                reply = self._dynamo.query(
-                    **request, **{name: value for name, value in page.items() if value}
-                )
+                reply = self._dynamo.query(**request, **paging)
             found += filter(None, map(self._row, reply["Items"]))
-            if not (start := reply.get("LastEvaluatedKey")) or len(found) == limit:
+            start = reply.get("LastEvaluatedKey")
+            if not start or len(found) == limit:
                 return found
 
     def write(self, *changes: Change) -> bool:
@@ -130,12 +137,12 @@ class DynamoTable:
                         return False
                     if not codes & {"TransactionConflict", "TransactionConflictException", "ThrottlingError"}:
                         raise
-            # DynamoDB cancels transactions that meet on a row, and botocore does not retry those.
+            # DynamoDB cancels transactions that touch the same row, and botocore does not retry those.
             time.sleep(random.uniform(0, min(1.0, 0.02 * 2**attempt)))
         raise StoreError(f"{self._name}: a row stayed contended through {_CONFLICT_TRIES} tries")
 
     def _send(self, requests: list[dict[str, Any]]) -> None:
-        # A lone change costs half as much outside a transaction.
+        # A single change costs half as much outside a transaction.
         match requests:
             case [{"Put": request}]:
                 self._dynamo.put_item(**request)
@@ -161,14 +168,13 @@ class DynamoTable:
         if not put.if_absent and not put.if_equal:
             return {}
         equal = [f"#{name} = :{name}" for name in put.if_equal]
+        absent = "attribute_not_exists(pk) OR #expires <= :now"
+        unchanged = " AND ".join(["(attribute_not_exists(#expires) OR #expires > :now)", *equal])
+        values = {":now": self._now(), **{f":{name}": value for name, value in put.if_equal.items()}}
         return {
-            "ConditionExpression": "attribute_not_exists(pk) OR #expires <= :now"
-            if put.if_absent
-            else " AND ".join(["(attribute_not_exists(#expires) OR #expires > :now)", *equal]),
+            "ConditionExpression": absent if put.if_absent else unchanged,
             "ExpressionAttributeNames": {f"#{name}": name for name in ("expires", *put.if_equal)},
-            "ExpressionAttributeValues": _typed(
-                {":now": self._now(), **{f":{name}": value for name, value in put.if_equal.items()}}
-            ),
+            "ExpressionAttributeValues": _typed(values),
         }
 
     def _row(self, item: dict[str, Any]) -> Row | None:
@@ -183,11 +189,11 @@ class DynamoTable:
 
 
 def _update(add: Add, expiry: dict[str, float]) -> dict[str, Any]:
+    """Build the DynamoDB update for an `Add`, with its ceiling as a condition."""
     values = {f":{name}": value for name, value in {**add.amounts, **expiry}.items()}
+    additions = ", ".join(f"#{name} :{name}" for name in add.amounts)
     request: dict[str, Any] = {
-        "UpdateExpression": "ADD "
-        + ", ".join(f"#{name} :{name}" for name in add.amounts)
-        + (" SET #expires = :expires" if expiry else ""),
+        "UpdateExpression": f"ADD {additions}" + (" SET #expires = :expires" if expiry else ""),
         "ExpressionAttributeNames": {f"#{name}": name for name in (*add.amounts, *expiry)},
     }
     if add.ceiling:
@@ -199,4 +205,5 @@ def _update(add: Add, expiry: dict[str, float]) -> dict[str, Any]:
 
 
 def _typed(values: Mapping[str, str | float]) -> dict[str, dict[str, str]]:
+    """Wrap strings and numbers in DynamoDB's type tags."""
     return {name: {"S": v} if isinstance(v, str) else {"N": str(v)} for name, v in values.items()}

@@ -1,4 +1,4 @@
-"""Records kept in the table, or in a blob when too large for a row."""
+"""Caches records in the table, moving any that is too large for a row into a blob."""
 
 import logging
 from typing import TypeVar
@@ -14,6 +14,7 @@ log = logging.getLogger(__name__)
 
 
 def to_fields(store: Store, record: object, folder: str) -> Fields:
+    """Encode a record as a row's fields. A large record is written to `folder`, and the row points to it."""
     stored = encode(record)
     if len(stored) <= MAX_INLINE_BYTES:
         return {"record": stored.decode()}
@@ -23,6 +24,7 @@ def to_fields(store: Store, record: object, folder: str) -> Fields:
 
 
 def from_row(store: Store, kind: type[T], row: Row) -> T:
+    """Decode the record that `to_fields` stored, reading its blob if it has one."""
     stored = row.text("record") or store.blobs.get(row.text("blob"))
     if stored is None:
         raise StoreError(f"{store.blobs.location(row.text('blob'))} is missing")
@@ -30,12 +32,13 @@ def from_row(store: Store, kind: type[T], row: Row) -> T:
 
 
 class Cache:
-    """A store that fails is a miss, so that the cache never costs an answer."""
+    """Keeps records by key. Storage errors are logged and never raised, so they cannot fail a forecast."""
 
     def __init__(self, store: Store) -> None:
         self._store = store
 
     def get(self, kind: type[T], key: str) -> T | None:
+        """Return the record under `key`, or None if it is missing, expired or unreadable."""
         try:
             row = self._store.table.get(f"cache#{key}", "value")
             return from_row(self._store, kind, row) if row else None
@@ -44,6 +47,7 @@ class Cache:
             return None
 
     def put(self, key: str, record: object, ttl_s: float | None = None) -> None:
+        """Keep a record for `ttl_s` seconds, or for good if that is None."""
         try:
             fields = to_fields(self._store, record, "cache/kept" if ttl_s is None else "cache/expiring")
             self._store.table.write(Put(f"cache#{key}", "value", fields, ttl_s))

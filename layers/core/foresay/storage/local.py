@@ -1,4 +1,4 @@
-"""The laptop's store: files, and one SQLite database that several processes may share."""
+"""Stores data on this machine: plain files, and one SQLite database that several processes may share."""
 
 import json
 import os
@@ -25,25 +25,29 @@ _LOCK_WAIT_S = 10
 
 
 def local_store(home: Path, clock: Clock) -> Store:
+    """Return a store that keeps everything in the folder `home`."""
     return Store(FileBlobs(home), SqliteTable(home / "foresay.db", clock))
 
 
 def write_atomically(path: Path, data: bytes) -> None:
-    draft = path.with_name(f".{os.getpid()}-{threading.get_ident()}.tmp")
+    """Write a file through a temporary one, so that no reader ever sees it half written."""
+    temporary = path.with_name(f".{os.getpid()}-{threading.get_ident()}.tmp")
     try:
         try:
-            draft.write_bytes(data)
+            temporary.write_bytes(data)
         except FileNotFoundError:
             path.parent.mkdir(parents=True, exist_ok=True)
-            draft.write_bytes(data)
-        draft.replace(path)
+            temporary.write_bytes(data)
+        temporary.replace(path)
     except OSError as error:
         with suppress(OSError):
-            draft.unlink()
+            temporary.unlink()
         raise StoreError(f"cannot write {path}: {error.strerror}") from error
 
 
 class FileBlobs:
+    """Implements `Blobs` with the files under one folder."""
+
     def __init__(self, root: Path) -> None:
         self._root = root
 
@@ -72,6 +76,8 @@ class FileBlobs:
 
 
 class SqliteTable:
+    """Implements `Table` with a SQLite database, which is opened on first use."""
+
     def __init__(self, path: Path, clock: Clock) -> None:
         self._path = path
         self._clock = clock
@@ -108,13 +114,15 @@ class SqliteTable:
         with self._database() as database:
             database.execute("BEGIN IMMEDIATE")
             try:
-                if applied := all(self._apply(database, change) for change in changes):
+                applied = all(self._apply(database, change) for change in changes)
+                if applied:
                     database.commit()
             finally:
                 database.rollback()
         return applied
 
     def _apply(self, database: sqlite3.Connection, change: Change) -> bool:
+        """Make one change inside a transaction, and return whether its condition held."""
         address = (change.partition, change.key)
         if isinstance(change, Delete):
             deleted = database.execute("DELETE FROM rows WHERE partition = ? AND key = ?", address).rowcount
@@ -129,9 +137,8 @@ class SqliteTable:
     def _put(self, database: sqlite3.Connection, put: Put) -> Fields | None:
         if put.if_absent or put.if_equal:
             current = self._fields(database, put.partition, put.key)
-            if put.if_absent and current is not None:
-                return None
-            if any((current or {}).get(name) != value for name, value in put.if_equal.items()):
+            differs = any((current or {}).get(name) != value for name, value in put.if_equal.items())
+            if differs or (put.if_absent and current is not None):
                 return None
         return dict(put.fields)
 
@@ -139,9 +146,8 @@ class SqliteTable:
         fields = dict(self._fields(database, add.partition, add.key) or {})
         for name, amount in add.amounts.items():
             fields[name] = int(fields.get(name, 0)) + amount
-        if add.ceiling and int(fields[add.ceiling[0]]) > add.ceiling[1]:
-            return None
-        return fields
+        over_ceiling = add.ceiling and int(fields[add.ceiling[0]]) > add.ceiling[1]
+        return None if over_ceiling else fields
 
     def _fields(self, database: sqlite3.Connection, partition: str, key: str) -> Fields | None:
         sql = f"SELECT fields FROM rows WHERE partition = ? AND key = ? AND {_UNEXPIRED}"

@@ -1,4 +1,4 @@
-"""The two things that a store must offer. Every failure is a `StoreError`."""
+"""Declares the two parts of a store: blobs and a table. Both raise `StoreError` when they fail."""
 
 import re
 from collections.abc import Iterator, Mapping
@@ -13,20 +13,25 @@ _NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]{0,63}")
 
 
 class Blobs(Protocol):
-    def put(self, key: str, data: bytes) -> None:
-        """Replace the whole value at once: a reader never sees part of it."""
+    """Keeps whole files by key, such as `traces/ID.json`."""
 
-    def get(self, key: str) -> bytes | None: ...
+    def put(self, key: str, data: bytes) -> None:
+        """Store `data` under `key` in one step, so that a reader never sees part of it."""
+
+    def get(self, key: str) -> bytes | None:
+        """Return the bytes under `key`, or None if there are none."""
 
     def keys(self, prefix: str) -> Iterator[str]:
-        """In order. `prefix` ends with a slash."""
+        """List in order the keys under `prefix`, which must end with a slash."""
 
     def location(self, key: str) -> str:
-        """A path or an s3:// address, to show to a user."""
+        """Return a key's path or s3:// address, to show to a user."""
 
 
 @dataclass(frozen=True, slots=True)
 class Row:
+    """A row read from the table. A field that it lacks reads as 0 or as empty text."""
+
     key: str
     fields: Fields
 
@@ -39,30 +44,35 @@ class Row:
 
 @dataclass(frozen=True, slots=True)
 class Put:
+    """A change that creates or replaces a row, optionally only if a condition holds."""
+
     partition: str
     key: str
     fields: Fields
     ttl_s: float | None = None
     if_absent: bool = False
-    """An expired row counts as absent."""
+    """Write only if there is no such row. An expired row counts as absent."""
     if_equal: Fields = field(default_factory=dict)
+    """Write only if the row has these values now."""
 
 
 @dataclass(frozen=True, slots=True)
 class Add:
-    """Add to whole-number fields, which start at 0."""
+    """A change that adds to a row's whole-number fields, which start at 0."""
 
     partition: str
     key: str
     amounts: Mapping[str, int]
     ceiling: tuple[str, int] | None = None
-    """A field, and the most that it may hold afterwards."""
+    """A field and its maximum. The write fails if the sum would exceed it."""
     ttl_s: float | None = None
-    """Only for clean-up: put the period in the key of a counter that must start afresh."""
+    """When to clean the row up. Expiry may not reset the count, so put the period in a counter's key."""
 
 
 @dataclass(frozen=True, slots=True)
 class Delete:
+    """A change that removes a row. With `if_present`, the write fails if the row is missing."""
+
     partition: str
     key: str
     if_present: bool = False
@@ -72,9 +82,13 @@ Change = Put | Add | Delete
 
 
 class Table(Protocol):
-    """Rows ordered by key within a partition. Reads are consistent and never return an expired row."""
+    """Keeps small rows, ordered by key within a partition.
 
-    def get(self, partition: str, key: str) -> Row | None: ...
+    Reads see every earlier write, and never return an expired row.
+    """
+
+    def get(self, partition: str, key: str) -> Row | None:
+        """Return one row, or None if it is missing or has expired."""
 
     def rows(
         self,
@@ -84,20 +98,26 @@ class Table(Protocol):
         after: str | None = None,
         descending: bool = False,
         limit: int | None = None,
-    ) -> list[Row]: ...
+    ) -> list[Row]:
+        """Return the rows whose keys start with `prefix`, in order, resuming after the key `after`."""
 
     def write(self, *changes: Change) -> bool:
-        """Make every change (100 at most, each to its own row), or none if a condition fails."""
+        """Make all the changes and return True, or make none and return False if a condition fails.
+
+        One write takes at most 100 changes, each to a different row.
+        """
 
 
 @dataclass(frozen=True, slots=True)
 class Store:
+    """The blobs and the table that together hold all stored data."""
+
     blobs: Blobs
     table: Table
 
 
 def checked_name(name: str, field: str) -> str:
-    """A user's name for something stored. It becomes part of a path."""
+    """Return a user's name for a run or dataset, or raise `InputError` if it is unsafe in a path."""
     if not _NAME.fullmatch(name):
         raise InputError(
             f"{field}: {name[:80]!r} must be 1 to 64 letters, digits, dots, dashes or underscores,"

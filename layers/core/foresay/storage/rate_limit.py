@@ -1,4 +1,4 @@
-"""A rate limit that every thread, process and Lambda shares through the table."""
+"""Limits the rate of calls to a service, across all threads, processes and Lambda functions."""
 
 from collections.abc import Callable
 
@@ -22,7 +22,10 @@ class RateLimit:
         self._spacing_ms = round(60_000 / per_minute)
 
     def take_turn(self, check_wait: Callable[[float], None]) -> None:
-        """Sleep until this caller's turn. `check_wait` raises to refuse a wait, and then no turn is used."""
+        """Sleep until it is this caller's turn to make a call.
+
+        `check_wait` is given the wait in seconds first. It may raise to refuse it, and then no turn is used.
+        """
         while True:
             row = self._table.get(_PARTITION, self._turn_key)
             turn = max(self._now_ms(), self._paused_until(), row.number("next") if row else 0)
@@ -35,6 +38,7 @@ class RateLimit:
                     return
 
     def pause(self, seconds: float) -> None:
+        """Hold back every caller in this limit's group for at least `seconds`."""
         until = max(self._paused_until(), self._now_ms() + round(seconds * 1000))
         self._table.write(Put(_PARTITION, self._pause_key, {"until": until}))
 

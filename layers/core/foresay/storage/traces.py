@@ -1,4 +1,4 @@
-"""Traces as blobs, with an index so that a page costs the same however many there are."""
+"""Stores traces as blobs, and indexes them so that listing a page stays fast however many there are."""
 
 import re
 from collections.abc import Iterator
@@ -17,6 +17,8 @@ _MAX_SCANNED = 1000
 
 @dataclass(frozen=True, slots=True)
 class TraceSummary:
+    """The few fields of a trace that a list of traces shows and filters on."""
+
     trace_id: str
     created_at: datetime
     origin: Origin
@@ -28,16 +30,18 @@ class TraceSummary:
     title: str
     favourite: str
     probability: float
-    """The favourite's."""
+    """The probability of `favourite`, the likeliest outcome."""
     seconds: float
     cost_micros: int
 
 
 @dataclass(frozen=True, slots=True)
 class TraceFilter:
+    """Selects traces for a list. A field left at its default matches every trace."""
+
     run_id: str | None = None
     live: bool = False
-    """Only forecasts made with no cutoff."""
+    """If true, match only forecasts made with no cutoff."""
     origin: Origin | None = None
     status: Status | None = None
     variant: str | None = None
@@ -56,33 +60,38 @@ class TraceFilter:
 
 @dataclass(frozen=True, slots=True)
 class TracePage:
+    """One page of a list of traces."""
+
     traces: list[TraceSummary]
     after: str | None
-    """Where the next page starts. A rare filter can give a short page that is not the last."""
+    """Where the next page starts, or None at the end. If few traces match, an earlier page can be short."""
 
 
 class TraceStore:
+    """Saves, loads and lists the traces of forecasts."""
+
     def __init__(self, store: Store) -> None:
         self._store = store
 
     def save(self, trace: Trace) -> None:
+        """Store a trace, and add its summary to each index that it belongs in."""
         self._store.blobs.put(f"traces/{trace.trace_id}.json", encode(trace))
         summary = _summary(trace)
-        key, fields = (
-            f"{trace.created_at:%Y%m%dT%H%M%S%f}/{trace.trace_id}",
-            {"record": encode(summary).decode()},
-        )
+        key = f"{trace.created_at:%Y%m%dT%H%M%S%f}/{trace.trace_id}"
+        fields = {"record": encode(summary).decode()}
         filters = (TraceFilter(), TraceFilter(trace.run_id, summary.live), TraceFilter(status=summary.status))
         self._store.table.write(*(Put(index, key, fields) for index in set(map(_index_for, filters))))
 
     def get(self, trace_id: str) -> Trace:
+        """Load a trace by its id, or raise `InputError` if there is none."""
         plausible = re.fullmatch(r"[0-9a-f]{1,64}", trace_id)
-        if not plausible or (stored := self._store.blobs.get(f"traces/{trace_id}.json")) is None:
+        stored = self._store.blobs.get(f"traces/{trace_id}.json") if plausible else None
+        if stored is None:
             raise InputError(f"trace: there is no trace {trace_id[:80]!r}", field="trace")
         return decode(Trace, stored)
 
     def page(self, wanted: TraceFilter, limit: int = 50, after: str | None = None) -> TracePage:
-        """Newest first."""
+        """Return up to `limit` matching traces, newest first, starting after the position `after`."""
         found: list[TraceSummary] = []
         scanned, step = 0, limit + 1
         while scanned < max(_MAX_SCANNED, limit + 1):
@@ -91,7 +100,8 @@ class TraceStore:
                 if len(found) == limit:
                     return TracePage(found, after)
                 after = row.key
-                if wanted.accepts(summary := decode(TraceSummary, row.text("record"))):
+                summary = decode(TraceSummary, row.text("record"))
+                if wanted.accepts(summary):
                     found.append(summary)
             if len(rows) < step:
                 return TracePage(found, None)
@@ -99,16 +109,18 @@ class TraceStore:
         return TracePage(found, after)
 
     def summaries(self, wanted: TraceFilter) -> Iterator[TraceSummary]:
-        """Every match, newest first."""
+        """Yield the summary of every matching trace, newest first."""
         after = None
         while True:
             page = self.page(wanted, 500, after)
             yield from page.traces
-            if (after := page.after) is None:
+            after = page.after
+            if after is None:
                 return
 
 
 def _index_for(wanted: TraceFilter) -> str:
+    """Name the narrowest index that holds every trace this filter can match."""
     if wanted.run_id:
         return f"traces#run#{wanted.run_id}"
     if wanted.live or wanted.origin in (Origin.ARENA, Origin.SHADOW):

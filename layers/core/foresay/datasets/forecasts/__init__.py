@@ -1,1 +1,1 @@
-"""Reading and writing files of forecasts."""
+"""Reads and writes files of forecasts."""

@@ -1,4 +1,4 @@
-"""Forecasts and questions as the files that other tools and people take."""
+"""Writes forecasts and questions in the file formats that other tools and people use."""
 
 import csv
 import io
@@ -10,7 +10,7 @@ from collections.abc import Iterable
 from datetime import date, datetime
 
 from foresay.datasets.forecasts.from_json import LINE_FORMAT
-from foresay.datasets.formats.forecastbench import Key
+from foresay.datasets.formats.forecastbench import CaseKey
 from foresay.datasets.tables import guarded
 from foresay.domain.errors import InputError
 from foresay.domain.forecast import Forecast, bounded_p_yes
@@ -23,6 +23,7 @@ _EXCEL_CELL_CHARS = 32_000
 
 
 def forecast_lines(forecasts: Iterable[Forecast]) -> bytes:
+    """Write forecasts as JSON Lines, one forecast on each line."""
     lines = (
         {
             "format": LINE_FORMAT,
@@ -41,7 +42,10 @@ def forecast_lines(forecasts: Iterable[Forecast]) -> bytes:
 
 
 def prophet_submission(forecasts: Iterable[Forecast], now: datetime) -> bytes:
-    """What `prophet forecast evaluate` reads. It scores `p_yes` alone and ignores the other fields."""
+    """Write forecasts as the submission file that `prophet forecast evaluate` reads.
+
+    That tool scores `p_yes` alone, and ignores the other fields.
+    """
     predictions = [
         {
             "market_ticker": forecast.id,
@@ -58,10 +62,14 @@ def prophet_submission(forecasts: Iterable[Forecast], now: datetime) -> bytes:
 def forecastbench_submission(
     forecasts: Iterable[Forecast], organization: str, model: str
 ) -> dict[str, bytes]:
-    """A forecast set for each due date, by file name. Forecasts of other questions belong in none."""
+    """Write a ForecastBench forecast set for each due date, and return them by file name.
+
+    Forecasts of questions that are not from ForecastBench are left out.
+    """
     sets: defaultdict[date, list[dict[str, object]]] = defaultdict(list)
     for forecast in _latest(forecasts):
-        if key := Key.read(forecast.id):
+        key = CaseKey.read(forecast.id)
+        if key:
             row = {"id": key.id, "source": key.source, "forecast": _p_yes(forecast)}
             day = key.day.isoformat() if key.day else None
             sets[key.due].append(row | {"resolution_date": day, "reasoning": forecast.rationale or None})
@@ -78,7 +86,7 @@ def forecastbench_submission(
 
 
 def question_sheet(cases: Iterable[Case]) -> bytes:
-    """The open questions, a row an outcome, for people to fill in. It shows them no price."""
+    """Write the open questions as a CSV for people to fill in, with a row for each outcome and no prices."""
     questions = {case.question.id: case.question for case in cases if case.resolution is None}
     if not questions:
         raise InputError("the dataset has no open questions")
@@ -96,13 +104,12 @@ def question_sheet(cases: Iterable[Case]) -> bytes:
 
 
 def _latest(forecasts: Iterable[Forecast]) -> list[Forecast]:
-    """A submission has room for one forecast a question, so the last snapshot stands."""
-    ordered = sorted(
-        forecasts, key=lambda forecast: forecast.as_of.timestamp() if forecast.as_of else math.inf
-    )
+    """Keep each question's latest forecast, since a submission has room for only one."""
+    ordered = sorted(forecasts, key=lambda each: each.as_of.timestamp() if each.as_of else math.inf)
     if not ordered:
         raise InputError("there are no forecasts to export")
-    if len(variants := sorted({forecast.variant for forecast in ordered})) > 1:
+    variants = sorted({forecast.variant for forecast in ordered})
+    if len(variants) > 1:
         raise InputError(f"a submission holds one variant; choose one of {', '.join(variants)}")
     return list({forecast.id: forecast for forecast in ordered}.values())
 
@@ -112,5 +119,5 @@ def _p_yes(forecast: Forecast) -> float:
 
 
 def _document(value: object) -> bytes:
-    """ASCII, since other tools open these in the machine's own encoding."""
+    """Encode JSON as ASCII, since other tools open these files in the machine's own encoding."""
     return json.dumps(value, indent=1).encode() + b"\n"

@@ -1,4 +1,4 @@
-"""Forecasts in JSON: our own lines, ai-prophet submissions and ForecastBench forecast sets."""
+"""Reads forecasts from JSON: Foresay's own lines, ai-prophet submissions and ForecastBench forecast sets."""
 
 from collections import defaultdict
 from typing import Annotated, Any
@@ -6,13 +6,13 @@ from typing import Annotated, Any
 from pydantic import AliasChoices, BeforeValidator, Field
 
 from foresay.datasets.files import check_rows, located
-from foresay.datasets.formats.arena import Foreign
+from foresay.datasets.formats.arena import ExternalRecord
 from foresay.datasets.formats.forecastbench import (
     MARKET_SOURCES,
-    Absent,
+    BlankAsNone,
+    CaseKey,
     Day,
     Header,
-    Key,
     Row,
     is_combination,
     midnight,
@@ -44,12 +44,12 @@ def _as_pairs(value: Any) -> Any:
 _Probability = Annotated[float, Field(ge=0, le=1), BeforeValidator(_as_probability)]
 
 
-class _Pair(Foreign):
+class _Pair(ExternalRecord):
     market: Text
     probability: _Probability
 
 
-class _Line(Foreign):
+class _Line(ExternalRecord):
     format: int = LINE_FORMAT
     id: Text = Field(
         min_length=1, validation_alias=AliasChoices("id", "market_ticker", "task_id", "event_id")
@@ -70,19 +70,20 @@ class _SetHeader(Header):
 
 
 class _SetRow(Row):
-    forecast: Annotated[_Probability | None, Absent]
-    resolution_date: Annotated[Day | None, Absent] = None
+    forecast: Annotated[_Probability | None, BlankAsNone]
+    resolution_date: Annotated[Day | None, BlankAsNone] = None
     reasoning: Text | None = None
     user_id: Text | None = None
 
 
 def is_forecast_set(values: list[tuple[int, Any]]) -> bool:
+    """Return whether a file's JSON values are a single ForecastBench forecast set."""
     document = values[0][1] if len(values) == 1 else None
     return isinstance(document, dict) and isinstance(document.get("forecasts"), list)
 
 
 def read_lines(values: list[tuple[int, Any]]) -> list[Forecast]:
-    """Our lines and a submission's predictions differ only in which fields they fill."""
+    """Read forecasts from Foresay's JSON Lines or from an ai-prophet submission. A duplicate is an error."""
     found: dict[object, tuple[Forecast, str]] = {}
     for place, row in records(values, "predictions"):
         with located(place):
@@ -120,7 +121,11 @@ def _forecast(line: _Line) -> Forecast:
 
 
 def read_forecast_set(document: dict[str, Any], default_name: str) -> dict[str, list[Forecast]]:
-    """By `user_id`, or all under the set's model. Combinations and null forecasts are passed over."""
+    """Read a ForecastBench forecast set, and group its forecasts by who made them.
+
+    The forecaster is the row's `user_id`, else the set's model, else `default_name`. Combination questions
+    and null forecasts are skipped.
+    """
     header = _SetHeader.model_validate(document)
     check_rows(len(document["forecasts"]))
     found: defaultdict[str, dict[str, Forecast]] = defaultdict(dict)
@@ -132,9 +137,9 @@ def read_forecast_set(document: dict[str, Any], default_name: str) -> dict[str, 
             if row.forecast is None:
                 continue
             day = None if row.source in MARKET_SOURCES else row.resolution_date
-            key = Key(header.forecast_due_date, row.source, row.id, day)
+            key = CaseKey(header.forecast_due_date, row.source, row.id, day)
             name = row.user_id or header.model or default_name
-            # People revise their forecasts, and the later row stands. A model has no such excuse.
+            # People revise their forecasts, so their later row wins. From a model, a repeat is an error.
             if key.case_id in found[name] and not row.user_id:
                 raise InputError(f"id: {key.case_id!r} is a duplicate, with no user_id to tell them apart")
             found[name][key.case_id] = Forecast(

@@ -1,4 +1,4 @@
-"""Forecasts in a table: a row for each outcome of each question."""
+"""Reads forecasts from a table that has a row for each outcome of each question."""
 
 from collections import defaultdict
 from datetime import datetime
@@ -26,18 +26,17 @@ LAYOUT = Layout(
 )
 
 _Answers = dict[str, tuple[float, str]]
-"""A probability and its place, by outcome. The blank outcome is the question's first."""
+"""Maps each outcome to its probability and its row. A blank outcome means the question's first one."""
 
 
 def read_forecast_table(content: bytes | str, default_name: str) -> dict[str, list[Forecast]]:
-    """By forecaster. A row with no probability is a question left unanswered."""
+    """Read a table of forecasts, and group them by forecaster. Rows with no probability are skipped."""
     table = read_table(content, LAYOUT)
     lines = table.lines
     # Outcomes under a header that we do not know would all be taken for the first.
     if lines and table.ignored and "outcome" not in lines[0].cells:
-        message = (
-            f"the header lacks outcome; rename {abbreviate(table.ignored)} if it holds them, or remove it"
-        )
+        unknown = abbreviate(table.ignored)
+        message = f"the header lacks outcome; rename {unknown} if it holds them, or remove it"
         raise InputError(message, field="outcome")
     # Whoever fills in a sheet alone writes their name once, or not at all.
     names = {line["forecaster"] for line in lines} - {""}

@@ -1,1 +1,1 @@
-"""A reader for each format of dataset."""
+"""Reads datasets of questions, with one module for each file format."""

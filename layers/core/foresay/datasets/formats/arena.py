@@ -1,4 +1,4 @@
-"""Prophet Arena's JSON: tasks, lists of `/predict` bodies, and the SDK's events with their windows."""
+"""Reads Prophet Arena's JSON: tasks, lists of `/predict` bodies, and the SDK's events with their windows."""
 
 from collections.abc import Iterator
 from typing import Annotated, Any, Literal
@@ -19,17 +19,18 @@ STRAY_PRICE = "a price is for none of the outcomes, and is ignored"
 PENDING = "an outcome of a resolved event is still pending, so it counts as void"
 
 
-class Foreign(BaseModel):
-    """A record of someone else's format. Unknown fields are ignored."""
+class ExternalRecord(BaseModel):
+    """The base of records read from another project's format. Unknown fields are ignored."""
 
     model_config = ConfigDict(defer_build=True)
 
 
 def _first_of(*paths: str) -> Any:
+    """Declare an optional field that is read from the first of these dotted paths to be present."""
     return Field(None, validation_alias=AliasChoices(*(AliasPath(*path.split(".")) for path in paths)))
 
 
-class _Task(Foreign):
+class _Task(ExternalRecord):
     task_id: Text = Field(pattern=r"\S", max_length=300)
     event_ticker: Text | None = _first_of("event_ticker", "metadata.source.event_ticker")
     category: Text | None = _first_of("category", "metadata.category", "metadata.source.category")
@@ -38,7 +39,7 @@ class _Task(Foreign):
     context: Text | None = None
 
 
-class _Answer(Foreign):
+class _Answer(ExternalRecord):
     value: Annotated[
         list[Text],
         Field(max_length=MAX_OUTCOMES),
@@ -53,34 +54,35 @@ def _as_answer(raw: Any) -> Any:
     return raw if isinstance(raw, dict) else {"value": raw}
 
 
-class _Answered(Foreign):
+class _ResolvedEvent(ExternalRecord):
     resolved_outcome: Annotated[_Answer | None, BeforeValidator(_as_answer)] = None
 
 
-class _Outcome(Foreign):
+class _Outcome(ExternalRecord):
     name: Text
     resolution: Literal["yes", "no", "void", "pending"] | None = None
 
 
-class _Window(Foreign):
+class _Window(ExternalRecord):
     taken_at: Text | None = None
     closes_at: Text | None = None
     crowd: dict[Text, Price | None] | None = Field(None, max_length=MAX_OUTCOMES)
     context: list[SourceItem] | None = None
 
 
-class _Windowed(Foreign):
+class _WindowedEvent(ExternalRecord):
     outcomes: list[_Outcome] = Field(min_length=1)
     windows: list[_Window]
 
 
 def is_event(row: object) -> bool:
-    return isinstance(row, dict) and not row.keys().isdisjoint(
-        ("title", "task_id", "outcomes", "event_ticker")
-    )
+    """Return whether a JSON value looks like a Prophet Arena event or task."""
+    event_fields = ("title", "task_id", "outcomes", "event_ticker")
+    return isinstance(row, dict) and any(field in row for field in event_fields)
 
 
 def read_arena(name: str, rows: list[tuple[str, Any]]) -> Dataset:
+    """Build a dataset from arena events or tasks, each paired with its place in the file."""
     found = Collector()
     kinds = set()
     for place, row in rows:
@@ -98,7 +100,7 @@ def read_arena(name: str, rows: list[tuple[str, Any]]) -> Dataset:
 
 
 def single_event(file: File) -> Any:
-    """The `/predict` body in a file that holds one event or task."""
+    """Read a file that holds exactly one event or task, and return it as a `/predict` body."""
     with located(file.name):
         rows = records(read_json(read_text(file.data)), "events")
         if len(rows) != 1:
@@ -110,6 +112,7 @@ def single_event(file: File) -> Any:
 
 
 def _task_body(row: dict[str, Any]) -> dict[str, Any]:
+    """Convert an arena task to a `/predict` body."""
     task = _Task.model_validate(row)
     if task.predict_by:
         read_time(task.predict_by, "predict_by")
@@ -125,7 +128,7 @@ def _task_body(row: dict[str, Any]) -> dict[str, Any]:
 
 def _event_case(body: dict[str, Any], found: Collector) -> Case:
     event = read_event(body)
-    answer = _Answered.model_validate(body).resolved_outcome
+    answer = _ResolvedEvent.model_validate(body).resolved_outcome
     if set(body.get("crowd") or body.get("market_stats") or ()) - set(event.question.labels):
         found.warn(STRAY_PRICE, event.question.id)
     # Only a snapshot time says when prices and sources were recorded; as_of_date is just a cutoff.
@@ -142,7 +145,7 @@ def _event_case(body: dict[str, Any], found: Collector) -> Case:
 
 
 def _close(body: dict[str, Any], event: Event) -> TimeOrDay | None:
-    """Read again, because the event does not say whether it named an instant or a whole day."""
+    """Parse the close time again, because `Event` does not say whether it was an instant or a whole day."""
     return read_time(str(body.get("close_time") or body["close_at"])) if event.close_time else None
 
 
@@ -157,7 +160,8 @@ def _results(written: list[str], question: Question, found: Collector) -> dict[s
 
 
 def _window_cases(row: dict[str, Any], found: Collector) -> Iterator[Case]:
-    record = _Windowed.model_validate(row)
+    """Yield a case for each forecasting window of an SDK event."""
+    record = _WindowedEvent.model_validate(row)
     event = read_event(row)
     labels = event.question.labels
     settled = {o.name: Result(o.resolution) for o in record.outcomes if o.resolution not in (None, "pending")}
@@ -168,7 +172,8 @@ def _window_cases(row: dict[str, Any], found: Collector) -> Iterator[Case]:
     for number, window in enumerate(record.windows):
         field = f"windows.{number}.taken_at"
         # Whatever a window showed was recorded by the time that it closed.
-        if not (taken := window.taken_at or window.closes_at):
+        taken = window.taken_at or window.closes_at
+        if not taken:
             raise InputError(f"{field}: is missing", field=field)
         at = read_time(taken, field).first
         crowd = {matching_label(name, labels): price for name, price in (window.crowd or {}).items()}

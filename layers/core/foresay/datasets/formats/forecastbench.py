@@ -1,7 +1,7 @@
-"""ForecastBench question and resolution sets.
+"""Reads ForecastBench's question and resolution sets.
 
-A case is one question of one set at one resolution date. Its id is `DUE:SOURCE:ID` for a market, whose
-resolution date is the day it settled and so a hint, and `DUE:SOURCE:ID:DATE` for a data series.
+A case is one question of one set at one resolution date. Its id is `DUE:SOURCE:ID:DATE` for a data series,
+and `DUE:SOURCE:ID` for a market, because the day that a market settled would hint at its result.
 """
 
 import re
@@ -13,7 +13,7 @@ from pydantic import AfterValidator, BeforeValidator, Field
 
 from foresay.datasets.cases import Collector, results_of
 from foresay.datasets.files import check_rows, located
-from foresay.datasets.formats.arena import Foreign
+from foresay.datasets.formats.arena import ExternalRecord
 from foresay.datasets.syntax import read_probability
 from foresay.domain.errors import InputError
 from foresay.domain.event import Text, market_ids
@@ -34,23 +34,27 @@ def _plausible(moment: date) -> date:
     return as_utc(moment) if isinstance(moment, datetime) else moment
 
 
-Absent = BeforeValidator(lambda value: None if value in ("N/A", "") else value)
+BlankAsNone = BeforeValidator(lambda value: None if value in ("N/A", "") else value)
 Day = Annotated[date, AfterValidator(_plausible)]
 _Instant = Annotated[datetime, AfterValidator(_plausible)]
-_Words = Annotated[Text | None, Absent]
+_OptionalText = Annotated[Text | None, BlankAsNone]
 
 
 @dataclass(frozen=True, slots=True)
-class Key:
+class CaseKey:
+    """The parts of a ForecastBench case's id: due date, source, question id and resolution date."""
+
     due: date
     source: str
     id: str
     day: date | None
-    """None for a market."""
+    """The resolution date, or None for a market."""
 
     @classmethod
     def read(cls, case_id: str) -> Self | None:
-        if not (found := _ID.fullmatch(case_id)):
+        """Parse a case id, or return None if it is not a ForecastBench one."""
+        found = _ID.fullmatch(case_id)
+        if not found:
             return None
         try:
             day = date.fromisoformat(found[4]) if found[4] else None
@@ -67,26 +71,30 @@ class Key:
         return f"{self.due}:{self.event_id}" + (f":{self.day}" if self.day else "")
 
 
-class Header(Foreign):
+class Header(ExternalRecord):
+    """The top-level field that every ForecastBench file has."""
+
     forecast_due_date: Day
 
 
-class Row(Foreign):
+class Row(ExternalRecord):
+    """The fields that identify a question in any ForecastBench file."""
+
     id: Text = Field(min_length=1, max_length=250)
     source: str = Field(pattern=r"^[A-Za-z0-9_-]{1,40}$")
 
 
 class _Question(Row):
     question: Text = Field(pattern=r"\S")
-    resolution_criteria: _Words = None
-    background: _Words = None
-    url: _Words = None
-    market_info_resolution_criteria: _Words = None
-    market_info_close_datetime: Annotated[_Instant | None, Absent] = None
-    freeze_datetime: Annotated[_Instant | None, Absent] = None
-    freeze_datetime_value: _Words = None
-    freeze_datetime_value_explanation: _Words = None
-    resolution_dates: Annotated[list[Day] | None, Absent] = Field(None, max_length=50)
+    resolution_criteria: _OptionalText = None
+    background: _OptionalText = None
+    url: _OptionalText = None
+    market_info_resolution_criteria: _OptionalText = None
+    market_info_close_datetime: Annotated[_Instant | None, BlankAsNone] = None
+    freeze_datetime: Annotated[_Instant | None, BlankAsNone] = None
+    freeze_datetime_value: _OptionalText = None
+    freeze_datetime_value_explanation: _OptionalText = None
+    resolution_dates: Annotated[list[Day] | None, BlankAsNone] = Field(None, max_length=50)
 
 
 class _Resolved(Row):
@@ -96,14 +104,17 @@ class _Resolved(Row):
 
 
 def is_set(value: object) -> bool:
+    """Return whether a JSON value is a ForecastBench question set or resolution set."""
     return isinstance(value, dict) and "forecast_due_date" in value and _rows_field(value) is not None
 
 
 def is_combination(row: object) -> bool:
+    """Return whether a row is about a combination of questions, which Foresay does not forecast."""
     return isinstance(row, dict) and isinstance(row.get("id"), list)
 
 
 def midnight(day: date) -> datetime:
+    """Return the start of a day in UTC."""
     return datetime.combine(day, time(), UTC)
 
 
@@ -112,7 +123,7 @@ def _rows_field(document: dict[str, Any]) -> str | None:
 
 
 class Sets:
-    """Question and resolution sets, taken in any order and paired by their due date."""
+    """Collects question and resolution sets in any order, and pairs them by due date."""
 
     def __init__(self) -> None:
         self._found = Collector()
@@ -123,6 +134,7 @@ class Sets:
         return bool(self._questions or self._resolutions)
 
     def add(self, name: str, document: dict[str, Any]) -> None:
+        """Take in one question set or resolution set. `name` identifies its file in errors."""
         due = Header.model_validate(document).forecast_due_date
         field = _rows_field(document) or ""
         check_rows(len(document[field]))
@@ -138,13 +150,12 @@ class Sets:
                     resolutions.append((_Resolved.model_validate(raw), place))
                 else:
                     asked = _Question.model_validate(raw)
-                    if (
-                        questions.setdefault((asked.source, asked.id), (asked, place))[0].question
-                        != asked.question
-                    ):
+                    first, _ = questions.setdefault((asked.source, asked.id), (asked, place))
+                    if first.question != asked.question:
                         raise InputError(f"id: {asked.id!r} names two different questions", field="id")
 
     def dataset(self, name: str) -> Dataset:
+        """Build a dataset from the sets added so far. Questions with no resolution set are left open."""
         if not self._questions:
             raise InputError(
                 f"{name}: has ForecastBench resolutions but no question set; give a folder with both"
@@ -174,7 +185,7 @@ class Sets:
             day = row.resolution_date if asked.resolution_dates else None
             waiting.discard((row.source, row.id, day))
             if not row.resolved:
-                # Its resolved_to is the latest price.
+                # An unresolved row's resolved_to is only the latest price.
                 left_out["unresolved"] += 1
             elif row.resolved_to not in (0, 1):
                 left_out["resolved to neither 0 nor 1"] += 1
@@ -201,7 +212,7 @@ def _case(asked: _Question, due: date, day: date | None, resolution: Resolution 
         text = "\n\n".join(text.strip() for text in texts if text).replace("{forecast_due_date}", str(due))
         return text.replace("{resolution_date}", str(day) if day else "the resolution date")
 
-    key = Key(due, asked.source, asked.id, day)
+    key = CaseKey(due, asked.source, asked.id, day)
     question = Question(
         id=key.case_id,
         event_id=key.event_id,
@@ -219,7 +230,10 @@ def _case(asked: _Question, due: date, day: date | None, resolution: Resolution 
 
 
 def _level(asked: _Question, due: date) -> str | None:
-    """The background does not pass the gate, so a level must be shown here to precede the cutoff."""
+    """Describe a data series' last known value, if it was recorded by the due date.
+
+    The date is checked here because this text joins the background, which the evidence gate does not check.
+    """
     frozen = asked.freeze_datetime
     if not asked.freeze_datetime_value or not frozen or frozen > midnight(due):
         return None
@@ -235,4 +249,5 @@ def _quote(asked: _Question) -> Quote | None:
 
 
 def yes_and_no(p_yes: float) -> dict[str, float]:
+    """Return the probabilities of Yes and No, given that of Yes."""
     return {"Yes": p_yes, "No": round(1 - p_yes, 15)}

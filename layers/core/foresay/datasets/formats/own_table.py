@@ -1,4 +1,4 @@
-"""A user's own table of questions. Its author can mend it, so every doubt is an error."""
+"""Reads a user's own table of questions. Anything ambiguous is an error, since the user can fix it."""
 
 from dataclasses import replace
 
@@ -34,6 +34,7 @@ _YES_OR_NO = dict.fromkeys(("true", "1", "1.0", "y"), "yes") | dict.fromkeys(("f
 
 
 def read_own_table(name: str, table: Table) -> Dataset:
+    """Build a dataset from a table that has one question on each row."""
     found = Collector()
     # A misspelt resolved_outcome would otherwise just leave every question open.
     for header in table.ignored:
@@ -64,15 +65,9 @@ def _case(line: Line) -> Case:
     as_of = None if is_blank(line["as_of_date"]) else read_time(line["as_of_date"], "as_of_date").first
     # With neither date, a resolved question has no cutoff to be replayed at.
     close = line.need("close_time") if results and not as_of else line["close_time"]
-    return split_case(
-        question,
-        results,
-        read_time(close, "close_time") if close else None,
-        supplied=Supplied(
-            None if is_blank(line["price"]) else Quote(_prices(line["price"], question), as_of)
-        ),
-        snapshot_at=as_of,
-    )
+    close_time = read_time(close, "close_time") if close else None
+    quote = None if is_blank(line["price"]) else Quote(_prices(line["price"], question), as_of)
+    return split_case(question, results, close_time, supplied=Supplied(quote), snapshot_at=as_of)
 
 
 def _parts(cell: str) -> list[str]:
@@ -80,6 +75,7 @@ def _parts(cell: str) -> list[str]:
 
 
 def _results(cell: str, question: Question) -> dict[str, Result] | None:
+    """Read a resolved_outcome cell: winners separated by `|`, `void`, `none`, or blank if still open."""
     labels = question.labels
     if not cell:
         return None
@@ -106,6 +102,7 @@ def _winner(written: str, labels: tuple[str, ...]) -> str:
 
 
 def _prices(cell: str, question: Question) -> dict[str, float]:
+    """Read a price cell, which holds the first outcome's price or all of them separated by `|`."""
     labels, parts = question.labels, _parts(cell)
     if len(parts) not in (1, len(labels)):
         message = f"price: has {len(parts)} values for {len(labels)} outcomes; give the first one's, or all"

@@ -1,4 +1,4 @@
-"""Our own stored form, when it arrives as a file that anyone may have edited."""
+"""Reads a dataset in Foresay's own stored format, checking it because the file may have been edited."""
 
 import json
 from typing import Any
@@ -12,10 +12,12 @@ from foresay.domain.shape import ShapeKind
 
 
 def is_stored(value: object) -> bool:
+    """Return whether a JSON value looks like a dataset that Foresay stored."""
     return isinstance(value, dict) and "format" in value and "cases" in value
 
 
 def read_stored(document: dict[str, Any]) -> Dataset:
+    """Decode a stored dataset, raising `InputError` for a malformed or duplicate case."""
     try:
         dataset = decode(Dataset, json.dumps(document))
     except StoreError as error:
@@ -30,7 +32,7 @@ def read_stored(document: dict[str, Any]) -> Dataset:
 
 
 def _check(case: Case) -> None:
-    """What the types cannot say, and the other readers make true as they build a case."""
+    """Check that a case's labels, shape, results, prices and times agree with one another."""
     question, quote, resolution = case.question, case.supplied.quote, case.resolution
     labels, shape = checked_labels(question.labels, "labels"), question.shape
     if shape.winners < 1 or (shape.kind is ShapeKind.LADDER and sorted(shape.order) != [*range(len(labels))]):

@@ -1,4 +1,4 @@
-"""Prophet Arena's Subset-100 and Subset-1200: order books and sources frozen at a snapshot."""
+"""Reads Prophet Arena's Subset-100 and Subset-1200, which hold order books and sources as of a snapshot."""
 
 import math
 from typing import Annotated, Any, Literal
@@ -7,7 +7,7 @@ from pydantic import Field
 
 from foresay.datasets.cases import Collector, split_case
 from foresay.datasets.files import located
-from foresay.datasets.formats.arena import STRAY_PRICE, Foreign
+from foresay.datasets.formats.arena import STRAY_PRICE, ExternalRecord
 from foresay.datasets.syntax import read_literal
 from foresay.datasets.tables import Layout, Line, Table
 from foresay.domain.event import Book, SourceItem, Text, market_ids
@@ -29,8 +29,11 @@ _ALL_RULES_CHARS = 1500
 _Cents = Annotated[float, Field(ge=0, le=100)]
 
 
-class _Market(Foreign):
-    """`result`, `expiration_value` and the close times are left unread on purpose."""
+class _Market(ExternalRecord):
+    """One outcome's order book and rules.
+
+    `result`, `expiration_value` and the close times are not read, because they give away the result.
+    """
 
     yes_bid: _Cents | None = None
     yes_ask: _Cents | None = None
@@ -47,9 +50,8 @@ class _Market(Foreign):
             return Book(yes_bid=self.yes_bid_dollars, yes_ask=self.yes_ask_dollars).price
         # The two asks of a book in cents sum to 100 or more.
         scale = 1 if 0 < self.yes_ask <= 1 and 0 < (self.no_ask or 0) <= 1 else 100
-        bid, ask, no_ask = (
-            None if c is None else c / scale for c in (self.yes_bid, self.yes_ask, self.no_ask)
-        )
+        quoted = (self.yes_bid, self.yes_ask, self.no_ask)
+        bid, ask, no_ask = (None if value is None else value / scale for value in quoted)
         return Book(yes_bid=bid, yes_ask=ask, no_ask=no_ask).price
 
 
@@ -57,7 +59,7 @@ class _Source(SourceItem):
     ranking: float | None = None
 
 
-class _Cells(Foreign):
+class _Cells(ExternalRecord):
     markets: list[Text]
     market_outcome: dict[Text, Literal[0, 1] | None] | None = None
     market_info: dict[Text, _Market | None] | None = None
@@ -65,6 +67,7 @@ class _Cells(Foreign):
 
 
 def read_subset(name: str, table: Table) -> Dataset:
+    """Build a dataset from a Subset table, with a case for each row."""
     found = Collector()
     for line in table.lines:
         with located(line.place):
@@ -76,8 +79,9 @@ def _case(line: Line, found: Collector) -> Case:
     ticker, title = line.need("event_ticker"), line.need("title")
     cells = _Cells.model_validate({field: _cell(line, field) for field in _Cells.model_fields if line[field]})
     labels = checked_labels(cells.markets, "markets")
-    # In the order of `markets`: the order of market_info was made after the result.
-    markets = {label: market for label in labels if (market := (cells.market_info or {}).get(label))}
+    # Follow the order of `markets`, because market_info was ordered after the result was known.
+    listed = {label: market for label, market in (cells.market_info or {}).items() if market}
+    markets = {label: listed[label] for label in labels if label in listed}
     if len(markets) < min(len(labels), len(cells.market_info or ())):
         found.warn(STRAY_PRICE, ticker)
     question = Question(
@@ -109,7 +113,8 @@ def _cell(line: Line, column: str) -> Any:
 
 
 def _results(cells: _Cells, question: Question, found: Collector) -> dict[str, Result] | None:
-    if not (outcomes := cells.market_outcome):
+    outcomes = cells.market_outcome
+    if not outcomes:
         return None
     named = {1: Result.YES, 0: Result.NO, None: Result.VOID}
     results = {label: named[outcomes.get(label)] for label in question.labels}
@@ -121,7 +126,7 @@ def _results(cells: _Cells, question: Question, found: Collector) -> dict[str, R
 
 
 def _rules(markets: dict[str, _Market]) -> str:
-    """One outcome's rule stands for all where they differ only by label, or are too many to show."""
+    """Join the outcomes' rules, showing only the first if they differ only by label or are too long."""
     rules = {label: market.rules_primary for label, market in markets.items() if market.rules_primary}
     if not rules:
         return ""
