@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 
 from foresay.domain.event import read_event
 from foresay.domain.shape import Basis, Shape, ShapeKind
-from foresay.forecasting.coherence import floored, project, shape_given
+from foresay.forecasting.coherence import apply_floor, project, shape_given
 from foresay.forecasting.pooling import pool
 
 ONE = Shape(ShapeKind.ONE_WINS, Basis.FLAG)
@@ -46,13 +46,13 @@ def test_projection_is_least_squares(values, shape, expected):
 
 @pytest.mark.parametrize(("count", "floor"), [(3, 0.10), (8, 0.0625), (11, 0.05), (30, 0.05)])
 def test_the_longshot_floor_is_not_renormalised(count, floor):
-    assert floored([1.0] + [0.0] * (count - 1), "longshot", ONE) == [1.0] + [floor] * (count - 1)
+    assert apply_floor([1.0] + [0.0] * (count - 1), "longshot", ONE) == [1.0] + [floor] * (count - 1)
 
 
 def test_the_floor_on_one_and_two_outcomes():
-    assert floored([0.01], "longshot", FREE) == [0.10]
-    assert floored([0.98, 0.02], "longshot", ONE) == [0.90, 0.10]
-    assert floored([0.98, 0.95], "longshot", FREE) == [0.98, 0.95]
+    assert apply_floor([0.01], "longshot", FREE) == [0.10]
+    assert apply_floor([0.98, 0.02], "longshot", ONE) == [0.90, 0.10]
+    assert apply_floor([0.98, 0.95], "longshot", FREE) == [0.98, 0.95]
 
 
 @pytest.mark.parametrize(

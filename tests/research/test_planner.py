@@ -3,7 +3,7 @@
 import pytest
 
 from foresay.domain.event import read_event
-from foresay.research.queries import about_an_event, title_query
+from foresay.research.queries import dated_query, title_query
 from tests.fakes.clock import at
 from tests.fakes.models import by_the_schema
 from tests.samples import CUTOFF, MATCH, add_clean_pages, story
@@ -127,4 +127,4 @@ def test_outcomes_join_the_query_only_when_they_add_names(title, outcomes, query
     ],
 )
 def test_an_event_query_is_dated_without_losing_a_name(query, sent):
-    assert about_an_event(query, at(CUTOFF), replay=True) == sent
+    assert dated_query(query, at(CUTOFF), replay=True) == sent

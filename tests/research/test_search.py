@@ -12,7 +12,7 @@ from pypdf import PdfWriter
 from pypdf.generic import DecodedStreamObject, DictionaryObject, NameObject
 
 from foresay.domain.times import iso
-from foresay.research.dates import claimed_by, claimed_by_url, reports_the_future
+from foresay.research.dates import date_in_url, parse_claimed_date, reports_the_future
 from foresay.research.extract import MAX_PASSAGE_CHARS, main_text, passages_on
 from tests.fakes.clock import at
 from tests.fakes.server import Response
@@ -226,7 +226,7 @@ def test_the_probe_shows_which_settings_leak_and_recomputes_for_free(foresay, ke
     ],
 )
 def test_a_claimed_date_is_read_as_the_latest_moment_it_could_mean(text, latest):
-    claim = claimed_by_url(text) if text.startswith("https") else claimed_by(text, "provider", NOW)
+    claim = date_in_url(text) if text.startswith("https") else parse_claimed_date(text, "provider", NOW)
     assert (claim and iso(claim.at)) == latest
 
 
@@ -256,7 +256,7 @@ def test_a_later_date_described_as_past_is_detected(passage, leaks):
 
 @given(st.one_of(st.text(max_size=40), st.from_regex(r"(\d{1,5}|May|ago|days|Z|[-/:+, T])+", fullmatch=True)))
 def test_no_text_breaks_the_date_reader(text):
-    for claim in (claimed_by(text, "provider", NOW), claimed_by_url(f"https://a.example/{text}")):
+    for claim in (parse_claimed_date(text, "provider", NOW), date_in_url(f"https://a.example/{text}")):
         assert claim is None or claim.at.utcoffset().total_seconds() == 0
     assert reports_the_future(text, NOW) in (True, False)
 

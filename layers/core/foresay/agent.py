@@ -8,7 +8,7 @@ from pathlib import Path
 import arena
 
 from foresay.backtest.config import DEFAULT_MAX_USD
-from foresay.backtest.work import FORECAST_S
+from foresay.backtest.work import FORECAST_TIMEOUT_S
 from foresay.domain.cutoff import CutoffOrigin
 from foresay.domain.forecast import Forecast, Status
 from foresay.domain.times import as_utc, read_time
@@ -49,7 +49,7 @@ class ForesayAgent(arena.Agent):
     ) -> None:
         self._app = app = App(read_settings(Path(".env")), own_files=True)
         super().__init__(name or app.settings.foresay_arena_agent)
-        self._variant = app.variant(variant) if variant else app.served.get(Deadline(FORECAST_S))
+        self._variant = app.variant(variant) if variant else app.served.get(Deadline(FORECAST_TIMEOUT_S))
         self._max_usd = max_usd
         self._taken_at = {
             (event.slug, window["round"]): read_time(window["taken_at"], "taken_at").first
@@ -94,7 +94,7 @@ class ForesayAgent(arena.Agent):
         # The quote is never None, even when it is empty, so no price is looked up.
         question, supplied = read_arena_event(from_sdk_event(event), as_of)
         request = ForecastRequest(question, supplied, variant, Origin.REPLAY, as_of, origin, warnings=notes)
-        return self._app.service.run_and_save(request, self._budget, Deadline(FORECAST_S)).forecast
+        return self._app.service.run_and_save(request, self._budget, Deadline(FORECAST_TIMEOUT_S)).forecast
 
     def _cutoff(self, event: arena.Event) -> tuple[datetime, CutoffOrigin, tuple[str, ...]]:
         """Return a past event's cutoff, where it came from, and a warning if it was estimated.

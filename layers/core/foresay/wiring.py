@@ -112,9 +112,9 @@ class App:
 
     def shadow_variants(self, typed: Sequence[str] = ()) -> list[Variant]:
         """Resolve the shadow variants: those given, else those configured, else the served one."""
-        from foresay.live.shadow.forecaster import variants_in
+        from foresay.live.shadow.forecaster import split_variants
 
-        names = typed or variants_in(self.settings.foresay_shadow_variants)
+        names = typed or split_variants(self.settings.foresay_shadow_variants)
         return [self.variant(name) for name in names] or [self.served.get(Deadline(60))]
 
     @cached_property

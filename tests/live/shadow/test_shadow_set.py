@@ -2,7 +2,7 @@ import pytest
 
 from foresay.live.history import resolver
 from foresay.live.shadow import generator
-from foresay.live.shadow.forecaster import variants_in
+from foresay.live.shadow.forecaster import split_variants
 from tests.fakes.models import by_the_schema
 from tests.fakes.server import FAULTS
 
@@ -220,7 +220,7 @@ def test_bad_input_is_named_before_anything_is_called(world, shadow, arguments, 
 
 
 def test_a_list_of_variants_is_split_between_variants_and_not_between_settings():
-    assert variants_in("panel:trials=5, floor=0,baseline; a.toml ,") == [
+    assert split_variants("panel:trials=5, floor=0,baseline; a.toml ,") == [
         "panel:trials=5, floor=0",
         "baseline",
         "a.toml",

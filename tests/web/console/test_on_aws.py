@@ -57,7 +57,7 @@ class Machine:
         self.app.runs.set_state(RunState(order.run_id, self.app.clock.now(), "demo", (), RunStatus.RUNNING))
         return order.run_id
 
-    def why_dead(self, state):
+    def stopped_reason(self, state):
         return self.ending
 
 

@@ -15,7 +15,7 @@ from foresay.domain.errors import InputError
 from foresay.domain.forecast import Forecast, Status
 from foresay.domain.question import Case, Question, Resolution, Result
 from foresay.domain.variant import Variant
-from foresay.forecasting.coherence import floored, shape_given
+from foresay.forecasting.coherence import apply_floor, shape_given
 from foresay.forecasting.pooling import calibrated
 from foresay.scoring.bootstrap import Interval, interval
 
@@ -127,7 +127,7 @@ def _loss(example: _Example, variant: Variant) -> float:
     shape = shape_given(example.question, forecast.price)
     values = calibrated([raw[label] for label in labels], prices, forecast.confidence, variant, shape)
     results = [example.resolution.results[label] for label in labels]
-    scored = zip(floored(values, variant.floor, shape), results, strict=True)
+    scored = zip(apply_floor(values, variant.floor, shape), results, strict=True)
     return fmean(
         (value - (result is Result.YES)) ** 2 for value, result in scored if result is not Result.VOID
     )

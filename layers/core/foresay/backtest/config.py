@@ -33,7 +33,7 @@ class ReplayConfig(BaseModel):
     allow_contaminated: bool = False
     include_open: bool = False
 
-    def command(self, run_id: str, **options: object) -> str:
+    def resume_command(self, run_id: str, **options: object) -> str:
         """Return the shell command that resumes this replay. `options` become extra flags."""
         words = ["foresay", "replay", *self.datasets]
         for typed in self.variants:
@@ -52,6 +52,6 @@ def read_config(raw: object) -> ReplayConfig:
         return ReplayConfig.model_validate(raw)
     except ValidationError as error:
         raise InputError(
-            f'{as_input_error(error)}. An order looks like {{"dataset": "NAME", "variants": ["market"]}}',
+            f'{as_input_error(error)}. A run is asked for as {{"dataset": "NAME", "variants": ["market"]}}',
             field=as_input_error(error).field,
         ) from None

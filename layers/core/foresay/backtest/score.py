@@ -31,7 +31,7 @@ def score_run(run: RunManifest, runs: RunStore, now: datetime) -> Report:
     status, note = RunStatus.COMPLETE, ""
     not_run = sum(each.n_not_run for each in entrants)
     if not_run:
-        stop = runs.stop(run.run_id)
+        stop = runs.stop_request(run.run_id)
         status = stop.status if stop else RunStatus.INCOMPLETE
         note = f"{not_run:,} forecasts were not run: {stop.note if stop else 'some batches failed'}"
     state = runs.state(run.run_id)

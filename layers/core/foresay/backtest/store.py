@@ -101,7 +101,7 @@ class RunStore:
         """Ask a run's workers to stop. If they were already asked, the first reason is kept."""
         self._table.write(Put(f"run#{run_id}", "stop", {"record": encode(stop).decode()}, if_absent=True))
 
-    def stop(self, run_id: str) -> StopRequest | None:
+    def stop_request(self, run_id: str) -> StopRequest | None:
         """Return the request to stop this run, or None if there is none."""
         row = self._table.get(f"run#{run_id}", "stop")
         return from_row(self._store, StopRequest, row) if row else None
@@ -122,7 +122,7 @@ class RunStore:
         fields = {**to_fields(self._store, forecast, self.key(run.run_id, "large")), "attempt": run.attempt}
         self._table.write(Put(f"forecasts#{run.run_id}", slot.key, fields))
 
-    def made(self, run_id: str, batch: int | None = None) -> Iterator[tuple[Slot, Forecast, int]]:
+    def stored_forecasts(self, run_id: str, batch: int | None = None) -> Iterator[tuple[Slot, Forecast, int]]:
         """Yield each stored forecast in the plan's order, with its slot and the attempt that made it."""
         prefix = "" if batch is None else f"{batch:05}/"
         for row in self._table.rows(f"forecasts#{run_id}", prefix=prefix):
@@ -132,7 +132,7 @@ class RunStore:
     def forecasts(self, run: RunManifest) -> list[list[Forecast]]:
         """Return a run's forecasts, as one list for each variant."""
         by_entry: list[list[Forecast]] = [[] for _ in run.entries]
-        for slot, forecast, _ in self.made(run.run_id):
+        for slot, forecast, _ in self.stored_forecasts(run.run_id):
             by_entry[slot.entry].append(forecast)
         return by_entry
 

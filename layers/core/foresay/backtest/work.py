@@ -17,7 +17,7 @@ from foresay.runtime.deadline import Deadline
 from foresay.runtime.threads import ThreadPool
 from foresay.storage.traces import TraceStore
 
-FORECAST_S = 300
+FORECAST_TIMEOUT_S = 300
 _CHECK_IN_S = 0.5
 
 
@@ -60,7 +60,7 @@ class ReplayWorker:
 
     def _pending_tasks(self, batches: Iterable[int]) -> Iterator[tuple[_BatchProgress, Task, list[Slot]]]:
         for number in batches:
-            made = list(self.runs.made(self.run.run_id, number))
+            made = list(self.runs.stored_forecasts(self.run.run_id, number))
             batch = _BatchProgress(number, {slot: forecast for slot, forecast, _ in made})
             self._batches.append(batch)
             # A failed forecast is retried once per attempt, however often the batch is delivered.
@@ -91,7 +91,7 @@ class ReplayWorker:
 
     def _should_continue(self) -> bool:
         if time.monotonic() - self._checked_at > _CHECK_IN_S:
-            if self.runs.stop(self.run.run_id):
+            if self.runs.stop_request(self.run.run_id):
                 self._stopped.set()
             self._checked_at = time.monotonic()
         if not self._stopped.is_set() and not self.has_time():
@@ -105,7 +105,7 @@ class ReplayWorker:
         request = ForecastRequest(
             task.question, supplied, variant, Origin.REPLAY, task.as_of, task.as_of_origin, run_id
         )
-        deadline = Deadline(FORECAST_S, max_wait_s=self.max_wait_s)
+        deadline = Deadline(FORECAST_TIMEOUT_S, max_wait_s=self.max_wait_s)
         trace = self.pipeline.forecast(request, self.run.budget, deadline)
         forecast = trace.forecast
         if slot in batch.made:

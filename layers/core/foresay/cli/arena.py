@@ -32,7 +32,7 @@ def run(
     """Register, then forecast and submit every open window and the weekly release."""
     from dataclasses import replace
 
-    from foresay.cli.predict import notice_default
+    from foresay.cli.predict import warn_if_keyless
     from foresay.live.job_report import INTERRUPTED
     from foresay.runtime.deadline import Deadline
     from foresay.services.arena import NO_KEY
@@ -41,7 +41,7 @@ def run(
     named = foresay.variant(variant) if variant else None
     if not foresay.scheduled_jobs.arena.has_key:
         raise InputError(f"ARENA_API_KEY: {NO_KEY}", field="ARENA_API_KEY")
-    notice_default(foresay, variant)
+    warn_if_keyless(foresay, variant)
     require_keys(foresay, [named or foresay.served.get(Deadline(60))])
     poller = replace(foresay.scheduled_jobs.poller, redo_fallbacks=redo_fallbacks)
     while True:

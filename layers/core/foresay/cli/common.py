@@ -35,7 +35,7 @@ def open_app(stack: str | None = None, options: ReadOptions = DEFAULT_OPTIONS) -
     return App(read_settings(Path(".env"), **stack_settings(stack)), read_options=options)
 
 
-def is_bare(context: typer.Context) -> bool:
+def has_no_subcommand(context: typer.Context) -> bool:
     """Say whether a command group was typed with no subcommand.
 
     The group's own options apply only then, so giving them before a subcommand is an error.

@@ -11,7 +11,7 @@ from foresay.cli.common import (
     Encoding,
     OnStack,
     check_writable,
-    is_bare,
+    has_no_subcommand,
     open_app,
     print_err,
     print_json,
@@ -35,7 +35,7 @@ PathOrName = Annotated[str, typer.Argument(help="A file, a folder or a stored na
 
 @app.callback()
 def default(context: typer.Context, stack: OnStack = None, as_json: AsJson = False) -> None:
-    if is_bare(context):
+    if has_no_subcommand(context):
         list_datasets(stack, as_json)
 
 

@@ -32,7 +32,7 @@ def predict(
         raise InputError("give either FILE, or --title with its --outcome options", field="file")
     body = _read_event(file) if file else {"title": title, "outcomes": outcome}
     app = open_app()
-    notice_default(app, variant)
+    warn_if_keyless(app, variant)
     answer = answer_event(app, body, variant, as_of, since)
     warn(answer.warnings)
     forecast = answer.forecast
@@ -46,7 +46,7 @@ def predict(
     print_out(f"Why: foresay traces show {forecast.trace_id}")
 
 
-def notice_default(app: "App", chosen: object) -> None:
+def warn_if_keyless(app: "App", chosen: object) -> None:
     """Tell the user when no variant was chosen and, for lack of a model key, `baseline` is used."""
     if not chosen and not app.settings.foresay_variant and app.names.default_variant == "baseline":
         print_err("No model key is set, so the variant is baseline. Set ANTHROPIC_API_KEY to use panel.")

@@ -20,7 +20,7 @@ from foresay.cli.common import (
     warn,
     write_file,
 )
-from foresay.cli.predict import notice_default
+from foresay.cli.predict import warn_if_keyless
 from foresay.cli.tables import print_report
 from foresay.datasets.options import ReadOptions
 from foresay.domain.errors import ForesayError, InputError
@@ -75,14 +75,14 @@ def replay(
     )
     app = open_app(options=ReadOptions(encoding))
     if estimate:
-        notice_default(app, variant)
+        warn_if_keyless(app, variant)
         _print_estimate(app.planner.plan(config, app.names, check_keys=False).run, as_json)
         return
     if stack:
         here, app = app, open_app(stack)
         run_id, report = _on_stack(here, app, config, stack)
     else:
-        notice_default(app, variant)
+        warn_if_keyless(app, variant)
         run_id, report = replay_here(app, config, app.names, out)
 
     from foresay.backtest.score import summary
@@ -103,7 +103,7 @@ def replay(
         print_report(report)
         print_out(f"\nRun {run_id} is {report.status}. Report: {result['report']}")
     if report.status != "complete":
-        print_err(f"To resume: {config.command(run_id, stack=stack, out=out, encoding=encoding)}")
+        print_err(f"To resume: {config.resume_command(run_id, stack=stack, out=out, encoding=encoding)}")
         raise typer.Exit(1)
 
 
@@ -118,7 +118,7 @@ def replay_here(
     plan = app.planner.plan(config, names)
     warn(filter(None, [over_cap_warning(plan.run)]))
     run_id, finished = plan.run.run_id, app.local_runner.launch(plan)
-    resume = config.command(run_id, out=out, encoding=app.read_options.encoding)
+    resume = config.resume_command(run_id, out=out, encoding=app.read_options.encoding)
     try:
         _watch(app, run_id, lambda: bool(wait([finished], _POLL_S).done))
         return run_id, finished.result()
@@ -135,9 +135,9 @@ def _on_stack(here: "App", there: "App", config: "ReplayConfig", stack: str) -> 
     from foresay.backtest.plan import over_cap_warning
     from foresay.backtest.runners.stack import StackRunner
     from foresay.backtest.score import stored_report
-    from foresay.cli.stacks import upload_order
+    from foresay.cli.stacks import upload_config
 
-    runner, sent = there.runner, upload_order(config, here, there)
+    runner, sent = there.runner, upload_config(config, here, there)
     assert isinstance(runner, StackRunner)
     warn(filter(None, [over_cap_warning(there.planner.plan(sent, there.names, check_keys=False).run)]))
     run_id = runner.start(sent)
@@ -152,7 +152,7 @@ def _on_stack(here: "App", there: "App", config: "ReplayConfig", stack: str) -> 
         _watch(there, run_id, ended)
     except KeyboardInterrupt:
         print_err(f"The run goes on. To stop it: foresay runs stop {run_id} --stack {stack}")
-        resume = config.command(run_id, stack=stack, encoding=here.read_options.encoding)
+        resume = config.resume_command(run_id, stack=stack, encoding=here.read_options.encoding)
         print_err(f"Once it has ended, to resume: {resume}")
         raise ForesayError(f"stopped watching run {run_id}") from None
     ending = runner.ending(state)

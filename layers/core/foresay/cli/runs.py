@@ -4,7 +4,15 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from foresay.cli.common import AsJson, OnStack, is_bare, open_app, print_json, print_out, print_table
+from foresay.cli.common import (
+    AsJson,
+    OnStack,
+    has_no_subcommand,
+    open_app,
+    print_json,
+    print_out,
+    print_table,
+)
 from foresay.cli.tables import print_report
 from foresay.domain.errors import InputError
 
@@ -17,7 +25,7 @@ app = typer.Typer(help="List, show and stop runs.", invoke_without_command=True)
 
 @app.callback()
 def default(context: typer.Context, stack: OnStack = None, as_json: AsJson = False) -> None:
-    if is_bare(context):
+    if has_no_subcommand(context):
         list_runs(stack=stack, as_json=as_json)
 
 

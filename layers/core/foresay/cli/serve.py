@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from foresay.cli.common import AsJson, open_app, print_err, print_json
-from foresay.cli.predict import notice_default
+from foresay.cli.predict import warn_if_keyless
 from foresay.domain.errors import InputError
 
 
@@ -23,7 +23,7 @@ def serve(
     from foresay.web.site import create_site
 
     app = open_app()
-    notice_default(app, None)
+    warn_if_keyless(app, None)
     variant = app.variant()
     app.service.history(variant.history)
     try:

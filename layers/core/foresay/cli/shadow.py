@@ -41,12 +41,12 @@ def forecast(
     as_json: AsJson = False,
 ) -> None:
     """Forecast each question once with each variant. A late forecast is refused."""
-    from foresay.cli.predict import notice_default
+    from foresay.cli.predict import warn_if_keyless
     from foresay.live.job_report import JobReport
 
     foresay, job = open_app(stack), JobReport()
     variants = foresay.shadow_variants(variant or ())
-    notice_default(foresay, variant or foresay.settings.foresay_shadow_variants)
+    warn_if_keyless(foresay, variant or foresay.settings.foresay_shadow_variants)
     require_keys(foresay, variants)
     due = foresay.scheduled_jobs.shadow.due(variants, ids or ())
     soonest = set(list(dict.fromkeys(item.fixture.question.id for item in due))[:limit])

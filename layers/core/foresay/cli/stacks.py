@@ -72,7 +72,7 @@ def _describe_stack(name: str) -> dict[str, Any]:
             ) from None
 
 
-def upload_order(config: ReplayConfig, local: App, remote: App) -> ReplayConfig:
+def upload_config(config: ReplayConfig, local: App, remote: App) -> ReplayConfig:
     """Upload a replay's local datasets and variants, and return a config that names the copies."""
     variants = [upload_variant(local.names.variant(typed), local, remote) for typed in config.variants]
     return config.model_copy(

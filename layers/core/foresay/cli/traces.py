@@ -8,7 +8,7 @@ import typer
 from foresay.cli.common import (
     AsJson,
     OnStack,
-    is_bare,
+    has_no_subcommand,
     open_app,
     print_json,
     print_out,
@@ -28,7 +28,7 @@ OfRun = Annotated[str | None, typer.Option("--run", help="Only this run's.")]
 
 @app.callback()
 def default(context: typer.Context, stack: OnStack = None, as_json: AsJson = False) -> None:
-    if is_bare(context):
+    if has_no_subcommand(context):
         list_traces(stack=stack, as_json=as_json)
 
 

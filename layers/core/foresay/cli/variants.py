@@ -4,14 +4,22 @@ from typing import Annotated
 
 import typer
 
-from foresay.cli.common import AsJson, OnStack, is_bare, open_app, print_json, print_out, print_table
+from foresay.cli.common import (
+    AsJson,
+    OnStack,
+    has_no_subcommand,
+    open_app,
+    print_json,
+    print_out,
+    print_table,
+)
 
 app = typer.Typer(help="List variants and models, and choose the one served.", invoke_without_command=True)
 
 
 @app.callback()
 def default(context: typer.Context, as_json: AsJson = False) -> None:
-    if is_bare(context):
+    if has_no_subcommand(context):
         list_variants(as_json)
 
 

@@ -62,7 +62,7 @@ def abbreviate(items: Sequence[str], shown: int = 3) -> str:
     return ", ".join(items[:shown]) + (f" and {len(items) - shown:,} more" if len(items) > shown else "")
 
 
-def split_case(
+def build_case(
     question: Question,
     results: dict[str, Result] | None,
     close: TimeOrDay | None,

@@ -36,7 +36,7 @@ _ARCHIVE_ERRORS = (
 )  # fmt: skip
 
 
-class Unrecognised(InputError):
+class UnknownFormatError(InputError):
     """The file is in no format that Foresay reads. In a folder, such a file is skipped with a warning."""
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from foresay.datasets.cases import abbreviate, merge
 from foresay.datasets.files import (
     File,
-    Unrecognised,
+    UnknownFormatError,
     check_size,
     exists,
     located,
@@ -54,14 +54,14 @@ def read_files(
     parts, sets = [], Sets()
     notes: list[str] = []
     options = replace(options, warn=options.warn or notes.append)
-    skipped: list[tuple[str, Unrecognised]] = []
+    skipped: list[tuple[str, UnknownFormatError]] = []
     for file in (member for packed in files for member in unpacked(packed)):
         try:
             with located(file.name):
                 part = _read(file, sets, options)
                 if part:
                     parts.append(replace(part, name=file.name))
-        except Unrecognised as error:
+        except UnknownFormatError as error:
             if not skip_unknown:
                 raise
             skipped.append((file.name, error))
@@ -94,5 +94,7 @@ def _read(file: File, sets: Sets, options: ReadOptions) -> Dataset | None:
         return None
     rows = records(values, "events")
     if not any(is_event(row) for _, row in rows):
-        raise Unrecognised("is JSON, but holds no event with a title, and no ForecastBench question set")
+        raise UnknownFormatError(
+            "is JSON, but holds no event with a title, and no ForecastBench question set"
+        )
     return read_arena(file.name, rows)

@@ -7,7 +7,7 @@ from collections import Counter
 from decimal import Decimal
 from typing import Any
 
-from foresay.datasets.files import Unrecognised, check_rows, located
+from foresay.datasets.files import UnknownFormatError, check_rows, located
 from foresay.datasets.options import DEFAULT_OPTIONS, ReadOptions
 from foresay.domain.encoding import NotTextError, decode_bytes
 from foresay.domain.errors import InputError
@@ -29,14 +29,16 @@ def read_text(data: bytes, options: ReadOptions = DEFAULT_OPTIONS, name: str = "
     try:
         text, guessed = decode_bytes(data, options.encoding)
     except NotTextError:
-        raise Unrecognised("is not a text file or a workbook; if it is text, give its --encoding") from None
+        raise UnknownFormatError(
+            "is not a text file or a workbook; if it is text, give its --encoding"
+        ) from None
     if guessed and options.warn:
         options.warn(f"{name}: is not Unicode, so it was read as {guessed}; --encoding overrides that")
     text = _unfenced(text.replace("\0", "").lstrip("\ufeff").rstrip("\x1a"))
     if not text.strip():
-        raise Unrecognised("is empty")
+        raise UnknownFormatError("is empty")
     if text.startswith("version https://git-lfs"):
-        raise Unrecognised("is a Git LFS pointer, not the data; fetch it with `git lfs pull`")
+        raise UnknownFormatError("is a Git LFS pointer, not the data; fetch it with `git lfs pull`")
     return text
 
 

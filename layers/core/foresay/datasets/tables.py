@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from itertools import islice
 
 from foresay.datasets.delimited import candidate_sheets
-from foresay.datasets.files import XLS, ZIP, File, Unrecognised, check_rows
+from foresay.datasets.files import XLS, ZIP, File, UnknownFormatError, check_rows
 from foresay.datasets.options import DEFAULT_OPTIONS, ReadOptions
 from foresay.datasets.syntax import read_text
 from foresay.datasets.workbook import MAX_COLUMNS, Sheet, read_sheets
@@ -167,7 +167,7 @@ def _clean(cell: str) -> str:
 def _no_header(near: list[_Header], layouts: tuple[Layout, ...]) -> InputError:
     if not near:
         wanted = ", ".join(layouts[-1].required)
-        return Unrecognised(
+        return UnknownFormatError(
             f"is not JSON, and none of its first {HEADER_WITHIN} rows is a header with {wanted}"
         )
     best = max(near, key=lambda header: len(header.positions))

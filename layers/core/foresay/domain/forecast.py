@@ -10,7 +10,7 @@ MICROS_PER_USD = 1_000_000
 
 
 class Status(StrEnum):
-    """How a forecast went: as planned, with some step missing (degraded), or with no model answer (fallback)."""
+    """How a forecast went: as planned, with a step missing (degraded), or with no answer (fallback)."""
 
     OK = "ok"
     DEGRADED = "degraded"

@@ -136,7 +136,7 @@ class Dataset:
 
 
 def checked_labels(labels: Sequence[str], field: str = "outcomes") -> tuple[str, ...]:
-    """Return the labels as a tuple, raising `InputError` if they are blank, repeated, too long or too many."""
+    """Return the labels as a tuple, or raise if they are blank, repeated, too long or too many."""
     if not 1 <= len(labels) <= MAX_OUTCOMES:
         raise InputError(f"{field}: needs 1 to {MAX_OUTCOMES} outcomes, not {len(labels)}", field=field)
     seen = set()

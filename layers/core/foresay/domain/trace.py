@@ -112,5 +112,5 @@ class Trace:
 
 
 def for_storage(evidence: Evidence) -> Evidence:
-    """Return evidence as it may be stored, without its title and text if the provider forbids keeping them."""
+    """Return evidence as it may be stored: without its text, if the provider forbids keeping that."""
     return evidence if evidence.storable else replace(evidence, title="", text=WITHHELD)

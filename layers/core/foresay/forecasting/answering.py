@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 from foresay.domain.evidence import Evidence, EvidenceKind
 from foresay.domain.forecast import Reason, Status
-from foresay.forecasting.coherence import floored, project
+from foresay.forecasting.coherence import apply_floor, project
 from foresay.forecasting.gathering import Gathered
 from foresay.forecasting.pooling import calibrated
 from foresay.forecasting.trials import Prediction, run_trials
@@ -53,7 +53,7 @@ def conclude(opinion: Prediction | None, gathered: Gathered) -> Answer:
         )
     coherent = project(opinion.values, shape) if variant.method == "model" else opinion.values
     adjusted = calibrated(coherent, anchors.prices, opinion.confidence, variant, shape)
-    final = floored(adjusted, variant.floor, shape) if variant.floor else adjusted
+    final = apply_floor(adjusted, variant.floor, shape) if variant.floor else adjusted
     steps = (
         (f"projected onto the shape ({shape.kind}, from {shape.basis})", opinion.values, coherent),
         ("calibrated", coherent, adjusted),

@@ -59,7 +59,7 @@ def project_known(known: Mapping[int, float], shape: Shape) -> dict[int, float]:
     return dict(zip(positions, project([known[at] for at in positions], part), strict=True))
 
 
-def filled(known: Mapping[int, float], expected: Sequence[float], shape: Shape) -> list[float]:
+def fill_missing(known: Mapping[int, float], expected: Sequence[float], shape: Shape) -> list[float]:
     """Complete a partial forecast by sharing what probability remains in proportion to `expected`.
 
     In a ladder, the missing rungs are interpolated between the known ones instead.
@@ -76,7 +76,7 @@ def filled(known: Mapping[int, float], expected: Sequence[float], shape: Shape) 
     return [known[at] if at in known else rest[at] for at in range(len(expected))]
 
 
-def floored(values: Sequence[float], floor: float | str, shape: Shape) -> list[float]:
+def apply_floor(values: Sequence[float], floor: float | str, shape: Shape) -> list[float]:
     """Raise every probability to at least `floor`, without renormalising.
 
     The `longshot` floor is 0.5 divided by the number of outcomes, kept between 0.05 and 0.10. The two sides

@@ -9,7 +9,7 @@ from typing import Any
 from foresay.domain.matching import LENIENT, match_labels
 from foresay.domain.text import clip, well_formed
 from foresay.domain.trace import LabelDecision
-from foresay.llm.replies import Found, find_json
+from foresay.llm.replies import FoundJson, find_json
 
 _NAME_KEYS = ("outcome", "market", "label", "name", "option")
 _VALUE_KEYS = ("probability", "p", "prob", "value", "p_yes")
@@ -57,7 +57,7 @@ def parse_reply(text: str, labels: Sequence[str], *, cut_off: bool = False) -> P
     return _read_pairs(lines, labels, "lines", ("read label: number lines",), []) if lines else best
 
 
-def _readings(found: Found, labels: Sequence[str]) -> Iterator[Parsed]:
+def _readings(found: FoundJson, labels: Sequence[str]) -> Iterator[Parsed]:
     """Yield every way in which one JSON value can be read as a forecast."""
     nodes = list(_nodes(found.value, _MAX_DEPTH))
     objects = [node for node in nodes if isinstance(node, dict)]

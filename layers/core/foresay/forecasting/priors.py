@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from foresay.domain.evidence import Evidence
 from foresay.domain.question import Question
 from foresay.domain.shape import Shape
-from foresay.forecasting.coherence import filled, project, project_known, shape_given
+from foresay.forecasting.coherence import fill_missing, project, project_known, shape_given
 
 
 @dataclass(frozen=True, slots=True)
@@ -46,7 +46,7 @@ class Priors:
         # Projected first, so that a guess at an unpriced outcome never drags a real price.
         partly_priced = 0 < len(prices) < len(self.question.labels)
         known = project_known(prices, shape) if partly_priced else prices
-        return project(filled(known, self.expected(), shape), shape)
+        return project(fill_missing(known, self.expected(), shape), shape)
 
     def expected(self) -> list[float]:
         """Return each outcome's base rate, or the shape's prior if there is no base rate."""

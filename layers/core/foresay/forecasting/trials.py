@@ -9,7 +9,7 @@ from foresay.domain.evidence import Evidence
 from foresay.domain.forecast import Reason
 from foresay.domain.shape import ShapeKind
 from foresay.domain.trace import ModelCall
-from foresay.forecasting.coherence import filled
+from foresay.forecasting.coherence import fill_missing
 from foresay.forecasting.parse import parse_reply
 from foresay.forecasting.pooling import pool
 from foresay.forecasting.priors import Priors
@@ -80,7 +80,7 @@ def _read(call: ModelCall, anchors: Priors, *, only_first: bool) -> tuple[ModelC
         priced = {at: price for at, price in anchors.prices.items() if at not in known}
         repair = f"filled in {missing} left out: {len(priced)} at the price, the others from what remains"
         call, known = replace(call, repairs=(*call.repairs, repair)), known | priced
-    values = filled(known, anchors.expected(), shape)
+    values = fill_missing(known, anchors.expected(), shape)
     return call, Prediction(values, parsed.rationale, parsed.confidence, partial=missing > 0)
 
 

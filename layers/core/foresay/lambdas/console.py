@@ -7,7 +7,7 @@ from mangum import Mangum
 from foresay.lambdas.runtime import current_app, logger
 from foresay.web.site import create_site
 
-_http = Mangum(create_site(current_app.for_a_caller), lifespan="off")
+_http = Mangum(create_site(current_app.for_request), lifespan="off")
 
 
 @logger.inject_lambda_context(log_event=False)

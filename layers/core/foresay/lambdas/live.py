@@ -12,7 +12,7 @@ from foresay.domain.errors import InputError, StoreError
 from foresay.domain.records import decode, digest, encode
 from foresay.domain.variant import Variant
 from foresay.lambdas.runtime import count, current_app, logger
-from foresay.live.history.entries import OpenEvent
+from foresay.live.history.entries import OpenQuestion
 from foresay.live.job_report import WORKERS, ItemState, JobItem, JobReport
 from foresay.live.shadow.forecaster import ShadowTask
 from foresay.runtime.deadline import Deadline
@@ -37,11 +37,11 @@ class Batch:
     agent: str = ""
     variant: Variant | None = None
     turns: tuple[ShadowTask, ...] = ()
-    events: tuple[OpenEvent, ...] = ()
+    events: tuple[OpenQuestion, ...] = ()
 
     @property
     def names(self) -> list[str]:
-        parts: tuple[Window | ShadowTask | OpenEvent, ...] = (*self.windows, *self.turns, *self.events)
+        parts: tuple[Window | ShadowTask | OpenQuestion, ...] = (*self.windows, *self.turns, *self.events)
         return [part.name for part in parts]
 
 

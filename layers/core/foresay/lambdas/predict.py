@@ -11,8 +11,8 @@ from foresay.runtime.deadline import Deadline
 from foresay.web.api import answer_body, create_api
 from foresay.web.landing import add_landing
 
-_api = create_api(current_app.for_a_caller)
-add_landing(_api, current_app.for_a_caller)
+_api = create_api(current_app.for_request)
+add_landing(_api, current_app.for_request)
 _http = Mangum(_api, lifespan="off")
 
 
@@ -22,7 +22,7 @@ def handler(event: dict[str, Any], context: Any) -> dict[str, Any]:
     # Only a caller that IAM lets invoke the function can send an event of this form.
     if "try" not in event:
         return _http(event, context)
-    app = current_app.for_a_caller()
+    app = current_app.for_request()
     try:
         answer = answer_body(app, event["try"], Deadline(app.settings.foresay_deadline_s))
         return {"reply": reply_body(answer)}

@@ -10,7 +10,7 @@ from typing import Any
 
 from foresay.backtest.config import read_config
 from foresay.backtest.plan import over_cap_warning
-from foresay.backtest.work import FORECAST_S, ReplayWorker
+from foresay.backtest.work import FORECAST_TIMEOUT_S, ReplayWorker
 from foresay.domain.errors import InputError
 from foresay.domain.records import digest
 from foresay.lambdas.runtime import current_app, logger
@@ -34,7 +34,7 @@ def plan(event: dict[str, Any], context: Any) -> dict[str, Any]:
         config = config.model_copy(update={"run_id": config.run_id or _run_id(execution)})
         state = app.runs.state(config.run_id or "")
         running_elsewhere = state and state.status == "running" and state.execution != execution
-        if state and running_elsewhere and not app.runner.why_dead(state):
+        if state and running_elsewhere and not app.runner.stopped_reason(state):
             raise InputError(f"run_id: run {state.run_id} is already running")
         run = app.planner.begin(app.planner.plan(config, app.stored_names), execution)
     except InputError as error:
@@ -57,7 +57,7 @@ def work(event: dict[str, Any], context: Any) -> dict[str, Any]:
     run = app.runs.get(event["run_id"])
 
     def has_time() -> bool:
-        return bool(context.get_remaining_time_in_millis() / 1000 > FORECAST_S + _MARGIN_S)
+        return bool(context.get_remaining_time_in_millis() / 1000 > FORECAST_TIMEOUT_S + _MARGIN_S)
 
     worker = ReplayWorker(run, app.pipeline, app.runs, app.traces, MAX_WAIT_S, has_time)
     worker.work([event["batch"]], min(THREADS, run.order.workers or THREADS))

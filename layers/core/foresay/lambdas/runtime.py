@@ -36,7 +36,7 @@ class _AppCache:
         """Return the app for a state machine's step. Unreadable secrets raise, so the step is retried."""
         return self._with_secrets(_TASK_WAIT_S)
 
-    def for_a_caller(self) -> App:
+    def for_request(self) -> App:
         """Return the app for an HTTP request. If the secrets cannot be read, it has no keys."""
         try:
             return self._with_secrets(_REQUEST_WAIT_S)

@@ -19,21 +19,21 @@ _BARE_PERCENT = re.compile(r'("(?:[^"\\]|\\.)*")|(-?[\d.]+\s?%)')
 
 
 @dataclass(frozen=True, slots=True)
-class Found:
+class FoundJson:
     """A JSON value from a reply, with the repairs that it took to read it."""
 
     value: Any
     repairs: tuple[str, ...]
 
 
-def find_json(text: str) -> Iterator[Found]:
+def find_json(text: str) -> Iterator[FoundJson]:
     """Yield each JSON value in the text.
 
     The last comes first, because a model that corrects itself ends on its answer.
     """
     text = text[:_MAX_CHARS]
     with suppress(ValueError, RecursionError):
-        yield Found(json.loads(text), ())
+        yield FoundJson(json.loads(text), ())
         return
     repairs = []
     if _SMART_KEY.search(text):
@@ -45,10 +45,10 @@ def find_json(text: str) -> Iterator[Found]:
             notes.append("kept what came before the cut")
         span = text[start:end]
         try:
-            yield Found(json.loads(span), tuple(notes))
+            yield FoundJson(json.loads(span), tuple(notes))
         except ValueError:
             with suppress(ValueError, RecursionError):
-                yield Found(_repair_syntax(span), (*notes, "mended the syntax"))
+                yield FoundJson(_repair_syntax(span), (*notes, "mended the syntax"))
 
 
 def _repair_syntax(span: str) -> Any:

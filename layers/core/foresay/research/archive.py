@@ -10,7 +10,7 @@ from foresay.domain.records import digest
 from foresay.domain.times import iso
 from foresay.research import gate
 from foresay.research.context import Context
-from foresay.research.dates import Claim, claimed_by
+from foresay.research.dates import ClaimedDate, parse_claimed_date
 from foresay.research.domains import tier_of
 from foresay.research.extract import Page, main_text
 from foresay.research.gate import Candidate
@@ -57,27 +57,27 @@ class PageReader:
         page = main_text(reply.body, reply.headers.get("content-type", ""))
         return gate.admit_todays_page(lead, page, cutoff, topic, work.now)
 
-    def _date(self, url: str, work: Context, deadline: Deadline) -> Claim | None:
+    def _date(self, url: str, work: Context, deadline: Deadline) -> ClaimedDate | None:
         key = f"date#{iso(work.today)}#{digest(url)}"
-        if not (claim := work.cache.get(Claim, key)):
+        if not (claim := work.cache.get(ClaimedDate, key)):
             claim = self._last_modified(url, work.now, deadline) or self._first_capture(url, deadline)
             if claim:
                 work.cache.put(key, claim)
         return claim
 
-    def _last_modified(self, url: str, now: datetime, deadline: Deadline) -> Claim | None:
+    def _last_modified(self, url: str, now: datetime, deadline: Deadline) -> ClaimedDate | None:
         with suppress(ServiceError):
-            return claimed_by(
+            return parse_claimed_date(
                 self.pages.fetch(url, deadline, "HEAD").headers.get("last-modified"), "last_modified", now
             )
         return None
 
-    def _first_capture(self, url: str, deadline: Deadline) -> Claim | None:
+    def _first_capture(self, url: str, deadline: Deadline) -> ClaimedDate | None:
         # Index calls are scarce, so they go only to sites worth them.
         if tier_of(url) in ("aggregator", "unknown"):
             return None
         first = self.archive.first_seen(url, deadline)
-        return Claim(first, "first_capture") if first else None
+        return ClaimedDate(first, "first_capture") if first else None
 
     def _archived(self, url: str, work: Context, deadline: Deadline) -> Archived:
         key = f"capture#{iso(work.today)}#{digest(url)}"

@@ -31,7 +31,7 @@ class Dashboards:
     def __init__(self, user_rows: Callable[[], dict[str, Any]]) -> None:
         self._user_rows = user_rows
 
-    def about(self, title: str) -> list[str]:
+    def urls_for(self, title: str) -> list[str]:
         """Return the URLs of the dashboards whose keywords appear in a question's title."""
         title = normalize(title)
 
@@ -40,7 +40,7 @@ class Dashboards:
 
         return [url for topic in self.topics if any(map(in_title, topic.keywords)) for url in topic.urls]
 
-    def lists(self, url: str) -> bool:
+    def contains(self, url: str) -> bool:
         """Return whether a URL is one of the dashboards."""
         return any(page_key(url) == page_key(known) for topic in self.topics for known in topic.urls)
 

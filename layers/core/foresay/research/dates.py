@@ -38,7 +38,7 @@ _LOOKS_BACK = re.compile(
 
 
 @dataclass(frozen=True, slots=True)
-class Claim:
+class ClaimedDate:
     """A publication date that a page claims, and where that date was found."""
 
     at: datetime
@@ -46,7 +46,7 @@ class Claim:
     source: str
 
 
-def claimed_by(text: str | None, source: str, fetched_at: datetime) -> Claim | None:
+def parse_claimed_date(text: str | None, source: str, fetched_at: datetime) -> ClaimedDate | None:
     """Parse a date or an age such as "3 days ago", returning None if it is unreadable.
 
     An age counts back from `fetched_at`, never from the cutoff.
@@ -60,23 +60,23 @@ def claimed_by(text: str | None, source: str, fetched_at: datetime) -> Claim | N
         moment = fetched_at - timedelta(hours=min(count * _UNIT_HOURS[age[2]], 1e6))
         if _UNIT_HOURS[age[2]] >= 24:
             moment = TimeOrDay(moment.replace(hour=0, minute=0, second=0, microsecond=0), date_only=True).last
-        return Claim(moment, source)
+        return ClaimedDate(moment, source)
     with suppress(InputError):
-        return Claim(read_time(text).last, source)
+        return ClaimedDate(read_time(text).last, source)
     return None
 
 
-def claimed_by_url(url: str) -> Claim | None:
+def date_in_url(url: str) -> ClaimedDate | None:
     """Return the date in a URL's path, such as /2026/03/02/ or /2026/03/, or None."""
     path = url.lower().partition("://")[2].partition("/")[2].partition("?")[0]
     for year, _, month, day in _URL_DAY.findall(path):
         with suppress(InputError):
             spelled = f"{year}-{month}-{day}" if month.isdigit() else f"{day} {month} {year}"
-            return Claim(read_time(spelled).last, "url")
+            return ClaimedDate(read_time(spelled).last, "url")
     found = _URL_MONTH.search(f"/{path}")
     if found and 1 <= int(found[2]) <= 12:
         year, month = divmod(int(found[1]) * 12 + int(found[2]), 12)
-        return Claim(datetime(year, month + 1, 1, tzinfo=UTC) - timedelta(microseconds=1), "url")
+        return ClaimedDate(datetime(year, month + 1, 1, tzinfo=UTC) - timedelta(microseconds=1), "url")
     return None
 
 

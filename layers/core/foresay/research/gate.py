@@ -11,7 +11,7 @@ from foresay.domain.cutoff import Cutoff, Policy
 from foresay.domain.evidence import DropReason, Evidence, EvidenceKind, Rejection, Tier
 from foresay.domain.question import BaseRate, Quote, Source
 from foresay.domain.text import clip
-from foresay.research.dates import Claim, claimed_by_url, reports_the_future
+from foresay.research.dates import ClaimedDate, date_in_url, reports_the_future
 from foresay.research.extract import MAX_PASSAGE_CHARS, Page, passages_on
 from foresay.services.search.provider import Hit
 
@@ -23,7 +23,7 @@ class Candidate:
     hit: Hit
     provider: str
     fetched_at: datetime
-    claim: Claim | None = None
+    claim: ClaimedDate | None = None
     storable: bool = True
     dashboard: bool = False
 
@@ -53,7 +53,7 @@ def admit_source(source: Source, cutoff: Cutoff, now: datetime) -> Evidence | Re
         if cutoff.policy is not Policy.HINDSIGHT:
             return _reject_late_or_undated(source.url, source.at, cutoff)
         tier = Tier.HINDSIGHT
-    if _too_old(claimed_by_url(source.url), cutoff):
+    if _too_old(date_in_url(source.url), cutoff):
         reason = DropReason.BEFORE_SINCE
         return Rejection(source.url, reason, published_date_source="url", cutoff_applied=cutoff.at)
     if not (source.text or source.title).strip():
@@ -194,5 +194,5 @@ def _reject_late_or_undated(name: str, at: datetime | None, cutoff: Cutoff) -> R
     return Rejection(name, reason, cutoff_applied=cutoff.at, fetch_strategy="supplied", snapshot_timestamp=at)
 
 
-def _too_old(claim: Claim | None, cutoff: Cutoff) -> bool:
+def _too_old(claim: ClaimedDate | None, cutoff: Cutoff) -> bool:
     return bool(claim and cutoff.since and claim.at < cutoff.since)

@@ -13,7 +13,7 @@ from foresay.llm.calls import Prompt, schema_of
 from foresay.llm.replies import find_json
 from foresay.research.briefing import question_block, quoted, sources_block, today_line
 from foresay.research.context import Context
-from foresay.research.queries import about_an_event, timeless
+from foresay.research.queries import dated_query, undated_query
 from foresay.runtime.deadline import Deadline
 from foresay.storage.toml_files import packaged_text
 
@@ -78,5 +78,5 @@ def _worded(entry: object, work: Context) -> str | None:
     if not isinstance(text, str) or not text.strip():
         return None
     if kind == "timeless":
-        return timeless(well_formed(text), work.question)
-    return about_an_event(well_formed(text), work.today, replay=not work.cutoff.live)
+        return undated_query(well_formed(text), work.question)
+    return dated_query(well_formed(text), work.today, replay=not work.cutoff.live)

@@ -6,7 +6,7 @@ from datetime import datetime, timedelta
 from typing import Any
 
 from foresay.domain.errors import ServiceError
-from foresay.research.dates import claimed_by, claimed_by_url
+from foresay.research.dates import date_in_url, parse_claimed_date
 from foresay.research.searching import paid_search
 from foresay.runtime.deadline import Deadline
 from foresay.runtime.meter import Meter
@@ -86,7 +86,9 @@ def findings(replies: Replies) -> list[Finding]:
     """Count each sample's hits by how their dates compare with the cutoff."""
     table, now = [], replies.fetched_at
     for sample in replies.samples:
-        claims = (claimed_by(hit.date, "provider", now) or claimed_by_url(hit.url) for hit in sample.hits)
+        claims = (
+            parse_claimed_date(hit.date, "provider", now) or date_in_url(hit.url) for hit in sample.hits
+        )
         late = Counter(claim.at.date() > replies.cutoff.date() if claim else None for claim in claims)
         dated = late[False] + late[True]
         counts = (late[False], late[True], late[None], late[False] / dated if dated else None)

@@ -32,7 +32,7 @@ def title_query(question: Question) -> str:
     return _clipped(" ".join([title, *names]))
 
 
-def about_an_event(query: str, today: datetime, *, replay: bool) -> str:
+def dated_query(query: str, today: datetime, *, replay: bool) -> str:
     """Tie a query about current events to `today`, since a search engine reads "latest" as its own today.
 
     "latest polls" becomes "polls June 2026". In a replay, any other query that names no nearby year gains the
@@ -47,7 +47,7 @@ def about_an_event(query: str, today: datetime, *, replay: bool) -> str:
     return f"{query} {today:%B %Y}" if was_relative else f"{query} {today.year}"
 
 
-def timeless(query: str, question: Question) -> str:
+def undated_query(query: str, question: Question) -> str:
     """Remove years and words such as "latest" from a background query, since they attract news.
 
     Years in the question's title are kept.

@@ -18,7 +18,7 @@ from foresay.research.context import Context
 from foresay.research.dashboards import Dashboards, page_key
 from foresay.research.gate import Candidate
 from foresay.research.planner import QUERY_LIMITS, instructions, propose_queries
-from foresay.research.queries import about_an_event, title_query
+from foresay.research.queries import dated_query, title_query
 from foresay.research.searching import (
     NO_PROVIDER_ADVICE,
     WIDEST_COUNT,
@@ -102,7 +102,7 @@ class Researcher:
             selection.add(marked, wanted, lambda wave: self._vet(wave, work, deadline))
 
         # The title is searched while the planner thinks, so a failed planner costs no time.
-        title = about_an_event(title_query(work.question), work.today, replay=replay)
+        title = dated_query(title_query(work.question), work.today, replay=replay)
         by_title = spawn(search, [title], count)
         planning = deadline.within(deadline.remaining * _PLANNER_SHARE)
         planned = propose_queries("planner", work, (), planning) if variant.planner else []
@@ -147,7 +147,7 @@ class Researcher:
         self, results: Sequence[Sequence[Candidate]], work: Context
     ) -> list[list[Candidate]]:
         """The topic's standing pages come first. Their dates say nothing, so only a capture counts."""
-        listed = {page_key(url): url for url in self.dashboards.about(work.question.title)}
+        listed = {page_key(url): url for url in self.dashboards.urls_for(work.question.title)}
         standing = [
             Candidate(Hit(url, "", "", None), "dashboard", work.now, dashboard=True)
             for url in listed.values()
@@ -156,7 +156,7 @@ class Researcher:
             standing,
             *(
                 [
-                    replace(lead, dashboard=True, claim=None) if self.dashboards.lists(lead.url) else lead
+                    replace(lead, dashboard=True, claim=None) if self.dashboards.contains(lead.url) else lead
                     for lead in leads
                     if page_key(lead.url) not in listed
                 ]
@@ -170,7 +170,7 @@ class Researcher:
             variant.model_dump(include=_SETTINGS),
             variant.research_model,
             [instructions(role) for role in QUERY_LIMITS if variant.research_model],
-            self.dashboards.about(work.question.title),
+            self.dashboards.urls_for(work.question.title),
         )
         asked = digest(work.question, provider.name, cutoff.policy, cutoff.since, settings)
         return f"evidence#{iso(work.today)}#{asked}"

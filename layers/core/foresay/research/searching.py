@@ -10,7 +10,7 @@ from foresay.domain.records import digest
 from foresay.domain.times import iso
 from foresay.domain.trace import Query
 from foresay.research.context import Context
-from foresay.research.dates import claimed_by, claimed_by_url
+from foresay.research.dates import date_in_url, parse_claimed_date
 from foresay.research.gate import Candidate, takes_snippets
 from foresay.runtime.deadline import Deadline
 from foresay.runtime.meter import Meter
@@ -74,7 +74,7 @@ def find_leads(
 
 
 def _lead(hit: Hit, provider: SearchProvider, fetched_at: datetime) -> Candidate:
-    claim = claimed_by(hit.date, "provider", fetched_at) or claimed_by_url(hit.url)
+    claim = parse_claimed_date(hit.date, "provider", fetched_at) or date_in_url(hit.url)
     return Candidate(hit, provider.name, fetched_at, claim, provider.storable)
 
 

@@ -23,7 +23,7 @@ USER_AGENT = f"foresay/{__version__}"
 _GZIP = b"\x1f\x8b"
 
 
-class Oversize(ServiceError):
+class ResponseTooLarge(ServiceError):
     """A response was larger than the caller allows."""
 
 
@@ -166,8 +166,8 @@ def read_bounded(service: str, chunks: Iterator[bytes], max_bytes: int, seconds:
     return bytes(body)
 
 
-def _oversize(service: str, max_bytes: int) -> Oversize:
-    return Oversize(f"{service} sent more than {max_bytes:,} bytes", may_be_billed=True)
+def _oversize(service: str, max_bytes: int) -> ResponseTooLarge:
+    return ResponseTooLarge(f"{service} sent more than {max_bytes:,} bytes", may_be_billed=True)
 
 
 def _decompress(service: str, body: bytes, encoding: str, max_bytes: int) -> bytes:

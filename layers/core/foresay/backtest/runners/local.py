@@ -55,7 +55,7 @@ class LocalRunner:
             raise
         return spawn(self._work_and_score, run, _thread_count(plan), lock)
 
-    def why_dead(self, state: RunState) -> str | None:
+    def stopped_reason(self, state: RunState) -> str | None:
         """Return a reason if no process holds the run's lock, and None if one does."""
         lock = self._lock(state.run_id, wait_s=0)
         if lock:

@@ -16,13 +16,13 @@ class Runner(Protocol):
     def start(self, config: ReplayConfig) -> str:
         """Start or resume a run on stored datasets, and return its id without waiting for it."""
 
-    def why_dead(self, state: RunState) -> str | None:
+    def stopped_reason(self, state: RunState) -> str | None:
         """Return why nothing is working on a run that is marked as running, or None if something is."""
 
 
 def current_state(state: RunState, runner: Runner, runs: RunStore) -> RunState:
     """Return a run's state, corrected to incomplete if it was killed while marked as running."""
-    why = runner.why_dead(state) if state.status is RunStatus.RUNNING else None
+    why = runner.stopped_reason(state) if state.status is RunStatus.RUNNING else None
     if why:
         # It may have finished since the state was read.
         state = runs.state(state.run_id) or state

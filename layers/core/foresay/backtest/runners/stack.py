@@ -35,7 +35,7 @@ class StackRunner:
         now = self.clock.now()
         run_id = config.run_id or new_run_id(now)
         state = self.runs.state(run_id)
-        if state and state.status is RunStatus.RUNNING and not self.why_dead(state):
+        if state and state.status is RunStatus.RUNNING and not self.stopped_reason(state):
             raise InputError(f"run_id: run {run_id} is already running", field="run_id")
         name = f"{run_id}-{secrets.token_hex(3)}"
         execution = f"{self.machine_arn.replace(':stateMachine:', ':execution:')}:{name}"
@@ -47,7 +47,7 @@ class StackRunner:
             self.step_functions.start_execution(stateMachineArn=self.machine_arn, name=name, input=sent)
         return run_id
 
-    def why_dead(self, state: RunState) -> str | None:
+    def stopped_reason(self, state: RunState) -> str | None:
         """Return why a run's execution ended, or None while it is running."""
         ending = self.ending(state)
         return ending.cause if ending else None

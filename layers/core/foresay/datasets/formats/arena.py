@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AliasChoices, AliasPath, BaseModel, BeforeValidator, ConfigDict, Field
 
-from foresay.datasets.cases import Collector, is_either_or, results_of, split_case
+from foresay.datasets.cases import Collector, build_case, is_either_or, results_of
 from foresay.datasets.files import File, located
 from foresay.datasets.syntax import read_json, read_text, records
 from foresay.domain.errors import InputError
@@ -134,7 +134,7 @@ def _event_case(body: dict[str, Any], found: Collector) -> Case:
     # Only a snapshot time says when prices and sources were recorded; as_of_date is just a cutoff.
     recorded = event.snapshot.first if event.snapshot else None
     at = recorded or (read_time(event.as_of_date, "as_of_date").first if event.as_of_date else None)
-    return split_case(
+    return build_case(
         event.question,
         _results(answer.value, event.question, found) if answer else None,
         _close(body, event),
@@ -180,7 +180,7 @@ def _window_cases(row: dict[str, Any], found: Collector) -> Iterator[Case]:
         if None in crowd:
             found.warn(STRAY_PRICE, event.question.id)
         prices = {label: price for label in labels if (price := crowd.get(label)) is not None}
-        yield split_case(
+        yield build_case(
             event.question,
             {label: settled.get(label, Result.VOID) for label in labels} if settled else None,
             _close(row, event),

@@ -208,7 +208,7 @@ def _resolution(row: _Resolved) -> Resolution:
 
 
 def _case(asked: _Question, due: date, day: date | None, resolution: Resolution | None) -> Case:
-    def filled(*texts: str | None) -> str:
+    def fill_missing(*texts: str | None) -> str:
         text = "\n\n".join(text.strip() for text in texts if text).replace("{forecast_due_date}", str(due))
         return text.replace("{resolution_date}", str(day) if day else "the resolution date")
 
@@ -216,11 +216,11 @@ def _case(asked: _Question, due: date, day: date | None, resolution: Resolution 
     question = Question(
         id=key.case_id,
         event_id=key.event_id,
-        title=filled(asked.question),
+        title=fill_missing(asked.question),
         labels=YES_NO,
         shape=infer_shape("", YES_NO),
-        rules=filled(asked.resolution_criteria, asked.market_info_resolution_criteria),
-        background=filled(_level(asked, due) if day else None, asked.background),
+        rules=fill_missing(asked.resolution_criteria, asked.market_info_resolution_criteria),
+        background=fill_missing(_level(asked, due) if day else None, asked.background),
         category=asked.source,
         source=asked.source,
         horizon=midnight(day) if day else asked.market_info_close_datetime,

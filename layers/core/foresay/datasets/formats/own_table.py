@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from foresay.datasets.cases import Collector, abbreviate, is_either_or, results_of, split_case
+from foresay.datasets.cases import Collector, abbreviate, build_case, is_either_or, results_of
 from foresay.datasets.files import located
 from foresay.datasets.syntax import is_blank, read_probability
 from foresay.datasets.tables import Layout, Line, Table
@@ -67,7 +67,7 @@ def _case(line: Line) -> Case:
     close = line.need("close_time") if results and not as_of else line["close_time"]
     close_time = read_time(close, "close_time") if close else None
     quote = None if is_blank(line["price"]) else Quote(_prices(line["price"], question), as_of)
-    return split_case(question, results, close_time, supplied=Supplied(quote), snapshot_at=as_of)
+    return build_case(question, results, close_time, supplied=Supplied(quote), snapshot_at=as_of)
 
 
 def _parts(cell: str) -> list[str]:

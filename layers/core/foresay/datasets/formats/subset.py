@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
-from foresay.datasets.cases import Collector, split_case
+from foresay.datasets.cases import Collector, build_case
 from foresay.datasets.files import located
 from foresay.datasets.formats.arena import STRAY_PRICE, ExternalRecord
 from foresay.datasets.syntax import read_literal
@@ -98,7 +98,7 @@ def _case(line: Line, found: Collector) -> Case:
     prices = {label: price for label, market in markets.items() if (price := market.price) is not None}
     ranked = sorted(cells.sources or (), key=lambda item: math.inf if item.ranking is None else item.ranking)
     sources = tuple(item.recorded(at) for item in ranked) if "sources" in line.cells else None
-    return split_case(
+    return build_case(
         question,
         _results(cells, question, found),
         read_time(line["close_time"], "close_time") if line["close_time"] else None,

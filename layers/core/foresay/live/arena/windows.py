@@ -4,7 +4,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import datetime
 
-from foresay.backtest.work import FORECAST_S
+from foresay.backtest.work import FORECAST_TIMEOUT_S
 from foresay.domain.errors import ServiceError, StoreError
 from foresay.domain.event import market_ids, read_event
 from foresay.domain.forecast import Forecast, Status
@@ -66,7 +66,7 @@ class WindowForecaster:
         elif variant.method == "model":
             lease.save(Checkpoint(asking=True))
         left = self.seconds_left(window)
-        deadline = Deadline(min(FORECAST_S, max(left - SUBMITTING_S, left * 0.7)))
+        deadline = Deadline(min(FORECAST_TIMEOUT_S, max(left - SUBMITTING_S, left * 0.7)))
         forecast = self.service.run_and_save(request, budget, deadline).forecast
         lease.checkpoint = Checkpoint(checkpoint.asking, forecast)
         # Stored before it is submitted, in case of a crash. If that fails, the window is still answered.

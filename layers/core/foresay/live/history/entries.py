@@ -39,7 +39,7 @@ class Latest:
 
 
 @dataclass(frozen=True, slots=True)
-class OpenEvent:
+class OpenQuestion:
     """A question that has live forecasts and no result yet."""
 
     key: str
@@ -72,7 +72,7 @@ class OpenEvent:
 class OpenPage:
     """One page of open questions."""
 
-    events: list[OpenEvent]
+    events: list[OpenQuestion]
     after: str | None
     """Where the next page starts. A page can be short and not be the last."""
 
@@ -121,7 +121,7 @@ def live_forecast_of(trace: Trace) -> LiveForecast:
     return LiveForecast(question_key(question), trace.origin, brief, forecast, as_of)
 
 
-def open_event(entries: list[LiveForecast]) -> OpenEvent:
+def open_event(entries: list[LiveForecast]) -> OpenQuestion:
     """Summarise the live forecasts of one question: its latest price and each variant's latest forecast."""
     entries = sorted(entries, key=lambda entry: entry.as_of)
     last = entries[-1]
@@ -130,4 +130,4 @@ def open_event(entries: list[LiveForecast]) -> OpenEvent:
         e.forecast.variant: Latest(e.forecast.probabilities, e.forecast.trace_id, e.as_of, e.forecast.status)
         for e in entries
     }
-    return OpenEvent(last.key, last.origin, last.question, priced.price, priced.price_at, variants)
+    return OpenQuestion(last.key, last.origin, last.question, priced.price, priced.price_at, variants)

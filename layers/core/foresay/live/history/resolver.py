@@ -11,7 +11,7 @@ from foresay.domain.matching import matching_label
 from foresay.domain.question import Question, Resolution, Result
 from foresay.domain.shape import ShapeKind
 from foresay.domain.times import Clock, iso
-from foresay.live.history.entries import BY_HAND, LiveForecast, OpenEvent
+from foresay.live.history.entries import BY_HAND, LiveForecast, OpenQuestion
 from foresay.live.history.store import LiveHistory
 from foresay.live.job_report import Alarm, ItemState, JobItem, JobReport
 from foresay.live.shadow.generator import CALL_S, Feeds
@@ -43,7 +43,7 @@ class LiveResolver:
         self.refresh()
         return report
 
-    def due(self, report: JobReport) -> list[OpenEvent]:
+    def due(self, report: JobReport) -> list[OpenQuestion]:
         """List the open questions that have a source to ask.
 
         Those whose horizon is still ahead are included, since markets can settle early.
@@ -57,11 +57,11 @@ class LiveResolver:
             )
         return [event for event in events if _source(event.question)]
 
-    def resolve(self, events: Sequence[OpenEvent], report: JobReport) -> None:
+    def resolve(self, events: Sequence[OpenQuestion], report: JobReport) -> None:
         """Look up and store each result, one at a time because free services throttle bursts."""
         shadow_resolver, failures = ShadowResolver(self.feeds, self.clock.now()), Counter[str]()
 
-        def step(event: OpenEvent) -> JobItem:
+        def step(event: OpenQuestion) -> JobItem:
             source = _source(event.question)
             if failures[source] >= _MAX_FAILURES:
                 return JobItem(event.name, ItemState.NOT_RUN, f"{source} is failing")

@@ -15,8 +15,8 @@ from foresay.domain.trace import Trace
 from foresay.live.history.entries import (
     BY_HAND,
     LiveForecast,
-    OpenEvent,
     OpenPage,
+    OpenQuestion,
     Skill,
     live_forecast_of,
     open_event,
@@ -56,7 +56,7 @@ class LiveHistory:
             raise InputError("limit: must be at least 1", field="limit")
         if after and not _POSITION.fullmatch(after):
             raise InputError("after: is not where a page of open events ended", field="after")
-        events: list[OpenEvent] = []
+        events: list[OpenQuestion] = []
         groups = groupby(self._open_rows(after, min(1000, 2 * limit + 2)), _position_of)
         for seen, (position, rows) in enumerate(groups):
             if len(events) == limit or seen == 4 * limit:
@@ -66,7 +66,7 @@ class LiveHistory:
                 events.append(open_event([from_row(self._store, LiveForecast, row) for row in rows]))
         return OpenPage(events, None)
 
-    def sweep(self) -> list[OpenEvent]:
+    def sweep(self) -> list[OpenQuestion]:
         """Return every unresolved question, and delete the resolved ones from the open list."""
         resolved, events = {row.key for row in self._table.rows(_RESULTS)}, []
         for position, rows in groupby(self._table.rows(_OPEN), _position_of):
@@ -89,7 +89,7 @@ class LiveHistory:
         row = self._table.get(_RESULTS, key)
         return from_row(self._store, Resolution, row) if row else None
 
-    def settle(self, question: LiveForecast | OpenEvent, resolution: Resolution) -> bool:
+    def settle(self, question: LiveForecast | OpenQuestion, resolution: Resolution) -> bool:
         """Store a result and close the question. Returns whether the result was stored.
 
         Only a result entered by hand replaces an earlier one.
@@ -124,7 +124,7 @@ class LiveHistory:
             self._table.write(Delete(_OPEN, row.key))
 
 
-def _position(each: LiveForecast | OpenEvent) -> str:
+def _position(each: LiveForecast | OpenQuestion) -> str:
     """Return the key that sorts a question in the open list: its horizon, then its own key."""
     horizon = each.question.horizon
     return f"{horizon.strftime('%Y%m%dT%H%M%S') if horizon else _NO_HORIZON}-{each.key}"

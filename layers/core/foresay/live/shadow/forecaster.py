@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from foresay.backtest.work import FORECAST_S
+from foresay.backtest.work import FORECAST_TIMEOUT_S
 from foresay.domain.errors import CapSpent, FatalError, InputError
 from foresay.domain.question import Supplied
 from foresay.domain.times import iso
@@ -35,7 +35,7 @@ class ShadowTask:
         return f"{self.fixture.question.id} by {self.variant.name}"
 
 
-def variants_in(listed: str | None) -> list[str]:
+def split_variants(listed: str | None) -> list[str]:
     """Split a list of variants at its commas and semicolons.
 
     For example, "market,panel:trials=1,search=none" gives "market" and "panel:trials=1,search=none".
@@ -99,7 +99,7 @@ class ShadowForecaster:
             if left <= 0:
                 return late
             request = ForecastRequest(shadow.question, Supplied(), task.variant, Origin.SHADOW)
-            deadline = Deadline(min(FORECAST_S, left))
+            deadline = Deadline(min(FORECAST_TIMEOUT_S, left))
             trace = self.service.run(request, self.budget(), deadline, always_answer=False)
             if clock.now() >= shadow.starts_at:
                 return late

@@ -15,7 +15,7 @@ from foresay.domain.evidence import DropReason
 from foresay.domain.times import read_time
 from foresay.runtime.deadline import Deadline
 from foresay.runtime.retry import failure, retrying
-from foresay.services.http import Http, HttpResponse, Oversize, checking_reply_form
+from foresay.services.http import Http, HttpResponse, ResponseTooLarge, checking_reply_form
 from foresay.storage.rate_limit import RateLimit
 
 INDEX_PER_MINUTE = 24
@@ -72,7 +72,7 @@ class Archive:
         for _ in range(_MAX_HOPS):
             try:
                 reply = self._get(self.page_limit, f"/web/{stamp}id_/{url}", deadline)
-            except Oversize:
+            except ResponseTooLarge:
                 return DropReason.NO_TEXT
             if reply.headers.get("memento-datetime"):
                 with checking_reply_form(_SERVICE):

@@ -66,12 +66,12 @@ def one_run(request: Request, app: AppDep, run_id: str, watch: bool = True) -> R
     needs_command_line = run and not running and not _reads_only_the_store(app, run)
     data = {
         **to_jsonable(state),
-        "stopping": running and app.runs.stop(run_id) is not None,
+        "stopping": running and app.runs.stop_request(run_id) is not None,
         "progress": app.runs.progress(run_id),
         "spent_usd": app.ledger.balance(run.budget).spent / MICROS_PER_USD if run else 0.0,
         "scores": report and report.variants,
         "run": run,
-        "resume_command": run.order.command(run_id) if run and needs_command_line else None,
+        "resume_command": run.order.resume_command(run_id) if run and needs_command_line else None,
     }
     return show(request, "run", data, state=state, report=report, watch=watch)
 
@@ -111,7 +111,7 @@ def resume(request: Request, app: AppDep, posted: PostedDep, run_id: str) -> Res
     run = app.runs.find(run_id)
     if not run:
         raise InputError(f"run: {run_id} was never planned, so there is nothing to resume", field="run")
-    given = posted.json or posted.filled("max_usd")
+    given = posted.json or posted.fill_missing("max_usd")
     app.runner.start(_resume_config(app, run, given.get("max_usd", run.order.max_usd)))
     return done(request, f"/runs/{run_id}", {"run_id": run_id}, 202)
 
@@ -187,7 +187,7 @@ def _read_config(posted: Posted) -> ReplayConfig:
     typed = {"datasets": posted.all("dataset"), "variants": posted.all("variant") + posted.lines("custom")}
     if posted.json is None and not typed["datasets"]:
         raise InputError("dataset: choose one, or upload one first", field="dataset")
-    config = read_config(typed | posted.filled(*_OPTIONS) if posted.json is None else posted.json)
+    config = read_config(typed | posted.fill_missing(*_OPTIONS) if posted.json is None else posted.json)
     # The default follows the model keys, which the console cannot see on AWS.
     if not config.variants or not all(isinstance(typed, str) for typed in config.variants):
         raise InputError("variants: name at least one, and give each by name", field="variants")
@@ -227,7 +227,7 @@ def _resume_config(app: App, run: RunManifest, max_usd: object) -> ReplayConfig:
 
     The variants are passed as the run stored them, so one that came from a file needs no file.
     """
-    advice = f"To resume it where it was started: `{run.order.command(run.run_id)}`"
+    advice = f"To resume it where it was started: `{run.order.resume_command(run.run_id)}`"
     if not _reads_only_the_store(app, run):
         raise InputError(f"run: {run.run_id} reads files, which the console may not. {advice}", field="run")
     variants = [entry.variant.model_dump(mode="json", exclude_defaults=True) for entry in run.entries]
