@@ -9,7 +9,7 @@ from contextlib import closing, contextmanager
 from unittest import mock
 
 from benchmarks.measure import ISOLATED
-from foresay.api import answer_event
+from foresay.api.predicting import answer_event
 from foresay.settings import read_settings
 from foresay.storage.local import FileBlobs, SqliteTable
 from foresay.wiring import App

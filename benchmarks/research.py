@@ -10,7 +10,7 @@ from collections import defaultdict
 from pathlib import Path
 from statistics import fmean
 
-from foresay.api import answer_event
+from foresay.api.predicting import answer_event
 from foresay.cli.common import open_app
 
 MIN_SOURCES, MIN_SUPPORT = 3, 0.6

@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 
-from foresay.api import answer_event
+from foresay.api.predicting import answer_event
 from foresay.cli.main import run
 from foresay.runtime import retry
 from foresay.settings import read_settings

@@ -217,7 +217,7 @@ def test_a_full_disk_stops_the_run_and_corrupts_nothing(events, foresay, world, 
     assert "No space left" in full.json["error"]["message"]
     assert not list(home.rglob("*.tmp"))
     assert foresay(*REPLAY, "--out", "out.jsonl").ok["status"] == "complete"
-    assert len(world.models.asked) == 10 + 1
+    assert len(world.models.asked) == 10
     for line in Path("out.jsonl").read_text().splitlines():
         assert foresay("traces", "show", json.loads(line)["trace_id"]).code == 0
 

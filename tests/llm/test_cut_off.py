@@ -2,7 +2,8 @@
 
 import pytest
 
-from foresay.llm.chat import ChatRequest, StopReason
+from foresay.domain.reply import StopReason
+from foresay.llm.chat import ChatRequest
 from foresay.llm.providers.claude import Claude
 from foresay.llm.providers.openai_compatible import OpenAICompatible
 from foresay.runtime.deadline import Deadline
@@ -38,6 +39,8 @@ def test_each_client_reports_a_cut_off_reply(world, model, stop, expected):
     if "claude" in model:
         client = Claude(Http(), KEY, f"{world.url}/anthropic")
     schema = {"type": "object", "properties": {}, "required": [], "additionalProperties": False}
-    request = ChatRequest(model, "Forecast.", "Will it rain?", schema, 2000, "low")
+    request = ChatRequest(
+        model, "Forecast.", ({"role": "user", "content": "Will it rain?"},), schema, 2000, "low"
+    )
 
     assert client.complete(request, Deadline(30)).stop is expected

@@ -156,8 +156,10 @@ def test_evidence_is_shared_but_an_outage_is_not_and_resuming_tries_again(foresa
     world.requests.clear()
     world.models.asked.clear()
     assert foresay("replay", "past.json", *variants).ok["status"] == "complete"
+    assert world.requests == []
+    assert foresay("replay", "past.json", *variants, "--fresh").ok["status"] == "complete"
     assert {request.service for request in world.requests} == {"anthropic"}
-    assert {asked.role for asked in world.models.asked} == {"trial"}
+    assert {asked.role for asked in world.models.asked} == {"planner", "critic", "trial"}
 
 
 @pytest.mark.parametrize("as_of", [None, CUTOFF])

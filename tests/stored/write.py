@@ -12,7 +12,7 @@ from contextlib import chdir, closing
 from pathlib import Path
 from unittest import mock
 
-from foresay.api import answer_event
+from foresay.api.predicting import answer_event
 from foresay.cli.main import run
 from foresay.domain.records import FORMAT
 from foresay.settings import read_settings

@@ -1,4 +1,4 @@
-"""A forecasting agent for Prophet Arena whose backtests can be believed.
+"""A harness for forecasting studies whose backtests can be believed.
 
 Only the names in `__all__` are public. They load on first use, to keep the command line quick.
 """
@@ -6,16 +6,43 @@ Only the names in `__all__` are public. They load on first use, to keep the comm
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from foresay.domain.errors import ForesayError, InputError
+from foresay.domain.errors import ForesayError, InputError, ServiceError
 from foresay.version import __version__
 
 if TYPE_CHECKING:
     from foresay.agent import ForesayAgent
-    from foresay.api import predict
+    from foresay.api.predicting import predict
+    from foresay.domain.evidence import Evidence
+    from foresay.domain.prediction import Prediction
+    from foresay.domain.question import Question
+    from foresay.domain.reply import IncompleteReply, Reply
+    from foresay.forecasting.context import Context
 
-__all__ = ["ForesayAgent", "ForesayError", "InputError", "__version__", "predict"]
+__all__ = [
+    "Context",
+    "Evidence",
+    "ForesayAgent",
+    "ForesayError",
+    "IncompleteReply",
+    "InputError",
+    "Prediction",
+    "Question",
+    "Reply",
+    "ServiceError",
+    "__version__",
+    "predict",
+]
 
-_LAZY = {"ForesayAgent": "foresay.agent", "predict": "foresay.api"}
+_LAZY = {
+    "Context": "foresay.forecasting.context",
+    "Evidence": "foresay.domain.evidence",
+    "ForesayAgent": "foresay.agent",
+    "IncompleteReply": "foresay.domain.reply",
+    "Prediction": "foresay.domain.prediction",
+    "Question": "foresay.domain.question",
+    "Reply": "foresay.domain.reply",
+    "predict": "foresay.api.predicting",
+}
 
 
 def __getattr__(name: str) -> Any:

@@ -11,8 +11,9 @@ from foresay.domain.errors import InputError
 from foresay.domain.question import Dataset
 from foresay.domain.times import Clock, SystemClock
 from foresay.domain.variant import Variant
+from foresay.forecasting.harness import Harness
 from foresay.forecasting.names import NameResolver
-from foresay.forecasting.pipeline import Pipeline
+from foresay.forecasting.variants import VariantFiles
 from foresay.live.history.store import LiveHistory
 from foresay.live.served_variant import ServedVariant
 from foresay.live.service import ForecastService
@@ -84,13 +85,13 @@ class App:
             self.http, settings.secret("ANTHROPIC_API_KEY") or "", settings.anthropic_base_url
         )
         self.models = Models(ModelTable(lambda: user_table(self.store.blobs, "models.toml")), self._route)
-        self.pipeline = self._pipeline()
+        self.harness = self._harness()
         default = settings.foresay_variant or self._default_variant()
-        self.stored_names = NameResolver(self._stored_dataset, self._stored_file, default)
-        self.names = (
-            NameResolver(self._own_dataset, self._own_file, default) if own_files else self.stored_names
-        )
-        self.service = ForecastService(self.pipeline, self.store, self.names)
+        stored = VariantFiles(self._stored_file, self._stored_path)
+        self.stored_names = NameResolver(self._stored_dataset, stored, default)
+        own = VariantFiles(self._own_file, self._own_path, may_name_code=True)
+        self.names = NameResolver(self._own_dataset, own, default) if own_files else self.stored_names
+        self.service = ForecastService(self.harness, self.store, self.names)
         self.served = ServedVariant(self.store.table, self.names.variant)
 
     def variant(self, typed: str | None = None) -> Variant:
@@ -142,7 +143,7 @@ class App:
     def planner(self) -> "ReplayPlanner":
         from foresay.backtest.plan import ReplayPlanner
 
-        return ReplayPlanner(self.pipeline, self.runs)
+        return ReplayPlanner(self.harness, self.runs)
 
     @cached_property
     def local_runner(self) -> "LocalRunner":
@@ -171,7 +172,7 @@ class App:
 
         return local_store(self.home, self.clock)
 
-    def _pipeline(self) -> Pipeline:
+    def _harness(self) -> Harness:
         settings, http, clock = self.settings, self.http, self.clock
 
         def limit(group: str, name: str, per_minute: float) -> RateLimit:
@@ -188,7 +189,7 @@ class App:
             Kalshi(http, clock, limit("kalshi", "candles", CANDLES_PER_MINUTE)), Polymarket(http, clock)
         )
         version = f"{__version__}+{self.commit}" if self.commit else __version__
-        return Pipeline(self.models, researcher, prices, self.ledger, Cache(self.store), clock, version)
+        return Harness(self.models, researcher, prices, self.ledger, Cache(self.store), clock, version)
 
     def _providers(self) -> dict[str, SearchProvider]:
         providers: list[SearchProvider] = []
@@ -246,6 +247,13 @@ class App:
             if plain and ".." not in name and "\\" not in name
             else None
         )
+
+    def _stored_path(self, name: str) -> Path:
+        return self.home / "variants" / name
+
+    def _own_path(self, name: str) -> Path:
+        own, stored = Path(name).absolute(), self._stored_path(name)
+        return stored if stored.is_file() and not own.is_file() else own
 
     def _own_file(self, name: str) -> bytes | None:
         try:

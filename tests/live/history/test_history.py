@@ -1,6 +1,6 @@
 import pytest
 
-from foresay.api import answer_event
+from foresay.api.predicting import answer_event
 from foresay.domain.errors import InputError
 from foresay.domain.question import Quote, Resolution, Result
 from foresay.live.history.scores import refresh_skill

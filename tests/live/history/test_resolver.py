@@ -1,6 +1,6 @@
 import pytest
 
-from foresay.api import answer_event
+from foresay.api.predicting import answer_event
 from foresay.live.history import resolver
 from foresay.live.job_report import JobReport
 from tests.fakes.feeds import SettledMarket

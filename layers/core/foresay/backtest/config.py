@@ -32,6 +32,8 @@ class ReplayConfig(BaseModel):
     run_id: str | None = None
     allow_contaminated: bool = False
     include_open: bool = False
+    fresh: bool = False
+    """True draws new model replies instead of reusing those of other runs."""
 
     def resume_command(self, run_id: str, **options: object) -> str:
         """Return the shell command that resumes this replay. `options` become extra flags."""
@@ -42,8 +44,10 @@ class ReplayConfig(BaseModel):
         for name, value in (settings | options | {"run_id": run_id}).items():
             if value is not None:
                 words += [f"--{name.replace('_', '-')}", str(value)]
-        switches = {"--allow-contaminated": self.allow_contaminated, "--include-open": self.include_open}
-        return shlex.join(words + [flag for flag, is_on in switches.items() if is_on])
+        switches = self.model_dump(include={"allow_contaminated", "include_open", "fresh"})
+        return shlex.join(
+            words + [f"--{name.replace('_', '-')}" for name, is_on in switches.items() if is_on]
+        )
 
 
 def read_config(raw: object) -> ReplayConfig:

@@ -30,11 +30,11 @@ from foresay.domain.trace import Origin
 from foresay.domain.variant import Variant
 from foresay.forecasting.contamination import TrainingCutoff, clean_alternative, training_cutoff
 from foresay.forecasting.estimate import TYPICAL_SEARCH_MICROS, estimate
+from foresay.forecasting.harness import Harness
 from foresay.forecasting.names import NameResolver
-from foresay.forecasting.pipeline import Pipeline
+from foresay.forecasting.planning import QUERY_LIMITS, instructions
 from foresay.forecasting.request import ForecastRequest
 from foresay.research.base_rates import History
-from foresay.research.planner import QUERY_LIMITS, instructions
 from foresay.research.researcher import needs_search
 from foresay.research.searching import KEYS, NO_PROVIDER_ADVICE, choose_provider, first_count
 from foresay.services.search.provider import SearchRequest
@@ -57,7 +57,7 @@ class Plan:
 class ReplayPlanner:
     """Turns a replay's options into a plan, and stores that plan when the run begins."""
 
-    pipeline: Pipeline
+    harness: Harness
     runs: RunStore
 
     def plan(self, config: ReplayConfig, names: NameResolver, *, check_keys: bool = True) -> Plan:
@@ -65,7 +65,7 @@ class ReplayPlanner:
 
         Set `check_keys` to false to estimate a run whose API keys are held elsewhere, such as on a stack.
         """
-        now = self.pipeline.clock.now()
+        now = self.harness.clock.now()
         run_id = new_run_id(now) if config.run_id is None else checked_name(config.run_id, "run_id")
         if run_id == LIVE:
             message = f"run_id: {LIVE!r} is reserved for live forecasts; choose another"
@@ -76,7 +76,7 @@ class ReplayPlanner:
         named = dict.fromkeys([*config.datasets, *(name for variant in variants for name in variant.history)])
         datasets = {name: names.dataset(name) for name in named}
         replayed = merge([datasets[name] for name in config.datasets])
-        trainings = [training_cutoff(variant, self.pipeline.models.table) for variant in variants]
+        trainings = [training_cutoff(variant, self.harness.models.table) for variant in variants]
 
         def clean_for_all(cutoff: datetime) -> bool:
             contaminated = any(training and training.contaminates(cutoff) for training in trainings)
@@ -111,7 +111,7 @@ class ReplayPlanner:
             batches=len(batches),
             dataset_hashes=hashes,
             prompt_hashes=_prompt_hashes(variants),
-            code_version=self.pipeline.code_version,
+            code_version=self.harness.code_version,
             fingerprint={
                 "dataset": digest(list(hashes.values())),
                 "variant": digest([(v.name, v.hash()) for v in variants], _prompt_hashes(variants)),
@@ -128,7 +128,7 @@ class ReplayPlanner:
         A run id that exists is resumed. That raises `InputError` if its datasets, variants or cutoffs have
         changed.
         """
-        run, now = plan.run, self.pipeline.clock.now()
+        run, now = plan.run, self.harness.clock.now()
         earlier = self.runs.find(run.run_id)
         if earlier:
             changed = [what for what, value in run.fingerprint.items() if earlier.fingerprint[what] != value]
@@ -161,7 +161,7 @@ class ReplayPlanner:
         check_keys: bool,
     ) -> tuple[VariantPlan, list[int]]:
         """Return one variant's plan, and the positions of the cases that it may forecast."""
-        cases, table = timetable.cases, self.pipeline.models.table
+        cases, table = timetable.cases, self.harness.models.table
         warnings = []
         clean = [at for at, item in enumerate(cases) if not (training and training.contaminates(item.at))]
         tainted = len(cases) - len(clean)
@@ -182,14 +182,14 @@ class ReplayPlanner:
             cases[0].case.question, Supplied(), variant, Origin.REPLAY, cases[0].at
         ).cutoff(now)
         searched = {at for at in clean if needs_search(variant, cases[at].case.supplied, cutoff)}
-        provider = choose_provider(self.pipeline.researcher.providers, variant.search, replay=True)
+        provider = choose_provider(self.harness.researcher.providers, variant.search, replay=True)
         if check_keys:
             self._require_models(variant)
             if searched and not provider:
                 frozen = any(cases[at].case.supplied.sources is not None for at in clean)
                 warnings.append(_without_provider(variant, len(searched), frozen))
         if searched:
-            self.pipeline.researcher.dashboards.topics  # noqa: B018 - a bad table must fail before spending
+            self.harness.researcher.dashboards.topics  # noqa: B018 - a bad table must fail before spending
         per_search = TYPICAL_SEARCH_MICROS
         if provider:
             per_search = provider.cost(SearchRequest("", first_count(variant.sources)))
@@ -201,7 +201,7 @@ class ReplayPlanner:
     def _require_models(self, variant: Variant) -> None:
         try:
             for name in variant.all_models:
-                self.pipeline.models.require(name)
+                self.harness.models.require(name)
         except KeyRejected as missing:
             raise InputError(f"variant {variant.name}: {missing}", field="variant") from None
 
@@ -240,7 +240,7 @@ def _answer(item: ScheduledCase) -> Case:
 
 
 def _batches(tasks: Sequence[Task], variants: Sequence[Variant]) -> list[Batch]:
-    paid = any(variant.method == "model" for variant in variants)
+    paid = any(variant.paid for variant in variants)
     size = max(_PAID_BATCH if paid else _FREE_BATCH, math.ceil(len(tasks) / _MAX_BATCHES))
     return [Batch(tuple(tasks[start : start + size])) for start in range(0, len(tasks), size)]
 

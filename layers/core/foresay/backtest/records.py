@@ -65,7 +65,7 @@ class RunManifest:
     @property
     def paid(self) -> bool:
         """True if any variant calls a model."""
-        return any(entry.variant.method == "model" for entry in self.entries)
+        return any(entry.variant.paid for entry in self.entries)
 
 
 @dataclass(frozen=True, slots=True)

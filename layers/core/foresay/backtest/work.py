@@ -8,12 +8,13 @@ from itertools import takewhile
 
 from foresay.backtest.records import Progress, RunManifest, RunStatus, StopRequest, Task
 from foresay.backtest.store import RunStore, Slot
-from foresay.domain.errors import CapSpent, FatalError, LongWait
+from foresay.domain.errors import CapSpent, FatalError, LongWait, Stopped
 from foresay.domain.forecast import Forecast, Status
 from foresay.domain.trace import Origin
-from foresay.forecasting.pipeline import Pipeline
+from foresay.forecasting.harness import Harness
 from foresay.forecasting.request import ForecastRequest
 from foresay.runtime.deadline import Deadline
+from foresay.runtime.journal import JournalScope
 from foresay.runtime.threads import ThreadPool
 from foresay.storage.traces import TraceStore
 
@@ -35,7 +36,7 @@ class ReplayWorker:
     """Makes a run's forecasts: all of them on a laptop, or one invocation's share on Lambda."""
 
     run: RunManifest
-    pipeline: Pipeline
+    harness: Harness
     runs: RunStore
     traces: TraceStore
     max_wait_s: float = float("inf")
@@ -47,6 +48,7 @@ class ReplayWorker:
     _stopped: threading.Event = field(default_factory=threading.Event)
     _batches: list[_BatchProgress] = field(default_factory=list)
     _checked_at: float = 0.0
+    _stop: StopRequest | None = None
 
     def work(self, batches: Iterable[int], threads: int) -> None:
         """Forecast what is left of these batches, until they are done, time is up or the run is stopped."""
@@ -89,11 +91,21 @@ class ReplayWorker:
             self._stopped.set()
             raise
 
-    def _should_continue(self) -> bool:
-        if time.monotonic() - self._checked_at > _CHECK_IN_S:
-            if self.runs.stop_request(self.run.run_id):
-                self._stopped.set()
+    def _stop_request(self) -> StopRequest | None:
+        """Return the stored request to stop the run, looking for one at most twice a second."""
+        if not self._stop and time.monotonic() - self._checked_at > _CHECK_IN_S:
+            self._stop = self.runs.stop_request(self.run.run_id)
             self._checked_at = time.monotonic()
+        return self._stop
+
+    def _user_stopped_it(self) -> bool:
+        """Return whether forecasts under way must end. At a spent cap, each goes on while it has room."""
+        stop = self._stop_request()
+        return stop is not None and stop.code == Stopped.code
+
+    def _should_continue(self) -> bool:
+        if self._stop_request():
+            self._stopped.set()
         if not self._stopped.is_set() and not self.has_time():
             self.resume_in_s = self.resume_in_s or 0
             self._stopped.set()
@@ -103,13 +115,27 @@ class ReplayWorker:
         supplied = replace(task.supplied, base_rate=task.entries[slot.entry])
         variant, run_id = self.run.entries[slot.entry].variant, self.run.run_id
         request = ForecastRequest(
-            task.question, supplied, variant, Origin.REPLAY, task.as_of, task.as_of_origin, run_id
+            task.question,
+            supplied,
+            variant,
+            Origin.REPLAY,
+            task.as_of,
+            task.as_of_origin,
+            run_id,
+            journal_scope=JournalScope(run_id, self.run.attempt, self.run.order.fresh),
+            stop_requested=self._user_stopped_it,
         )
-        deadline = Deadline(FORECAST_TIMEOUT_S, max_wait_s=self.max_wait_s)
-        trace = self.pipeline.forecast(request, self.run.budget, deadline)
+        deadline = Deadline(variant.timeout_s or FORECAST_TIMEOUT_S, max_wait_s=self.max_wait_s)
+        trace = self.harness.forecast(request, self.run.budget, deadline)
         forecast = trace.forecast
         if slot in batch.made:
-            forecast = replace(forecast, cost_micros=forecast.cost_micros + batch.made[slot].cost_micros)
+            # The replies that it reused are in the earlier cost already.
+            earlier = batch.made[slot]
+            forecast = replace(
+                forecast,
+                cost_micros=max(forecast.cost_micros, earlier.cost_micros + forecast.spent_micros),
+                spent_micros=earlier.spent_micros + forecast.spent_micros,
+            )
         # The trace goes first, so that no stored forecast lacks one.
         self.traces.save(trace)
         self.runs.add_forecast(self.run, slot, forecast)

@@ -79,9 +79,9 @@ def _require_usable_variant(app: App) -> None:
     variant = app.variant()
     for name in variant.all_models:
         app.models.require(name)
-    if variant.search in KEYS and variant.search not in app.pipeline.researcher.providers:
+    if variant.search in KEYS and variant.search not in app.harness.researcher.providers:
         raise KeyRejected(f"search={variant.search} needs {KEYS[variant.search]}, which is not set")
-    app.pipeline.researcher.dashboards.topics  # noqa: B018 - reading the table checks it
+    app.harness.researcher.dashboards.topics  # noqa: B018 - reading the table checks it
 
 
 def _check_model_key(app: App, name: str, url: str) -> Check:
@@ -109,7 +109,7 @@ def _check_arena_key(app: App) -> Check:
 
 
 def _check_search(app: App) -> Check:
-    providers = app.pipeline.researcher.providers
+    providers = app.harness.researcher.providers
     if not providers:
         return Check("search", MISSING, f"Forecasts get no evidence. To search, {PROVIDER_ADVICE}")
     if not choose_provider(providers, "auto", replay=True):

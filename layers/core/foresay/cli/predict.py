@@ -25,7 +25,7 @@ def predict(
     as_json: AsJson = False,
 ) -> None:
     """Forecast one event."""
-    from foresay.api import answer_event
+    from foresay.api.predicting import answer_event
     from foresay.live.reply import reply_body
 
     if (file is None) == (title is None) or (file and outcome):

@@ -81,7 +81,7 @@ def _search(name: str, as_of: str | None, queries: list[str] | None, max_usd: fl
     from foresay.storage.ledger import Budget, micros
 
     app = open_app()
-    now, known = app.clock.now(), app.pipeline.researcher.providers.values()
+    now, known = app.clock.now(), app.harness.researcher.providers.values()
     cutoff = now - timedelta(days=90) if as_of is None else read_as_of(as_of, now, "as_of")
     providers = [each for each in known if each.storable and name in ("auto", each.name)]
     if not providers:

@@ -58,6 +58,9 @@ def replay(
     include_open: Annotated[
         bool, typer.Option("--include-open", help="Also forecast open questions, to export or score later.")
     ] = False,
+    fresh: Annotated[
+        bool, typer.Option("--fresh", help="Draw new model replies instead of reusing other runs'.")
+    ] = False,
     estimate: Annotated[bool, typer.Option("--estimate", help="Price the run and stop.")] = False,
     out: Annotated[Path | None, typer.Option(help="Write a JSON line for each forecast.")] = None,
     encoding: Encoding = None,
@@ -71,7 +74,7 @@ def replay(
     config = read_config(
         {"datasets": datasets, "variants": variant or [], "as_of": as_of, "lead": lead, "max_usd": max_usd}
         | {"workers": workers, "limit": limit, "run_id": run_id, "allow_contaminated": allow_contaminated}
-        | {"include_open": include_open}
+        | {"include_open": include_open, "fresh": fresh}
     )
     app = open_app(options=ReadOptions(encoding))
     if estimate:

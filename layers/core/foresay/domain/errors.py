@@ -75,6 +75,18 @@ class LedgerDown(FatalError):
     code = "ledger_unreachable"
 
 
+class ServiceDown(FatalError):
+    """A service has failed so many calls in a row that no more are sent to it for now."""
+
+    code = "service_down"
+
+
+class Stopped(FatalError):
+    """The run that this forecast belongs to was asked to stop."""
+
+    code = "stopped"
+
+
 class LongWait(FatalError):
     """A rate limit would make the caller wait `seconds`, which is longer than it is allowed to."""
 

@@ -6,6 +6,8 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from enum import StrEnum
 
+from foresay.domain.order_book import OrderBook
+
 
 class Tier(StrEnum):
     """How sure we are that evidence predates the cutoff, listed from the most believable to the least."""
@@ -52,6 +54,14 @@ class Evidence:
     snapshot_timestamp: datetime | None = None
     storable: bool = True
     """False where the provider's terms let us keep only the URL."""
+    books: dict[str, OrderBook] = field(default_factory=dict)
+    """The order books behind a price, by outcome label."""
+
+    @property
+    def best_values(self) -> dict[str, float]:
+        """The values, with a better price in place of the midpoint of any wide order book."""
+        better = {label: book.better_price for label, book in self.books.items()}
+        return {label: better.get(label) or value for label, value in self.values.items()}
 
 
 class DropReason(StrEnum):

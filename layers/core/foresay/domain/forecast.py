@@ -5,6 +5,7 @@ from datetime import datetime
 from enum import StrEnum
 
 from foresay.domain.evidence import Audit, Tier
+from foresay.domain.order_book import OrderBook
 
 MICROS_PER_USD = 1_000_000
 
@@ -30,9 +31,12 @@ class Reason(StrEnum):
     FEWER_TRIALS = "fewer_trials"
     SECOND_MODEL = "second_model"
     MODEL_FAILED = "model_failed"
+    CALL_FAILED = "call_failed"
+    FORECASTER_FAILED = "forecaster_failed"
     CAP_SPENT = "cap_spent"
     KEY_REJECTED = "key_rejected"
     LEDGER_UNREACHABLE = "ledger_unreachable"
+    SERVICE_DOWN = "service_down"
     LONG_WAIT = "long_wait"
     INTERNAL_ERROR = "internal_error"
 
@@ -70,12 +74,33 @@ class Forecast:
     evidence_urls: tuple[str, ...] = ()
     audit: Audit | None = None
     cost_micros: int = 0
+    """What it cost to make, whether its replies were bought for it or came from the journal."""
     trace_id: str = ""
+    spent_micros: int = 0
+    """What it added to the bill."""
+    reused_replies: int = 0
+    """How many of its model replies another forecast had already bought."""
+    contaminated: bool = False
+    """True if its model or its calibration may have seen what happened after its cutoff."""
+    cause: str = ""
+    """Why its status is not `ok`, in the failing service's own words where there are any."""
+    books: dict[str, OrderBook] = field(default_factory=dict)
+    """The order books behind `price`, where they were recorded."""
+    model_calls: int | None = None
+    """How many replies it asked models for, bought or reused. None where that was not recorded."""
+
+    def improves_on(self, earlier: "Forecast") -> bool:
+        """Return whether less went wrong with this forecast than with an earlier try at it."""
+        return _shortfall(self) < _shortfall(earlier)
 
     @property
     def worth_retrying(self) -> bool:
         """Whether a second attempt might do better, because this one fell back or met an outage."""
         return self.status is Status.FALLBACK or not _OUTAGES.isdisjoint(self.reasons)
+
+
+def _shortfall(forecast: Forecast) -> tuple[int, int]:
+    return list(Status).index(forecast.status), len(forecast.reasons)
 
 
 def bounded_p_yes(probability: float) -> float:

@@ -9,6 +9,7 @@ from datetime import datetime
 from enum import StrEnum
 
 from foresay.domain.errors import InputError
+from foresay.domain.order_book import OrderBook
 from foresay.domain.shape import Shape
 
 MAX_OUTCOMES = 500
@@ -45,6 +46,8 @@ class Question:
     horizon: datetime | None = None
     """When the question is scheduled to be decided. It is never the time a market actually closed."""
     market: MarketIds = MarketIds()
+    horizons: tuple[datetime, ...] = ()
+    """Every horizon that its set asks this question about, resolved or not. Empty if it has no set."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -55,6 +58,8 @@ class Quote:
     at: datetime | None
     """When the prices were observed. A replay does not use a quote whose time is unknown."""
     venue: str = "supplied"
+    books: dict[str, OrderBook] = field(default_factory=dict)
+    """The order books behind the prices, by outcome label, where they were recorded."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,6 +1,6 @@
 """The trace is the stored record of everything that went into one forecast."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from enum import StrEnum
 from typing import Any
@@ -24,7 +24,7 @@ class Origin(StrEnum):
 
 @dataclass(frozen=True, slots=True)
 class Stage:
-    """The timing of one step of a forecast, in seconds from the forecast's start."""
+    """The timing of one part of a forecast, in seconds from the forecast's start."""
 
     name: str
     start_s: float
@@ -56,7 +56,7 @@ class ModelCall:
     """One call to a model: its prompt, its reply, its cost, and how the reply was parsed."""
 
     role: str
-    """`planner`, `critic` or `trial`."""
+    """What the forecaster called it, such as `planner`, `critic` or `trial`."""
     model: str
     system: str
     prompt: str
@@ -72,6 +72,35 @@ class ModelCall:
     repairs: tuple[str, ...] = ()
     labels: tuple[LabelDecision, ...] = ()
     """Every label that did not match exactly."""
+    reused: bool = False
+    """True if the reply came from the journal, where another forecast had put it."""
+
+
+class StepKind(StrEnum):
+    """What a forecaster did in one step."""
+
+    SEARCH = "search"
+    PAGE = "page"
+    CALL = "call"
+    BELIEF = "belief"
+
+
+@dataclass(frozen=True, slots=True)
+class Step:
+    """One thing that a forecaster did through its context, with its cost and how it ended."""
+
+    kind: StepKind
+    subject: str
+    """The query, the URL, the model, or the forecaster's own note."""
+    outcome: str
+    start_s: float
+    seconds: float
+    cost_micros: int = 0
+    reused: bool = False
+    probabilities: dict[str, float] = field(default_factory=dict)
+    """For a belief: what the forecaster then believed, by label."""
+    call: int | None = None
+    """For a model call: its position in the trace's `calls`."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -109,6 +138,8 @@ class Trace:
     warnings: tuple[str, ...] = ()
     receipt: dict[str, Any] | None = None
     """The arena's answer to a submission."""
+    steps: tuple[Step, ...] = ()
+    """Each search, page, call and belief, in the order that they began. Their costs add up to the total."""
 
 
 def for_storage(evidence: Evidence) -> Evidence:

@@ -1,4 +1,4 @@
-"""Defines a variant, which is a named set of settings for the forecasting pipeline.
+"""Defines a variant, which names a forecaster and its settings.
 
 Do not change a default: a variant's hash leaves defaults out, so stored runs depend on them.
 """
@@ -6,7 +6,15 @@ Do not change a default: a variant's hash leaves defaults out, so stored runs de
 from datetime import date
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, field_validator, model_validator
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    JsonValue,
+    field_validator,
+    model_validator,
+)
 
 from foresay.domain.cutoff import Policy
 from foresay.domain.errors import InputError
@@ -26,13 +34,21 @@ Names = Annotated[tuple[str, ...], BeforeValidator(_split_on_plus)]
 
 
 class Variant(BaseModel):
-    """The settings of one way to forecast: its models, prompt, research and calibration."""
+    """The settings of one way to forecast: its forecaster, models, research and calibration."""
 
     model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True, allow_inf_nan=False)
 
     name: str
     description: str = ""
     method: Literal["model", "baseline", "market", "uniform"] = "model"
+    """Which built-in forecaster to use when `forecaster` is not set. `model` is `panel`."""
+    forecaster: str | None = None
+    """A built-in or registered name, `file.py:function` or `package.module:function`."""
+    source_hash: str = ""
+    """A digest of a user's forecaster's code, filled in on loading."""
+    options: dict[str, JsonValue] = Field(default_factory=dict)
+    """The forecaster's own settings. Foresay only passes them on."""
+    timeout_s: float | None = Field(None, gt=0, le=86_400)
 
     model: Names = ()
     """The models to ask. Every trial is run on each of them."""
@@ -40,14 +56,15 @@ class Variant(BaseModel):
     """The model to ask instead when an event has one or two outcomes."""
     fallback_model: str | None = None
     trials: int = Field(1, ge=1, le=20)
-    pool: Literal["logit", "mean"] = "logit"
+    pool: Literal["logit", "mean", "median"] = "logit"
     effort: Effort = "low"
     prompt: str = "forecast"
     prompt_text: str = Field("", max_length=50_000)
     """The text of the prompt, filled in on loading so that a stored variant needs no other file."""
     reply: Literal["outcomes", "p_yes", "reasoning_first"] = "outcomes"
 
-    search: Literal["none", "frozen", "auto", "brave", "tavily", "exa", "serper"] = "none"
+    search: str = Field("none", pattern=r"^[\w.-]{1,100}$")
+    """`none`, `frozen`, `auto`, or the name of a search provider."""
     sources: int = Field(5, ge=1, le=20)
     source_priority: Names = ("official", "news")
     """The preferred domain tiers or domains, best first. Ties keep the search provider's order."""
@@ -84,11 +101,21 @@ class Variant(BaseModel):
 
     @model_validator(mode="after")
     def _settings_fit_the_method(self) -> Self:
-        if self.method == "model" and not self.model:
+        if self.forecaster_name == "panel" and not self.model:
             raise ValueError("model: a variant that asks a model must name one")
         if self.method != "model" and (self.model or self.search != "none"):
             raise ValueError(f"method: {self.method} asks no model, so it takes no model and no search")
         return self
+
+    @property
+    def forecaster_name(self) -> str:
+        """The forecaster that it runs."""
+        return self.forecaster or ("panel" if self.method == "model" else self.method)
+
+    @property
+    def paid(self) -> bool:
+        """Whether it may call a model or a search provider, and so may cost money."""
+        return bool(self.all_models) or self.searches
 
     @property
     def searches(self) -> bool:
@@ -98,8 +125,9 @@ class Variant(BaseModel):
     @property
     def research_model(self) -> str | None:
         """The model that plans and reviews searches, or None if the variant does neither."""
-        is_needed = self.searches and (self.planner or self.critic)
-        return (self.planner_model or self.model[0]) if is_needed else None
+        if not (self.searches and (self.planner or self.critic)):
+            return None
+        return self.planner_model or next(iter(self.model), None)
 
     @property
     def all_models(self) -> tuple[str, ...]:
@@ -118,4 +146,7 @@ class Variant(BaseModel):
         Renaming the variant does not change it, and neither does a setting added by a later release.
         """
         ignored = {"name", "description", "prompt", *ignoring}
+        if self.source_hash:
+            # The code counts, and not the folder that it is in.
+            ignored.add("forecaster")
         return digest(self.model_dump(mode="json", exclude=ignored, exclude_defaults=True))[:12]

@@ -1,23 +1,25 @@
-"""The second half of the pipeline: from the evidence to the final probabilities."""
+"""From a forecaster's prediction to the final probabilities: coherence, calibration and the floor."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
-from foresay.domain.evidence import Evidence, EvidenceKind
+from foresay.domain.evidence import Evidence
 from foresay.domain.forecast import Reason, Status
+from foresay.domain.prediction import Prediction
+from foresay.domain.shape import ShapeKind
 from foresay.forecasting.coherence import apply_floor, project
-from foresay.forecasting.gathering import Gathered
+from foresay.forecasting.forecasters.baseline import from_priors
 from foresay.forecasting.pooling import calibrated
-from foresay.forecasting.trials import Prediction, run_trials
-from foresay.runtime.deadline import Deadline
-
-_HALTS = {Reason.CAP_SPENT, Reason.KEY_REJECTED, Reason.LEDGER_UNREACHABLE, Reason.LONG_WAIT}
+from foresay.forecasting.priors import Priors
+from foresay.research.attempt import Attempt
 
 
 @dataclass(frozen=True, slots=True)
-class Answer:
+class Conclusion:
+    """The final probabilities, in the order of the labels, and what they rest on."""
+
     status: Status
     coherent: list[float]
+    """The probabilities before calibration and the floor."""
     final: list[float]
     rationale: str
     used: list[Evidence]
@@ -25,71 +27,55 @@ class Answer:
     repairs: tuple[str, ...] = ()
 
 
-def form_opinion(gathered: Gathered, deadline: Deadline) -> Prediction | None:
-    work, anchors = gathered.work, gathered.anchors
-    method = work.variant.method
-    evidence = _evidence_for(method, gathered)
-    if method == "model":
-        shown = anchors if work.variant.show_price else replace(anchors, price=None)
-        if not (opinion := run_trials(work, evidence, shown, deadline)):
-            errors = [call.error for call in work.calls if call.role == "trial" and call.error]
-            if not _HALTS.intersection(work.reasons):
-                work.degrade(
-                    Reason.MODEL_FAILED, f"no trial gave an answer: {'; '.join(dict.fromkeys(errors))}"
-                )
-        return opinion
-    values = {"baseline": anchors.baseline, "market": anchors.market, "uniform": anchors.uniform}
-    return Prediction(values[method](), _explained(method, evidence))
-
-
-def conclude(opinion: Prediction | None, gathered: Gathered) -> Answer:
-    """With no opinion, the baseline answers."""
-    work, anchors = gathered.work, gathered.anchors
-    variant, shape = work.variant, anchors.shape
-    if not opinion:
-        used, values = _evidence_for("baseline", gathered), anchors.baseline()
-        return Answer(
-            Status.FALLBACK, values, values, f"No model answered. {_explained('baseline', used)}", used
+def conclude(prediction: Prediction | None, priors: Priors, attempt: Attempt) -> Conclusion:
+    """Make a prediction coherent, calibrate it and apply the floor. With none, the baseline answers."""
+    variant, shape = attempt.variant, priors.shape
+    if not prediction:
+        fallback = from_priors(priors)
+        values = list(fallback.probabilities.values())
+        who = (
+            "The forecaster failed"
+            if Reason.FORECASTER_FAILED in attempt.log.reasons
+            else "No model answered"
         )
-    coherent = project(opinion.values, shape) if variant.method == "model" else opinion.values
-    adjusted = calibrated(coherent, anchors.prices, opinion.confidence, variant, shape)
+        return Conclusion(
+            Status.FALLBACK, values, values, f"{who}. {fallback.rationale}", list(fallback.evidence or ())
+        )
+    predicted = _for_every_outcome(prediction, priors, attempt)
+    coherent = predicted if prediction.as_is else project(predicted, shape)
+    adjusted = calibrated(coherent, priors.prices, prediction.confidence, variant, shape)
     final = apply_floor(adjusted, variant.floor, shape) if variant.floor else adjusted
     steps = (
-        (f"projected onto the shape ({shape.kind}, from {shape.basis})", opinion.values, coherent),
+        (f"projected onto the shape ({shape.kind}, from {shape.basis})", predicted, coherent),
         ("calibrated", coherent, adjusted),
         (f"applied the floor ({variant.floor})", adjusted, final),
     )
-    return Answer(
-        status=Status.DEGRADED if work.reasons else Status.OK,
+    return Conclusion(
+        status=Status.DEGRADED if attempt.log.reasons else Status.OK,
         coherent=coherent,
         final=final,
-        rationale=opinion.rationale or "The model gave no rationale.",
-        used=_evidence_for(variant.method, gathered),
-        confidence=opinion.confidence,
+        rationale=prediction.rationale or "The forecaster gave no rationale.",
+        used=_evidence_used(prediction, [*attempt.log.evidence, *priors.figures]),
+        confidence=prediction.confidence,
         repairs=tuple(what for what, before, after in steps if before != after),
     )
 
 
-def _evidence_for(method: str, gathered: Gathered) -> list[Evidence]:
-    variant = gathered.work.variant
-    fully_priced = len(gathered.anchors.prices) == len(gathered.work.question.labels)
-    candidates: dict[str, list[Evidence | None]] = {
-        "uniform": [],
-        "market": [gathered.price],
-        "baseline": [gathered.price, None if fully_priced else gathered.base_rate],
-        "model": [
-            *gathered.texts,
-            gathered.price if variant.show_price else None,
-            gathered.base_rate if variant.base_rate else None,
-        ],
-    }
-    return [item for item in candidates[method] if item]
+def _for_every_outcome(prediction: Prediction, priors: Priors, attempt: Attempt) -> list[float]:
+    """Return the probabilities in the order of the labels, filling in any that were left out."""
+    known, count = priors.by_position(prediction.probabilities), len(attempt.question.labels)
+    if len(known) == count:
+        return list(known.values())
+    if count == 2 and priors.shape.kind is ShapeKind.ONE_WINS:
+        (given,) = known.values()
+        return [known.get(at, 1 - given) for at in range(count)]
+    attempt.log.degrade(
+        Reason.PARTIAL_REPLY,
+        f"the forecaster left out {count - len(known)} outcomes, and they were filled in",
+    )
+    return priors.completed(known)
 
 
-def _explained(method: str, evidence: Sequence[Evidence]) -> str:
-    kinds = {item.kind: item for item in evidence}
-    if EvidenceKind.PRICE in kinds:
-        return "The market price." if method == "market" else "The market price, made coherent."
-    if rate := kinds.get(EvidenceKind.BASE_RATE):
-        return f"The rate at which {rate.text} resolved."
-    return "With no price and no history, the prior for this shape." if method == "baseline" else "1/n."
+def _evidence_used(prediction: Prediction, given: list[Evidence]) -> list[Evidence]:
+    """Return what the prediction says that it rests on. Only what the gate admitted counts."""
+    return given if prediction.evidence is None else [item for item in prediction.evidence if item in given]

@@ -3,9 +3,10 @@
 import re
 from collections.abc import Sequence
 
-from foresay.domain.evidence import Evidence, EvidenceKind
+from foresay.domain.evidence import Evidence
 from foresay.domain.text import content_words
 from foresay.domain.trace import Citation
+from foresay.research.briefing import citable
 
 _MARK = re.compile(r"\[(\d{1,3}(?:, ?\d{1,3})*)\]")
 # A citation may follow its sentence's full stop.
@@ -18,7 +19,7 @@ def check_citations(rationale: str, evidence: Sequence[Evidence]) -> list[Citati
 
     A source supports a sentence if it holds all of its figures and at least half of its content words.
     """
-    texts = dict(enumerate((item for item in evidence if item.kind is EvidenceKind.TEXT), 1))
+    texts = dict(enumerate(citable(evidence), 1))
     citations = []
     for sentence in _SENTENCE_END.split(rationale):
         claimed = content_words(_MARK.sub("", sentence))

@@ -44,8 +44,10 @@ def training_cutoff(variant: Variant, models: ModelTable) -> TrainingCutoff | No
     return max(cutoffs, key=lambda cutoff: cutoff.through, default=None)
 
 
-def contamination_warnings(variant: Variant, models: ModelTable, as_of: datetime) -> tuple[str, ...]:
+def contamination_warnings(variant: Variant, models: ModelTable, as_of: datetime | None) -> tuple[str, ...]:
     """Return a warning if the variant may have been trained on what happened after `as_of`, else nothing."""
+    if as_of is None:
+        return ()
     trained = training_cutoff(variant, models)
     return (trained.warning(),) if trained and trained.contaminates(as_of) else ()
 

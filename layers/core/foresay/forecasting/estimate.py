@@ -2,11 +2,11 @@
 
 from foresay.domain.question import Case
 from foresay.domain.variant import Variant
+from foresay.forecasting.planning import ANSWER_TOKENS, QUERY_LIMITS
 from foresay.forecasting.prompt import answer_tokens
 from foresay.llm.calls import THINKING_TOKENS
 from foresay.llm.models import ModelTable
 from foresay.research.briefing import question_block
-from foresay.research.planner import ANSWER_TOKENS, QUERY_LIMITS
 
 CHARS_PER_TOKEN = 3
 SOURCE_TOKENS = 500
@@ -18,7 +18,7 @@ TYPICAL_SEARCH_MICROS = 8_000
 
 def estimate(variant: Variant, case: Case, models: ModelTable, search_micros: int) -> int:
     """In micro-dollars. `search_micros` is one search's price, or 0 when none will be made."""
-    if variant.method != "model":
+    if variant.forecaster_name != "panel":
         return 0
     question = case.question
     chars = len(question_block(question)) + sum(len(label) + 30 for label in question.labels)

@@ -6,7 +6,7 @@ from typing import Any
 
 from foresay.domain.question import Dataset
 from foresay.domain.variant import Variant
-from foresay.forecasting.variants import ReadFile, checked_variant, resolve_variant
+from foresay.forecasting.variants import VariantFiles, resolve_settings, resolve_variant
 
 
 @dataclass(frozen=True, slots=True)
@@ -17,11 +17,11 @@ class NameResolver:
     """
 
     dataset: Callable[[str], Dataset]
-    read_file: ReadFile
+    files: VariantFiles
     default_variant: str
 
     def variant(self, typed: str | dict[str, Any] | None = None) -> Variant:
         """Return the variant for a name or a dict of settings, or the default one for None."""
         if isinstance(typed, dict):
-            return checked_variant(typed)
-        return resolve_variant(self.default_variant if typed is None else typed, self.read_file)
+            return resolve_settings(typed, self.files)
+        return resolve_variant(self.default_variant if typed is None else typed, self.files)

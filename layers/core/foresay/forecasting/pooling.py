@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from statistics import fmean
+from statistics import fmean, median
 
 from foresay.domain.shape import Shape
 from foresay.domain.variant import Variant
@@ -19,6 +19,8 @@ def pool(trials: Sequence[Sequence[float]], how: str) -> list[float]:
     columns = zip(*trials, strict=True)
     if how == "mean":
         return [fmean(column) for column in columns]
+    if how == "median":
+        return [median(column) for column in columns]
     return [_expit(fmean(map(_logit, column))) for column in columns]
 
 

@@ -1,9 +1,9 @@
-"""Makes the forecasts that need no model: uniform, market and baseline."""
+"""Works out what to believe from a question's price and base rate alone."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from foresay.domain.evidence import Evidence
+from foresay.domain.evidence import Evidence, EvidenceKind
 from foresay.domain.question import Question
 from foresay.domain.shape import Shape
 from foresay.forecasting.coherence import fill_missing, project, project_known, shape_given
@@ -17,28 +17,34 @@ class Priors:
     price: Evidence | None = None
     base_rate: Evidence | None = None
 
+    @classmethod
+    def of(cls, question: Question, figures: Sequence[Evidence]) -> "Priors":
+        """Return the priors that a context's figures give."""
+        by_kind = {item.kind: item for item in figures}
+        return cls(question, by_kind.get(EvidenceKind.PRICE), by_kind.get(EvidenceKind.BASE_RATE))
+
+    @property
+    def figures(self) -> list[Evidence]:
+        """Whichever of the price and the base rate there are."""
+        return list(filter(None, (self.price, self.base_rate)))
+
     @property
     def prices(self) -> dict[int, float]:
         """The market prices, keyed by the outcome's position."""
-        return self.by_position(self.price.values) if self.price else {}
+        return self.by_position(self.price.best_values) if self.price else {}
 
     @property
     def shape(self) -> Shape:
         """The question's shape, loosened if the prices contradict it."""
-        return shape_given(self.question, self.price.values if self.price else {})
+        return shape_given(self.question, self.price.best_values if self.price else {})
 
     def by_position(self, by_label: Mapping[str, float]) -> dict[int, float]:
         """Key values by the outcome's position instead of by its label."""
         return {at: by_label[label] for at, label in enumerate(self.question.labels) if label in by_label}
 
-    def uniform(self) -> list[float]:
-        """Give every outcome the same probability, summing to 1."""
-        return [1 / len(self.question.labels)] * len(self.question.labels)
-
-    def market(self) -> list[float]:
-        """Give each outcome its market price, or the uniform probability if it has none."""
-        prices = self.prices
-        return [prices.get(at, share) for at, share in enumerate(self.uniform())]
+    def completed(self, known: Mapping[int, float]) -> list[float]:
+        """Fill in the outcomes that `known` lacks: at their price, if any, or else from what remains."""
+        return fill_missing({**self.prices, **known}, self.expected(), self.shape)
 
     def baseline(self) -> list[float]:
         """Use the prices where there are any and `expected` elsewhere, fitted to the shape."""

@@ -1,16 +1,17 @@
 """Builds the forecasting prompt and the JSON schema of the reply that it asks for."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from string import Template
 from typing import Any
 
-from foresay.domain.evidence import Evidence, EvidenceKind
+from foresay.domain.evidence import Evidence
 from foresay.domain.question import Question
 from foresay.domain.shape import Shape, ShapeKind
-from foresay.domain.variant import Variant
-from foresay.llm.calls import Prompt, schema_of
-from foresay.research.briefing import question_block, quoted, sources_block, today_line
-from foresay.research.context import Context
+from foresay.domain.variant import Effort, Variant
+from foresay.forecasting.context import Context
+from foresay.llm.chat import schema_of
+from foresay.research.briefing import outcomes_block, question_block, quoted, sources_block, today_line
 
 # Past this many outcomes a reply names them by number, so that 156 fit the deadline.
 MAX_NAMED_OUTCOMES = 20
@@ -25,17 +26,42 @@ _SHAPES = {
 }
 
 
-def forecast_prompt(context: Context, evidence: Sequence[Evidence], shape: Shape) -> Prompt:
+@dataclass(frozen=True, slots=True)
+class RolePrompt:
+    """What `panel` asks of a model in one role: `planner`, `critic` or `trial`."""
+
+    role: str
+    system: str
+    text: str
+    schema: dict[str, Any]
+    answer_tokens: int
+    effort: Effort
+
+
+def today_in(ctx: Context) -> str:
+    """Return the sentence that tells a model the date of this forecast."""
+    return today_line(ctx.today, role_play=ctx.variant.role_play and not ctx.live)
+
+
+def forecast_prompt(
+    question: Question, evidence: Sequence[Evidence], shape: Shape, ctx: Context
+) -> RolePrompt:
     """Build the prompt for one trial from the question, its evidence and its shape."""
-    question, variant = context.question, context.variant
-    system = Template(variant.prompt_text).safe_substitute(today=today_line(context))
-    constraint = _SHAPES[shape.kind].format(winners=shape.winners)
+    variant, today = ctx.variant, today_in(ctx)
+    system = Template(variant.prompt_text).safe_substitute(today=today)
     schema, how = _reply_form(question, shape, variant)
-    # The date is repeated here, since a user's own prompt file may leave it out.
-    parts = [today_line(context), question_block(question), _outcomes(question, evidence), constraint]
-    asked = "\n\n".join(parts)
-    text, stored_text = (f"{asked}\n\n{sources_block(evidence, stored=s)}\n\n{how}" for s in (False, True))
-    return Prompt("trial", system, text, stored_text, schema, answer_tokens(question, variant))
+    parts = [
+        # The date is repeated here, since a user's own prompt file may leave it out.
+        today,
+        question_block(question),
+        outcomes_block(question.labels, evidence, numbered=len(question.labels) > MAX_NAMED_OUTCOMES),
+        _SHAPES[shape.kind].format(winners=shape.winners),
+        sources_block(evidence),
+        how,
+    ]
+    return RolePrompt(
+        "trial", system, "\n\n".join(parts), schema, answer_tokens(question, variant), variant.effort
+    )
 
 
 def answer_tokens(question: Question, variant: Variant) -> int:
@@ -44,25 +70,6 @@ def answer_tokens(question: Question, variant: Variant) -> int:
     if len(question.labels) > MAX_NAMED_OUTCOMES:
         return prose + 16 * len(question.labels)
     return prose + sum(20 + len(label.encode()) // 2 for label in question.labels)
-
-
-def _outcomes(question: Question, evidence: Sequence[Evidence]) -> str:
-    """List the outcomes, each with its market price and base rate where they are known."""
-    numbered = len(question.labels) > MAX_NAMED_OUTCOMES
-    names = {EvidenceKind.PRICE: "market price", EvidenceKind.BASE_RATE: "base rate"}
-    figures = [item for item in evidence if item.kind in names]
-    lines = ["Outcomes:"]
-    for number, label in enumerate(question.labels, 1):
-        known = [f"{names[item.kind]} {item.values[label]:.4g}" for item in figures if label in item.values]
-        bullet = f"{number}." if numbered else "-"
-        note = f" ({', '.join(known)})" if known else ""
-        lines.append(f"{bullet} {quoted(label)}{note}")
-    for item in figures:
-        if item.kind is EvidenceKind.PRICE:
-            lines.append(f"The market prices are from {item.observed_at:%Y-%m-%d %H:%M} UTC.")
-        else:
-            lines.append(f"The base rates come from {item.text} that have resolved.")
-    return "\n".join(lines)
 
 
 def _reply_form(question: Question, shape: Shape, variant: Variant) -> tuple[dict[str, Any], str]:

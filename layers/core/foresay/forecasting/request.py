@@ -1,5 +1,6 @@
-"""Defines the input to the forecasting pipeline."""
+"""Defines the input to the harness."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import datetime
 
@@ -7,6 +8,7 @@ from foresay.domain.cutoff import Cutoff, CutoffOrigin, read_since
 from foresay.domain.question import Question, Supplied
 from foresay.domain.trace import Origin
 from foresay.domain.variant import Variant
+from foresay.runtime.journal import JournalScope
 
 
 @dataclass(frozen=True, slots=True)
@@ -22,6 +24,10 @@ class ForecastRequest:
     as_of_origin: CutoffOrigin = CutoffOrigin.AS_OF
     run_id: str | None = None
     warnings: tuple[str, ...] = ()
+    journal_scope: JournalScope | None = None
+    """The run or window that it is part of. With None, no model reply is stored or reused."""
+    stop_requested: Callable[[], bool] = lambda: False
+    """Asked before each outside call. True ends the forecast with `Stopped`."""
 
     def cutoff(self, now: datetime) -> Cutoff:
         """Return the limits on this forecast's evidence, from its as-of time and its variant."""

@@ -1,9 +1,11 @@
-"""Loads a variant from what a user typed: a built-in name or a TOML file, with optional overrides."""
+"""Loads a variant from what a user typed: a name, a TOML file or a forecaster, with optional overrides."""
 
 import re
+import tomllib
 from collections.abc import Callable
+from dataclasses import dataclass
 from functools import cache
-from pathlib import PurePath
+from pathlib import Path, PurePath
 from typing import Any
 
 from pydantic import ValidationError
@@ -11,12 +13,24 @@ from pydantic import ValidationError
 from foresay.domain.errors import InputError
 from foresay.domain.event import as_input_error
 from foresay.domain.variant import Variant
+from foresay.forecasting.registry import file_of, is_import_path, load_forecaster, registered_forecasters
 from foresay.storage.toml_files import decode_text, packaged_text, read_toml
 
 PROMPTS = ("forecast", "step_by_step")
-_OVERRIDES = re.compile(r"(.+?):(\s*\w+\s*=.*)", re.DOTALL)
+_OVERRIDES = re.compile(r"(.+?):(\s*[\w.]+\s*=.*)", re.DOTALL)
+_FILLED_IN = ("name", "prompt_text", "source_hash")
 
-ReadFile = Callable[[str], bytes | None]
+
+@dataclass(frozen=True, slots=True)
+class VariantFiles:
+    """The files that one caller's variants may come from."""
+
+    read: Callable[[str], bytes | None]
+    """It returns a variant's or a prompt's bytes, or None for a file that this caller may not name."""
+    locate: Callable[[str], Path]
+    """It returns the full path of a forecaster's file."""
+    may_name_code: bool = False
+    """False for anything that came over HTTP. A variant file that `read` returns may always name code."""
 
 
 @cache
@@ -25,49 +39,95 @@ def built_in() -> dict[str, Any]:
     return read_toml(packaged_text("foresay.forecasting", "variants.toml"), "variants.toml")
 
 
-def resolve_variant(typed: str, read_file: ReadFile) -> Variant:
-    """Load the variant that text such as "panel" or "mine.toml:trials=3" names.
-
-    `read_file` decides which files may be named, and returns None for any other.
-    """
+def resolve_variant(typed: str, files: VariantFiles) -> Variant:
+    """Load the variant that text such as "panel", "mine.toml:trials=3" or "mine.py:forecast" names."""
     found = _OVERRIDES.fullmatch(typed)
-    base, overrides = found.groups() if found else (typed, "")
+    base, typed_overrides = found.groups() if found else (typed, "")
     try:
-        settings = _extended(built_in()[base]) if base in built_in() else _from_file(base, read_file)
-        settings |= _overrides(overrides)
-        if "prompt" in _overrides(overrides) or not settings.get("prompt_text"):
-            asks_a_model = settings.get("method", "model") == "model"
-            prompt_name = str(settings.get("prompt", "forecast"))
-            settings["prompt_text"] = _prompt(prompt_name, read_file) if asks_a_model else ""
-        return checked_variant(settings | {"name": typed})
+        settings, overrides = _base_settings(base, files), _overrides(typed_overrides)
+        _refuse_code(overrides, files)
+        if "prompt" in overrides:
+            settings.pop("prompt_text", None)
+        return _completed(_merged(settings, overrides) | {"name": typed}, files)
     except InputError as error:
         raise InputError(f"variant {typed[:200]!r}: {error}", field="variant") from None
+
+
+def resolve_settings(settings: dict[str, Any], files: VariantFiles) -> Variant:
+    """Load a variant from a dict of the settings that a variant file holds, and its `name`."""
+    _refuse_code(settings, files)
+    return _completed(_extended(settings), files)
 
 
 def checked_variant(settings: dict[str, Any]) -> Variant:
     """Build a variant from its settings, raising an `InputError` that names an unknown or bad one."""
     unknown = sorted(set(settings) - set(Variant.model_fields))
     if unknown:
-        known = ", ".join(name for name in Variant.model_fields if name not in ("name", "prompt_text"))
-        raise InputError(f"{unknown[0]} is not a setting; the settings are {known}", field="variant")
+        known = ", ".join(name for name in Variant.model_fields if name not in _FILLED_IN)
+        raise InputError(
+            f"{unknown[0]} is not a setting; the settings are {known}. A forecaster's own go under options",
+            field="variant",
+        )
     try:
         return Variant.model_validate(settings)
     except ValidationError as error:
         raise as_input_error(error) from None
 
 
-def _from_file(name: str, read_file: ReadFile) -> dict[str, Any]:
-    content = read_file(name)
-    if content is None:
-        raise InputError(f"is neither a file nor one of {', '.join(built_in())}")
+def _completed(settings: dict[str, Any], files: VariantFiles) -> Variant:
+    """Check the settings, then fill in the prompt's text and import the forecaster."""
+    variant = checked_variant(settings)
+    filled_in = {"source_hash": ""}
+    if not variant.prompt_text and (variant.forecaster_name == "panel" or variant.prompt != "forecast"):
+        filled_in["prompt_text"] = _prompt(variant.prompt, files) if variant.method == "model" else ""
+    if variant.forecaster:
+        name = _relocated(variant.forecaster, lambda path: files.locate(str(path)))
+        filled_in |= {"forecaster": name, "source_hash": load_forecaster(name).source_hash}
+    return checked_variant(settings | filled_in)
+
+
+def _refuse_code(settings: dict[str, Any], files: VariantFiles) -> None:
+    if not files.may_name_code and is_import_path(str(settings.get("forecaster") or "")):
+        raise InputError(
+            "forecaster: a request cannot name code to import. Name it in a variant file in the store's"
+            " variants folder, or install a package that registers it",
+            field="variant",
+        )
+
+
+def _relocated(forecaster: str, move: Callable[[Path], PurePath]) -> str:
+    """Return a forecaster's name with its file moved, if it names a file."""
+    path = file_of(forecaster)
+    return f"{move(path).as_posix()}:{forecaster.rpartition(':')[2]}" if path else forecaster
+
+
+def _base_settings(name: str, files: VariantFiles) -> dict[str, Any]:
+    if name in built_in():
+        return _extended(built_in()[name])
+    if name.endswith(".py"):
+        raise InputError(f"name the function in it too, as {name}:forecast")
+    content = files.read(name)
+    if content is not None:
+        return _from_file(name, content)
+    registered = registered_forecasters()
+    names_a_function = is_import_path(name) and name.rpartition(":")[2].isidentifier()
+    if name in registered or names_a_function:
+        _refuse_code({"forecaster": name}, files)
+        return {"forecaster": name}
+    raise InputError(f"is neither a file nor one of {', '.join([*built_in(), *registered])}")
+
+
+def _from_file(name: str, content: bytes) -> dict[str, Any]:
     table = read_toml(decode_text(content, name), name)
     # The settings may stand under one heading, as they do in variants.toml.
     first = next(iter(table.values()), None)
     if len(table) == 1 and isinstance(first, dict):
         table = first
-    prompt = table.get("prompt")
+    folder, prompt, forecaster = PurePath(name).parent, table.get("prompt"), table.get("forecaster")
     if isinstance(prompt, str) and prompt not in PROMPTS:
-        table["prompt"] = (PurePath(name).parent / prompt).as_posix()
+        table["prompt"] = (folder / prompt).as_posix()
+    if isinstance(forecaster, str):
+        table["forecaster"] = _relocated(forecaster, lambda path: folder / path)
     return _extended(table)
 
 
@@ -79,7 +139,14 @@ def _extended(table: dict[str, Any]) -> dict[str, Any]:
         return settings
     if str(parent) not in built_in():
         raise InputError(f"extends: {parent!r} is not one of {', '.join(built_in())}")
-    return _extended(built_in()[parent]) | settings
+    return _merged(_extended(built_in()[parent]), settings)
+
+
+def _merged(settings: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:
+    """Return settings with changes applied. A change to one option keeps the others."""
+    before, after = settings.get("options"), changes.get("options")
+    both = {"options": before | after} if isinstance(before, dict) and isinstance(after, dict) else {}
+    return settings | changes | both
 
 
 def _overrides(text: str) -> dict[str, Any]:
@@ -89,13 +156,27 @@ def _overrides(text: str) -> dict[str, Any]:
         if not equals or name in pairs:
             raise InputError(f"{entry!r} must be setting=value, once each; join a list with +")
         pairs[name] = value
-    return pairs
+    options = {
+        name.removeprefix("options."): _option_value(pairs.pop(name))
+        for name in list(pairs)
+        if name.startswith("options.")
+    }
+    return pairs | ({"options": options} if options else {})
 
 
-def _prompt(name: str, read_file: ReadFile) -> str:
+def _option_value(text: str) -> Any:
+    """Read an option typed on the command line as a number or a boolean if it is one, else as text."""
+    try:
+        value = tomllib.loads(f"value = {text}")["value"]
+    except (tomllib.TOMLDecodeError, RecursionError):
+        return text
+    return value if isinstance(value, int | float | str) else text
+
+
+def _prompt(name: str, files: VariantFiles) -> str:
     if name in PROMPTS:
         return packaged_text("foresay.forecasting", f"prompts/{name}.txt")
-    content = read_file(name)
+    content = files.read(name)
     if not content or not content.strip():
         known = ", ".join(PROMPTS)
         raise InputError(f"prompt: {name!r} is neither a file with text in it nor one of {known}")

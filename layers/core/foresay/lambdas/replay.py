@@ -59,7 +59,7 @@ def work(event: dict[str, Any], context: Any) -> dict[str, Any]:
     def has_time() -> bool:
         return bool(context.get_remaining_time_in_millis() / 1000 > FORECAST_TIMEOUT_S + _MARGIN_S)
 
-    worker = ReplayWorker(run, app.pipeline, app.runs, app.traces, MAX_WAIT_S, has_time)
+    worker = ReplayWorker(run, app.harness, app.runs, app.traces, MAX_WAIT_S, has_time)
     worker.work([event["batch"]], min(THREADS, run.order.workers or THREADS))
     more, wait_s = worker.resume_in_s is not None, math.ceil(worker.resume_in_s or 0)
     return event | {"round": event["round"] + 1, "more": more, "wait_s": wait_s}

@@ -1,4 +1,4 @@
-"""Runs the pipeline for callers who need an answer by a deadline, and saves the trace."""
+"""Runs the harness for callers who need an answer by a deadline, and saves the trace."""
 
 import logging
 import time
@@ -14,9 +14,8 @@ from foresay.domain.question import Supplied
 from foresay.domain.records import digest
 from foresay.domain.trace import Origin, Trace
 from foresay.domain.variant import Variant
-from foresay.forecasting.contamination import contamination_warnings
+from foresay.forecasting.harness import Harness
 from foresay.forecasting.names import NameResolver
-from foresay.forecasting.pipeline import Pipeline
 from foresay.forecasting.request import ForecastRequest
 from foresay.live.history.store import LiveHistory
 from foresay.research.base_rates import History
@@ -48,7 +47,7 @@ class Answer:
 class ForecastService:
     """Makes forecasts within a deadline, and stores their traces."""
 
-    pipeline: Pipeline
+    harness: Harness
     store: Store
     names: NameResolver
     on_trace: Callable[[Trace], None] = lambda trace: None
@@ -69,7 +68,7 @@ class ForecastService:
         """
         working = deadline.within(deadline.remaining * (1 - _STORING_SHARE))
         request = self._with_base_rate(request, working)
-        return self.pipeline.forecast(request, budget, working, always_answer=always_answer)
+        return self.harness.forecast(request, budget, working, always_answer=always_answer)
 
     def save(self, trace: Trace, deadline: Deadline) -> Trace:
         """Store the trace and add it to the live history. A failure is logged, not raised."""
@@ -91,8 +90,8 @@ class ForecastService:
         If it needs a model, a repeat within ten minutes gets the first answer and costs nothing. A repeat
         that arrives while the first is still running waits for it.
         """
-        request = self._request_for(event, variant, deadline)
-        if variant.method != "model":
+        request = self._request_for(event, variant)
+        if not variant.paid:
             return _answer_of(self.run_and_save(request, budget, deadline))
         key = f"answer#{digest(event, variant.hash())}"
         while True:
@@ -125,8 +124,8 @@ class ForecastService:
             fields = to_fields(self.store, answer, "cache/expiring")
             self.store.table.write(Put(key, "value", fields, REPEAT_TTL_S))
 
-    def _request_for(self, event: Event, variant: Variant, deadline: Deadline) -> ForecastRequest:
-        now = self.pipeline.clock.now()
+    def _request_for(self, event: Event, variant: Variant) -> ForecastRequest:
+        now = self.harness.clock.now()
         # With no snapshot time, the request's prices and sources are dated now, so a cutoff drops them.
         recorded = min(event.snapshot.last, now) if event.snapshot else now
         supplied = Supplied(event.quote(recorded), event.recorded_sources(recorded))
@@ -134,12 +133,7 @@ class ForecastService:
             question = replace(event.question, horizon=event.close_time)
             return ForecastRequest(question, supplied, variant, Origin.PREDICT)
         as_of = read_as_of(event.as_of_date, now)
-        table = self.pipeline.models.table
-        warnings = best_effort(
-            lambda: contamination_warnings(variant, table, as_of), _short(deadline), "reading the models"
-        )
-        request = ForecastRequest(event.question, supplied, variant, Origin.PREDICT, as_of)
-        return replace(request, warnings=warnings or ())
+        return ForecastRequest(event.question, supplied, variant, Origin.PREDICT, as_of)
 
     def _with_base_rate(self, request: ForecastRequest, deadline: Deadline) -> ForecastRequest:
         names = request.variant.history
@@ -151,7 +145,7 @@ class ForecastService:
         if not history:
             warning = "the history was not loaded, so there is no base rate"
             return replace(request, warnings=(*request.warnings, warning))
-        rate = history.base_rate(request.question, request.as_of or self.pipeline.clock.now())
+        rate = history.base_rate(request.question, request.as_of or self.harness.clock.now())
         return replace(request, supplied=replace(request.supplied, base_rate=rate))
 
     def history(self, names: tuple[str, ...]) -> History:

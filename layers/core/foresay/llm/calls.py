@@ -1,16 +1,16 @@
-"""Asking a model: sized to the deadline, paid through the ledger, recorded for the trace."""
+"""Calling a model: the request is sized to the deadline and paid for through the ledger."""
 
 import json
 import math
-import time
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
-from foresay.domain.errors import FatalError, KeyRejected, ServiceError
+from foresay.domain.errors import FatalError, KeyRejected
 from foresay.domain.forecast import MICROS_PER_USD
-from foresay.domain.trace import ModelCall
-from foresay.llm.chat import ChatClient, ChatRequest, Completion, StopReason
+from foresay.domain.records import digest
+from foresay.domain.reply import Message, Reply, StopReason
+from foresay.llm.chat import ChatClient, ChatRequest, Completion, Tool
 from foresay.llm.models import Model, ModelTable
 from foresay.runtime.deadline import Deadline
 from foresay.runtime.meter import Meter
@@ -24,107 +24,119 @@ _KEYS |= {"openrouter": "OPENROUTER_API_KEY", "local": "base_url in models.toml,
 
 
 @dataclass(frozen=True, slots=True)
-class Prompt:
-    role: str
-    system: str
-    text: str
-    stored_text: str
-    """`text` without whatever we may not keep."""
-    schema: dict[str, Any]
-    answer_tokens: int
-
-    def unanswered(self, model: str, error: str | None = None) -> ModelCall:
-        return ModelCall(self.role, model, self.system, self.stored_text, error=error)
-
-
-@dataclass(frozen=True, slots=True)
 class Route:
+    """The client that reaches a model."""
+
     client: ChatClient
     model_id: str
     """The name that this client's service knows it by."""
 
 
+@dataclass(frozen=True, slots=True)
+class Prompt:
+    """What a forecaster asks of a model."""
+
+    system: str
+    messages: tuple[Message, ...]
+    schema: dict[str, Any] | None
+    tools: tuple[Tool, ...]
+    effort: str
+    answer_tokens: int
+    """Room for the answer. Room for thinking is added to it."""
+
+
+@dataclass(frozen=True, slots=True)
+class Call:
+    """A request that is ready to send."""
+
+    model: Model
+    client: ChatClient
+    chat: ChatRequest
+
+    def digest(self, sample: int) -> str:
+        """Return a digest of all that decides the answer. `max_tokens` only decides whether it is whole."""
+        chat = self.chat
+        asked = (chat.model, chat.system, chat.messages, chat.schema, chat.tools, chat.effort)
+        return digest(self.client.endpoint, *asked, sample)
+
+    @property
+    def worst_micros(self) -> int:
+        """Return the most that it can cost. No tokenizer makes more tokens than there are bytes."""
+        chat = self.chat
+        sent = json.dumps([chat.system, chat.messages, chat.schema, chat.tools], ensure_ascii=False)
+        return self.model.cost(len(sent.encode()) + _FRAMING_TOKENS, chat.max_tokens)
+
+    def send(self, meter: Meter, deadline: Deadline) -> Reply:
+        """Send it and pay for it. A reply that the vendor disowns is asked for once more."""
+
+        def attempt() -> tuple[Reply, int]:
+            reply = self.priced(self.client.complete(self.chat, deadline))
+            return reply, reply.cost_micros
+
+        first = meter.pay(self.worst_micros, attempt, deadline)
+        if first.stop is not StopReason.RESEND:
+            return first
+        second = meter.pay(self.worst_micros, attempt, deadline)
+        return replace(
+            second,
+            input_tokens=first.input_tokens + second.input_tokens,
+            output_tokens=first.output_tokens + second.output_tokens,
+            cost_micros=first.cost_micros + second.cost_micros,
+        )
+
+    def priced(self, completion: Completion) -> Reply:
+        """Return the vendor's answer as a reply with its cost."""
+        reply = Reply(
+            completion.text,
+            completion.tool_calls,
+            completion.stop,
+            completion.stop_reason,
+            vendor_turn=completion.vendor_turn,
+        )
+        usage = completion.usage
+        if not usage:
+            return replace(reply, cost_micros=self.worst_micros)
+        # OpenRouter reports only its own fee when the provider's key is the user's.
+        reported = math.ceil(usage.usd * MICROS_PER_USD) if math.isfinite(usage.usd) else 0
+        cost = max(reported, self.model.cost(usage.input_tokens, usage.output_tokens))
+        return replace(
+            reply, input_tokens=usage.input_tokens, output_tokens=usage.output_tokens, cost_micros=cost
+        )
+
+
 @dataclass
 class Models:
+    """The table of models, and the way to each of them."""
+
     table: ModelTable
     route: Callable[[Model], Route | None]
-    """None when no key reaches the model."""
+    """It returns None when no key reaches the model."""
 
     def require(self, name: str) -> Route:
+        """Return the route to a model, or raise `KeyRejected` naming the key that is missing."""
         model = self.table[name]
-        if not (route := self.route(model)):
+        route = self.route(model)
+        if not route:
             raise KeyRejected(f"{name} needs {_KEYS[model.provider]}, which is not set")
         return route
 
-    def ask(self, name: str, prompt: Prompt, effort: str, meter: Meter, deadline: Deadline) -> ModelCall:
-        """A failure comes back in `error`. Only a `FatalError` is raised."""
+    def prepare(self, name: str, prompt: Prompt, seconds: float) -> Call:
+        """Return the call that asks a model this prompt, with no more thinking than `seconds` allow."""
         model, route = self.table[name], self.require(name)
-        thinking = THINKING_TOKENS[effort] if model.effort else 0
-        writable = int(deadline.remaining * _MAX_TOKENS_PER_S) - prompt.answer_tokens
+        thinking = THINKING_TOKENS[prompt.effort] if model.effort else 0
+        writable = int(seconds * _MAX_TOKENS_PER_S) - prompt.answer_tokens
         # Never less than the least thinking: a reply cut off before its answer is paid for in vain.
         max_tokens = prompt.answer_tokens + min(thinking, max(writable, THINKING_TOKENS["low"]))
+        effort = prompt.effort if model.effort else None
         chat = ChatRequest(
-            route.model_id,
-            prompt.system,
-            prompt.text,
-            prompt.schema,
-            max_tokens,
-            effort if model.effort else None,
+            route.model_id, prompt.system, prompt.messages, prompt.schema, max_tokens, effort, prompt.tools
         )
-        # No tokenizer makes more tokens than there are bytes.
-        sent_bytes = len((chat.system + chat.prompt + json.dumps(chat.schema)).encode())
-        worst = model.cost(sent_bytes + _FRAMING_TOKENS, max_tokens)
-
-        def attempt() -> tuple[Completion, int]:
-            completion = route.client.complete(chat, deadline)
-            return completion, _cost(model, completion, worst)
-
-        call, started = replace(prompt.unanswered(name), max_tokens=max_tokens), time.monotonic()
-        try:
-            for _ in range(2):
-                completion = meter.pay(worst, attempt, deadline)
-                call = _answered(call, completion, _cost(model, completion, worst))
-                if completion.stop is not StopReason.RESEND:
-                    break
-        except ServiceError as error:
-            call = replace(call, error=str(error))
-        return replace(call, seconds=time.monotonic() - started)
+        return Call(model, route.client, chat)
 
     def warm_up(self, names: tuple[str, ...]) -> None:
+        """Load the clients of these models, skipping any that has no key."""
         for name in names:
             try:
                 self.require(name).client.warm_up()
             except FatalError:
                 continue
-
-
-def _cost(model: Model, completion: Completion, worst: int) -> int:
-    if not (usage := completion.usage):
-        return worst
-    # OpenRouter reports only its own fee when the provider's key is the user's.
-    reported = math.ceil(usage.usd * MICROS_PER_USD) if math.isfinite(usage.usd) else 0
-    return max(reported, model.cost(usage.input_tokens, usage.output_tokens))
-
-
-def _answered(call: ModelCall, completion: Completion, cost: int) -> ModelCall:
-    errors = {StopReason.REFUSED: "the model refused", StopReason.RESEND: "the reply broke its schema twice"}
-    usage = completion.usage
-    return replace(
-        call,
-        reply=completion.text,
-        stop_reason=completion.stop_reason,
-        input_tokens=call.input_tokens + (usage.input_tokens if usage else 0),
-        output_tokens=call.output_tokens + (usage.output_tokens if usage else 0),
-        cost_micros=call.cost_micros + cost,
-        error=errors.get(completion.stop),
-    )
-
-
-def schema_of(**properties: dict[str, Any]) -> dict[str, Any]:
-    """An object in the strict form that both vendors require."""
-    return {
-        "type": "object",
-        "properties": properties,
-        "required": [*properties],
-        "additionalProperties": False,
-    }

@@ -12,6 +12,8 @@ from dataclasses import dataclass
 
 from foresay.domain.text import clip, content_words, well_formed
 
+# Raise this when `main_text` changes what it returns. It is in the key of every stored text.
+EXTRACTION_VERSION = 1
 MAX_PASSAGE_CHARS = 2000
 _MAX_PAGE_CHARS = 100_000
 _MAX_PDF_PAGES = 30

@@ -37,7 +37,8 @@ def admit_quote(quote: Quote, cutoff: Cutoff, now: datetime) -> Evidence | Rejec
 
     This holds under every policy, even `hindsight`, so that all variants face the same market.
     """
-    return _admit_values(EvidenceKind.PRICE, quote.prices, quote.at, quote.venue, "", cutoff, now)
+    verdict = _admit_values(EvidenceKind.PRICE, quote.prices, quote.at, quote.venue, "", cutoff, now)
+    return replace(verdict, books=quote.books) if isinstance(verdict, Evidence) else verdict
 
 
 def admit_base_rate(rate: BaseRate, cutoff: Cutoff, now: datetime) -> Evidence | Rejection:
@@ -119,7 +120,14 @@ def may_read_today(candidate: Candidate, cutoff: Cutoff) -> bool:
 def admit_todays_page(
     candidate: Candidate, page: Page, cutoff: Cutoff, topic: str, now: datetime
 ) -> Evidence | Rejection:
-    """Admit today's copy of a page under `dated`, without its title or lines that report later events."""
+    """Admit today's copy of a page, in a live forecast or under `hindsight` or `dated`.
+
+    Under `dated` it loses its title, and any line that reports later events.
+    """
+    if takes_snippets(cutoff):
+        tier = Tier.LIVE if cutoff.live else Tier.HINDSIGHT
+        page = Page(page.title, passages_on(topic, page.text.splitlines()))
+        return _admit_text(candidate, page, tier, now, "live_page", cutoff)
     if cutoff.at is None or not may_read_today(candidate, cutoff):
         return reject(candidate, DropReason.RECORDED_AFTER_CUTOFF, cutoff)
     lines = [line for line in page.text.splitlines() if not reports_the_future(line, cutoff.at)]

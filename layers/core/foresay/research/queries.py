@@ -57,6 +57,11 @@ def undated_query(query: str, question: Question) -> str:
     return _clipped(_YEAR.sub(lambda year: year[0] if year[0] in asked_about else "", query))
 
 
+def fitted(query: str) -> str:
+    """Shorten a query, which may already end in a date, to fit every provider's limit."""
+    return " ".join(query.split()[: _MAX_WORDS + 2])[: _MAX_CHARS + 15]
+
+
 def _clipped(query: str) -> str:
     """Shorten a query to fit every provider's limit, leaving room for a date."""
     return " ".join(query.split()[:_MAX_WORDS])[:_MAX_CHARS]

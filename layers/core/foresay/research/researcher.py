@@ -1,180 +1,189 @@
-"""The text evidence for one question: what was supplied, and what a search finds."""
+"""Searching and reading for one forecast: from queries to the pages that pass the gate."""
 
+import threading
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from concurrent.futures import Future
+from dataclasses import dataclass, field, replace
 
 from foresay.domain.cutoff import Cutoff
-from foresay.domain.errors import OutOfTime
+from foresay.domain.errors import FatalError, OutOfTime
 from foresay.domain.evidence import DropReason, Evidence, Rejection
 from foresay.domain.forecast import Reason
 from foresay.domain.question import Supplied
-from foresay.domain.records import digest
-from foresay.domain.times import iso
-from foresay.domain.trace import Query
+from foresay.domain.trace import StepKind
 from foresay.domain.variant import Variant
 from foresay.research import gate
 from foresay.research.archive import PageReader
-from foresay.research.context import Context
+from foresay.research.attempt import Attempt
 from foresay.research.dashboards import Dashboards, page_key
+from foresay.research.dates import date_in_url
 from foresay.research.gate import Candidate
-from foresay.research.planner import QUERY_LIMITS, instructions, propose_queries
-from foresay.research.queries import dated_query, title_query
 from foresay.research.searching import (
     NO_PROVIDER_ADVICE,
     WIDEST_COUNT,
     choose_provider,
-    find_leads,
+    find_candidates,
     first_count,
 )
-from foresay.research.selection import Selection, best_supplied
-from foresay.runtime.deadline import Deadline
-from foresay.runtime.threads import gather, spawn
+from foresay.research.selection import Selection
+from foresay.runtime.threads import spawn
 from foresay.services.search.provider import Hit, SearchProvider
 
-# A critic's round is a model call and a search.
-CRITIC_NEEDS_S = 6
-_PLANNER_SHARE = 0.65
-_SETTINGS = {"sources", "source_priority", "window_days", "planner", "critic", "role_play"}
-_RESEARCH_FAILURES = {
-    Reason.SEARCH_FAILED,
-    Reason.ARCHIVE_OUTAGE,
-    Reason.PLANNER_FAILED,
-    Reason.CRITIC_FAILED,
-}
-
-
-@dataclass(frozen=True, slots=True)
-class Findings:
-    evidence: tuple[Evidence, ...] = ()
-    rejections: tuple[Rejection, ...] = ()
-    queries: tuple[Query, ...] = ()
+# How many earlier sources may give way to those of a follow-up search.
+_MOST_REPLACED = 2
+# A search that meets the deadline needs a moment to record that.
+_WRAP_UP_S = 0.1
 
 
 def needs_search(variant: Variant, supplied: Supplied, cutoff: Cutoff) -> bool:
-    """In a replay, frozen sources stand in for the search unless the variant names a provider."""
+    """Return whether a forecast searches the web.
+
+    In a replay, frozen sources stand in for the search unless the variant names a provider.
+    """
     if variant.search == "auto" and not gate.takes_snippets(cutoff):
         return supplied.sources is None
     return variant.searches
 
 
-def from_supplied(work: Context, supplied: Supplied) -> Findings:
-    if work.variant.search == "none":
-        return Findings()
-    verdicts = [gate.admit_source(source, work.cutoff, work.now) for source in supplied.sources or ()]
-    admitted = [verdict for verdict in verdicts if isinstance(verdict, Evidence)]
-    kept, spare = best_supplied(admitted, work.variant.sources, work.variant.source_priority)
-    return Findings(tuple(kept), (*(v for v in verdicts if isinstance(v, Rejection)), *spare))
+@dataclass
+class Researcher:
+    """The services that research uses. One serves every forecast."""
+
+    providers: Mapping[str, SearchProvider]
+    reader: PageReader
+    dashboards: Dashboards
 
 
 @dataclass
-class Researcher:
-    providers: Mapping[str, SearchProvider]
-    vetter: PageReader
-    dashboards: Dashboards
+class Research:
+    """One forecast's searches and page reads. Each distinct search is sent once."""
 
-    def search(self, work: Context, deadline: Deadline) -> Findings:
-        """In a replay, variants with the same research settings share one stored result."""
-        provider = choose_provider(self.providers, work.variant.search, replay=not work.cutoff.live)
+    services: Researcher
+    _searches: dict[tuple[str, int], Future[list[Candidate]]] = field(default_factory=dict)
+    _lock: threading.Lock = field(default_factory=threading.Lock)
+
+    def provider(self, attempt: Attempt) -> SearchProvider | None:
+        """Return the provider to search with. If there is none, the forecast is marked as degraded."""
+        must_store = not attempt.cutoff.live
+        provider = choose_provider(self.services.providers, attempt.variant.search, replay=must_store)
         if not provider:
-            work.degrade(Reason.NO_SEARCH_PROVIDER, f"nothing was searched: {NO_PROVIDER_ADVICE}")
-            return Findings()
-        if work.cutoff.live:
-            return self._research(provider, work, deadline)
-        key = self._sharing_key(provider, work)
-        if shared := work.cache.get(Findings, key):
-            work.queries += [replace(query, cached=True) for query in shared.queries]
-            return shared
-        findings = self._research(provider, work, deadline)
-        if _RESEARCH_FAILURES.isdisjoint(work.reasons):
-            work.cache.put(key, findings)
-        return findings
+            attempt.log.degrade(Reason.NO_SEARCH_PROVIDER, f"nothing was searched: {NO_PROVIDER_ADVICE}")
+        return provider
 
-    def _research(self, provider: SearchProvider, work: Context, deadline: Deadline) -> Findings:
-        variant, replay = work.variant, not work.cutoff.live
-        selection = Selection(work.cutoff, variant.source_priority)
-        count = first_count(variant.sources)
+    def start(self, query: str, attempt: Attempt, count: int | None = None) -> Future[list[Candidate]]:
+        """Start a search in the background, unless it has been started already."""
+        provider, count = self.provider(attempt), count or first_count(attempt.variant.sources)
+        assert provider
+        with self._lock:
+            if (query, count) not in self._searches:
+                self._searches[query, count] = spawn(find_candidates, provider, query, count, attempt)
+            return self._searches[query, count]
 
-        def search(queries: Sequence[str], count: int) -> list[list[Candidate]]:
-            return gather([spawn(find_leads, provider, query, count, work, deadline) for query in queries])
+    def search(
+        self, queries: Sequence[str], earlier: Sequence[Evidence] | None, attempt: Attempt
+    ) -> list[Evidence]:
+        """Return the best pages that the queries find, one for each site.
 
-        def select(results: Sequence[Sequence[Candidate]], wanted: int) -> None:
-            marked = results if gate.takes_snippets(work.cutoff) else self._with_dashboards(results, work)
-            selection.add(marked, wanted, lambda wave: self._vet(wave, work, deadline))
+        With `earlier` sources, the new ones are added to them and the weakest of those give way.
+        """
+        variant, log = attempt.variant, attempt.log
+        selection = Selection(attempt.cutoff, variant.source_priority)
+        results = self._results(queries, attempt)
+        if earlier is None:
+            self._select(selection, results, variant.sources, attempt)
+            if any(results) and _needs_more_hits(selection, attempt):
+                wider = self._results(queries[:1], attempt, WIDEST_COUNT)
+                self._select(selection, [*wider, *results], variant.sources - len(selection.kept), attempt)
+        else:
+            selection.kept, selection.dropped = list(earlier), dict(log.dropped_pages)
+            room = max(variant.sources - len(earlier), min(_MOST_REPLACED, variant.sources // 2))
+            self._select(selection, results, room, attempt)
+            selection.make_room(max(variant.sources, len(earlier)), len(selection.kept) - len(earlier))
+            log.withdraw(item for item in earlier if item not in selection.kept)
+        _record([*selection.dropped.values(), *selection.kept], attempt)
+        return selection.kept
 
-        # The title is searched while the planner thinks, so a failed planner costs no time.
-        title = dated_query(title_query(work.question), work.today, replay=replay)
-        by_title = spawn(search, [title], count)
-        planning = deadline.within(deadline.remaining * _PLANNER_SHARE)
-        planned = propose_queries("planner", work, (), planning) if variant.planner else []
-        planned = [query for query in planned if query != title]
-        results = search(planned, count)
-        select(results := [*by_title.result(), *results], variant.sources)
+    def read(self, url: str, attempt: Attempt) -> Evidence | None:
+        """Return one page as it stood at the cutoff, or None if no copy passes the gate."""
+        claim = date_in_url(url)
+        # A page that claims no date is treated as a standing page: only a capture vouches for it.
+        candidate = Candidate(Hit(url, "", "", None), "read", attempt.now, claim, dashboard=claim is None)
+        (verdict,) = self._read_all([candidate], attempt)
+        _record([verdict], attempt)
+        return verdict if isinstance(verdict, Evidence) else None
 
-        too_few = len(selection.kept) < (variant.sources + 1) // 2 and count < WIDEST_COUNT
-        if too_few and not gate.takes_snippets(work.cutoff) and any(results) and not _has_outage(selection):
-            select([*search([title], WIDEST_COUNT), *results], variant.sources - len(selection.kept))
+    def _results(
+        self, queries: Sequence[str], attempt: Attempt, count: int | None = None
+    ) -> list[list[Candidate]]:
+        searches = [self.start(query, attempt, count) for query in dict.fromkeys(queries)]
+        attempt.deadline.wait(*searches, grace_s=_WRAP_UP_S)
+        if not all(search.done() for search in searches):
+            attempt.log.degrade(Reason.SEARCH_FAILED, "a search did not finish in time")
+        return [search.result() for search in searches if search.done()]
 
-        if variant.critic and deadline.remaining >= CRITIC_NEEDS_S:
-            reviewing = deadline.within(deadline.remaining * _PLANNER_SHARE)
-            gaps = propose_queries("critic", work, selection.kept, reviewing)
-            before = len(selection.kept)
-            room = max(variant.sources - before, min(QUERY_LIMITS["critic"], variant.sources // 2))
-            select(search([query for query in gaps if query not in (title, *planned)], count), room)
-            selection.make_room(variant.sources, len(selection.kept) - before)
+    def _select(
+        self, selection: Selection, results: Sequence[Sequence[Candidate]], wanted: int, attempt: Attempt
+    ) -> None:
+        cutoff = attempt.cutoff
+        if gate.takes_snippets(cutoff):
+            selection.add(results, wanted, lambda wave: [gate.admit_snippet(each, cutoff) for each in wave])
+        else:
+            results = self._with_dashboards(results, attempt)
+            selection.add(results, wanted, lambda wave: self._read_all(wave, attempt))
 
-        if _has_outage(selection):
-            work.degrade(
-                Reason.ARCHIVE_OUTAGE, "the archive did not answer for some pages; resume to try again"
-            )
-        return Findings(tuple(selection.kept), tuple(selection.dropped.values()), tuple(work.queries))
-
-    def _vet(
-        self, wave: Sequence[Candidate], work: Context, deadline: Deadline
-    ) -> list[Evidence | Rejection]:
-        if gate.takes_snippets(work.cutoff):
-            return [gate.admit_snippet(lead, work.cutoff) for lead in wave]
-        with work.stage("pages"):
-            futures = [spawn(self.vetter.vet, lead, work, deadline) for lead in wave]
+    def _read_all(self, candidates: Sequence[Candidate], attempt: Attempt) -> list[Evidence | Rejection]:
+        with attempt.log.stage("pages"):
+            futures = [spawn(self._read_one, candidate, attempt) for candidate in candidates]
             verdicts = []
-            for lead, future in zip(wave, futures, strict=True):
+            for candidate, future in zip(candidates, futures, strict=True):
                 try:
-                    verdicts.append(deadline.result(future, "reading the page"))
-                except OutOfTime as error:
-                    verdicts.append(gate.reject(lead, DropReason.OUTAGE, work.cutoff, str(error)))
+                    verdicts.append(attempt.deadline.result(future, "reading the page"))
+                except (OutOfTime, FatalError) as error:
+                    verdicts.append(gate.reject(candidate, DropReason.OUTAGE, attempt.cutoff, str(error)))
         return verdicts
 
+    def _read_one(self, candidate: Candidate, attempt: Attempt) -> Evidence | Rejection:
+        with attempt.outside_call(), attempt.log.step(StepKind.PAGE, candidate.url) as step:
+            verdict = self.services.reader.read(candidate, attempt)
+            step.outcome = "kept" if isinstance(verdict, Evidence) else f"dropped: {verdict.reason}"
+        return verdict
+
     def _with_dashboards(
-        self, results: Sequence[Sequence[Candidate]], work: Context
+        self, results: Sequence[Sequence[Candidate]], attempt: Attempt
     ) -> list[list[Candidate]]:
-        """The topic's standing pages come first. Their dates say nothing, so only a capture counts."""
-        listed = {page_key(url): url for url in self.dashboards.urls_for(work.question.title)}
+        """Put the topic's standing pages first. Their dates say nothing, so only a capture counts."""
+        dashboards = self.services.dashboards
+        listed = {page_key(url): url for url in dashboards.urls_for(attempt.question.title)}
         standing = [
-            Candidate(Hit(url, "", "", None), "dashboard", work.now, dashboard=True)
+            Candidate(Hit(url, "", "", None), "dashboard", attempt.now, dashboard=True)
             for url in listed.values()
         ]
-        return [
-            standing,
-            *(
-                [
-                    replace(lead, dashboard=True, claim=None) if self.dashboards.contains(lead.url) else lead
-                    for lead in leads
-                    if page_key(lead.url) not in listed
-                ]
-                for leads in results
-            ),
-        ]
 
-    def _sharing_key(self, provider: SearchProvider, work: Context) -> str:
-        variant, cutoff = work.variant, work.cutoff
-        settings = (
-            variant.model_dump(include=_SETTINGS),
-            variant.research_model,
-            [instructions(role) for role in QUERY_LIMITS if variant.research_model],
-            self.dashboards.urls_for(work.question.title),
-        )
-        asked = digest(work.question, provider.name, cutoff.policy, cutoff.since, settings)
-        return f"evidence#{iso(work.today)}#{asked}"
+        def marked(candidate: Candidate) -> Candidate:
+            is_listed = dashboards.contains(candidate.url)
+            return replace(candidate, dashboard=True, claim=None) if is_listed else candidate
+
+        others = [[marked(each) for each in found if page_key(each.url) not in listed] for found in results]
+        return [standing, *others]
 
 
-def _has_outage(selection: Selection) -> bool:
-    return any(rejection.reason is DropReason.OUTAGE for rejection in selection.dropped.values())
+def _needs_more_hits(selection: Selection, attempt: Attempt) -> bool:
+    """Return whether so few archived pages passed the gate that a wider search is worth its price."""
+    wanted = attempt.variant.sources
+    too_few = len(selection.kept) < (wanted + 1) // 2 and first_count(wanted) < WIDEST_COUNT
+    outage = any(rejection.reason is DropReason.OUTAGE for rejection in selection.dropped.values())
+    return too_few and not outage and not gate.takes_snippets(attempt.cutoff)
+
+
+def _record(verdicts: Sequence[Evidence | Rejection], attempt: Attempt) -> None:
+    log = attempt.log
+    for verdict in verdicts:
+        if isinstance(verdict, Evidence):
+            log.keep([verdict])
+            log.dropped_pages.pop(verdict.url, None)
+            continue
+        log.dropped_pages[verdict.url] = verdict
+        if verdict.reason is DropReason.OUTAGE:
+            log.degrade(
+                Reason.ARCHIVE_OUTAGE, "the archive did not answer for some pages; resume to try again"
+            )

@@ -1,17 +1,17 @@
-"""One search: windowed, cached and paid for."""
+"""One search: given a date window, paid for and recorded in the journal."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
-from foresay.domain.errors import ServiceError
+from foresay.domain.errors import FatalError, ServiceError
 from foresay.domain.forecast import Reason
 from foresay.domain.records import digest
-from foresay.domain.times import iso
-from foresay.domain.trace import Query
-from foresay.research.context import Context
+from foresay.domain.trace import Query, StepKind
+from foresay.research.attempt import Attempt
 from foresay.research.dates import date_in_url, parse_claimed_date
 from foresay.research.gate import Candidate, takes_snippets
+from foresay.research.trace_log import OpenStep
 from foresay.runtime.deadline import Deadline
 from foresay.runtime.meter import Meter
 from foresay.services.search.provider import DateWindow, Hit, SearchProvider, SearchRequest
@@ -29,58 +29,86 @@ NO_PROVIDER_ADVICE = f"{PROVIDER_ADVICE}; or add search=none to the variant"
 
 @dataclass(frozen=True, slots=True)
 class Results:
+    """What a provider sent for one search."""
+
     fetched_at: datetime
     hits: tuple[Hit, ...]
+    cost_micros: int = 0
 
 
 def choose_provider(
     providers: Mapping[str, SearchProvider], setting: str, *, replay: bool
 ) -> SearchProvider | None:
-    """One whose results may be stored comes first; a replay can use no other."""
+    """Return the provider for a variant's `search` setting, or None if there is none.
+
+    One whose results may be stored comes first, and a replay can use no other.
+    """
     allowed = [p for p in providers.values() if setting in ("auto", p.name) and (p.storable or not replay)]
     return min(allowed, key=lambda provider: not provider.storable, default=None)
 
 
 def first_count(sources: int) -> int:
+    """Return how many hits to ask for when `sources` pages are wanted."""
     return min(WIDEST_COUNT, max(10, sources + 2))
 
 
 def paid_search(
     provider: SearchProvider, search: SearchRequest, meter: Meter, deadline: Deadline
 ) -> list[Hit]:
+    """Send a search, with retries, and pay for it."""
     cost = provider.cost(search)
     return meter.pay(cost, lambda: (provider.search(search, deadline), cost), deadline)
 
 
-def find_leads(
-    provider: SearchProvider, query: str, count: int, work: Context, deadline: Deadline
-) -> list[Candidate]:
-    """A failure gives no leads, and is recorded."""
-    search = SearchRequest(query, count, _window(work))
-    as_of = iso(work.cutoff.at) if work.cutoff.at else "live"
-    key = f"search#{as_of}#{provider.name}#{digest(search)}"
-    with work.stage("search"):
-        cached = work.cache.get(Results, key) if provider.storable else None
-        try:
-            results = cached or Results(work.now, tuple(paid_search(provider, search, work.meter, deadline)))
-        except ServiceError as error:
-            work.queries.append(Query(query, provider.name, error=str(error)))
-            work.degrade(Reason.SEARCH_FAILED, f"a search failed: {error}")
-            return []
-        if provider.storable and not cached:
-            work.cache.put(key, results, LIVE_TTL_S if work.cutoff.live else None)
-    work.queries.append(Query(query, provider.name, len(results.hits), cached is not None))
-    return [_lead(hit, provider, results.fetched_at) for hit in results.hits]
+def find_candidates(provider: SearchProvider, query: str, count: int, attempt: Attempt) -> list[Candidate]:
+    """Search, and return the hits as candidates for the gate. A failure is recorded and gives none."""
+    search, log, meter = SearchRequest(query, count, _window(attempt)), attempt.log, attempt.meter.part()
+    try:
+        with attempt.outside_call(), log.stage("search"), log.step(StepKind.SEARCH, query, meter) as step:
+            results, cached = _results(provider, search, attempt, meter, step)
+            step.outcome = f"{len(results.hits)} hits"
+    except ServiceError as error:
+        log.queries.append(Query(query, provider.name, error=str(error)))
+        log.degrade(Reason.SEARCH_FAILED, f"a search failed: {error}")
+        return []
+    except FatalError as error:
+        log.queries.append(Query(query, provider.name, error=str(error)))
+        return []
+    log.queries.append(Query(query, provider.name, len(results.hits), cached))
+    return [_candidate(hit, provider, results.fetched_at) for hit in results.hits]
 
 
-def _lead(hit: Hit, provider: SearchProvider, fetched_at: datetime) -> Candidate:
+def _results(
+    provider: SearchProvider, search: SearchRequest, attempt: Attempt, meter: Meter, step: OpenStep
+) -> tuple[Results, bool]:
+    """Return a search's results, and whether they were already stored."""
+
+    def fetch() -> Results:
+        hits = paid_search(provider, search, meter, attempt.deadline)
+        return Results(attempt.now, tuple(hits), provider.cost(search))
+
+    if not provider.storable:
+        return fetch(), False
+    found = attempt.read_as_of_cutoff(
+        Results,
+        "search",
+        f"{provider.name}#{digest(search)}",
+        fetch,
+        live_ttl_s=LIVE_TTL_S,
+        cost=lambda results: results.cost_micros,
+    )
+    step.stored_micros, step.reused = found.micros, found.stored
+    return found.value, found.stored
+
+
+def _candidate(hit: Hit, provider: SearchProvider, fetched_at: datetime) -> Candidate:
     claim = parse_claimed_date(hit.date, "provider", fetched_at) or date_in_url(hit.url)
     return Candidate(hit, provider.name, fetched_at, claim, provider.storable)
 
 
-def _window(work: Context) -> DateWindow | None:
-    cutoff = work.cutoff
+def _window(attempt: Attempt) -> DateWindow | None:
+    cutoff, today = attempt.cutoff, attempt.today
     if takes_snippets(cutoff):
-        return DateWindow(cutoff.since.date(), work.now.date()) if cutoff.since else None
-    start = cutoff.since or work.today - timedelta(days=work.variant.window_days)
-    return DateWindow(min(start, work.today).date(), work.today.date())
+        return DateWindow(cutoff.since.date(), attempt.now.date()) if cutoff.since else None
+    start = cutoff.since or today - timedelta(days=attempt.variant.window_days)
+    return DateWindow(min(start, today).date(), today.date())

@@ -84,10 +84,12 @@ class Deadline:
         """Mark a block as waiting in a queue, which stops the clock if `max_wait_s` is set."""
         return nullcontext() if self.max_wait_s is None else self._watch.stopped()
 
-    def wait(self, *futures: Future[Any]) -> None:
-        """Block until all the futures are done or the time is up."""
+    def wait(self, *futures: Future[Any], grace_s: float = 0) -> None:
+        """Block until all the futures are done, or until `grace_s` after the time is up."""
         while self.remaining > 0 and not all(future.done() for future in futures):
             wait(futures, max(self.remaining, 0.01))
+        if grace_s:
+            wait(futures, grace_s)
 
     def result(self, future: Future[T], what: str) -> T:
         """Return the future's result, or raise `OutOfTime`, naming `what`, if it comes too late."""

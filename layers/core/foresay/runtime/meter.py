@@ -22,7 +22,8 @@ log = logging.getLogger(__name__)
 class Meter:
     """Pays for calls from one budget, and adds up what one forecast cost."""
 
-    def __init__(self, ledger: Ledger, budget: Budget) -> None:
+    def __init__(self, ledger: Ledger, budget: Budget, whole: "Meter | None" = None) -> None:
+        self._whole = whole
         self._ledger = ledger
         self._budget = budget
         self._lock = threading.Lock()
@@ -37,16 +38,21 @@ class Meter:
         """
         return retrying(lambda: self._attempt(worst, call, deadline), deadline)
 
-    def count(self, micros: int) -> None:
-        """Add micro-dollars to this forecast's total, without touching the ledger."""
+    def part(self) -> "Meter":
+        """Return a meter for one step, whose spending is also added to this one's."""
+        return Meter(self._ledger, self._budget, self)
+
+    def _count(self, micros: int) -> None:
         with self._lock:
             self.micros += micros
+        if self._whole:
+            self._whole._count(micros)
 
     def _attempt(self, worst: int, call: Callable[[], tuple[T, int]], deadline: Deadline) -> T:
         if not worst:
             return call()[0]
         reservation = self._reserve(worst, deadline)
-        self.count(worst)
+        self._count(worst)
         cost = worst
         try:
             deadline.check()
@@ -79,7 +85,7 @@ class Meter:
                 time.sleep(pause)
 
     def _settle(self, reservation: Reservation, cost: int) -> None:
-        self.count(cost - reservation.micros)
+        self._count(cost - reservation.micros)
         try:
             self._ledger.settle(reservation, cost)
         except StoreError as error:

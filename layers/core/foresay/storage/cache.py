@@ -48,8 +48,22 @@ class Cache:
 
     def put(self, key: str, record: object, ttl_s: float | None = None) -> None:
         """Keep a record for `ttl_s` seconds, or for good if that is None."""
+        self._write(key, record, ttl_s, if_absent=False)
+
+    def add(self, kind: type[T], key: str, record: T, ttl_s: float | None = None) -> T:
+        """Keep a record unless another writer was first, and return whichever is kept."""
+        if self._write(key, record, ttl_s, if_absent=True):
+            return record
+        first = self.get(kind, key)
+        if first is None:
+            self.put(key, record, ttl_s)
+        return record if first is None else first
+
+    def _write(self, key: str, record: object, ttl_s: float | None, *, if_absent: bool) -> bool:
+        """Return False only if `if_absent` is set and the key is taken."""
         try:
             fields = to_fields(self._store, record, "cache/kept" if ttl_s is None else "cache/expiring")
-            self._store.table.write(Put(f"cache#{key}", "value", fields, ttl_s))
+            return self._store.table.write(Put(f"cache#{key}", "value", fields, ttl_s, if_absent))
         except StoreError as error:
             log.warning("the cache could not be written: %s", error)
+            return True

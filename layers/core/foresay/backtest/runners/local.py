@@ -64,15 +64,15 @@ class LocalRunner:
         return None
 
     def _work_and_score(self, run: RunManifest, threads: int, lock: BaseFileLock) -> "Report":
-        pipeline, runs = self.planner.pipeline, self.planner.runs
+        harness, runs = self.planner.harness, self.planner.runs
         try:
-            working = spawn(ReplayWorker(run, pipeline, runs, self.traces).work, range(run.batches), threads)
+            working = spawn(ReplayWorker(run, harness, runs, self.traces).work, range(run.batches), threads)
             # The scorer loads while the workers wait on the network.
             wait([working], _SCORER_LOADS_AFTER_S)
             from foresay.backtest.score import score_run
 
             working.result()
-            return score_run(run, runs, pipeline.clock.now())
+            return score_run(run, runs, harness.clock.now())
         except Exception as error:
             if not isinstance(error, ForesayError):
                 log.exception("run %s failed", run.run_id)

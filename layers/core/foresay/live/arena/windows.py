@@ -63,7 +63,7 @@ class WindowForecaster:
         if checkpoint.asking:
             baseline = self.service.names.variant("baseline")
             request = replace(request, variant=baseline, warnings=(*request.warnings, _LOST_WARNING))
-        elif variant.method == "model":
+        elif variant.paid:
             lease.save(Checkpoint(asking=True))
         left = self.seconds_left(window)
         deadline = Deadline(min(FORECAST_TIMEOUT_S, max(left - SUBMITTING_S, left * 0.7)))

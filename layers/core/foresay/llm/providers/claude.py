@@ -2,11 +2,13 @@
 
 import re
 import threading
+from itertools import groupby
 from typing import TYPE_CHECKING, Any
 
 from foresay.domain.errors import KeyRejected, ServiceError
+from foresay.domain.reply import Message, StopReason, ToolCall
 from foresay.domain.text import well_formed
-from foresay.llm.chat import MAX_REPLY_BYTES, ChatRequest, Completion, StopReason, Usage
+from foresay.llm.chat import MAX_REPLY_BYTES, ChatRequest, Completion, Usage
 from foresay.runtime.deadline import Deadline
 from foresay.services.http import Http, HttpResponse, checking_reply_form, read_bounded
 
@@ -34,6 +36,11 @@ class Claude:
         self._lock = threading.Lock()
         self._client: anthropic.Anthropic | None = None
 
+    @property
+    def endpoint(self) -> str:
+        """Return the address of the API."""
+        return self._base_url or "https://api.anthropic.com"
+
     def warm_up(self) -> None:
         """Load the SDK now, so that the first call does not spend its deadline on that."""
         self._sdk()
@@ -47,10 +54,7 @@ class Claude:
                 f"Anthropic refused ANTHROPIC_API_KEY for {chat.model} ({reply.status}): {reply.excerpt()}"
             )
         with checking_reply_form(_SERVICE):
-            message = reply.json()
-            text = "".join(block["text"] for block in message["content"] if block["type"] == "text")
-            reason = str(message["stop_reason"])
-            return Completion(well_formed(text), _STOPS.get(reason, StopReason.DONE), reason, _usage(message))
+            return read_message(reply.json())
 
     def _send(self, chat: ChatRequest, deadline: Deadline) -> HttpResponse:
         """Send the request and return the raw response. The SDK would not check its size or form."""
@@ -58,16 +62,7 @@ class Claude:
         import anthropic
         import httpx2
 
-        request: dict[str, Any] = {
-            "model": chat.model,
-            "max_tokens": chat.max_tokens,
-            "system": chat.system,
-            "messages": [{"role": "user", "content": chat.prompt}],
-            "output_config": {"format": {"type": "json_schema", "schema": chat.schema}},
-        }
-        if chat.effort:
-            request["thinking"] = {"type": "adaptive"}
-            request["output_config"]["effort"] = chat.effort
+        request = message_parameters(chat)
         seconds = max(deadline.remaining, 0.001)
         try:
             with client.messages.with_streaming_response.create(**request, timeout=seconds) as response:
@@ -91,6 +86,54 @@ class Claude:
                 self._client = anthropic.Anthropic(api_key=self._key, base_url=self._base_url, max_retries=0)
                 self._client.messages.with_streaming_response  # noqa: B018 - loaded on first use
             return self._client
+
+
+def message_parameters(chat: ChatRequest) -> dict[str, Any]:
+    """Return the body of a request to the Messages API."""
+    output: dict[str, Any] = {}
+    if chat.schema:
+        output["format"] = {"type": "json_schema", "schema": chat.schema}
+    if chat.effort:
+        output["effort"] = chat.effort
+    optional = {
+        "system": chat.system,
+        "output_config": output,
+        "thinking": chat.effort and {"type": "adaptive"},
+        "tools": list(chat.tools),
+    }
+    required = {"model": chat.model, "max_tokens": chat.max_tokens, "messages": _turns(chat.messages)}
+    return required | {name: value for name, value in optional.items() if value}
+
+
+def read_message(message: dict[str, Any]) -> Completion:
+    """Read a completion from the message that the API returned."""
+    blocks, reason = message["content"], str(message["stop_reason"])
+    text = "".join(block["text"] for block in blocks if block["type"] == "text")
+    calls = tuple(
+        ToolCall(str(block["id"]), str(block["name"]), dict(block["input"]))
+        for block in blocks
+        if block["type"] == "tool_use"
+    )
+    turn = {"role": "assistant", "content": blocks} if calls else None
+    return Completion(
+        well_formed(text), _STOPS.get(reason, StopReason.DONE), reason, _usage(message), calls, turn
+    )
+
+
+def _turns(messages: tuple[Message, ...]) -> list[Message]:
+    """Return the turns in Anthropic's form, where the results of one turn's tool calls are one user turn."""
+    turns: list[Message] = []
+    for is_result, run in groupby(messages, key=lambda message: message["role"] == "tool"):
+        if is_result:
+            turns.append({"role": "user", "content": [_tool_result(message) for message in run]})
+        else:
+            turns += run
+    return turns
+
+
+def _tool_result(message: Message) -> dict[str, Any]:
+    result = {"type": "tool_result", "tool_use_id": message["tool_call_id"], "content": message["content"]}
+    return result | ({"is_error": True} if message.get("is_error") else {})
 
 
 def _usage(message: dict[str, Any]) -> Usage | None:

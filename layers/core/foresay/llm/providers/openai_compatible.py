@@ -1,12 +1,14 @@
 """The client for the chat completions API of OpenAI, OpenRouter and local servers."""
 
+import json
 import re
 from dataclasses import dataclass, field
 from typing import Any
 
 from foresay.domain.errors import KeyRejected, ServiceError
+from foresay.domain.reply import StopReason, ToolCall
 from foresay.domain.text import clip, well_formed
-from foresay.llm.chat import MAX_REPLY_BYTES, ChatRequest, Completion, StopReason, Usage
+from foresay.llm.chat import MAX_REPLY_BYTES, ChatRequest, Completion, Tool, Usage
 from foresay.runtime.deadline import Deadline
 from foresay.services.http import Http, HttpResponse, checking_reply_form
 
@@ -24,6 +26,11 @@ class OpenAICompatible:
     base_url: str
     key: str | None = field(default=None, repr=False)
 
+    @property
+    def endpoint(self) -> str:
+        """Return the address of the API."""
+        return self.base_url.rstrip("/")
+
     def warm_up(self) -> None:
         """Load the HTTP library now, so that the first call does not spend its deadline on that."""
         self.http.warm_up()
@@ -33,7 +40,7 @@ class OpenAICompatible:
         reply = self.http.send(
             self.service,
             "POST",
-            f"{self.base_url.rstrip('/')}/chat/completions",
+            f"{self.endpoint}/chat/completions",
             deadline,
             max_bytes=MAX_REPLY_BYTES,
             json=self._body(chat),
@@ -60,18 +67,21 @@ class OpenAICompatible:
             )
 
     def _body(self, chat: ChatRequest) -> dict[str, Any]:
+        system = [{"role": "system", "content": chat.system}] if chat.system else []
+        # This API has no field that marks a tool's result as an error.
+        turns = [
+            {name: value for name, value in turn.items() if name != "is_error"} for turn in chat.messages
+        ]
         body: dict[str, Any] = {
             "model": chat.model,
-            "messages": [
-                {"role": "system", "content": chat.system},
-                {"role": "user", "content": chat.prompt},
-            ],
+            "messages": system + turns,
             "max_completion_tokens": chat.max_tokens,
-            "response_format": {
-                "type": "json_schema",
-                "json_schema": {"name": "reply", "strict": True, "schema": chat.schema},
-            },
         }
+        if chat.schema:
+            schema = {"name": "reply", "strict": True, "schema": chat.schema}
+            body["response_format"] = {"type": "json_schema", "json_schema": schema}
+        if chat.tools:
+            body["tools"] = [_function(tool) for tool in chat.tools]
         if chat.effort:
             body["reasoning_effort"] = chat.effort
         return body
@@ -91,4 +101,20 @@ class OpenAICompatible:
             usage = Usage(read, written, float(counts.get("cost") or 0))
         stop = StopReason.REFUSED if message.get("refusal") else _STOPS.get(reason, StopReason.DONE)
         text = message.get("content") or message.get("refusal") or ""
-        return Completion(well_formed(text), stop, reason, usage)
+        calls = tuple(map(_tool_call, message.get("tool_calls") or ()))
+        turn = {"role": "assistant", "content": text, "tool_calls": message["tool_calls"]} if calls else None
+        return Completion(well_formed(text), stop, reason, usage, calls, turn)
+
+
+def _function(tool: Tool) -> dict[str, Any]:
+    described = {"name": tool["name"], "description": tool.get("description", "")}
+    return {"type": "function", "function": described | {"parameters": tool["input_schema"]}}
+
+
+def _tool_call(call: dict[str, Any]) -> ToolCall:
+    """Read a tool call. Arguments that are not a JSON object are read as none."""
+    try:
+        arguments = dict(json.loads(call["function"]["arguments"]))
+    except (ValueError, TypeError):
+        arguments = {}
+    return ToolCall(str(call["id"]), str(call["function"]["name"]), arguments)

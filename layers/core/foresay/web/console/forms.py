@@ -42,7 +42,7 @@ class Posted:
         """Return the lines of a field that are not blank."""
         return [line.strip() for line in self.text(name).split("\n") if line.strip()]
 
-    def fill_missing(self, *names: str) -> dict[str, Any]:
+    def filled(self, *names: str) -> dict[str, Any]:
         """Return those of the named fields that were filled in, with their values."""
         return {name: self.text(name) for name in names if self.text(name)}
 

@@ -39,7 +39,7 @@ def dashboard(request: Request, app: AppDep) -> Response:
 @router.post("/try", openapi_extra=takes_json("EventBody"))
 def try_question(request: Request, app: AppDep, posted: PostedDep) -> Response:
     """Forecast one question with the served variant."""
-    form = posted.fill_missing("rules", "as_of_date") | {"title": posted.text("title")}
+    form = posted.filled("rules", "as_of_date") | {"title": posted.text("title")}
     form["outcomes"] = posted.lines("outcomes")
     try:
         reply = _predict(app, form if posted.json is None else posted.json)

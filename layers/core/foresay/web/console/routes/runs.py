@@ -111,7 +111,7 @@ def resume(request: Request, app: AppDep, posted: PostedDep, run_id: str) -> Res
     run = app.runs.find(run_id)
     if not run:
         raise InputError(f"run: {run_id} was never planned, so there is nothing to resume", field="run")
-    given = posted.json or posted.fill_missing("max_usd")
+    given = posted.json or posted.filled("max_usd")
     app.runner.start(_resume_config(app, run, given.get("max_usd", run.order.max_usd)))
     return done(request, f"/runs/{run_id}", {"run_id": run_id}, 202)
 
@@ -157,7 +157,7 @@ def _form_choices(app: App) -> dict[str, Any]:
     listed = app.catalog.listing()
     unlisted = sorted({*app.catalog.names(), LIVE} - {info.name for info in listed})
     variants = [
-        {"name": each.name, "description": each.description, "paid": each.method == "model"}
+        {"name": each.name, "description": each.description, "paid": each.paid}
         for each in map(app.stored_names.variant, built_in())
     ]
     return {"datasets": listed, "other_datasets": unlisted, "known_variants": variants} | _UPLOAD_LIMIT
@@ -187,7 +187,7 @@ def _read_config(posted: Posted) -> ReplayConfig:
     typed = {"datasets": posted.all("dataset"), "variants": posted.all("variant") + posted.lines("custom")}
     if posted.json is None and not typed["datasets"]:
         raise InputError("dataset: choose one, or upload one first", field="dataset")
-    config = read_config(typed | posted.fill_missing(*_OPTIONS) if posted.json is None else posted.json)
+    config = read_config(typed | posted.filled(*_OPTIONS) if posted.json is None else posted.json)
     # The default follows the model keys, which the console cannot see on AWS.
     if not config.variants or not all(isinstance(typed, str) for typed in config.variants):
         raise InputError("variants: name at least one, and give each by name", field="variants")

@@ -1,4 +1,4 @@
-"""The public Python functions."""
+"""Forecasts one event from Python."""
 
 from collections.abc import Mapping
 from typing import Any

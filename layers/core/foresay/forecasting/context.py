@@ -1,0 +1,243 @@
+"""The context: a forecaster's only way to the world.
+
+Whatever comes through it has passed the gate, was reserved in the ledger, is bounded by the deadline,
+is recorded in the journal and is shown in the trace.
+"""
+
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import AbstractContextManager
+from datetime import datetime
+from typing import Any, TypeVar
+
+from foresay.domain.errors import InputError, OutOfTime
+from foresay.domain.evidence import Evidence
+from foresay.domain.forecast import Reason
+from foresay.domain.reply import Message, Reply
+from foresay.domain.text import clip, well_formed
+from foresay.domain.trace import LabelDecision, StepKind
+from foresay.domain.variant import Effort, Variant
+from foresay.forecasting.generation import Generation, conversation
+from foresay.forecasting.priors import Priors
+from foresay.llm.calls import Prompt
+from foresay.llm.chat import Tool
+from foresay.research.attempt import Attempt
+from foresay.research.given import Given
+from foresay.research.queries import fitted
+from foresay.research.researcher import Research, needs_search
+from foresay.research.selection import best_supplied
+from foresay.runtime.threads import spawn
+
+DEFAULT_ANSWER_TOKENS = 1500
+_MAX_NOTE_CHARS = 1000
+
+T = TypeVar("T")
+
+
+class Context:
+    """What a forecaster may know and do while it answers one question.
+
+    Example:
+        def forecast(question, ctx):
+            news = "\\n".join(item.text for item in ctx.search(question.title))
+            reply = ctx.generate(f"{news}\\nGive one probability: {question.title}")
+            return {"Yes": float(reply.text), "No": 1 - float(reply.text)}
+    """
+
+    def __init__(self, attempt: Attempt, given: Given, research: Research, generation: Generation) -> None:
+        self._attempt = attempt
+        self._given = given
+        self._research = research
+        self._generation = generation
+
+    # What it knows from the start.
+
+    @property
+    def today(self) -> datetime:
+        """The cutoff, or the moment when a live forecast began."""
+        return self._attempt.today
+
+    @property
+    def live(self) -> bool:
+        """Whether this is a forecast of the future, and not a replay of the past."""
+        return self._attempt.cutoff.live
+
+    @property
+    def since(self) -> datetime | None:
+        """The time before which sources are dropped, if the variant sets one."""
+        return self._attempt.cutoff.since
+
+    @property
+    def variant(self) -> Variant:
+        """The settings of this forecast. The user's own are under `options`."""
+        return self._attempt.variant
+
+    @property
+    def remaining(self) -> float:
+        """The seconds that are left before the deadline."""
+        return self._attempt.deadline.remaining
+
+    @property
+    def price(self) -> dict[str, float]:
+        """The market's price at the cutoff, by label. It lacks any outcome that had none."""
+        price = self._visible_price()
+        return price.best_values if price else {}
+
+    @property
+    def prior(self) -> dict[str, float]:
+        """The answer of `baseline`, by label: the price made coherent, else the base rate."""
+        question = self._attempt.question
+        return dict(zip(question.labels, Priors.of(question, self.figures).baseline(), strict=True))
+
+    @property
+    def figures(self) -> list[Evidence]:
+        """The price and the base rate as evidence, with their dates. Either may be missing."""
+        return list(filter(None, (self._visible_price(), self._given.base_rate)))
+
+    @property
+    def evidence(self) -> list[Evidence]:
+        """The sources that were supplied with the question and have passed the gate."""
+        self._attempt.log.keep(self._given.sources)
+        return list(self._given.sources)
+
+    # Research.
+
+    @property
+    def searches(self) -> bool:
+        """Whether `search` goes to a provider. It does not where frozen sources stand in for it."""
+        attempt = self._attempt
+        wanted = needs_search(attempt.variant, self._given.supplied, attempt.cutoff)
+        return wanted and self._research.provider(attempt) is not None
+
+    def search(self, *queries: str, add_to: Sequence[Evidence] | None = None) -> list[Evidence]:
+        """Search the web as it stood at the cutoff, and return the best pages, one for each site.
+
+        It returns at most `variant.sources` pages, however many queries are given. With `add_to`, it
+        returns those sources and the new ones, and the weakest of those give way. Where nothing is
+        searched, it returns the best of `evidence`. A failed search is marked in the trace and finds nothing.
+        """
+        self._attempt.check()
+        if self.variant.search == "none":
+            self.warn('nothing was searched, since the variant does not set search = "auto"')
+            return list(add_to or ())
+        if not self.searches:
+            return self.best(self.evidence) if add_to is None else list(add_to)
+        found = self._research.search([_checked_query(query) for query in queries], add_to, self._attempt)
+        self._attempt.check()
+        return list(found)
+
+    def prefetch(self, query: str) -> None:
+        """Start a search in the background, so that a later `search` for it need not wait."""
+        if self.searches:
+            self._research.start(_checked_query(query), self._attempt)
+
+    def best(self, sources: Sequence[Evidence]) -> list[Evidence]:
+        """Return the best `variant.sources` of these, one for each site, and set the others aside."""
+        kept, spare = best_supplied(sources, self.variant.sources, self.variant.source_priority)
+        log = self._attempt.log
+        log.withdraw(sources)
+        log.keep(kept)
+        log.rejections += [rejection for rejection in spare if rejection not in log.rejections]
+        return kept
+
+    def read(self, url: str) -> Evidence | None:
+        """Return a web page as it stood at the cutoff, or None if no such copy can be had."""
+        self._attempt.check()
+        page = self._research.read(well_formed(url), self._attempt)
+        self._attempt.check()
+        return page
+
+    # Models.
+
+    def generate(
+        self,
+        prompt: str | Sequence[Message],
+        *,
+        model: str | None = None,
+        schema: dict[str, Any] | None = None,
+        tools: Sequence[Tool] = (),
+        sample: int = 0,
+        system: str = "",
+        effort: Effort | None = None,
+        max_tokens: int = DEFAULT_ANSWER_TOKENS,
+        role: str = "call",
+    ) -> Reply:
+        """Ask a model, and return its reply.
+
+        `model` must be one that the variant names; the default is its first. The same request gets the
+        same reply for free, so give different `sample` numbers for independent draws. `max_tokens` is for
+        the answer, and room for thinking is added. `role` names the call in the trace.
+
+        A call that fails raises `ServiceError`. A reply that is cut off or refused raises `IncompleteReply`.
+        """
+        named = self.variant.all_models
+        if not named:
+            raise InputError('generate needs a model: name one in the variant, as model = "claude-sonnet-5"')
+        if model is not None and model not in named:
+            raise InputError(f"generate refuses {model!r}, since the variant names only {', '.join(named)}")
+        asked = Prompt(
+            *conversation(prompt, system), schema, tuple(tools), effort or self.variant.effort, max_tokens
+        )
+        return self._generation.ask(model or named[0], asked, sample, role, self._attempt)
+
+    def accept(
+        self, reply: Reply, how: str = "", repairs: Sequence[str] = (), labels: Sequence[LabelDecision] = ()
+    ) -> None:
+        """Record in the trace how a reply was read. An incomplete reply then counts as answered."""
+        fields = {"parse_path": how or None, "repairs": tuple(repairs), "labels": tuple(labels)}
+        self._generation.annotate(reply, "answered", error=None, **fields)
+
+    def reject(self, reply: Reply, why: str = "the reply held no usable answer") -> None:
+        """Count a reply as a failed call. When the run is resumed, it is drawn again."""
+        self._generation.annotate(reply, _note(why), error=_note(why))
+        self._generation.reject(self._attempt, reply)
+
+    # Time.
+
+    def gather(self, *functions: Callable[[], T]) -> list[T | Exception]:
+        """Run functions at once, and return each one's result or error by the deadline."""
+        futures = [spawn(function) for function in functions]
+        self._attempt.deadline.wait(*futures)
+        outcomes: list[T | Exception] = []
+        for future in futures:
+            error = future.exception() if future.done() else OutOfTime("it did not finish in time")
+            outcomes.append(error if isinstance(error, Exception) else future.result())
+        self._attempt.check()
+        return outcomes
+
+    def within(self, seconds: float) -> "Context":
+        """Return this context with a deadline that is at most `seconds` away."""
+        return Context(self._attempt.within(seconds), self._given, self._research, self._generation)
+
+    # The trace.
+
+    def warn(self, text: str) -> None:
+        """Add a warning to the trace."""
+        self._attempt.log.warn(_note(text))
+
+    def degrade(self, reason: Reason | str, why: str) -> None:
+        """Mark the forecast as `degraded`, with one of the documented reasons and a warning."""
+        self._attempt.log.degrade(Reason(reason), _note(why))
+
+    def note(self, text: str, probabilities: Mapping[str, float] | None = None) -> None:
+        """Add a step to the trace that says what the forecaster now believes, and why."""
+        with self._attempt.log.step(StepKind.BELIEF, _note(text)) as step:
+            step.outcome = "noted"
+            step.probabilities = {_note(label): float(p) for label, p in (probabilities or {}).items()}
+
+    def stage(self, name: str) -> AbstractContextManager[None]:
+        """Time the body of a `with` block, and show it in the trace under this name."""
+        return self._attempt.log.stage(_note(name))
+
+    def _visible_price(self) -> Evidence | None:
+        hidden = self.variant.method == "model" and not self.variant.show_price
+        return None if hidden else self._given.price
+
+
+def _note(text: object) -> str:
+    return clip(well_formed(str(text)), _MAX_NOTE_CHARS)
+
+
+def _checked_query(query: str) -> str:
+    if not isinstance(query, str) or not query.strip():
+        raise InputError(f"search takes text, not {query!r:.80}")
+    return fitted(well_formed(query))

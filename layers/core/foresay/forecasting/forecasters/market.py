@@ -1,0 +1,18 @@
+"""`market`: the price untouched. It is the crowd that forecasts are scored against."""
+
+from foresay.domain.evidence import EvidenceKind
+from foresay.domain.prediction import Prediction
+from foresay.domain.question import Question
+from foresay.forecasting.context import Context
+
+
+def forecast(question: Question, ctx: Context) -> Prediction:
+    """Give each outcome the midpoint of its order book, however wide, or 1/n if it has no price."""
+    quoted = [item for item in ctx.figures if item.kind is EvidenceKind.PRICE]
+    price, even = quoted[0].values if quoted else {}, 1 / len(question.labels)
+    return Prediction(
+        {label: price.get(label, even) for label in question.labels},
+        "The market price." if price else "1/n.",
+        evidence=quoted,
+        as_is=True,
+    )

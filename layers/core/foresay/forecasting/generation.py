@@ -1,0 +1,118 @@
+"""One forecast's model calls: each is looked up in the journal, paid for, and recorded for the trace."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from foresay.domain.errors import InputError
+from foresay.domain.reply import IncompleteReply, Message, Reply
+from foresay.domain.text import well_formed
+from foresay.domain.trace import ModelCall, StepKind
+from foresay.llm.calls import Models, Prompt
+from foresay.research.attempt import Attempt
+from foresay.research.briefing import storable_prompt
+from foresay.research.trace_log import UNFINISHED, OpenStep
+from foresay.runtime.journal import SCOPED_TTL_S
+
+_ROLES = ("system", "user", "assistant", "tool")
+
+
+@dataclass(frozen=True, slots=True)
+class _Received:
+    reply: Reply
+    key: str
+    step: OpenStep
+
+
+@dataclass
+class Generation:
+    """Makes the model calls of one forecast, and remembers which replies it has received."""
+
+    models: Models
+    _received: list[_Received] = field(default_factory=list)
+
+    def ask(self, name: str, prompt: Prompt, sample: int, role: str, attempt: Attempt) -> Reply:
+        """Return a model's whole reply. A failed call or an incomplete reply raises a `ServiceError`."""
+        log, journal, deadline = attempt.log, attempt.journal, attempt.deadline
+        meter = attempt.meter.part()
+        with attempt.outside_call(), log.step(StepKind.CALL, f"{role}: {name}", meter) as step:
+            step.call = _unanswered(role, name, prompt, attempt)
+            try:
+                call = self.models.prepare(name, prompt, deadline.remaining)
+                step.update_call(max_tokens=call.chat.max_tokens)
+                key = journal.reply_key(call.digest(sample))
+                found = journal.reply(
+                    key, lambda: call.send(meter, deadline), deadline, ttl_s=_ttl_s(attempt)
+                )
+            except Exception as error:
+                step.update_call(error=str(error))
+                raise
+            reply = found.value
+            step.stored_micros, step.reused, step.outcome = found.micros, found.reused, "answered"
+            step.update_call(
+                reply=_written(reply),
+                stop_reason=reply.stop_reason,
+                input_tokens=reply.input_tokens,
+                output_tokens=reply.output_tokens,
+                error=None if reply.whole else str(IncompleteReply(reply)),
+            )
+            self._received.append(_Received(reply, key, step))
+            if not reply.whole:
+                raise IncompleteReply(reply)
+            return reply
+
+    def annotate(self, reply: Reply, outcome: str, **fields: object) -> None:
+        """Change the trace's record of the call that gave this reply."""
+        for received in self._received:
+            if received.reply is reply:
+                received.step.outcome = outcome
+                received.step.update_call(**fields)
+
+    def reject(self, attempt: Attempt, reply: Reply | None = None) -> None:
+        """Have the run's next attempt draw this reply again, or with None every reply received."""
+        for received in self._received:
+            if reply is None or received.reply is reply:
+                attempt.journal.reject(received.key, _ttl_s(attempt))
+
+
+def conversation(prompt: str | Sequence[Message], system: str) -> tuple[str, tuple[Message, ...]]:
+    """Split what a forecaster passed to `generate` into the system prompt and the other turns."""
+    messages = [{"role": "user", "content": prompt}] if isinstance(prompt, str) else prompt
+    if not isinstance(messages, list | tuple) or not all(map(_is_message, messages)):
+        raise InputError(
+            f"generate takes text, or a list of messages with a content and a role: {', '.join(_ROLES)}"
+        )
+    # A lone surrogate in a forecaster's text could be neither sent nor stored.
+    messages = json.loads(well_formed(json.dumps(messages, ensure_ascii=False)))
+    systems = [well_formed(system), *(str(each["content"]) for each in messages if each["role"] == "system")]
+    turns = tuple(each for each in messages if each["role"] != "system")
+    if not turns or turns[0]["content"] == "":
+        raise InputError("generate was given an empty prompt")
+    return "\n\n".join(filter(None, systems)), turns
+
+
+def _is_message(message: object) -> bool:
+    return isinstance(message, dict) and message.get("role") in _ROLES and "content" in message
+
+
+def _ttl_s(attempt: Attempt) -> float | None:
+    """Return how long to keep a reply. One about the past is kept for good, for any later run."""
+    return SCOPED_TTL_S if attempt.cutoff.live else None
+
+
+def _unanswered(role: str, model: str, prompt: Prompt, attempt: Attempt) -> ModelCall:
+    turns = [(turn["role"], _content(turn)) for turn in prompt.messages]
+    text = turns[0][1] if len(turns) == 1 else "\n\n".join(f"[{who}]\n{said}" for who, said in turns)
+    evidence = attempt.log.evidence
+    system = storable_prompt(prompt.system, [item for item in evidence if item.text[:40] in prompt.system])
+    return ModelCall(role, model, system, storable_prompt(text, evidence), error=UNFINISHED)
+
+
+def _content(turn: Message) -> str:
+    content = turn["content"]
+    return content if isinstance(content, str) else json.dumps(content, ensure_ascii=False)
+
+
+def _written(reply: Reply) -> str:
+    calls = [f"{call.name}({json.dumps(call.arguments, ensure_ascii=False)})" for call in reply.tool_calls]
+    return "\n".join(filter(None, (reply.text, *calls)))

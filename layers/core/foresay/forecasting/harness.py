@@ -1,0 +1,166 @@
+"""The harness: a question and a cutoff go in, and a forecast and its trace come out.
+
+Live calls and replays run this same code, with our forecasters or anyone's.
+"""
+
+import threading
+import uuid
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+from foresay.domain.cutoff import Policy
+from foresay.domain.evidence import audit, weakest
+from foresay.domain.forecast import Forecast
+from foresay.domain.times import Clock
+from foresay.domain.trace import Trace, for_storage
+from foresay.forecasting.answering import Conclusion, conclude
+from foresay.forecasting.citations import check_citations
+from foresay.forecasting.contamination import contamination_warnings
+from foresay.forecasting.context import Context
+from foresay.forecasting.generation import Generation
+from foresay.forecasting.priors import Priors
+from foresay.forecasting.request import ForecastRequest
+from foresay.forecasting.supervision import run_forecaster
+from foresay.llm.calls import Models
+from foresay.research.attempt import Attempt, Control
+from foresay.research.given import Given
+from foresay.research.prices import Prices
+from foresay.research.researcher import Research, Researcher
+from foresay.research.trace_log import TraceLog
+from foresay.runtime.deadline import Deadline
+from foresay.runtime.journal import Journal, Reader
+from foresay.runtime.meter import Meter
+from foresay.runtime.threads import spawn
+from foresay.storage.cache import Cache
+from foresay.storage.ledger import Budget, Ledger
+
+_DIGITS = 10
+
+
+@dataclass
+class Harness:
+    """Runs any forecaster under the cutoff, the cap and the deadline."""
+
+    models: Models
+    researcher: Researcher
+    prices: Prices
+    ledger: Ledger
+    cache: Cache
+    clock: Clock
+    code_version: str
+    _warmed: set[tuple[str, ...]] = field(default_factory=set)
+    _lock: threading.Lock = field(default_factory=threading.Lock)
+
+    def forecast(
+        self, request: ForecastRequest, budget: Budget, deadline: Deadline, *, always_answer: bool = False
+    ) -> Trace:
+        """Forecast one question and return its trace.
+
+        A spent cap or a rejected key raises, unless `always_answer` is set. Then the baseline answers,
+        and the forecast's status says so.
+        """
+        attempt = self._start(request, budget, deadline, always_answer)
+        try:
+            given = Given(request.supplied, attempt, self.prices)
+            generation = Generation(self.models)
+            context = Context(attempt, given, Research(self.researcher), generation)
+            prediction = run_forecaster(context, generation, attempt)
+            priors = Priors(request.question, given.price, given.base_rate)
+        finally:
+            attempt.control.ended = True
+        if attempt.control.fatal:
+            raise attempt.control.fatal
+        conclusion = conclude(prediction, priors, attempt)
+        return self._trace(request, attempt, priors, conclusion)
+
+    def _start(
+        self, request: ForecastRequest, budget: Budget, deadline: Deadline, always_answer: bool
+    ) -> Attempt:
+        question, variant, now = request.question, request.variant, self.clock.now()
+        forecaster = variant.source_hash or variant.forecaster_name
+        reader = Reader(
+            question.event_id, question.id, variant.hash(), forecaster, len(question.horizons) > 1
+        )
+        journal = Journal(self.cache, request.journal_scope, reader)
+        if request.as_of is None or variant.evidence is Policy.HINDSIGHT:
+            # Today's date reaches these prompts, so a second attempt must see the first one's.
+            now = journal.started_at(now)
+        if variant.timeout_s:
+            deadline = deadline.within(variant.timeout_s)
+        cutoff, log = request.cutoff(now), TraceLog(warnings=list(request.warnings))
+        if cutoff.since and cutoff.since > (cutoff.at or now):
+            log.warn(f"since={variant.since} is after the forecast's date, so it drops every dated source")
+        self._warm_up(variant.all_models)
+        control = Control(always_answer, request.stop_requested)
+        return Attempt(
+            question, cutoff, variant, now, deadline, Meter(self.ledger, budget), journal, control, log
+        )
+
+    def _warm_up(self, models: tuple[str, ...]) -> None:
+        """Load the models' clients in the background, since that takes as long as a search."""
+        with self._lock:
+            if models and models not in self._warmed:
+                self._warmed.add(models)
+                spawn(self.models.warm_up, models)
+
+    def _trace(self, request: ForecastRequest, attempt: Attempt, priors: Priors, answer: Conclusion) -> Trace:
+        log, variant, now = attempt.log, request.variant, self.clock.now()
+
+        def by_label(values: Sequence[float]) -> dict[str, float]:
+            return _rounded(dict(zip(request.question.labels, values, strict=True)))
+
+        contamination = contamination_warnings(variant, self.models.table, request.as_of)
+        steps, calls = log.closed_steps()
+        read, rejections = list(log.evidence), [*log.rejections, *log.dropped_pages.values()]
+        # What a forecaster has read may have swayed it, whether or not it says so.
+        seen = answer.used if answer.status == "fallback" else [*answer.used, *read]
+        forecast = Forecast(
+            id=request.question.id,
+            probabilities=by_label(answer.final),
+            event_id=request.question.event_id,
+            as_of=request.as_of or now,
+            variant=variant.name,
+            variant_hash=attempt.journal.reader.variant_hash,
+            status=answer.status,
+            reasons=tuple(dict.fromkeys(log.reasons)),
+            uncalibrated=by_label(answer.coherent) if answer.coherent != answer.final else None,
+            confidence=answer.confidence,
+            price=_rounded(priors.price.values) if priors.price else {},
+            books=priors.price.books if priors.price else {},
+            model_calls=len(calls),
+            price_at=priors.price.observed_at if priors.price else None,
+            rationale=answer.rationale,
+            tier=weakest(item.tier for item in seen),
+            evidence_urls=tuple(item.url for item in answer.used if item.url),
+            audit=audit(read, rejections),
+            cost_micros=sum(step.cost_micros for step in steps),
+            trace_id=uuid.uuid4().hex[:20],
+            spent_micros=attempt.meter.micros,
+            reused_replies=sum(call.reused for call in calls),
+            contaminated=bool(contamination),
+        )
+        return Trace(
+            trace_id=forecast.trace_id,
+            created_at=now if request.journal_scope else attempt.now,
+            origin=request.origin,
+            question=request.question,
+            cutoff=attempt.cutoff,
+            forecast=forecast,
+            seconds=log.elapsed,
+            run_id=request.run_id,
+            code_version=self.code_version,
+            queries=tuple(log.queries),
+            evidence=(*map(for_storage, read), *priors.figures),
+            rejections=tuple(rejections),
+            calls=tuple(calls),
+            citations=tuple(check_citations(answer.rationale, answer.used)),
+            repairs=answer.repairs,
+            stages=tuple(sorted(log.stages, key=lambda stage: stage.start_s)),
+            warnings=tuple(dict.fromkeys([*contamination, *log.warnings])),
+            steps=tuple(steps),
+        )
+
+
+def _rounded(probabilities: Mapping[str, float]) -> dict[str, float]:
+    """Round probabilities. The price is rounded too, so that repeating it has a skill of exactly 0."""
+    return {label: round(p, _DIGITS) for label, p in probabilities.items()}

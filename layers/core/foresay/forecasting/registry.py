@@ -1,0 +1,196 @@
+"""Finding a forecaster from its name. Ours and users' come through this one door.
+
+A name is one of:
+
+- a built-in, which is a module in `foresay.forecasting.forecasters` with a function `forecast`;
+- a name that an installed package registers under the entry point `foresay.forecasters`;
+- `path/to/file.py:function` or `package.module:function`;
+- the name that `register_function` gave to a function in this process.
+"""
+
+import functools
+import hashlib
+import importlib
+import inspect
+import pkgutil
+import sys
+import threading
+import traceback
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from types import CodeType, ModuleType
+from typing import TYPE_CHECKING, Any
+
+from foresay.domain.errors import InputError
+from foresay.domain.prediction import Prediction
+from foresay.domain.question import Question
+from foresay.domain.records import digest
+from foresay.forecasting import forecasters
+
+if TYPE_CHECKING:
+    from importlib.metadata import EntryPoint
+
+    from foresay.forecasting.context import Context
+
+ENTRY_POINT_GROUP = "foresay.forecasters"
+_IN_PROCESS = "<function>"
+
+Forecaster = Callable[[Question, "Context"], Prediction | Mapping[str, float]]
+"""A function that answers a question, with a `Prediction` or just its probabilities by label."""
+
+
+@dataclass(frozen=True, slots=True)
+class Loaded:
+    """A forecaster that is ready to call."""
+
+    function: Forecaster
+    source_hash: str = ""
+    """A digest of its code. It is empty for a built-in, whose code has the package's version."""
+
+    @property
+    def built_in(self) -> bool:
+        """Return whether it is one of ours."""
+        return not self.source_hash
+
+
+_functions: dict[str, Loaded] = {}
+_importing = threading.RLock()
+
+
+@functools.cache
+def built_in_forecasters() -> tuple[str, ...]:
+    """Return the names of our own forecasters."""
+    return tuple(module.name for module in pkgutil.iter_modules(forecasters.__path__))
+
+
+def registered_forecasters() -> dict[str, "EntryPoint"]:
+    """Return the forecasters that installed packages register, by name."""
+    from importlib.metadata import entry_points
+
+    return {entry.name: entry for entry in entry_points(group=ENTRY_POINT_GROUP)}
+
+
+def is_import_path(name: str) -> bool:
+    """Return whether a name says where code is, and does not merely pick from what is installed."""
+    return ":" in name
+
+
+def is_in_process(name: str) -> bool:
+    """Return whether a name stands for a function that exists only in this process."""
+    return name.startswith(f"{_IN_PROCESS}:")
+
+
+def file_of(name: str) -> Path | None:
+    """Return the file in `path/to/file.py:function`, or None for any other kind of name."""
+    place = name.rpartition(":")[0]
+    return Path(place).expanduser() if place.endswith(".py") else None
+
+
+def register_function(function: Forecaster, label: str) -> str:
+    """Return a name under which this process can load a function. `label` tells it from its twins."""
+    loaded = Loaded(_checked(function, label), _function_hash(function))
+    name = f"{_IN_PROCESS}:{digest(label, loaded.source_hash)[:12]}"
+    _functions[name] = loaded
+    return name
+
+
+def load_forecaster(name: str) -> Loaded:
+    """Import a forecaster as its code stands now. Whatever goes wrong is an `InputError`."""
+    if name in built_in_forecasters():
+        return Loaded(importlib.import_module(f"{forecasters.__name__}.{name}").forecast)
+    if is_in_process(name):
+        if name not in _functions:
+            raise InputError("forecaster: it is a Python function, so only that program can run it")
+        return _functions[name]
+    place, _, attribute = (name if is_import_path(name) else _entry_point(name)).rpartition(":")
+    try:
+        with _importing:
+            path = file_of(name)
+            module = _import_file(path, _hash_of_file(path)) if path else importlib.import_module(place)
+        function = functools.reduce(getattr, attribute.split("."), module)
+    except (Exception, SystemExit) as error:  # noqa: BLE001 - importing runs the user's code
+        raise InputError(f"forecaster: {name} cannot be imported: {_described(error)}") from None
+    checked = _checked(function, name)
+    # A package often defines the function in another file than the one that exports it.
+    files = [Path(getattr(each, "__file__", None) or "") for each in (module, inspect.getmodule(checked))]
+    return Loaded(checked, digest(attribute, [_hash_of_file(file) for file in files if file.is_file()]))
+
+
+@functools.lru_cache(maxsize=256)
+def _loaded_once(name: str, source_hash: str) -> Loaded:
+    return load_forecaster(name)
+
+
+def forecaster_for(name: str, source_hash: str) -> Loaded:
+    """Return the forecaster of a resolved variant, without reading its file again for each forecast."""
+    return load_forecaster(name) if is_in_process(name) else _loaded_once(name, source_hash)
+
+
+def _entry_point(name: str) -> str:
+    registered = registered_forecasters()
+    if name not in registered:
+        known = ", ".join([*built_in_forecasters(), *registered])
+        raise InputError(
+            f"forecaster: {name!r} is neither FILE.py:FUNCTION, MODULE:FUNCTION nor one of {known}"
+        )
+    return f"{registered[name].module}:{registered[name].attr or 'forecast'}"
+
+
+def _import_file(path: Path, file_hash: str) -> ModuleType:
+    """Run a file as a module, once for each version of it."""
+    name = f"foresay_user_{path.stem}_{digest(str(path), file_hash)[:12]}"
+    if name not in sys.modules:
+        module = sys.modules[name] = ModuleType(name)
+        module.__file__ = str(path)
+        # As for a script, the modules beside it can be imported. They come last, so they hide nothing.
+        if str(path.parent) not in sys.path:
+            sys.path.append(str(path.parent))
+        try:
+            # Compiled here, since cached bytecode can miss an edit made within the same second.
+            exec(compile(path.read_bytes(), str(path), "exec"), module.__dict__)
+        except BaseException:
+            del sys.modules[name]
+            raise
+    return sys.modules[name]
+
+
+def _checked(function: Any, name: str) -> Forecaster:
+    if inspect.iscoroutinefunction(function):
+        raise InputError(f"forecaster: {name} is async; write a plain function, and use ctx.gather")
+    try:
+        inspect.signature(function).bind("question", "ctx")
+    except (TypeError, ValueError):
+        raise InputError(f"forecaster: {name} must be a function of (question, ctx)") from None
+    checked: Forecaster = function
+    return checked
+
+
+def _described(error: BaseException) -> str:
+    """Return an error's type and message, and the last line outside Foresay that it passed through."""
+    frames = traceback.extract_tb(error.__traceback__)
+    own = [each for each in frames if each.filename != __file__ and "importlib" not in each.filename]
+    where = f" ({Path(own[-1].filename).name}, line {own[-1].lineno})" if own else ""
+    return f"{type(error).__name__}: {error}{where if not isinstance(error, OSError) else ''}"
+
+
+def _hash_of_file(path: Path) -> str:
+    return hashlib.sha256(path.read_bytes()).hexdigest()
+
+
+def _function_hash(function: Any) -> str:
+    """Return a digest of a function's code, and of the plain values that it was made with."""
+    if isinstance(function, functools.partial):
+        return digest(_function_hash(function.func), _plain((*function.args, *function.keywords.items())))
+    code = getattr(function, "__code__", None) or getattr(type(function).__call__, "__code__", None)
+    cells = [cell.cell_contents for cell in getattr(function, "__closure__", None) or ()]
+    return digest(_plain((code, *cells, getattr(function, "__defaults__", None))))
+
+
+def _plain(value: object) -> str:
+    """Describe a value in a way that is the same in every process. Mutable ones count by type alone."""
+    if isinstance(value, CodeType):
+        return _plain((value.co_code, value.co_names, value.co_consts))
+    if isinstance(value, tuple):
+        return f"({','.join(map(_plain, value))})"
+    return repr(value) if isinstance(value, str | bytes | int | float | None) else type(value).__name__

@@ -1,0 +1,135 @@
+"""The running record of one forecast, from which its trace is made. Any thread may write to it."""
+
+import time
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from foresay.domain.evidence import Evidence, Rejection
+from foresay.domain.forecast import Reason
+from foresay.domain.trace import ModelCall, Query, Stage, Step, StepKind
+from foresay.runtime.meter import Meter
+
+UNFINISHED = "did not finish"
+MAX_WARNINGS = 200
+
+
+@dataclass
+class OpenStep:
+    """A step of the forecast. It is logged as it starts, so that one abandoned at the deadline shows."""
+
+    kind: StepKind
+    subject: str
+    start_s: float
+    meter: Meter | None = None
+    """It pays for this step alone."""
+    end_s: float | None = None
+    outcome: str = UNFINISHED
+    stored_micros: int = 0
+    """What its result cost when it was first bought, if it came from the journal."""
+    reused: bool = False
+    probabilities: dict[str, float] = field(default_factory=dict)
+    call: ModelCall | None = None
+
+    @property
+    def micros(self) -> int:
+        """Return what the step has cost. A request still in flight counts at its worst case."""
+        return self.stored_micros + (self.meter.micros if self.meter else 0)
+
+    def update_call(self, **changes: Any) -> None:
+        """Change fields of the model call that this step records."""
+        assert self.call
+        self.call = replace(self.call, **changes)
+
+
+@dataclass
+class TraceLog:
+    """Everything that one forecast has asked, read and been warned of so far."""
+
+    started: float = field(default_factory=time.monotonic)
+    stages: list[Stage] = field(default_factory=list)
+    steps: list[OpenStep] = field(default_factory=list)
+    queries: list[Query] = field(default_factory=list)
+    evidence: list[Evidence] = field(default_factory=list)
+    """What the forecaster was given to read, less what it then set aside."""
+    rejections: list[Rejection] = field(default_factory=list)
+    dropped_pages: dict[str, Rejection] = field(default_factory=dict)
+    """The latest verdict on each page that was found and not kept, by URL."""
+    warnings: list[str] = field(default_factory=list)
+    reasons: list[Reason] = field(default_factory=list)
+
+    @property
+    def elapsed(self) -> float:
+        """Return the seconds since the forecast began."""
+        return time.monotonic() - self.started
+
+    def warn(self, text: str) -> None:
+        """Add a warning, unless it is there already or the trace has its fill of them."""
+        if len(self.warnings) < MAX_WARNINGS and text not in self.warnings:
+            self.warnings.append(text)
+
+    def degrade(self, reason: Reason, why: str) -> None:
+        """Record a failure that keeps the forecast's status from being `ok`."""
+        if reason not in self.reasons:
+            self.reasons.append(reason)
+            self.warnings.append(why)
+        else:
+            self.warn(why)
+
+    def keep(self, evidence: Iterable[Evidence]) -> None:
+        """Record evidence that the forecaster has been given."""
+        for item in evidence:
+            if item not in self.evidence:
+                self.evidence.append(item)
+
+    def withdraw(self, evidence: Iterable[Evidence]) -> None:
+        """Take evidence that the forecaster has set aside off the record."""
+        for item in evidence:
+            if item in self.evidence:
+                self.evidence.remove(item)
+
+    @contextmanager
+    def stage(self, name: str) -> Iterator[None]:
+        """Time a part of the forecast under this name."""
+        start = self.elapsed
+        try:
+            yield
+        finally:
+            self.stages.append(Stage(name, start, self.elapsed - start))
+
+    @contextmanager
+    def step(self, kind: StepKind, subject: str, meter: Meter | None = None) -> Iterator[OpenStep]:
+        """Log one step. The caller sets its outcome; an error that escapes is its outcome otherwise."""
+        step = OpenStep(kind, subject, self.elapsed, meter)
+        self.steps.append(step)
+        try:
+            yield step
+        except Exception as error:
+            step.outcome = str(error)
+            raise
+        finally:
+            step.end_s = self.elapsed
+
+    def closed_steps(self) -> tuple[list[Step], list[ModelCall]]:
+        """Return the steps and the model calls as they stand, for the trace."""
+        steps: list[Step] = []
+        calls: list[ModelCall] = []
+        for step in list(self.steps):
+            seconds, micros = (step.end_s or self.elapsed) - step.start_s, step.micros
+            steps.append(
+                Step(
+                    step.kind,
+                    step.subject,
+                    step.outcome,
+                    step.start_s,
+                    seconds,
+                    micros,
+                    step.reused,
+                    step.probabilities,
+                    len(calls) if step.call else None,
+                )
+            )
+            if step.call:
+                calls.append(replace(step.call, seconds=seconds, cost_micros=micros, reused=step.reused))
+        return steps, calls
