@@ -49,6 +49,7 @@ class Settings(BaseSettings):
     foresay_services_url: Url = None
 
     foresay_home: Path = Path("~/.foresay")
+    foresay_forecasters: Path = Path(__file__).parents[1] / "forecasters"
     foresay_variant: str | None = None
     foresay_shadow_variants: str | None = None
     foresay_arena_agent: str = Field("foresay", pattern=r"^[a-z0-9][a-z0-9-]{0,119}$")

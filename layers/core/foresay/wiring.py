@@ -7,13 +7,12 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from foresay.datasets.options import DEFAULT_OPTIONS, ReadOptions
-from foresay.domain.errors import InputError
 from foresay.domain.question import Dataset
 from foresay.domain.times import Clock, SystemClock
 from foresay.domain.variant import Variant
 from foresay.forecasting.harness import Harness
 from foresay.forecasting.names import NameResolver
-from foresay.forecasting.variants import VariantFiles
+from foresay.forecasting.variant_files import VariantFolders
 from foresay.live.history.store import LiveHistory
 from foresay.live.served_variant import ServedVariant
 from foresay.live.service import ForecastService
@@ -53,8 +52,6 @@ if TYPE_CHECKING:
     from foresay.datasets.catalog import Catalog
     from foresay.live.scheduled_jobs import ScheduledJobs
 
-_MAX_NAMED_FILE_BYTES = 200_000
-
 
 class App:
     """Holds the stores, clients and services of one process, built from its settings.
@@ -87,12 +84,16 @@ class App:
         self.models = Models(ModelTable(lambda: user_table(self.store.blobs, "models.toml")), self._route)
         self.harness = self._harness()
         default = settings.foresay_variant or self._default_variant()
-        stored = VariantFiles(self._stored_file, self._stored_path)
-        self.stored_names = NameResolver(self._stored_dataset, stored, default)
-        own = VariantFiles(self._own_file, self._own_path, may_name_code=True)
-        self.names = NameResolver(self._own_dataset, own, default) if own_files else self.stored_names
+        files = VariantFolders(self.store.blobs, self.home, settings.foresay_forecasters)
+        self.stored_names = NameResolver(self._stored_dataset, files.stored(), default)
+        """Resolves names that came over HTTP: they reach only the store, and cannot name code."""
+        self.trusted_names = NameResolver(self._stored_dataset, files.stored(may_name_code=True), default)
+        """Resolves names from the store's own records or a stack's operator, which may name code."""
+        self.names = (
+            NameResolver(self._own_dataset, files.own(), default) if own_files else self.trusted_names
+        )
         self.service = ForecastService(self.harness, self.store, self.names)
-        self.served = ServedVariant(self.store.table, self.names.variant)
+        self.served = ServedVariant(self.store.table, self.names.variant, self.trusted_names.reloaded)
 
     def variant(self, typed: str | None = None) -> Variant:
         """Resolve a variant's name, refusing a variant that uses a model with no known price."""
@@ -149,7 +150,7 @@ class App:
     def local_runner(self) -> "LocalRunner":
         from foresay.backtest.runners.local import LocalRunner
 
-        return LocalRunner(self.planner, self.traces, self.stored_names, self.home / "locks")
+        return LocalRunner(self.planner, self.traces, self.trusted_names, self.home / "locks")
 
     @cached_property
     def runner(self) -> "Runner":
@@ -239,31 +240,6 @@ class App:
         from foresay.live.history.dataset import live_dataset
 
         return live_dataset(self.live_history, self.traces) if name == LIVE else None
-
-    def _stored_file(self, name: str) -> bytes | None:
-        plain = name.isascii() and name.isprintable() and len(name) < 200 and not name.startswith("/")
-        return (
-            self.store.blobs.get(f"variants/{name}")
-            if plain and ".." not in name and "\\" not in name
-            else None
-        )
-
-    def _stored_path(self, name: str) -> Path:
-        return self.home / "variants" / name
-
-    def _own_path(self, name: str) -> Path:
-        own, stored = Path(name).absolute(), self._stored_path(name)
-        return stored if stored.is_file() and not own.is_file() else own
-
-    def _own_file(self, name: str) -> bytes | None:
-        try:
-            with Path(name).expanduser().open("rb") as file:
-                content = file.read(_MAX_NAMED_FILE_BYTES + 1)
-        except (OSError, ValueError, RuntimeError):
-            return self._stored_file(name)
-        if len(content) > _MAX_NAMED_FILE_BYTES:
-            raise InputError(f"{name}: is larger than {_MAX_NAMED_FILE_BYTES:,} bytes")
-        return content
 
 
 @cache

@@ -12,6 +12,7 @@ from foresay.cli.common import (
     print_json,
     print_out,
     print_table,
+    warn,
 )
 
 app = typer.Typer(help="List variants and models, and choose the one served.", invoke_without_command=True)
@@ -25,11 +26,10 @@ def default(context: typer.Context, as_json: AsJson = False) -> None:
 
 @app.command("list")
 def list_variants(as_json: AsJson = False) -> None:
-    """List the built-in variants."""
-    from foresay.forecasting.variants import built_in
-
+    """List the built-in variants, your stored ones, and the forecasters of installed packages."""
     names = open_app().names
-    variants = [names.variant(name) for name in built_in()]
+    variants, problems = names.available()
+    warn(problems)
     if as_json:
         described = {variant.name: variant.model_dump(exclude={"prompt_text"}) for variant in variants}
         print_json({"default": names.default_variant, "variants": described})
@@ -49,7 +49,8 @@ def show(variant: str, as_json: AsJson = False) -> None:
     if as_json:
         print_json(resolved.model_dump() | {"hash": resolved.hash()})
     else:
-        settings = resolved.model_dump(mode="json", exclude_none=True, exclude={"name", "prompt_text"})
+        filled_in = {"name", "prompt_text", "source_hash"}
+        settings = resolved.model_dump(mode="json", exclude_none=True, exclude=filled_in)
         print_out(tomli_w.dumps(settings))
 
 

@@ -55,6 +55,7 @@ class Loaded:
 
 
 _functions: dict[str, Loaded] = {}
+_loaded: dict[tuple[str, str], Loaded] = {}
 _importing = threading.RLock()
 
 
@@ -114,17 +115,16 @@ def load_forecaster(name: str) -> Loaded:
     checked = _checked(function, name)
     # A package often defines the function in another file than the one that exports it.
     files = [Path(getattr(each, "__file__", None) or "") for each in (module, inspect.getmodule(checked))]
-    return Loaded(checked, digest(attribute, [_hash_of_file(file) for file in files if file.is_file()]))
-
-
-@functools.lru_cache(maxsize=256)
-def _loaded_once(name: str, source_hash: str) -> Loaded:
-    return load_forecaster(name)
+    loaded = Loaded(checked, digest(attribute, [_hash_of_file(file) for file in files if file.is_file()]))
+    return _loaded.setdefault((name, loaded.source_hash), loaded)
 
 
 def forecaster_for(name: str, source_hash: str) -> Loaded:
-    """Return the forecaster of a resolved variant, without reading its file again for each forecast."""
-    return load_forecaster(name) if is_in_process(name) else _loaded_once(name, source_hash)
+    """Return the very code that a variant was resolved with, or raise `InputError` if it has changed."""
+    loaded = _loaded.get((name, source_hash)) or load_forecaster(name)
+    if loaded.source_hash != source_hash:
+        raise InputError(f"forecaster: {name} has changed since this variant was made")
+    return loaded
 
 
 def _entry_point(name: str) -> str:

@@ -14,15 +14,16 @@ from pathlib import Path
 from types import FrameType
 from typing import cast
 
-from foresay.domain.errors import FatalError, ServiceError
+from foresay.domain.errors import FatalError, InputError, ServiceError
 from foresay.domain.forecast import Reason
 from foresay.domain.matching import match_labels
 from foresay.domain.prediction import Prediction
 from foresay.domain.question import Question
 from foresay.domain.text import clip, well_formed
+from foresay.domain.variant import Variant
 from foresay.forecasting.context import Context
 from foresay.forecasting.generation import Generation
-from foresay.forecasting.registry import Forecaster, forecaster_for
+from foresay.forecasting.registry import Forecaster, Loaded, forecaster_for
 from foresay.research.attempt import Attempt
 from foresay.runtime.threads import spawn
 
@@ -47,7 +48,7 @@ def run_forecaster(context: Context, generation: Generation, attempt: Attempt) -
     """
     prediction = None
     try:
-        loaded = forecaster_for(attempt.variant.forecaster_name, attempt.variant.source_hash)
+        loaded = _load(attempt.variant)
         if loaded.built_in:
             prediction = checked_prediction(loaded.function(attempt.question, context), attempt.question)
         else:
@@ -64,6 +65,13 @@ def run_forecaster(context: Context, generation: Generation, attempt: Attempt) -
     if attempt.control.fatal:
         raise attempt.control.fatal
     return prediction if prediction and _a_model_answered(attempt) else None
+
+
+def _load(variant: Variant) -> Loaded:
+    try:
+        return forecaster_for(variant.forecaster_name, variant.source_hash)
+    except InputError as error:
+        raise ForecasterFailed(str(error)) from None
 
 
 def _a_model_answered(attempt: Attempt) -> bool:

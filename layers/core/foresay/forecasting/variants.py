@@ -3,7 +3,6 @@
 import re
 import tomllib
 from collections.abc import Callable
-from dataclasses import dataclass
 from functools import cache
 from pathlib import Path, PurePath
 from typing import Any
@@ -13,24 +12,19 @@ from pydantic import ValidationError
 from foresay.domain.errors import InputError
 from foresay.domain.event import as_input_error
 from foresay.domain.variant import Variant
-from foresay.forecasting.registry import file_of, is_import_path, load_forecaster, registered_forecasters
+from foresay.forecasting.registry import (
+    file_of,
+    is_import_path,
+    is_in_process,
+    load_forecaster,
+    registered_forecasters,
+)
+from foresay.forecasting.variant_files import VariantFiles
 from foresay.storage.toml_files import decode_text, packaged_text, read_toml
 
 PROMPTS = ("forecast", "step_by_step")
 _OVERRIDES = re.compile(r"(.+?):(\s*[\w.]+\s*=.*)", re.DOTALL)
 _FILLED_IN = ("name", "prompt_text", "source_hash")
-
-
-@dataclass(frozen=True, slots=True)
-class VariantFiles:
-    """The files that one caller's variants may come from."""
-
-    read: Callable[[str], bytes | None]
-    """It returns a variant's or a prompt's bytes, or None for a file that this caller may not name."""
-    locate: Callable[[str], Path]
-    """It returns the full path of a forecaster's file."""
-    may_name_code: bool = False
-    """False for anything that came over HTTP. A variant file that `read` returns may always name code."""
 
 
 @cache
@@ -59,6 +53,20 @@ def resolve_settings(settings: dict[str, Any], files: VariantFiles) -> Variant:
     return _completed(_extended(settings), files)
 
 
+def for_a_stack(variant: Variant) -> Variant:
+    """Return a variant whose forecaster's file has no folder, so that a stack finds its own copy."""
+    if not variant.forecaster:
+        return variant
+    if is_in_process(variant.forecaster):
+        raise InputError(
+            f"variant {variant.name}: a stack cannot run a function of this program. Put it in a file in"
+            " layers/core/forecasters, deploy, and name it as FILE.py:FUNCTION",
+            field="variant",
+        )
+    name = _relocated(variant.forecaster, lambda path: PurePath(path.name))
+    return variant.model_copy(update={"forecaster": name})
+
+
 def checked_variant(settings: dict[str, Any]) -> Variant:
     """Build a variant from its settings, raising an `InputError` that names an unknown or bad one."""
     unknown = sorted(set(settings) - set(Variant.model_fields))
@@ -82,7 +90,14 @@ def _completed(settings: dict[str, Any], files: VariantFiles) -> Variant:
         filled_in["prompt_text"] = _prompt(variant.prompt, files) if variant.method == "model" else ""
     if variant.forecaster:
         name = _relocated(variant.forecaster, lambda path: files.locate(str(path)))
-        filled_in |= {"forecaster": name, "source_hash": load_forecaster(name).source_hash}
+        source_hash = load_forecaster(name).source_hash
+        if variant.source_hash not in ("", source_hash):
+            raise InputError(
+                f"forecaster: {variant.forecaster} is not the same code here as where this variant was made."
+                " On a stack, copy it to layers/core/forecasters and deploy again",
+                field="variant",
+            )
+        filled_in |= {"forecaster": name, "source_hash": source_hash}
     return checked_variant(settings | filled_in)
 
 

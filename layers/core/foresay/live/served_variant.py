@@ -25,6 +25,8 @@ class ServedVariant:
 
     table: Table
     configured: Callable[[], Variant]
+    reload: Callable[[Variant], Variant]
+    """It finds a stored variant's forecaster on this machine."""
     _variant: Variant | None = None
     _read_at: float = float("-inf")
 
@@ -37,7 +39,10 @@ class ServedVariant:
             lookup = deadline.within(deadline.remaining / 10)
             chosen = best_effort(self._stored, lookup, "reading the variant")
             if chosen:
-                self._variant, self._read_at = chosen.variant, time.monotonic()
+                self._variant, self._read_at = (
+                    chosen.variant and self.reload(chosen.variant),
+                    time.monotonic(),
+                )
         self._variant = self._variant or self.configured()
         return self._variant
 

@@ -21,7 +21,6 @@ from foresay.datasets.catalog import LIVE, is_name
 from foresay.domain.errors import InputError
 from foresay.domain.forecast import MICROS_PER_USD
 from foresay.domain.records import to_jsonable
-from foresay.forecasting.variants import built_in
 from foresay.web.console.dependencies import AppDep, PageSize, PostedDep, ShortText
 from foresay.web.console.forms import MAX_UPLOAD_BYTES, Posted
 from foresay.web.console.headers import content_policy, from_browser, wants_json
@@ -156,10 +155,8 @@ def _form_choices(app: App) -> dict[str, Any]:
     """Return the datasets and variants that the form for a new run offers."""
     listed = app.catalog.listing()
     unlisted = sorted({*app.catalog.names(), LIVE} - {info.name for info in listed})
-    variants = [
-        {"name": each.name, "description": each.description, "paid": each.paid}
-        for each in map(app.stored_names.variant, built_in())
-    ]
+    available, _ = app.stored_names.available()
+    variants = [{"name": each.name, "description": each.description, "paid": each.paid} for each in available]
     return {"datasets": listed, "other_datasets": unlisted, "known_variants": variants} | _UPLOAD_LIMIT
 
 
@@ -211,9 +208,8 @@ def _start(app: App, config: ReplayConfig) -> str:
             raise InputError(f"{taken}; resume it, or choose another name", field="run_id")
         if earlier or current_state(state, app.runner, app.runs).status is RunStatus.RUNNING:
             return state.run_id
-    if app.settings.foresay_state_machine:
-        # The state machine would refuse a bad order too, but only after it was listed as a run.
-        _plan(app, config)
+    # The runner trusts its orders, so this is what keeps a request from naming code or files.
+    _plan(app, config)
     return app.runner.start(config)
 
 
@@ -233,7 +229,7 @@ def _resume_config(app: App, run: RunManifest, max_usd: object) -> ReplayConfig:
     variants = [entry.variant.model_dump(mode="json", exclude_defaults=True) for entry in run.entries]
     config = read_config(run.order.model_dump() | {"variants": variants, "max_usd": max_usd})
     # Checked here, since a state machine that refused it would leave the run marked as dead.
-    for part, value in _plan(app, config).fingerprint.items():
+    for part, value in app.planner.plan(config, app.trusted_names, check_keys=False).run.fingerprint.items():
         if run.fingerprint[part] != value:
             raise InputError(f"run: {run.run_id} was made with another {part}. {advice}", field="run")
     return config
