@@ -41,9 +41,9 @@ build: .venv-sam/done
 	$(SAM) validate --lint --region us-east-1
 	$(SAM) build
 
-# The same build for this machine's processor, with Lambda's own runtime client to run it.
-.aws-sam/native/done: .venv-sam/done template.yaml $(shell find layers functions -type f -not -name '*.pyc')
-	LAYER_MACHINE=$$(uname -m) $(SAM) build --build-dir .aws-sam/native
+# The same build for this machine's processor, with Lambda's own runtime client to run it and a sample forecaster.
+.aws-sam/native/done: .venv-sam/done template.yaml $(shell find layers functions tests/aws/forecasters -type f -not -name '*.pyc')
+	LAYER_MACHINE=$$(uname -m) FORECASTERS=$(CURDIR)/tests/aws/forecasters $(SAM) build --build-dir .aws-sam/native
 	PYENV_VERSION=3.13 .venv-sam/bin/uv venv --quiet --no-project --python 3.13 .aws-sam/native/runtime
 	.venv-sam/bin/uv pip install --quiet --python .aws-sam/native/runtime -r requirements/lambda-runtime.txt
 	touch $@

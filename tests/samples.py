@@ -1,5 +1,6 @@
 """Invented events and pages that several tests share."""
 
+import shutil
 from importlib.resources import files
 from pathlib import Path
 
@@ -34,3 +35,13 @@ def add_clean_pages(web, count):
         web.add(
             f"https://paper{number}.example/preview", text, date="2026-05-20", captures={"2026-05-21": text}
         )
+
+
+def write_news_forecaster(folder):
+    """Copy a user's forecaster and its variant file to a folder, and return the variant's path."""
+    shutil.copytree(Path(__file__).parent / "aws/forecasters", folder, dirs_exist_ok=True)
+    return folder / "news.toml"
+
+
+def yes_no_events(count):
+    return past_events(count, outcomes=["Yes", "No"], resolved_outcome={"value": ["Yes"]})

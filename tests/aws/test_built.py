@@ -10,16 +10,16 @@ from scripts.deploy import MAX_LAYER_BYTES, layer_bytes
 from tests.aws.template import ROOT
 from tests.fakes import models, web
 from tests.fakes.lambda_runtime import BUILD, LambdaRuntime
-from tests.samples import DEMO, add_clean_pages, past_events
+from tests.samples import DEMO, add_clean_pages, past_events, yes_no_events
 
 pytestmark = pytest.mark.built
 
 
 @pytest.fixture
 def built(stack, world):
-    def start(function):
+    def start(function, **settings):
         handler = stack.template.resources[function]["Properties"]["Handler"]
-        environment = stack.template.environment(function) | world.environment()
+        environment = stack.template.environment(function) | world.environment() | settings
         return closing(LambdaRuntime(BUILD / function, handler, environment))
 
     return start
@@ -66,3 +66,21 @@ def test_the_three_replay_steps_run(stack, world, built):
         scores = scorer.invoke({"run_id": "r"})["variants"]["multi_outcome_retrieval"]
 
     assert (scores["n_forecasts"], scores["n_failed"], scores["evidence"]) == (17, 0, "archived")
+
+
+def test_a_users_forecaster_is_built_in_and_runs(stack, world, built):
+    stack.put_secrets("keys", ANTHROPIC_API_KEY=models.KEY, TAVILY_API_KEY=web.KEY)
+    add_clean_pages(world.web, 3)
+    events = json.dumps(yes_no_events(2))
+    boto3.client("s3").put_object(Bucket=stack.bucket, Key="datasets/past.json", Body=events)
+    order = {"datasets": ["past"], "variants": ["news.toml"], "run_id": "r"}
+    with built("PlanFunction") as plan, built("WorkFunction") as work, built("ScorerFunction") as scorer:
+        assert plan.invoke({"order": order, "execution": "arn:execution:e"})["run_id"] == "r"
+        work.invoke({"run_id": "r", "batch": 0, "round": 0})
+        scores = scorer.invoke({"run_id": "r"})["variants"]["news.toml"]
+    with built("PredictFunction", FORESAY_VARIANT="news.toml") as function:
+        reply = json.loads(function.invoke(event("predict-agent-board"))["body"])
+
+    assert (scores["n_failed"], scores["brier"]["arena"]) == (0, pytest.approx(0.09))
+    assert (reply["status"], reply["prediction"]["Yes"]) == ("ok", 0.7)
+    assert (BUILD / "CoreLayer/python/humanize").is_dir()
