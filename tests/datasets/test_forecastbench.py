@@ -1,10 +1,11 @@
 import json
+from dataclasses import replace
 
 import pytest
 
 from foresay.datasets.reading import read_dataset
 from foresay.domain.errors import InputError
-from foresay.domain.question import Quote, Resolution
+from foresay.domain.question import Level, Quote, Resolution
 from foresay.domain.records import encode
 from tests.datasets.samples import question_set, read, resolution_set, utc
 
@@ -35,9 +36,32 @@ def test_a_series_has_its_dates_filled_in_and_a_level_that_is_no_price(folder):
     series = read_dataset(folder).cases[1]
     question = series.question
     assert (question.id, question.horizon) == ("2026-03-15:fred:RATE:2026-03-22", utc("2026-03-22"))
-    assert question.title == "Will the rate be higher on 2026-03-22 than on 2026-03-15?"
+    assert question.title == "Will the rate be higher on the resolution date than on 2026-03-15?"
     assert question.background == "Value on 2026-03-05: 0.45. The latest rate."
     assert series.supplied.quote is None
+    assert (question.series, question.level) == (("fred:RATE",), Level(0.45, utc("2026-03-05")))
+    assert question.due == utc("2026-03-15")
+
+
+def test_horizons_share_their_words_and_do_not_tell_which_have_resolved(folder):
+    near, far = (case.question for case in read(question_set()).cases[2:])
+    assert near.horizons == (near.horizon, far.horizon)
+    assert replace(far, id=near.id, horizon=near.horizon) == near == read_dataset(folder).cases[1].question
+
+
+@pytest.mark.parametrize(
+    ("source", "row_id", "url", "names"),
+    [
+        ("yfinance", "AA_BB-C", "N/A", ("yahoo:AA", "yahoo:BB-C")),
+        ("dbnomics", "BANK_FX_A_D.X", "https://db.nomics.world/BANK/FX_A/D.X", ("dbnomics:BANK/FX_A/D.X",)),
+        ("dbnomics", "met_T_c.1", "https://db.nomics.world/met_T_c.1", ("dbnomics:met/T/c.1",)),
+        ("acled", "abc", "N/A", ()),
+    ],
+)
+def test_a_question_names_its_series(source, row_id, url, names):
+    document = question_set()
+    document["questions"][2] |= {"source": source, "id": row_id, "url": url}
+    assert read(document).cases[-1].question.series == names
 
 
 def test_rows_that_give_no_case_are_counted(folder):
@@ -58,7 +82,8 @@ def test_a_question_set_alone_is_open_at_every_horizon():
 
 
 def test_a_level_frozen_after_the_due_date_stays_out_of_the_background():
-    assert read(question_set(due="2026-03-01")).cases[-1].question.background == ""
+    question = read(question_set(due="2026-03-01")).cases[-1].question
+    assert (question.background, question.level) == ("", None)
 
 
 def test_a_resolution_set_alone_says_what_is_missing():

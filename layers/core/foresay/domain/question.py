@@ -28,6 +28,14 @@ class MarketIds:
 
 
 @dataclass(frozen=True, slots=True)
+class Level:
+    """The value of a data series that a question states, and when it was recorded."""
+
+    value: float
+    at: datetime
+
+
+@dataclass(frozen=True, slots=True)
 class Question:
     """A question to forecast, with its outcome labels. Every field is safe to show to a model."""
 
@@ -48,6 +56,12 @@ class Question:
     market: MarketIds = MarketIds()
     horizons: tuple[datetime, ...] = ()
     """Every horizon that its set asks this question about, resolved or not. Empty if it has no set."""
+    due: datetime | None = None
+    """The start of the day on which its round's forecasts are due. None if it is in no round."""
+    series: tuple[str, ...] = ()
+    """The data series that it is about, as `ctx.series` names them: `("fred:DGS10",)`."""
+    level: Level | None = None
+    """The series' last value, if the question states one that was recorded by the due date."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -2,8 +2,10 @@
 
 A case is one question of one set at one resolution date. Its id is `DUE:SOURCE:ID:DATE` for a data series,
 and `DUE:SOURCE:ID` for a market, because the day that a market settled would hint at its result.
+All the cases of a question have the same words, and differ only in their id and their `horizon`.
 """
 
+import math
 import re
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, time
@@ -17,7 +19,7 @@ from foresay.datasets.formats.arena import ExternalRecord
 from foresay.datasets.syntax import read_probability
 from foresay.domain.errors import InputError
 from foresay.domain.event import Text, market_ids
-from foresay.domain.question import YES_NO, Case, Dataset, Question, Quote, Resolution, Supplied
+from foresay.domain.question import YES_NO, Case, Dataset, Level, Question, Quote, Resolution, Supplied
 from foresay.domain.shape import infer_shape
 from foresay.domain.times import TimeOrDay, as_utc
 
@@ -208,37 +210,65 @@ def _resolution(row: _Resolved) -> Resolution:
 
 
 def _case(asked: _Question, due: date, day: date | None, resolution: Resolution | None) -> Case:
-    def fill_missing(*texts: str | None) -> str:
+    def filled_in(*texts: str | None) -> str:
         text = "\n\n".join(text.strip() for text in texts if text).replace("{forecast_due_date}", str(due))
-        return text.replace("{resolution_date}", str(day) if day else "the resolution date")
+        return text.replace("{resolution_date}", "the resolution date")
 
     key = CaseKey(due, asked.source, asked.id, day)
     question = Question(
         id=key.case_id,
         event_id=key.event_id,
-        title=fill_missing(asked.question),
+        title=filled_in(asked.question),
         labels=YES_NO,
         shape=infer_shape("", YES_NO),
-        rules=fill_missing(asked.resolution_criteria, asked.market_info_resolution_criteria),
-        background=fill_missing(_level(asked, due) if day else None, asked.background),
+        rules=filled_in(asked.resolution_criteria, asked.market_info_resolution_criteria),
+        background=filled_in(_level_sentence(asked, due), asked.background),
         category=asked.source,
         source=asked.source,
         horizon=midnight(day) if day else asked.market_info_close_datetime,
         market=market_ids(asked.id if asked.source == "kalshi" else None, asked.url or ""),
+        horizons=tuple(map(midnight, sorted(set(asked.resolution_dates or ())))),
+        due=midnight(due),
+        series=_series_names(asked) if day else (),
+        level=_level(asked, due),
     )
     return Case(question, Supplied(None if day else _quote(asked)), midnight(due), resolution)
 
 
-def _level(asked: _Question, due: date) -> str | None:
-    """Describe a data series' last known value, if it was recorded by the due date.
+def _series_names(asked: _Question) -> tuple[str, ...]:
+    """Name the public series behind a question. ACLED, Wikipedia, shops and flights have none."""
+    if asked.source == "fred":
+        return (f"fred:{asked.id}",)
+    if asked.source == "yfinance":
+        # A pair of stocks has an id such as EXE_WY.
+        return tuple(f"yahoo:{ticker}" for ticker in asked.id.split("_"))
+    if asked.source == "dbnomics":
+        # The link has PROVIDER/DATASET/SERIES, except in early sets. The id has underscores for slashes.
+        path = (asked.url or "").partition("db.nomics.world/")[2]
+        return (f"dbnomics:{path if '/' in path else asked.id.replace('_', '/', 2)}",)
+    return ()
 
-    The date is checked here because this text joins the background, which the evidence gate does not check.
-    """
+
+def _level_time(asked: _Question, due: date) -> datetime | None:
+    """Return when a data series' stated value was recorded, if it has one from before the due date."""
     frozen = asked.freeze_datetime
-    if not asked.freeze_datetime_value or not frozen or frozen > midnight(due):
-        return None
+    is_stated = asked.resolution_dates and asked.freeze_datetime_value
+    return frozen if is_stated and frozen and frozen <= midnight(due) else None
+
+
+def _level(asked: _Question, due: date) -> Level | None:
+    at = _level_time(asked, due)
+    try:
+        value = float(asked.freeze_datetime_value or "")
+    except ValueError:
+        return None  # Some values are words, such as the name of a record.
+    return Level(value, at) if at and math.isfinite(value) else None
+
+
+def _level_sentence(asked: _Question, due: date) -> str | None:
+    at = _level_time(asked, due)
     explanation = asked.freeze_datetime_value_explanation or ""
-    return f"Value on {frozen.date()}: {asked.freeze_datetime_value}. {explanation}"
+    return f"Value on {at.date()}: {asked.freeze_datetime_value}. {explanation}" if at else None
 
 
 def _quote(asked: _Question) -> Quote | None:
