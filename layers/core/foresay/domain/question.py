@@ -99,6 +99,20 @@ class BaseRate:
 
 
 @dataclass(frozen=True, slots=True)
+class SeriesPrior:
+    """What a fixed rule for a kind of data series expects. It has not yet passed the gate."""
+
+    values: dict[str, float]
+    """The probabilities at this question's horizon, by outcome label."""
+    rule: str
+    """The rule's name in priors.toml."""
+    text: str
+    """Whole sentences that describe the rule and give its answer at every horizon of the question."""
+    at: datetime
+    """When the last thing that it rests on was known."""
+
+
+@dataclass(frozen=True, slots=True)
 class Supplied:
     """The prices, sources and base rate that came with a question. None of them has passed the gate."""
 
