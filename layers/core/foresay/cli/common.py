@@ -4,12 +4,14 @@ import json
 import re
 import sys
 from collections.abc import Iterable, Sequence
+from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from foresay.datasets.options import DEFAULT_OPTIONS, ReadOptions
+from foresay.domain.errors import InputError
 
 if TYPE_CHECKING:
     from foresay.wiring import App
@@ -19,8 +21,38 @@ OnStack = Annotated[str | None, typer.Option("--stack", help="Work on this deplo
 Encoding = Annotated[
     str | None, typer.Option(help="The encoding of the text files read, such as cp1250. [default: detected]")
 ]
+Columns = Annotated[
+    list[str] | None,
+    typer.Option("--column", metavar="OURS=THEIRS", help="Say which column is which, as in title=Frage."),
+]
+DayFirst = Annotated[bool, typer.Option("--day-first", help="Read 03/04/2026 in a table as 3 April.")]
+MonthFirst = Annotated[bool, typer.Option("--month-first", help="Read 03/04/2026 in a table as March 4.")]
 
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+
+
+def read_options(
+    encoding: str | None = None,
+    columns: Sequence[str] | None = None,
+    day_first: bool = False,
+    month_first: bool = False,
+    *,
+    print_warnings: bool = True,
+) -> ReadOptions:
+    """Build `ReadOptions` from `--encoding`, `--column`, `--day-first` and `--month-first`.
+
+    Each warning about a file is printed once. Without `print_warnings`, a dataset keeps them instead.
+    """
+    if day_first and month_first:
+        raise InputError("give either --day-first or --month-first", field="day_first")
+    named: dict[str, str] = {}
+    for typed in columns or ():
+        ours, equals, theirs = (part.strip() for part in typed.partition("="))
+        if not (ours and equals) or named.setdefault(ours, theirs) != theirs:
+            message = f"--column: {typed[:80]!r} should be OURS=THEIRS, such as title=Frage, once for each"
+            raise InputError(message, field="columns")
+    warn_once = cache(lambda line: warn([line])) if print_warnings else None
+    return ReadOptions(encoding, warn_once, named, day_first if day_first or month_first else None)
 
 
 def open_app(stack: str | None = None, options: ReadOptions = DEFAULT_OPTIONS) -> "App":
@@ -40,8 +72,6 @@ def has_no_subcommand(context: typer.Context) -> bool:
 
     The group's own options apply only then, so giving them before a subcommand is an error.
     """
-    from foresay.domain.errors import InputError
-
     if context.invoked_subcommand and any(context.params.values()):
         raise InputError(f"put --stack and --json after `{context.invoked_subcommand}`")
     return not context.invoked_subcommand
@@ -91,8 +121,6 @@ def check_writable(path: Path | None, field: str = "out", inputs: Iterable[str |
     Call it before anything is spent.
     """
     import os
-
-    from foresay.domain.errors import InputError
 
     if path is None:
         return

@@ -1,7 +1,7 @@
 """The choices that a user can make about how files are read."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
 
 from foresay.domain.errors import InputError
 
@@ -13,7 +13,11 @@ class ReadOptions:
     encoding: str | None = None
     """The encoding of text files, such as "cp1250"."""
     warn: Callable[[str], None] | None = None
-    """Receives each warning about a guessed encoding. Without it, a dataset keeps them in `warnings`."""
+    """Receives each warning about how a file was read. Without it, a dataset keeps them in `warnings`."""
+    columns: Mapping[str, str] = field(default_factory=dict)
+    """Maps our name for a column or JSON key to the file's own: `{"title": "Frage"}`."""
+    day_first: bool | None = None
+    """Whether 03/04/2026 is in April (True) or in March (False). With None, the rest of its column decides."""
 
     def __post_init__(self) -> None:
         try:
