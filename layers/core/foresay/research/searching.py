@@ -15,15 +15,12 @@ from foresay.research.trace_log import OpenStep
 from foresay.runtime.deadline import Deadline
 from foresay.runtime.meter import Meter
 from foresay.services.search.provider import DateWindow, Hit, SearchProvider, SearchRequest
+from foresay.services.search.table import PROVIDERS, provider_advice
 
 LIVE_TTL_S = 15 * 60
 WIDEST_COUNT = 20
-KEYS = {"brave": "BRAVE_SEARCH_API_KEY", "tavily": "TAVILY_API_KEY", "exa": "EXA_API_KEY"}
-KEYS |= {"serper": "SERPER_API_KEY"}
-PROVIDER_ADVICE = (
-    "set TAVILY_API_KEY, EXA_API_KEY or SERPER_API_KEY; or, if your Brave plan allows storing results, set"
-    " BRAVE_SEARCH_API_KEY and FORESAY_BRAVE_STORAGE=true"
-)
+KEYS = {name: row.key_variable for name, row in PROVIDERS.items()}
+PROVIDER_ADVICE = provider_advice()
 NO_PROVIDER_ADVICE = f"{PROVIDER_ADVICE}; or add search=none to the variant"
 
 
@@ -43,7 +40,8 @@ def choose_provider(
 
     One whose results may be stored comes first, and a replay can use no other.
     """
-    allowed = [p for p in providers.values() if setting in ("auto", p.name) and (p.storable or not replay)]
+    named = providers.values() if setting == "auto" else filter(None, [providers.get(setting)])
+    allowed = [provider for provider in named if provider.storable or not replay]
     return min(allowed, key=lambda provider: not provider.storable, default=None)
 
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 
 from foresay.runtime.deadline import Deadline
-from foresay.services.http import Http, checking_reply_form
+from foresay.services.http import Http, HttpResponse, checking_reply_form
 from foresay.services.search.provider import Hit, SearchRequest, key_error, to_hits
 
 _PERMANENT = (b"SUBSCRIPTION_TOKEN_INVALID", b"QUOTA_LIMITED")
@@ -18,6 +18,8 @@ class Brave:
     storable: bool = False
     """Brave's terms forbid storing or benchmarking with its results unless the plan grants it."""
     name: str = "brave"
+    plan_per_second: float | None = None
+    """The rate that this key's plan allows, once a reply has shown it."""
 
     def cost(self, search: SearchRequest) -> int:
         return 5_000
@@ -37,6 +39,7 @@ class Brave:
         reply = self.http.send(
             self.name, "GET", url, deadline, params=search.sent(parameters), headers=headers
         )
+        self.plan_per_second = _plan_rate(reply) or self.plan_per_second
         key_is_unusable = reply.status > 400 and any(code in reply.body for code in _PERMANENT)
         if reply.status in (401, 402, 403) or key_is_unusable:
             raise key_error(reply, "BRAVE_SEARCH_API_KEY")
@@ -46,3 +49,14 @@ class Brave:
                 (r["url"], r.get("title"), r.get("description"), r.get("page_age") or r.get("age"))
                 for r in results
             )
+
+
+def _plan_rate(reply: HttpResponse) -> float | None:
+    """Return the searches a second that a reply says are allowed.
+
+    A 429 that does not say is taken to mean one, which is the limit on Brave's old free keys.
+    """
+    per_second = reply.headers.get("x-ratelimit-limit", "").partition(",")[0].strip()
+    if per_second.isdecimal() and len(per_second) < 7:
+        return int(per_second)
+    return 1 if reply.status == 429 else None

@@ -52,6 +52,13 @@ class Hit:
     """The publication date, as the provider spelled it."""
 
 
+class SearchClient(Protocol):
+    """The code that speaks to one search service."""
+
+    def search(self, search: SearchRequest, deadline: Deadline) -> list[Hit]:
+        """Make one attempt at the search."""
+
+
 class SearchProvider(Protocol):
     """A web search service. `storable` says whether its terms let us keep its results."""
 
