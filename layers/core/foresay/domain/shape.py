@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 
 from foresay.domain import titles
+from foresay.domain.errors import InputError
 from foresay.domain.labels import Buckets, buckets_of, ladder_order
 from foresay.domain.text import normalize
 
@@ -25,6 +26,7 @@ class ShapeKind(StrEnum):
 class Basis(StrEnum):
     """What a shape was inferred from: the request's flag, the labels, the title's wording, or nothing."""
 
+    CALLER = "caller"
     FLAG = "flag"
     LABELS = "labels"
     WORDING = "wording"
@@ -57,11 +59,32 @@ _COMPLEMENTS = ({"yes", "no"}, {"true", "false"}, {"up", "down"}, {"over", "unde
 _MIN_FULL_COUNT = 4
 
 
-def infer_shape(title: str, labels: Sequence[str], exclusive: bool | None = None) -> Shape:
+STATABLE = (ShapeKind.ONE_WINS, ShapeKind.AT_MOST, ShapeKind.INDEPENDENT)
+"""The shapes that a caller or a forecaster can state. A ladder is known from its labels alone."""
+
+
+def read_shape(typed: str, field: str = "shape") -> ShapeKind:
+    """Read a shape as someone typed it, such as `one_wins`, `At most` or `ONE-WINS`."""
+    name = re.sub(r"[ -]", "_", normalize(str(typed)))
+    if name not in STATABLE:
+        raise InputError(f"{field}: {typed!r:.80} is not one of {', '.join(STATABLE)}", field=field)
+    return ShapeKind(name)
+
+
+def infer_shape(
+    title: str,
+    labels: Sequence[str],
+    mutually_exclusive: bool | None = None,
+    declared: ShapeKind | None = None,
+    exclusive: bool | None = None,
+) -> Shape:
     """Infer an event's shape from its title and outcome labels.
 
     `exclusive` is the request's `mutually_exclusive` flag, or None if it has none.
     """
+    if declared:
+        return Shape(declared, Basis.CALLER)
+    exclusive = exclusive or mutually_exclusive
     title, names = normalize(title), [normalize(label) for label in labels]
     if len(names) == 1:
         return Shape(ShapeKind.INDEPENDENT, Basis.LABELS)
