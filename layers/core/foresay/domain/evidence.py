@@ -25,16 +25,18 @@ def weakest(tiers: Iterable[Tier | None]) -> Tier | None:
 
 
 class EvidenceKind(StrEnum):
-    """What a piece of evidence holds: a text, market prices or a base rate."""
+    """What a piece of evidence holds: a text, market prices, a prior, or the observations of a series."""
 
     TEXT = "text"
     PRICE = "price"
     BASE_RATE = "base_rate"
+    SERIES_PRIOR = "series_prior"
+    SERIES = "series"
 
 
 @dataclass(frozen=True, slots=True)
 class Evidence:
-    """A text, price or base rate that passed the gate, with the record of where it came from."""
+    """A text, price, prior or series that passed the gate, with the record of where it came from."""
 
     kind: EvidenceKind
     tier: Tier
@@ -45,7 +47,7 @@ class Evidence:
     title: str = ""
     text: str = ""
     values: dict[str, float] = field(default_factory=dict)
-    """The prices or base rates, by outcome label."""
+    """The prices or priors by outcome label, or a series' observations by ISO date, oldest first."""
     published_at: datetime | None = None
     """The publication date that the source claims. It may have been edited since."""
     published_date_source: str | None = None

@@ -30,7 +30,7 @@ class Rendered:
 def render(item: Evidence) -> Rendered:
     """Return how a piece of evidence reads. The type checker fails if a kind has no case here."""
     match item.kind:
-        case EvidenceKind.TEXT:
+        case EvidenceKind.TEXT | EvidenceKind.SERIES:
             return Rendered(source="\n".join(filter(None, (item.title, item.text))))
         case EvidenceKind.PRICE:
             return Rendered(
@@ -42,6 +42,8 @@ def render(item: Evidence) -> Rendered:
                 {label: f"base rate {p:.4g}" for label, p in item.values.items()},
                 f"The base rates come from {item.text} that have resolved.",
             )
+        case EvidenceKind.SERIES_PRIOR:
+            return Rendered(under_outcomes=item.text)
         case _:
             assert_never(item.kind)
 
@@ -55,13 +57,17 @@ def today_line(today: datetime, *, role_play: bool) -> str:
 
 
 def question_block(question: Question) -> str:
-    """Format a question's title, category, rules, background and horizon, one to a line."""
+    """Format a question's title, category, rules, background and horizons, one to a line.
+
+    It names every horizon of a question that has several, so that all of them share one prompt.
+    """
+    horizons = question.horizons if len(question.horizons) > 1 else filter(None, [question.horizon])
     parts = {
         "Question": question.title,
         "Category": question.category,
         "Rules": clip(question.rules, _MAX_RULES_CHARS),
         "Background": clip(question.background, _MAX_BACKGROUND_CHARS),
-        "Scheduled to be decided": f"{question.horizon:%Y-%m-%d %H:%M} UTC" if question.horizon else "",
+        "Scheduled to be decided": ", ".join(f"{horizon:%Y-%m-%d %H:%M} UTC" for horizon in horizons),
     }
     return "\n".join(f"{name}: {text}" for name, text in parts.items() if text)
 

@@ -9,7 +9,7 @@ from datetime import datetime
 
 from foresay.domain.cutoff import Cutoff, Policy
 from foresay.domain.evidence import DropReason, Evidence, EvidenceKind, Rejection, Tier
-from foresay.domain.question import BaseRate, Quote, Source
+from foresay.domain.question import BaseRate, Quote, SeriesPrior, Source
 from foresay.domain.text import clip
 from foresay.research.dates import ClaimedDate, date_in_url, reports_the_future
 from foresay.research.extract import MAX_PASSAGE_CHARS, Page, passages_on
@@ -45,6 +45,12 @@ def admit_base_rate(rate: BaseRate, cutoff: Cutoff, now: datetime) -> Evidence |
     """Admit a base rate if all the results behind it were known by the cutoff."""
     basis = f"{rate.similar} similar questions"
     return _admit_values(EvidenceKind.BASE_RATE, rate.rates, rate.at, "history", basis, cutoff, now)
+
+
+def admit_series_prior(prior: SeriesPrior, cutoff: Cutoff, now: datetime) -> Evidence | Rejection:
+    """Admit a series prior if what it rests on was known by the cutoff."""
+    kind = EvidenceKind.SERIES_PRIOR
+    return _admit_values(kind, prior.values, prior.at, prior.rule, prior.text, cutoff, now)
 
 
 def admit_source(source: Source, cutoff: Cutoff, now: datetime) -> Evidence | Rejection:
