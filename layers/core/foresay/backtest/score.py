@@ -46,6 +46,15 @@ def score_run(run: RunManifest, runs: RunStore, now: datetime) -> Report:
     return report
 
 
+def current_report(run: RunManifest, runs: RunStore, now: datetime) -> Report:
+    """Score the forecasts that a run has so far, and store nothing."""
+    cases, state = runs.answers(run.run_id).cases, runs.state(run.run_id)
+    made = zip(run.entries, runs.forecasts(run), strict=True)
+    entrants = [entrant(run, entry, forecasts, cases) for entry, forecasts in made]
+    status = state.status if state else RunStatus.INCOMPLETE
+    return build_report(run.run_id, entrants, status=status, warnings=run.warnings, created_at=now)
+
+
 def entrant(
     run: RunManifest, entry: VariantPlan, forecasts: Sequence[Forecast], cases: Sequence[Case]
 ) -> Entrant:

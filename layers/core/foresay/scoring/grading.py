@@ -155,7 +155,7 @@ def _row(
         counts["late"] += 1
     prior = 1 / len(question.labels)
     probabilities = tuple([given.get(label, prior) for label in labels])
-    prices, age_s = _market_prices(case, forecast)
+    prices, age_s = market_prices(case, forecast)
     return Row(
         id=question.id,
         event_id=question.event_id,
@@ -179,7 +179,7 @@ def _stated_probabilities(forecast: Forecast, case: Case) -> Mapping[str, float]
     return with_other_side(given, labels) if is_two_way(case.question) else given
 
 
-def _market_prices(case: Case, forecast: Forecast | None) -> tuple[Mapping[str, float], float | None]:
+def market_prices(case: Case, forecast: Forecast | None) -> tuple[Mapping[str, float], float | None]:
     """Return the market prices that a forecast is compared with, and their age in seconds.
 
     The forecast's own prices come first. The dataset's quote is ignored if it is later than the forecast,
