@@ -50,7 +50,10 @@ def test_a_replay_hides_the_future_pays_the_bill_and_is_free_the_second_time(
 
     first = foresay("replay", past, "--variant", variant).ok
     prompts = world.models.prompts()
-    assert (only_scores(first)["brier"]["arena"], only_scores(first)["evidence"]) == (pytest.approx(0.09), "archived")
+    assert (only_scores(first)["brier"]["arena"], only_scores(first)["evidence"]) == (
+        pytest.approx(0.09),
+        "archived",
+    )
     assert all("CLEAN0" in prompt and "It is 2026-06-01" in prompt for prompt in prompts)
     assert not any("FUTUREFACT" in prompt for prompt in prompts)
     assert first["spent_usd"] * 1e6 >= world.models.bill > 0

@@ -5,17 +5,23 @@ import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from datetime import datetime, timedelta
 
 from foresay.domain.errors import ForesayError, StoreError
 from foresay.domain.forecast import Forecast, Status
+from foresay.domain.question import Question, Supplied
 from foresay.domain.records import digest
 from foresay.domain.times import Clock
+from foresay.domain.trace import Origin
 from foresay.storage.cache import from_row, to_fields
 from foresay.storage.protocols import Put, Store
 
 # Longer than a forecast and the calls around it can take.
 LEASE_S = 480
 _KEPT_S = 90 * 24 * 3600
+MAX_PAID_TRIES = 4
+# After this long, newer prices and news are worth more than the replies already bought.
+_INPUTS_FRESH_FOR = timedelta(hours=6)
 
 log = logging.getLogger(__name__)
 
@@ -24,6 +30,22 @@ class Busy(ForesayError):
     """Another worker holds the lease."""
 
     code = "busy"
+
+
+@dataclass(frozen=True, slots=True)
+class Inputs:
+    """What a forecast was asked, kept so that a repair can ask the same."""
+
+    question: Question
+    supplied: Supplied
+    origin: Origin
+    at: datetime
+    warnings: tuple[str, ...] = ()
+
+    @property
+    def scope(self) -> str:
+        """The name under which the journal keeps its research. Variants of the same hour share it."""
+        return f"{self.origin}/{self.question.id}/{self.at:%Y-%m-%dT%H}"
 
 
 @dataclass(frozen=True, slots=True)
@@ -36,11 +58,27 @@ class Checkpoint:
     forecast: Forecast | None = None
     finished_for: str | None = None
     """The agent that the forecast was submitted as, or the variant that made a shadow forecast."""
+    inputs: Inputs | None = None
+    tries: int = 0
+    paid_tries: int = 0
 
     @property
     def fell_back(self) -> bool:
         """Whether the stored forecast is a fallback."""
         return self.forecast is not None and self.forecast.status is Status.FALLBACK
+
+    def recent_inputs(self, now: datetime) -> Inputs | None:
+        """Return what the last try asked, unless that is too old to ask again."""
+        return self.inputs if self.inputs and now - self.inputs.at < _INPUTS_FRESH_FOR else None
+
+    def needs_repair(self, now: datetime) -> bool:
+        """Return whether a later pass should try to improve the stored forecast.
+
+        A degraded one is repaired only while that costs no more than the calls that it lacks.
+        """
+        if not (self.forecast and self.forecast.worth_retrying) or self.paid_tries >= MAX_PAID_TRIES:
+            return False
+        return self.fell_back or self.recent_inputs(now) is not None
 
 
 @dataclass

@@ -70,13 +70,15 @@ class ForecastService:
         request = self._with_base_rate(request, working)
         return self.harness.forecast(request, budget, working, always_answer=always_answer)
 
-    def save(self, trace: Trace, deadline: Deadline) -> Trace:
-        """Store the trace and add it to the live history. A failure is logged, not raised."""
+    def save(
+        self, trace: Trace, deadline: Deadline, *, scored: bool = True, in_place_of: Forecast | None = None
+    ) -> Trace:
+        """Store the trace and, if `scored`, add it to the live history. A failure is logged, not raised."""
 
         def write() -> None:
             TraceStore(self.store).save(trace)
-            if self.scored:
-                LiveHistory(self.store).add(trace)
+            if self.scored and scored:
+                LiveHistory(self.store).add(trace, in_place_of)
 
         # A store that hangs must not hold back an answer that is ready.
         storing = deadline.within(max(3.0, deadline.remaining * _LOOKUP_SHARE))

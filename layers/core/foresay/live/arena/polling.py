@@ -13,7 +13,7 @@ from foresay.domain.times import iso
 from foresay.domain.variant import Variant
 from foresay.live.arena.windows import SUBMITTING_S, WindowForecaster
 from foresay.live.job_report import WORKERS, Alarm, ItemState, JobItem, JobReport, status_detail
-from foresay.live.leases import Busy, Checkpoint, Lease, Leases
+from foresay.live.leases import MAX_PAID_TRIES, Busy, Checkpoint, Lease, Leases
 from foresay.runtime.deadline import Deadline
 from foresay.services.arena import AlreadySettled, Window
 from foresay.storage.ledger import Budget
@@ -37,7 +37,7 @@ class Poller:
     budget: Callable[[], Budget]
     configured_agent: str
     redo_fallbacks: bool = False
-    """Whether to forecast again the open windows that were answered with a fallback."""
+    """Whether to try again at fallbacks that have used up their paid tries."""
 
     def run(
         self, variant: Variant, *, dry_run: bool = False, limit: int | None = None, workers: int = WORKERS
@@ -71,17 +71,15 @@ class Poller:
         return self.configured_agent
 
     def due(self, agent: str | None, seen: Collection[str], report: JobReport) -> list[Window]:
-        """List the windows that still need a forecast and are not in `seen`, soonest deadline first.
+        """List the windows that need a forecast or a repair and are not in `seen`, soonest deadline first.
 
         The arena's list has no next page. Answered windows drop off it, so call again to get more.
         """
         arena, found = self.forecaster.arena, dict[str, Window]()
         listings: dict[str, Callable[[], list[Window]]] = {
-            "the open windows": lambda: arena.open_windows(agent, Deadline(CALL_S)),
+            "the open windows": lambda: self._rolling_windows(agent),
             "the weekly release": lambda: arena.weekly_windows(Deadline(CALL_S)),
         }
-        if self.redo_fallbacks:
-            listings["the answered windows"] = lambda: self._fallback_windows(skip=found)
         for what, listing in listings.items():
             try:
                 for window in listing():
@@ -95,9 +93,12 @@ class Poller:
                     report.warnings.append(f"this key may not read {what}")
                 elif all(item.name != what for item in report.items):
                     report.items.append(JobItem(what, ItemState.FAILED, str(error)))
-        fresh = (window for window in found.values() if window.name not in seen)
-        waiting = (w for w in fresh if not agent or self._finished_for(w) != agent)
-        return sorted(waiting, key=lambda window: window.closes_at)
+        checkpoints = {name: self._checkpoint(window) for name, window in found.items() if name not in seen}
+        waiting = [
+            found[name] for name, each in checkpoints.items() if not agent or self._is_due(each, agent)
+        ]
+        # Repairs come last, since those windows have an answer already.
+        return sorted(waiting, key=lambda w: (bool(checkpoints[w.name].finished_for), w.closes_at))
 
     def answer(
         self,
@@ -123,12 +124,14 @@ class Poller:
     def _answer(
         self, window: Window, lease: Lease, agent: str | None, variant: Variant, report: JobReport
     ) -> JobItem:
-        lease.checkpoint = self._reset_if_redoing(lease.checkpoint)
-        if lease.checkpoint.finished_for and agent in (None, lease.checkpoint.finished_for):
+        lease.checkpoint = self._allowing_redo(lease.checkpoint)
+        if not self._is_due(lease.checkpoint, agent):
             return JobItem(window.name, ItemState.SKIPPED, "it is already submitted")
         forecast = self.forecaster.forecast(window, lease, variant, self.budget())
         _report_problems(forecast, report)
         detail = status_detail(forecast)
+        if _is_submitted(lease.checkpoint, agent):
+            return JobItem(window.name, ItemState.SKIPPED, f"another try did no better than the {detail}")
         item = JobItem(window.name, ItemState.FORECAST, detail, forecast.trace_id, forecast.probabilities)
         if not agent:
             return item
@@ -153,18 +156,29 @@ class Poller:
             report.warnings.append(f"a receipt was not stored, though the arena still lists it: {error}")
 
     def _checkpoint(self, window: Window) -> Checkpoint:
-        return self.leases.peek(lease_name(window))
+        return self._allowing_redo(self.leases.peek(lease_name(window)))
 
-    def _fallback_windows(self, skip: Collection[str]) -> list[Window]:
-        windows = self.forecaster.arena.open_windows(None, Deadline(CALL_S))
-        return [each for each in windows if each.name not in skip and self._checkpoint(each).fell_back]
+    def _allowing_redo(self, checkpoint: Checkpoint) -> Checkpoint:
+        return (
+            replace(checkpoint, paid_tries=0) if self.redo_fallbacks and checkpoint.fell_back else checkpoint
+        )
 
-    def _finished_for(self, window: Window) -> str | None:
-        return self._reset_if_redoing(self._checkpoint(window)).finished_for
+    def _is_due(self, checkpoint: Checkpoint, agent: str | None) -> bool:
+        return not _is_submitted(checkpoint, agent) or checkpoint.needs_repair(self.leases.clock.now())
 
-    def _reset_if_redoing(self, checkpoint: Checkpoint) -> Checkpoint:
-        """Return an empty checkpoint in place of a fallback that is to be made again."""
-        return Checkpoint() if self.redo_fallbacks and checkpoint.fell_back else checkpoint
+    def _rolling_windows(self, agent: str | None) -> list[Window]:
+        """List the windows that the agent has not answered, and the answered ones that we may improve."""
+        arena = self.forecaster.arena
+        unanswered = arena.open_windows(agent, Deadline(CALL_S))
+        if not agent:
+            return unanswered
+        names = {window.name for window in unanswered}
+        others = (each for each in arena.open_windows(None, Deadline(CALL_S)) if each.name not in names)
+        return [*unanswered, *(each for each in others if self._checkpoint(each).forecast)]
+
+
+def _is_submitted(checkpoint: Checkpoint, agent: str | None) -> bool:
+    return checkpoint.finished_for is not None and agent in (None, checkpoint.finished_for)
 
 
 def _merge_listings(rolling: Window | None, weekly: Window) -> Window:
@@ -188,5 +202,6 @@ def _report_problems(forecast: Forecast, report: JobReport) -> None:
         )
     if forecast.status is Status.FALLBACK:
         report.warnings.append(
-            "once the cause is mended, `foresay arena run --redo-fallbacks` replaces the fallbacks"
+            f"later passes replace the fallbacks. After {MAX_PAID_TRIES} paid tries at a window, only"
+            " `foresay arena run --redo-fallbacks` does"
         )

@@ -1,4 +1,4 @@
-"""Forecasts one arena window, and makes sure that the forecast is paid for only once."""
+"""Forecasts one arena window, and keeps the forecast so that it is paid for only once."""
 
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -7,13 +7,14 @@ from datetime import datetime
 from foresay.backtest.work import FORECAST_TIMEOUT_S
 from foresay.domain.errors import ServiceError, StoreError
 from foresay.domain.event import market_ids, read_event
-from foresay.domain.forecast import Forecast, Status
+from foresay.domain.forecast import Forecast, Reason, Status
 from foresay.domain.matching import by_label
 from foresay.domain.question import Question, Quote, Supplied
-from foresay.domain.trace import Origin
+from foresay.domain.trace import Origin, Trace
 from foresay.domain.variant import Variant
 from foresay.forecasting.request import ForecastRequest
-from foresay.live.leases import Checkpoint, Lease
+from foresay.live.leases import Checkpoint, Inputs, Lease
+from foresay.live.repairs import Tries
 from foresay.live.service import ForecastService
 from foresay.runtime.deadline import Deadline
 from foresay.services.arena import SERVICE, Arena, ArenaEvent, Window
@@ -55,27 +56,29 @@ class WindowForecaster:
         return (window.closes_at - self.arena.clock.now()).total_seconds()
 
     def forecast(self, window: Window, lease: Lease, variant: Variant, budget: Budget) -> Forecast:
-        """Return the forecast stored with the lease, or make a new one and store it there."""
-        checkpoint = lease.checkpoint
-        if checkpoint.forecast and _can_reuse(checkpoint.forecast, variant):
-            return checkpoint.forecast
-        request = self._request_for(window, variant)
-        if checkpoint.asking:
-            baseline = self.service.names.variant("baseline")
-            request = replace(request, variant=baseline, warnings=(*request.warnings, _LOST_WARNING))
-        elif variant.paid:
-            lease.save(Checkpoint(asking=True))
-        left = self.seconds_left(window)
-        deadline = Deadline(min(FORECAST_TIMEOUT_S, max(left - SUBMITTING_S, left * 0.7)))
-        forecast = self.service.run_and_save(request, budget, deadline).forecast
-        lease.checkpoint = Checkpoint(checkpoint.asking, forecast)
+        """Return the best forecast of a window, first making or repairing it if need be."""
+        if _is_outdated(lease.checkpoint, variant):
+            lease.checkpoint = Checkpoint()
+        kept = lease.checkpoint.forecast
+        was_lost = lease.checkpoint.asking and not kept
+        tries = Tries(self.service, lease, self.service.names.variant("baseline") if was_lost else variant)
+        if kept and not tries.wanted():
+            return kept
+
+        def in_time(request: ForecastRequest) -> Trace:
+            left = self.seconds_left(window)
+            deadline = Deadline(min(FORECAST_TIMEOUT_S, max(left - SUBMITTING_S, left * 0.7)))
+            return self.service.run(request, budget, deadline)
+
+        trace = tries.run(lambda: self._inputs(window), in_time)
+        forecast = tries.keep_better(_marked_as_lost(trace) if was_lost else trace)
         # Stored before it is submitted, in case of a crash. If that fails, the window is still answered.
         with suppress(StoreError):
             lease.save(lease.checkpoint)
         return forecast
 
-    def _request_for(self, window: Window, variant: Variant) -> ForecastRequest:
-        """Build the request, adding the rules and sources that the list of windows leaves out."""
+    def _inputs(self, window: Window) -> Inputs:
+        """Gather what to ask, adding the rules and sources that the list of windows leaves out."""
         event, priced_at, warnings = window.event, window.seen_at, []
         try:
             full = self.arena.event(event.slug, Deadline(min(_RULES_S, self.seconds_left(window) / 5)))
@@ -94,13 +97,19 @@ class WindowForecaster:
         question = replace(question, source=SERVICE, horizon=event.close_at)
         # With no crowd, the price may still be looked up by its ticker.
         supplied = supplied if event.crowd else replace(supplied, quote=None)
-        return ForecastRequest(question, supplied, variant, Origin.ARENA, warnings=tuple(warnings))
+        return Inputs(question, supplied, Origin.ARENA, self.arena.clock.now(), tuple(warnings))
 
 
-def _can_reuse(stored: Forecast, variant: Variant) -> bool:
-    """Return whether a stored forecast can be submitted as it is.
+def _is_outdated(checkpoint: Checkpoint, variant: Variant) -> bool:
+    """Return whether a forecast that was free, and is not yet submitted, was made by another variant."""
+    kept = checkpoint.forecast
+    if not kept or kept.cost_micros or checkpoint.finished_for or checkpoint.fell_back:
+        return False
+    return kept.variant_hash != variant.hash()
 
-    A paid one always can. A free one is made again if it was a fallback or the variant has changed.
-    """
-    is_current = stored.status is not Status.FALLBACK and stored.variant_hash == variant.hash()
-    return stored.cost_micros > 0 or is_current
+
+def _marked_as_lost(trace: Trace) -> Trace:
+    """Mark the baseline's answer as a fallback, so that a later pass replaces it."""
+    reasons = (Reason.INTERNAL_ERROR,)
+    forecast = replace(trace.forecast, status=Status.FALLBACK, reasons=reasons, cause=_LOST_WARNING)
+    return replace(trace, forecast=forecast, warnings=(*trace.warnings, _LOST_WARNING))

@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from itertools import groupby
 
 from foresay.domain.errors import InputError
+from foresay.domain.forecast import Forecast
 from foresay.domain.question import Resolution
 from foresay.domain.records import digest
 from foresay.domain.trace import Trace
@@ -39,15 +40,17 @@ class LiveHistory:
         self._store = store
         self._table = store.table
 
-    def add(self, trace: Trace) -> None:
+    def add(self, trace: Trace, in_place_of: Forecast | None = None) -> None:
         """Record a live forecast and list its question as open. One made with a cutoff is ignored."""
         if not trace.cutoff.live:
             return
         entry = live_forecast_of(trace)
         fields = to_fields(self._store, entry, _LARGE)
+        replaced = [Delete(_FORECASTS, _forecast_key(entry.key, in_place_of))] if in_place_of else []
         self._table.write(
-            Put(_FORECASTS, f"{entry.key}/{entry.as_of:%Y%m%dT%H%M%S%f}/{trace.trace_id}", fields),
+            Put(_FORECASTS, _forecast_key(entry.key, entry.forecast), fields),
             Put(_OPEN, f"{_position(entry)}/{digest(entry.forecast.variant)[:12]}", fields),
+            *replaced,
         )
 
     def open_events(self, limit: int = 50, after: str | None = None) -> OpenPage:
@@ -122,6 +125,10 @@ class LiveHistory:
     def _close(self, position: str) -> None:
         for row in self._table.rows(_OPEN, prefix=f"{position}/"):
             self._table.write(Delete(_OPEN, row.key))
+
+
+def _forecast_key(question_key: str, forecast: Forecast) -> str:
+    return f"{question_key}/{forecast.as_of:%Y%m%dT%H%M%S%f}/{forecast.trace_id}"
 
 
 def _position(each: LiveForecast | OpenQuestion) -> str:

@@ -2,17 +2,18 @@
 
 import re
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from foresay.backtest.work import FORECAST_TIMEOUT_S
 from foresay.domain.errors import CapSpent, FatalError, InputError
+from foresay.domain.forecast import Status
 from foresay.domain.question import Supplied
 from foresay.domain.times import iso
 from foresay.domain.trace import Origin
 from foresay.domain.variant import Variant
-from foresay.forecasting.request import ForecastRequest
 from foresay.live.job_report import WORKERS, Alarm, ItemState, JobItem, JobReport, status_detail
-from foresay.live.leases import Busy, Checkpoint, Leases
+from foresay.live.leases import Busy, Checkpoint, Inputs, Leases
+from foresay.live.repairs import Tries
 from foresay.live.service import ForecastService
 from foresay.live.shadow.questions import ShadowQuestion, ShadowQuestions
 from foresay.runtime.deadline import Deadline
@@ -20,7 +21,6 @@ from foresay.storage.ledger import Budget
 
 # A comma followed by `setting=` separates one variant's settings, not two variants.
 _BETWEEN_VARIANTS = re.compile(r";|,(?!\s*\w+\s*=)")
-_STORING_S = 30
 
 
 @dataclass(frozen=True, slots=True)
@@ -53,7 +53,7 @@ class ShadowForecaster:
     budget: Callable[[], Budget]
 
     def due(self, variants: Sequence[Variant], ids: Sequence[str] = ()) -> list[ShadowTask]:
-        """List the forecasts that are still to be made, soonest question first.
+        """List the forecasts that are still to be made or repaired, soonest question first.
 
         With `ids`, list those questions, whether or not they have started or been forecast.
         """
@@ -62,12 +62,13 @@ class ShadowForecaster:
         chosen = [self._question(question_id) for question_id in dict.fromkeys(ids)] or list(upcoming)
         named = {variant.name: variant for variant in variants}
         tasks = [ShadowTask(shadow, variant) for shadow in chosen for variant in named.values()]
-        return [task for task in tasks if ids or not self.leases.peek(f"shadow/{task.name}").finished_for]
+        return [task for task in tasks if ids or self._is_due(self.leases.peek(f"shadow/{task.name}"))]
 
     def forecast(self, tasks: Sequence[ShadowTask], report: JobReport, workers: int = WORKERS) -> None:
         """Make each forecast and add the outcome to the report.
 
-        A spent cap or a rejected key stops that variant. No fallback is stored, since nobody is waiting.
+        A spent cap, a rejected key or an outage stops that variant. Any other fallback counts as a failure,
+        and later passes try to replace it until the question starts.
         """
         stopped: dict[str, FatalError] = {}
 
@@ -93,20 +94,28 @@ class ShadowForecaster:
         shadow, clock = task.fixture, self.leases.clock
         late = JobItem(task.name, ItemState.LATE, f"refused: it started at {iso(shadow.starts_at)}")
         with self.leases.hold(f"shadow/{task.name}") as lease:
-            if lease.checkpoint.finished_for:
+            if not self._is_due(lease.checkpoint):
                 return JobItem(task.name, ItemState.SKIPPED, "it is already forecast")
             left = (shadow.starts_at - clock.now()).total_seconds()
             if left <= 0:
                 return late
-            request = ForecastRequest(shadow.question, Supplied(), task.variant, Origin.SHADOW)
-            deadline = Deadline(min(FORECAST_TIMEOUT_S, left))
-            trace = self.service.run(request, self.budget(), deadline, always_answer=False)
+            tries, deadline = (
+                Tries(self.service, lease, task.variant),
+                Deadline(min(FORECAST_TIMEOUT_S, left)),
+            )
+            trace = tries.run(
+                lambda: Inputs(shadow.question, Supplied(), Origin.SHADOW, clock.now()),
+                lambda request: self.service.run(request, self.budget(), deadline, always_answer=False),
+            )
             if clock.now() >= shadow.starts_at:
                 return late
-            forecast = self.service.save(trace, Deadline(_STORING_S)).forecast
-            lease.checkpoint = Checkpoint(finished_for=task.variant.name)
-        detail = status_detail(forecast)
-        return JobItem(task.name, ItemState.FORECAST, detail, forecast.trace_id, forecast.probabilities)
+            forecast = tries.keep_better(trace)
+            lease.checkpoint = replace(lease.checkpoint, finished_for=task.variant.name)
+        state = ItemState.FAILED if forecast.status is Status.FALLBACK else ItemState.FORECAST
+        return JobItem(task.name, state, status_detail(forecast), forecast.trace_id, forecast.probabilities)
+
+    def _is_due(self, checkpoint: Checkpoint) -> bool:
+        return not checkpoint.finished_for or checkpoint.needs_repair(self.leases.clock.now())
 
     def _question(self, question_id: str) -> ShadowQuestion:
         could_be_id = question_id.isascii() and 0 < len(question_id) < 200
