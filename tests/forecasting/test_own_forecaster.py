@@ -75,7 +75,8 @@ def test_the_trace_shows_each_step_and_their_costs_add_up(forecast, keys, world,
 
 def test_it_sees_its_options_the_price_and_the_prior(forecast):
     variant = written(
-        'return {"Otters": ctx.price["Otters"] + ctx.variant.options["lift"], "Kites": ctx.prior["Kites"] - 0.1}',
+        'lift = ctx.variant.options["lift"]\n'
+        'return {"Otters": ctx.price["Otters"] + lift, "Kites": ctx.prior["Kites"] - lift}',
         "options.lift=0.1",
     )
     made = forecast(MATCH | {"crowd": {"Otters": 0.6, "Kites": 0.4}}, variant).forecast

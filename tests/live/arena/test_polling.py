@@ -6,7 +6,7 @@ import arena
 import pytest
 
 from foresay.live.arena import polling, windows
-from foresay.live.leases import LEASE_S, Checkpoint
+from foresay.live.leases import LEASE_S, MAX_PAID_TRIES, Checkpoint
 from foresay.runtime.deadline import Deadline
 from foresay.runtime.threads import gather, spawn
 from tests.fakes import arena as fake
@@ -152,7 +152,8 @@ def test_a_forecast_lost_in_a_crash_is_answered_by_the_baseline_once_its_lease_e
     [item] = foresay(*PAID).ok["items"]
 
     assert (item["probabilities"], world.models.asked) == ({"Yes": 0.7, "No": 0.3}, [])
-    assert "cut short" in make_app().traces.get(item["trace_id"]).warnings[0]
+    assert "cut short" in make_app().traces.get(item["trace_id"]).warnings[-1]
+    assert foresay(*PAID).ok["items"][0]["detail"] == ""
 
 
 def test_out_of_budget_the_fallback_is_submitted(world, foresay, configure):
@@ -264,20 +265,48 @@ def test_ctrl_c_finishes_what_is_in_flight_and_the_next_pass_submits_it(world, f
     assert len(world.models.asked) == 3
 
 
-def test_fallbacks_are_replaced_only_when_the_operator_asks(world, foresay, configure):
+def test_a_fallback_is_insurance_that_a_later_pass_replaces(world, foresay, configure, make_app):
     world.arena.add("good")
     assert foresay(*PAID).ok
     world.arena.add("rolling")
     world.arena.add("weekly", weekly=True)
     configure(FORESAY_SCHEDULED_USD=0)
-    assert "--redo-fallbacks" in foresay(*PAID).err
+    assert "later passes replace" in foresay(*PAID).err
+    for _ in range(MAX_PAID_TRIES):
+        assert foresay(*PAID).ok["counts"] == {"skipped": 2}
     configure(FORESAY_SCHEDULED_USD=5)
 
+    assert foresay(*PAID).ok["counts"] == {"submitted": 2}
     assert foresay(*PAID).ok["counts"] == {}
-    assert foresay(*PAID, "--redo-fallbacks").ok["counts"] == {"submitted": 2}
-    assert foresay(*PAID, "--redo-fallbacks").ok["counts"] == {}
     assert sorted(world.arena.answered) == ["good", "rolling", "rolling", "weekly", "weekly"]
     assert len(world.models.asked) == 3
+    assert [entry.forecast.status for entry in make_app().live_history.entries()] == ["ok"] * 3
+
+
+def test_paid_tries_at_a_window_are_bounded_until_the_operator_asks(world, foresay):
+    world.arena.add("a")
+    world.models.answer = lambda asked: "No idea."
+    for _ in range(MAX_PAID_TRIES + 2):
+        foresay(*PAID)
+    assert (len(world.models.asked), world.arena.answered) == (MAX_PAID_TRIES, ["a"])
+
+    world.models.answer = by_the_schema
+    assert foresay(*PAID, "--redo-fallbacks").ok["counts"] == {"submitted": 1}
+
+
+def test_a_repair_buys_only_the_missing_trial_and_never_makes_things_worse(world, foresay):
+    world.arena.add("a", crowd={"Yes": 0.7, "No": 0.3})
+    three = (*ONCE, "--variant", "opus_47:trials=3")
+    calls = itertools.count()
+    world.models.answer = lambda asked: by_the_schema(asked) if next(calls) < 2 else "No idea."
+    assert foresay(*three).ok["items"][0]["detail"] == "degraded: fewer_trials"
+    assert (
+        foresay(*three).ok["counts"] == foresay(*ONCE, "--variant", "baseline").ok["counts"] == {"skipped": 1}
+    )
+
+    world.models.answer = by_the_schema
+    assert foresay(*three).ok["items"][0]["detail"] == ""
+    assert (len(world.models.asked), world.arena.answered) == (3 + 1 + 1, ["a", "a"])
 
 
 def test_a_key_that_may_not_submit_ends_the_pass(world, foresay):

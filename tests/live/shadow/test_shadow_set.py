@@ -125,6 +125,19 @@ def test_a_spent_cap_stops_only_the_paid_variant_and_records_no_fallback(world, 
     assert shadow("forecast", "--limit", 1).ok["counts"] == {"forecast": 1}
 
 
+def test_a_fallback_fails_the_pass_and_is_replaced_before_the_start(world, keys, shadow, make_app):
+    keys("anthropic")
+    shadow("generate", "--source", "coinbase")
+    healthy, world.models.answer = world.models.answer, lambda asked: "No idea."
+    ran = shadow("forecast", "--variant", "opus_47")
+    assert (ran.code, ran.json["counts"]) == (1, {"failed": 2})
+
+    world.models.answer = healthy
+    assert shadow("forecast", "--variant", "opus_47").ok["counts"] == {"forecast": 2}
+    assert shadow("forecast", "--variant", "opus_47").ok["counts"] == {}
+    assert [entry.forecast.status for entry in make_app().live_history.entries()] == ["ok"] * 2
+
+
 def test_games_in_doubt_stay_open_or_become_void(world, shadow, clock):
     changes = {
         "postponed": ({"status": "STATUS_POSTPONED"}, "void"),

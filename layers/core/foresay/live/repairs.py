@@ -46,7 +46,7 @@ class Tries:
         if self.variant.paid:
             # Counted before the call, in case this process dies.
             self.lease.save(replace(started, paid_tries=before.paid_tries + 1))
-        scope = JournalScope(inputs.scope, started.tries) if self.variant.paid else None
+        scope = JournalScope(inputs.scope, started.tries, fresh=True) if self.variant.paid else None
         request = ForecastRequest(inputs.question, inputs.supplied, self.variant, inputs.origin)
         try:
             trace = forecast(replace(request, warnings=inputs.warnings, journal_scope=scope))
