@@ -138,7 +138,7 @@ def _on_stack(here: "App", there: "App", config: "ReplayConfig", stack: str) -> 
     from foresay.backtest.plan import over_cap_warning
     from foresay.backtest.runners.stack import StackRunner
     from foresay.backtest.score import stored_report
-    from foresay.cli.stacks import upload_config
+    from foresay.api.stacks import upload_config
 
     runner, sent = there.runner, upload_config(config, here, there)
     assert isinstance(runner, StackRunner)

@@ -1,0 +1,112 @@
+"""Read a deployed stack's settings, and upload local datasets and variants to it."""
+
+from dataclasses import replace
+from typing import Any
+
+from botocore.exceptions import ClientError
+
+from foresay.backtest.config import ReplayConfig
+from foresay.datasets.catalog import dataset_digest, is_name
+from foresay.domain.errors import InputError
+from foresay.domain.question import Dataset
+from foresay.domain.variant import Variant
+from foresay.storage.aws import aws_client, aws_errors
+from foresay.storage.toml_files import USER_TABLES
+from foresay.wiring import App
+
+_OUTPUTS = {"Bucket": "foresay_bucket", "Table": "foresay_table", "StateMachine": "foresay_state_machine"}
+_PARAMETERS = {
+    "DailyUsd": "foresay_daily_usd",
+    "ScheduledUsd": "foresay_scheduled_usd",
+    "MonthlyUsd": "foresay_monthly_usd",
+    "BraveStorage": "foresay_brave_storage",
+    "Variant": "foresay_variant",
+    "ShadowVariants": "foresay_shadow_variants",
+    "ArenaAgent": "foresay_arena_agent",
+}
+_SECRET_FOLDERS = {
+    "FORESAY_CONSOLE_TOKEN": "console",
+    "FORESAY_PREDICT_TOKEN": "predict",
+    "ARENA_API_KEY": "arena",
+}
+
+
+def secret_path(stack: str, name: str) -> str:
+    """Return the SSM path of one of a stack's secrets.
+
+    Secrets are kept in folders, so that each function's role can read only those that it needs.
+    """
+    return f"/foresay/{stack}/{_SECRET_FOLDERS.get(name, 'keys')}/{name}"
+
+
+def stack_outputs(name: str) -> dict[str, str]:
+    """Return a stack's CloudFormation outputs, by name."""
+    return _outputs(_describe_stack(name))
+
+
+def stack_settings(name: str) -> dict[str, Any]:
+    """Return the settings for working on a stack: its store, spending caps, variants and arena name."""
+    stack = _describe_stack(name)
+    outputs = _outputs(stack)
+    if not _OUTPUTS.keys() <= outputs.keys():
+        raise InputError(f"stack: {name} is not a finished Foresay stack", field="stack")
+    given = outputs | {each["ParameterKey"]: each["ParameterValue"] for each in stack.get("Parameters", [])}
+    return {setting: given[key] or None for key, setting in (_OUTPUTS | _PARAMETERS).items() if key in given}
+
+
+def _outputs(stack: dict[str, Any]) -> dict[str, str]:
+    return {output["OutputKey"]: output["OutputValue"] for output in stack.get("Outputs", [])}
+
+
+def _describe_stack(name: str) -> dict[str, Any]:
+    client = aws_client("cloudformation")
+    with aws_errors(f"stack {name}"):
+        try:
+            return dict(client.describe_stacks(StackName=name)["Stacks"][0])
+        except ClientError as error:
+            if error.response["Error"]["Code"] != "ValidationError":
+                raise
+            raise InputError(
+                f"stack: there is no stack {name!r} in {client.meta.region_name}; `make deploy` creates one",
+                field="stack",
+            ) from None
+
+
+def upload_config(config: ReplayConfig, local: App, remote: App) -> ReplayConfig:
+    """Upload a replay's local datasets and variants, and return a config that names the copies."""
+    variants = [upload_variant(local.names.variant(typed), local, remote) for typed in config.variants]
+    return config.model_copy(
+        update={
+            "datasets": tuple(_upload_dataset(name, local, remote) for name in config.datasets),
+            "variants": tuple(variant.model_dump(mode="json", exclude_defaults=True) for variant in variants),
+        }
+    )
+
+
+def upload_variant(variant: Variant, local: App, remote: App) -> Variant:
+    """Upload the user's tables and a variant's history, and return a variant that names the copies."""
+    for table in USER_TABLES:
+        content = local.store.blobs.get(table)
+        if content:
+            remote.store.blobs.put(table, content)
+    history = tuple(_upload_dataset(name, local, remote) for name in variant.history)
+    return variant.model_copy(update={"history": history})
+
+
+def _upload_dataset(reference: str, local: App, remote: App) -> str:
+    """Upload a dataset and return its name on the stack.
+
+    Nothing is uploaded for `live`, or for a name that only the stack knows.
+    """
+    dataset: Dataset | None = None
+    try:
+        dataset = None if reference == "live" else local.names.dataset(reference)
+    except InputError:
+        if not is_name(reference) or reference not in remote.catalog.names():
+            raise
+    if dataset is None:
+        return reference
+    slug = "".join(c if c.isascii() and c.isalnum() else "-" for c in dataset.name)
+    stem = slug.strip("-")[:50] or "dataset"
+    name = f"{stem}-{dataset_digest(dataset)[:8]}"
+    return remote.catalog.save(name, replace(dataset, name=name)).name
