@@ -24,7 +24,9 @@ from tests.fakes.world import World
 pytest_plugins = ["tests.aws.fixtures"]
 
 SHARED = Path(__file__).parents[2] / "shared" / "data"
-_SETTING = re.compile(r"FORESAY_|AWS_|ARENA_|.*_API_KEY|.*_BASE_URL|(HTTPS?|ALL)_PROXY", re.IGNORECASE)
+_SETTING = re.compile(
+    r"FORESAY_|AWS_|ARENA_|ANTHROPIC_|.*_API_KEY|.*_BASE_URL|(HTTPS?|ALL)_PROXY", re.IGNORECASE
+)
 
 settings.register_profile("seeded", derandomize=True, deadline=None, suppress_health_check=list(HealthCheck))
 settings.load_profile("seeded")

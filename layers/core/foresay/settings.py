@@ -1,13 +1,16 @@
 """Read and validate the settings. Each is an environment variable of the same name in capitals."""
 
+import os
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
-from pydantic import AfterValidator, Field, SecretStr, ValidationError
+from dotenv import dotenv_values
+from pydantic import AfterValidator, Field, PrivateAttr, SecretStr, ValidationError, create_model
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from foresay.domain.errors import InputError
 from foresay.domain.event import as_input_error
+from foresay.services.search.table import PROVIDERS
 from foresay.services.web.wayback import INDEX_PER_MINUTE, PAGES_PER_MINUTE
 
 _MIN_REDACTED_CHARS = 8
@@ -25,7 +28,19 @@ Url = Annotated[str, Field(pattern=r"^https?://\S+$")] | None
 Dollars = Annotated[float, Field(ge=0, le=1_000_000)]
 
 
-class Settings(BaseSettings):
+if TYPE_CHECKING:
+    _SearchSettings = BaseSettings
+else:
+    # Made from the table of providers, so that a new provider needs no line here.
+    _SearchSettings = create_model(
+        "_SearchSettings",
+        __base__=BaseSettings,
+        **{row.key_variable.lower(): (Secret, None) for row in PROVIDERS.values()},
+        **{row.storage_variable.lower(): (bool, False) for row in PROVIDERS.values() if row.storage_variable},
+    )
+
+
+class Settings(_SearchSettings):
     """The keys, addresses, spending caps and defaults that come from the environment."""
 
     model_config = SettingsConfigDict(
@@ -35,15 +50,14 @@ class Settings(BaseSettings):
     anthropic_api_key: Secret = None
     openai_api_key: Secret = None
     openrouter_api_key: Secret = None
-    brave_search_api_key: Secret = None
-    tavily_api_key: Secret = None
-    exa_api_key: Secret = None
-    serper_api_key: Secret = None
+    aws_bearer_token_bedrock: Secret = None
     arena_api_key: Secret = None
     foresay_console_token: Secret = None
     foresay_predict_token: Secret = None
 
+    anthropic_workspace_id: str | None = Field(None, pattern=r"^[\w-]{1,200}$")
     anthropic_base_url: Url = None
+    anthropic_bedrock_base_url: Url = None
     openai_base_url: Url = None
     arena_api_url: Url = None
     foresay_services_url: Url = None
@@ -53,7 +67,7 @@ class Settings(BaseSettings):
     foresay_variant: str | None = None
     foresay_shadow_variants: str | None = None
     foresay_arena_agent: str = Field("foresay", pattern=r"^[a-z0-9][a-z0-9-]{0,119}$")
-    foresay_brave_storage: bool = False
+    foresay_bedrock: bool = False
     foresay_deadline_s: float = Field(23, gt=0, le=890)
     foresay_daily_usd: Dollars = 5
     foresay_scheduled_usd: Dollars = 5
@@ -68,6 +82,23 @@ class Settings(BaseSettings):
     foresay_predict_function: str | None = None
     foresay_commit: str | None = None
 
+    _given: dict[str, Any] = PrivateAttr(default_factory=dict)
+    _in_file: dict[str, str | None] = PrivateAttr(default_factory=dict)
+
+    def variable(self, name: str) -> str | None:
+        """Return any variable as text, or None if it is not set. It may be one that only a user's table names."""
+        if name.lower() in type(self).model_fields:
+            value = getattr(self, name.lower())
+        else:
+            value = self._given.get(name.lower()) or os.environ.get(name) or self._in_file.get(name)
+        if isinstance(value, SecretStr):
+            return value.get_secret_value()
+        return ("true" if value is True else str(value or "").strip()) or None
+
+    def variable_names(self) -> set[str]:
+        """Return the names of the variables that are set in the environment or the `.env` file."""
+        return {*os.environ, *self._in_file}
+
     def secret(self, name: str) -> str | None:
         """Return the value of a secret such as `ANTHROPIC_API_KEY`, or None if it is not set."""
         value: SecretStr | None = getattr(self, name.lower())
@@ -79,7 +110,7 @@ class Settings(BaseSettings):
         return tuple(value for value in values if len(value) >= _MIN_REDACTED_CHARS)
 
 
-SECRET_NAMES = tuple(name.upper() for name in Settings.model_fields if name.endswith(("_key", "_token")))
+SECRET_NAMES = tuple(name.upper() for name in Settings.model_fields if {"key", "token"} & {*name.split("_")})
 
 
 def read_settings(env_file: Path | None = None, **given: Any) -> Settings:
@@ -88,7 +119,10 @@ def read_settings(env_file: Path | None = None, **given: Any) -> Settings:
     An invalid value raises an `InputError` that names its variable.
     """
     try:
-        return Settings(_env_file=env_file, **given)
+        settings = Settings(_env_file=env_file, **given)
+        settings._given = given
+        settings._in_file = dotenv_values(env_file, encoding="utf-8-sig") if env_file else {}
+        return settings
     except ValidationError as error:
         name, _, problem = str(as_input_error(error)).partition(": ")
         raise InputError(f"{name.upper()}: {problem}", field=name.upper()) from None

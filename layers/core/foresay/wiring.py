@@ -28,11 +28,7 @@ from foresay.runtime.deadline import Deadline
 from foresay.services.http import Http
 from foresay.services.markets.kalshi import CANDLES_PER_MINUTE, Kalshi
 from foresay.services.markets.polymarket import Polymarket
-from foresay.services.search.brave import Brave
-from foresay.services.search.exa import Exa
-from foresay.services.search.provider import SearchProvider
-from foresay.services.search.serper import Serper
-from foresay.services.search.tavily import Tavily
+from foresay.services.search.table import SearchProviders
 from foresay.services.web.pages import Pages
 from foresay.services.web.wayback import Archive
 from foresay.settings import Settings
@@ -185,23 +181,13 @@ class App:
             limit("wayback", "pages", settings.foresay_archive_pages_per_minute),
         )
         dashboards = Dashboards(lambda: user_table(self.store.blobs, "dashboards.toml"))
-        researcher = Researcher(self._providers(), PageReader(archive, Pages(http)), dashboards)
+        providers = SearchProviders(http, settings.secret, lambda name: bool(settings.variable(name)), limit)
+        researcher = Researcher(providers, PageReader(archive, Pages(http)), dashboards)
         prices = Prices(
             Kalshi(http, clock, limit("kalshi", "candles", CANDLES_PER_MINUTE)), Polymarket(http, clock)
         )
         version = f"{__version__}+{self.commit}" if self.commit else __version__
         return Harness(self.models, researcher, prices, self.ledger, Cache(self.store), clock, version)
-
-    def _providers(self) -> dict[str, SearchProvider]:
-        providers: list[SearchProvider] = []
-        key = self.settings.secret("BRAVE_SEARCH_API_KEY")
-        if key:
-            providers.append(Brave(self.http, key, storable=self.settings.foresay_brave_storage))
-        for client, name in ((Tavily, "TAVILY_API_KEY"), (Exa, "EXA_API_KEY"), (Serper, "SERPER_API_KEY")):
-            key = self.settings.secret(name)
-            if key:
-                providers.append(client(self.http, key))
-        return {provider.name: provider for provider in providers}
 
     def _route(self, model: Model) -> Route | None:
         """Choose the client that serves a model, or return None if its key is not set."""

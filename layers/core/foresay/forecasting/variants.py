@@ -20,6 +20,7 @@ from foresay.forecasting.registry import (
     registered_forecasters,
 )
 from foresay.forecasting.variant_files import VariantFiles
+from foresay.services.search.table import check_search_setting
 from foresay.storage.toml_files import decode_text, packaged_text, read_toml
 
 PROMPTS = ("forecast", "step_by_step")
@@ -85,6 +86,7 @@ def checked_variant(settings: dict[str, Any]) -> Variant:
 def _completed(settings: dict[str, Any], files: VariantFiles) -> Variant:
     """Check the settings, then fill in the prompt's text and import the forecaster."""
     variant = checked_variant(settings)
+    check_search_setting(variant.search)
     filled_in = {"source_hash": ""}
     if not variant.prompt_text and (variant.forecaster_name == "panel" or variant.prompt != "forecast"):
         filled_in["prompt_text"] = _prompt(variant.prompt, files) if variant.method == "model" else ""

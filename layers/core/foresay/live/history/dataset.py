@@ -12,6 +12,8 @@ from foresay.storage.traces import TraceStore
 
 _READERS = 16
 
+_FIGURES = (EvidenceKind.PRICE, EvidenceKind.BASE_RATE)
+
 
 def live_dataset(history: LiveHistory, traces: TraceStore) -> Dataset:
     """Build a dataset of the resolved live questions, with the prices and sources seen at the time."""
@@ -46,10 +48,10 @@ def _case(round_: Round, latest_first: list[Trace]) -> tuple[Case, int]:
             # A request can claim any date for its evidence, but we had it when the forecast was made.
             at = min(item.observed_at, entry.as_of)
             if item.kind is EvidenceKind.PRICE and not quote.prices:
-                quote = Quote(item.values, at, item.provider)
-            elif item.kind is EvidenceKind.TEXT and item.storable:
+                quote = Quote(item.values, at, item.provider, item.books)
+            elif item.kind not in _FIGURES and item.storable:
                 sources.setdefault(item.url or item.text, Source(item.url, item.title, item.text, at))
-            elif item.kind is EvidenceKind.TEXT:
+            elif item.kind not in _FIGURES:
                 withheld.add(item.url)
     supplied = Supplied(quote, tuple(sources.values()))
     case = Case(round_.with_unique_ids(latest_first[0].question), supplied, round_.at, round_.resolution)
