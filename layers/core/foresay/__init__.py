@@ -12,6 +12,7 @@ from foresay.version import __version__
 if TYPE_CHECKING:
     from foresay.agent import ForesayAgent
     from foresay.api.predicting import predict
+    from foresay.api.runs import Run, load_run
     from foresay.domain.evidence import Evidence
     from foresay.domain.prediction import Prediction
     from foresay.domain.question import Question
@@ -28,8 +29,10 @@ __all__ = [
     "Prediction",
     "Question",
     "Reply",
+    "Run",
     "ServiceError",
     "__version__",
+    "load_run",
     "predict",
 ]
 
@@ -41,6 +44,8 @@ _LAZY = {
     "Prediction": "foresay.domain.prediction",
     "Question": "foresay.domain.question",
     "Reply": "foresay.domain.reply",
+    "Run": "foresay.api.runs",
+    "load_run": "foresay.api.runs",
     "predict": "foresay.api.predicting",
 }
 

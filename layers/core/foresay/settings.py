@@ -86,7 +86,7 @@ class Settings(_SearchSettings):
     _in_file: dict[str, str | None] = PrivateAttr(default_factory=dict)
 
     def variable(self, name: str) -> str | None:
-        """Return any variable as text, or None if it is not set. It may be one that only a user's table names."""
+        """Return a variable as text, or None if it is not set. It need not be one of the fields."""
         if name.lower() in type(self).model_fields:
             value = getattr(self, name.lower())
         else:

@@ -75,7 +75,7 @@ def serve(
     as_json: AsJson = False,
 ) -> None:
     """Choose the variant that the endpoint answers with, with no restart or redeploy."""
-    from foresay.cli.stacks import upload_variant
+    from foresay.api.stacks import upload_variant
     from foresay.live.served_variant import REFRESH_S
 
     local = open_app()
