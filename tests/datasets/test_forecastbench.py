@@ -36,7 +36,7 @@ def test_a_series_has_its_dates_filled_in_and_a_level_that_is_no_price(folder):
     series = read_dataset(folder).cases[1]
     question = series.question
     assert (question.id, question.horizon) == ("2026-03-15:fred:RATE:2026-03-22", utc("2026-03-22"))
-    assert question.title == "Will the rate be higher on the resolution date than on 2026-03-15?"
+    assert question.title == "Will the rate be higher on 2026-03-22 than on 2026-03-15?"
     assert question.background == "Value on 2026-03-05: 0.45. The latest rate."
     assert series.supplied.quote is None
     assert (question.series, question.level) == (("fred:RATE",), Level(0.45, utc("2026-03-05")))
@@ -46,7 +46,11 @@ def test_a_series_has_its_dates_filled_in_and_a_level_that_is_no_price(folder):
 def test_horizons_share_their_words_and_do_not_tell_which_have_resolved(folder):
     near, far = (case.question for case in read(question_set()).cases[2:])
     assert near.horizons == (near.horizon, far.horizon)
-    assert replace(far, id=near.id, horizon=near.horizon) == near == read_dataset(folder).cases[1].question
+    assert near == read_dataset(folder).cases[1].question
+    assert replace(far.across_horizons(), id=near.id, horizon=near.horizon) == near.across_horizons()
+    assert (
+        near.across_horizons().title == "Will the rate be higher on the resolution date than on 2026-03-15?"
+    )
 
 
 @pytest.mark.parametrize(

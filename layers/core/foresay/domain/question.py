@@ -4,7 +4,7 @@ The resolution is a separate type so that forecasting code never receives it.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from enum import StrEnum
 
@@ -62,6 +62,18 @@ class Question:
     """The data series that it is about, as `ctx.series` names them: `("fred:DGS10",)`."""
     level: Level | None = None
     """The series' last value, if the question states one that was recorded by the due date."""
+
+    def across_horizons(self) -> "Question":
+        """Return this question in words that all of its horizons share, so that they can share research.
+
+        "Will it be higher on 2026-03-22?" becomes "Will it be higher on the resolution date?".
+        """
+        if not self.horizon or len(self.horizons) < 2:
+            return self
+        day = self.horizon.date().isoformat()
+        texts = (self.title, self.rules, self.background)
+        title, rules, background = (text.replace(day, "the resolution date") for text in texts)
+        return replace(self, title=title, rules=rules, background=background)
 
 
 @dataclass(frozen=True, slots=True)

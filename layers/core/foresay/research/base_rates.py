@@ -10,7 +10,7 @@ from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Iterator
 from dataclasses import dataclass, field
-from datetime import datetime
+from datetime import datetime, timedelta
 from functools import lru_cache
 
 from foresay.domain.question import BaseRate, Case, Question, Result
@@ -19,6 +19,9 @@ from foresay.domain.text import normalize
 
 # How many results a group needs before it counts as much as the wider one.
 PRIOR_STRENGTH = 5
+# ForecastBench publishes a result one to two weeks after its date.
+_PUBLICATION_LAG = timedelta(days=14)
+_ROUND_PREFIX = re.compile(r"\d{4}-\d\d-\d\d:")
 _TEMPLATE_WORDS = 8
 _COMMON_WORD = re.compile(r"(?<![\w'’])[a-z]+\b")
 
@@ -36,11 +39,11 @@ class History:
 
     def __init__(self, cases: Iterable[Case]) -> None:
         # Snapshots of one question share one result, which must count once.
-        known = {
-            case.question.id: (case.resolution.known_at, case.question, case.resolution.results)
-            for case in cases
-            if case.resolution and case.resolution.known_at
-        }
+        known = {}
+        for case in cases:
+            question, resolution = case.question, case.resolution
+            if resolution and resolution.known_at:
+                known[question.id] = (resolution.known_at + _lag(question), question, resolution.results)
         self._groups: dict[Hashable, _Group] = defaultdict(_Group)
         for known_at, question, results in sorted(known.values(), key=lambda entry: entry[0]):
             for label, result in results.items():
@@ -62,6 +65,13 @@ class History:
                 similar, newest = max(similar, count), max(newest or group.times[0], group.times[count - 1])
             rates[label] = rate
         return BaseRate(rates, similar, newest) if newest else None
+
+
+def _lag(question: Question) -> timedelta:
+    """Return how long a result takes to be published. Older datasets show ForecastBench only in the id."""
+    due = _ROUND_PREFIX.match(question.id)
+    in_round = due and question.id.startswith(f"{question.source}:", due.end())
+    return _PUBLICATION_LAG if in_round else timedelta()
 
 
 def _group_keys(question: Question, label: str) -> Iterator[Hashable]:

@@ -1,4 +1,4 @@
-"""What a forecast is given before it asks for anything: the price, the base rate and supplied sources."""
+"""What a forecast is given before it asks for anything: the price, a prior and supplied sources."""
 
 import threading
 from concurrent.futures import Future
@@ -11,10 +11,12 @@ from foresay.domain.question import MarketIds, Quote, Supplied
 from foresay.research import gate
 from foresay.research.attempt import Attempt
 from foresay.research.prices import Prices
+from foresay.research.series_priors import SeriesPriors
 from foresay.runtime.threads import spawn
 
 _PRICE_SHARE = 0.25
 _WRAP_UP_S = 0.25
+_BUILT_IN = SeriesPriors()
 
 
 class Given:
@@ -23,13 +25,19 @@ class Given:
     A missing price is looked up in the background, in at most a quarter of the deadline.
     """
 
-    def __init__(self, supplied: Supplied, attempt: Attempt, prices: Prices) -> None:
+    def __init__(
+        self, supplied: Supplied, attempt: Attempt, prices: Prices, priors: SeriesPriors = _BUILT_IN
+    ) -> None:
         self.supplied = supplied
         self._attempt = attempt
         self._lock = threading.Lock()
         self._lookup: Future[Quote | None] | None = None
         self.base_rate: Evidence | None = None
-        if supplied.base_rate:
+        """The series prior if a rule fits the question, else the rate of similar questions."""
+        prior = priors.prior(attempt.question, attempt.cutoff, attempt.today)
+        if prior:
+            self.base_rate = self._admitted(gate.admit_series_prior(prior, attempt.cutoff, attempt.now))
+        elif supplied.base_rate:
             self.base_rate = self._admitted(
                 gate.admit_base_rate(supplied.base_rate, attempt.cutoff, attempt.now)
             )

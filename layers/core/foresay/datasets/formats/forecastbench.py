@@ -2,7 +2,6 @@
 
 A case is one question of one set at one resolution date. Its id is `DUE:SOURCE:ID:DATE` for a data series,
 and `DUE:SOURCE:ID` for a market, because the day that a market settled would hint at its result.
-All the cases of a question have the same words, and differ only in their id and their `horizon`.
 """
 
 import math
@@ -25,6 +24,9 @@ from foresay.domain.times import TimeOrDay, as_utc
 
 MARKET_SOURCES = frozenset({"infer", "kalshi", "manifold", "metaculus", "polymarket"})
 NO_RESOLUTIONS = "a question set came with no resolution set, so its questions are open"
+ZERO_AVERAGES = "a question set gives every ACLED average as zero, so those averages are treated as unknown"
+# About half of real averages are zero, so this many together are no accident.
+_TOO_MANY_ZEROS = 10
 
 _DAY = r"\d{4}-\d\d-\d\d"
 _ID = re.compile(rf"({_DAY}):([\w-]+):(.+?)(?::({_DAY}))?", re.DOTALL)
@@ -162,12 +164,26 @@ class Sets:
             raise InputError(
                 f"{name}: has ForecastBench resolutions but no question set; give a folder with both"
             )
+        for due in self._questions:
+            self._drop_empty_averages(due)
         for due in sorted(self._questions.keys() | self._resolutions.keys()):
             if due in self._resolutions:
                 self._add_resolved(due)
             else:
                 self._add_open(due)
         return self._found.dataset(name, "forecastbench")
+
+    def _drop_empty_averages(self, due: date) -> None:
+        """Forget a round's ACLED averages if they are all zero, which means that its data was missing."""
+        questions = self._questions[due]
+        counts = [asked for asked, _ in questions.values() if asked.source == "acled"]
+        # "Ten times" questions state one plus the average.
+        all_zero = all(_number(asked.freeze_datetime_value) in (0, 1) for asked in counts)
+        if all_zero and len(counts) >= _TOO_MANY_ZEROS:
+            self._found.warn(ZERO_AVERAGES, str(due))
+            for asked in counts:
+                key = asked.source, asked.id
+                questions[key] = asked.model_copy(update={"freeze_datetime_value": None}), questions[key][1]
 
     def _add_open(self, due: date) -> None:
         self._found.warn(NO_RESOLUTIONS, str(due))
@@ -212,7 +228,7 @@ def _resolution(row: _Resolved) -> Resolution:
 def _case(asked: _Question, due: date, day: date | None, resolution: Resolution | None) -> Case:
     def filled_in(*texts: str | None) -> str:
         text = "\n\n".join(text.strip() for text in texts if text).replace("{forecast_due_date}", str(due))
-        return text.replace("{resolution_date}", "the resolution date")
+        return text.replace("{resolution_date}", str(day) if day else "the resolution date")
 
     key = CaseKey(due, asked.source, asked.id, day)
     question = Question(
@@ -257,12 +273,16 @@ def _level_time(asked: _Question, due: date) -> datetime | None:
 
 
 def _level(asked: _Question, due: date) -> Level | None:
-    at = _level_time(asked, due)
+    value, at = _number(asked.freeze_datetime_value), _level_time(asked, due)
+    return Level(value, at) if at and value is not None else None
+
+
+def _number(text: str | None) -> float | None:
     try:
-        value = float(asked.freeze_datetime_value or "")
+        value = float(text or "")
     except ValueError:
         return None  # Some values are words, such as the name of a record.
-    return Level(value, at) if at and math.isfinite(value) else None
+    return value if math.isfinite(value) else None
 
 
 def _level_sentence(asked: _Question, due: date) -> str | None:

@@ -1,0 +1,149 @@
+"""Gives a prior to a question about a data series, from the rule in priors.toml that fits its wording.
+
+A prior uses no result and no service, so it is the same live and in a replay.
+"""
+
+import re
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import UTC, date, datetime
+from functools import cached_property, lru_cache
+from typing import Annotated, Any
+
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError
+
+from foresay.domain.cutoff import Cutoff
+from foresay.domain.errors import InputError
+from foresay.domain.event import as_input_error
+from foresay.domain.question import Level, Question, SeriesPrior
+from foresay.domain.text import normalize, without_accents
+from foresay.research.series_models import MODELS, Period, SeriesModel
+from foresay.storage.toml_files import packaged_text, read_toml
+
+_SUREST = 0.999
+_ISO_DAY = re.compile(r"\d{4}-\d\d-\d\d")
+_STATED_LEVEL = re.compile(r"Value on (\d{4}-\d\d-\d\d): (-?\d{1,20}(?:\.\d{1,20})?)\.?(?!\S)")
+
+
+def _words(text: str) -> str:
+    """Reduce text to lower-case words, each between spaces, so that `in` finds only whole words."""
+    return " " + " ".join(re.findall(r"\w+", without_accents(normalize(text)))) + " "
+
+
+_Phrase = Annotated[str, Field(pattern=r"\w"), AfterValidator(_words)]
+
+
+class Wording(BaseModel):
+    """The phrases that call for a rule: a title needs each of `all_of`, and one of `any_of` if it has any."""
+
+    model_config = ConfigDict(frozen=True, defer_build=True)
+
+    all_of: tuple[_Phrase, ...] = Field(min_length=1)
+    any_of: tuple[_Phrase, ...] = ()
+
+    def fits(self, words: str) -> bool:
+        """Return whether a title's words have these phrases."""
+        has_all = all(phrase in words for phrase in self.all_of)
+        return has_all and (not self.any_of or any(phrase in words for phrase in self.any_of))
+
+
+@dataclass(frozen=True, slots=True)
+class Rule:
+    """One row of priors.toml: a wording, and the model that questions so worded get."""
+
+    name: str
+    about: str
+    wording: Wording
+    model: SeriesModel
+
+
+class SeriesPriors:
+    """The rules in the user's priors.toml, then the built-in ones. The first that fits a title is used."""
+
+    def __init__(self, user_rows: Callable[[], dict[str, Any]] = dict) -> None:
+        self._user_rows = user_rows
+        # The horizons of a question share its title.
+        self._rule_for = lru_cache(maxsize=256)(self._first_fit)
+
+    @cached_property
+    def rules(self) -> list[Rule]:
+        """The rules, in the order in which they are tried. A user's replaces a built-in one of its name."""
+        built_in = read_toml(packaged_text("foresay.research", "priors.toml"), "priors.toml")
+        user = self._user_rows()
+        added = {name: row for name, row in user.items() if name not in built_in}
+        return [_read_rule(name, row) for name, row in (added | built_in | user).items()]
+
+    def prior(self, question: Question, cutoff: Cutoff, today: datetime) -> SeriesPrior | None:
+        """Return the prior of a Yes or No question, or None if no rule fits it or its dates are unknown."""
+        if sorted(map(normalize, question.labels)) not in (["no", "yes"], ["yes"]):
+            return None
+        rule = self._rule_for(question.across_horizons().title)
+        if not rule:
+            return None
+        level = question.level or _level_in(question.background)
+        if level and not cutoff.covers(level.at):
+            level = None
+        start, end = _dates(question, today.date())
+        chances = {}
+        for day in [horizon.date() for horizon in question.horizons] + [end]:
+            period = Period(start, day) if day and day > start else None
+            chance = rule.model.chance(level.value if level else None, period)
+            if chance is None:
+                return None
+            chances[day] = round(min(_SUREST, max(1 - _SUREST, chance)), 4)
+        p_yes = chances[end]
+        values = {label: p_yes if normalize(label) == "yes" else 1 - p_yes for label in question.labels}
+        return SeriesPrior(values, rule.name, _description(rule, chances), level.at if level else today)
+
+    def _first_fit(self, title: str) -> Rule | None:
+        words = _words(title)
+        return next((rule for rule in self.rules if rule.wording.fits(words)), None)
+
+
+def _read_rule(name: str, row: object) -> Rule:
+    where = f"priors.toml: [{name}]"
+    if not isinstance(row, dict):
+        raise InputError(f"priors.toml: {name} must be under a rule's name, such as [my-rule]")
+    constants = {key: value for key, value in row.items() if key not in Wording.model_fields}
+    model, about = str(constants.pop("model", "")), str(constants.pop("about", ""))
+    if model not in MODELS:
+        raise InputError(f"{where} model: needs one of {', '.join(MODELS)}")
+    try:
+        return Rule(name, about, Wording.model_validate(row), MODELS[model].model_validate(constants))
+    except ValidationError as error:
+        raise InputError(f"{where} {as_input_error(error)}") from None
+
+
+def _dates(question: Question, today: date) -> tuple[date, date | None]:
+    """Return the day that a question compares with, and the day that it asks about.
+
+    Outside a round they are read from the title. Today and the horizon stand in for any that it lacks.
+    """
+    horizon = question.horizon.date() if question.horizon else None
+    if question.due and question.horizons:
+        return question.due.date(), horizon
+    days = set()
+    # What follows the question mark may be a worked example, with dates of its own.
+    for text in _ISO_DAY.findall(question.title.partition("?")[0]):
+        with suppress(ValueError):
+            days.add(date.fromisoformat(text))
+    if len(days) > 1:
+        return min(days), max(days)
+    day = days.pop() if days else today
+    return (today, day) if day > today else (day, horizon)
+
+
+def _level_in(background: str) -> Level | None:
+    """Read the level from a background that starts as "Value on 2026-03-05: 0.45"."""
+    found = _STATED_LEVEL.match(background)
+    if found:
+        with suppress(ValueError):
+            return Level(float(found[2]), datetime.fromisoformat(found[1]).replace(tzinfo=UTC))
+    return None
+
+
+def _description(rule: Rule, chances: Mapping[date | None, float]) -> str:
+    answers = ", ".join(f"{p:.3g} for {day}" if day else f"{p:.3g}" for day, p in chances.items())
+    sentence = f'A fixed rule for this kind of question ("{rule.name}") puts the chance of Yes at {answers}.'
+    return f"{sentence} {rule.about}".strip()
