@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from typing import TypeVar
 
 from foresay.domain.text import normalize, without_accents
@@ -57,6 +57,16 @@ def match_labels(written: Sequence[str], labels: Sequence[str], rules: Rules = S
 def matching_label(written: str, labels: Sequence[str]) -> str | None:
     """Return the label that one written name means, or None if there is not exactly one."""
     return written if written in labels else match_labels([written], labels)[0].matched
+
+
+def first_outcome(labels: Collection[str]) -> str:
+    """Return the outcome that one probability or one result stands for, as in `p_yes` or an actuals file.
+
+    Of Yes and No it is Yes, in whichever order they are listed. Of other labels it is the first listed.
+    """
+    if len(labels) == 2 and set(map(normalize, labels)) == {"yes", "no"}:
+        return next(label for label in labels if normalize(label) == "yes")
+    return next(iter(labels))
 
 
 def by_label(labels: Sequence[str], named: Sequence[tuple[str, T]]) -> dict[str, T]:
