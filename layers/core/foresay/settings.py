@@ -1,6 +1,7 @@
 """Read and validate the settings. Each is an environment variable of the same name in capitals."""
 
 import os
+from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -96,7 +97,7 @@ class Settings(_SearchSettings):
         return ("true" if value is True else str(value or "").strip()) or None
 
     def variable_names(self) -> set[str]:
-        """Return the names of the variables that are set in the environment or the `.env` file."""
+        """Return the names of the variables in the environment, and the unknown ones in `.env`."""
         return {*os.environ, *self._in_file}
 
     def secret(self, name: str) -> str | None:
@@ -120,11 +121,15 @@ def read_settings(env_file: Path | None = None, **given: Any) -> Settings:
     """
     try:
         settings = Settings(_env_file=env_file, **given)
-        settings._given = given
-        settings._in_file = dotenv_values(env_file, encoding="utf-8-sig") if env_file else {}
+        in_file = dotenv_values(env_file, encoding="utf-8-sig") if env_file else {}
+        settings._given, settings._in_file = _without_fields(given), _without_fields(in_file)
         return settings
     except ValidationError as error:
         name, _, problem = str(as_input_error(error)).partition(": ")
         raise InputError(f"{name.upper()}: {problem}", field=name.upper()) from None
     except UnicodeDecodeError:
         raise InputError(f"{env_file}: is not UTF-8 text; save it as UTF-8") from None
+
+
+def _without_fields(values: Mapping[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in values.items() if name.lower() not in Settings.model_fields}
