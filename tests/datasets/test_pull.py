@@ -38,6 +38,7 @@ def hubs(server):
         hubs.github[f"{BENCH}/resolution_sets/{due}_resolution_set.json"] = resolution_set(due)
     hubs.github[f"{BENCH}/question_sets/2026-03-29-llm.json"] = question_set("2026-03-29")
     hubs.github[f"{BENCH}/question_sets/latest-llm.json"] = b"2026-03-29-llm.json"
+    hubs.github[f"{BENCH}/question_sets/2026-03-29-human.json"] = b"unread"
     for group in ("super", "public"):
         key = f"{BENCH}/forecast_sets/2024-07-21/2024-07-21.ForecastBench.human_{group}_individual.json"
         hubs.github[key] = forecast_set(f"{group}-1", f"{group}-2")
@@ -53,6 +54,7 @@ def hubs(server):
         ("new", "arena-tasks", 1, 1),
         ("subset-100", "arena-subset", 1, 0),
         ("forecastbench", "forecastbench", 4, 0),
+        ("forecastbench-latest", "forecastbench", 0, 4),
     ],
 )
 def test_a_pull_saves_the_dataset_under_its_name(hubs, fetch, catalog, name, kind, resolved, still_open):

@@ -10,6 +10,7 @@ class Hub(Enum):
     ARENA_REGISTRY = auto()
     HUGGING_FACE = auto()
     FORECASTBENCH = auto()
+    FORECASTBENCH_LATEST = auto()
     FORECASTBENCH_HUMANS = auto()
 
 
@@ -38,6 +39,7 @@ PUBLIC = {
     "subset-100": Public(Hub.HUGGING_FACE, "100 resolved events with frozen prices and sources", _SUBSETS),
     "subset-1200": Public(Hub.HUGGING_FACE, "1,200 such snapshots", _SUBSETS),
     "forecastbench": Public(Hub.FORECASTBENCH, "the fortnightly question sets, with results", _INSTITUTE),
+    "forecastbench-latest": Public(Hub.FORECASTBENCH_LATEST, "the newest round, to enter", _INSTITUTE),
     HUMAN_QUESTIONS: Public(
         Hub.FORECASTBENCH_HUMANS,
         f"200 questions, with the human forecasts {' and '.join(HUMANS)}",

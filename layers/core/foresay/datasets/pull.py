@@ -24,6 +24,7 @@ _FORECASTBENCH = "forecastingresearch/forecastbench-datasets"
 _HUMAN_ROUND = "2024-07-21"
 _FIRST_ROUND = "2025-10-26"
 """Earlier rounds are in an older layout with combination questions, and inside more models' training."""
+_QUESTION_SET = re.compile(r"\d{4}-\d\d-\d\d-llm\.json")
 _MAX_REDIRECTS = 5
 _LFS_POINTER = re.compile(rb"version https://git-lfs\S+\s+oid sha256:([0-9a-f]{64})")
 
@@ -43,6 +44,8 @@ def pull(name: str, http: Http, catalog: Catalog, deadline: Deadline) -> Dataset
         ]
     elif hub is Hub.FORECASTBENCH:
         files = [file for due in _resolved_rounds(downloader) for file in _round(due, "llm", downloader)]
+    elif hub is Hub.FORECASTBENCH_LATEST:
+        files = [_question_set(_rounds(downloader)[-1], "llm", downloader)]
     else:
         files = list(_round(_HUMAN_ROUND, "human", downloader))
         folder = f"datasets/forecast_sets/{_HUMAN_ROUND}/{_HUMAN_ROUND}.ForecastBench"
@@ -132,14 +135,26 @@ def _release_path(name: str, downloader: _Downloader) -> str:
     raise InputError(f"{unknown} {', '.join({**PUBLIC, **paths})}", field="name")
 
 
+def _rounds(downloader: _Downloader) -> list[str]:
+    """List the due dates of ForecastBench's rounds, oldest first."""
+    names = downloader.github_names(_FORECASTBENCH, "datasets/question_sets")
+    dues = sorted(name.removesuffix("-llm.json") for name in names if _QUESTION_SET.fullmatch(name))
+    if not dues:
+        raise ServiceError(f"github lists no question set in {_FORECASTBENCH}")
+    return dues
+
+
 def _resolved_rounds(downloader: _Downloader) -> list[str]:
     """List the due dates of the ForecastBench rounds that have a resolution set."""
-    questions = downloader.github_names(_FORECASTBENCH, "datasets/question_sets")
+    dues = _rounds(downloader)
     resolutions = downloader.github_names(_FORECASTBENCH, "datasets/resolution_sets")
-    dues = sorted(name.removesuffix("-llm.json") for name in questions)
     return [due for due in dues if due >= _FIRST_ROUND and f"{due}_resolution_set.json" in resolutions]
 
 
+def _question_set(due: str, audience: str, downloader: _Downloader) -> File:
+    return downloader.github(_FORECASTBENCH, f"datasets/question_sets/{due}-{audience}.json")
+
+
 def _round(due: str, audience: str, downloader: _Downloader) -> Iterator[File]:
-    yield downloader.github(_FORECASTBENCH, f"datasets/question_sets/{due}-{audience}.json")
+    yield _question_set(due, audience, downloader)
     yield downloader.github(_FORECASTBENCH, f"datasets/resolution_sets/{due}_resolution_set.json")

@@ -6,20 +6,24 @@ import json
 import math
 import re
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from datetime import date, datetime
 
 from foresay.datasets.forecasts.from_json import LINE_FORMAT
 from foresay.datasets.formats.forecastbench import CaseKey
 from foresay.datasets.tables import guarded
 from foresay.domain.errors import InputError
-from foresay.domain.forecast import Forecast, bounded_p_yes
-from foresay.domain.question import Case
+from foresay.domain.evidence import Tier
+from foresay.domain.forecast import Forecast, Status, bounded_p_yes
+from foresay.domain.question import Case, Question
 from foresay.domain.text import clip
 from foresay.domain.times import iso
 
 _SHEET_COLUMNS = ("forecaster", "question", "title", "outcome", "probability", "closes", "rules")
 _EXCEL_CELL_CHARS = 32_000
+_MAX_ENTRIES = 3
+_IF_MISSING = "ForecastBench scores a missing row as 0.5, and drops a file that lacks over 5% of either kind"
 
 
 def forecast_lines(forecasts: Iterable[Forecast]) -> bytes:
@@ -34,6 +38,9 @@ def forecast_lines(forecasts: Iterable[Forecast]) -> bytes:
             "status": forecast.status.value,
             "trace_id": forecast.trace_id,
             "probabilities": forecast.probabilities,
+            "reasons": [reason.value for reason in forecast.reasons],
+            "cause": forecast.cause,
+            "contaminated": forecast.contaminated,
         }
         | ({} if forecast.p_yes is None else {"p_yes": forecast.p_yes})
         for forecast in forecasts
@@ -60,12 +67,23 @@ def prophet_submission(forecasts: Iterable[Forecast], now: datetime) -> bytes:
 
 
 def forecastbench_submission(
-    forecasts: Iterable[Forecast], organization: str, model: str
+    forecasts: Iterable[Forecast],
+    organization: str,
+    model: str,
+    *,
+    model_organization: str | None = None,
+    number: int = 1,
 ) -> dict[str, bytes]:
-    """Write a ForecastBench forecast set for each due date, and return them by file name.
+    """Write a ForecastBench forecast set for each round, and return them by file name.
 
-    Forecasts of questions that are not from ForecastBench are left out.
+    `number` tells apart an organization's entries in one round. Forecasts of questions that are not from
+    ForecastBench are left out.
     """
+    author = re.sub(r"[^\w-]+", "-", organization).strip("-")[:60]
+    if not author:
+        raise InputError("organization: needs a name with a letter or a digit", field="organization")
+    if not 1 <= number <= _MAX_ENTRIES:
+        raise InputError(f"number: an organization's entries are 1 to {_MAX_ENTRIES}", field="number")
     sets: defaultdict[date, list[dict[str, object]]] = defaultdict(list)
     for forecast in _latest(forecasts):
         key = CaseKey.read(forecast.id)
@@ -75,14 +93,60 @@ def forecastbench_submission(
             sets[key.due].append(row | {"resolution_date": day, "reasoning": forecast.rationale or None})
     if not sets:
         raise InputError("none of these forecasts is of a ForecastBench question")
-    author = ".".join(re.sub(r"[^A-Za-z0-9_-]+", "-", part)[:60] for part in (organization, model))
     head = {"organization": organization, "model": model}
+    head["model_organization"] = model_organization or organization
     return {
-        f"{due}.{author}.json": _document(
+        f"{due}.{author}.{number}.json": _document(
             head | {"question_set": f"{due}-llm.json", "forecast_due_date": str(due), "forecasts": rows}
         )
         for due, rows in sorted(sets.items())
     }
+
+
+def submission_warnings(
+    forecasts: Iterable[Forecast], cases: Iterable[Case], *, allow_missing: bool = False
+) -> list[str]:
+    """Check forecasts against the ForecastBench rounds in `cases`, and say what an entrant should know.
+
+    An open round with a missing row raises `InputError`, unless `allow_missing` is set. A resolved round
+    can no longer be entered, so its missing rows are only a warning.
+    """
+    made = {forecast.id: forecast for forecast in _latest(forecasts)}
+    rounds: defaultdict[date, list[Case]] = defaultdict(list)
+    for case in cases:
+        key = CaseKey.read(case.question.id)
+        if key:
+            rounds[key.due].append(case)
+    warnings = []
+    for due, asked in sorted(rounds.items()):
+        rows = {row for case in asked for row in _row_ids(case.question)}
+        missing = sorted(rows - made.keys())
+        if missing:
+            gap = f"round {due}: {len(missing):,} of {len(rows):,} rows are missing, such as {missing[0]}"
+            if not allow_missing and all(case.resolution is None for case in asked):
+                raise InputError(f"{gap}. {_IF_MISSING}. Forecast the whole round, or pass --allow-missing")
+            warnings.append(f"{gap}. {_IF_MISSING}")
+        warnings += _doubts(due, [made[row] for row in rows & made.keys()])
+    return warnings
+
+
+def _row_ids(question: Question) -> set[str]:
+    """Return the ids of a question's rows, with those of horizons that have no result and so no case."""
+    key = CaseKey.read(question.id)
+    others = {replace(key, day=horizon.date()).case_id for horizon in question.horizons} if key else set()
+    return {question.id} | others
+
+
+def _doubts(due: date, forecasts: Sequence[Forecast]) -> list[str]:
+    """Count the rows of a round that are not what they would be taken for."""
+    counts = {
+        "are fallbacks, made by the baseline": sum(each.status is Status.FALLBACK for each in forecasts),
+        "were made in hindsight, or by a model that may know their results": sum(
+            each.contaminated or each.tier is Tier.HINDSIGHT or bool(each.as_of and each.as_of.date() > due)
+            for each in forecasts
+        ),
+    }
+    return [f"round {due}: {count:,} rows {what}" for what, count in counts.items() if count]
 
 
 def question_sheet(cases: Iterable[Case]) -> bytes:
