@@ -25,6 +25,8 @@ class Reason(StrEnum):
     SEARCH_FAILED = "search_failed"
     ARCHIVE_OUTAGE = "archive_outage"
     PRICE_LOOKUP_FAILED = "price_lookup_failed"
+    SERIES_FAILED = "series_failed"
+    MARKET_CLOSED = "market_closed"
     PLANNER_FAILED = "planner_failed"
     CRITIC_FAILED = "critic_failed"
     PARTIAL_REPLY = "partial_reply"
@@ -41,7 +43,8 @@ class Reason(StrEnum):
     INTERNAL_ERROR = "internal_error"
 
 
-_OUTAGES = frozenset({Reason.SEARCH_FAILED, Reason.ARCHIVE_OUTAGE, Reason.PRICE_LOOKUP_FAILED})
+# No call failed in these, so trying again would give the same forecast.
+_LASTING = frozenset({Reason.NO_SEARCH_PROVIDER, Reason.MARKET_CLOSED, Reason.PARTIAL_REPLY})
 
 
 @dataclass(frozen=True, slots=True)
@@ -95,8 +98,8 @@ class Forecast:
 
     @property
     def worth_retrying(self) -> bool:
-        """Whether a second attempt might do better, because this one fell back or met an outage."""
-        return self.status is Status.FALLBACK or not _OUTAGES.isdisjoint(self.reasons)
+        """Whether a second attempt might do better, because this one fell back or a call of it failed."""
+        return self.status is Status.FALLBACK or not _LASTING.issuperset(self.reasons)
 
 
 def _shortfall(forecast: Forecast) -> tuple[int, int]:

@@ -47,6 +47,10 @@ class Reply:
     cost_micros: int = 0
     vendor_turn: Message | None = None
     """The turn as the vendor sent it. It is kept with tool calls, where it must go back unchanged."""
+    cache_read_tokens: int = 0
+    """The part of `input_tokens` that the vendor read from its prompt cache."""
+    cache_write_tokens: int = 0
+    """The part of `input_tokens` that the vendor wrote to its prompt cache."""
 
     @property
     def whole(self) -> bool:

@@ -81,6 +81,7 @@ class StepKind(StrEnum):
 
     SEARCH = "search"
     PAGE = "page"
+    SERIES = "series"
     CALL = "call"
     BELIEF = "belief"
 

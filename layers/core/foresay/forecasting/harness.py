@@ -138,6 +138,7 @@ class Harness:
             spent_micros=attempt.meter.micros,
             reused_replies=sum(call.reused for call in calls),
             contaminated=bool(contamination),
+            cause=log.cause(),
         )
         return Trace(
             trace_id=forecast.trace_id,

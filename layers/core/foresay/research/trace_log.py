@@ -8,11 +8,23 @@ from typing import Any
 
 from foresay.domain.evidence import Evidence, Rejection
 from foresay.domain.forecast import Reason
+from foresay.domain.text import clip
 from foresay.domain.trace import ModelCall, Query, Stage, Step, StepKind
 from foresay.runtime.meter import Meter
 
 UNFINISHED = "did not finish"
 MAX_WARNINGS = 200
+_MAX_CAUSE_CHARS = 600
+# The reasons that can cost a forecast its answer, which a cause names first.
+_GRAVE = (
+    Reason.CAP_SPENT,
+    Reason.KEY_REJECTED,
+    Reason.LEDGER_UNREACHABLE,
+    Reason.LONG_WAIT,
+    Reason.FORECASTER_FAILED,
+    Reason.INTERNAL_ERROR,
+    Reason.MODEL_FAILED,
+)
 
 
 @dataclass
@@ -58,6 +70,7 @@ class TraceLog:
     """The latest verdict on each page that was found and not kept, by URL."""
     warnings: list[str] = field(default_factory=list)
     reasons: list[Reason] = field(default_factory=list)
+    _causes: dict[Reason, str] = field(default_factory=dict)
 
     @property
     def elapsed(self) -> float:
@@ -71,11 +84,26 @@ class TraceLog:
 
     def degrade(self, reason: Reason, why: str) -> None:
         """Record a failure that keeps the forecast's status from being `ok`."""
+        self._causes.setdefault(reason, why)
         if reason not in self.reasons:
             self.reasons.append(reason)
             self.warnings.append(why)
         else:
             self.warn(why)
+
+    def cause(self) -> str:
+        """Say why the forecast is not `ok`, gravest reason first, and quote the calls that failed."""
+        causes = dict(self._causes)
+        if not causes:
+            return ""
+        grave = [causes.pop(reason) for reason in _GRAVE if reason in causes]
+        errors = [step.call.error for step in self.steps if step.call and step.call.error]
+        errors += [query.error for query in self.queries if query.error]
+        said: list[str] = []
+        for text in (*grave, *causes.values(), *errors):
+            if text != UNFINISHED and not any(text in earlier for earlier in said):
+                said.append(text)
+        return clip("; ".join(said), _MAX_CAUSE_CHARS)
 
     def keep(self, evidence: Iterable[Evidence]) -> None:
         """Record evidence that the forecaster has been given."""

@@ -13,6 +13,8 @@ from foresay.runtime.deadline import Deadline
 
 ATTEMPTS = 3
 FIRST_BACKOFF_S = 0.4
+# A gateway gave up on the service, which may have finished the work and billed it.
+_GATEWAY_FAILURES = (408, 502, 504, 520, 524)
 
 T = TypeVar("T")
 
@@ -64,10 +66,15 @@ def _pause_seconds(state: RetryCallState) -> float:
 
 
 def failure(service: str, status: int, headers: Mapping[str, str], detail: str) -> ServiceError:
-    """Build the error for a failed HTTP status, noting whether and when to try again."""
+    """Build the error for a failed HTTP status, noting when to try again and whether it may be billed."""
     transient = status in (408, 409, 429) or status >= 500
-    message = f"{service} answered {status}: {detail}"
-    return ServiceError(message, status=status, transient=transient, retry_after=_retry_after(headers))
+    return ServiceError(
+        f"{service} answered {status}: {detail}",
+        status=status,
+        transient=transient,
+        retry_after=_retry_after(headers),
+        may_be_billed=status in _GATEWAY_FAILURES,
+    )
 
 
 def _retry_after(headers: Mapping[str, str]) -> float | None:

@@ -21,6 +21,10 @@ if TYPE_CHECKING:
 MAX_BYTES = 8_000_000
 USER_AGENT = f"foresay/{__version__}"
 _GZIP = b"\x1f\x8b"
+# By name, because httpx and the Anthropic SDK's fork of it share no classes.
+_NEVER_SENT = ("ConnectError", "ConnectTimeout", "LocalProtocolError", "WriteError", "UnsupportedProtocol")
+_DROPPED = ("ReadError", "RemoteProtocolError")
+_TURNED_AWAY_S = 1.0
 
 
 class ResponseTooLarge(ServiceError):
@@ -115,15 +119,17 @@ class Http:
         import httpx
 
         timeout = httpx.Timeout(seconds, connect=min(seconds, 5))
+        client = self._shared_client()
+        sent_at, answered = time.monotonic(), False
         try:
-            with self._shared_client().stream(method, url, timeout=timeout, **options) as response:
+            with client.stream(method, url, timeout=timeout, **options) as response:
+                answered = True
                 body = read_bounded(service, response.iter_raw(), max_bytes, seconds)
         except (httpx.HTTPError, httpx.InvalidURL, UnicodeError) as error:
-            unsent = isinstance(error, httpx.ConnectError | httpx.ConnectTimeout | httpx.LocalProtocolError)
             # A refused header is quoted in its error, and headers hold keys.
             detail = "" if isinstance(error, httpx.LocalProtocolError) else self.redact(str(error))
-            message = f"{service} could not be reached: {type(error).__name__} {detail}".strip()
-            raise ServiceError(message, transient=True, may_be_billed=not unsent) from None
+            elapsed = time.monotonic() - sent_at
+            raise connection_failure(service, error, elapsed, answered=answered, detail=detail) from None
         content = _decompress(service, body, response.headers.get("content-encoding", ""), max_bytes)
         if response.status_code >= 400:
             content = self.redact(content.decode(errors="replace")).encode()
@@ -138,6 +144,20 @@ class Http:
                 limits=httpx.Limits(max_connections=None, max_keepalive_connections=32),
             )
             return self._client
+
+
+def connection_failure(
+    service: str, error: BaseException, seconds: float, *, answered: bool = False, detail: str = ""
+) -> ServiceError:
+    """Build the error for a connection that failed `seconds` after the request began.
+
+    It cannot have been billed if the request was never sent, or if the service hung up at once without
+    beginning to answer.
+    """
+    kind = type(error).__name__
+    turned_away = kind in _DROPPED and not answered and seconds < _TURNED_AWAY_S
+    message = f"{service} could not be reached: {kind} {detail}".strip()
+    return ServiceError(message, transient=True, may_be_billed=not (kind in _NEVER_SENT or turned_away))
 
 
 @contextmanager
