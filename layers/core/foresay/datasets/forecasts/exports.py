@@ -16,6 +16,7 @@ from foresay.datasets.tables import guarded
 from foresay.domain.errors import InputError
 from foresay.domain.evidence import Tier
 from foresay.domain.forecast import Forecast, Status, bounded_p_yes
+from foresay.domain.matching import first_outcome
 from foresay.domain.question import Case, Question
 from foresay.domain.text import clip
 from foresay.domain.times import iso
@@ -108,8 +109,8 @@ def submission_warnings(
 ) -> list[str]:
     """Check forecasts against the ForecastBench rounds in `cases`, and say what an entrant should know.
 
-    An open round with a missing row raises `InputError`, unless `allow_missing` is set. A resolved round
-    can no longer be entered, so its missing rows are only a warning.
+    An open round that is only partly forecast raises `InputError`, unless `allow_missing` is set.
+    A resolved round can no longer be entered, so its missing rows are only a warning.
     """
     made = {forecast.id: forecast for forecast in _latest(forecasts)}
     rounds: defaultdict[date, list[Case]] = defaultdict(list)
@@ -121,7 +122,9 @@ def submission_warnings(
     for due, asked in sorted(rounds.items()):
         rows = {row for case in asked for row in _row_ids(case.question)}
         missing = sorted(rows - made.keys())
-        if missing:
+        if len(missing) == len(rows):
+            warnings.append(f"round {due}: none of its {len(rows):,} rows was forecast, so it gets no file")
+        elif missing:
             gap = f"round {due}: {len(missing):,} of {len(rows):,} rows are missing, such as {missing[0]}"
             if not allow_missing and all(case.resolution is None for case in asked):
                 raise InputError(f"{gap}. {_IF_MISSING}. Forecast the whole round, or pass --allow-missing")
@@ -146,7 +149,7 @@ def _doubts(due: date, forecasts: Sequence[Forecast]) -> list[str]:
             for each in forecasts
         ),
     }
-    return [f"round {due}: {count:,} rows {what}" for what, count in counts.items() if count]
+    return [f"round {due}: rows that {what}: {count:,}" for what, count in counts.items() if count]
 
 
 def question_sheet(cases: Iterable[Case]) -> bytes:
@@ -179,7 +182,9 @@ def _latest(forecasts: Iterable[Forecast]) -> list[Forecast]:
 
 
 def _p_yes(forecast: Forecast) -> float:
-    return next(iter(forecast.probabilities.values())) if forecast.p_yes is None else forecast.p_yes
+    if forecast.p_yes is not None:
+        return forecast.p_yes
+    return forecast.probabilities[first_outcome(forecast.probabilities)]
 
 
 def _document(value: object) -> bytes:
