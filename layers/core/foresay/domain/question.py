@@ -178,6 +178,8 @@ class Dataset:
     warnings: tuple[str, ...] = ()
     left_out: dict[str, int] = field(default_factory=dict)
     """Rows that gave no case, counted by reason."""
+    source_hash: str = ""
+    """A hash of the files' bytes and of the options that they were read with. No release changes it."""
 
 
 def checked_labels(labels: Sequence[str], field: str = "outcomes") -> tuple[str, ...]:
