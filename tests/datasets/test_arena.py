@@ -4,6 +4,7 @@ from arena.datasets import build_tarball
 from foresay.datasets.cases import UNDATED
 from foresay.datasets.formats import arena, subset
 from foresay.domain.errors import InputError
+from foresay.domain.order_book import OrderBook
 from foresay.domain.question import Quote, Resolution, Source, Supplied
 from foresay.domain.records import encode
 from foresay.domain.shape import ShapeKind
@@ -111,7 +112,8 @@ def test_a_crowd_price_finds_its_outcome_in_any_case_or_is_reported():
 def test_a_subset_row_freezes_prices_and_ranked_sources_and_leaks_nothing():
     (case,) = read(samples.subset(subset_row())).cases
     at = utc("2026-03-19T12:00")
-    assert case.supplied.quote == Quote({"Elm": 0.58}, at)
+    books = {"Ash": OrderBook(0, 1), "Elm": OrderBook(0.56, 0.6)}
+    assert case.supplied.quote == Quote({"Elm": 0.58}, at, books=books)
     assert [(source.text, source.at) for source in case.supplied.sources] == [("a", at), ("b", at)]
     assert case.question.rules.endswith("Ash: If Ash wins, then Yes.")
     shown = encode(case.question) + encode(case.supplied)

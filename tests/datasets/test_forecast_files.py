@@ -115,8 +115,8 @@ def test_a_forecastbench_submission_is_one_set_a_due_date_and_reads_back():
     cases = read(question_set()).cases + read(question_set("2026-03-08")).cases
     forecasts = [Forecast(case.question.id, {"Yes": 0.25, "No": 0.75}) for case in cases]
     sets = forecastbench_submission([*forecasts, Forecast("other", {"Yes": 0.5})], "Acme/Labs", "panel")
-    assert list(sets) == ["2026-03-08.Acme-Labs.panel.json", "2026-03-15.Acme-Labs.panel.json"]
-    latest = sets["2026-03-15.Acme-Labs.panel.json"]
+    assert list(sets) == ["2026-03-08.Acme-Labs.1.json", "2026-03-15.Acme-Labs.1.json"]
+    latest = sets["2026-03-15.Acme-Labs.1.json"]
     rows = [(row["id"], row["source"], row["resolution_date"]) for row in json.loads(latest)["forecasts"]]
     assert rows[1:3] == [("0xcd", "polymarket", None), ("RATE", "fred", "2026-03-22")]
     assert [(f.id, f.probabilities) for f in read_forecasts(saved(latest))] == [

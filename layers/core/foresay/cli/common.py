@@ -28,7 +28,7 @@ Columns = Annotated[
 DayFirst = Annotated[bool, typer.Option("--day-first", help="Read 03/04/2026 in a table as 3 April.")]
 MonthFirst = Annotated[bool, typer.Option("--month-first", help="Read 03/04/2026 in a table as March 4.")]
 
-_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 
 
 def read_options(
@@ -57,14 +57,9 @@ def read_options(
 
 def open_app(stack: str | None = None, options: ReadOptions = DEFAULT_OPTIONS) -> "App":
     """Build the `App` for this machine, or for a deployed stack if one is named."""
-    from foresay.settings import read_settings
-    from foresay.wiring import App
+    from foresay.api import app
 
-    if stack is None:
-        return App(read_settings(Path(".env")), own_files=True, read_options=options)
-    from foresay.cli.stacks import stack_settings
-
-    return App(read_settings(Path(".env"), **stack_settings(stack)), read_options=options)
+    return app.open_app(stack, options)
 
 
 def has_no_subcommand(context: typer.Context) -> bool:

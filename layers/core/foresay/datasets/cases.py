@@ -8,7 +8,7 @@ from datetime import datetime
 from foresay.datasets.files import check_rows
 from foresay.domain.errors import InputError
 from foresay.domain.question import Case, Dataset, Question, Resolution, Result, Supplied
-from foresay.domain.shape import Basis, ShapeKind
+from foresay.domain.shape import Basis, ShapeKind, infer_shape
 from foresay.domain.text import clip, normalize
 from foresay.domain.times import TimeOrDay, iso
 
@@ -93,7 +93,7 @@ def results_of(winners: Iterable[str], labels: Sequence[str]) -> dict[str, Resul
 
 def is_either_or(question: Question) -> bool:
     """Say whether a question has two labels that are opposites, such as Yes and No."""
-    shape = question.shape
+    shape = infer_shape("", question.labels)
     return len(question.labels) == 2 and (shape.kind, shape.basis) == (ShapeKind.ONE_WINS, Basis.LABELS)
 
 

@@ -1,4 +1,4 @@
-"""Reads a Prophet Arena event from JSON, whether it is a request body or a row of a dataset."""
+"""Reads an event from JSON, whether it is a request body or a row of a dataset."""
 
 import re
 from collections.abc import Mapping
@@ -9,12 +9,22 @@ from typing import Annotated, Any
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, field_validator
 
 from foresay.domain.errors import InputError
+from foresay.domain.fields import match_keys, name_key
+from foresay.domain.order_book import OrderBook
 from foresay.domain.question import YES_NO, MarketIds, Question, Quote, Source, book_price, checked_labels
 from foresay.domain.records import digest
-from foresay.domain.shape import infer_shape
+from foresay.domain.shape import ShapeKind, infer_shape, read_shape
 from foresay.domain.text import well_formed
 from foresay.domain.times import TimeOrDay, read_time
 
+MAX_SOURCES = 500
+
+_ALIASED = ("title", "outcomes", "type", "rules", "fine_print", "description")
+_UNANSWERABLE = (
+    "numeric", "number", "discrete", "continuous", "scalar", "date", "datetime", "conditional",
+    "groupofquestions", "freeresponse",
+)  # fmt: skip
+_OPEN_ENDED = re.compile(r"\s*(?:who|which|what|when|where|how)\b", re.IGNORECASE)
 _TICKER = re.compile(r"KX[A-Z0-9._-]{1,100}|[A-Z][A-Z0-9.]{1,40}-\d\d[A-Z0-9._-]{0,60}")
 _POLYMARKET = re.compile(r"https?://(?:www\.)?polymarket\.com/(?:event|market)/[\w-]+(?:/[\w-]+)?", re.ASCII)
 _MANY_LINKS = 10
@@ -32,7 +42,16 @@ def _as_text(value: Any) -> Any:
 
 
 Text = Annotated[str, BeforeValidator(_as_text)]
+Name = Annotated[str, Field(max_length=300), BeforeValidator(_as_text)]
+Link = Annotated[str, Field(max_length=4_000), BeforeValidator(_as_text)]
+Title = Annotated[str, Field(max_length=10_000), BeforeValidator(_as_text)]
+Prose = Annotated[str, Field(max_length=200_000), BeforeValidator(_as_text)]
+Category = Annotated[str, Field(max_length=1_000), BeforeValidator(_as_text)]
 Price = Annotated[float, Field(ge=0, le=1)]
+
+
+class NoOutcomesError(InputError):
+    """The question is not a Yes or No one, and lists no outcomes to give probabilities to."""
 
 
 class _LazyModel(BaseModel):
@@ -55,13 +74,33 @@ class Book(_LazyModel):
             return self.last_price or None
         return book_price(bid, self.yes_ask)
 
+    @property
+    def order_book(self) -> OrderBook | None:
+        """The same figures as an `OrderBook`, or None if there is no bid and no ask."""
+        if self.yes_bid is None and self.yes_ask is None and self.no_ask is None:
+            return None
+        return OrderBook(self.yes_bid, self.yes_ask, self.last_price, self.no_ask)
+
+
+def quote_of(books: Mapping[str, Book], at: datetime | None, venue: str = "supplied") -> Quote:
+    """Build a quote from each outcome's book. An empty book gives no price."""
+    prices = {label: book.price for label, book in books.items() if book.price is not None}
+    return Quote(
+        prices, at, venue, {label: book.order_book for label, book in books.items() if book.order_book}
+    )
+
+
+def _as_book(value: Any) -> Any:
+    is_bare_price = isinstance(value, int | float | str) and not isinstance(value, bool)
+    return {"last_price": value} if is_bare_price else value
+
 
 class SourceItem(_LazyModel):
     """A news source that was supplied with an event."""
 
-    url: Text | None = None
-    title: Text | None = None
-    summary: Text | None = None
+    url: Link | None = None
+    title: Title | None = None
+    summary: Prose | None = None
     recorded_at: Text | None = None
 
     def recorded(self, at: datetime | None) -> Source:
@@ -73,35 +112,44 @@ class SourceItem(_LazyModel):
 class EventBody(_LazyModel):
     """An event as it is sent in JSON. Unknown fields are ignored, and so is `resolved_outcome`."""
 
-    title: Text = Field(max_length=10_000)
+    title: Title
     outcomes: list[Text] | None = None
     markets: list[Text] | None = None
-    event_id: Text | None = Field(None, max_length=300)
-    event_ticker: Text | None = Field(None, max_length=300)
-    market_ticker: Text | None = Field(None, max_length=300)
-    slug: Text | None = Field(None, max_length=300)
-    subtitle: Text | None = None
-    description: Text | None = None
-    rules: Text | None = None
-    criteria: Text | None = None
-    category: Text | None = None
-    url: Text | None = None
+    type: Any = None
+    shape: Name | None = None
+    event_id: Name | None = None
+    event_ticker: Name | None = None
+    market_ticker: Name | None = None
+    slug: Name | None = None
+    subtitle: Title | None = None
+    description: Prose | None = None
+    rules: Prose | None = None
+    fine_print: Prose | None = None
+    category: Category | None = None
+    url: Link | None = None
     close_time: Text | None = None
     close_at: Text | None = None
     mutually_exclusive: bool | None = None
-    market_stats: dict[Text, Book | None] | None = None
+    market_stats: dict[Text, Annotated[Book | None, BeforeValidator(_as_book)]] | None = None
     crowd: dict[Text, Price | None] | None = None
-    sources: list[SourceItem] | None = None
+    sources: list[SourceItem] | None = Field(None, max_length=MAX_SOURCES)
     snapshot_time: Text | None = None
     price_time: Text | None = None
     as_of_date: Text | None = None
 
-    @field_validator("outcomes", mode="before")
+    @field_validator("outcomes", "markets", mode="before")
     @classmethod
     def _outcome_names(cls, outcomes: Any) -> Any:
+        if isinstance(outcomes, str):
+            raise ValueError('Input should be a list, such as ["Ash", "Elm"]')
         if not isinstance(outcomes, list):
             return outcomes
-        return [entry.get("name") if isinstance(entry, dict) else entry for entry in outcomes]
+        return [_label_of(entry) if isinstance(entry, dict) else entry for entry in outcomes]
+
+
+def _label_of(outcome: dict[str, Any]) -> Any:
+    keys = ("name", "label", "text", "yes_sub_title", "groupItemTitle")
+    return next((outcome[key] for key in keys if outcome.get(key) is not None), None)
 
 
 @dataclass(frozen=True, slots=True)
@@ -118,10 +166,11 @@ class Event:
     prices: dict[str, float] | None
     price_at: datetime | None
     sources: tuple[SourceItem, ...] | None
+    books: dict[str, OrderBook]
 
     def quote(self, at: datetime | None) -> Quote | None:
         """Return the supplied prices, if any, dated `at` unless the event gave their time."""
-        return None if self.prices is None else Quote(self.prices, self.price_at or at)
+        return None if self.prices is None else Quote(self.prices, self.price_at or at, books=self.books)
 
     def recorded_sources(self, at: datetime | None) -> tuple[Source, ...] | None:
         """Return the supplied sources, if any, each dated `at` unless it gave its own time."""
@@ -133,16 +182,16 @@ def read_event(raw: object) -> Event:
     if not isinstance(raw, Mapping):
         raise InputError("body: expected one event as a JSON object", field="body")
     try:
-        body = EventBody.model_validate(raw)
+        body = EventBody.model_validate(_with_our_names(raw))
     except ValidationError as error:
         raise as_input_error(error) from None
     if not body.title.strip():
         raise InputError("title: is empty", field="title")
-    field = "markets" if body.markets and not body.outcomes else "outcomes"
-    labels = checked_labels(body.outcomes or body.markets or YES_NO, field)
+    labels = _labels(body)
+    books = {label: book for label, book in (body.market_stats or {}).items() if book and label in labels}
     given_id = body.event_id or body.event_ticker or body.slug or body.market_ticker
     event_id = given_id or digest(body.title, labels)[:12]
-    rules = body.rules or body.criteria or ""
+    rules = "\n\n".join(filter(None, (body.rules, body.fine_print)))
     background = "\n".join(text for text in (body.subtitle, body.description) if text and text != rules)
     close_time = body.close_time or body.close_at
     identifiers = filter(None, (body.market_ticker, body.event_ticker, body.event_id, body.slug))
@@ -152,7 +201,7 @@ def read_event(raw: object) -> Event:
         event_id=event_id,
         title=body.title,
         labels=labels,
-        shape=infer_shape(body.title, labels, body.mutually_exclusive),
+        shape=infer_shape(body.title, labels, body.mutually_exclusive, _declared_shape(body)),
         rules=rules,
         background=background,
         category=body.category or "",
@@ -166,7 +215,59 @@ def read_event(raw: object) -> Event:
         prices=_prices(body, labels),
         price_at=read_time(body.price_time, "price_time").last if body.price_time else None,
         sources=None if body.sources is None else tuple(body.sources),
+        books={} if body.crowd else quote_of(books, None).books,
     )
+
+
+def flattened(raw: Mapping[str, Any]) -> dict[str, Any]:
+    """Bring the keys of a nested `question` object, as in a Metaculus post, to the top level."""
+    inner = raw.get("question")
+    if not isinstance(inner, Mapping):
+        return dict(raw)
+    return {**inner, **{key: value for key, value in raw.items() if key != "question" and value is not None}}
+
+
+def unread_keys(raw: Mapping[str, Any]) -> list[str]:
+    """List the keys of an event that hold something and that `read_event` does not read."""
+    body = flattened(raw)
+    read = {*EventBody.model_fields, *match_keys(body, _ALIASED, {}).values()}
+    return [key for key, value in body.items() if key not in read and value not in (None, "")]
+
+
+def is_open_ended(title: str) -> bool:
+    """Say whether a title starts with who, which or the like, so that Yes and No cannot answer it."""
+    return bool(_OPEN_ENDED.match(title))
+
+
+def _with_our_names(raw: Mapping[str, Any]) -> dict[str, Any]:
+    body = flattened(raw)
+    return body | {field: body[key] for field, key in match_keys(body, _ALIASED, {}).items()}
+
+
+def _labels(body: EventBody) -> tuple[str, ...]:
+    """Return the listed outcomes, or else Yes and No unless the event says that it is of another kind."""
+    if body.outcomes:
+        return checked_labels(body.outcomes, "outcomes")
+    if body.markets:
+        return checked_labels(body.markets, "markets")
+    kind = name_key(str(body.type))
+    if kind in _UNANSWERABLE:
+        message = f"type: a {body.type} question cannot be answered; list its ranges as outcomes"
+        raise NoOutcomesError(message, field="type")
+    # One market of an event is a Yes or No question, even under the event's title.
+    is_whole_event = body.mutually_exclusive is not None and not body.market_ticker
+    if kind == "multiplechoice" or (is_whole_event and is_open_ended(body.title)):
+        raise NoOutcomesError(
+            "outcomes: this is not a Yes or No question, and it has no outcomes", field="outcomes"
+        )
+    return YES_NO
+
+
+def _declared_shape(body: EventBody) -> ShapeKind | None:
+    if body.shape:
+        return read_shape(body.shape)
+    has_one_answer = name_key(str(body.type)) == "multiplechoice" and body.mutually_exclusive is None
+    return ShapeKind.ONE_WINS if has_one_answer else None
 
 
 def market_ids(ticker: str | None, text: str = "") -> MarketIds:

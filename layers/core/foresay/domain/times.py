@@ -2,8 +2,9 @@
 
 import re
 import time
+from collections.abc import Iterable
 from dataclasses import dataclass
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, date, datetime, timedelta
 from typing import Protocol
 
 from foresay.domain.errors import InputError
@@ -15,6 +16,8 @@ _ZONE_HOURS = {
 _YEARS = range(1900, 2200)
 _YEAR_FIRST = re.compile(r"\d{4}\D")
 _SHORT_DASHED = re.compile(r"(\d\d)-(?:0\d|1[0-2])-([0-2]\d|3[01])(?!\d)")
+_DAY_AND_MONTH = re.compile(r"(?<![\d/.-])(\d\d?)([/. -])(\d\d?)\2(\d{4}|\d\d)(?![\d:])")
+_EPOCH = re.compile(r"(\d{10})(\d{3})?(?:\.\d+)?", re.ASCII)
 _SPAN = re.compile(r"(\d{1,5}(?:\.\d+)?)\s*([mhdw])")
 _SPAN_UNITS = {"m": "minutes", "h": "hours", "d": "days", "w": "weeks"}
 
@@ -52,18 +55,44 @@ class TimeOrDay:
         return self.first + timedelta(days=1, microseconds=-1) if self.date_only else self.first
 
 
-def read_time(text: str, field: str = "date") -> TimeOrDay:
-    """Parse an ISO 8601, RFC 2822 or spelled-out date. An ambiguous one, such as 03/04/2026, is refused."""
+class DateOrderError(InputError):
+    """A date such as 03/04/2026 could be day-first or month-first."""
+
+
+def read_time(text: str, field: str = "date", day_first: bool | None = None) -> TimeOrDay:
+    """Parse an ISO 8601, RFC 2822 or spelled-out date, or Unix time in seconds or milliseconds.
+
+    An ambiguous date, such as 03/04/2026, is refused unless `day_first` gives its order.
+    """
     text = text.strip()
     try:
-        when = _read_iso(text) or _read_spelled(text)
+        when = _read_epoch(text) or _read_iso(text) or _read_spelled(_in_order(text, day_first))
         if when.first.year not in _YEARS:
             raise ValueError
     except _Ambiguous as doubt:
-        raise InputError(f"{field}: {text!r} {doubt}; write it as YYYY-MM-DD", field=field) from None
+        kind = DateOrderError if isinstance(doubt, _AmbiguousOrder) else InputError
+        raise kind(f"{field}: {text!r} {doubt}; write it as YYYY-MM-DD", field=field) from None
     except (ValueError, OverflowError, ArithmeticError):
-        raise InputError(f"{field}: {text[:80]!r} is not a date such as 2026-03-02", field=field) from None
+        order = {None: "", True: "day-first ", False: "month-first "}[day_first]
+        raise InputError(
+            f"{field}: {text[:80]!r} is not a {order}date such as 2026-03-02", field=field
+        ) from None
     return when
+
+
+def is_day_first(dates: Iterable[str]) -> bool | None:
+    """Tell the order of a column's dates from those that can be read only one way, such as 25/11/2026.
+
+    Returns None if there are none, or if they disagree.
+    """
+    orders = set()
+    for found in filter(None, map(_DAY_AND_MONTH.search, dates)):
+        could_be_year_first = found[2] == "-" and len(found[4]) == 2
+        if int(found[1]) > 12 and could_be_year_first:
+            return None
+        if max(int(found[1]), int(found[3])) > 12 and not could_be_year_first:
+            orders.add(int(found[1]) > 12)
+    return orders.pop() if len(orders) == 1 else None
 
 
 def read_span(text: str, field: str) -> timedelta:
@@ -91,6 +120,25 @@ def iso(moment: datetime) -> str:
 
 class _Ambiguous(Exception):
     """The text could mean more than one time."""
+
+
+class _AmbiguousOrder(_Ambiguous):
+    """The text would mean one time, if it were known whether the day or the month comes first."""
+
+
+def _in_order(text: str, day_first: bool | None) -> str:
+    """Rewrite a date such as 03/04/26 as YYYY-MM-DD, if its order is known."""
+    found = _DAY_AND_MONTH.search(text)
+    if day_first is None or not found:
+        return text
+    day, month = (found[1], found[3]) if day_first else (found[3], found[1])
+    year = datetime.strptime(found[4], "%y" if len(found[4]) == 2 else "%Y").year  # noqa: DTZ007
+    return text.replace(found[0], date(year, int(month), int(day)).isoformat(), 1)
+
+
+def _read_epoch(text: str) -> TimeOrDay | None:
+    found = _EPOCH.fullmatch(text)
+    return TimeOrDay(datetime.fromtimestamp(float(f"{found[1]}.{found[2] or 0}"), UTC)) if found else None
 
 
 def _read_iso(text: str) -> TimeOrDay | None:
@@ -122,9 +170,9 @@ def _read_spelled(text: str) -> TimeOrDay:
         if numeric and int(numeric[1]) != reading.month:
             raise ValueError
     elif parse(early, True).date() != reading.date():
-        raise _Ambiguous("could be day-first or month-first")
+        raise _AmbiguousOrder("could be day-first or month-first")
     elif short and short[1] != short[2]:
-        raise _Ambiguous("could be day-first or year-first")
+        raise _AmbiguousOrder("could be day-first or year-first")
     return TimeOrDay(as_utc(reading), date_only=reading.hour != check.hour)
 
 

@@ -7,6 +7,7 @@ from pydantic import AliasChoices, AliasPath, BaseModel, BeforeValidator, Config
 
 from foresay.datasets.cases import Collector, build_case, is_either_or, results_of
 from foresay.datasets.files import File, located
+from foresay.datasets.options import DEFAULT_OPTIONS, ReadOptions
 from foresay.datasets.syntax import read_json, read_text, records
 from foresay.domain.errors import InputError
 from foresay.domain.event import Event, Price, SourceItem, Text, read_event
@@ -99,10 +100,10 @@ def read_arena(name: str, rows: list[tuple[str, Any]]) -> Dataset:
     return found.dataset(name, "+".join(sorted(kinds)))
 
 
-def single_event(file: File) -> Any:
+def single_event(file: File, options: ReadOptions = DEFAULT_OPTIONS) -> Any:
     """Read a file that holds exactly one event or task, and return it as a `/predict` body."""
     with located(file.name):
-        rows = records(read_json(read_text(file.data)), "events")
+        rows = records(read_json(read_text(file.data, options, file.name)), "events")
         if len(rows) != 1:
             raise InputError(f"holds {len(rows)} events, not one; `foresay replay` takes many", field="file")
         row = rows[0][1]

@@ -42,7 +42,8 @@ def _check(case: Case) -> None:
     if quote and not all(label in labels and 0 <= price <= 1 for label, price in quote.prices.items()):
         raise InputError("prices: each needs a label of the question and a value in [0, 1]", field="prices")
     times = [case.snapshot_at, question.horizon, *(source.at for source in case.supplied.sources or ())]
-    times += [item.at for item in (quote, case.supplied.base_rate) if item]
+    times += [question.due, *question.horizons]
+    times += [item.at for item in (quote, case.supplied.base_rate, question.level) if item]
     times += [resolution.known_at, resolution.closed_at] if resolution else []
     if any(moment and (moment.tzinfo is None or not 1900 <= moment.year < 9000) for moment in times):
         raise InputError("every time needs a zone and a plausible year, as in 2026-03-02T00:00:00Z")

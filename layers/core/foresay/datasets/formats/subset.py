@@ -10,8 +10,19 @@ from foresay.datasets.files import located
 from foresay.datasets.formats.arena import STRAY_PRICE, ExternalRecord
 from foresay.datasets.syntax import read_literal
 from foresay.datasets.tables import Layout, Line, Table
-from foresay.domain.event import Book, SourceItem, Text, market_ids
-from foresay.domain.question import Case, Dataset, Question, Quote, Result, Supplied, checked_labels
+from foresay.domain.event import (
+    MAX_SOURCES,
+    Book,
+    Category,
+    Name,
+    Prose,
+    SourceItem,
+    Text,
+    Title,
+    market_ids,
+    quote_of,
+)
+from foresay.domain.question import Case, Dataset, Question, Result, Supplied, checked_labels
 from foresay.domain.shape import infer_shape
 from foresay.domain.times import read_time
 
@@ -38,21 +49,25 @@ class _Market(ExternalRecord):
     yes_bid: _Cents | None = None
     yes_ask: _Cents | None = None
     no_ask: _Cents | None = None
+    last_price: _Cents | None = None
     yes_bid_dollars: Any = None
     yes_ask_dollars: Any = None
-    rules_primary: Text | None = None
-    rules_secondary: Text | None = None
+    last_price_dollars: Any = None
+    rules_primary: Prose | None = None
+    rules_secondary: Prose | None = None
 
     @property
-    def price(self) -> float | None:
+    def book(self) -> Book:
         # The dollar fields come in several forms, so they are looked at only where cents are absent.
         if self.yes_ask is None:
-            return Book(yes_bid=self.yes_bid_dollars, yes_ask=self.yes_ask_dollars).price
+            return Book(
+                yes_bid=self.yes_bid_dollars, yes_ask=self.yes_ask_dollars, last_price=self.last_price_dollars
+            )
         # The two asks of a book in cents sum to 100 or more.
         scale = 1 if 0 < self.yes_ask <= 1 and 0 < (self.no_ask or 0) <= 1 else 100
-        quoted = (self.yes_bid, self.yes_ask, self.no_ask)
-        bid, ask, no_ask = (None if value is None else value / scale for value in quoted)
-        return Book(yes_bid=bid, yes_ask=ask, no_ask=no_ask).price
+        quoted = (self.yes_bid, self.yes_ask, self.no_ask, self.last_price)
+        bid, ask, no_ask, last = (None if value is None else value / scale for value in quoted)
+        return Book(yes_bid=bid, yes_ask=ask, no_ask=no_ask, last_price=last)
 
 
 class _Source(SourceItem):
@@ -63,7 +78,14 @@ class _Cells(ExternalRecord):
     markets: list[Text]
     market_outcome: dict[Text, Literal[0, 1] | None] | None = None
     market_info: dict[Text, _Market | None] | None = None
-    sources: list[_Source] | None = None
+    sources: list[_Source] | None = Field(None, max_length=MAX_SOURCES)
+
+
+class _Texts(ExternalRecord):
+    event_ticker: Name
+    title: Title
+    category: Category = ""
+    rules: Prose = ""
 
 
 def read_subset(name: str, table: Table) -> Dataset:
@@ -77,6 +99,7 @@ def read_subset(name: str, table: Table) -> Dataset:
 
 def _case(line: Line, found: Collector) -> Case:
     ticker, title = line.need("event_ticker"), line.need("title")
+    _Texts.model_validate(line.cells)
     cells = _Cells.model_validate({field: _cell(line, field) for field in _Cells.model_fields if line[field]})
     labels = checked_labels(cells.markets, "markets")
     # Follow the order of `markets`, because market_info was ordered after the result was known.
@@ -95,14 +118,14 @@ def _case(line: Line, found: Collector) -> Case:
         market=market_ids(ticker),
     )
     at = read_time(line.need("snapshot_time"), "snapshot_time").first
-    prices = {label: price for label, market in markets.items() if (price := market.price) is not None}
+    quote = quote_of({label: market.book for label, market in markets.items()}, at)
     ranked = sorted(cells.sources or (), key=lambda item: math.inf if item.ranking is None else item.ranking)
     sources = tuple(item.recorded(at) for item in ranked) if "sources" in line.cells else None
     return build_case(
         question,
         _results(cells, question, found),
         read_time(line["close_time"], "close_time") if line["close_time"] else None,
-        supplied=Supplied(Quote(prices, at), sources),
+        supplied=Supplied(quote, sources),
         snapshot_at=at,
     )
 

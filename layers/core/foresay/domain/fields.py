@@ -1,0 +1,78 @@
+"""The names that people give to a question's fields, as table columns and as JSON keys."""
+
+import re
+from collections.abc import Mapping, Sequence
+from functools import lru_cache
+from typing import Any
+
+from foresay.domain.text import normalize
+
+ALIASES: dict[str, tuple[str, ...]] = {
+    "id": ("question_id", "task_id", "market_ticker", "ticker", "qid", "market_id"),
+    "title": ("question", "question_title", "question_text", "statement", "claim"),
+    "outcomes": ("options", "choices"),
+    "type": ("question_type",),
+    "shape": (),
+    "rules": ("criteria", "resolution_criteria", "rules_primary"),
+    "fine_print": ("rules_secondary",),
+    "description": ("background", "background_info"),
+    "category": ("topic",),
+    "close_time": (
+        "close_date", "closes", "close", "predict_by", "close_at", "deadline", "end_date", "due_date",
+        "scheduled_close_time", "resolve_by",
+    ),
+    "resolved_outcome": ("resolution", "result", "winner", "ground_truth", "resolved_to", "actual", "happened"),
+    "resolved_at": ("resolve_time", "actual_resolve_time", "resolution_time", "resolution_date"),
+    "as_of_date": ("as_of", "snapshot_time", "forecast_date"),
+    "price": ("prices", "market_price"),
+    "bid": ("yes_bid", "yes_bid_dollars", "best_bid"),
+    "ask": ("yes_ask", "yes_ask_dollars", "best_ask"),
+    "no_ask": ("no_ask_dollars",),
+    "last_price": ("last_price_dollars", "last_trade_price"),
+    "forecaster": ("forecaster_id", "user_id", "user", "name", "person", "participant", "respondent"),
+    "outcome": ("label", "market"),
+    "probability": ("p_yes", "forecast", "prob", "p", "my_probability", "my_forecast", "probability_yes"),
+}  # fmt: skip
+"""Maps our name for each field to its other names, in order of preference."""
+
+
+@lru_cache(maxsize=1024)
+def _folded(name: str) -> str:
+    return re.sub(r"[\W_]+", "", normalize(name))
+
+
+def name_key(name: str) -> str:
+    """Reduce a name to its letters and digits, so that "Close Time", closeTime and close_time are equal."""
+    return _folded(name[:100])
+
+
+_FIELDS = {name_key(name): field for field, others in ALIASES.items() for name in (field, *others)}
+
+
+def field_named(name: str) -> str | None:
+    """Return our name for the field that goes by this name, if there is one."""
+    return _FIELDS.get(name_key(name))
+
+
+def match_fields(written: Sequence[str], fields: Sequence[str], chosen: Mapping[str, str]) -> dict[str, str]:
+    """Find which of the written names holds each field. A name holds one field at most.
+
+    The user's `chosen` name comes first, then the field's own, then its aliases. Choosing "" leaves it unread.
+    """
+    free = {name_key(name): name for name in reversed(written) if name_key(name)}
+    picked = {field: name_key(chosen[field]) for field in fields if field in chosen}
+    found = {field: free[key] for field, key in picked.items() if key in free}
+    for key in map(name_key, chosen.values()):
+        free.pop(key, None)
+    for field in fields:
+        if field not in found and picked.get(field) != "":
+            key = next((key for key in map(name_key, (field, *ALIASES.get(field, ()))) if key in free), None)
+            if key:
+                found[field] = free.pop(key)
+    return found
+
+
+def match_keys(record: Mapping[str, Any], fields: Sequence[str], chosen: Mapping[str, str]) -> dict[str, str]:
+    """Find which key of a JSON object holds each field. Keys that hold null are passed over."""
+    keys = [key for key, value in record.items() if isinstance(key, str) and value not in (None, "")]
+    return match_fields(keys, fields, chosen)
