@@ -156,7 +156,7 @@ def test_predict_uses_the_priors_and_the_users_table_with_no_history(make_app, c
 def test_a_model_is_shown_the_prior_and_a_price_is_left_alone(forecast, keys):
     event = {"title": DEARER.format("2099-06-22", "2099-06-15")}
     assert (
-        forecast(event | {"prices": {"Yes": 0.9, "No": 0.1}}, "baseline").forecast.probabilities["Yes"] == 0.9
+        forecast(event | {"crowd": {"Yes": 0.9, "No": 0.1}}, "baseline").forecast.probabilities["Yes"] == 0.9
     )
     keys("anthropic")
     trace = forecast(event, "opus_47:base_rate=true")
@@ -205,6 +205,6 @@ def test_every_series_of_today_has_a_rule(shared):
     assert all(p_yes(case.question, today=case.snapshot_at) for case in series)
 
 
-def test_the_baseline_on_the_public_rounds(foresay, shared):
-    scores = foresay("replay", shared / "forecastbench", "--variant", "baseline").ok["variants"]["baseline"]
-    assert scores["single_binary"] <= 0.142
+def test_the_baseline_on_a_round_that_no_constant_was_chosen_on(foresay, shared):
+    run = foresay("replay", shared / "forecastbench-2024", "--variant", "baseline").ok
+    assert run["variants"]["baseline"]["brier"]["single_binary"] <= 0.135
