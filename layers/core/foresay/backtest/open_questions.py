@@ -1,0 +1,69 @@
+"""Chooses the questions of a live run, and marks a round that is forecast too late."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from datetime import datetime, timedelta
+
+from foresay.backtest.config import ReplayConfig
+from foresay.backtest.cutoffs import Schedule
+from foresay.backtest.selection import ScheduledCase, select
+from foresay.domain.cutoff import CutoffOrigin
+from foresay.domain.errors import InputError
+from foresay.domain.evidence import Tier
+from foresay.domain.question import Case, Question
+from foresay.domain.trace import Trace
+
+
+def schedule_live(cases: Sequence[Case], config: ReplayConfig, now: datetime) -> Schedule:
+    """Choose the questions to forecast now: every open one once, and every row of a round.
+
+    An entry to a round needs all of its rows, so those are kept even if they have resolved.
+    """
+    for name in ("as_of", "lead", "include_open", "allow_contaminated"):
+        if getattr(config, name):
+            raise InputError(f"{name}: a live run has no cutoff, so this does not apply", field=name)
+    resolved = {case.question.id for case in cases if case.resolution and not case.question.due}
+    open_cases = [case for case in cases if not case.question.due and case.question.id not in resolved]
+    # Of a question's snapshots, the latest has the newest price and sources.
+    by_time = sorted(open_cases, key=lambda case: case.snapshot_at or now)
+    latest = {case.question.id: case for case in by_time}
+    wanted = [case for case in cases if case.question.due or latest.get(case.question.id) is case]
+    if not wanted:
+        raise InputError(
+            f"dataset: all {len(resolved):,} of its questions have resolved; `foresay replay` backtests them",
+            field="dataset",
+        )
+    chosen, warnings = select(wanted, config, lambda case: _as_live(case, now), lambda _: True)
+    if resolved:
+        warnings.append(f"{len(resolved):,} questions were left out, since they have resolved")
+    questions = [each.case.question for each in chosen]
+    warnings += sorted({_hindsight_warning(each) for each in questions if _is_late(each, now)})
+    overdue = sum(1 for each in questions if not each.due and each.horizon and each.horizon < now)
+    if overdue:
+        warnings.append(f"{overdue:,} questions are past their close time, so their results may be public")
+    return Schedule(chosen, 0, warnings)
+
+
+def as_round_entry(trace: Trace, round_cutoff: datetime) -> Trace:
+    """File a live forecast under its round's cutoff, marked as hindsight if it was made after the due day."""
+    forecast, warnings = replace(trace.forecast, as_of=round_cutoff), trace.warnings
+    if _is_late(trace.question, trace.created_at):
+        forecast = replace(forecast, tier=Tier.HINDSIGHT)
+        warnings = (_hindsight_warning(trace.question), *warnings)
+    return replace(trace, forecast=forecast, warnings=warnings)
+
+
+def _as_live(case: Case, now: datetime) -> ScheduledCase:
+    snapshot_at = case.snapshot_at if case.question.due else None
+    return ScheduledCase(replace(case, snapshot_at=snapshot_at), snapshot_at or now, CutoffOrigin.LIVE)
+
+
+def _is_late(question: Question, now: datetime) -> bool:
+    return question.due is not None and now >= question.due + timedelta(days=1)
+
+
+def _hindsight_warning(question: Question) -> str:
+    return (
+        f"HINDSIGHT: the round was due on {question.due:%Y-%m-%d}, so live forecasts of it may know what came"
+        " later. They are no fair entry; `foresay replay` backtests a past round"
+    )

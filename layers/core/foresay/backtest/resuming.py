@@ -1,0 +1,227 @@
+"""Decides whether a stored run may go on under a new plan, and repairs its damaged files.
+
+A change that the user made is refused, since one run must answer one question. A change that came with a
+release of Foresay is a warning, and the run goes on with the tasks and settings that it stored.
+"""
+
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import replace
+
+from foresay.backtest.records import Batch, Plan, RunManifest, Task, VariantPlan
+from foresay.backtest.store import DamagedRun, RunStore
+from foresay.domain.errors import InputError
+from foresay.domain.question import Case
+from foresay.domain.records import digest
+from foresay.domain.variant import Variant
+
+SOURCES = "sources"
+"""The key in a run's fingerprint of its files' hashes. The first release did not store it."""
+_SELECTION = ("questions", "cutoff or --limit", "--allow-contaminated")
+_SELECTING_OPTIONS = {
+    "--where filter": ("where",),
+    "--sample or --seed": ("sample", "seed"),
+    "cutoff or --limit": ("as_of", "lead", "limit", "include_open"),
+    "--allow-contaminated": ("allow_contaminated",),
+}
+
+
+def resumed_run(earlier: RunManifest, plan: Plan, runs: RunStore) -> RunManifest:
+    """Return the manifest of a run's next attempt, or raise an `InputError` that names what has changed."""
+    run = plan.run
+    changed = _users_change(earlier, plan, runs)
+    if changed:
+        raise _refusal(run.run_id, changed)
+    # An unchanged variant is taken from the new plan, since its forecaster's file may have moved.
+    entries = tuple(
+        replace(old, variant=new.variant) if old.variant_hash == new.variant_hash else old
+        for old, new in zip(earlier.entries, run.entries, strict=True)
+    )
+    return replace(
+        earlier,
+        order=run.order,
+        entries=entries,
+        warnings=tuple(dict.fromkeys([*earlier.warnings, *_our_changes(earlier, run)])),
+        attempt=earlier.attempt + 1,
+    )
+
+
+def repair_files(run: RunManifest, plan: Plan, runs: RunStore) -> list[str]:
+    """Write a resumed run's damaged batches and answers again from the plan, and return a warning for each."""
+    damaged = list(_damaged_files(run, runs))
+    if not damaged:
+        return []
+    if run.batches != len(plan.batches) or not _forecasts_fit(plan, runs):
+        raise DamagedRun(f"{damaged[0]}. It cannot be rebuilt to fit the run's forecasts; choose a new run id")
+    runs.save_plan(run.run_id, plan.batches, plan.answers)
+    return [f"{error.location} was damaged, and has been rebuilt" for error in damaged]
+
+
+def rebuilt_run(plan: Plan, runs: RunStore, damage: DamagedRun) -> RunManifest:
+    """Return a manifest in place of a damaged one, if the plan fits what the run has stored."""
+    run = plan.run
+    made = list(runs.stored_forecasts(run.run_id))
+    hashes = [entry.variant_hash for entry in run.entries]
+    same_variants = all(hashes[slot.entry : slot.entry + 1] == [each.variant_hash] for slot, each, _ in made)
+    if not (same_variants and _forecasts_fit(plan, runs) and _same_facts(run, plan, runs)):
+        raise DamagedRun(f"{damage}. Only the command that started the run can rebuild it")
+    runs.save_plan(run.run_id, plan.batches, plan.answers)
+    warning = f"{damage.location} was damaged, and has been rebuilt"
+    attempt = max((attempt for _, _, attempt in made), default=1) + 1
+    return replace(run, warnings=(*run.warnings, warning), attempt=attempt)
+
+
+def _refusal(run_id: str, changed: str) -> InputError:
+    return InputError(
+        f"run_id: run {run_id} was made with another {changed}, so it cannot be resumed; choose a new run id",
+        field="run_id",
+    )
+
+
+def _users_change(earlier: RunManifest, plan: Plan, runs: RunStore) -> str | None:
+    """Return the name of the first thing that the user has changed, or None if there is none."""
+    run = plan.run
+    if earlier.order.live != run.order.live:
+        return f"command, `foresay {earlier.order.command}`"
+    if [each.variant.name for each in earlier.entries] != [each.variant.name for each in run.entries]:
+        return f"variant or order of variants ({', '.join(each.variant.name for each in earlier.entries)})"
+    for old, new in zip(earlier.entries, run.entries, strict=True):
+        settings = _users_settings(old, new, _same_release(earlier, run))
+        if settings:
+            return f"variant ({new.variant.name} differs in {', '.join(settings)})"
+    if earlier.order.fresh != run.order.fresh:
+        return "choice of --fresh"
+    # Another spelling of an option is no change, as long as it chooses the same questions.
+    if not _same_selection(earlier, run):
+        for name, options in _SELECTING_OPTIONS.items():
+            if any(getattr(earlier.order, option) != getattr(run.order, option) for option in options):
+                return name
+    if _same_cases(earlier, run) or _same_files(earlier, run):
+        return None
+    # Across releases, other cases may be the same rows read in a new way.
+    return "dataset" if _same_release(earlier, run) or not _same_facts(earlier, plan, runs) else None
+
+
+def _users_settings(old: VariantPlan, new: VariantPlan, same_release: bool) -> list[str]:
+    """Return the settings in which a variant differs, apart from those that Foresay itself supplies."""
+    ours = set(new.inherited)
+    if same_release:
+        # A setting that is inherited now may be one that the user has deleted.
+        ours &= {"prompt_text"}
+    if old.variant.prompt != new.variant.prompt:
+        ours.discard("prompt_text")
+    words = {"prompt_text": "its prompt", "source_hash": "its forecaster's code, by source_hash"}
+    return [words.get(name, name) for name in _differences(old.variant, new.variant) if name not in ours]
+
+
+def _differences(old: Variant, new: Variant) -> list[str]:
+    """Return the settings that differ. Where a prompt, a forecaster or a history is kept does not count."""
+    ignored = {"description", "prompt", "history", *(["forecaster"] if new.source_hash else [])}
+    names = [name for name in Variant.model_fields if name not in ignored]
+    differing = [name for name in names if getattr(old, name) != getattr(new, name)]
+    return differing + ["history"] * (len(old.history) != len(new.history))
+
+
+def _our_changes(earlier: RunManifest, run: RunManifest) -> list[str]:
+    """Return a warning about what a release has changed since the run began, if anything."""
+    pairs = zip(earlier.entries, run.entries, strict=True)
+    changes = {
+        "its prompts": earlier.prompt_hashes != run.prompt_hashes,
+        "a built-in variant": any(set(_differences(a.variant, b.variant)) - {"prompt_text"} for a, b in pairs),
+        "how it reads the dataset": not (_same_cases(earlier, run) and _same_selection(earlier, run)),
+    }
+    named = [what for what, changed in changes.items() if changed]
+    if not named and _same_release(earlier, run):
+        return []
+    return [
+        f"Foresay has changed {' and '.join(named) or 'its code'} since this run began with version"
+        f" {earlier.code_version}. The run keeps its finished forecasts and its stored questions and settings,"
+        " but later forecasts may be made a little differently"
+    ]
+
+
+def _same_release(earlier: RunManifest, run: RunManifest) -> bool:
+    return SOURCES in earlier.fingerprint and earlier.code_version == run.code_version
+
+
+def _same_cases(earlier: RunManifest, run: RunManifest) -> bool:
+    return list(earlier.dataset_hashes.values()) == list(run.dataset_hashes.values())
+
+
+def _same_files(earlier: RunManifest, run: RunManifest) -> bool:
+    return bool(run.fingerprint[SOURCES]) and earlier.fingerprint.get(SOURCES) == run.fingerprint[SOURCES]
+
+
+def _same_selection(earlier: RunManifest, run: RunManifest) -> bool:
+    return all(earlier.fingerprint.get(key) in (None, run.fingerprint[key]) for key in _SELECTION)
+
+
+def _same_facts(earlier: RunManifest, plan: Plan, runs: RunStore) -> bool:
+    """Return whether the stored run and the plan agree on all that a dataset states outright.
+
+    A damaged file cannot be compared, and is left to `repair_files`.
+    """
+    planned = {(task.question.id, task.as_of): task for task in _tasks(plan.batches)}
+    stored: list[Task] = []
+    for number in range(earlier.batches):
+        with suppress(DamagedRun):
+            stored += runs.batch(earlier.run_id, number).tasks
+    if not all(_same_task(task, planned.get((task.question.id, task.as_of))) for task in stored):
+        return False
+    try:
+        return _results(runs.answers(earlier.run_id).cases) == _results(plan.answers.cases)
+    except DamagedRun:
+        return True
+
+
+def _same_task(old: Task, new: Task | None) -> bool:
+    """Compare two tasks, leaving out what a reader works out, such as a shape or the price of a book."""
+    if new is None or old.question.labels != new.question.labels:
+        return False
+    # The wording of a round's questions is put together by the reader.
+    if not new.question.due and _wording(old) != _wording(new):
+        return False
+    before, after = old.supplied.quote, new.supplied.quote
+    return not (before and after) or bool(after.books) or before.prices == after.prices
+
+
+def _wording(task: Task) -> tuple[object, ...]:
+    sources = [(source.url, source.text) for source in task.supplied.sources or ()]
+    return task.question.title, task.question.rules, sources
+
+
+def _results(cases: Iterable[Case]) -> set[str]:
+    return {
+        digest(case.question.id, case.snapshot_at, case.resolution and sorted(case.resolution.results.items()))
+        for case in cases
+    }
+
+
+def _tasks(batches: Sequence[Batch]) -> Iterator[Task]:
+    return (task for batch in batches for task in batch.tasks)
+
+
+def _damaged_files(run: RunManifest, runs: RunStore) -> Iterator[DamagedRun]:
+    for number in range(run.batches):
+        try:
+            runs.batch(run.run_id, number)
+        except DamagedRun as error:
+            yield error
+    try:
+        runs.answers(run.run_id)
+    except DamagedRun as error:
+        yield error
+
+
+def _forecasts_fit(plan: Plan, runs: RunStore) -> bool:
+    """Return whether each stored forecast's slot is given to the same question and variant by the plan."""
+    places = {
+        (number, position, entry): task.question.id
+        for number, batch in enumerate(plan.batches)
+        for position, task in enumerate(batch.tasks)
+        for entry in task.entries
+    }
+    return all(
+        places.get((slot.batch, slot.task, slot.entry)) == forecast.id
+        for slot, forecast, _ in runs.stored_forecasts(plan.run.run_id)
+    )
