@@ -22,6 +22,9 @@ def predict(
     ] = None,
     as_of: Annotated[str | None, typer.Option(help="Know nothing after this date or instant.")] = None,
     since: Annotated[str | None, typer.Option(help="Drop sources older than this date, or 180d.")] = None,
+    shape: Annotated[
+        str | None, typer.Option(help="How the outcomes relate: one_wins, at_most or independent.")
+    ] = None,
     as_json: AsJson = False,
 ) -> None:
     """Forecast one event."""
@@ -33,7 +36,7 @@ def predict(
     body = _read_event(file) if file else {"title": title, "outcomes": outcome}
     app = open_app()
     warn_if_keyless(app, variant)
-    answer = answer_event(app, body, variant, as_of, since)
+    answer = answer_event(app, body, variant, as_of, since, shape)
     warn(answer.warnings)
     forecast = answer.forecast
     if as_json:

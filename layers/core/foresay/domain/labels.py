@@ -34,12 +34,16 @@ _DATE = re.compile(rf"(?:{_DAY} )?(?:{_MONTH})?(?: {_DAY}\b)?,? ?(\d{{4}})?")
 _NEW_YEAR = 32
 _RANGE_DASH = re.compile(r"(?<=[\d%°kmb])\s?[-–]\s?(?=[-$€£\d])")
 
+_Span = tuple[float, float]
+
 
 class Buckets(Enum):
     """Whether a set of non-overlapping numeric ranges covers every possible value, or only some."""
 
     COMPLETE = "complete"
     PARTIAL = "partial"
+    LEVELS = "levels"
+    """Only bare numbers, or only open ends. A price can touch several of them on its way."""
 
 
 def ladder_order(names: Sequence[str]) -> tuple[int, ...] | None:
@@ -54,24 +58,46 @@ def ladder_order(names: Sequence[str]) -> tuple[int, ...] | None:
     return tuple(sorted(range(len(names)), key=hardness.__getitem__))
 
 
+def bucket_order(names: Sequence[str]) -> tuple[int, ...] | None:
+    """Return the labels' positions from the lowest range to the highest.
+
+    Returns None unless every label is a numeric range and no two overlap.
+    """
+    spans = _separate_spans(names)
+    return tuple(sorted(range(len(names)), key=spans.__getitem__)) if spans else None
+
+
 def buckets_of(names: Sequence[str]) -> Buckets | None:
     """Say whether labels such as "under 3", "3 to 5" and "over 5" cover every value.
 
     Returns None unless every label is a numeric range and no two overlap.
     """
+    spans = sorted(_separate_spans(names))
+    if not spans:
+        return None
+    if _cover_everything(spans, names):
+        return Buckets.COMPLETE
+    bare_numbers = all(low == high for low, high in spans) and not names[0].startswith("exactly")
+    open_ends = all(math.isinf(high - low) for low, high in spans)
+    return Buckets.LEVELS if bare_numbers or open_ends else Buckets.PARTIAL
+
+
+def _separate_spans(names: Sequence[str]) -> list[_Span]:
+    """Return each label's range, or nothing if a label is not a range or two of them overlap."""
     spans = list(filter(None, map(_span, names)))
-    if len(spans) < len(names):
-        return None
-    spans.sort()
-    if any(following[0] < span[1] for span, following in pairwise(spans)):
-        return None
+    overlap = any(following[0] < span[1] for span, following in pairwise(sorted(spans)))
+    return [] if len(spans) < len(names) or overlap else spans
+
+
+def _cover_everything(spans: Sequence[_Span], names: Sequence[str]) -> bool:
+    """Return whether ranges, given in rising order, leave no value out."""
     if spans[0][0] > -math.inf or spans[-1][1] < math.inf:
-        return Buckets.PARTIAL
+        return False
     # A gap wider than one unit of the last digit is a range that no label covers.
     decimals = max((len(digits) for name in names for digits in re.findall(r"\.(\d+)", name)), default=0)
     scale = max(_SCALE.get(found[3], 1.0) for name in names for found in _NUMBER.finditer(name))
-    widest_gap = max(following[0] - span[1] for span, following in pairwise(spans))
-    return Buckets.COMPLETE if widest_gap <= 1.001 * scale * 10**-decimals else Buckets.PARTIAL
+    widest_gap = max((following[0] - span[1] for span, following in pairwise(spans)), default=0)
+    return widest_gap <= 1.001 * scale * 10.0**-decimals
 
 
 def _numbers(name: str) -> tuple[str, list[float]]:
@@ -157,7 +183,7 @@ def _date(text: str, *, starts: bool) -> tuple[int, int] | None:
     return int(found[4] or 0), month * 31 + int(found[1] or found[3] or default_day)
 
 
-def _span(name: str) -> tuple[float, float] | None:
+def _span(name: str) -> _Span | None:
     """Return the lowest and highest value that a label covers, or None if it is not a range."""
     template, values = _numbers(_RANGE_DASH.sub(" to ", name))
     if len(values) == 2 and re.fullmatch(r"(?:between )?#\S* (?:to|and) #\S*(?: \w+)?", template):

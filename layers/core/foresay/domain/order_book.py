@@ -17,7 +17,13 @@ class OrderBook:
 
     @property
     def better_price(self) -> float | None:
-        """A better estimate than the midpoint, if the book is too wide for that to mean much."""
-        if self.bid is None or self.ask is None or self.ask - self.bid < WIDE_SPREAD:
+        """The last trade, if there was one and the book is too wide for its midpoint to mean much.
+
+        A trade outside the book is stale, so the nearer of the bid and the ask stands for it.
+        """
+        # A side on which nobody offers anything rules nothing out.
+        bid = self.bid if self.bid is not None else 1 - (self.no_ask or 1)
+        ask = self.ask or 1
+        if not self.last or round(ask - bid, 9) < WIDE_SPREAD:
             return None
-        return self.last or None
+        return min(ask, max(bid, self.last))

@@ -20,7 +20,10 @@ class Prediction:
     confidence: float | None = None
     """How well informed the forecaster is, from 0 to 1."""
     shape: str | None = None
-    """The shape that the forecaster believes: `one_wins`, `at_most` or `independent`."""
+    """The shape that the forecaster believes: `one_wins`, `at_most` or `independent`.
+
+    The numbers are fitted to it, unless the caller, the labels or the flag say otherwise.
+    """
     _: KW_ONLY
     evidence: Sequence[Evidence] | None = None
     """What it rests on, in the order that the rationale cites it. None means all that was read."""

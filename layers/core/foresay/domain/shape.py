@@ -1,10 +1,10 @@
-"""Infers an event's shape, which is how its outcomes constrain each other.
+"""Decides an event's shape, which is how its outcomes constrain each other.
 
-Outcomes are taken as independent unless the flag, the labels or the title clearly say otherwise.
+Five sources are believed, in this order: the caller, the logic of the labels, the `mutually_exclusive` flag,
+the model, and the title's wording, which is only a guess.
 """
 
-import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 
@@ -24,18 +24,33 @@ class ShapeKind(StrEnum):
 
 
 class Basis(StrEnum):
-    """What a shape was inferred from: the request's flag, the labels, the title's wording, or nothing."""
+    """Who decided a shape, listed from the most believed to the least."""
 
     CALLER = "caller"
-    FLAG = "flag"
     LABELS = "labels"
+    FLAG = "flag"
+    MODEL = "model"
+    """The model in its reply, or any forecaster in its prediction."""
     WORDING = "wording"
     NOTHING = "nothing"
 
 
+STATABLE = (ShapeKind.ONE_WINS, ShapeKind.AT_MOST, ShapeKind.INDEPENDENT)
+"""The shapes that a caller or a forecaster can state, from the strictest to the loosest."""
+_DECIDED_BY = {
+    Basis.CALLER: "given by the caller",
+    Basis.LABELS: "from the logic of the labels",
+    Basis.FLAG: "from the mutually_exclusive flag",
+    Basis.MODEL: "stated by the model or forecaster",
+    Basis.WORDING: "guessed from the wording",
+    Basis.NOTHING: "since nothing says otherwise",
+}
+_OPPOSITES = ({"yes", "no"}, {"true", "false"}, {"up", "down"}, {"over", "under"}, {"higher", "lower"})
+
+
 @dataclass(frozen=True, slots=True)
 class Shape:
-    """The rule that an event's probabilities must obey, and what it was inferred from."""
+    """The rule that an event's probabilities obey, and who decided it."""
 
     kind: ShapeKind
     basis: Basis
@@ -44,6 +59,27 @@ class Shape:
     order: tuple[int, ...] = ()
     """A ladder's outcome positions, from the easiest rung to the hardest."""
 
+    @property
+    def guessed(self) -> bool:
+        """Whether nobody vouches for this shape, so that it must not move a forecaster's numbers."""
+        return self.basis in (Basis.WORDING, Basis.NOTHING)
+
+    @property
+    def limits_sum(self) -> bool:
+        """Whether the probabilities can sum to no more than `winners`."""
+        return self.kind in (ShapeKind.ONE_WINS, ShapeKind.AT_MOST)
+
+    @property
+    def open_to_belief(self) -> bool:
+        """Whether a forecaster's word can add to this shape. "At most one" leaves open whether none can."""
+        return self.guessed or (self.kind is ShapeKind.AT_MOST and self.basis is not Basis.CALLER)
+
+    def with_belief(self, stated: str | None) -> "Shape":
+        """Return the shape that holds once a forecaster has stated its own, or None for no belief."""
+        if stated and self.open_to_belief and (self.guessed or stated == ShapeKind.ONE_WINS):
+            return Shape(ShapeKind(stated), Basis.MODEL)
+        return self
+
     def prior(self, count: int) -> list[float]:
         """Return the probabilities to give `count` outcomes when only their shape is known."""
         if self.kind is ShapeKind.LADDER:
@@ -51,24 +87,28 @@ class Shape:
             return [(count - rung[position]) / (count + 1) for position in range(count)]
         if self.kind is ShapeKind.INDEPENDENT:
             return [0.5] * count
-        return [min(1.0, self.winners / count)] * count
+        # A lone outcome that may or may not happen is an even chance, not a certainty.
+        shares = max(count, 2) if self.kind is ShapeKind.AT_MOST else count
+        return [min(1.0, self.winners / shares)] * count
 
-
-_DRAW = re.compile(r"(?:tie|draw)(?: \(.*\))?")
-_COMPLEMENTS = ({"yes", "no"}, {"true", "false"}, {"up", "down"}, {"over", "under"}, {"higher", "lower"})
-_MIN_FULL_COUNT = 4
-
-
-STATABLE = (ShapeKind.ONE_WINS, ShapeKind.AT_MOST, ShapeKind.INDEPENDENT)
-"""The shapes that a caller or a forecaster can state. A ladder is known from its labels alone."""
+    def describe(self) -> str:
+        """Say what the shape is and who decided it, as in "at_most 1, from the mutually_exclusive flag"."""
+        limit = f" {self.winners}" if self.kind is ShapeKind.AT_MOST else ""
+        return f"{self.kind}{limit}, {_DECIDED_BY[self.basis]}"
 
 
 def read_shape(typed: str, field: str = "shape") -> ShapeKind:
     """Read a shape as someone typed it, such as `one_wins`, `At most` or `ONE-WINS`."""
-    name = re.sub(r"[ -]", "_", normalize(str(typed)))
+    name = normalize(str(typed)).replace(" ", "_").replace("-", "_")
     if name not in STATABLE:
         raise InputError(f"{field}: {typed!r:.80} is not one of {', '.join(STATABLE)}", field=field)
     return ShapeKind(name)
+
+
+def shared_belief(beliefs: Iterable[ShapeKind | None]) -> ShapeKind | None:
+    """Return the loosest of several trials' shapes, which all of them fit, or None if one stated none."""
+    stated = list(beliefs)
+    return None if None in stated else max(filter(None, stated), key=STATABLE.index, default=None)
 
 
 def infer_shape(
@@ -78,46 +118,61 @@ def infer_shape(
     declared: ShapeKind | None = None,
     exclusive: bool | None = None,
 ) -> Shape:
-    """Infer an event's shape from its title and outcome labels.
+    """Return what is known of an event's shape before any forecaster is asked.
 
-    `exclusive` is the request's `mutually_exclusive` flag, or None if it has none.
+    `declared` is the caller's word. `mutually_exclusive` is the request's flag, or None if it has none.
     """
+    mutually_exclusive = exclusive or mutually_exclusive
     if declared:
         return Shape(declared, Basis.CALLER)
-    exclusive = exclusive or mutually_exclusive
     title, names = normalize(title), [normalize(label) for label in labels]
+    certain = _from_labels(title, names, mutually_exclusive)
+    if certain:
+        return certain
+    if mutually_exclusive:
+        return Shape(ShapeKind.AT_MOST, Basis.FLAG)
+    guess = _from_wording(title, names)
+    # A false flag denies one winner, but not five places.
+    if mutually_exclusive is False and guess.winners == 1:
+        return Shape(ShapeKind.INDEPENDENT, Basis.FLAG)
+    return guess
+
+
+def inferred_again(stored: Shape, title: str, labels: Sequence[str]) -> Shape:
+    """Apply today's rules to a shape that an earlier release may have stored.
+
+    Only what the caller and the flag said is kept from it.
+    """
+    if stored.basis is Basis.CALLER:
+        return stored
+    return infer_shape(title, labels, stored.limits_sum if stored.basis is Basis.FLAG else None)
+
+
+def _from_labels(title: str, names: list[str], mutually_exclusive: bool | None) -> Shape | None:
     if len(names) == 1:
         return Shape(ShapeKind.INDEPENDENT, Basis.LABELS)
-    # Opposite labels and ladders are certain from the labels alone, so the flag cannot overrule them.
-    if set(names) in _COMPLEMENTS:
+    if len(names) == 2 and set(names) in _OPPOSITES:
         return Shape(ShapeKind.ONE_WINS, Basis.LABELS)
     order = ladder_order(names)
-    if not order and not exclusive:
+    if not order and not mutually_exclusive:
         order = ladder_order(titles.filled_in(title, names))
     if order:
         return Shape(ShapeKind.LADDER, Basis.LABELS, order=order)
-
     buckets = buckets_of(names)
-    if exclusive:
-        return Shape(ShapeKind.AT_MOST if buckets is Buckets.PARTIAL else ShapeKind.ONE_WINS, Basis.FLAG)
+    # The ranges in "Which age groups will she win?" are not values of one number.
+    if buckets in (Buckets.COMPLETE, Buckets.PARTIAL) and not titles.asks_in_the_plural(title):
+        return Shape(ShapeKind.ONE_WINS if buckets is Buckets.COMPLETE else ShapeKind.AT_MOST, Basis.LABELS)
+    return None
+
+
+def _from_wording(title: str, names: list[str]) -> Shape:
     places = titles.places(title)
-    if places and places > 1:
-        if places < len(names) and titles.limits_places(title):
-            return Shape(ShapeKind.AT_MOST, Basis.WORDING, winners=places)
-    elif exclusive is None:
-        return _from_wording(title, names, buckets)
-    return Shape(ShapeKind.INDEPENDENT, Basis.NOTHING if exclusive is None else Basis.FLAG)
-
-
-def _from_wording(title: str, names: list[str], buckets: Buckets | None) -> Shape:
-    if buckets is Buckets.COMPLETE or (len(names) == 3 and any(map(_DRAW.fullmatch, names))):
-        return Shape(ShapeKind.ONE_WINS, Basis.LABELS)
-    if buckets is Buckets.PARTIAL and titles.asks_for_one_value(title):
-        whole_count = len(names) >= _MIN_FULL_COUNT and set(names) == {str(n) for n in range(len(names))}
-        return Shape(ShapeKind.ONE_WINS if whole_count else ShapeKind.AT_MOST, Basis.WORDING)
-    if not titles.allows_several(title):
-        if titles.asks_for_the_winner(title, names):
+    if 1 < places < len(names):
+        return Shape(ShapeKind.AT_MOST, Basis.WORDING, winners=places)
+    if places <= 1 and not titles.allows_several(title):
+        if titles.is_fixture(title, names) or titles.asks_for_the_winner(title):
             return Shape(ShapeKind.ONE_WINS, Basis.WORDING)
-        if not buckets and titles.asks_for_one_place(title):
+        asks_for_one = titles.asks_for_one_value if buckets_of(names) else titles.asks_for_one_place
+        if asks_for_one(title):
             return Shape(ShapeKind.AT_MOST, Basis.WORDING)
     return Shape(ShapeKind.INDEPENDENT, Basis.NOTHING)

@@ -5,12 +5,15 @@ from dataclasses import dataclass
 from foresay.domain.evidence import Evidence
 from foresay.domain.forecast import Reason, Status
 from foresay.domain.prediction import Prediction
-from foresay.domain.shape import ShapeKind
+from foresay.domain.shape import Basis, Shape
 from foresay.forecasting.coherence import apply_floor, project
 from foresay.forecasting.forecasters.baseline import from_priors
 from foresay.forecasting.pooling import calibrated
-from foresay.forecasting.priors import Priors
+from foresay.forecasting.priors import Priors, with_other_side
 from foresay.research.attempt import Attempt
+
+NO_INFORMATION = "no price, history or model"
+"""How the warning on a forecast that rests on nothing but its shape begins."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -23,30 +26,25 @@ class Conclusion:
     final: list[float]
     rationale: str
     used: list[Evidence]
+    shape: Shape
     confidence: float | None = None
     repairs: tuple[str, ...] = ()
 
 
 def conclude(prediction: Prediction | None, priors: Priors, attempt: Attempt) -> Conclusion:
     """Make a prediction coherent, calibrate it and apply the floor. With none, the baseline answers."""
-    variant, shape = attempt.variant, priors.shape
     if not prediction:
-        fallback = from_priors(priors)
-        values = list(fallback.probabilities.values())
-        who = (
-            "The forecaster failed"
-            if Reason.FORECASTER_FAILED in attempt.log.reasons
-            else "No model answered"
-        )
-        return Conclusion(
-            Status.FALLBACK, values, values, f"{who}. {fallback.rationale}", list(fallback.evidence or ())
-        )
-    predicted = _for_every_outcome(prediction, priors, attempt)
+        return _fallback(priors, attempt)
+    variant, shape = attempt.variant, priors.shape.with_belief(prediction.shape)
+    predicted = _for_every_outcome(prediction, shape, priors, attempt)
+    repeats_the_prior = not variant.all_models and predicted == shape.prior(len(predicted))
+    if variant.method != "model" or repeats_the_prior:
+        _warn_if_uninformed(priors, attempt)
     coherent = predicted if prediction.as_is else project(predicted, shape)
     adjusted = calibrated(coherent, priors.prices, prediction.confidence, variant, shape)
     final = apply_floor(adjusted, variant.floor, shape) if variant.floor else adjusted
     steps = (
-        (f"projected onto the shape ({shape.kind}, from {shape.basis})", predicted, coherent),
+        (f"projected onto the shape ({shape.describe()})", predicted, coherent),
         ("calibrated", coherent, adjusted),
         (f"applied the floor ({variant.floor})", adjusted, final),
     )
@@ -56,24 +54,48 @@ def conclude(prediction: Prediction | None, priors: Priors, attempt: Attempt) ->
         final=final,
         rationale=prediction.rationale or "The forecaster gave no rationale.",
         used=_evidence_used(prediction, [*attempt.log.evidence, *priors.figures]),
+        shape=shape,
         confidence=prediction.confidence,
         repairs=tuple(what for what, before, after in steps if before != after),
     )
 
 
-def _for_every_outcome(prediction: Prediction, priors: Priors, attempt: Attempt) -> list[float]:
+def _fallback(priors: Priors, attempt: Attempt) -> Conclusion:
+    """Return the baseline's answer, in place of a forecaster that gave none."""
+    _warn_if_uninformed(priors, attempt)
+    answer = from_priors(priors)
+    values, used = list(answer.probabilities.values()), list(answer.evidence or ())
+    who = "The forecaster failed" if Reason.FORECASTER_FAILED in attempt.log.reasons else "No model answered"
+    return Conclusion(Status.FALLBACK, values, values, f"{who}. {answer.rationale}", used, priors.shape)
+
+
+def _warn_if_uninformed(priors: Priors, attempt: Attempt) -> None:
+    """Warn that a forecast made with no model knows nothing, if it has no price or base rate either."""
+    if priors.figures:
+        return
+    meaning = "this forecast knows nothing about the event"
+    if priors.shape.basis is Basis.CALLER:
+        meaning = "the probabilities follow only from the shape that you gave"
+    elif priors.shape.basis is not Basis.LABELS:
+        meaning += (
+            ". To say how its outcomes relate, give --shape, or `shape` in a request or a table:"
+            " one_wins, at_most or independent"
+        )
+    attempt.log.warn(f"{NO_INFORMATION}: {meaning}")
+
+
+def _for_every_outcome(prediction: Prediction, shape: Shape, priors: Priors, attempt: Attempt) -> list[float]:
     """Return the probabilities in the order of the labels, filling in any that were left out."""
     known, count = priors.by_position(prediction.probabilities), len(attempt.question.labels)
     if len(known) == count:
         return list(known.values())
-    if count == 2 and priors.shape.kind is ShapeKind.ONE_WINS:
-        (given,) = known.values()
-        return [known.get(at, 1 - given) for at in range(count)]
+    if priors.is_two_way(shape):
+        return with_other_side(known)
     attempt.log.degrade(
         Reason.PARTIAL_REPLY,
         f"the forecaster left out {count - len(known)} outcomes, and they were filled in",
     )
-    return priors.completed(known)
+    return priors.completed(known, shape)
 
 
 def _evidence_used(prediction: Prediction, given: list[Evidence]) -> list[Evidence]:

@@ -1,46 +1,33 @@
 """Adjusts probabilities to fit an event's shape, for example so that they sum to 1 when one outcome wins.
 
 The adjustment is a projection onto a convex set that holds the true result, so it cannot worsen the Brier
-score if the shape is right.
+score if the shape is right. A guessed shape may be wrong, so nothing is projected onto it.
 """
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from itertools import pairwise
 
 from foresay.domain.question import Question
-from foresay.domain.shape import Basis, Shape, ShapeKind
+from foresay.domain.shape import Shape, ShapeKind, inferred_again
 
-# Prices for a whole field that sum to less than this say that the winner may be unlisted.
-_OPEN_FIELD_TOTAL = 0.75
-_FAVOURITE, _MAX_EXCESS = 0.6, 0.45
+MAX_TRIM = 0.05
+"""The most that a guessed shape may take off any one price."""
 _TOLERANCE = 1e-12
 
 
 def shape_given(question: Question, prices: Mapping[str, float]) -> Shape:
-    """Return the question's shape, loosened if it was guessed from the wording and the prices contradict it.
-
-    Two outcomes priced at 0.9 and 0.8 cannot be rivals for one win, so they become independent. Three or more
-    prices that sum to under 0.75 suggest an unlisted winner, so "one wins" becomes "at most one wins".
-    """
-    shape = question.shape
-    if shape.basis is not Basis.WORDING:
-        return shape
-    # Thin books put many longshots at a few cents, so only the favourites are summed.
-    ranked = enumerate(sorted(prices.values(), reverse=True))
-    favourites_total = sum(p for place, p in ranked if place <= shape.winners or p > _FAVOURITE)
-    if favourites_total > shape.winners + _MAX_EXCESS:
-        return Shape(ShapeKind.INDEPENDENT, Basis.NOTHING)
-    if len(prices) == len(question.labels) > 2 and sum(prices.values()) < _OPEN_FIELD_TOTAL:
-        return replace(shape, kind=ShapeKind.AT_MOST)
-    return shape
+    return inferred_again(question.shape, question.title, question.labels)
 
 
 def project(values: Sequence[float], shape: Shape) -> list[float]:
     """Return the nearest probabilities, by least squares, that fit the shape.
 
-    If exactly one outcome wins, [0.7, 0.5] becomes [0.6, 0.4].
+    If exactly one outcome wins, [0.7, 0.5] becomes [0.6, 0.4]. A guessed shape changes nothing.
     """
+    if shape.guessed:
+        return list(values)
     if shape.kind is ShapeKind.LADDER:
         by_position = dict(zip(shape.order, _non_increasing([values[at] for at in shape.order]), strict=True))
         return [by_position[at] for at in range(len(values))]
@@ -51,45 +38,69 @@ def project(values: Sequence[float], shape: Shape) -> list[float]:
     return _shifted_to(shape.winners, values) if must_shift else list(values)
 
 
-def project_known(known: Mapping[int, float], shape: Shape) -> dict[int, float]:
-    """Fit the probabilities of only some outcomes, keyed by position, leaving room for the others."""
-    positions = [at for at in shape.order if at in known] or list(known)
-    kind = ShapeKind.AT_MOST if shape.kind is ShapeKind.ONE_WINS else shape.kind
-    part = replace(shape, kind=kind, order=tuple(range(len(positions))))
-    return dict(zip(positions, project([known[at] for at in positions], part), strict=True))
+def fit_prices(prices: Mapping[int, float], count: int, shape: Shape) -> dict[int, float]:
+    """Fit prices, keyed by position, to the shape of `count` outcomes, leaving room for any that have none.
+
+    A guessed shape only trims overround: [0.56, 0.48] becomes [0.54, 0.46], but [0.9, 0.8] stays.
+    """
+    positions = [at for at in shape.order if at in prices] or list(prices)
+    values = [prices[at] for at in positions]
+    if shape.guessed:
+        fitted = _without_overround(values, shape)
+    else:
+        leave_room = shape.kind is ShapeKind.ONE_WINS and len(prices) < count
+        kind = ShapeKind.AT_MOST if leave_room else shape.kind
+        fitted = project(values, replace(shape, kind=kind, order=tuple(range(len(values)))))
+    return dict(zip(positions, fitted, strict=True))
 
 
 def fill_missing(known: Mapping[int, float], expected: Sequence[float], shape: Shape) -> list[float]:
     """Complete a partial forecast by sharing what probability remains in proportion to `expected`.
 
-    In a ladder, the missing rungs are interpolated between the known ones instead.
+    Where the winner may be unlisted, no outcome gets more than `expected`. In a ladder, the missing rungs are
+    interpolated between the known ones instead.
     """
-    if not known:
-        return list(expected)
     rest = {at: value for at, value in enumerate(expected) if at not in known}
-    if shape.kind is ShapeKind.LADDER:
+    room = shape.winners - sum(known.values())
+    guess_is_wrong = shape.guessed and room < -MAX_TRIM * len(known)
+    if known and shape.kind is ShapeKind.LADDER:
         rest = _between_rungs(known, shape.order)
-    elif shape.kind is not ShapeKind.INDEPENDENT and any(rest.values()):
-        scale = max(0.0, shape.winners - sum(known.values())) / sum(rest.values())
-        scale = scale if shape.kind is ShapeKind.ONE_WINS else min(1.0, scale)
+    elif shape.limits_sum and any(rest.values()) and not guess_is_wrong:
+        scale = max(0.0, room) / sum(rest.values())
+        if shape.kind is ShapeKind.AT_MOST or (shape.guessed and known):
+            scale = min(1.0, scale)
         rest = {at: min(1.0, value * scale) for at, value in rest.items()}
     return [known[at] if at in known else rest[at] for at in range(len(expected))]
 
 
 def apply_floor(values: Sequence[float], floor: float | str, shape: Shape) -> list[float]:
-    """Raise every probability to at least `floor`, without renormalising.
+    """Raise every probability to at least `floor`. Where the shape limits the sum, the others give way.
 
-    The `longshot` floor is 0.5 divided by the number of outcomes, kept between 0.05 and 0.10. The two sides
-    of a two-way event still sum to 1.
+    The `longshot` floor is 0.5 divided by the number of outcomes, kept between 0.05 and 0.10. It is a
+    published method that does not renormalise, so under it only the other side of a two-way event gives way.
     """
-    least = min(0.10, max(0.05, 0.5 / len(values))) if isinstance(floor, str) else floor
-    most = 1 - least if len(values) == 2 and shape.kind is ShapeKind.ONE_WINS else 1.0
-    return [min(most, max(least, value)) for value in values]
+    count, longshot = len(values), isinstance(floor, str)
+    least = min(0.10, max(0.05, 0.5 / count)) if isinstance(floor, str) else floor
+    raised = [max(least, value) for value in values]
+    two_way = count == 2 and math.isclose(sum(values), 1)
+    keeps_sum = shape.limits_sum and (two_way or not shape.guessed) and (count == 2 or not longshot)
+    spare = shape.winners - count * least
+    if not keeps_sum or spare < 0 or raised == list(values) or sum(raised) <= shape.winners:
+        return raised
+    return [least + value for value in _shifted_to(spare, [value - least for value in raised])]
+
+
+def _without_overround(prices: Sequence[float], shape: Shape) -> list[float]:
+    """Lower prices to the sum that the shape allows, unless that takes more than `MAX_TRIM` off any."""
+    if not shape.limits_sum or sum(prices) <= shape.winners + _TOLERANCE:
+        return list(prices)
+    trimmed = _shifted_to(shape.winners, prices)
+    return trimmed if max(prices) - max(trimmed) <= MAX_TRIM + _TOLERANCE else list(prices)
 
 
 def _shifted_to(total: float, values: Sequence[float]) -> list[float]:
     """Move every value by the same amount, stopping at 0, until they sum to `total`."""
-    shift = running = 0.0
+    shift, running = max(values), 0.0
     for count, value in enumerate(sorted(values, reverse=True), 1):
         running += value
         if value > (running - total) / count:

@@ -56,7 +56,11 @@ def clean_alternative(variant: Variant, models: ModelTable, cutoffs: list[dateti
     """Suggest how to avoid contamination, usually by naming the model that is clean on the most questions."""
     cutoffs = [cutoff for cutoff in cutoffs if cutoff.date() > (variant.fitted_through or date.min)]
     if not cutoffs:
-        return f"Replay questions from after {variant.fitted_through}"
+        # No other model would help, and with this one the questions must follow its training too.
+        trained = training_cutoff(variant, models)
+        if trained and trained.through < date.max:
+            return f"Replay questions from after {trained.through}"
+        return f"Replay questions from after {variant.fitted_through}, with a model whose cutoff is known"
 
     def clean(through: date) -> int:
         return sum(cutoff.date() > through for cutoff in cutoffs)

@@ -3,14 +3,20 @@
 import math
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from datetime import date
+from itertools import islice
 from typing import Any
 
-from foresay.domain.matching import LENIENT, match_labels
+from foresay.domain.matching import LENIENT, first_outcome, match_labels
+from foresay.domain.shape import STATABLE, ShapeKind
 from foresay.domain.text import clip, well_formed
 from foresay.domain.trace import LabelDecision
-from foresay.llm.replies import FoundJson, find_json
+from foresay.llm.replies import FoundJson, find_json, without_reasoning
 
+SEVERAL, NONE = "several_can_be_true", "none_can_be_true"
+"""The keys under which a reply states the shape that the model believes."""
+SAME_FOR_EVERY_DATE = "took one answer for every date"
 _NAME_KEYS = ("outcome", "market", "label", "name", "option")
 _VALUE_KEYS = ("probability", "p", "prob", "value", "p_yes")
 _LIST_KEYS = ("outcomes", "markets", "labels")
@@ -23,9 +29,12 @@ _NOT_AN_ANSWER = re.compile(
     r"(?:market.?)?(?:prices?|odds)|market|crowd|priors?|base.?rates?|initial.*", re.IGNORECASE
 )
 _NOT_OUTCOMES = ("confidence", "each_other", "p_yes")
-_NUMERAL = re.compile(r"\s*([-+]?(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?)\s*(%?)\s*", re.IGNORECASE)
-_LINE = re.compile(r"^[-* \t]*([^\n]{1,500}?)[* ]*[:=][* ]*(\d*\.?\d+ ?%?)[* ]*\n", re.MULTILINE)
+_DATE_KEYS = ("date", "resolution_date", "horizon")
+_DAY = re.compile(r"\d{4}-\d\d-\d\d")
+_NUMERAL = re.compile(r"([-+]?(?:\d++(?:\.\d*+)?|\.\d++)(?:e[-+]?\d++)?)\s*+(%?)", re.IGNORECASE)
 _MAX_DEPTH = 6
+_MAX_READINGS = 200
+_MAX_LINE_CHARS = 100_000
 
 Pair = tuple[str, Any]
 
@@ -41,35 +50,109 @@ class Parsed:
     labels: tuple[LabelDecision, ...] = ()
     rationale: str = ""
     confidence: float | None = None
+    shape: ShapeKind | None = None
+    """The shape that the model stated, if it stated one."""
 
 
-def parse_reply(text: str, labels: Sequence[str], *, cut_off: bool = False) -> Parsed:
+def parse_reply(
+    text: str, labels: Sequence[str], *, cut_off: bool = False, day: date | None = None
+) -> Parsed:
     """Read a reply's probabilities from its JSON or, failing that, from "label: number" lines.
 
     Of several possible readings, the one that covers the most outcomes wins, and then the last in the text.
-    `cut_off` says that the reply hit its token limit, so an unfinished last line is ignored.
+    `cut_off` says that the reply hit its token limit, so an unfinished last line is ignored. `day` picks one
+    answer out of a reply that was asked for several dates.
     """
-    readings = (reading for found in find_json(text) for reading in _readings(found, labels))
-    best = max(readings, key=lambda reading: len(reading.probabilities), default=Parsed({}, "nothing"))
-    if best.probabilities:
-        return best
-    lines = _LINE.findall(text[:100_000] + ("" if cut_off else "\n"))
-    return _read_pairs(lines, labels, "lines", ("read label: number lines",), []) if lines else best
+    answer = without_reasoning(text)
+    parsed = _from_json(list(find_json(answer)), labels, day)
+    if not parsed.probabilities:
+        parsed = _from_lines(answer, labels, cut_off, day) or parsed
+    if answer != text:
+        parsed = replace(parsed, repairs=("ignored the model's reasoning", *parsed.repairs))
+    return parsed
+
+
+def _from_json(values: Sequence[FoundJson], labels: Sequence[str], day: date | None) -> Parsed:
+    """Return the best reading of a reply's JSON values, with the rationale and the rest from beside it."""
+    answers = [(found, found) for found in values]
+    if day:
+        dated = [(found, when, part) for found in values for when, part in _dated_parts(found.value)]
+        if dated:
+            answers = [(found, replace(found, value=part)) for found, when, part in dated if when == str(day)]
+        else:
+            answers = [(one, replace(one, repairs=(*one.repairs, SAME_FOR_EVERY_DATE))) for one in values]
+    readings = ((whole, reading) for whole, part in answers for reading in _readings(part, labels))
+    best, source = Parsed({}, "nothing"), None
+    for whole, reading in islice(readings, _MAX_READINGS):
+        if source is None or len(reading.probabilities) > len(best.probabilities):
+            best, source = reading, whole
+        if len(best.probabilities) == len(labels):
+            break
+    objects = _objects(source.value) if source else []
+    rationales = (_first(holder, _PROSE_KEYS) for holder in objects)
+    return replace(
+        best,
+        rationale=clip(well_formed(next((text for text in rationales if isinstance(text, str)), "")), 4000),
+        confidence=_probability_at(objects, "confidence"),
+        shape=next(filter(None, map(_stated_shape, objects)), None),
+    )
+
+
+def _from_lines(text: str, labels: Sequence[str], cut_off: bool, day: date | None) -> Parsed | None:
+    """Read lines such as "- **Ash**: 70%", or "2026-03-22: 0.7" if a date is wanted."""
+    lines = (text if cut_off else text + "\n")[:_MAX_LINE_CHARS].split("\n")[:-1]
+    pairs = []
+    for line in lines:
+        at = max(line.rfind(":"), line.rfind("="))
+        name, value = line[:at].lstrip("-* \t").rstrip("* "), line[at + 1 :].strip("* \r")
+        if at > 0 and _number(value):
+            pairs.append((name, value))
+    repairs: tuple[str, ...] = ("read label: number lines",)
+    if day:
+        own = [(first_outcome(labels), value) for name, value in pairs if name == str(day)]
+        if own:
+            return _read_pairs(own, labels, "p_yes", repairs)
+        if len(dict(pairs)) < len(pairs):
+            return None  # A label is given for several dates, and nothing says which is which.
+        repairs += (SAME_FOR_EVERY_DATE,)
+    return _read_pairs(pairs, labels, "lines", repairs) if pairs else None
+
+
+def _dated_parts(value: Any) -> Iterator[tuple[str, Any]]:
+    """Yield each date that a JSON value answers for, with that answer."""
+    for holder in _objects(value, entries=True):
+        named = _DAY.match(str(_first(holder, _DATE_KEYS)))
+        keyed = [(key[:10], holder[key]) for key in holder if _DAY.match(key)]
+        for when, part in [(named[0], holder)] if named else keyed:
+            # One number for a date is the first outcome's.
+            single = _first(part, (*_VALUE_KEYS, "forecast")) if isinstance(part, dict) else part
+            names_an_outcome = isinstance(part, dict) and _first(part, _NAME_KEYS) is not None
+            yield when, {"p_yes": single} if _number(single) and not names_an_outcome else part
+
+
+def _stated_shape(holder: dict[str, Any]) -> ShapeKind | None:
+    """Return the shape that an object states, by its two answers or by name."""
+    several, none = (str(holder.get(key)).lower() for key in (SEVERAL, NONE))
+    if several == "true":
+        return ShapeKind.INDEPENDENT
+    if several == "false":
+        return ShapeKind.ONE_WINS if none == "false" else ShapeKind.AT_MOST
+    return ShapeKind(holder["shape"]) if holder.get("shape") in STATABLE else None
 
 
 def _readings(found: FoundJson, labels: Sequence[str]) -> Iterator[Parsed]:
     """Yield every way in which one JSON value can be read as a forecast."""
-    nodes = list(_nodes(found.value, _MAX_DEPTH))
-    objects = [node for node in nodes if isinstance(node, dict)]
-    for node in nodes:
+    objects, first = _objects(found.value), first_outcome(labels)
+    others = _probability_at(objects, "each_other")
+    for node in _nodes(found.value, _MAX_DEPTH):
         if isinstance(node, dict):
-            pairs = [(key, node[key]) for key in node if key in labels or key not in _NOT_OUTCOMES]
-            yield _read_pairs(pairs, labels, "map", found.repairs, objects)
+            pairs = [(key, node[key]) for key in node if key not in _NOT_OUTCOMES or key in labels]
+            yield _read_pairs(pairs, labels, "map", found.repairs, others)
         elif any(isinstance(entry, dict | list) for entry in node):
             numbers = [entry.get("n") for entry in node if isinstance(entry, dict)]
             numbered = dict(enumerate(labels, 0 if 0 in numbers and len(labels) not in numbers else 1))
             pairs = list(filter(None, (_pair(entry, numbered) for entry in node)))
-            yield _read_pairs(pairs, labels, "list", found.repairs, objects)
+            yield _read_pairs(pairs, labels, "list", found.repairs, others)
     for holder in objects:
         listed = _first(holder, _LIST_KEYS)
         names = listed if isinstance(listed, list) else labels
@@ -77,9 +160,17 @@ def _readings(found: FoundJson, labels: Sequence[str]) -> Iterator[Parsed]:
             if isinstance(bare, list) and len(bare) == len(names) and all(map(_is_nameless, bare)):
                 pairs = list(zip(map(str, names), bare, strict=True))
                 repairs = (*found.repairs, "paired a bare list by position")
-                yield _read_pairs(pairs, labels, "in order", repairs, objects)
-        if "p_yes" in holder and _first(holder, _NAME_KEYS) not in [*labels][1:]:
-            yield _read_pairs([(labels[0], holder["p_yes"])], labels, "p_yes", found.repairs, objects)
+                yield _read_pairs(pairs, labels, "in order", repairs, others)
+        name = _first(holder, _NAME_KEYS)
+        if "p_yes" in holder and (name == first or name not in list(labels)):
+            yield _read_pairs([(first, holder["p_yes"])], labels, "p_yes", found.repairs, others)
+
+
+def _objects(value: Any, *, entries: bool = False) -> list[dict[str, Any]]:
+    """Return every nested object. With `entries`, that includes those of a list of probabilities."""
+    nodes = list(_nodes(value, _MAX_DEPTH))
+    listed = [entry for node in nodes if entries and isinstance(node, list) for entry in node]
+    return [node for node in (*listed, *nodes) if isinstance(node, dict)]
 
 
 def _nodes(value: Any, depth: int) -> Iterator[dict[str, Any] | list[Any]]:
@@ -90,9 +181,9 @@ def _nodes(value: Any, depth: int) -> Iterator[dict[str, Any] | list[Any]]:
             yield from _nodes(value[key], depth - 1)
         yield value
         # Later keys come first, since models revise. Echoed prices count only if no key names an answer.
-        echoed = [*filter(_NOT_AN_ANSWER.fullmatch, value)]
+        echoed = dict.fromkeys(filter(_NOT_AN_ANSWER.fullmatch, value))
         others = [key for key in reversed(value) if key not in announced and key not in echoed]
-        for key in others if announced else others + echoed:
+        for key in others if announced else [*others, *echoed]:
             yield from _nodes(value[key], depth - 1)
     elif depth and isinstance(value, list):
         yield value
@@ -111,7 +202,7 @@ def _pair(entry: Any, numbered: Mapping[int, str]) -> Pair | None:
     if name is not None:
         return str(name), _first(entry, _VALUE_KEYS)
     if type(number) is int:
-        return (numbered[number], _first(entry, _VALUE_KEYS)) if number in numbered else None
+        return numbered.get(number, f"outcome number {number}"), _first(entry, _VALUE_KEYS)
     if len(entry) == 1:
         return next(iter(entry.items()))
     other_values = (value for key, value in entry.items() if key not in (*_VALUE_KEYS, *_PROSE_KEYS))
@@ -125,34 +216,26 @@ def _is_nameless(entry: Any) -> bool:
 
 
 def _read_pairs(
-    pairs: Sequence[Pair],
-    labels: Sequence[str],
-    path: str,
-    repairs: Sequence[str],
-    objects: Sequence[dict[str, Any]],
+    pairs: Sequence[Pair], labels: Sequence[str], path: str, repairs: Sequence[str], others: float | None = None
 ) -> Parsed:
-    """Match (name, value) pairs to the outcomes. `objects` are searched for the rationale and confidence."""
+    """Match (name, value) pairs to the outcomes. `others` is the probability of each one left out."""
     read = ((name, _number(value)) for name, value in pairs)
     numbers = {well_formed(name): number for name, number in read if number}
     decisions = match_labels(list(numbers), labels, LENIENT)
     matched = {decision.matched: numbers[decision.written] for decision in decisions if decision.matched}
     probabilities, scaling = _as_probabilities(matched)
-    others = _probability_at(objects, "each_other")
     # With a name unmatched or a number dropped, the missing outcomes are not just the ones left out.
     if others is not None and probabilities and len(probabilities) == len(pairs):
         probabilities = dict.fromkeys(labels, others) | probabilities
-    rationales = (_first(holder, _PROSE_KEYS) for holder in objects)
-    prose = next((text for text in rationales if isinstance(text, str)), "")
     inexact = tuple(decision for decision in decisions if decision.how != "exact")
-    rationale, confidence = clip(well_formed(prose), 4000), _probability_at(objects, "confidence")
-    return Parsed(probabilities, path, (*repairs, *scaling), inexact, rationale, confidence)
+    return Parsed(probabilities, path, (*repairs, *scaling), inexact)
 
 
 def _number(value: Any) -> tuple[float, bool] | None:
     """Return a value's number and whether a percent sign followed it, or None if it is not a number."""
     if isinstance(value, dict):
         value = _first(value, _VALUE_KEYS)
-    found = _NUMERAL.fullmatch(str(value)) if isinstance(value, str | int | float) else None
+    found = _NUMERAL.fullmatch(str(value).strip()) if isinstance(value, str | int | float) else None
     return (float(found[1]), bool(found[2])) if found and math.isfinite(float(found[1])) else None
 
 

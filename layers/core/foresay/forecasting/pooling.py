@@ -1,10 +1,11 @@
 """Combines several trials into one forecast, and applies a variant's calibration to it."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 from statistics import fmean, median
 
-from foresay.domain.shape import Shape
+from foresay.domain.shape import Basis, Shape, ShapeKind
 from foresay.domain.variant import Variant
 from foresay.forecasting.coherence import project
 
@@ -13,15 +14,14 @@ _EDGE = 0.0005
 
 
 def pool(trials: Sequence[Sequence[float]], how: str) -> list[float]:
-    """Average the trials' probabilities for each outcome, directly (`mean`) or as log-odds (`logit`)."""
-    if len(trials) == 1:
-        return list(trials[0])
-    columns = zip(*trials, strict=True)
-    if how == "mean":
-        return [fmean(column) for column in columns]
-    if how == "median":
-        return [median(column) for column in columns]
-    return [_expit(fmean(map(_logit, column))) for column in columns]
+    """Combine the trials' probabilities for each outcome by their `mean`, `median` or mean `logit`."""
+    averages: dict[str, Callable[[Sequence[float]], float]] = {
+        "mean": fmean,
+        "median": median,
+        "logit": _logit_mean,
+    }
+    average = averages[how]
+    return [column[0] if len(set(column)) == 1 else average(column) for column in zip(*trials, strict=True)]
 
 
 def calibrated(
@@ -41,7 +41,14 @@ def calibrated(
         if variant.extremize != 1:
             value = _expit(variant.extremize * _logit(value))
         adjusted.append(value + weight * (prices.get(at, value) - value))
+    if weight and prices and (shape.kind, shape.basis) == (ShapeKind.ONE_WINS, Basis.MODEL):
+        # The market may not share the model's belief that the winner is listed.
+        shape = replace(shape, kind=ShapeKind.AT_MOST)
     return project(adjusted, shape)
+
+
+def _logit_mean(probabilities: Sequence[float]) -> float:
+    return _expit(fmean(map(_logit, probabilities)))
 
 
 def _logit(probability: float) -> float:

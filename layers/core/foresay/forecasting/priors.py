@@ -2,26 +2,29 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 from foresay.domain.evidence import Evidence, EvidenceKind
 from foresay.domain.question import Question
-from foresay.domain.shape import Shape
-from foresay.forecasting.coherence import fill_missing, project, project_known, shape_given
+from foresay.domain.shape import Basis, Shape, ShapeKind, infer_shape, inferred_again
+from foresay.forecasting.coherence import fill_missing, fit_prices, project
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Priors:
     """A question's admitted prices and base rates, which a forecast starts from and falls back to."""
 
     question: Question
     price: Evidence | None = None
     base_rate: Evidence | None = None
+    """The rate of similar questions, or a series prior."""
 
     @classmethod
     def of(cls, question: Question, figures: Sequence[Evidence]) -> "Priors":
         """Return the priors that a context's figures give."""
         by_kind = {item.kind: item for item in figures}
-        return cls(question, by_kind.get(EvidenceKind.PRICE), by_kind.get(EvidenceKind.BASE_RATE))
+        base_rate = by_kind.get(EvidenceKind.SERIES_PRIOR) or by_kind.get(EvidenceKind.BASE_RATE)
+        return cls(question, by_kind.get(EvidenceKind.PRICE), base_rate)
 
     @property
     def figures(self) -> list[Evidence]:
@@ -33,30 +36,50 @@ class Priors:
         """The market prices, keyed by the outcome's position."""
         return self.by_position(self.price.best_values) if self.price else {}
 
-    @property
+    @cached_property
     def shape(self) -> Shape:
-        """The question's shape, loosened if the prices contradict it."""
-        return shape_given(self.question, self.price.best_values if self.price else {})
+        """The question's shape by today's rules, whichever release stored the question."""
+        return inferred_again(self.question.shape, self.question.title, self.question.labels)
 
     def by_position(self, by_label: Mapping[str, float]) -> dict[int, float]:
         """Key values by the outcome's position instead of by its label."""
         return {at: by_label[label] for at, label in enumerate(self.question.labels) if label in by_label}
 
-    def completed(self, known: Mapping[int, float]) -> list[float]:
+    def is_two_way(self, shape: Shape) -> bool:
+        """Return whether one side's probability gives the other's, which is what is left of 1."""
+        question = self.question
+        if shape.basis is Basis.FLAG and shape.limits_sum:
+            # The flag does not say whether one of the two has to win, but "A vs B" does.
+            shape = infer_shape(question.title, question.labels)
+        return len(question.labels) == 2 and shape.kind is ShapeKind.ONE_WINS
+
+    def completed(self, known: Mapping[int, float], shape: Shape) -> list[float]:
         """Fill in the outcomes that `known` lacks: at their price, if any, or else from what remains."""
-        return fill_missing({**self.prices, **known}, self.expected(), self.shape)
+        prices = {at: price for at, price in self.prices.items() if at not in known}
+        room, priced = max(0.0, shape.winners - sum(known.values())), sum(prices.values())
+        if shape.limits_sum and not shape.guessed and priced > room:
+            # Otherwise the numbers that were given would be lowered to make room for these.
+            prices = {at: price * room / priced for at, price in prices.items()}
+        return fill_missing({**prices, **known}, self._expected(shape), shape)
 
     def baseline(self) -> list[float]:
-        """Use the prices where there are any and `expected` elsewhere, fitted to the shape."""
-        prices, shape = self.prices, self.shape
-        # Projected first, so that a guess at an unpriced outcome never drags a real price.
-        partly_priced = 0 < len(prices) < len(self.question.labels)
-        known = project_known(prices, shape) if partly_priced else prices
-        return project(fill_missing(known, self.expected(), shape), shape)
+        """Use the prices where there are any, and the base rate or the shape's prior elsewhere."""
+        count, shape = len(self.question.labels), self.shape
+        # Fitted first, so that a guess at an unpriced outcome never drags a real price.
+        known = fit_prices(self.prices, count, shape)
+        if len(known) == 1 and self.is_two_way(shape):
+            return with_other_side(known)
+        return project(fill_missing(known, self._expected(shape), shape), shape)
 
-    def expected(self) -> list[float]:
+    def _expected(self, shape: Shape) -> list[float]:
         """Return each outcome's base rate, or the shape's prior if there is no base rate."""
         labels = self.question.labels
         if self.base_rate:
             return [self.base_rate.values[label] for label in labels]
-        return self.shape.prior(len(labels))
+        return shape.prior(len(labels))
+
+
+def with_other_side(known: Mapping[int, float]) -> list[float]:
+    """Complete a two-way forecast that gives one side, keyed by its position."""
+    (given,) = known.values()
+    return [known.get(at, 1 - given) for at in range(2)]

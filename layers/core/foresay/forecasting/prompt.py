@@ -6,19 +6,22 @@ from string import Template
 from typing import Any
 
 from foresay.domain.evidence import Evidence
-from foresay.domain.question import Question
+from foresay.domain.matching import first_outcome
+from foresay.domain.question import YES_NO, Question
 from foresay.domain.shape import Shape, ShapeKind
 from foresay.domain.variant import Effort, Variant
 from foresay.forecasting.context import Context
+from foresay.forecasting.parse import NONE, SEVERAL
 from foresay.llm.chat import schema_of
 from foresay.research.briefing import outcomes_block, question_block, quoted, sources_block, today_line
 
 # Past this many outcomes a reply names them by number, so that 156 fit the deadline.
 MAX_NAMED_OUTCOMES = 20
-_NUMBER, _TEXT = {"type": "number"}, {"type": "string"}
+_NUMBER, _TEXT, _BOOLEAN = {"type": "number"}, {"type": "string"}, {"type": "boolean"}
+_TOKENS_FOR_A_DATE = 30
 _SHAPES = {
     ShapeKind.ONE_WINS: "Exactly one outcome resolves yes, so the probabilities sum to 1.",
-    ShapeKind.AT_MOST: "At most {winners} of the outcomes can resolve yes.",
+    ShapeKind.AT_MOST: "At most one outcome resolves yes, and perhaps none, so the probabilities sum to 1 or less.",
     ShapeKind.LADDER: "The outcomes are nested thresholds: several can resolve yes, and a harder one is never"
     " likelier than an easier one. The probabilities need not sum to 1.",
     ShapeKind.INDEPENDENT: "Judge each outcome by itself. Unless the rules say that only one can resolve yes,"
@@ -55,7 +58,8 @@ def forecast_prompt(
         today,
         question_block(question),
         outcomes_block(question.labels, evidence, numbered=len(question.labels) > MAX_NAMED_OUTCOMES),
-        _SHAPES[shape.kind].format(winners=shape.winners),
+        # A guess is not passed on, since the model would take it for a fact.
+        _SHAPES[ShapeKind.INDEPENDENT if shape.guessed else shape.kind],
         sources_block(evidence),
         how,
     ]
@@ -67,30 +71,66 @@ def forecast_prompt(
 def answer_tokens(question: Question, variant: Variant) -> int:
     """Estimate how many output tokens the answer needs, not counting the model's thinking."""
     prose = 1200 if variant.reply == "reasoning_first" else 500
+    dates = max(1, len(question.horizons))
+    if dates > 1 and _one_number_answers(question, variant):
+        return prose + dates * _TOKENS_FOR_A_DATE
     if len(question.labels) > MAX_NAMED_OUTCOMES:
-        return prose + 16 * len(question.labels)
-    return prose + sum(20 + len(label.encode()) // 2 for label in question.labels)
+        return prose + dates * 16 * len(question.labels)
+    return prose + dates * sum(20 + len(label.encode()) // 2 for label in question.labels)
+
+
+def _one_number_answers(question: Question, variant: Variant) -> bool:
+    """Return whether to ask only for `p_yes`. For Yes and No at many dates, that halves the reply."""
+    return variant.reply == "p_yes" or (len(question.horizons) > 1 and question.labels == YES_NO)
 
 
 def _reply_form(question: Question, shape: Shape, variant: Variant) -> tuple[dict[str, Any], str]:
     """Return the reply's JSON schema and the instruction that describes it."""
-    if variant.reply == "p_yes":
-        numbers: dict[str, Any] = {"p_yes": _NUMBER}
-        how = f'"p_yes": the probability of {quoted(question.labels[0])}'
-    elif len(question.labels) <= MAX_NAMED_OUTCOMES:
-        numbers = {"probabilities": {"type": "array", "items": schema_of(outcome=_TEXT, probability=_NUMBER)}}
-        how = '"probabilities": one {"outcome", "probability"} for every outcome, its name copied exactly'
-    else:
-        numbers = {"probabilities": {"type": "array", "items": schema_of(n={"type": "integer"}, p=_NUMBER)}}
-        how = '"probabilities": one {"n", "p"} for every outcome, where n is its number'
-        if shape.kind in (ShapeKind.ONE_WINS, ShapeKind.AT_MOST):
-            numbers["each_other"] = _NUMBER
-            how += ", likeliest first. You may stop after 25"
-            how += '; "each_other": the probability of each one left out'
-    numbers["confidence"] = _NUMBER
+    fields, how = _probabilities_form(question, shape, variant)
+    if len(question.horizons) > 1:
+        days = [f"{horizon:%Y-%m-%d}" for horizon in question.horizons]
+        fields = {"horizons": {"type": "array", "items": schema_of(date=_one_of(days), **fields)}}
+        how = (
+            f'"horizons": one object for each resolution date ({", ".join(days)}),'
+            f' with its "date" and, for that date, {how}'
+        )
+    if shape.open_to_belief and variant.reply != "p_yes":
+        # Asked first, so that the numbers follow from the answers.
+        fields = {SEVERAL: _BOOLEAN, NONE: _BOOLEAN} | fields
+        how = (
+            f'"{SEVERAL}": whether the rules let more than one of these outcomes resolve yes; "{NONE}": whether'
+            f" all of them can resolve no, as after a draw or when the winner is not listed; {how}"
+        )
+    fields["confidence"] = _NUMBER
     rationale = {"rationale": _TEXT}
-    fields = rationale | numbers if variant.reply == "reasoning_first" else numbers | rationale
+    fields = rationale | fields if variant.reply == "reasoning_first" else fields | rationale
     return schema_of(**fields), (
         f'Reply with one JSON object. {how}; "confidence": how well informed you are about this question;'
         ' "rationale": your justification. Probabilities and confidence are numbers from 0 to 1.'
     )
+
+
+def _probabilities_form(question: Question, shape: Shape, variant: Variant) -> tuple[dict[str, Any], str]:
+    """Return the fields that hold one date's probabilities, and the words that ask for them."""
+    labels = question.labels
+    if _one_number_answers(question, variant):
+        return {"p_yes": _NUMBER}, f'"p_yes": the probability of {quoted(first_outcome(labels))}'
+    if len(labels) <= MAX_NAMED_OUTCOMES:
+        entry = schema_of(outcome=_one_of(labels), probability=_NUMBER)
+        how = '"probabilities": one {"outcome", "probability"} for every outcome, its name copied exactly'
+        return {"probabilities": {"type": "array", "items": entry}}, how
+    fields = {"probabilities": {"type": "array", "items": schema_of(n={"type": "integer"}, p=_NUMBER)}}
+    how = '"probabilities": one {"n", "p"} for every outcome, where n is its number'
+    if not shape.limits_sum:
+        return fields, how
+    how += ', likeliest first. You may stop after 25; "each_other": the probability of each one left out'
+    return {**fields, "each_other": _NUMBER}, how
+
+
+def _one_of(names: Sequence[str]) -> dict[str, Any]:
+    """Return the schema of a string that is one of these names.
+
+    OpenAI refuses a schema that lists a name with a quotation mark or a line break, so those go unlisted.
+    """
+    needs_escapes = any(quoted(name) != f'"{name}"' for name in names)
+    return _TEXT if needs_escapes else {"type": "string", "enum": list(names)}

@@ -13,9 +13,10 @@ _MAX_DEPTH = 30
 _TOKEN = re.compile(r'"(?:[^"\\]|\\.)*"|[{}\[\],"]', re.DOTALL)
 _OPENING = re.compile(r"[{\[]")
 _JSON_START = re.compile(r"[\[{\s]*[\"'\d]|\{\s*\w+\s*:")
-_SMART_KEY = re.compile(r"[{,]\s*[“”][^\"\n]*?[“”]\s*:")
+_SMART_KEY = re.compile(r"[{,]\s*[“”][^\"“”\n]*[“”]\s*:")
 _SMART_DELIMITER = re.compile(r"(?<=[{\[,:])(\s*)[“”]|[“”](?=\s*(?:[:,}\]]|$))")
-_BARE_PERCENT = re.compile(r'("(?:[^"\\]|\\.)*")|(-?[\d.]+\s?%)')
+_BARE_PERCENT = re.compile(r'("(?:[^"\\]|\\.)*+"?)|(-?(?<![\d.])[\d.]++\s?%)')
+_REASONING_TAG = re.compile(r"[<\[◁](/?)(think|thinking|thought|reasoning|scratchpad)[>\]▷]", re.IGNORECASE)
 
 
 @dataclass(frozen=True, slots=True)
@@ -26,12 +27,35 @@ class FoundJson:
     repairs: tuple[str, ...]
 
 
+def without_reasoning(text: str) -> str:
+    """Return a reply without what the model thought aloud between `<think>` tags or their like.
+
+    A reply that was cut off while thinking gives nothing. A closing tag alone ends reasoning that the
+    server's chat template had opened.
+    """
+    with suppress(ValueError, RecursionError):
+        json.loads(text)
+        return text  # Any tag in it is only quoted.
+    kept: list[str] = []
+    position, opened = 0, ""
+    for tag in _REASONING_TAG.finditer(text):
+        closes, name = tag[1], tag[2].lower()
+        if opened and not (closes and name == opened):
+            continue
+        if not closes:
+            kept.append(text[position : tag.start()])
+        elif not opened:
+            kept.clear()
+        position, opened = tag.end(), "" if closes else name
+    return "".join(kept if opened else [*kept, text[position:]])
+
+
 def find_json(text: str) -> Iterator[FoundJson]:
-    """Yield each JSON value in the text.
+    """Yield each JSON value in the text, outside the model's reasoning.
 
     The last comes first, because a model that corrects itself ends on its answer.
     """
-    text = text[:_MAX_CHARS]
+    text = without_reasoning(text)[:_MAX_CHARS]
     with suppress(ValueError, RecursionError):
         yield FoundJson(json.loads(text), ())
         return

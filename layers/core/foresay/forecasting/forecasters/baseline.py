@@ -1,5 +1,6 @@
 """`baseline`: the price made coherent, else the rate of similar questions. It is every variant's fallback."""
 
+from foresay.domain.evidence import EvidenceKind
 from foresay.domain.prediction import Prediction
 from foresay.domain.question import Question
 from foresay.forecasting.context import Context
@@ -17,9 +18,11 @@ def from_priors(priors: Priors) -> Prediction:
     base_rate = None if len(priors.prices) == len(labels) else priors.base_rate
     if priors.price:
         rationale = "The market price, made coherent."
+    elif base_rate and base_rate.kind is EvidenceKind.SERIES_PRIOR:
+        rationale = base_rate.text
     elif base_rate:
         rationale = f"The rate at which {base_rate.text} resolved."
     else:
-        rationale = "With no price and no history, the prior for this shape."
+        rationale = f"With no price and no history, the prior for its shape ({priors.shape.describe()})."
     used = list(filter(None, (priors.price, base_rate)))
     return Prediction(dict(zip(labels, priors.baseline(), strict=True)), rationale, evidence=used, as_is=True)

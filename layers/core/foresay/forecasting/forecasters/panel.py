@@ -11,12 +11,13 @@ from statistics import fmean
 from foresay.domain.errors import FatalError, OutOfTime, ServiceError
 from foresay.domain.evidence import Evidence, EvidenceKind
 from foresay.domain.forecast import Reason
+from foresay.domain.matching import first_outcome
 from foresay.domain.prediction import Prediction
 from foresay.domain.question import Question
 from foresay.domain.reply import IncompleteReply, Reply, StopReason
-from foresay.domain.shape import ShapeKind
+from foresay.domain.shape import ShapeKind, shared_belief
 from foresay.forecasting.context import Context
-from foresay.forecasting.parse import parse_reply
+from foresay.forecasting.parse import SAME_FOR_EVERY_DATE, Parsed, parse_reply
 from foresay.forecasting.planning import QUERY_LIMITS, planning_prompt, read_queries
 from foresay.forecasting.pooling import pool
 from foresay.forecasting.priors import Priors
@@ -40,17 +41,17 @@ class _Trial:
     values: list[float]
     rationale: str
     confidence: float | None
+    shape: ShapeKind | None
     partial: bool
 
 
 def forecast(question: Question, ctx: Context) -> Prediction:
     """Gather sources, run the variant's trials on them, and pool the trials that answer in time."""
-    variant = ctx.variant
+    # Every horizon then asks in the same words, and the journal pays once.
+    question, variant = question.across_horizons(), ctx.variant
     sources = _gather_sources(question, ctx)
     priors = Priors.of(question, ctx.figures)
-    figures = [
-        item for item in priors.figures if variant.base_rate or item.kind is not EvidenceKind.BASE_RATE
-    ]
+    figures = [item for item in priors.figures if variant.base_rate or item.kind is EvidenceKind.PRICE]
     evidence = [*sources, *figures]
 
     trials = _run_trials(forecast_prompt(question, evidence, priors.shape, ctx), priors, ctx)
@@ -64,6 +65,7 @@ def forecast(question: Question, ctx: Context) -> Prediction:
         dict(zip(question.labels, values, strict=True)),
         min(trials, key=distance).rationale or "The model gave no rationale.",
         fmean(confidences) if confidences else None,
+        shared_belief(trial.shape for trial in trials),
         evidence=evidence,
     )
 
@@ -155,25 +157,41 @@ def _run_trials(prompt: RolePrompt, priors: Priors, ctx: Context) -> list[_Trial
 
 def _trial(prompt: RolePrompt, model: str, sample: int, priors: Priors, ctx: Context) -> _Trial:
     """Ask one model once, and read a probability for every outcome from its reply."""
-    labels = priors.question.labels
+    question, labels = priors.question, priors.question.labels
     reply = _ask(prompt, model, sample, ctx)
-    parsed = parse_reply(reply.text, labels, cut_off=not reply.whole)
+    day = question.horizon.date() if question.horizon and len(question.horizons) > 1 else None
+    parsed = parse_reply(reply.text, labels, cut_off=not reply.whole, day=day)
     known, repairs = priors.by_position(parsed.probabilities), list(parsed.repairs)
     if not known:
         ctx.accept(reply, parsed.path, repairs, parsed.labels)
         ctx.reject(reply)
         raise ServiceError("the reply held no usable answer")
+    if SAME_FOR_EVERY_DATE in repairs:
+        ctx.warn(f"{model} was asked about several dates, and gave one answer for all of them")
 
-    two_way = len(labels) == 2 and priors.shape.kind is ShapeKind.ONE_WINS
-    if parsed.path == "p_yes" and (ctx.variant.reply == "p_yes" or two_way) and len(labels) > 1:
-        known = dict.fromkeys(range(len(labels)), (1 - known[0]) / (len(labels) - 1)) | {0: known[0]}
+    belief = _belief(parsed, model, ctx)
+    shape = priors.shape.with_belief(belief)
+    one_number_will_do = ctx.variant.reply == "p_yes" or priors.is_two_way(shape)
+    if parsed.path == "p_yes" and one_number_will_do and len(labels) > 1:
+        share = (1 - parsed.probabilities[first_outcome(labels)]) / (len(labels) - 1)
+        known = dict.fromkeys(range(len(labels)), share) | known
         repairs.append("spread the rest evenly")
     missing = len(labels) - len(known)
     if missing:
         priced = len(priors.prices.keys() - known.keys())
         repairs.append(f"filled in {missing} left out: {priced} at the price, the others from what remains")
     ctx.accept(reply, parsed.path, repairs, parsed.labels)
-    return _Trial(priors.completed(known), parsed.rationale, parsed.confidence, partial=missing > 0)
+    return _Trial(priors.completed(known, shape), parsed.rationale, parsed.confidence, belief, missing > 0)
+
+
+def _belief(parsed: Parsed, model: str, ctx: Context) -> ShapeKind | None:
+    """Return the shape that a reply believes, and warn if it gave probability to outcomes of its own."""
+    invented = [repr(decision.written) for decision in parsed.labels if not decision.matched]
+    if not invented:
+        return parsed.shape
+    ctx.warn(f"dropped what {model} gave to outcomes that the event does not have: {', '.join(invented)}")
+    # Its one winner may be the outcome that it invented.
+    return ShapeKind.AT_MOST if parsed.shape is ShapeKind.ONE_WINS else parsed.shape
 
 
 def _ask(prompt: RolePrompt, model: str | None, sample: int, ctx: Context) -> Reply:
