@@ -52,7 +52,9 @@ def repair_files(run: RunManifest, plan: Plan, runs: RunStore) -> list[str]:
     if not damaged:
         return []
     if run.batches != len(plan.batches) or not _forecasts_fit(plan, runs):
-        raise DamagedRun(f"{damaged[0]}. It cannot be rebuilt to fit the run's forecasts; choose a new run id")
+        raise DamagedRun(
+            f"{damaged[0]}. It cannot be rebuilt to fit the run's forecasts; choose a new run id"
+        )
     runs.save_plan(run.run_id, plan.batches, plan.answers)
     return [f"{error.location} was damaged, and has been rebuilt" for error in damaged]
 
@@ -127,7 +129,9 @@ def _our_changes(earlier: RunManifest, run: RunManifest) -> list[str]:
     pairs = zip(earlier.entries, run.entries, strict=True)
     changes = {
         "its prompts": earlier.prompt_hashes != run.prompt_hashes,
-        "a built-in variant": any(set(_differences(a.variant, b.variant)) - {"prompt_text"} for a, b in pairs),
+        "a built-in variant": any(
+            set(_differences(a.variant, b.variant)) - {"prompt_text"} for a, b in pairs
+        ),
         "how it reads the dataset": not (_same_cases(earlier, run) and _same_selection(earlier, run)),
     }
     named = [what for what, changed in changes.items() if changed]
@@ -192,7 +196,9 @@ def _wording(task: Task) -> tuple[object, ...]:
 
 def _results(cases: Iterable[Case]) -> set[str]:
     return {
-        digest(case.question.id, case.snapshot_at, case.resolution and sorted(case.resolution.results.items()))
+        digest(
+            case.question.id, case.snapshot_at, case.resolution and sorted(case.resolution.results.items())
+        )
         for case in cases
     }
 

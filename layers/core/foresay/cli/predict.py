@@ -6,7 +6,17 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from foresay.cli.common import AsJson, open_app, print_err, print_json, print_out, print_table, warn
+from foresay.cli.common import (
+    AsJson,
+    Encoding,
+    open_app,
+    print_err,
+    print_json,
+    print_out,
+    print_table,
+    read_options,
+    warn,
+)
 from foresay.domain.errors import InputError
 
 if TYPE_CHECKING:
@@ -25,6 +35,7 @@ def predict(
     shape: Annotated[
         str | None, typer.Option(help="How the outcomes relate: one_wins, at_most or independent.")
     ] = None,
+    encoding: Encoding = None,
     as_json: AsJson = False,
 ) -> None:
     """Forecast one event."""
@@ -33,7 +44,7 @@ def predict(
 
     if (file is None) == (title is None) or (file and outcome):
         raise InputError("give either FILE, or --title with its --outcome options", field="file")
-    body = _read_event(file) if file else {"title": title, "outcomes": outcome}
+    body = _read_event(file, encoding) if file else {"title": title, "outcomes": outcome}
     app = open_app()
     warn_if_keyless(app, variant)
     answer = answer_event(app, body, variant, as_of, since, shape)
@@ -55,10 +66,9 @@ def warn_if_keyless(app: "App", chosen: object) -> None:
         print_err("No model key is set, so the variant is baseline. Set ANTHROPIC_API_KEY to use panel.")
 
 
-def _read_event(file: Path) -> Any:
+def _read_event(file: Path, encoding: str | None) -> Any:
     from foresay.datasets.files import MAX_BYTES, File, read_file
     from foresay.datasets.formats.arena import single_event
 
-    if str(file) == "-":
-        return single_event(File("stdin", sys.stdin.buffer.read(MAX_BYTES)))
-    return single_event(read_file(file))
+    given = File("stdin", sys.stdin.buffer.read(MAX_BYTES)) if str(file) == "-" else read_file(file)
+    return single_event(given, read_options(encoding))

@@ -135,10 +135,10 @@ def replay_here(
 
 def _on_stack(here: "App", there: "App", config: "ReplayConfig", stack: str) -> tuple[str, "Report"]:
     """Upload a replay's inputs to a stack, run it there, and return its id and report."""
+    from foresay.api.stacks import upload_config
     from foresay.backtest.plan import over_cap_warning
     from foresay.backtest.runners.stack import StackRunner
     from foresay.backtest.score import stored_report
-    from foresay.api.stacks import upload_config
 
     runner, sent = there.runner, upload_config(config, here, there)
     assert isinstance(runner, StackRunner)

@@ -216,7 +216,11 @@ def _is_nameless(entry: Any) -> bool:
 
 
 def _read_pairs(
-    pairs: Sequence[Pair], labels: Sequence[str], path: str, repairs: Sequence[str], others: float | None = None
+    pairs: Sequence[Pair],
+    labels: Sequence[str],
+    path: str,
+    repairs: Sequence[str],
+    others: float | None = None,
 ) -> Parsed:
     """Match (name, value) pairs to the outcomes. `others` is the probability of each one left out."""
     read = ((name, _number(value)) for name, value in pairs)

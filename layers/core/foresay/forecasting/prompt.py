@@ -21,7 +21,8 @@ _NUMBER, _TEXT, _BOOLEAN = {"type": "number"}, {"type": "string"}, {"type": "boo
 _TOKENS_FOR_A_DATE = 30
 _SHAPES = {
     ShapeKind.ONE_WINS: "Exactly one outcome resolves yes, so the probabilities sum to 1.",
-    ShapeKind.AT_MOST: "At most one outcome resolves yes, and perhaps none, so the probabilities sum to 1 or less.",
+    ShapeKind.AT_MOST: "At most one outcome resolves yes, and perhaps none does, so the probabilities sum to"
+    " 1 or less.",
     ShapeKind.LADDER: "The outcomes are nested thresholds: several can resolve yes, and a harder one is never"
     " likelier than an easier one. The probabilities need not sum to 1.",
     ShapeKind.INDEPENDENT: "Judge each outcome by itself. Unless the rules say that only one can resolve yes,"
@@ -98,8 +99,8 @@ def _reply_form(question: Question, shape: Shape, variant: Variant) -> tuple[dic
         # Asked first, so that the numbers follow from the answers.
         fields = {SEVERAL: _BOOLEAN, NONE: _BOOLEAN} | fields
         how = (
-            f'"{SEVERAL}": whether the rules let more than one of these outcomes resolve yes; "{NONE}": whether'
-            f" all of them can resolve no, as after a draw or when the winner is not listed; {how}"
+            f'"{SEVERAL}": whether the rules let more than one of these outcomes resolve yes;'
+            f' "{NONE}": whether all can resolve no, as after a draw or if the winner is not listed; {how}'
         )
     fields["confidence"] = _NUMBER
     rationale = {"rationale": _TEXT}
