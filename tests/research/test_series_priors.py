@@ -179,7 +179,9 @@ def test_no_result_after_a_cutoff_changes_a_forecast_made_at_it(foresay, tmp_pat
         # The results are dated 03-22 and 03-27: only the last round may know them.
         for due in ("2026-03-21", "2026-03-29", "2026-04-12"):
             write_round(folder, due, "Up on {} from {}?")
-        foresay("replay", folder, "--include-open", "--variant", "baseline", "--out", f"{result}.jsonl").ok
+        assert foresay(
+            "replay", folder, "--include-open", "--variant", "baseline", "--out", f"{result}.jsonl"
+        ).ok
         lines = (tmp_path / f"{result}.jsonl").read_text().splitlines()
         return {row["id"]: row["probabilities"] for row in map(json.loads, lines)}
 
