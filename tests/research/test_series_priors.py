@@ -77,6 +77,8 @@ def write_round(folder, due, wording, result=None):
         (asked(LATER, level=level(7)), 0.4, 0.5),
         (asked(LATER, level=level(0)), 0.2, 0.4),
         (asked(DEARER, "2026-03-22", labels=("No", "Yes")), 0.1, 0.2),
+        (asked(DEARER, "March 22, 2026"), 0.1, 0.2),
+        (asked(DEARER, "22 Mar 2026"), 0.1, 0.2),
         (asked(DEARER, "Sunday", horizon=utc("2026-03-22")), 0.1, 0.2),
     ],
 )

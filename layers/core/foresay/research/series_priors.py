@@ -7,7 +7,7 @@ import re
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
-from datetime import UTC, date, datetime
+from datetime import date, datetime
 from functools import cached_property, lru_cache
 from typing import Annotated, Any
 
@@ -18,11 +18,13 @@ from foresay.domain.errors import InputError
 from foresay.domain.event import as_input_error
 from foresay.domain.question import Level, Question, SeriesPrior
 from foresay.domain.text import normalize, without_accents
+from foresay.domain.times import read_time
 from foresay.research.series_models import MODELS, Period, SeriesModel
 from foresay.storage.toml_files import packaged_text, read_toml
 
 _SUREST = 0.999
-_ISO_DAY = re.compile(r"\d{4}-\d\d-\d\d")
+# 2026-03-22, March 22, 2026 or 22 March 2026. In 03/04/2026 the month is ambiguous.
+_DAY = re.compile(r"\b(?:\d{4}-\d\d-\d\d|(?:[A-Za-z]{3,9} \d\d?|\d\d? [A-Za-z]{3,9}),? \d{4})\b")
 _STATED_LEVEL = re.compile(r"Value on (\d{4}-\d\d-\d\d): (-?\d{1,20}(?:\.\d{1,20})?)\.?(?!\S)")
 
 
@@ -106,7 +108,7 @@ def _read_rule(name: str, row: object) -> Rule:
     if not isinstance(row, dict):
         raise InputError(f"priors.toml: {name} must be under a rule's name, such as [my-rule]")
     constants = {key: value for key, value in row.items() if key not in Wording.model_fields}
-    model, about = str(constants.pop("model", "")), str(constants.pop("about", ""))
+    model, about = normalize(str(constants.pop("model", ""))), str(constants.pop("about", ""))
     if model not in MODELS:
         raise InputError(f"{where} model: needs one of {', '.join(MODELS)}")
     try:
@@ -125,9 +127,9 @@ def _dates(question: Question, today: date) -> tuple[date, date | None]:
         return question.due.date(), horizon
     days = set()
     # What follows the question mark may be a worked example, with dates of its own.
-    for text in _ISO_DAY.findall(question.title.partition("?")[0]):
-        with suppress(ValueError):
-            days.add(date.fromisoformat(text))
+    for text in _DAY.findall(question.title.partition("?")[0])[:2]:
+        with suppress(InputError):
+            days.add(read_time(text).first.date())
     if len(days) > 1:
         return min(days), max(days)
     day = days.pop() if days else today
@@ -138,8 +140,8 @@ def _level_in(background: str) -> Level | None:
     """Read the level from a background that starts as "Value on 2026-03-05: 0.45"."""
     found = _STATED_LEVEL.match(background)
     if found:
-        with suppress(ValueError):
-            return Level(float(found[2]), datetime.fromisoformat(found[1]).replace(tzinfo=UTC))
+        with suppress(InputError):
+            return Level(float(found[2]), read_time(found[1]).first)
     return None
 
 
