@@ -32,6 +32,7 @@ PRICES = {
     "gpt-5.4": (2.5, 15),
     "gpt-5.5": (5, 30),
     "gpt-5.6-sol": (5, 30),
+    "gpt-5.6-luna": (0.2, 1.2),
     "google/gemini-3.1-pro-preview": (2, 12),
     "llama": (0, 0),
 }
@@ -40,13 +41,32 @@ _ALWAYS_THINK |= {"claude-fable-5-2", "claude-fable-5-1"}
 _THINK_BY_DEFAULT = _ALWAYS_THINK | {"claude-opus-5", "claude-sonnet-5"}
 _UNSUPPORTED_KEYWORDS = {"minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum"}
 _UNSUPPORTED_KEYWORDS |= {"minLength", "maxLength", "maxItems", "nullable"}
-_OPENROUTER_FIELDS = {"provider", "usage", "reasoning"}
+_OWN_FIELDS = {"openrouter": {"provider", "usage", "reasoning"}, "local": {"top_k", "chat_template_kwargs"}}
+_CACHE_READ = {"claude-opus-5-6": 0.05, "claude-opus-5-5": 0.05, "claude-fable-5-1": 0.025}
+_SHORTEST_CACHED = dict.fromkeys(("claude-opus-5", "claude-opus-5-5", "claude-sonnet-5-5"), 512)
+_SHORTEST_CACHED |= dict.fromkeys(("claude-haiku-5-5", "claude-fable-5-1"), 512)
+_SHORTEST_CACHED |= dict.fromkeys(("claude-opus-4-8", "claude-sonnet-5", "claude-sonnet-4-6"), 1024)
+_SHORTEST_CACHED |= {"claude-opus-4-7": 2048}
 
 
-def price(model, input_tokens, output_tokens):
-    """Return what the vendor bills for a call, in micro-dollars."""
+def price(model, input_tokens, output_tokens, *, cache_read=0, cache_write=0, batch=False):
+    """Return what the vendor bills for a call, in micro-dollars. Cached tokens are part of the input."""
     factor = 5 if model == "claude-haiku-5-5" and input_tokens > 100_000 else 1
-    return math.ceil(factor * (input_tokens * PRICES[model][0] + output_tokens * PRICES[model][1]))
+    cached = cache_read * _CACHE_READ.get(model, 0.1) + cache_write * 1.25
+    read = input_tokens - cache_read - cache_write + cached
+    return math.ceil(
+        factor / (2 if batch else 1) * (read * PRICES[model][0] + output_tokens * PRICES[model][1])
+    )
+
+
+def shortest_cached(model):
+    """Return the fewest tokens that the vendor will cache."""
+    return 1024 if model.startswith("gpt") else _SHORTEST_CACHED.get(model, 4096)
+
+
+def bills_cache_writes(model):
+    """Tell whether the vendor charges more for the tokens that it writes to its cache."""
+    return model.startswith(("claude", "gpt-5.6"))
 
 
 def claude_thinks(body):
@@ -88,8 +108,8 @@ def openai_faults(body, service):
     # Imported late, because it is slow and most tests never call these services.
     from openai.types.chat.completion_create_params import CompletionCreateParamsNonStreaming
 
-    if service == "openrouter":
-        body = {name: value for name, value in body.items() if name not in _OPENROUTER_FIELDS}
+    own_fields = _OWN_FIELDS.get(service, ())
+    body = {name: value for name, value in body.items() if name not in own_fields}
     wrong_types = list(type_faults(body, CompletionCreateParamsNonStreaming))
     if wrong_types:
         yield from wrong_types
@@ -100,6 +120,8 @@ def openai_faults(body, service):
         yield "max_tokens is not supported: use max_completion_tokens"
     if service == "openai" and body.get("temperature", 1) != 1 and body.get("reasoning_effort") != "none":
         yield "temperature is not supported while reasoning"
+    if body.get("reasoning_effort") == "max" and body["model"].endswith(("gpt-5.2", "gpt-5.4", "gpt-5.5")):
+        yield "reasoning_effort max is not supported"
     wanted = body.get("response_format", {}).get("json_schema", {})
     if wanted.get("strict"):
         yield from schema_faults(wanted["schema"], all_required=True)

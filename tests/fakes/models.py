@@ -11,13 +11,17 @@ import re
 import threading
 import time
 from dataclasses import dataclass
+from urllib.parse import unquote
 
-from tests.fakes.model_rules import PRICES, anthropic_faults, claude_thinks, openai_faults, price
+from tests.fakes import model_rules as rules
+from tests.fakes.model_batches import Batches, anthropic_error, openai_error
 from tests.fakes.server import Response
 
 KEY = "sk-test-model-0123456789"
 _OUTCOME = re.compile(r'^(?:-|\d+\.) ("(?:[^"\\]|\\.)*")', re.MULTILINE)
 _CHARS_PER_TOKEN = 2.5
+_CACHE_LIFE_S = 300
+_STATED_SCHEMA = "fits this schema:\n"
 
 
 @dataclass
@@ -31,6 +35,8 @@ class Asked:
     max_tokens: int
     messages: list
     """Each message but the system prompt, as (role, text)."""
+    enforced: bool = True
+    """False when `schema` was only stated in the system prompt."""
 
     @property
     def role(self):
@@ -56,6 +62,16 @@ class Said:
     stop: str = "end_turn"
 
 
+@dataclass
+class Tokens:
+    """What one call is billed for. The cached tokens are part of `read`."""
+
+    read: int
+    written: int = 0
+    cache_read: int = 0
+    cache_write: int = 0
+
+
 def by_the_schema(asked):
     """Give the default answer: JSON that fits the schema, or "0.7" if there is no schema."""
     if asked.schema is None:
@@ -66,6 +82,11 @@ def by_the_schema(asked):
         return {"gap": "Nothing.", "queries": []}
     draw, fields = random.Random(asked.title), asked.schema["properties"]
     rest = {"confidence": round(draw.random(), 2), "rationale": "A fake model's guess."}
+    if "several_can_be_true" in fields:
+        rest |= {"several_can_be_true": False, "none_can_be_true": False}
+    if "horizons" in fields:
+        days = fields["horizons"]["items"]["properties"]["date"]["enum"]
+        return {"horizons": [{"date": day, "p_yes": round(draw.random(), 3)} for day in days], **rest}
     if "p_yes" in fields:
         return {"p_yes": round(draw.random(), 3), **rest}
     numbered = "n" in fields["probabilities"]["items"]["properties"]
@@ -86,7 +107,17 @@ def _read_request(model, messages, schema, max_tokens):
     system = "\n".join(text for role, text in turns if role in ("system", "developer") and text)
     conversation = [(role, text) for role, text in turns if role not in ("system", "developer")]
     prompt = "\n".join(text for _, text in conversation)
+    if schema is None and _STATED_SCHEMA in system:
+        stated = json.loads(system.rpartition(_STATED_SCHEMA)[2])
+        return Asked(model, system, prompt, stated, max_tokens, conversation, enforced=False)
     return Asked(model, system, prompt, schema, max_tokens, conversation)
+
+
+def _has_cache_marker(body):
+    blocks = [
+        block for turn in body["messages"] if isinstance(turn["content"], list) for block in turn["content"]
+    ]
+    return any("cache_control" in part for part in (body, *blocks))
 
 
 class Models:
@@ -96,74 +127,131 @@ class Models:
         self.answer = by_the_schema
         """A function that takes an Asked and returns JSON, text, a Said or a whole Response."""
         self.latency = 0
+        """The seconds before a reply begins. Only then can another call read its prompt from the cache."""
+        self.tokens_per_s = None
+        """How fast a reply is written. None is at once."""
         self.thinking_tokens = 600
+        self.workspace = None
+        """If set, Anthropic's key is of the kind that must name this workspace."""
+        self.takes_schemas = True
+        self.sends_chunks = False
+        """True sends a chat completion's content as a list, as Mistral does."""
+        self.context_tokens = None
+        self.batches = Batches(self._message, self._chat_completion)
         self.asked = []
         self.bill = 0
-        """What the vendors would have charged, in micro-dollars."""
+        """What the vendors would have charged, in micro-dollars. A batch is billed when it ends."""
+        self._cached_until = {}
         self._lock = threading.Lock()
 
     def prompts(self, role=None):
         return [f"{a.system}\n{a.prompt}" for a in self.asked if role in (None, a.role)]
 
     def anthropic(self, request):
-        def refuse(status, kind, message):
-            return Response({"type": "error", "error": {"type": kind, "message": message}}, status)
-
         offered = request.headers.get("x-api-key") or request.headers.get("authorization", "")[7:]
         if offered != KEY:
-            return refuse(401, "authentication_error", f"invalid key {offered}")
-        if request.path == "/v1/models":
-            return Response({"data": [{"id": name} for name in PRICES if "claude" in name]})
-        body = request.json
-        if request.path != "/v1/messages":
-            return refuse(404, "not_found_error", request.path)
+            return anthropic_error(401, "authentication_error", f"invalid key {offered}")
+        if self.workspace and request.headers.get("anthropic-workspace-id") != self.workspace:
+            return anthropic_error(400, "invalid_request_error", "anthropic-workspace-id is required")
         if "anthropic-version" not in request.headers:
-            return refuse(400, "invalid_request_error", "anthropic-version is required")
-        faults = "; ".join(anthropic_faults(body))
+            return anthropic_error(400, "invalid_request_error", "anthropic-version is required")
+        if request.path == "/v1/models":
+            return Response({"data": [{"id": name} for name in rules.PRICES if "claude" in name]})
+        if request.path.startswith("/v1/messages/batches"):
+            return self.batches.anthropic(request)
+        if request.path != "/v1/messages":
+            return anthropic_error(404, "not_found_error", request.path)
+        return self._message(request.json)
+
+    def bedrock(self, request):
+        signature = request.headers.get("authorization", "")
+        if signature != f"Bearer {KEY}" and "/bedrock/aws4_request" not in signature:
+            return Response({"message": "The security token included in the request is invalid."}, 403)
+        profile = re.fullmatch(r"/model/(?:global|us|eu)\.anthropic\.(.+)/invoke", unquote(request.path))
+        body = request.json
+        if not profile or "model" in body or not body.pop("anthropic_version", None):
+            return Response({"message": "The provided model identifier is invalid."}, 400)
+        reply = self._message(body | {"model": profile[1]})
+        return reply if reply.status == 200 else Response({"message": json.dumps(reply.body)}, reply.status)
+
+    def chat_completions(self, request):
+        if request.service != "local" and request.headers.get("authorization") != f"Bearer {KEY}":
+            return Response({"error": {"code": "invalid_api_key"}}, 401)
+        if request.path in ("/v1/models", "/api/v1/key"):
+            return Response({"data": []})
+        if request.service == "openai" and request.path.startswith(("/v1/batches", "/v1/files")):
+            return self.batches.openai(request)
+        if not request.path.endswith("/v1/chat/completions"):
+            return openai_error(404, f"no route {request.path}")
+        return self._chat_completion(request.json, request.service)
+
+    def _message(self, body, *, batch=False):
+        faults = "; ".join(rules.anthropic_faults(body))
         if faults:
-            return refuse(400, "invalid_request_error", faults)
-        if body["model"] not in PRICES or "claude" not in body["model"]:
-            return refuse(404, "not_found_error", body["model"])
-        schema = (body.get("output_config", {}).get("format") or {}).get("schema")
+            return anthropic_error(400, "invalid_request_error", faults)
+        if body["model"] not in rules.PRICES or "claude" not in body["model"]:
+            return anthropic_error(404, "not_found_error", body["model"])
+        config = body.get("output_config", {})
+        schema = (config.get("format") or {}).get("schema")
+        if schema and not self.takes_schemas:
+            return anthropic_error(400, "invalid_request_error", "output_config.format: not permitted")
         messages = [{"role": "system", "content": body.get("system")}, *body["messages"]]
-        asked, thinking = (
-            _read_request(body["model"], messages, schema, body["max_tokens"]),
-            claude_thinks(body),
-        )
-        said, tokens = self._generate(asked, thinking)
+        asked = _read_request(body["model"], messages, schema, body["max_tokens"])
+        thinks = rules.claude_thinks(body)
+        # Caching inside a batch is best effort, so none is given.
+        caches = _has_cache_marker(body) and not batch
+        said, tokens = self._generate(asked, config.get("effort"), thinks=thinks, caches=caches, batch=batch)
         if isinstance(said, Response):
             return said
-        blocks = [{"type": "thinking", "thinking": "", "signature": "s"}] if thinking else []
+        blocks = [{"type": "thinking", "thinking": "", "signature": "s"}] if thinks else []
         blocks += [{"type": "text", "text": said.text}] if said.text else []
-        usage = {"input_tokens": tokens[0], "output_tokens": tokens[1], "cache_read_input_tokens": None}
+        usage = {
+            "input_tokens": tokens.read - tokens.cache_read - tokens.cache_write,
+            "output_tokens": tokens.written,
+            "cache_read_input_tokens": tokens.cache_read or None,
+            "cache_creation_input_tokens": tokens.cache_write or None,
+        }
         message = {"id": "msg_1", "type": "message", "role": "assistant", "model": asked.model}
         return Response({**message, "content": blocks, "stop_reason": said.stop, "usage": usage})
 
-    def chat_completions(self, request):
-        body = request.json
-        model = body["model"].removeprefix("openai/") if request.service == "openrouter" else body["model"]
-        if request.service != "local" and request.headers.get("authorization") != f"Bearer {KEY}":
-            return Response({"error": {"code": "invalid_api_key"}}, 401)
-        if not request.path.endswith("/v1/chat/completions") or model not in PRICES:
+    def _chat_completion(self, body, service="openai", *, batch=False):
+        model = body["model"].removeprefix("openai/") if service == "openrouter" else body["model"]
+        if model not in rules.PRICES:
             return Response({"error": {"code": "model_not_found"}}, 404)
-        faults = "; ".join(openai_faults(body, request.service))
+        faults = "; ".join(rules.openai_faults(body, service))
         if faults:
-            return Response({"error": {"message": faults}}, 400)
+            return openai_error(400, faults)
         schema = body.get("response_format", {}).get("json_schema", {}).get("schema")
-        max_tokens = body.get("max_completion_tokens") or body.get("max_tokens") or 128_000
-        said, tokens = self._generate(_read_request(model, body["messages"], schema, max_tokens), True)
+        if schema and not self.takes_schemas:
+            return openai_error(400, "This response_format type is unavailable now")
+        limit = body.get("max_completion_tokens") or body.get("max_tokens") or 128_000
+        asked = _read_request(model, body["messages"], schema, limit)
+        if self.context_tokens and _count(asked) + limit > self.context_tokens:
+            return openai_error(400, f"This model's maximum context length is {self.context_tokens} tokens")
+        caches = model.startswith("gpt") and not batch
+        said, tokens = self._generate(asked, body.get("reasoning_effort"), caches=caches, batch=batch)
         if isinstance(said, Response):
             return said
         refusal = said.text if said.stop == "refusal" else None
-        message = {"role": "assistant", "content": None if refusal else said.text, "refusal": refusal}
+        content = _chunks(said.text) if self.sends_chunks else said.text
+        message = {"role": "assistant", "content": None if refusal else content, "refusal": refusal}
         choice = {"message": message, "finish_reason": "length" if said.stop == "max_tokens" else "stop"}
-        return Response(
-            {"choices": [choice], "usage": {"prompt_tokens": tokens[0], "completion_tokens": tokens[1]}}
-        )
+        cached = {"cached_tokens": tokens.cache_read, "cache_write_tokens": tokens.cache_write}
+        usage = {"prompt_tokens": tokens.read, "completion_tokens": tokens.written}
+        return Response({"choices": [choice], "usage": usage | {"prompt_tokens_details": cached}})
 
-    def _generate(self, asked, thinks):
+    def _generate(self, asked, effort, *, thinks=True, caches, batch):
         self.asked.append(asked)
-        time.sleep(self.latency)
+        tokens = Tokens(_count(asked))
+        caches = caches and tokens.read >= rules.shortest_cached(asked.model)
+        entry = json.dumps([asked.model, asked.system, asked.messages, asked.schema, effort])
+        if caches and self._cached_until.get(entry, 0) > time.monotonic():
+            tokens.cache_read = tokens.read
+        elif caches and rules.bills_cache_writes(asked.model):
+            tokens.cache_write = tokens.read
+        time.sleep(0 if batch else self.latency)
+        if caches:
+            self._cached_until[entry] = time.monotonic() + _CACHE_LIFE_S
         said = self.answer(asked)
         if isinstance(said, Response):
             return said, None
@@ -173,8 +261,19 @@ class Models:
         room = int((asked.max_tokens - thinking) * _CHARS_PER_TOKEN)
         if len(said.text or "") > room:
             said = Said(said.text[:room], "max_tokens")
-        read = math.ceil(len(asked.system + asked.prompt) / _CHARS_PER_TOKEN)
-        written = thinking + int(len(said.text or "") / _CHARS_PER_TOKEN)
+        tokens.written = thinking + int(len(said.text or "") / _CHARS_PER_TOKEN)
+        cached = {"cache_read": tokens.cache_read, "cache_write": tokens.cache_write}
         with self._lock:
-            self.bill += price(asked.model, read, written)
-        return said, (read, written)
+            self.bill += rules.price(asked.model, tokens.read, tokens.written, **cached, batch=batch)
+        if self.tokens_per_s and not batch:
+            time.sleep(tokens.written / self.tokens_per_s)
+        return said, tokens
+
+
+def _count(asked):
+    return math.ceil(len(asked.system + asked.prompt) / _CHARS_PER_TOKEN)
+
+
+def _chunks(text):
+    thinking = {"type": "thinking", "thinking": [{"type": "text", "text": "Perhaps 0.123."}]}
+    return [thinking, {"type": "text", "text": text[:5]}, {"type": "text", "text": text[5:]}]
