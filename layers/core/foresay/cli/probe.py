@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 
 def probe(
     provider: Annotated[
-        str, typer.Option(help="brave, tavily, exa or serper; all with a key by default.")
+        str, typer.Option(help="A search provider's name; all with a key by default.")
     ] = "auto",
     as_of: Annotated[str | None, typer.Option(help="The window's end. [default: 90 days ago]")] = None,
     query: Annotated[
@@ -76,14 +76,14 @@ def _search(name: str, as_of: str | None, queries: list[str] | None, max_usd: fl
     from foresay.domain.cutoff import read_as_of
     from foresay.domain.errors import FatalError
     from foresay.research.probe import TOPICS, Replies, Sample, collect
-    from foresay.research.searching import PROVIDER_ADVICE
+    from foresay.research.searching import PROVIDER_ADVICE, named_providers
     from foresay.runtime.meter import Meter
     from foresay.storage.ledger import Budget, micros
 
     app = open_app()
-    now, known = app.clock.now(), app.harness.researcher.providers.values()
+    now, known = app.clock.now(), app.harness.researcher.providers
     cutoff = now - timedelta(days=90) if as_of is None else read_as_of(as_of, now, "as_of")
-    providers = [each for each in known if each.storable and name in ("auto", each.name)]
+    providers = [each for each in named_providers(known, name) if each.storable]
     if not providers:
         raise InputError(
             f"provider: there is none that a benchmark may use; {PROVIDER_ADVICE}", field="provider"

@@ -78,6 +78,9 @@ class DropReason(StrEnum):
     UNREACHABLE = "unreachable"
     OUTAGE = "outage"
     NO_TEXT = "no_text"
+    BOT_WALL = "bot_wall"
+    REVISED = "revised"
+    MARKET_CLOSED = "market_closed"
     SAME_DOMAIN = "same_domain"
     NOT_NEEDED = "not_needed"
 

@@ -25,7 +25,9 @@ from foresay.research.given import Given
 from foresay.research.queries import fitted
 from foresay.research.researcher import Research, needs_search
 from foresay.research.selection import best_supplied
+from foresay.research.series import read_series
 from foresay.runtime.threads import spawn
+from foresay.services.series.sources import SeriesName
 
 DEFAULT_ANSWER_TOKENS = 1500
 _MAX_NOTE_CHARS = 1000
@@ -145,6 +147,16 @@ class Context:
         page = self._research.read(well_formed(url), self._attempt)
         self._attempt.check()
         return page
+
+    def series(self, name: str) -> Evidence | None:
+        """Return a data series such as "fred:DGS10" as it stood at the cutoff, or None if it cannot be had.
+
+        Its `text` is a short summary for a model, and its `values` are the observations by ISO date.
+        `question.series` names the series that a question is about.
+        """
+        found = read_series(SeriesName.read(name), self._research.services.series, self._attempt)
+        self._attempt.check()
+        return found
 
     # Models.
 

@@ -117,4 +117,4 @@ def _text_identity(url: str) -> str:
 
 
 def _topic(attempt: Attempt) -> str:
-    return " ".join([attempt.question.title, *attempt.question.labels])
+    return " ".join([attempt.question.across_horizons().title, *attempt.question.labels])

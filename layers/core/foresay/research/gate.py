@@ -9,10 +9,12 @@ from datetime import datetime
 
 from foresay.domain.cutoff import Cutoff, Policy
 from foresay.domain.evidence import DropReason, Evidence, EvidenceKind, Rejection, Tier
-from foresay.domain.question import BaseRate, Quote, SeriesPrior, Source
+from foresay.domain.question import BaseRate, Question, Quote, SeriesPrior, Source
+from foresay.domain.series import Series
 from foresay.domain.text import clip
 from foresay.research.dates import ClaimedDate, date_in_url, reports_the_future
 from foresay.research.extract import MAX_PASSAGE_CHARS, Page, passages_on
+from foresay.research.series_summary import summarize
 from foresay.services.search.provider import Hit
 
 
@@ -41,6 +43,13 @@ def admit_quote(quote: Quote, cutoff: Cutoff, now: datetime) -> Evidence | Rejec
     return replace(verdict, books=quote.books) if isinstance(verdict, Evidence) else verdict
 
 
+def screen_market(closed_at: datetime | None, cutoff: Cutoff) -> Rejection | None:
+    """Reject a replay's price if its market had closed by the cutoff, since that price knows the result."""
+    if cutoff.live or not cutoff.covers(closed_at):
+        return None
+    return Rejection("price", DropReason.MARKET_CLOSED, cutoff_applied=cutoff.at, snapshot_timestamp=closed_at)
+
+
 def admit_base_rate(rate: BaseRate, cutoff: Cutoff, now: datetime) -> Evidence | Rejection:
     """Admit a base rate if all the results behind it were known by the cutoff."""
     basis = f"{rate.similar} similar questions"
@@ -51,6 +60,50 @@ def admit_series_prior(prior: SeriesPrior, cutoff: Cutoff, now: datetime) -> Evi
     """Admit a series prior if what it rests on was known by the cutoff."""
     kind = EvidenceKind.SERIES_PRIOR
     return _admit_values(kind, prior.values, prior.at, prior.rule, prior.text, cutoff, now)
+
+
+def takes_revised(cutoff: Cutoff) -> bool:
+    """Return whether a source that rewrites its past may be used, as it may in all but a `strict` replay."""
+    return cutoff.live or cutoff.policy is not Policy.STRICT
+
+
+def admit_series(series: Series, cutoff: Cutoff, question: Question) -> Evidence | Rejection:
+    """Admit the observations of a series that were known by the cutoff, with a summary of those alone."""
+    if series.revised and not takes_revised(cutoff):
+        return reject_series(series.url, DropReason.REVISED, cutoff)
+    points = [point for point in series.points if cutoff.covers(point.known_from)]
+    if not points:
+        return reject_series(series.url, DropReason.RECORDED_AFTER_CUTOFF, cutoff)
+    if cutoff.live:
+        tier, observed_at = Tier.LIVE, series.fetched_at
+    else:
+        tier = Tier(cutoff.policy.value) if series.revised else Tier.ARCHIVED
+        # The summary is shown with this time, and the day of the fetch would give the replay away.
+        observed_at = points[-1].known_from
+    horizons = [horizon.date() for horizon in question.horizons or filter(None, [question.horizon])]
+    start = question.due or cutoff.at or series.fetched_at
+    return Evidence(
+        kind=EvidenceKind.SERIES,
+        tier=tier,
+        observed_at=observed_at,
+        provider=series.provider,
+        url=series.url,
+        title=f"The series {series.name}",
+        text=summarize(points, start.date(), horizons),
+        values={point.day.isoformat(): point.value for point in points},
+        cutoff_applied=cutoff.at,
+        fetch_strategy="series",
+    )
+
+
+def without_observations(series: Evidence) -> Evidence:
+    """Return a series as a trace keeps it: with its summary, and without its thousands of values."""
+    return replace(series, values={})
+
+
+def reject_series(url: str, reason: DropReason, cutoff: Cutoff, detail: str = "") -> Rejection:
+    """Record that a series was not given, and why."""
+    return Rejection(url, reason, detail, cutoff_applied=cutoff.at, fetch_strategy="series")
 
 
 def admit_source(source: Source, cutoff: Cutoff, now: datetime) -> Evidence | Rejection:

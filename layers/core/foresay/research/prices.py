@@ -6,9 +6,16 @@ from foresay.domain.errors import ServiceError, StoreError
 from foresay.domain.forecast import Reason
 from foresay.domain.question import Quote
 from foresay.domain.records import digest
+from foresay.domain.times import iso
+from foresay.research import gate
 from foresay.research.attempt import Attempt
 from foresay.services.markets.kalshi import Kalshi
 from foresay.services.markets.polymarket import Polymarket
+from foresay.services.markets.quotes import Lookup
+
+# Raise this when the clients change how they read a market. It is in the key of every stored lookup.
+LOOKUP_VERSION = 2
+_NEAR_CERTAIN = 0.95
 
 
 @dataclass
@@ -19,19 +26,38 @@ class Prices:
     polymarket: Polymarket
 
     def look_up(self, attempt: Attempt) -> Quote | None:
-        """Return the quote, which has no prices if no exchange had any. A failure is recorded as None."""
-        identity = digest(attempt.question.market, attempt.question.labels)
+        """Return the quote, or None if there is no price. The trace says if that is because of a failure."""
+        log, question = attempt.log, attempt.question
+        identity = digest(question.market, question.labels, LOOKUP_VERSION)
         try:
-            with attempt.outside_call(), attempt.log.stage("price"):
-                return attempt.read_as_of_cutoff(Quote, "price", identity, lambda: self._ask(attempt)).value
+            with attempt.outside_call(), log.stage("price"):
+                found = attempt.read_as_of_cutoff(Lookup, "price", identity, lambda: self._ask(attempt)).value
         except (ServiceError, StoreError) as error:
-            attempt.log.degrade(Reason.PRICE_LOOKUP_FAILED, f"the price could not be looked up: {error}")
+            log.degrade(Reason.PRICE_LOOKUP_FAILED, f"the price could not be looked up: {error}")
+            return _first_version_quote(attempt)
+        closed = gate.screen_market(found.closed_at, attempt.cutoff)
+        if closed:
+            log.rejections.append(closed)
+            log.degrade(Reason.MARKET_CLOSED, "the market's own record shows that it had closed by the cutoff")
             return None
+        return found.quote or _first_version_quote(attempt)
 
-    def _ask(self, attempt: Attempt) -> Quote:
-        market, at = attempt.question.market, attempt.cutoff.at
-        asked = (attempt.question.labels, at, attempt.deadline)
-        quote = self.kalshi.quote(market.kalshi, *asked) if market.kalshi else None
-        if not quote and market.polymarket:
-            quote = self.polymarket.quote(market.polymarket, *asked)
-        return quote or Quote({}, at)
+    def _ask(self, attempt: Attempt) -> Lookup:
+        market = attempt.question.market
+        asked = (attempt.question.labels, attempt.cutoff.at, attempt.deadline)
+        found = self.kalshi.look_up(market.kalshi, *asked) if market.kalshi else Lookup()
+        if found.quote or not market.polymarket or gate.screen_market(found.closed_at, attempt.cutoff):
+            return found
+        return self.polymarket.look_up(market.polymarket, *asked)
+
+
+def _first_version_quote(attempt: Attempt) -> Quote | None:
+    """Return the quote that the first version of the lookup stored, for when the exchange now gives none.
+
+    That version did not check that the market was open, so a quote that looks settled is not used.
+    """
+    question, at = attempt.question, attempt.cutoff.at
+    quote = at and attempt.journal.stored(Quote, f"price#{iso(at)}#{digest(question.market, question.labels)}")
+    if not quote or not 1 - _NEAR_CERTAIN < max(quote.prices.values(), default=0) < _NEAR_CERTAIN:
+        return None
+    return quote

@@ -10,7 +10,8 @@ from foresay.research.dates import date_in_url, parse_claimed_date
 from foresay.research.searching import paid_search
 from foresay.runtime.deadline import Deadline
 from foresay.runtime.meter import Meter
-from foresay.services.search.provider import DateWindow, Hit, SearchProvider, SearchRequest
+from foresay.services.search.provider import DateWindow, Hit, SearchRequest
+from foresay.services.search.table import SearchProvider
 
 TOPICS = {
     "economics": "consumer price inflation report",

@@ -27,7 +27,9 @@ from foresay.research.searching import (
 )
 from foresay.research.selection import Selection
 from foresay.runtime.threads import spawn
-from foresay.services.search.provider import Hit, SearchProvider
+from foresay.services.search.provider import Hit
+from foresay.services.search.table import SearchProvider
+from foresay.services.series.sources import SeriesSources
 
 # How many earlier sources may give way to those of a follow-up search.
 _MOST_REPLACED = 2
@@ -52,6 +54,7 @@ class Researcher:
     providers: Mapping[str, SearchProvider]
     reader: PageReader
     dashboards: Dashboards
+    series: SeriesSources = None  # type: ignore[assignment]
 
 
 @dataclass
@@ -153,7 +156,7 @@ class Research:
     ) -> list[list[Candidate]]:
         """Put the topic's standing pages first. Their dates say nothing, so only a capture counts."""
         dashboards = self.services.dashboards
-        listed = {page_key(url): url for url in dashboards.urls_for(attempt.question.title)}
+        listed = {page_key(url): url for url in dashboards.urls_for(attempt.question.across_horizons().title)}
         standing = [
             Candidate(Hit(url, "", "", None), "dashboard", attempt.now, dashboard=True)
             for url in listed.values()

@@ -14,8 +14,8 @@ from foresay.research.gate import Candidate, takes_snippets
 from foresay.research.trace_log import OpenStep
 from foresay.runtime.deadline import Deadline
 from foresay.runtime.meter import Meter
-from foresay.services.search.provider import DateWindow, Hit, SearchProvider, SearchRequest
-from foresay.services.search.table import PROVIDERS, provider_advice
+from foresay.services.search.provider import DateWindow, Hit, SearchRequest
+from foresay.services.search.table import PROVIDERS, SearchProvider, provider_advice
 
 LIVE_TTL_S = 15 * 60
 WIDEST_COUNT = 20
@@ -33,6 +33,11 @@ class Results:
     cost_micros: int = 0
 
 
+def named_providers(providers: Mapping[str, SearchProvider], setting: str) -> list[SearchProvider]:
+    """Return the provider of this name if it can be used, or for `auto` all of ours that have a key."""
+    return list(providers.values() if setting == "auto" else filter(None, [providers.get(setting)]))
+
+
 def choose_provider(
     providers: Mapping[str, SearchProvider], setting: str, *, replay: bool
 ) -> SearchProvider | None:
@@ -40,8 +45,7 @@ def choose_provider(
 
     One whose results may be stored comes first, and a replay can use no other.
     """
-    named = providers.values() if setting == "auto" else filter(None, [providers.get(setting)])
-    allowed = [provider for provider in named if provider.storable or not replay]
+    allowed = [provider for provider in named_providers(providers, setting) if provider.storable or not replay]
     return min(allowed, key=lambda provider: not provider.storable, default=None)
 
 
@@ -90,7 +94,7 @@ def _results(
     found = attempt.read_as_of_cutoff(
         Results,
         "search",
-        f"{provider.name}#{digest(search)}",
+        f"{provider.name}{provider.row.version}#{digest(search)}",
         fetch,
         live_ttl_s=LIVE_TTL_S,
         cost=lambda results: results.cost_micros,

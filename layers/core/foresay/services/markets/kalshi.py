@@ -1,6 +1,6 @@
 """The client for Kalshi's prices.
 
-Only prices leave this module, because the rest of today's market record reveals the outcome.
+Only prices and the closing time leave this module: the rest of today's market record reveals the outcome.
 """
 
 from dataclasses import dataclass
@@ -9,19 +9,23 @@ from typing import Any
 
 from foresay.domain.errors import ServiceError
 from foresay.domain.matching import by_label
-from foresay.domain.question import Quote, book_price
+from foresay.domain.order_book import OrderBook
+from foresay.domain.question import book_price
+from foresay.domain.series import Point
 from foresay.domain.text import normalize
 from foresay.domain.times import Clock
 from foresay.runtime.deadline import Deadline
 from foresay.services.http import Http, checking_reply_form
-from foresay.services.markets.quotes import Observation, get_or_none, quote_of
+from foresay.services.markets.quotes import Lookup, Observation, closing_time, daily_points, earliest_time, get_or_none, quote_of
 from foresay.storage.rate_limit import RateLimit
 
 CANDLES_PER_MINUTE = 480
 _SERVICE = "kalshi"
 # Idle periods have no candle, so a quiet market needs the longer look back.
-_LOOK_BACKS = ((60, timedelta(days=14)), (1440, timedelta(days=365)))
+_HOURLY, _DAILY = (60, timedelta(days=14)), (1440, timedelta(days=365))
+_OPEN = ("initialized", "inactive", "active")
 
+Event = dict[str, Any]
 Market = dict[str, Any]
 
 
@@ -33,34 +37,41 @@ class Kalshi:
     clock: Clock
     candle_limit: RateLimit
 
-    def quote(
-        self, ticker: str, labels: tuple[str, ...], at: datetime | None, deadline: Deadline
-    ) -> Quote | None:
+    def look_up(self, ticker: str, labels: tuple[str, ...], at: datetime | None, deadline: Deadline) -> Lookup:
         """Return the outcomes' prices at the time `at`, or now if that is None.
 
-        `ticker` names an event or a market. The result is None if no outcome has a price.
+        `ticker` names an event or a market.
         """
         sides = by_label(labels, [("yes", True), ("no", False)])
         yes_no = len(labels) == len(sides) == 2
         with checking_reply_form(_SERVICE):
-            series, markets = self._markets(ticker, yes_no or len(labels) == 1, at is not None, deadline)
+            event, markets = self._markets(ticker, yes_no or len(labels) == 1, at is not None, deadline)
 
             def observe(market: Market) -> Observation | None:
-                return self._price_now(market) if at is None else self._price_at(series, market, at, deadline)
+                if at is None:
+                    return self._price_now(market)
+                return self._price_at(event.get("series_ticker"), market["ticker"], at, deadline)
 
             if yes_no and len(markets) == 1 and normalize(markets[0].get("yes_sub_title") or "") != "no":
                 yes = observe(markets[0])
-                if not yes:
-                    return None
-                no = (round(1 - yes[0], 9), yes[1])
-                return quote_of({label: yes if is_yes else no for label, is_yes in sides.items()}, _SERVICE)
-            matched = by_label(labels, [(market.get("yes_sub_title") or "", market) for market in markets])
-            return quote_of({label: observe(market) for label, market in matched.items()}, _SERVICE)
+                observed = {label: yes if is_yes else yes and yes.opposite() for label, is_yes in sides.items()}
+            else:
+                matched = by_label(labels, [(market.get("yes_sub_title") or "", market) for market in markets])
+                observed = {label: observe(market) for label, market in matched.items()}
+                # A winner that the question does not list ends it too, unless several can win.
+                markets = [*matched.values(), *(filter(_won, markets) if matched and _one_wins(event) else ())]
+            wins = [_closed_at(market) for market in markets if _won(market) and _one_wins(event)]
+            return Lookup(quote_of(observed, _SERVICE), closing_time([*map(_closed_at, markets)], wins))
+
+    def history(self, ticker: str, until: datetime, deadline: Deadline) -> list[Point]:
+        """Return a year of one market's daily prices, up to `until`."""
+        with checking_reply_form(_SERVICE):
+            return daily_points(map(_from_candle, self._candles(None, ticker, _DAILY, until, deadline)))
 
     def _markets(
         self, ticker: str, one_market: bool, past: bool, deadline: Deadline
-    ) -> tuple[str | None, list[Market]]:
-        """Return the series ticker, if known, and the markets under an event's or a market's ticker."""
+    ) -> tuple[Event, list[Market]]:
+        """Return the event, which is empty if unknown, and the markets under an event's or a market's ticker."""
         found = self._event(ticker, past, deadline)
         if found:
             return found
@@ -68,13 +79,13 @@ class Kalshi:
         if not reply and past:
             reply = self._get(f"/historical/markets/{ticker}", deadline)
         if not reply:
-            return None, []
+            return {}, []
         market = reply["market"]
         siblings = None if one_market else self._event(market["event_ticker"], past, deadline)
-        return siblings or (None, [market])
+        return siblings or ({}, [market])
 
-    def _event(self, ticker: str, past: bool, deadline: Deadline) -> tuple[str | None, list[Market]] | None:
-        """Return an event's series ticker and markets, or None if there is no such event.
+    def _event(self, ticker: str, past: bool, deadline: Deadline) -> tuple[Event, list[Market]] | None:
+        """Return an event and its markets, or None if there is no such event.
 
         Markets that settled long ago vanish from their event. For a `past` price they are fetched too,
         since leaving them out would show which ones settled.
@@ -86,30 +97,33 @@ class Kalshi:
         if past:
             settled = self._get("/historical/markets", deadline, event_ticker=ticker, limit=1000)
             markets += settled["markets"] if settled else []
-        return reply["event"].get("series_ticker"), list({m["ticker"]: m for m in markets}.values())
+        return reply["event"], list({m["ticker"]: m for m in markets}.values())
 
     def _price_now(self, market: Market) -> Observation | None:
-        bid, ask, last = (_dollars(market, name) for name in ("yes_bid", "yes_ask", "last_price"))
-        return _from_book(bid, ask, last, self.clock.now())
+        bid, ask, last, no_ask = (_dollars(market, name) for name in ("yes_bid", "yes_ask", "last_price", "no_ask"))
+        return _from_book(OrderBook(bid, ask, last or None, no_ask), self.clock.now())
 
-    def _price_at(
-        self, series: str | None, market: Market, at: datetime, deadline: Deadline
-    ) -> Observation | None:
+    def _price_at(self, series: str | None, ticker: str, at: datetime, deadline: Deadline) -> Observation | None:
         """Return the price in the last candle that had ended by `at`."""
-        ticker, end = market["ticker"], int(at.timestamp())
-        routes = [f"/series/{series or ticker.partition('-')[0]}/markets", "/historical/markets"]
-        for minutes, span in _LOOK_BACKS:
-            window = {"start_ts": int((at - span).timestamp()), "end_ts": end, "period_interval": minutes}
-            for route in routes:
-                with deadline.queueing():
-                    self.candle_limit.take_turn(lambda seconds: deadline.check_queue(seconds, _SERVICE))
-                reply = self._get(f"{route}/{ticker}/candlesticks", deadline, **window)
-                if reply:
-                    ended = [candle for candle in reply["candlesticks"] if candle["end_period_ts"] <= end]
-                    if ended:
-                        return _from_candle(max(ended, key=lambda candle: candle["end_period_ts"]))
-                    break
+        for period in (_HOURLY, _DAILY):
+            ended = self._candles(series, ticker, period, at, deadline)
+            if ended:
+                return _from_candle(max(ended, key=lambda candle: candle["end_period_ts"]))
         return None
+
+    def _candles(
+        self, series: str | None, ticker: str, period: tuple[int, timedelta], at: datetime, deadline: Deadline
+    ) -> list[dict[str, Any]]:
+        """Return the candles that had ended by `at`. `period` is their minutes, and how far to look back."""
+        (minutes, span), end = period, int(at.timestamp())
+        window = {"start_ts": int((at - span).timestamp()), "end_ts": end, "period_interval": minutes}
+        for route in (f"/series/{series or ticker.partition('-')[0]}/markets", "/historical/markets"):
+            with deadline.queueing():
+                self.candle_limit.take_turn(lambda seconds: deadline.check_queue(seconds, _SERVICE))
+            reply = self._get(f"{route}/{ticker}/candlesticks", deadline, **window)
+            if reply:
+                return [candle for candle in reply["candlesticks"] if candle["end_period_ts"] <= end]
+        return []
 
     def _get(self, path: str, deadline: Deadline, **params: Any) -> Any:
         url = self.http.url(_SERVICE, "https://external-api.kalshi.com", f"/trade-api/v2{path}")
@@ -119,17 +133,30 @@ class Kalshi:
         return reply
 
 
+def _closed_at(market: Market) -> datetime | None:
+    """Return when a market closed, or None if it is open. It may have settled before its listed close."""
+    return None if market.get("status") in _OPEN else earliest_time(market, "close_time", "settlement_ts")
+
+
+def _won(market: Market) -> bool:
+    return market.get("result") == "yes"
+
+
+def _one_wins(event: Event) -> bool:
+    return event.get("mutually_exclusive") is not False
+
+
 def _from_candle(candle: dict[str, Any]) -> Observation | None:
     bid, ask, traded = (candle.get(part) or {} for part in ("yes_bid", "yes_ask", "price"))
     last = _dollars(traded, "close") or _dollars(traded, "previous")
     ended = datetime.fromtimestamp(candle["end_period_ts"], UTC)
-    return _from_book(_dollars(bid, "close"), _dollars(ask, "close"), last, ended)
+    return _from_book(OrderBook(_dollars(bid, "close"), _dollars(ask, "close"), last or None), ended)
 
 
-def _from_book(bid: float | None, ask: float | None, last: float | None, at: datetime) -> Observation | None:
+def _from_book(book: OrderBook, at: datetime) -> Observation | None:
     """Take the price from the order book, or from the last trade if a side of the book is missing."""
-    price = (last or None) if bid is None or ask is None else book_price(bid, ask)
-    return None if price is None else (price, at)
+    price = book.last if book.bid is None or book.ask is None else book_price(book.bid, book.ask)
+    return None if price is None else Observation(price, at, book)
 
 
 def _dollars(record: dict[str, Any], name: str) -> float | None:

@@ -11,18 +11,13 @@ _PERMANENT = (b"SUBSCRIPTION_TOKEN_INVALID", b"QUOTA_LIMITED")
 
 @dataclass
 class Brave:
-    """Searches the web through Brave. It implements `SearchProvider`."""
+    """Searches the web through Brave. It implements `SearchClient`."""
 
     http: Http
     key: str = field(repr=False)
-    storable: bool = False
-    """Brave's terms forbid storing or benchmarking with its results unless the plan grants it."""
     name: str = "brave"
     plan_per_second: float | None = None
     """The rate that this key's plan allows, once a reply has shown it."""
-
-    def cost(self, search: SearchRequest) -> int:
-        return 5_000
 
     def search(self, search: SearchRequest, deadline: Deadline) -> list[Hit]:
         window = search.window

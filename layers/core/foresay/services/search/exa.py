@@ -10,20 +10,11 @@ from foresay.services.search.provider import Hit, SearchRequest, key_error, to_h
 
 @dataclass
 class Exa:
-    """Searches the web through Exa. It implements `SearchProvider`."""
+    """Searches the web through Exa. It implements `SearchClient`."""
 
     http: Http
     key: str = field(repr=False)
-    storable: bool = True
     name: str = "exa"
-
-    def cost(self, search: SearchRequest) -> int:
-        """Return the most that the search can cost, in micro-dollars.
-
-        Exa charges $7 a thousand searches of up to ten results, and $1 a thousand for each page of text or
-        further result.
-        """
-        return 7_000 + 1_000 * (search.count + max(0, search.count - 10))
 
     def search(self, search: SearchRequest, deadline: Deadline) -> list[Hit]:
         body: dict[str, Any] = {

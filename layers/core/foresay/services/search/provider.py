@@ -1,4 +1,4 @@
-"""The interface of a search provider, and the helpers that the providers share."""
+"""The interface of a search client, and the helpers that the clients share."""
 
 import html
 import re
@@ -54,19 +54,6 @@ class Hit:
 
 class SearchClient(Protocol):
     """The code that speaks to one search service."""
-
-    def search(self, search: SearchRequest, deadline: Deadline) -> list[Hit]:
-        """Make one attempt at the search."""
-
-
-class SearchProvider(Protocol):
-    """A web search service. `storable` says whether its terms let us keep its results."""
-
-    name: str
-    storable: bool
-
-    def cost(self, search: SearchRequest) -> int:
-        """Return the most that the search can cost, in micro-dollars."""
 
     def search(self, search: SearchRequest, deadline: Deadline) -> list[Hit]:
         """Make one attempt at the search."""

@@ -9,15 +9,11 @@ from foresay.services.search.provider import Hit, SearchRequest, key_error, to_h
 
 @dataclass
 class Serper:
-    """Searches the web through Serper. It implements `SearchProvider`."""
+    """Searches the web through Serper. It implements `SearchClient`."""
 
     http: Http
     key: str = field(repr=False)
-    storable: bool = True
     name: str = "serper"
-
-    def cost(self, search: SearchRequest) -> int:
-        return 1_000 if search.count <= 10 else 2_000
 
     def search(self, search: SearchRequest, deadline: Deadline) -> list[Hit]:
         window = search.window

@@ -85,7 +85,7 @@ def check_search_setting(setting: str) -> None:
 
 
 @dataclass(frozen=True)
-class Provider:
+class SearchProvider:
     """A provider that is ready to search, at its price and within its rate."""
 
     row: ProviderRow
@@ -115,7 +115,7 @@ class Provider:
         return self.client.search(search, deadline)
 
 
-class SearchProviders(Mapping[str, Provider]):
+class SearchProviders(Mapping[str, SearchProvider]):
     """The providers that can be used, by name.
 
     It lists ours that have a key. An installed one is had only by its name, so installing a package never
@@ -131,20 +131,20 @@ class SearchProviders(Mapping[str, Provider]):
     ) -> None:
         """`key` and `is_true` read a setting, given its variable's name."""
         self._http, self._rate_limit = http, rate_limit
-        self._installed: dict[str, Provider] = {}
-        self._keyed: dict[str, Provider] = {}
+        self._installed: dict[str, SearchProvider] = {}
+        self._keyed: dict[str, SearchProvider] = {}
         for row in PROVIDERS.values():
             secret = key(row.key_variable)
             if secret:
                 storable = not row.storage_variable or is_true(row.storage_variable)
-                self._keyed[row.name] = Provider(row, row.factory(http, secret), storable, rate_limit)
+                self._keyed[row.name] = SearchProvider(row, row.factory(http, secret), storable, rate_limit)
 
-    def __getitem__(self, name: str) -> Provider:
+    def __getitem__(self, name: str) -> SearchProvider:
         if name in PROVIDERS or name in SEARCH_MODES:
             return self._keyed[name]
         if name not in self._installed:
             row = provider_row(name)
-            self._installed[name] = Provider(row, row.factory(self._http, ""), True, self._rate_limit)
+            self._installed[name] = SearchProvider(row, row.factory(self._http, ""), True, self._rate_limit)
         return self._installed[name]
 
     def __iter__(self) -> Iterator[str]:

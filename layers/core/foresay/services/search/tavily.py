@@ -10,15 +10,11 @@ from foresay.services.search.provider import Hit, SearchRequest, key_error, to_h
 
 @dataclass
 class Tavily:
-    """Searches the web through Tavily. It implements `SearchProvider`."""
+    """Searches the web through Tavily. It implements `SearchClient`."""
 
     http: Http
     key: str = field(repr=False)
-    storable: bool = True
     name: str = "tavily"
-
-    def cost(self, search: SearchRequest) -> int:
-        return 8_000
 
     def search(self, search: SearchRequest, deadline: Deadline) -> list[Hit]:
         body: dict[str, Any] = {

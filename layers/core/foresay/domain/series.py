@@ -1,0 +1,28 @@
+"""A data series as its source sent it. It has not yet passed the gate."""
+
+from dataclasses import dataclass
+from datetime import date, datetime
+from typing import NamedTuple
+
+
+class Point(NamedTuple):
+    """One observation of a series."""
+
+    day: date
+    value: float
+    known_from: datetime
+    """The end of its vintage, candle or period. A replay with an earlier cutoff does not see it."""
+
+
+@dataclass(frozen=True, slots=True)
+class Series:
+    """The observations of one series, oldest first."""
+
+    name: str
+    provider: str
+    url: str
+    """A page about the series."""
+    points: tuple[Point, ...]
+    fetched_at: datetime
+    revised: bool
+    """True if the source rewrites its past, so that an old value may hold later knowledge."""
