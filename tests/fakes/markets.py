@@ -17,6 +17,10 @@ class KalshiMarket:
     candles: dict = field(default_factory=dict)
     """A book by the time that its candle ended."""
     historical: bool = False
+    last: float = 0.99
+    """The last trade, today and in every candle."""
+    fields: dict = field(default_factory=dict)
+    """More of its record, such as `status` and `close_time`."""
 
     @property
     def event(self):
@@ -25,12 +29,14 @@ class KalshiMarket:
     def record(self):
         book = {"yes_bid_dollars": f"{self.book[0]:.4f}", "yes_ask_dollars": f"{self.book[1]:.4f}"}
         names = {"ticker": self.ticker, "event_ticker": self.event, "yes_sub_title": self.label}
-        return {**names, **book, "last_price_dollars": "0.9900", "result": "yes" if self.historical else ""}
+        today = {"last_price_dollars": f"{self.last:.4f}", "result": "yes" if self.historical else ""}
+        return names | book | today | self.fields
 
 
 class Kalshi:
     def __init__(self):
         self.markets = []
+        self.mutually_exclusive = True
 
     def add(self, *args, **details):
         self.markets.append(KalshiMarket(*args, **details))
@@ -45,9 +51,8 @@ class Kalshi:
 
         match parts[historical:]:
             case ["events", event] if any(market.event == event for market in self.markets):
-                return Response(
-                    {"event": {"series_ticker": event.partition("-")[0], "markets": under(event)}}
-                )
+                record = {"series_ticker": event.partition("-")[0], "markets": under(event)}
+                return Response({"event": record | {"mutually_exclusive": self.mutually_exclusive}})
             case ["markets"]:
                 return Response({"markets": under(request.query["event_ticker"]), "cursor": ""})
             case ["markets", ticker] if ticker in visible:
@@ -66,7 +71,7 @@ class Kalshi:
                 "end_period_ts": int(at(moment).timestamp()),
                 "yes_bid": {close: f"{bid:.4f}"},
                 "yes_ask": {close: f"{ask:.4f}"},
-                "price": {},
+                "price": {close: f"{market.last:.4f}"},
             }
             for moment, (bid, ask) in market.candles.items()
             # The candle that was still open at `end` comes too.
@@ -80,24 +85,35 @@ class Polymarket:
         self.markets = []
         self.history = {}
 
-    def add(self, slug, price, history=None, *, event=None, label="", closed=False):
+    def add(self, slug, price, history=None, *, event=None, label="", closed=False, **fields):
         """`history` gives the price of Yes by the start of its five-minute bucket."""
         lists = {"outcomes": ["Yes", "No"], "outcomePrices": [str(price), str(round(1 - price, 6))]}
         lists["clobTokenIds"] = [f"{slug}-yes", f"{slug}-no"]
-        record = {"slug": slug, "closed": closed, "groupItemTitle": label, "event": event}
+        record = {"slug": slug, "closed": closed, "groupItemTitle": label, "event": event, **fields}
         self.markets.append(record | {name: json.dumps(values) for name, values in lists.items()})
         points = {int(at(moment).timestamp()): p for moment, p in (history or {}).items()}
         self.history |= {f"{slug}-yes": points, f"{slug}-no": {t: round(1 - p, 6) for t, p in points.items()}}
 
     def __call__(self, request):
-        query = request.query
-        if request.path == "/markets":
-            closed = query.get("closed") == "true"
-            return Response([m for m in self.markets if m["slug"] == query["slug"] and m["closed"] == closed])
-        if request.path == "/events":
-            markets = [market for market in self.markets if market["event"] == query["slug"]]
-            return Response([{"slug": query["slug"], "markets": markets}] if markets else [])
-        points = sorted(p for p in self.history[query["token_id"]].items() if p[0] <= int(query["as_of"]))
+        match request.path.split("/")[1:]:
+            case ["markets", "slug", slug]:
+                found = [market for market in self.markets if market["slug"] == slug]
+                return Response(found[0]) if found else _NOT_FOUND
+            case ["events", "slug", slug]:
+                markets = [market for market in self.markets if market["event"] == slug]
+                return Response({"slug": slug, "markets": markets}) if markets else _NOT_FOUND
+            case ["v2", "prices-history"]:
+                return self._history(request.query)
+        return Response({"error": "this route has been retired"}, 410)
+
+    def _history(self, query):
+        points = sorted(self.history[query["token_id"]].items())
+        if "as_of" in query:
+            points = [point for point in points if point[0] <= int(query["as_of"])][-1:]
+        elif int(query["end"]) - int(query["start"]) > 15 * 86_400:
+            return Response({"error": "the window is too long", "retryable": False}, 400)
+        else:
+            points = [point for point in points if int(query["start"]) <= point[0] < int(query["end"])]
         return Response(
-            {"data": [{"timestamp": t, "price": p, "resolution_seconds": 300} for t, p in points[-1:]]}
+            {"data": [{"timestamp": t, "price": p, "resolution_seconds": 300} for t, p in points]}
         )

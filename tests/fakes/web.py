@@ -2,6 +2,7 @@
 
 import re
 import time
+from collections import Counter
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from email.utils import format_datetime
@@ -45,6 +46,10 @@ class Web:
         self.honours_windows = True
         self.latency = 0
         self.queries = []
+        self.clock = None
+        """With a clock, Brave and Exa refuse searches past their rates, and name no wait."""
+        self.per_second = {"brave": 50, "exa": 10}
+        self._searches_in_second = Counter()
 
     def add(self, url, text="Nothing much.", **details):
         self.pages.append(Page(url, text, **details))
@@ -74,6 +79,9 @@ class Web:
     def brave(self, request):
         if request.headers.get("x-subscription-token") != KEY:
             return Response({"error": {"status": 422, "code": "SUBSCRIPTION_TOKEN_INVALID"}}, 422)
+        limits = {"x-ratelimit-limit": f"{self.per_second['brave']}, 0"}
+        if self._too_fast("brave"):
+            return Response({"error": {"status": 429, "code": "RATE_LIMITED"}}, 429, limits)
         query = request.query
         window = re.fullmatch(r"(\d{4}-\d\d-\d\d)to(\d{4}-\d\d-\d\d)", query.get("freshness", ""))
         too_long = len(query["q"]) > 400 or len(query["q"].split()) > 50
@@ -88,11 +96,13 @@ class Web:
             }
             for p in self._search(query["q"], int(query["count"]), window and window.groups())
         ]
-        return Response({"type": "search", **({"web": {"results": results}} if results else {})})
+        return Response({"type": "search", **({"web": {"results": results}} if results else {})}, 200, limits)
 
     def exa(self, request):
         if request.headers.get("x-api-key") != KEY:
             return Response({"error": "invalid key", "tag": "INVALID_API_KEY"}, 401)
+        if self._too_fast("exa"):
+            return Response({"error": "rate limit exceeded"}, 429)
         body = request.json
         end = body.get("endPublishedDate")
         window = end and (body.get("startPublishedDate", "1990-01-01")[:10], end[:10])
@@ -101,7 +111,8 @@ class Web:
             {"url": p.url, "title": p.title, "text": p.snippet or p.text, "publishedDate": p.date}
             for p in found
         ]
-        return Response({"results": results})
+        cost = {"total": 0.007 + 0.001 * max(0, body["numResults"] - 10)}
+        return Response({"results": results, "costDollars": cost})
 
     def serper(self, request):
         if request.headers.get("x-api-key") != KEY:
@@ -141,6 +152,11 @@ class Web:
         )
         headers = {"memento-datetime": format_datetime(nearest, True), **stored.headers}
         return Response(stored.body, stored.status, headers)
+
+    def _too_fast(self, service):
+        second = self.clock and (service, int(self.clock.now().timestamp()))
+        self._searches_in_second[second] += 1
+        return bool(second) and self._searches_in_second[second] > self.per_second[service]
 
     def _index(self, query):
         rows = [

@@ -47,7 +47,9 @@ def screen_market(closed_at: datetime | None, cutoff: Cutoff) -> Rejection | Non
     """Reject a replay's price if its market had closed by the cutoff, since that price knows the result."""
     if cutoff.live or not cutoff.covers(closed_at):
         return None
-    return Rejection("price", DropReason.MARKET_CLOSED, cutoff_applied=cutoff.at, snapshot_timestamp=closed_at)
+    return Rejection(
+        "price", DropReason.MARKET_CLOSED, cutoff_applied=cutoff.at, snapshot_timestamp=closed_at
+    )
 
 
 def admit_base_rate(rate: BaseRate, cutoff: Cutoff, now: datetime) -> Evidence | Rejection:

@@ -6,7 +6,6 @@ from foresay.domain.errors import ServiceError, StoreError
 from foresay.domain.forecast import Reason
 from foresay.domain.question import Quote
 from foresay.domain.records import digest
-from foresay.domain.times import iso
 from foresay.research import gate
 from foresay.research.attempt import Attempt
 from foresay.services.markets.kalshi import Kalshi
@@ -38,7 +37,9 @@ class Prices:
         closed = gate.screen_market(found.closed_at, attempt.cutoff)
         if closed:
             log.rejections.append(closed)
-            log.degrade(Reason.MARKET_CLOSED, "the market's own record shows that it had closed by the cutoff")
+            log.degrade(
+                Reason.MARKET_CLOSED, "the market's own record shows that it had closed by the cutoff"
+            )
             return None
         return found.quote or _first_version_quote(attempt)
 
@@ -56,8 +57,9 @@ def _first_version_quote(attempt: Attempt) -> Quote | None:
 
     That version did not check that the market was open, so a quote that looks settled is not used.
     """
-    question, at = attempt.question, attempt.cutoff.at
-    quote = at and attempt.journal.stored(Quote, f"price#{iso(at)}#{digest(question.market, question.labels)}")
-    if not quote or not 1 - _NEAR_CERTAIN < max(quote.prices.values(), default=0) < _NEAR_CERTAIN:
+    if attempt.cutoff.live:
         return None
-    return quote
+    identity = digest(attempt.question.market, attempt.question.labels)
+    quote = attempt.read_as_of_cutoff(Quote, "price", identity, lambda: Quote({}, None)).value
+    favourite = max(quote.prices.values(), default=0)
+    return quote if 1 - _NEAR_CERTAIN < favourite < _NEAR_CERTAIN else None

@@ -45,7 +45,9 @@ def choose_provider(
 
     One whose results may be stored comes first, and a replay can use no other.
     """
-    allowed = [provider for provider in named_providers(providers, setting) if provider.storable or not replay]
+    allowed = [
+        provider for provider in named_providers(providers, setting) if provider.storable or not replay
+    ]
     return min(allowed, key=lambda provider: not provider.storable, default=None)
 
 

@@ -16,7 +16,15 @@ from foresay.domain.text import normalize
 from foresay.domain.times import Clock
 from foresay.runtime.deadline import Deadline
 from foresay.services.http import Http, checking_reply_form
-from foresay.services.markets.quotes import Lookup, Observation, closing_time, daily_points, earliest_time, get_or_none, quote_of
+from foresay.services.markets.quotes import (
+    Lookup,
+    Observation,
+    closing_time,
+    daily_points,
+    earliest_time,
+    get_or_none,
+    quote_of,
+)
 from foresay.storage.rate_limit import RateLimit
 
 CANDLES_PER_MINUTE = 480
@@ -37,7 +45,9 @@ class Kalshi:
     clock: Clock
     candle_limit: RateLimit
 
-    def look_up(self, ticker: str, labels: tuple[str, ...], at: datetime | None, deadline: Deadline) -> Lookup:
+    def look_up(
+        self, ticker: str, labels: tuple[str, ...], at: datetime | None, deadline: Deadline
+    ) -> Lookup:
         """Return the outcomes' prices at the time `at`, or now if that is None.
 
         `ticker` names an event or a market.
@@ -54,12 +64,19 @@ class Kalshi:
 
             if yes_no and len(markets) == 1 and normalize(markets[0].get("yes_sub_title") or "") != "no":
                 yes = observe(markets[0])
-                observed = {label: yes if is_yes else yes and yes.opposite() for label, is_yes in sides.items()}
+                observed = {
+                    label: yes if is_yes else yes and yes.opposite() for label, is_yes in sides.items()
+                }
             else:
-                matched = by_label(labels, [(market.get("yes_sub_title") or "", market) for market in markets])
+                matched = by_label(
+                    labels, [(market.get("yes_sub_title") or "", market) for market in markets]
+                )
                 observed = {label: observe(market) for label, market in matched.items()}
                 # A winner that the question does not list ends it too, unless several can win.
-                markets = [*matched.values(), *(filter(_won, markets) if matched and _one_wins(event) else ())]
+                markets = [
+                    *matched.values(),
+                    *(filter(_won, markets) if matched and _one_wins(event) else ()),
+                ]
             wins = [_closed_at(market) for market in markets if _won(market) and _one_wins(event)]
             return Lookup(quote_of(observed, _SERVICE), closing_time([*map(_closed_at, markets)], wins))
 
@@ -100,10 +117,14 @@ class Kalshi:
         return reply["event"], list({m["ticker"]: m for m in markets}.values())
 
     def _price_now(self, market: Market) -> Observation | None:
-        bid, ask, last, no_ask = (_dollars(market, name) for name in ("yes_bid", "yes_ask", "last_price", "no_ask"))
+        bid, ask, last, no_ask = (
+            _dollars(market, name) for name in ("yes_bid", "yes_ask", "last_price", "no_ask")
+        )
         return _from_book(OrderBook(bid, ask, last or None, no_ask), self.clock.now())
 
-    def _price_at(self, series: str | None, ticker: str, at: datetime, deadline: Deadline) -> Observation | None:
+    def _price_at(
+        self, series: str | None, ticker: str, at: datetime, deadline: Deadline
+    ) -> Observation | None:
         """Return the price in the last candle that had ended by `at`."""
         for period in (_HOURLY, _DAILY):
             ended = self._candles(series, ticker, period, at, deadline)

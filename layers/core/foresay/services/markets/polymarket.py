@@ -16,7 +16,15 @@ from foresay.domain.series import Point
 from foresay.domain.times import Clock
 from foresay.runtime.deadline import Deadline
 from foresay.services.http import Http, checking_reply_form
-from foresay.services.markets.quotes import Lookup, Observation, closing_time, daily_points, earliest_time, get_or_none, quote_of
+from foresay.services.markets.quotes import (
+    Lookup,
+    Observation,
+    closing_time,
+    daily_points,
+    earliest_time,
+    get_or_none,
+    quote_of,
+)
 
 _SERVICE = "polymarket"
 # The longest window that the history serves.
