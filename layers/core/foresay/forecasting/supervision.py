@@ -19,6 +19,7 @@ from foresay.domain.forecast import Reason
 from foresay.domain.matching import match_labels
 from foresay.domain.prediction import Prediction
 from foresay.domain.question import Question
+from foresay.domain.shape import STATABLE
 from foresay.domain.text import clip, well_formed
 from foresay.domain.variant import Variant
 from foresay.forecasting.context import Context
@@ -27,7 +28,6 @@ from foresay.forecasting.registry import Forecaster, Loaded, forecaster_for
 from foresay.research.attempt import Attempt
 from foresay.runtime.threads import spawn
 
-SHAPES = ("one_wins", "at_most", "independent")
 _FATAL_REASONS = {Reason.CAP_SPENT, Reason.KEY_REJECTED, Reason.LEDGER_UNREACHABLE, Reason.LONG_WAIT}
 # A user's forecaster is told of a slightly earlier deadline, so that it has time to return.
 _RETURN_SHARE, _MOST_RETURN_S = 0.05, 0.5
@@ -171,8 +171,8 @@ def checked_prediction(answer: object, question: Question) -> Prediction:
             outcomes = clip(", ".join(map(repr, question.labels)), 300)
             raise ValueError(f"the unknown label {name!r:.200}; the outcomes are {outcomes}")
         probabilities[labels[str(name)]] = _probability(value, f"{name!r:.200}")
-    if prediction.shape is not None and prediction.shape not in SHAPES:
-        raise ValueError(f"the shape {prediction.shape!r:.80}, which is not one of {', '.join(SHAPES)}")
+    if prediction.shape is not None and prediction.shape not in STATABLE:
+        raise ValueError(f"the shape {prediction.shape!r:.80}, which is not one of {', '.join(STATABLE)}")
     confidence = prediction.confidence
     return replace(
         prediction,

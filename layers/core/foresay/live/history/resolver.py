@@ -9,7 +9,6 @@ from foresay.datasets.cases import abbreviate, is_either_or, results_of
 from foresay.domain.errors import FatalError, InputError, ServiceError
 from foresay.domain.matching import matching_label
 from foresay.domain.question import Question, Resolution, Result
-from foresay.domain.shape import ShapeKind
 from foresay.domain.times import Clock, iso
 from foresay.live.history.entries import BY_HAND, LiveForecast, OpenQuestion
 from foresay.live.history.store import LiveHistory
@@ -141,8 +140,9 @@ def _results(question: Question, winners: Sequence[str]) -> dict[str, Result]:
     matched = {matching_label(winner, question.labels) for winner in winners}
     if None in matched:
         raise InputError(f"winner: each must be one of {abbreviate(question.labels, 20)}", field="winner")
-    one_wins = question.shape.kind is ShapeKind.ONE_WINS
-    if (one_wins and len(matched) > 1) or (is_either_or(question) and not matched):
+    shape = question.shape
+    at_most_one = shape.limits_sum and shape.winners == 1 and not shape.guessed
+    if (at_most_one and len(matched) > 1) or (is_either_or(question) and not matched):
         raise InputError(f"winner: exactly one of {abbreviate(question.labels, 20)} wins", field="winner")
     return results_of(filter(None, matched), question.labels)
 

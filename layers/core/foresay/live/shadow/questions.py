@@ -6,7 +6,7 @@ from zoneinfo import ZoneInfo
 
 from foresay.domain.question import Question
 from foresay.domain.records import decode, encode
-from foresay.domain.shape import infer_shape
+from foresay.domain.shape import ShapeKind, infer_shape
 from foresay.services.feeds import coinbase, espn, yahoo
 from foresay.storage.protocols import Put, Table
 
@@ -87,7 +87,7 @@ def game_question(league: str, day: date, game: espn.Game) -> ShadowQuestion:
     )
     labels, name = (game.home, game.away), f"{day:%Y%m%d}-{league}-{game.id}"
     question = Question(
-        name, name, title, labels, infer_shape(title, labels, exclusive=True), rules,
+        name, name, title, labels, infer_shape(title, labels, declared=ShapeKind.ONE_WINS), rules,
         category="Sports", source=espn.SERVICE, horizon=game.starts_at,
     )  # fmt: skip
     return ShadowQuestion(question, game.starts_at, league, day, game.id)
