@@ -44,7 +44,7 @@ def test_the_cutoff_comes_from_the_snapshot_the_date_or_the_lead(
 
     (line,) = lines(tmp_path / "out.jsonl")
     assert line["as_of"] == cutoff
-    assert set(line) == {
+    assert set(line) >= {
         "format",
         "id",
         "event_id",

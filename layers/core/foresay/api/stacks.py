@@ -1,4 +1,4 @@
-"""Read a deployed stack's settings, and upload local datasets and variants to it."""
+"""Reads a deployed stack's settings, and uploads local datasets and variants to it."""
 
 from dataclasses import replace
 from typing import Any
@@ -10,6 +10,7 @@ from foresay.datasets.catalog import dataset_digest, is_name
 from foresay.domain.errors import InputError
 from foresay.domain.question import Dataset
 from foresay.domain.variant import Variant
+from foresay.forecasting.variants import for_a_stack
 from foresay.storage.aws import aws_client, aws_errors
 from foresay.storage.toml_files import USER_TABLES
 from foresay.wiring import App
@@ -72,19 +73,30 @@ def _describe_stack(name: str) -> dict[str, Any]:
             ) from None
 
 
-def upload_config(config: ReplayConfig, local: App, remote: App) -> ReplayConfig:
-    """Upload a replay's local datasets and variants, and return a config that names the copies."""
-    variants = [upload_variant(local.names.variant(typed), local, remote) for typed in config.variants]
-    return config.model_copy(
-        update={
-            "datasets": tuple(_upload_dataset(name, local, remote) for name in config.datasets),
-            "variants": tuple(variant.model_dump(mode="json", exclude_defaults=True) for variant in variants),
-        }
-    )
+def upload_config(config: ReplayConfig, local: App, remote: App) -> tuple[ReplayConfig, ReplayConfig]:
+    """Upload a run's local datasets and variants, and return two configs that name the copies.
+
+    The first is for the stack, which loads a user's forecaster from the code built into it. The second still
+    names the forecaster's file on this machine, so that the run can be planned here.
+    """
+    variants = [local.names.variant(typed) for typed in config.variants]
+    uploaded = [upload_variant(variant, local, remote) for variant in variants]
+    checkable = [
+        copy.model_copy(update={"forecaster": variant.forecaster})
+        for variant, copy in zip(variants, uploaded, strict=True)
+    ]
+    datasets = tuple(_upload_dataset(name, local, remote) for name in config.datasets)
+
+    def with_variants(chosen: list[Variant]) -> ReplayConfig:
+        settings = tuple(variant.model_dump(mode="json", exclude_defaults=True) for variant in chosen)
+        return config.model_copy(update={"datasets": datasets, "variants": settings})
+
+    return with_variants(uploaded), with_variants(checkable)
 
 
 def upload_variant(variant: Variant, local: App, remote: App) -> Variant:
     """Upload the user's tables and a variant's history, and return a variant that names the copies."""
+    variant = for_a_stack(variant)
     for table in USER_TABLES:
         content = local.store.blobs.get(table)
         if content:

@@ -34,20 +34,35 @@ class ReplayConfig(BaseModel):
     include_open: bool = False
     fresh: bool = False
     """True draws new model replies instead of reusing those of other runs."""
+    where: Annotated[tuple[str, ...], OneOrMore] = Field((), max_length=32)
+    """Conditions such as `category=Sports`, all of which a question must meet."""
+    sample: int | None = Field(None, ge=1)
+    """How many events to draw at random."""
+    seed: int | None = Field(None, ge=-(2**63), lt=2**63)
+    live: bool = False
+    """True forecasts open questions as of now, where a replay forecasts past ones as of their cutoffs."""
+
+    @property
+    def command(self) -> str:
+        """The command that makes this kind of run."""
+        return "forecast" if self.live else "replay"
 
     def resume_command(self, run_id: str, **options: object) -> str:
-        """Return the shell command that resumes this replay. `options` become extra flags."""
-        words = ["foresay", "replay", *self.datasets]
-        for typed in self.variants:
-            words += ["--variant", typed if isinstance(typed, str) else typed["name"]]
-        settings = self.model_dump(include={"as_of", "lead", "limit", "workers", "max_usd"})
-        for name, value in (settings | options | {"run_id": run_id}).items():
-            if value is not None:
-                words += [f"--{name.replace('_', '-')}", str(value)]
-        switches = self.model_dump(include={"allow_contaminated", "include_open", "fresh"})
-        return shlex.join(
-            words + [f"--{name.replace('_', '-')}" for name, is_on in switches.items() if is_on]
-        )
+        """Return the shell command that resumes this run. `options` become extra flags."""
+        variants = [typed if isinstance(typed, str) else typed["name"] for typed in self.variants]
+        settings = self.model_dump(exclude={"datasets", "variants", "live", "run_id"})
+        words = ["foresay", self.command, *self.datasets]
+        for name, value in ({"variant": variants} | settings | options | {"run_id": run_id}).items():
+            words += _flag(f"--{name.replace('_', '-')}", value)
+        return shlex.join(words)
+
+
+def _flag(name: str, value: object) -> list[str]:
+    """Return the words that give an option its value: a list repeats the flag, and True is a switch."""
+    if value is None or isinstance(value, bool):
+        return [name] if value else []
+    values = value if isinstance(value, list | tuple) else [value]
+    return [word for each in values for word in (name, str(each))]
 
 
 def read_config(raw: object) -> ReplayConfig:

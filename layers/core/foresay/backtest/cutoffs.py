@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 
 from foresay.backtest.config import DEFAULT_LEAD, ReplayConfig
+from foresay.backtest.selection import ScheduledCase, select
 from foresay.domain.cutoff import CutoffOrigin, read_as_of
 from foresay.domain.errors import InputError
 from foresay.domain.question import Case
@@ -17,15 +18,6 @@ _PAST_TENSE = re.compile(
     r"\b(?:won|was|were|did|became|voted|lost|finished|got)\b",
     re.IGNORECASE,
 )
-
-
-@dataclass(frozen=True, slots=True)
-class ScheduledCase:
-    """A case, the cutoff at which it will be forecast, and where that cutoff came from."""
-
-    case: Case
-    at: datetime
-    origin: CutoffOrigin
 
 
 @dataclass(frozen=True, slots=True)
@@ -42,8 +34,8 @@ def schedule(
 ) -> Schedule:
     """Give each case a cutoff, and keep those that were still open at it.
 
-    `is_clean` says whether a cutoff is later than the training data of every variant. `config.limit` counts
-    only clean cases, unless there are none.
+    `is_clean` says whether a cutoff is later than the training data of every variant. A sample or a limit
+    counts only clean cases, unless there are none.
     """
     if config.as_of is not None and config.lead is not None:
         raise InputError("as_of: give either a date or a lead, not both", field="as_of")
@@ -56,10 +48,12 @@ def schedule(
             " --include-open forecasts them all the same",
             field="dataset",
         )
-    scheduled = [_with_cutoff(case, as_of, lead, now) for case in wanted]
-    if config.limit:
-        usable = [each for each in scheduled if is_clean(each.at) and not _ended_before_cutoff(each)]
-        scheduled = (usable or scheduled)[: config.limit]
+    scheduled, warnings = select(
+        wanted,
+        config,
+        lambda case: _with_cutoff(case, as_of, lead, now),
+        lambda each: is_clean(each.at) and not _ended_before_cutoff(each),
+    )
     kept = [each for each in scheduled if not _ended_before_cutoff(each)]
     if not kept:
         raise InputError(
@@ -79,7 +73,7 @@ def schedule(
             bool(_PAST_TENSE.search(each.case.question.title)) for each in kept
         ),
     }
-    warnings = [f"{what} ({count:,} of {len(cases):,})" for what, count in counts.items() if count]
+    warnings += [f"{what} ({count:,} of {len(cases):,})" for what, count in counts.items() if count]
     return Schedule(kept, len(scheduled) - len(kept), warnings)
 
 

@@ -3,16 +3,19 @@
 Planning spends no money.
 """
 
-import math
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import datetime
 
+from foresay.backtest.batching import make_batches, question_key
 from foresay.backtest.config import ReplayConfig
-from foresay.backtest.cutoffs import Schedule, ScheduledCase, schedule
+from foresay.backtest.cutoffs import Schedule, schedule
+from foresay.backtest.inheritance import inherited_settings
+from foresay.backtest.open_questions import schedule_live
 from foresay.backtest.records import (
     AnswerKey,
-    Batch,
+    Plan,
     RunManifest,
     RunState,
     RunStatus,
@@ -20,8 +23,12 @@ from foresay.backtest.records import (
     VariantPlan,
     new_run_id,
 )
-from foresay.backtest.store import RunStore
+from foresay.backtest.resuming import SOURCES, rebuilt_run, repair_files, resumed_run
+from foresay.backtest.selection import ScheduledCase
+from foresay.backtest.spending import over_cap_warning
+from foresay.backtest.store import DamagedRun, RunStore
 from foresay.datasets.catalog import LIVE, dataset_digest, merge
+from foresay.domain.cutoff import CutoffOrigin
 from foresay.domain.errors import InputError, KeyRejected
 from foresay.domain.forecast import MICROS_PER_USD
 from foresay.domain.question import BaseRate, Case, Dataset, Supplied
@@ -36,21 +43,12 @@ from foresay.forecasting.planning import QUERY_LIMITS, instructions
 from foresay.forecasting.request import ForecastRequest
 from foresay.research.base_rates import History
 from foresay.research.researcher import needs_search
-from foresay.research.searching import KEYS, NO_PROVIDER_ADVICE, choose_provider, first_count
+from foresay.research.searching import choose_provider, first_count
 from foresay.services.search.provider import SearchRequest
+from foresay.services.search.table import PROVIDERS, provider_advice
 from foresay.storage.protocols import checked_name
 
-_PAID_BATCH, _FREE_BATCH = 25, 250
-_MAX_BATCHES = 900
-
-
-@dataclass(frozen=True, slots=True)
-class Plan:
-    """A replay that is ready to start: its manifest, its batches of tasks, and the answers to score by."""
-
-    run: RunManifest
-    batches: list[Batch]
-    answers: AnswerKey
+__all__ = ["Plan", "ReplayPlanner", "over_cap_warning"]
 
 
 @dataclass
@@ -76,20 +74,17 @@ class ReplayPlanner:
         named = dict.fromkeys([*config.datasets, *(name for variant in variants for name in variant.history)])
         datasets = {name: names.dataset(name) for name in named}
         replayed = merge([datasets[name] for name in config.datasets])
-        trainings = [training_cutoff(variant, self.harness.models.table) for variant in variants]
-
-        def clean_for_all(cutoff: datetime) -> bool:
-            contaminated = any(training and training.contaminates(cutoff) for training in trainings)
-            return config.allow_contaminated or not contaminated
-
-        timetable = schedule(replayed.cases, config, now, clean_for_all)
+        table = self.harness.models.table
+        # No model can recall the result of an open question.
+        trainings = [None if config.live else training_cutoff(variant, table) for variant in variants]
+        timetable = _timetable(replayed, config, trainings, now)
 
         entries, base_rates = [], [dict[int, BaseRate | None]() for _ in timetable.cases]
         histories: dict[tuple[str, ...], History] = {}
         for position, variant in enumerate(variants):
             entry, clean = self._plan_for(variant, trainings[position], timetable, config, now, check_keys)
-            entries.append(entry)
-            uses_history = variant.method in ("baseline", "model")
+            entries.append(replace(entry, inherited=inherited_settings(variant, names.files)))
+            uses_history = variant.forecaster_name not in ("market", "uniform")
             if uses_history and variant.history not in histories:
                 past = [*(case for name in variant.history for case in datasets[name].cases), *replayed.cases]
                 histories[variant.history] = History(past)
@@ -100,7 +95,7 @@ class ReplayPlanner:
                 base_rates[index][position] = rate
 
         planned = [(item, rates) for item, rates in zip(timetable.cases, base_rates, strict=True) if rates]
-        batches = _batches([_task(item, rates) for item, rates in planned], variants)
+        batches = make_batches([_task(item, rates) for item, rates in planned], variants)
         hashes = {name: dataset_digest(dataset) for name, dataset in datasets.items()}
         run = RunManifest(
             run_id=run_id,
@@ -113,9 +108,9 @@ class ReplayPlanner:
             prompt_hashes=_prompt_hashes(variants),
             code_version=self.harness.code_version,
             fingerprint={
-                "dataset": digest(list(hashes.values())),
-                "variant": digest([(v.name, v.hash()) for v in variants], _prompt_hashes(variants)),
-                "cutoff or --limit": digest([item.at for item in timetable.cases]),
+                SOURCES: _sources_hash(list(datasets.values())),
+                "questions": digest([item.case.question.id for item in timetable.cases]),
+                "cutoff or --limit": digest([_snapshot(item) for item in timetable.cases]),
                 "--allow-contaminated": digest([list(rates) for rates in base_rates]),
             },
             warnings=(*_dataset_warnings(replayed), *timetable.warnings),
@@ -125,22 +120,10 @@ class ReplayPlanner:
     def begin(self, plan: Plan, execution: str | None = None) -> RunManifest:
         """Mark a run as running, and store its plan if it is new.
 
-        A run id that exists is resumed. That raises `InputError` if its datasets, variants or cutoffs have
-        changed.
+        A run id that exists is resumed. That raises `InputError` if the user has changed its datasets,
+        variants, cutoffs or choice of questions.
         """
-        run, now = plan.run, self.harness.clock.now()
-        earlier = self.runs.find(run.run_id)
-        if earlier:
-            changed = [what for what, value in run.fingerprint.items() if earlier.fingerprint[what] != value]
-            if changed:
-                raise InputError(
-                    f"run_id: run {run.run_id} was made with another {changed[0]}, so it cannot be resumed;"
-                    " choose a new run id",
-                    field="run_id",
-                )
-            run = replace(earlier, order=run.order, attempt=earlier.attempt + 1)
-        else:
-            self.runs.save_plan(run.run_id, plan.batches, plan.answers)
+        run, now = self._next_attempt(plan), self.harness.clock.now()
         self.runs.save(run)
         self.runs.clear_stop(run.run_id)
         before = self.runs.state(run.run_id)
@@ -150,6 +133,25 @@ class ReplayPlanner:
         state = RunState(run.run_id, created, title, names, RunStatus.RUNNING, run.planned, "", execution)
         self.runs.set_state(state)
         return run
+
+    def check_resume(self, plan: Plan) -> None:
+        """Raise `InputError` if the plan's run exists and `begin` would refuse to resume it."""
+        with suppress(DamagedRun):
+            earlier = self.runs.find(plan.run.run_id)
+            if earlier:
+                resumed_run(earlier, plan, self.runs)
+
+    def _next_attempt(self, plan: Plan) -> RunManifest:
+        """Return the manifest to work under, having stored a new run's tasks or repaired an old one's."""
+        try:
+            earlier = self.runs.find(plan.run.run_id)
+        except DamagedRun as damage:
+            return rebuilt_run(plan, self.runs, damage)
+        if earlier is None:
+            self.runs.save_plan(plan.run.run_id, plan.batches, plan.answers)
+            return plan.run
+        run = resumed_run(earlier, plan, self.runs)
+        return replace(run, warnings=(*run.warnings, *repair_files(run, plan, self.runs)))
 
     def _plan_for(
         self,
@@ -178,22 +180,25 @@ class ReplayPlanner:
                     " --allow-contaminated runs them and marks the report",
                     field="variant",
                 )
-        cutoff = ForecastRequest(
-            cases[0].case.question, Supplied(), variant, Origin.REPLAY, cases[0].at
-        ).cutoff(now)
+        as_of = None if config.live else cases[0].at
+        cutoff = ForecastRequest(cases[0].case.question, Supplied(), variant, Origin.REPLAY, as_of).cutoff(
+            now
+        )
         searched = {at for at in clean if needs_search(variant, cases[at].case.supplied, cutoff)}
-        provider = choose_provider(self.harness.researcher.providers, variant.search, replay=True)
+        provider = choose_provider(self.harness.researcher.providers, variant.search, replay=not config.live)
         if check_keys:
             self._require_models(variant)
             if searched and not provider:
                 frozen = any(cases[at].case.supplied.sources is not None for at in clean)
-                warnings.append(_without_provider(variant, len(searched), frozen))
+                warnings.append(_without_provider(variant, len(searched), frozen, config.live))
         if searched:
             self.harness.researcher.dashboards.topics  # noqa: B018 - a bad table must fail before spending
         per_search = TYPICAL_SEARCH_MICROS
         if provider:
             per_search = provider.cost(SearchRequest("", first_count(variant.sources)))
-        cost = sum(estimate(variant, cases[at].case, table, per_search * (at in searched)) for at in clean)
+        # The horizons of a question share its research and its replies.
+        asked = {question_key(cases[at].case.question, cases[at].at): at for at in clean}.values()
+        cost = sum(estimate(variant, cases[at].case, table, per_search * (at in searched)) for at in asked)
         excluded = timetable.already_resolved + len(cases) - len(clean)
         usd = cost / MICROS_PER_USD
         return VariantPlan(variant, variant.hash(), len(clean), excluded, usd, tuple(warnings)), clean
@@ -206,24 +211,32 @@ class ReplayPlanner:
             raise InputError(f"variant {variant.name}: {missing}", field="variant") from None
 
 
-def over_cap_warning(run: RunManifest) -> str | None:
-    """Return a warning if the run's estimated cost exceeds its spending cap, and otherwise None."""
-    if run.estimate_usd <= run.order.max_usd:
-        return None
-    return (
-        f"the estimate of ${run.estimate_usd:,.2f} exceeds the cap of ${run.order.max_usd:,.2f}, so the"
-        " run may stop early; resuming it with a higher --max-usd keeps its work"
-    )
+def _timetable(
+    dataset: Dataset, config: ReplayConfig, trainings: Sequence[TrainingCutoff | None], now: datetime
+) -> Schedule:
+    """Choose the cases that a run forecasts, and their cutoffs."""
+
+    def clean_for_all(cutoff: datetime) -> bool:
+        contaminated = any(training and training.contaminates(cutoff) for training in trainings)
+        return config.allow_contaminated or not contaminated
+
+    if config.seed is not None and config.sample is None:
+        raise InputError("seed: it chooses a sample, so give --sample too", field="seed")
+    if config.live:
+        return schedule_live(dataset.cases, config, now)
+    return schedule(dataset.cases, config, now, clean_for_all)
 
 
-def _without_provider(variant: Variant, searched: int, frozen: bool) -> str:
+def _without_provider(variant: Variant, searched: int, frozen: bool, live: bool) -> str:
     """Warn that frozen sources stand in for a missing search provider, or raise if they cannot."""
+    run = "this run" if live else "a replay"
     if frozen and variant.search == "auto":
-        return f"{searched:,} forecasts had no search, since no provider may be used in a replay"
-    wanted = f" (search={variant.search} needs {KEYS[variant.search]})" if variant.search in KEYS else ""
+        return f"{searched:,} forecasts had no search, since no provider may be used in {run}"
+    row = PROVIDERS.get(variant.search)
+    wanted = f" (search={variant.search} needs {row.key_variable})" if row else ""
     raise InputError(
-        f"variant {variant.name}: it searches, but there is no provider that a replay may use{wanted} and no"
-        f" frozen sources to use instead. To go on, {NO_PROVIDER_ADVICE}",
+        f"variant {variant.name}: it searches, but there is no provider that {run} may use{wanted} and no"
+        f" frozen sources to use instead. To go on, {provider_advice()}",
         field="variant",
     )
 
@@ -236,13 +249,18 @@ def _answer(item: ScheduledCase) -> Case:
     """Reduce a case to what the scorer needs, with the cutoff as its snapshot time."""
     question = replace(item.case.question, rules="", background="")
     only_quote = Supplied(item.case.supplied.quote)
-    return replace(item.case, question=question, supplied=only_quote, snapshot_at=item.at)
+    return replace(item.case, question=question, supplied=only_quote, snapshot_at=_snapshot(item))
 
 
-def _batches(tasks: Sequence[Task], variants: Sequence[Variant]) -> list[Batch]:
-    paid = any(variant.paid for variant in variants)
-    size = max(_PAID_BATCH if paid else _FREE_BATCH, math.ceil(len(tasks) / _MAX_BATCHES))
-    return [Batch(tuple(tasks[start : start + size])) for start in range(0, len(tasks), size)]
+def _snapshot(item: ScheduledCase) -> datetime | None:
+    """Return a case's cutoff. A live question has none, unless it belongs to a round."""
+    return item.case.snapshot_at if item.origin is CutoffOrigin.LIVE else item.at
+
+
+def _sources_hash(datasets: Sequence[Dataset]) -> str:
+    """Hash the files that the datasets were read from, or return "" if one of them has none."""
+    hashes = [dataset.source_hash for dataset in datasets]
+    return digest(hashes) if all(hashes) else ""
 
 
 def _prompt_hashes(variants: Sequence[Variant]) -> dict[str, str]:

@@ -31,6 +31,8 @@ class VariantPlan:
     excluded: int
     estimate_usd: float
     warnings: tuple[str, ...]
+    inherited: tuple[str, ...] = ()
+    """The settings that come from a built-in variant or prompt, which a release may change."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -46,7 +48,7 @@ class RunManifest:
     prompt_hashes: dict[str, str]
     code_version: str
     fingerprint: dict[str, str]
-    """Hashes of what must not change when the run resumes. Each key is the name used in the error."""
+    """Hashes of the files read and of the questions chosen from them, which a resume compares."""
     warnings: tuple[str, ...]
     attempt: int = 1
 
@@ -60,11 +62,11 @@ class RunManifest:
 
     @property
     def budget(self) -> Budget:
-        return Budget(f"run/{self.run_id}", micros(self.order.max_usd), "--max-usd and resume")
+        return run_budget(self.run_id, self.order.max_usd)
 
     @property
     def paid(self) -> bool:
-        """True if any variant calls a model."""
+        """True if any variant may call a model or a search provider."""
         return any(entry.variant.paid for entry in self.entries)
 
 
@@ -93,6 +95,14 @@ class StopRequest:
 
 
 @dataclass(frozen=True, slots=True)
+class Wait:
+    """Something that a run's workers are waiting for, such as a rate limit, and when the wait ends."""
+
+    what: str
+    until: datetime
+
+
+@dataclass(frozen=True, slots=True)
 class Progress:
     """Counts the forecasts made so far, and how many of them fell back."""
 
@@ -107,6 +117,7 @@ class Task:
     question: Question
     supplied: Supplied
     as_of: datetime
+    """The cutoff. In a live run, it is the round's cutoff or else the moment of planning."""
     as_of_origin: CutoffOrigin
     entries: dict[int, BaseRate | None]
     """Maps the position of each variant that forecasts this question to that variant's base rate."""
@@ -127,6 +138,20 @@ class AnswerKey:
     """
 
     cases: tuple[Case, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class Plan:
+    """A run that is ready to start: its manifest, its batches of tasks, and the answers to score by."""
+
+    run: RunManifest
+    batches: list[Batch]
+    answers: AnswerKey
+
+
+def run_budget(run_id: str, max_usd: float) -> Budget:
+    """Return the budget that all of a run's attempts spend from."""
+    return Budget(f"run/{run_id}", micros(max_usd), "--max-usd and resume")
 
 
 def new_run_id(now: datetime) -> str:

@@ -7,9 +7,11 @@ release of Foresay is a warning, and the run goes on with the tasks and settings
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from datetime import datetime
 
 from foresay.backtest.records import Batch, Plan, RunManifest, Task, VariantPlan
 from foresay.backtest.store import DamagedRun, RunStore
+from foresay.domain.cutoff import CutoffOrigin
 from foresay.domain.errors import InputError
 from foresay.domain.question import Case
 from foresay.domain.records import digest
@@ -31,7 +33,11 @@ def resumed_run(earlier: RunManifest, plan: Plan, runs: RunStore) -> RunManifest
     run = plan.run
     changed = _users_change(earlier, plan, runs)
     if changed:
-        raise _refusal(run.run_id, changed)
+        raise InputError(
+            f"run_id: run {run.run_id} was made with another {changed}, so it cannot be resumed;"
+            " choose a new run id",
+            field="run_id",
+        )
     # An unchanged variant is taken from the new plan, since its forecaster's file may have moved.
     entries = tuple(
         replace(old, variant=new.variant) if old.variant_hash == new.variant_hash else old
@@ -47,14 +53,12 @@ def resumed_run(earlier: RunManifest, plan: Plan, runs: RunStore) -> RunManifest
 
 
 def repair_files(run: RunManifest, plan: Plan, runs: RunStore) -> list[str]:
-    """Write a resumed run's damaged batches and answers again from the plan, and return a warning for each."""
+    """Rebuild a resumed run's damaged batches and answers from the plan, and return a warning for each."""
     damaged = list(_damaged_files(run, runs))
     if not damaged:
         return []
     if run.batches != len(plan.batches) or not _forecasts_fit(plan, runs):
-        raise DamagedRun(
-            f"{damaged[0]}. It cannot be rebuilt to fit the run's forecasts; choose a new run id"
-        )
+        raise DamagedRun(f"{damaged[0].location} is damaged, and cannot be rebuilt; choose a new run id")
     runs.save_plan(run.run_id, plan.batches, plan.answers)
     return [f"{error.location} was damaged, and has been rebuilt" for error in damaged]
 
@@ -66,18 +70,11 @@ def rebuilt_run(plan: Plan, runs: RunStore, damage: DamagedRun) -> RunManifest:
     hashes = [entry.variant_hash for entry in run.entries]
     same_variants = all(hashes[slot.entry : slot.entry + 1] == [each.variant_hash] for slot, each, _ in made)
     if not (same_variants and _forecasts_fit(plan, runs) and _same_facts(run, plan, runs)):
-        raise DamagedRun(f"{damage}. Only the command that started the run can rebuild it")
+        raise DamagedRun(f"{damage.location} is damaged; only the command that began the run can rebuild it")
     runs.save_plan(run.run_id, plan.batches, plan.answers)
     warning = f"{damage.location} was damaged, and has been rebuilt"
     attempt = max((attempt for _, _, attempt in made), default=1) + 1
     return replace(run, warnings=(*run.warnings, warning), attempt=attempt)
-
-
-def _refusal(run_id: str, changed: str) -> InputError:
-    return InputError(
-        f"run_id: run {run_id} was made with another {changed}, so it cannot be resumed; choose a new run id",
-        field="run_id",
-    )
 
 
 def _users_change(earlier: RunManifest, plan: Plan, runs: RunStore) -> str | None:
@@ -139,8 +136,8 @@ def _our_changes(earlier: RunManifest, run: RunManifest) -> list[str]:
         return []
     return [
         f"Foresay has changed {' and '.join(named) or 'its code'} since this run began with version"
-        f" {earlier.code_version}. The run keeps its finished forecasts and its stored questions and settings,"
-        " but later forecasts may be made a little differently"
+        f" {earlier.code_version}. The run keeps its finished forecasts and its stored questions and"
+        " settings, but later forecasts may be made a little differently"
     ]
 
 
@@ -165,17 +162,22 @@ def _same_facts(earlier: RunManifest, plan: Plan, runs: RunStore) -> bool:
 
     A damaged file cannot be compared, and is left to `repair_files`.
     """
-    planned = {(task.question.id, task.as_of): task for task in _tasks(plan.batches)}
+    planned = {_task_key(task): task for task in _tasks(plan.batches)}
     stored: list[Task] = []
     for number in range(earlier.batches):
         with suppress(DamagedRun):
             stored += runs.batch(earlier.run_id, number).tasks
-    if not all(_same_task(task, planned.get((task.question.id, task.as_of))) for task in stored):
+    if not all(_same_task(task, planned.get(_task_key(task))) for task in stored):
         return False
     try:
         return _results(runs.answers(earlier.run_id).cases) == _results(plan.answers.cases)
     except DamagedRun:
         return True
+
+
+def _task_key(task: Task) -> tuple[str, datetime | None]:
+    is_live = task.as_of_origin is CutoffOrigin.LIVE
+    return task.question.id, task.question.due if is_live else task.as_of
 
 
 def _same_task(old: Task, new: Task | None) -> bool:

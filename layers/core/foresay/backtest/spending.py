@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from foresay.backtest.records import RunManifest, RunStatus, VariantPlan
+from foresay.backtest.records import RunManifest, VariantPlan, run_budget
 from foresay.backtest.store import RunStore
 from foresay.domain.forecast import MICROS_PER_USD
 from foresay.storage.ledger import Ledger
@@ -47,18 +47,15 @@ def estimate_summary(run: RunManifest) -> dict[str, Any]:
     }
 
 
-def spending(run: RunManifest, runs: RunStore, ledger: Ledger) -> dict[str, Any]:
-    """Return `spent_usd`, which the run added to the bill in all its attempts, and `reused_replies`.
+def spending(run_id: str, runs: RunStore, ledger: Ledger, *, running: bool = False) -> dict[str, Any]:
+    """Return `spent_usd`, which a run added to the bill in all its attempts, and `reused_replies`.
 
     A call that was in flight when the run died may have been billed, so it counts at its worst case.
     """
-    if not run.paid:
-        return {"spent_usd": 0.0, "reused_replies": 0}
     ledger.expire_holds()
-    balance, state = ledger.balance(run.budget), runs.state(run.run_id)
-    running = state is not None and state.status is RunStatus.RUNNING
+    balance = ledger.balance(run_budget(run_id, 0))
     spent = balance.spent if running else balance.spent + balance.held
-    reused = sum(forecast.reused_replies for _, forecast, _ in runs.stored_forecasts(run.run_id))
+    reused = sum(forecast.reused_replies for _, forecast, _ in runs.stored_forecasts(run_id))
     return {"spent_usd": spent / MICROS_PER_USD, "reused_replies": reused}
 
 

@@ -2,9 +2,10 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from datetime import datetime
 from typing import TypeVar
 
-from foresay.backtest.records import AnswerKey, Batch, Progress, RunManifest, RunState, StopRequest
+from foresay.backtest.records import AnswerKey, Batch, Progress, RunManifest, RunState, StopRequest, Wait
 from foresay.domain.errors import InputError, StoreError
 from foresay.domain.forecast import Forecast
 from foresay.domain.records import decode, encode
@@ -14,6 +15,14 @@ from foresay.storage.protocols import Delete, Put, Store, checked_name
 _INDEX = "runs"
 
 T = TypeVar("T")
+
+
+class DamagedRun(StoreError):
+    """One of a run's files is cut short, unreadable or missing."""
+
+    def __init__(self, message: str, location: str = "") -> None:
+        super().__init__(message)
+        self.location = location
 
 
 @dataclass(frozen=True, slots=True)
@@ -52,7 +61,14 @@ class RunStore:
     def record(self, kind: type[T], run_id: str, name: str) -> T | None:
         """Read one of a run's files as a record of type `kind`, or return None if it is missing."""
         stored = self.file(run_id, name)
-        return None if stored is None else decode(kind, stored)
+        try:
+            return None if stored is None else decode(kind, stored)
+        except StoreError as error:
+            location = self.location(run_id, name)
+            if error.__cause__ is None:
+                # It is whole, but a later release wrote it, so it must not be rebuilt.
+                raise StoreError(f"{location}: {error}") from None
+            raise DamagedRun(f"{location} is damaged; resuming the run rebuilds it", location) from error
 
     def save_plan(self, run_id: str, batches: Sequence[Batch], answers: AnswerKey) -> None:
         for number, batch in enumerate(batches):
@@ -107,7 +123,21 @@ class RunStore:
         return from_row(self._store, StopRequest, row) if row else None
 
     def clear_stop(self, run_id: str) -> None:
-        self._table.write(Delete(f"run#{run_id}", "stop"))
+        """Forget the stop request and the wait of an earlier attempt."""
+        self._table.write(Delete(f"run#{run_id}", "stop"), Delete(f"run#{run_id}", "wait"))
+
+    def set_wait(self, run_id: str, wait: Wait) -> None:
+        self._table.write(Put(f"run#{run_id}", "wait", {"record": encode(wait).decode()}))
+
+    def waiting_for(self, run_id: str, now: datetime) -> str:
+        """Say what a running run is waiting for, or return "" if it is simply working."""
+        if self.stop_request(run_id):
+            return "stopping, once the calls in flight have finished"
+        row = self._table.get(f"run#{run_id}", "wait")
+        wait = from_row(self._store, Wait, row) if row else None
+        if wait is None or wait.until <= now:
+            return ""
+        return f"waiting {(wait.until - now).total_seconds():,.0f} s more: {wait.what}"
 
     def set_progress(self, run_id: str, batch: int, progress: Progress) -> None:
         fields = {"done": progress.done, "failed": progress.failed}
@@ -139,5 +169,6 @@ class RunStore:
     def _required(self, kind: type[T], run_id: str, name: str) -> T:
         found = self.record(kind, run_id, name)
         if found is None:
-            raise StoreError(f"{self.location(run_id, name)} is missing")
+            location = self.location(run_id, name)
+            raise DamagedRun(f"{location} is missing; resuming the run rebuilds it", location)
         return found

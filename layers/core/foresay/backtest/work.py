@@ -4,13 +4,18 @@ import threading
 import time
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
+from datetime import timedelta
 from itertools import takewhile
 
-from foresay.backtest.records import Progress, RunManifest, RunStatus, StopRequest, Task
+from foresay.backtest.batching import by_question
+from foresay.backtest.open_questions import as_round_entry
+from foresay.backtest.records import Progress, RunManifest, RunStatus, StopRequest, Task, Wait
 from foresay.backtest.store import RunStore, Slot
 from foresay.domain.errors import CapSpent, FatalError, LongWait, Stopped
 from foresay.domain.forecast import Forecast, Status
+from foresay.domain.text import clip
 from foresay.domain.trace import Origin
+from foresay.domain.variant import Variant
 from foresay.forecasting.harness import Harness
 from foresay.forecasting.request import ForecastRequest
 from foresay.runtime.deadline import Deadline
@@ -20,6 +25,10 @@ from foresay.storage.traces import TraceStore
 
 FORECAST_TIMEOUT_S = 300
 _CHECK_IN_S = 0.5
+_SHORT_WAIT_S = 3
+
+
+_Remaining = list[tuple[Task, Slot]]
 
 
 @dataclass
@@ -42,6 +51,8 @@ class ReplayWorker:
     max_wait_s: float = float("inf")
     """The longest wait for a rate limit. If more is needed, the worker stops and sets `resume_in_s`."""
     has_time: Callable[[], bool] = lambda: True
+    max_forecast_s: float = float("inf")
+    """The most time that one forecast may have here, whatever its variant's `timeout_s`."""
 
     resume_in_s: float | None = None
     """Seconds to wait before calling again, if the worker stopped with work left for later."""
@@ -52,36 +63,41 @@ class ReplayWorker:
 
     def work(self, batches: Iterable[int], threads: int) -> None:
         """Forecast what is left of these batches, until they are done, time is up or the run is stopped."""
-        queue = takewhile(lambda _: not self._stopped.is_set(), self._pending_tasks(batches))
+        queue = takewhile(lambda _: not self._stopped.is_set(), self._pending_questions(batches))
         try:
-            ThreadPool(lambda item: self._forecast_task(*item), queue, threads).results()
+            ThreadPool(lambda item: self._forecast_question(*item), queue, threads).results()
         finally:
             self._stopped.set()
             for batch in self._batches:
                 self._save_progress(batch)
 
-    def _pending_tasks(self, batches: Iterable[int]) -> Iterator[tuple[_BatchProgress, Task, list[Slot]]]:
+    def _pending_questions(self, batches: Iterable[int]) -> Iterator[tuple[_BatchProgress, _Remaining]]:
+        """Yield the slots that are left of each question, for all its horizons and variants."""
         for number in batches:
+            tasks = self.runs.batch(self.run.run_id, number).tasks
             made = list(self.runs.stored_forecasts(self.run.run_id, number))
             batch = _BatchProgress(number, {slot: forecast for slot, forecast, _ in made})
             self._batches.append(batch)
             # A failed forecast is retried once per attempt, however often the batch is delivered.
             done = {slot for slot, f, attempt in made if attempt == self.run.attempt or not f.worth_retrying}
             self._save_progress(batch)
-            for position, task in enumerate(self.runs.batch(self.run.run_id, number).tasks):
-                slots = [Slot(number, position, entry) for entry in task.entries]
-                remaining = [slot for slot in slots if slot not in done]
+            for group in by_question(tasks):
+                slots = [
+                    Slot(number, position, entry) for position in group for entry in tasks[position].entries
+                ]
+                remaining = [(tasks[slot.task], slot) for slot in slots if slot not in done]
                 if remaining:
-                    yield batch, task, remaining
+                    yield batch, remaining
 
-    def _forecast_task(self, batch: _BatchProgress, task: Task, slots: list[Slot]) -> None:
+    def _forecast_question(self, batch: _BatchProgress, remaining: _Remaining) -> None:
         try:
-            # One question's variants run in turn, so that the later ones share its evidence.
-            for slot in slots:
+            # A question's horizons and variants run in turn, so that the later ones share its evidence.
+            for task, slot in remaining:
                 if self._should_continue():
                     self._forecast(batch, task, slot)
         except LongWait as wait:
             self.resume_in_s = max(self.resume_in_s or 0, wait.seconds)
+            self._note_wait(wait.seconds, str(wait))
             self._stopped.set()
         except FatalError as error:
             self._stopped.set()
@@ -111,33 +127,48 @@ class ReplayWorker:
             self._stopped.set()
         return not self._stopped.is_set()
 
-    def _forecast(self, batch: _BatchProgress, task: Task, slot: Slot) -> None:
-        supplied = replace(task.supplied, base_rate=task.entries[slot.entry])
-        variant, run_id = self.run.entries[slot.entry].variant, self.run.run_id
-        request = ForecastRequest(
+    def _pause(self, seconds: float, what: str) -> None:
+        """Sleep in a queue, saying what for if it is long. A stop ends the sleep and its forecast."""
+        ends = time.monotonic() + seconds
+        if seconds > _SHORT_WAIT_S:
+            self._note_wait(seconds, what)
+        while not (self._user_stopped_it() or (seconds > _SHORT_WAIT_S and self._stop_request())):
+            left = ends - time.monotonic()
+            if left <= 0:
+                return
+            time.sleep(min(left, _CHECK_IN_S))
+        raise Stopped("it was stopped")
+
+    def _note_wait(self, seconds: float, what: str) -> None:
+        until = self.harness.clock.now() + timedelta(seconds=seconds)
+        self.runs.set_wait(self.run.run_id, Wait(clip(what, 300), until))
+
+    def _request(self, task: Task, entry: int) -> ForecastRequest:
+        live, run_id = self.run.order.live, self.run.run_id
+        return ForecastRequest(
             task.question,
-            supplied,
-            variant,
+            replace(task.supplied, base_rate=task.entries[entry]),
+            self.run.entries[entry].variant,
             Origin.REPLAY,
-            task.as_of,
+            None if live else task.as_of,
             task.as_of_origin,
             run_id,
             journal_scope=JournalScope(run_id, self.run.attempt, self.run.order.fresh),
             stop_requested=self._user_stopped_it,
         )
-        deadline = Deadline(variant.timeout_s or FORECAST_TIMEOUT_S, max_wait_s=self.max_wait_s)
+
+    def _forecast(self, batch: _BatchProgress, task: Task, slot: Slot) -> None:
+        request = self._request(task, slot.entry)
+        seconds = min(time_limit_s(request.variant), self.max_forecast_s)
+        deadline = Deadline(seconds, max_wait_s=self.max_wait_s)
         trace = self.harness.forecast(request, self.run.budget, deadline)
-        forecast = trace.forecast
-        if slot in batch.made:
-            # The replies that it reused are in the earlier cost already.
-            earlier = batch.made[slot]
-            forecast = replace(
-                forecast,
-                cost_micros=max(forecast.cost_micros, earlier.cost_micros + forecast.spent_micros),
-                spent_micros=earlier.spent_micros + forecast.spent_micros,
-            )
+        if self.run.order.live and task.question.due:
+            trace = as_round_entry(trace, task.as_of)
+        earlier = batch.made.get(slot)
+        forecast = _better_of(earlier, trace.forecast) if earlier else trace.forecast
         # The trace goes first, so that no stored forecast lacks one.
-        self.traces.save(trace)
+        if forecast.trace_id == trace.trace_id or trace.forecast.spent_micros:
+            self.traces.save(trace)
         self.runs.add_forecast(self.run, slot, forecast)
         batch.made[slot] = forecast
         if time.monotonic() - batch.reported_at > _CHECK_IN_S or len(batch.made) % 25 == 0:
@@ -147,3 +178,19 @@ class ReplayWorker:
         batch.reported_at, made = time.monotonic(), list(batch.made.values())
         failed = sum(forecast.status is Status.FALLBACK for forecast in made)
         self.runs.set_progress(self.run.run_id, batch.number, Progress(len(made), failed))
+
+
+def time_limit_s(variant: Variant) -> float:
+    """Return the seconds that one forecast of a run may take."""
+    return variant.timeout_s or FORECAST_TIMEOUT_S
+
+
+def _better_of(earlier: Forecast, retry: Forecast) -> Forecast:
+    """Return the earlier forecast unless the retry improves on it, with what both of them cost."""
+    kept = retry if retry.improves_on(earlier) else earlier
+    if kept.status is Status.FALLBACK:
+        # The latest cause is the one that the user has to fix.
+        kept = replace(kept, cause=retry.cause)
+    # The replies that the retry read from the journal are in the earlier cost already.
+    cost = max(kept.cost_micros, earlier.cost_micros + retry.spent_micros)
+    return replace(kept, cost_micros=cost, spent_micros=earlier.spent_micros + retry.spent_micros)

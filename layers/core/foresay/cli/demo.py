@@ -1,7 +1,7 @@
 """The `foresay demo` command, which replays a bundled sample offline."""
 
-from foresay.cli.common import AsJson, open_app, print_json, print_out, print_table, warn
-from foresay.cli.replay import replay_here
+from foresay.cli.common import AsJson, open_app, print_err, print_json, print_out, print_table, warn
+from foresay.cli.running import results
 from foresay.cli.tables import print_report
 
 _SAMPLE = "invented-events.jsonl"
@@ -9,8 +9,8 @@ _SAMPLE = "invented-events.jsonl"
 
 def demo(as_json: AsJson = False) -> None:
     """Replay a bundled, invented sample with no key and no network, and show the gate at work."""
+    from foresay.api.running import LocalJob
     from foresay.backtest.config import read_config
-    from foresay.backtest.score import summary
     from foresay.datasets.reading import read_dataset_bytes
     from foresay.domain.cutoff import Cutoff, CutoffOrigin
     from foresay.domain.evidence import Rejection
@@ -21,7 +21,10 @@ def demo(as_json: AsJson = False) -> None:
     sample = read_dataset_bytes(_SAMPLE, packaged_text("foresay.cli", _SAMPLE).encode())
     app.catalog.save("demo", sample)
     config = read_config({"dataset": "demo", "variants": ["uniform_prior", "market", "baseline"]})
-    run_id, report = replay_here(app, config, app.stored_names)
+    # Stored names only, so that a file called `demo` in this folder is not read instead.
+    plan = app.planner.plan(config, app.stored_names)
+    LocalJob(plan.run.run_id, app, app.local_runner.launch(plan)).wait(print_err)
+    report, result = results(plan.run.run_id, app)
 
     for case in sample.cases:
         cutoff = Cutoff(case.snapshot_at, CutoffOrigin.SNAPSHOT)
@@ -36,7 +39,6 @@ def demo(as_json: AsJson = False) -> None:
             )
             rows.append((name, f"{at:%m-%d %H:%M}", f"{cutoff.at:%m-%d %H:%M}", outcome))
 
-    result = summary(run_id, report, app.runs)
     if as_json:
         print_json(result | {"gate": [{"offered": row[0], "verdict": row[3]} for row in rows]})
         return

@@ -1,6 +1,7 @@
 """The `foresay runs` commands, which list, show and stop replays."""
 
-from typing import TYPE_CHECKING, Annotated
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Annotated, TypeVar
 
 import typer
 
@@ -12,13 +13,17 @@ from foresay.cli.common import (
     print_json,
     print_out,
     print_table,
+    warn,
 )
+from foresay.cli.running import describe_spending
 from foresay.cli.tables import print_report
 from foresay.domain.errors import InputError
 
 if TYPE_CHECKING:
     from foresay.backtest.records import RunState
     from foresay.wiring import App
+
+T = TypeVar("T")
 
 app = typer.Typer(help="List, show and stop runs.", invoke_without_command=True)
 
@@ -51,20 +56,24 @@ def list_runs(
 def show(run_id: str, stack: OnStack = None, as_json: AsJson = False) -> None:
     """Show a run's progress, spending and scores."""
     from foresay.backtest.score import stored_report, summary
+    from foresay.backtest.spending import spending
 
     foresay = open_app(stack)
     state, runs = _require_state(foresay, run_id), foresay.runs
-    run, report, progress = runs.find(run_id), stored_report(run_id, runs), runs.progress(run_id)
-    spent = foresay.ledger.balance(run.budget).spent / 1e6 if run else 0.0
+    running, progress = state.status == "running", runs.progress(run_id)
+    run = _unless_damaged(lambda: runs.find(run_id))
+    # While a run is resumed, the stored report is the earlier attempt's.
+    report = None if running else _unless_damaged(lambda: stored_report(run_id, runs))
+    spent = spending(run_id, runs, foresay.ledger, running=running)
+    waiting = runs.waiting_for(run_id, foresay.clock.now()) if running else ""
     if as_json:
-        scored = summary(run_id, report, runs) if report else {"run_id": run_id}
-        latest = {"status": state.status, "note": state.note, "planned": state.planned, "progress": progress}
-        print_json(scored | latest | {"spent_usd": spent, "run": run})
+        scored = summary(run_id, report, runs) if report and run else {"run_id": run_id}
+        latest = {"status": state.status, "note": state.note or waiting, "waiting_for": waiting}
+        print_json(scored | latest | spent | {"planned": state.planned, "progress": progress, "run": run})
         return
-    print_out(
-        f"{run_id} is {state.status}: {progress.done:,} of {state.planned:,} done,"
-        f" ${spent:.2f} spent. {state.note}\n"
-    )
+    done = f"{progress.done:,} of {state.planned:,} done"
+    note = f"It is {waiting}" if waiting else state.note
+    print_out(f"{run_id} is {state.status}: {done}, {describe_spending(spent)}. {note}\n")
     if report:
         print_report(report)
         print_out(f"\nReport: {runs.location(run_id, 'report.html')}")
@@ -72,7 +81,7 @@ def show(run_id: str, stack: OnStack = None, as_json: AsJson = False) -> None:
 
 @app.command()
 def stop(run_id: str, stack: OnStack = None, as_json: AsJson = False) -> None:
-    """Let the forecasts in flight finish, then score what is done."""
+    """Let the calls in flight finish, then score what is done."""
     from foresay.backtest.runners.protocol import ASKED_TO_STOP
 
     foresay = open_app(stack)
@@ -86,6 +95,17 @@ def stop(run_id: str, stack: OnStack = None, as_json: AsJson = False) -> None:
         print_out(f"Run {run_id} is stopping; its work is kept.")
     else:
         print_out(f"Run {run_id} is already {state.status}.")
+
+
+def _unless_damaged(read: Callable[[], T]) -> T | None:
+    """Read one of a run's files, or warn that it is damaged and return None."""
+    from foresay.backtest.store import DamagedRun
+
+    try:
+        return read()
+    except DamagedRun as error:
+        warn([str(error)])
+        return None
 
 
 def _require_state(foresay: "App", run_id: str) -> "RunState":

@@ -9,8 +9,8 @@ import re
 from typing import Any
 
 from foresay.backtest.config import read_config
-from foresay.backtest.plan import over_cap_warning
-from foresay.backtest.work import FORECAST_TIMEOUT_S, ReplayWorker
+from foresay.backtest.spending import over_cap_warning
+from foresay.backtest.work import ReplayWorker, time_limit_s
 from foresay.domain.errors import InputError
 from foresay.domain.records import digest
 from foresay.lambdas.runtime import current_app, logger
@@ -20,6 +20,8 @@ MAX_CONCURRENCY = 40
 # A longer wait is cheaper in a Wait state than in a billed function.
 MAX_WAIT_S = 15
 _MARGIN_S = 120
+# An invocation has 900 s, and must be able to start at least one forecast.
+_MAX_FORECAST_S = 720
 
 
 @logger.inject_lambda_context(log_event=False)
@@ -36,7 +38,7 @@ def plan(event: dict[str, Any], context: Any) -> dict[str, Any]:
         running_elsewhere = state and state.status == "running" and state.execution != execution
         if state and running_elsewhere and not app.runner.stopped_reason(state):
             raise InputError(f"run_id: run {state.run_id} is already running")
-        run = app.planner.begin(app.planner.plan(config, app.stored_names), execution)
+        run = app.planner.begin(app.planner.plan(config, app.trusted_names), execution)
     except InputError as error:
         return {"refused": str(error)}
     warning = over_cap_warning(run)
@@ -55,11 +57,12 @@ def work(event: dict[str, Any], context: Any) -> dict[str, Any]:
     """Forecast one batch. If some is left, `more` asks for another invocation after `wait_s` seconds."""
     app = current_app()
     run = app.runs.get(event["run_id"])
+    longest_s = min(_MAX_FORECAST_S, max(time_limit_s(entry.variant) for entry in run.entries))
 
     def has_time() -> bool:
-        return bool(context.get_remaining_time_in_millis() / 1000 > FORECAST_TIMEOUT_S + _MARGIN_S)
+        return bool(context.get_remaining_time_in_millis() / 1000 > longest_s + _MARGIN_S)
 
-    worker = ReplayWorker(run, app.harness, app.runs, app.traces, MAX_WAIT_S, has_time)
+    worker = ReplayWorker(run, app.harness, app.runs, app.traces, MAX_WAIT_S, has_time, longest_s)
     worker.work([event["batch"]], min(THREADS, run.order.workers or THREADS))
     more, wait_s = worker.resume_in_s is not None, math.ceil(worker.resume_in_s or 0)
     return event | {"round": event["round"] + 1, "more": more, "wait_s": wait_s}

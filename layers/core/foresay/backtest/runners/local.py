@@ -9,9 +9,10 @@ from typing import TYPE_CHECKING
 
 from filelock import BaseFileLock, FileLock, Timeout
 
+from foresay.backtest.batching import may_be_slow
 from foresay.backtest.config import ReplayConfig
-from foresay.backtest.plan import Plan, ReplayPlanner
-from foresay.backtest.records import RunManifest, RunState, RunStatus
+from foresay.backtest.plan import ReplayPlanner
+from foresay.backtest.records import Plan, RunManifest, RunState, RunStatus
 from foresay.backtest.work import ReplayWorker
 from foresay.domain.errors import ForesayError, InputError, StoreError
 from foresay.domain.question import MarketIds
@@ -101,4 +102,5 @@ def _thread_count(plan: Plan) -> int:
     """Choose how many threads to use. A run that never waits on the network is fastest on one."""
     tasks = [task for batch in plan.batches for task in batch.tasks]
     looks_up = any(task.supplied.quote is None and task.question.market != MarketIds() for task in tasks)
-    return min(len(tasks), plan.run.order.workers or DEFAULT_WORKERS) if plan.run.paid or looks_up else 1
+    waits = looks_up or may_be_slow([entry.variant for entry in plan.run.entries])
+    return min(len(tasks), plan.run.order.workers or DEFAULT_WORKERS) if waits else 1

@@ -1,0 +1,100 @@
+"""Starts a run here or on a stack, and waits for it while showing its progress."""
+
+import time
+from collections.abc import Callable
+from concurrent.futures import Future, wait
+from dataclasses import dataclass
+from typing import Any
+
+from foresay.api.app import open_app
+from foresay.api.progress import is_interactive, watch
+from foresay.backtest.config import ReplayConfig
+from foresay.backtest.runners.protocol import ASKED_TO_STOP
+from foresay.backtest.spending import over_cap_warning
+from foresay.domain.errors import ForesayError, InputError
+from foresay.wiring import App
+
+Notify = Callable[[str], None]
+"""Receives a line that the user should see at once."""
+
+_POLL_S, _STACK_POLL_S = 0.25, 1
+# A program that interrupts a run will not ask twice, and soon kills what has not ended.
+_UNATTENDED_GRACE_S = 6
+
+
+@dataclass(frozen=True)
+class LocalJob:
+    """A run that is under way in this process."""
+
+    run_id: str
+    app: App
+    finished: Future[Any]
+
+    def wait(self, notify: Notify) -> None:
+        """Block until the run has been scored.
+
+        Ctrl-C stops the run, lets its calls in flight finish so that they are not paid for again, and is
+        then raised. A second Ctrl-C is raised at once.
+        """
+        try:
+            watch(self.app, self.run_id, lambda: bool(wait([self.finished], _POLL_S).done))
+        except KeyboardInterrupt:
+            self.app.runs.ask_to_stop(self.run_id, ASKED_TO_STOP)
+            notify("Stopping once the calls in flight have finished. Ctrl-C again abandons them.")
+            wait([self.finished], None if is_interactive() else _UNATTENDED_GRACE_S)
+            raise
+        self.finished.result()
+
+
+@dataclass(frozen=True)
+class StackJob:
+    """A run that is under way in a stack's state machine."""
+
+    run_id: str
+    app: App
+    stack: str
+
+    def wait(self, notify: Notify) -> None:
+        """Block until the run's execution has ended. Ctrl-C stops only the waiting."""
+        from foresay.backtest.runners.stack import StackRunner
+
+        runner, state = self.app.runner, self.app.runs.state(self.run_id)
+        assert isinstance(runner, StackRunner)
+        assert state
+
+        def ended() -> bool:
+            time.sleep(_STACK_POLL_S)
+            return runner.ending(state) is not None
+
+        try:
+            watch(self.app, self.run_id, ended)
+        except KeyboardInterrupt:
+            notify(f"The run goes on. To stop it: foresay runs stop {self.run_id} --stack {self.stack}")
+            raise
+        ending = runner.ending(state)
+        if ending and ending.error not in (None, "RunFailed"):
+            raise InputError(ending.cause) if ending.error == "InputError" else ForesayError(ending.cause)
+
+
+def start_run(config: ReplayConfig, here: App, stack: str | None, notify: Notify) -> LocalJob | StackJob:
+    """Start or resume a run, on this machine or on the stack that is named. Bad input raises `InputError`."""
+    if stack:
+        return _start_on_stack(config, here, stack, notify)
+    plan = here.planner.plan(config, here.names)
+    _warn(over_cap_warning(plan.run), notify)
+    return LocalJob(plan.run.run_id, here, here.local_runner.launch(plan))
+
+
+def _start_on_stack(config: ReplayConfig, here: App, stack: str, notify: Notify) -> StackJob:
+    from foresay.api.stacks import upload_config
+
+    there = open_app(stack)
+    sent, checkable = upload_config(config, here, there)
+    plan = there.planner.plan(checkable, there.trusted_names, check_keys=False)
+    _warn(over_cap_warning(plan.run), notify)
+    return StackJob(there.runner.start(sent), there, stack)
+
+
+def _warn(warning: str | None, notify: Notify) -> None:
+    if warning:
+        notify(f"warning: {warning}")

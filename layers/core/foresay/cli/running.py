@@ -1,0 +1,167 @@
+"""Holds what `replay` and `forecast` share: their options, and carrying out and reporting a run."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from foresay.cli.common import (
+    check_writable,
+    open_app,
+    print_err,
+    print_json,
+    print_out,
+    print_table,
+    warn,
+    write_file,
+)
+from foresay.cli.predict import warn_if_keyless
+from foresay.cli.tables import print_report
+from foresay.datasets.options import ReadOptions
+from foresay.domain.errors import ForesayError, InputError
+from foresay.scoring.filters import WHERE_HELP
+
+if TYPE_CHECKING:
+    from foresay.backtest.config import ReplayConfig
+    from foresay.scoring.report import Report
+    from foresay.wiring import App
+
+Datasets = Annotated[
+    list[str], typer.Argument(metavar="DATASET...", help="A file, a folder or a stored name.")
+]
+MaxUsd = Annotated[float, typer.Option(help="The run's spending cap.")]
+Workers = Annotated[int | None, typer.Option(help="Forecasts at once. [default: 8]")]
+RunId = Annotated[str | None, typer.Option(help="Name the run. The same name resumes it.")]
+Sample = Annotated[int | None, typer.Option(help="Draw N events at random, with all of their forecasts.")]
+Seed = Annotated[int | None, typer.Option(help="Choose which sample is drawn. [default: 0]")]
+Where = Annotated[list[str] | None, typer.Option(metavar="FIELD=A,B", help=WHERE_HELP)]
+Fresh = Annotated[
+    bool, typer.Option("--fresh", help="Draw new model replies instead of reusing other runs'.")
+]
+Estimate = Annotated[bool, typer.Option("--estimate", help="Price the run and stop.")]
+Out = Annotated[Path | None, typer.Option(help="Write a JSON line for each forecast.")]
+
+
+def carry_out(
+    settings: Mapping[str, Any],
+    options: ReadOptions,
+    *,
+    estimate: bool,
+    out: Path | None,
+    stack: str | None,
+    as_json: bool,
+) -> None:
+    """Price a run, or else make it and print its results. An unfinished run exits with status 1."""
+    from foresay.api.running import start_run
+    from foresay.backtest.config import read_config
+
+    check_writable(out, inputs=[*settings["datasets"], *settings["variants"]])
+    config, here = read_config(settings), open_app(options=options)
+    if estimate or not stack:
+        warn_if_keyless(here, config.variants)
+    if estimate:
+        _print_estimate(config, here, as_json)
+        return
+    job = start_run(config, here, stack, print_err)
+    resume = config.resume_command(job.run_id, stack=stack, out=out, **_reading_flags(options))
+    try:
+        job.wait(print_err)
+    except KeyboardInterrupt:
+        if stack:
+            print_err(f"Once it has ended, to resume: {resume}")
+            raise ForesayError(f"stopped watching run {job.run_id}") from None
+        print_err(f"Interrupted; what is done is kept. To resume: {resume}")
+        raise ForesayError(f"run {job.run_id} was interrupted") from None
+    except ForesayError as error:
+        if not isinstance(error, InputError):
+            print_err(f"To resume: {resume}")
+        raise
+
+    report, result = results(job.run_id, job.app)
+    if stack:
+        result |= {"report": _copy_report(job.run_id, stack, job.app, here), "stack_report": result["report"]}
+    if out:
+        _write_forecasts(out, job.run_id, job.app)
+    warn([*report.warnings, *(warning for scores in report.variants.values() for warning in scores.warnings)])
+    if config.live:
+        progress = job.app.runs.progress(job.run_id)
+        result |= {"n_forecasts": progress.done, "n_failed": progress.failed}
+    if as_json:
+        print_json(result)
+    else:
+        _print_results(config, report, result)
+    if report.status != "complete":
+        print_err(f"To resume: {resume}")
+        raise typer.Exit(1)
+
+
+def results(run_id: str, app: "App") -> tuple["Report", dict[str, Any]]:
+    """Return a finished run's report, and the summary of it that `--json` prints."""
+    from foresay.backtest.score import stored_report, summary
+    from foresay.backtest.spending import spending
+
+    report = stored_report(run_id, app.runs)
+    assert report
+    return report, summary(run_id, report, app.runs) | spending(run_id, app.runs, app.ledger)
+
+
+def describe_spending(spending: Mapping[str, Any]) -> str:
+    """Say what a run has spent, and how many replies it had for nothing."""
+    return f"${spending['spent_usd']:,.2f} spent, {spending['reused_replies']:,} replies reused"
+
+
+def _print_results(config: "ReplayConfig", report: "Report", result: Mapping[str, Any]) -> None:
+    run_id = result["run_id"]
+    ending = f"Run {run_id} is {report.status}: {describe_spending(result)}."
+    if config.live:
+        print_out(f"{ending} It holds {result['n_forecasts']:,} forecasts; {result['n_failed']:,} fell back.")
+        print_out(f"`foresay export {run_id}` writes them out.")
+    else:
+        print_report(report)
+        print_out(f"\n{ending} Report: {result['report']}")
+
+
+def _print_estimate(config: "ReplayConfig", app: "App", as_json: bool) -> None:
+    from foresay.backtest.spending import estimate_summary
+
+    estimate = estimate_summary(app.planner.plan(config, app.names, check_keys=False).run)
+    warn(estimate["warnings"])
+    if as_json:
+        print_json(estimate)
+        return
+    rows = []
+    for name, each in estimate["variants"].items():
+        usd = f"${each['estimate_usd']:,.2f}" if each["estimate_known"] else "unknown"
+        rows.append((name, each["n_forecasts"], each["n_excluded"], usd))
+    print_table(("variant", "forecasts", "excluded", "estimate"), rows)
+    scope = "in all" if estimate["estimate_known"] else "for the variants that can be priced"
+    print_out(
+        f"\nAbout ${estimate['estimate_usd']:,.2f} {scope}, against a cap of ${config.max_usd:,.2f}."
+        " Nothing was spent."
+    )
+
+
+def _reading_flags(options: ReadOptions) -> dict[str, object]:
+    """Return the flags that say how the dataset was read, for the command that resumes the run."""
+    return {
+        "encoding": options.encoding,
+        "column": [f"{ours}={theirs}" for ours, theirs in options.columns.items()],
+        "day_first": options.day_first is True,
+        "month_first": options.day_first is False,
+    }
+
+
+def _copy_report(run_id: str, stack: str, there: "App", here: "App") -> str:
+    """Copy a run's report from a stack to this machine, and return the path of its page."""
+    folder = f"stacks/{stack}/{run_id}"
+    for name in ("report.json", "report.html"):
+        here.store.blobs.put(f"{folder}/{name}", there.runs.file(run_id, name) or b"")
+    return here.store.blobs.location(f"{folder}/report.html")
+
+
+def _write_forecasts(out: Path, run_id: str, app: "App") -> None:
+    from foresay.datasets.forecasts.exports import forecast_lines
+
+    by_variant = app.runs.forecasts(app.runs.get(run_id))
+    write_file(out, forecast_lines(forecast for made in by_variant for forecast in made))
