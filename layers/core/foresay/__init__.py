@@ -12,6 +12,7 @@ from foresay.version import __version__
 if TYPE_CHECKING:
     from foresay.agent import ForesayAgent
     from foresay.api.predicting import predict
+    from foresay.api.replaying import replay
     from foresay.api.runs import Run, load_run
     from foresay.domain.evidence import Evidence
     from foresay.domain.prediction import Prediction
@@ -34,6 +35,7 @@ __all__ = [
     "__version__",
     "load_run",
     "predict",
+    "replay",
 ]
 
 _LAZY = {
@@ -46,6 +48,7 @@ _LAZY = {
     "Reply": "foresay.domain.reply",
     "Run": "foresay.api.runs",
     "load_run": "foresay.api.runs",
+    "replay": "foresay.api.replaying",
     "predict": "foresay.api.predicting",
 }
 

@@ -14,6 +14,7 @@ from foresay.cli import (
     datasets,
     demo,
     doctor,
+    forecast,
     predict,
     probe,
     replay,
@@ -29,14 +30,14 @@ from foresay.domain.errors import ForesayError, InputError
 from foresay.version import __version__
 
 app = typer.Typer(
-    help="A forecasting agent for Prophet Arena whose backtests can be believed.",
+    help="A harness for forecasting studies whose backtests can be believed.",
     add_completion=False,
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
     invoke_without_command=True,
 )
 for command in (
-    *(demo.demo, predict.predict, replay.replay, score.score, score.compare, score.export),
+    *(demo.demo, predict.predict, replay.replay, forecast.forecast, score.score, score.compare, score.export),
     *(serve.serve, calibrate.calibrate, probe.probe, doctor.doctor),
 ):
     # Without short_help, Typer truncates each description in the list of commands.

@@ -21,7 +21,9 @@ class Yahoo:
 
     http: Http
 
-    def closes(self, symbol: str, since: date, now: datetime, deadline: Deadline) -> dict[date, float | None]:
+    def closes(
+        self, symbol: str, since: date, now: datetime, deadline: Deadline, *, digits: int = 2
+    ) -> dict[date, float | None]:
         """Return the close of each trading day that had ended by `now`.
 
         A day's value is None if its close is missing, or if Yahoo gives two that differ.
@@ -46,5 +48,5 @@ class Yahoo:
                 day = datetime.fromtimestamp(stamp, zone).date()
                 if datetime.combine(day, _FINAL, zone) <= now:
                     usable = close is not None and isfinite(close) and close > 0
-                    seen.setdefault(day, set()).update([round(float(close), 2)] if usable else [])
+                    seen.setdefault(day, set()).update([round(float(close), digits)] if usable else [])
         return {day: values.pop() if len(values) == 1 else None for day, values in seen.items()}

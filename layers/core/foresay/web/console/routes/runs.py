@@ -13,13 +13,12 @@ from fastapi.responses import HTMLResponse, JSONResponse
 from starlette.datastructures import ImmutableMultiDict
 
 from foresay.backtest.config import ReplayConfig, read_config
-from foresay.backtest.plan import over_cap_warning
 from foresay.backtest.records import RunManifest, RunState, RunStatus
 from foresay.backtest.runners.protocol import ASKED_TO_STOP, current_state
 from foresay.backtest.score import stored_report
+from foresay.backtest.spending import estimate_summary, spending
 from foresay.datasets.catalog import LIVE, is_name
 from foresay.domain.errors import InputError
-from foresay.domain.forecast import MICROS_PER_USD
 from foresay.domain.records import to_jsonable
 from foresay.web.console.dependencies import AppDep, PageSize, PostedDep, ShortText
 from foresay.web.console.forms import MAX_UPLOAD_BYTES, Posted
@@ -67,7 +66,7 @@ def one_run(request: Request, app: AppDep, run_id: str, watch: bool = True) -> R
         **to_jsonable(state),
         "stopping": running and app.runs.stop_request(run_id) is not None,
         "progress": app.runs.progress(run_id),
-        "spent_usd": app.ledger.balance(run.budget).spent / MICROS_PER_USD if run else 0.0,
+        **spending(run_id, app.runs, app.ledger, running=running),
         "scores": report and report.variants,
         "run": run,
         "resume_command": run.order.resume_command(run_id) if run and needs_command_line else None,
@@ -82,15 +81,8 @@ def estimate(request: Request, app: AppDep, posted: PostedDep) -> Response:
         run = _plan(app, _read_config(posted))
     except InputError as error:
         return show_form_error(request, app, posted, error)
-    warnings = [over_cap_warning(run), *(w for entry in run.entries for w in entry.warnings), *run.warnings]
-    variants = {
-        e.variant.name: {"n_forecasts": e.planned, "n_excluded": e.excluded, "estimate_usd": e.estimate_usd}
-        for e in run.entries
-    }
-    data = {"estimate_usd": run.estimate_usd, "max_usd": run.order.max_usd, "n_forecasts": run.planned}
-    details = {"variants": variants, "warnings": list(dict.fromkeys(filter(None, warnings)))}
     page = {"order": run.order, "form": posted, "problem": ""} | _form_choices(app)
-    return show(request, "estimate", data | details, **page)
+    return show(request, "estimate", estimate_summary(run), **page)
 
 
 @router.post("/runs", openapi_extra=takes_json("Order"))
@@ -229,7 +221,5 @@ def _resume_config(app: App, run: RunManifest, max_usd: object) -> ReplayConfig:
     variants = [entry.variant.model_dump(mode="json", exclude_defaults=True) for entry in run.entries]
     config = read_config(run.order.model_dump() | {"variants": variants, "max_usd": max_usd})
     # Checked here, since a state machine that refused it would leave the run marked as dead.
-    for part, value in app.planner.plan(config, app.trusted_names, check_keys=False).run.fingerprint.items():
-        if run.fingerprint[part] != value:
-            raise InputError(f"run: {run.run_id} was made with another {part}. {advice}", field="run")
+    app.planner.check_resume(app.planner.plan(config, app.trusted_names, check_keys=False))
     return config
