@@ -1,6 +1,6 @@
 import pytest
 
-from foresay.runtime import deadline, meter, retry
+from foresay.runtime import deadline
 
 
 class FakeTime:
@@ -20,6 +20,5 @@ class FakeTime:
 @pytest.fixture
 def time(monkeypatch):
     fake = FakeTime()
-    for module in (deadline, meter, retry):
-        monkeypatch.setattr(module, "time", fake)
+    monkeypatch.setattr(deadline, "time", fake)
     return fake

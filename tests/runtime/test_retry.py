@@ -17,7 +17,7 @@ def busy(retry_after=None):
 def test_the_backoff_doubles_and_the_last_error_is_raised(time, monkeypatch):
     monkeypatch.setattr(retry, "FIRST_BACKOFF_S", 1)
     monkeypatch.setattr(retry.random, "uniform", max)
-    errors = [busy(), OutOfTime("one attempt was slow"), busy(), busy()]
+    errors = [busy(), OutOfTime("one attempt was slow"), busy(), failure("service", 503, {}, "down")]
     with pytest.raises(ServiceError) as raised:
         retrying(Mock(side_effect=errors), Deadline(60), attempts=4)
 

@@ -5,6 +5,8 @@ class ForesayError(Exception):
     """The base class of every error that Foresay raises on purpose."""
 
     code = "failed"
+    may_be_billed = False
+    """True if it ended a call that the provider may charge for all the same."""
 
 
 class InputError(ForesayError):
@@ -85,6 +87,10 @@ class Stopped(FatalError):
     """The run that this forecast belongs to was asked to stop."""
 
     code = "stopped"
+
+    def __init__(self, message: str = "it was stopped", *, may_be_billed: bool = False) -> None:
+        super().__init__(message)
+        self.may_be_billed = may_be_billed
 
 
 class LongWait(FatalError):

@@ -6,6 +6,7 @@ from enum import StrEnum
 
 from foresay.domain.evidence import Audit, Tier
 from foresay.domain.order_book import OrderBook
+from foresay.domain.shape import Shape
 
 MICROS_PER_USD = 1_000_000
 
@@ -91,6 +92,8 @@ class Forecast:
     """The order books behind `price`, where they were recorded."""
     model_calls: int | None = None
     """How many replies it asked models for, bought or reused. None where that was not recorded."""
+    shape: Shape | None = None
+    """The shape that it was made under. Its `basis` says who decided. None where that was not recorded."""
 
     def improves_on(self, earlier: "Forecast") -> bool:
         """Return whether less went wrong with this forecast than with an earlier try at it."""

@@ -14,12 +14,13 @@ WITHHELD = "[not stored: the search provider's terms]"
 
 
 class Origin(StrEnum):
-    """What asked for a forecast: a `predict` call, the arena job, shadow forecasting or a replay."""
+    """What asked for a forecast: `predict`, the arena job, the shadow set, a replay or a live run."""
 
     PREDICT = "predict"
     ARENA = "arena"
     SHADOW = "shadow"
     REPLAY = "replay"
+    FORECAST = "forecast"
 
 
 @dataclass(frozen=True, slots=True)
@@ -87,6 +88,14 @@ class StepKind(StrEnum):
 
 
 @dataclass(frozen=True, slots=True)
+class Charge:
+    """One attempt at a paid call: how it ended, and what the ledger booked for it."""
+
+    outcome: str
+    cost_micros: int
+
+
+@dataclass(frozen=True, slots=True)
 class Step:
     """One thing that a forecaster did through its context, with its cost and how it ended."""
 
@@ -102,6 +111,8 @@ class Step:
     """For a belief: what the forecaster then believed, by label."""
     call: int | None = None
     """For a model call: its position in the trace's `calls`."""
+    charges: tuple[Charge, ...] = ()
+    """Each attempt that was sent for it. A result from the journal has none."""
 
 
 @dataclass(frozen=True, slots=True)

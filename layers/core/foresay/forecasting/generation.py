@@ -34,7 +34,7 @@ class Generation:
     def ask(self, name: str, prompt: Prompt, sample: int, role: str, attempt: Attempt) -> Reply:
         """Return a model's whole reply. A failed call or an incomplete reply raises a `ServiceError`."""
         log, journal, deadline = attempt.log, attempt.journal, attempt.deadline
-        meter = attempt.meter.part()
+        meter = attempt.meter.part(name)
         with attempt.outside_call(), log.step(StepKind.CALL, f"{role}: {name}", meter) as step:
             step.call = _unanswered(role, name, prompt, attempt)
             try:

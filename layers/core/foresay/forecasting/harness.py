@@ -5,18 +5,22 @@ Live calls and replays run this same code, with our forecasters or anyone's.
 
 import threading
 import uuid
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 
 from foresay.domain.cutoff import Policy
+from foresay.domain.errors import InputError
 from foresay.domain.evidence import audit, weakest
 from foresay.domain.forecast import Forecast
+from foresay.domain.records import digest
 from foresay.domain.times import Clock
 from foresay.domain.trace import Trace, for_storage
 from foresay.forecasting.answering import Conclusion, conclude
 from foresay.forecasting.citations import check_citations
 from foresay.forecasting.contamination import contamination_warnings
 from foresay.forecasting.context import Context
+from foresay.forecasting.estimate import TYPICAL_SEARCH_MICROS, room_needed
 from foresay.forecasting.generation import Generation
 from foresay.forecasting.priors import Priors
 from foresay.forecasting.request import ForecastRequest
@@ -25,9 +29,12 @@ from foresay.llm.calls import Models
 from foresay.research.attempt import Attempt, Control
 from foresay.research.given import Given
 from foresay.research.prices import Prices
-from foresay.research.researcher import Research, Researcher
+from foresay.research.researcher import Research, Researcher, needs_search
+from foresay.research.series_priors import SeriesPriors
 from foresay.research.trace_log import TraceLog
-from foresay.runtime.deadline import Deadline
+from foresay.runtime.admission import Need, admitted
+from foresay.runtime.breaker import Breakers, Circuit
+from foresay.runtime.deadline import Deadline, Watcher
 from foresay.runtime.journal import Journal, Reader
 from foresay.runtime.meter import Meter
 from foresay.runtime.threads import spawn
@@ -48,6 +55,8 @@ class Harness:
     cache: Cache
     clock: Clock
     code_version: str
+    series_priors: SeriesPriors = field(default_factory=SeriesPriors)
+    _breakers: dict[object, Breakers] = field(default_factory=dict)
     _warmed: set[tuple[str, ...]] = field(default_factory=set)
     _lock: threading.Lock = field(default_factory=threading.Lock)
 
@@ -56,22 +65,57 @@ class Harness:
     ) -> Trace:
         """Forecast one question and return its trace.
 
-        A spent cap or a rejected key raises, unless `always_answer` is set. Then the baseline answers,
-        and the forecast's status says so.
+        A spent cap, a rejected key or a service that is down raises, unless `always_answer` is set. Then
+        the baseline answers, and the forecast's status says so.
         """
-        attempt = self._start(request, budget, deadline, always_answer)
-        try:
-            given = Given(request.supplied, attempt, self.prices)
+        with self._attempt(request, budget, deadline, always_answer) as attempt:
+            given = Given(request.supplied, attempt, self.prices, self.series_priors)
             generation = Generation(self.models)
             context = Context(attempt, given, Research(self.researcher), generation)
             prediction = run_forecaster(context, generation, attempt)
             priors = Priors(request.question, given.price, given.base_rate)
-        finally:
-            attempt.control.ended = True
-        if attempt.control.fatal:
-            raise attempt.control.fatal
         conclusion = conclude(prediction, priors, attempt)
         return self._trace(request, attempt, priors, conclusion)
+
+    @contextmanager
+    def _attempt(
+        self, request: ForecastRequest, budget: Budget, deadline: Deadline, always_answer: bool
+    ) -> Iterator[Attempt]:
+        """Start an attempt once the cap has room for it. When the block ends, it can spend no more."""
+        attempt = self._start(request, budget, deadline, always_answer)
+        with admitted(self.ledger, budget, self._need(request, attempt), attempt.deadline) as refusal:
+
+            def may_spend() -> None:
+                # With part of its work in the journal it needs less room, so each call's reservation decides.
+                if refusal and not any(step.stored_micros for step in attempt.log.steps):
+                    raise refusal
+
+            attempt.meter.may_spend = may_spend
+            try:
+                yield attempt
+            finally:
+                attempt.control.ended = True
+                attempt.meter.close()
+        if attempt.control.fatal:
+            raise attempt.control.fatal
+
+    def _need(self, request: ForecastRequest, attempt: Attempt) -> Need:
+        variant, supplied = request.variant, request.supplied
+        searches = bool(self.researcher.providers) and needs_search(variant, supplied, attempt.cutoff)
+        try:
+            return room_needed(
+                variant, request.question, supplied, self.models.table, TYPICAL_SEARCH_MICROS * searches
+            )
+        except InputError:
+            return Need()  # A model with no known price is refused when it is called.
+
+    def _circuit(self, request: ForecastRequest, always_answer: bool) -> Circuit:
+        """Return a forecast's breakers. Each attempt at a run has its own, so a resume tries afresh."""
+        scope, live = request.journal_scope, always_answer or not request.run_id
+        key = None if live else (request.run_id, scope and scope.attempt)
+        breakers = self._breakers.setdefault(key, Breakers(self.clock, live=live))
+        question = request.question
+        return Circuit(breakers, digest(question.event_id, question.title), request.variant.all_models)
 
     def _start(
         self, request: ForecastRequest, budget: Budget, deadline: Deadline, always_answer: bool
@@ -85,6 +129,8 @@ class Harness:
         if request.as_of is None or variant.evidence is Policy.HINDSIGHT:
             # Today's date reaches these prompts, so a second attempt must see the first one's.
             now = journal.started_at(now)
+        watcher = Watcher(request.stop_requested, request.let_calls_finish, request.on_wait)
+        deadline = deadline.watched_by(watcher)
         if variant.timeout_s:
             deadline = deadline.within(variant.timeout_s)
         cutoff, log = request.cutoff(now), TraceLog(warnings=list(request.warnings))
@@ -92,9 +138,8 @@ class Harness:
             log.warn(f"since={variant.since} is after the forecast's date, so it drops every dated source")
         self._warm_up(variant.all_models)
         control = Control(always_answer, request.stop_requested)
-        return Attempt(
-            question, cutoff, variant, now, deadline, Meter(self.ledger, budget), journal, control, log
-        )
+        meter = Meter(self.ledger, budget, self._circuit(request, always_answer))
+        return Attempt(question, cutoff, variant, now, deadline, meter, journal, control, log)
 
     def _warm_up(self, models: tuple[str, ...]) -> None:
         """Load the models' clients in the background, since that takes as long as a search."""
@@ -135,10 +180,11 @@ class Harness:
             audit=audit(read, rejections),
             cost_micros=sum(step.cost_micros for step in steps),
             trace_id=uuid.uuid4().hex[:20],
-            spent_micros=attempt.meter.micros,
+            spent_micros=sum(charge.cost_micros for step in steps for charge in step.charges),
             reused_replies=sum(call.reused for call in calls),
             contaminated=bool(contamination),
             cause=log.cause(),
+            shape=answer.shape,
         )
         return Trace(
             trace_id=forecast.trace_id,

@@ -27,7 +27,11 @@ class ForecastRequest:
     journal_scope: JournalScope | None = None
     """The run or window that it is part of. With None, no model reply is stored or reused."""
     stop_requested: Callable[[], bool] = lambda: False
-    """Asked before each outside call. True ends the forecast with `Stopped`."""
+    """Asked before each outside call and during each wait. True ends the forecast with `Stopped`."""
+    let_calls_finish: Callable[[], bool] = lambda: False
+    """While this is true, a stop leaves calls in flight their whole deadline, and not just five seconds."""
+    on_wait: Callable[[str, float], None] = lambda what, seconds: None
+    """Told what a wait of five seconds or more is for, and how long it will be, as it begins."""
 
     def cutoff(self, now: datetime) -> Cutoff:
         """Return the limits on this forecast's evidence, from its as-of time and its variant."""

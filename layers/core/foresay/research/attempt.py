@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from datetime import datetime
+from functools import partial
 from typing import TypeVar
 
 from foresay.domain.cutoff import Cutoff
@@ -70,7 +71,7 @@ class Attempt:
         if control.ended:
             raise Abandoned
         if not control.fatal and control.stop_requested():
-            control.fatal = Stopped("it was stopped")
+            control.fatal = Stopped()
         if control.fatal:
             raise control.fatal
 
@@ -84,7 +85,7 @@ class Attempt:
         try:
             yield
         except FatalError as error:
-            if control.always_answer:
+            if control.always_answer and not isinstance(error, Stopped):
                 self.log.degrade(Reason(error.code), str(error))
             else:
                 control.fatal = control.fatal or error
@@ -92,6 +93,11 @@ class Attempt:
         finally:
             with control.lock:
                 control.calls_in_flight -= 1
+
+    def call_free(self, service: str, call: Callable[[], T]) -> T:
+        """Call a free service through its breaker. While the service is down, this raises `ServiceError`."""
+        circuit = self.meter.circuit
+        return circuit.call_free(service, call) if circuit and service else call()
 
     def read_as_of_cutoff(
         self,
@@ -102,22 +108,28 @@ class Attempt:
         *,
         live_ttl_s: float = 0,
         cost: Callable[[T], int] = lambda value: 0,
+        service: str = "",
     ) -> Found[T]:
         """Fetch something as it stood at the cutoff, through the journal.
 
         The past does not change, so its record serves every later forecast with that cutoff. A live
-        forecast with no journal scope shares its record for `live_ttl_s`.
+        forecast with no journal scope shares its record for `live_ttl_s`. `service` names the breaker
+        of a free service.
         """
         if self.cutoff.at:
             key, ttl_s = f"{what}#{iso(self.cutoff.at)}", None
         else:
             key, ttl_s = self._key_for_today(what, live_ttl_s)
-        return self.journal.read(kind, f"{key}#{identity}", fetch, self.deadline, ttl_s=ttl_s, cost=cost)
+        guarded = partial(self.call_free, service, fetch)
+        return self.journal.read(kind, f"{key}#{identity}", guarded, self.deadline, ttl_s=ttl_s, cost=cost)
 
-    def read_today(self, kind: type[T], what: str, identity: str, fetch: Callable[[], T]) -> Found[T]:
+    def read_today(
+        self, kind: type[T], what: str, identity: str, fetch: Callable[[], T], *, service: str = ""
+    ) -> Found[T]:
         """Fetch something as it stands today. A later attempt in the same run is given the same copy."""
         key, ttl_s = self._key_for_today(what, 0)
-        return self.journal.read(kind, f"{key}#{identity}", fetch, self.deadline, ttl_s=ttl_s)
+        guarded = partial(self.call_free, service, fetch)
+        return self.journal.read(kind, f"{key}#{identity}", guarded, self.deadline, ttl_s=ttl_s)
 
     def _key_for_today(self, what: str, unscoped_ttl_s: float) -> tuple[str, float | None]:
         key = self.journal.event_key(what)

@@ -44,10 +44,24 @@ class OpenStep:
     probabilities: dict[str, float] = field(default_factory=dict)
     call: ModelCall | None = None
 
-    @property
-    def micros(self) -> int:
-        """Return what the step has cost. A request still in flight counts at its worst case."""
-        return self.stored_micros + (self.meter.micros if self.meter else 0)
+    def closed(self, now_s: float, call: int | None) -> Step:
+        """Return the step as it stands. A request still in flight counts at its worst case."""
+        charges = tuple(self.meter.charges) if self.meter else ()
+        outcome = self.outcome
+        if outcome == UNFINISHED and self.meter:
+            outcome = charges[-1].outcome if charges else "was never sent"
+        return Step(
+            self.kind,
+            self.subject,
+            outcome,
+            self.start_s,
+            (self.end_s or now_s) - self.start_s,
+            self.stored_micros + sum(charge.cost_micros for charge in charges),
+            self.reused,
+            self.probabilities,
+            call,
+            charges,
+        )
 
     def update_call(self, **changes: Any) -> None:
         """Change fields of the model call that this step records."""
@@ -143,21 +157,12 @@ class TraceLog:
         """Return the steps and the model calls as they stand, for the trace."""
         steps: list[Step] = []
         calls: list[ModelCall] = []
-        for step in list(self.steps):
-            seconds, micros = (step.end_s or self.elapsed) - step.start_s, step.micros
-            steps.append(
-                Step(
-                    step.kind,
-                    step.subject,
-                    step.outcome,
-                    step.start_s,
-                    seconds,
-                    micros,
-                    step.reused,
-                    step.probabilities,
-                    len(calls) if step.call else None,
-                )
-            )
-            if step.call:
-                calls.append(replace(step.call, seconds=seconds, cost_micros=micros, reused=step.reused))
+        for open_step in list(self.steps):
+            call = open_step.call
+            step = open_step.closed(self.elapsed, len(calls) if call else None)
+            steps.append(step)
+            if call:
+                error = step.outcome if call.error == UNFINISHED else call.error
+                ended = replace(call, error=error, seconds=step.seconds)
+                calls.append(replace(ended, cost_micros=step.cost_micros, reused=step.reused))
         return steps, calls

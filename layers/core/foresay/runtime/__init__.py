@@ -1,1 +1,1 @@
-"""The limits on every outside call: the deadline, retries and the spending meter."""
+"""The limits on every outside call: the deadline, retries, breakers, the meter and the journal."""

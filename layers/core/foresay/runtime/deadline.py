@@ -8,12 +8,30 @@ import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, wait
 from contextlib import AbstractContextManager, contextmanager, nullcontext
+from dataclasses import dataclass
 from typing import Any, TypeVar
 
-from foresay.domain.errors import LongWait, OutOfTime
+from foresay.domain.errors import LongWait, OutOfTime, Stopped
 from foresay.runtime.threads import spawn
 
+STOP_GRACE_S = 5
+"""How long a call in flight may go on after a stop. It is paid for, so its reply is worth a short wait."""
+LONG_WAIT_S = 5
+_POLL_S = 0.1
+
 T = TypeVar("T")
+
+
+@dataclass(frozen=True, slots=True)
+class Watcher:
+    """Whoever runs a job: they can stop it, and they are told what it waits for."""
+
+    stop_requested: Callable[[], bool] = lambda: False
+    """True ends every wait and retry with `Stopped`, and every call in flight after a short grace."""
+    let_calls_finish: Callable[[], bool] = lambda: False
+    """While this is true, a stop leaves calls in flight their whole deadline."""
+    on_wait: Callable[[str, float], None] = lambda what, seconds: None
+    """Told what a long wait is for, and its seconds, as it begins."""
 
 
 class _Stopwatch:
@@ -55,6 +73,7 @@ class Deadline:
         self.max_wait_s = max_wait_s
         self._ends = seconds
         self._watch = _Stopwatch()
+        self._watcher: Watcher | None = None
 
     @property
     def remaining(self) -> float:
@@ -64,11 +83,18 @@ class Deadline:
     def within(self, seconds: float) -> "Deadline":
         """Return a deadline that ends in `seconds`, or with this one if that is sooner."""
         part = Deadline(min(self._ends, self._watch.elapsed() + seconds), max_wait_s=self.max_wait_s)
-        part._watch = self._watch
+        part._watch, part._watcher = self._watch, self._watcher
         return part
 
+    def watched_by(self, watcher: Watcher) -> "Deadline":
+        """Return this deadline with a watcher, who can end its waits."""
+        watched = self.within(float("inf"))
+        watched._watcher = watcher
+        return watched
+
     def check(self) -> None:
-        """Raise `OutOfTime` if no time is left."""
+        """Raise `Stopped` if the job has been asked to stop, or `OutOfTime` if no time is left."""
+        self._check_stop()
         if self.remaining <= 0:
             raise OutOfTime("the deadline passed")
 
@@ -84,6 +110,24 @@ class Deadline:
         """Mark a block as waiting in a queue, which stops the clock if `max_wait_s` is set."""
         return nullcontext() if self.max_wait_s is None else self._watch.stopped()
 
+    def queue(
+        self, seconds: float, what: str, sleep: Callable[[float], None] | None = None, *, waited: float = 0
+    ) -> None:
+        """Wait `seconds` in a queue for `what`, unless that is too long. `waited` is the wait so far."""
+        self.check_queue(seconds, what)
+        if self._watcher and waited + seconds >= LONG_WAIT_S:
+            self._watcher.on_wait(what.rstrip(","), seconds)
+        with self.queueing():
+            self.sleep(seconds, sleep)
+
+    def sleep(self, seconds: float, sleep: Callable[[float], None] | None = None) -> None:
+        """Sleep for `seconds`, but raise `Stopped` as soon as the job is asked to stop."""
+        while seconds > 0:
+            self._check_stop()
+            nap = min(seconds, _POLL_S) if self._watcher else seconds
+            (sleep or time.sleep)(nap)
+            seconds -= nap
+
     def wait(self, *futures: Future[Any], grace_s: float = 0) -> None:
         """Block until all the futures are done, or until `grace_s` after the time is up."""
         while self.remaining > 0 and not all(future.done() for future in futures):
@@ -93,11 +137,22 @@ class Deadline:
 
     def result(self, future: Future[T], what: str) -> T:
         """Return the future's result, or raise `OutOfTime`, naming `what`, if it comes too late."""
-        self.wait(future)
+        stop_at = float("inf")
+        while self.remaining > 0 and not wait([future], min(max(self.remaining, 0.01), _POLL_S)).done:
+            watcher = self._watcher
+            if watcher and watcher.stop_requested():
+                stop_at = min(stop_at, time.monotonic() + STOP_GRACE_S)
+                if time.monotonic() >= stop_at and not watcher.let_calls_finish():
+                    raise Stopped(may_be_billed=True)
         if not future.done():
             raise OutOfTime(f"{what} did not finish in time", may_be_billed=True)
         return future.result()
 
     def run(self, job: Callable[[], T], what: str) -> T:
         """Run `job` on another thread and return its result. A late job is abandoned, not stopped."""
+        self._check_stop()
         return self.result(spawn(job), what)
+
+    def _check_stop(self) -> None:
+        if self._watcher and self._watcher.stop_requested():
+            raise Stopped

@@ -12,7 +12,6 @@ from datetime import datetime
 from typing import Any, Generic, TypeVar
 from weakref import WeakValueDictionary
 
-from foresay.domain.errors import OutOfTime
 from foresay.domain.records import digest
 from foresay.domain.reply import Reply
 from foresay.runtime.deadline import Deadline
@@ -21,6 +20,7 @@ from foresay.storage.cache import Cache
 DRAWS_PER_ATTEMPT = 2
 DRAWS_PER_SCOPE = 6
 SCOPED_TTL_S = 90 * 24 * 3600
+_POLL_S = 0.05
 
 T = TypeVar("T")
 
@@ -99,8 +99,8 @@ class _KeyLocks:
         if not lock.acquire(blocking=False):
             # Where queueing is free the wait needs no limit: the holder has a deadline of its own.
             with deadline.queueing():
-                if not lock.acquire(timeout=deadline.remaining if deadline.max_wait_s is None else -1):
-                    raise OutOfTime("the same request, made earlier, did not finish in time")
+                while not lock.acquire(timeout=_POLL_S):
+                    deadline.check()
         try:
             yield
         finally:

@@ -1,34 +1,56 @@
 """Paying for calls. Every attempt reserves its worst-case cost in the ledger before it is sent."""
 
-import logging
-import random
 import threading
-import time
 from collections.abc import Callable
+from dataclasses import dataclass, field
 from typing import TypeVar
 
-from foresay.domain.errors import CapSpent, FatalError, LedgerDown, ServiceError, StoreError
+from foresay.domain.errors import ForesayError, OutOfTime
+from foresay.domain.trace import Charge
+from foresay.runtime.admission import SETTLING_S, wait_for_room, write_back
+from foresay.runtime.breaker import Circuit
 from foresay.runtime.deadline import Deadline
 from foresay.runtime.retry import retrying
 from foresay.storage.ledger import Budget, Ledger, Reservation
 
-_SETTLING_S = 5
-_POLL_S = 0.1
+IN_FLIGHT = "did not finish in time"
 
 T = TypeVar("T")
-log = logging.getLogger(__name__)
 
 
+@dataclass
 class Meter:
-    """Pays for calls from one budget, and adds up what one forecast cost."""
+    """Pays for calls from one budget, and records what each attempt cost."""
 
-    def __init__(self, ledger: Ledger, budget: Budget, whole: "Meter | None" = None) -> None:
-        self._whole = whole
-        self._ledger = ledger
-        self._budget = budget
-        self._lock = threading.Lock()
-        self.micros = 0
-        """The total so far, in micro-dollars. A call still running counts at its worst case."""
+    ledger: Ledger
+    budget: Budget
+    circuit: Circuit | None = None
+    may_spend: Callable[[], None] = lambda: None
+    """Called before each attempt that costs money. It raises to refuse the attempt."""
+    service: str = ""
+    """The model or search provider whose breaker its calls go through."""
+    charges: list[Charge] = field(default_factory=list)
+    """Its own attempts that were sent. One still in flight counts at its worst case."""
+    _parts: list["Meter"] = field(default_factory=list)
+    _lock: threading.Lock = field(default_factory=threading.Lock)
+    _closed: threading.Event = field(default_factory=threading.Event)
+
+    @property
+    def micros(self) -> int:
+        """The total so far, with that of its parts, in micro-dollars."""
+        return sum(charge.cost_micros for charge in self.charges) + sum(part.micros for part in self._parts)
+
+    def part(self, service: str = "") -> "Meter":
+        """Return a meter for one step's calls to a service. Its spending counts toward this one's."""
+        part = Meter(self.ledger, self.budget, self.circuit, self.may_spend, service)
+        part._lock, part._closed = self._lock, self._closed
+        self._parts.append(part)
+        return part
+
+    def close(self) -> None:
+        """Refuse all further attempts, so that nothing is spent which the trace does not show."""
+        with self._lock:
+            self._closed.set()
 
     def pay(self, worst: int, call: Callable[[], tuple[T, int]], deadline: Deadline) -> T:
         """Make a paid call, with retries, and return its value.
@@ -36,57 +58,53 @@ class Meter:
         `call` makes one attempt and returns its value and its cost. `worst` is the most that one attempt
         can cost. Both are in micro-dollars.
         """
-        return retrying(lambda: self._attempt(worst, call, deadline), deadline)
 
-    def part(self) -> "Meter":
-        """Return a meter for one step, whose spending is also added to this one's."""
-        return Meter(self._ledger, self._budget, self)
+        def with_retries() -> T:
+            return retrying(lambda: self._attempt(worst, call, deadline), deadline)
 
-    def _count(self, micros: int) -> None:
-        with self._lock:
-            self.micros += micros
-        if self._whole:
-            self._whole._count(micros)
+        if not (self.circuit and self.service):
+            return with_retries()
+        return self.circuit.call_paid(self.service, with_retries, was_sent=lambda: bool(self.charges))
 
     def _attempt(self, worst: int, call: Callable[[], tuple[T, int]], deadline: Deadline) -> T:
-        if not worst:
-            return call()[0]
-        reservation = self._reserve(worst, deadline)
-        self._count(worst)
-        cost = worst
+        self._check_breakers()
+        reservation = self._reserve(worst, deadline) if worst else None
+        cost = 0
         try:
+            # The wait for room may have been long.
+            self._check_breakers()
             deadline.check()
-            value, cost = call()
-        except (ServiceError, FatalError) as error:
-            cost = worst if isinstance(error, ServiceError) and error.may_be_billed else 0
-            raise
+            position = self._begin_charge(worst)
+            cost, outcome = worst, "failed"
+            try:
+                value, cost = call()
+                outcome = "answered"
+            except ForesayError as error:
+                cost, outcome = worst if error.may_be_billed else 0, str(error)
+                raise
+            finally:
+                self.charges[position] = Charge(outcome, cost)
         finally:
-            self._settle(reservation, cost)
+            if reservation:
+                write_back(lambda: self.ledger.settle(reservation, cost), deadline)
         return value
 
-    def _reserve(self, worst: int, deadline: Deadline) -> Reservation:
-        """Reserve `worst`, waiting while other calls' reservations fill the cap."""
-        waited = 0.0
-        while True:
-            try:
-                reservation = self._ledger.reserve(self._budget, worst, deadline.remaining + _SETTLING_S)
-            except StoreError as error:
-                raise LedgerDown(f"the ledger cannot be reached, so nothing is spent: {error}") from error
-            if reservation:
-                return reservation
-            pause = _POLL_S * random.uniform(0.5, 1.5) + min(waited / 10, 2)
-            waited += pause
-            if deadline.max_wait_s is None and waited > deadline.remaining:
-                raise CapSpent(
-                    f"calls in flight fill the cap on {self._budget.key}; raise {self._budget.setting}"
-                )
-            deadline.check_queue(waited, "the spending cap, which calls in flight fill,")
-            with deadline.queueing():
-                time.sleep(pause)
+    def _check_breakers(self) -> None:
+        if self.circuit:
+            self.circuit.check(self.service)
 
-    def _settle(self, reservation: Reservation, cost: int) -> None:
-        self._count(cost - reservation.micros)
-        try:
-            self._ledger.settle(reservation, cost)
-        except StoreError as error:
-            log.warning("a call was not settled, so it counts at its worst case: %s", error)
+    def _reserve(self, worst: int, deadline: Deadline) -> Reservation:
+        self.may_spend()
+        return wait_for_room(
+            lambda: self.ledger.reserve(self.budget, worst, deadline.remaining + SETTLING_S),
+            lambda late: self.ledger.settle(late, 0),
+            self.budget,
+            deadline,
+        )
+
+    def _begin_charge(self, worst: int) -> int:
+        with self._lock:
+            if self._closed.is_set():
+                raise OutOfTime("the forecast had ended")
+            self.charges.append(Charge(IN_FLIGHT, worst))
+            return len(self.charges) - 1

@@ -1,9 +1,8 @@
 """The retry policy that every outside call shares."""
 
 import random
-import time
 from collections.abc import Callable, Mapping
-from contextlib import nullcontext, suppress
+from contextlib import suppress
 from typing import TypeVar, cast
 
 from tenacity import Future, RetryCallState, Retrying, retry_if_exception
@@ -12,7 +11,9 @@ from foresay.domain.errors import OutOfTime, ServiceError
 from foresay.runtime.deadline import Deadline
 
 ATTEMPTS = 3
+RATE_LIMITED_ATTEMPTS = 8
 FIRST_BACKOFF_S = 0.4
+_MAX_BACKOFF_S = 15
 # A gateway gave up on the service, which may have finished the work and billed it.
 _GATEWAY_FAILURES = (408, 502, 504, 520, 524)
 
@@ -23,21 +24,26 @@ def retrying(attempt: Callable[[], T], deadline: Deadline, attempts: int = ATTEM
     """Call `attempt`, and call it again after a transient failure while the deadline allows.
 
     The pause is the service's `Retry-After`, or else a backoff that doubles, with jitter. When the attempts
-    or the time run out, the last error is raised.
+    or the time run out, the last error is raised. A rate limit that names no wait costs nothing and soon
+    passes, so it is tried more often, for 40 seconds at most.
     """
 
     def is_queued(state: RetryCallState) -> bool:
         return deadline.max_wait_s is not None and _last_error(state).retry_after is not None
 
     def should_stop(state: RetryCallState) -> bool:
-        pause_fits = is_queued(state) or state.upcoming_sleep < deadline.remaining
-        return state.attempt_number == attempts or not pause_fits
+        error, pause_s = _last_error(state), state.upcoming_sleep
+        if state.attempt_number < attempts:
+            return not is_queued(state) and pause_s >= deadline.remaining
+        rate_limited = error.status == 429 and error.retry_after is None and attempts >= ATTEMPTS
+        time_in_hand = pause_s < deadline.remaining / 4
+        return not (rate_limited and time_in_hand and state.attempt_number < RATE_LIMITED_ATTEMPTS)
 
     def pause(state: RetryCallState) -> None:
         if is_queued(state):
-            deadline.check_queue(state.upcoming_sleep, str(_last_error(state)))
-        with deadline.queueing() if is_queued(state) else nullcontext():
-            time.sleep(state.upcoming_sleep)
+            deadline.queue(state.upcoming_sleep, str(_last_error(state)))
+        else:
+            deadline.sleep(state.upcoming_sleep)
 
     return Retrying(
         before=lambda _: deadline.check(),
@@ -60,7 +66,9 @@ def _last_error(state: RetryCallState) -> ServiceError:
 
 
 def _pause_seconds(state: RetryCallState) -> float:
-    backoff = FIRST_BACKOFF_S * 2.0 ** (state.attempt_number - 1) * random.uniform(0.5, 1)
+    backoff = min(_MAX_BACKOFF_S, FIRST_BACKOFF_S * 2.0 ** (state.attempt_number - 1)) * random.uniform(
+        0.5, 1
+    )
     retry_after = _last_error(state).retry_after
     return backoff if retry_after is None else retry_after
 

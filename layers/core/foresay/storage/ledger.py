@@ -2,6 +2,8 @@
 
 A scope's `total` is what it has spent plus what calls in flight have reserved (`held`). A reservation
 that outlives its deadline stays in the total: the call may have been billed.
+
+A promise keeps room for a forecast to finish. It is not spending, and it only holds back other promises.
 """
 
 import uuid
@@ -10,9 +12,10 @@ from dataclasses import dataclass
 from foresay.domain.errors import CapSpent
 from foresay.domain.forecast import MICROS_PER_USD
 from foresay.domain.times import Clock
-from foresay.storage.protocols import Add, Delete, Put, Table
+from foresay.storage.protocols import Add, Delete, Put, Row, Table
 
 _SPEND, _HOLDS = "spend", "holds"
+_PROMISED, _PROMISES = "promised", "promises"
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,7 +38,7 @@ class Balance:
 
 @dataclass(frozen=True, slots=True)
 class Reservation:
-    """Money set aside for one paid call until its real cost is known."""
+    """Money set aside for one paid call until its real cost is known, or promised to one forecast."""
 
     key: str
     scopes: tuple[str, ...]
@@ -64,9 +67,13 @@ class Ledger:
         return Budget(f"{name}/{self._clock.now():%Y-%m-%d}", cap, setting)
 
     def balance(self, scope: Budget) -> Balance:
-        """Return what a budget has spent and reserved so far."""
-        row = self._table.get(_SPEND, scope.key)
-        return Balance(row.number("total") - row.number("held"), row.number("held")) if row else Balance(0, 0)
+        """Return what a budget has spent and reserved so far. An overdue reservation counts as spent."""
+        row = self._table.get(_SPEND, scope.key) or Row(scope.key, {})
+        held = row.number("held")
+        if held:
+            overdue = sum(hold.micros for hold in self._overdue(_HOLDS) if scope.key in hold.scopes)
+            held = max(0, held - overdue)
+        return Balance(row.number("total") - held, held)
 
     def reserve(self, scope: Budget, amount: int, seconds: float) -> Reservation | None:
         """Reserve `amount` from a budget and from this month's, for a call that ends within `seconds`.
@@ -82,13 +89,7 @@ class Ledger:
             return Reservation(key, (scope.key, scopes[1].key), amount)
         self.expire_holds()
         for each in scopes:
-            spent = self.balance(each).spent
-            if spent + amount > each.cap:
-                raise CapSpent(
-                    f"the cap of ${each.cap / MICROS_PER_USD:g} on {each.key} has no room for a call that may"
-                    f" cost ${amount / MICROS_PER_USD:.3f} (${spent / MICROS_PER_USD:.3f} is spent);"
-                    f" raise {each.setting}"
-                )
+            self._room(each, amount, "a call")
         return None
 
     def settle(self, hold: Reservation, cost: int) -> None:
@@ -99,10 +100,65 @@ class Ledger:
 
     def expire_holds(self) -> None:
         """Count each overdue reservation as spent in full, since its call may have been billed."""
-        for row in self._table.rows(_HOLDS, after=self._stamp(0), descending=True):
-            hold = Reservation(row.key, (row.text("scope"), row.text("month")), row.number("micros"))
+        for hold in self._overdue(_HOLDS):
             self.settle(hold, hold.micros)
+
+    def promise(self, scope: Budget, amount: int, least: int, seconds: float) -> Reservation | None:
+        """Keep `amount` of room, or all that is left, for a forecast that ends within `seconds`.
+
+        Returns None if the room is promised to others. Raises `CapSpent` if less than `least` is unspent.
+        """
+        scopes = (scope, self.month())
+        rooms = {each.key: self._room(each, least, "a forecast") for each in scopes}
+        amount = min(amount, *rooms.values())
+        key = f"{self._stamp(seconds)}/{uuid.uuid4().hex}"
+        debits = [Add(_PROMISED, name, {"micros": amount}, ("micros", room)) for name, room in rooms.items()]
+        record = Put(_PROMISES, key, {"scope": scope.key, "month": scopes[1].key, "micros": amount})
+        # Reading first spares the table a write from each waiting forecast.
+        fits = all(self._promised(name) + amount <= room for name, room in rooms.items())
+        if fits and self._table.write(*debits, record):
+            return Reservation(key, tuple(rooms), amount)
+        for overdue in self._overdue(_PROMISES):
+            self.release(overdue)
+        return None
+
+    def release(self, promise: Reservation) -> None:
+        """Give back the room that was promised to a forecast. Releasing it again has no effect."""
+        credits = [Add(_PROMISED, scope, {"micros": -promise.micros}) for scope in promise.scopes]
+        self._table.write(Delete(_PROMISES, promise.key, if_present=True), *credits)
+
+    def close_out(self, scope: Budget) -> None:
+        """Count a budget's reservations as spent and release its promises, once nothing is using it."""
+        for hold in map(_reservation, self._table.rows(_HOLDS)):
+            if scope.key in hold.scopes:
+                self.settle(hold, hold.micros)
+        for promise in map(_reservation, self._table.rows(_PROMISES)):
+            if scope.key in promise.scopes:
+                self.release(promise)
+
+    def _room(self, scope: Budget, least: int, what: str) -> int:
+        """Return what a budget has not spent, or raise `CapSpent` if that is less than `least`."""
+        spent = self.balance(scope).spent
+        if spent + least > scope.cap:
+            raise CapSpent(
+                f"the cap of ${scope.cap / MICROS_PER_USD:g} on {scope.key} has no room for {what} that may"
+                f" cost ${least / MICROS_PER_USD:.3f} (${spent / MICROS_PER_USD:.3f} is spent);"
+                f" raise {scope.setting}"
+            )
+        return scope.cap - spent
+
+    def _promised(self, scope_key: str) -> int:
+        row = self._table.get(_PROMISED, scope_key)
+        return row.number("micros") if row else 0
+
+    def _overdue(self, partition: str) -> list[Reservation]:
+        rows = self._table.rows(partition, after=self._stamp(0), descending=True)
+        return [_reservation(row) for row in rows]
 
     def _stamp(self, seconds_ahead: float) -> str:
         """Return a time as text that sorts in order, so that overdue reservations can be found by key."""
         return f"{self._clock.now().timestamp() + seconds_ahead:015.3f}"
+
+
+def _reservation(row: Row) -> Reservation:
+    return Reservation(row.key, (row.text("scope"), row.text("month")), row.number("micros"))

@@ -9,7 +9,7 @@ from foresay.domain.encoding import decode_bytes
 from foresay.domain.errors import InputError
 from foresay.storage.protocols import Blobs
 
-USER_TABLES = ("models.toml", "dashboards.toml")
+USER_TABLES = ("models.toml", "dashboards.toml", "priors.toml")
 
 
 def packaged_text(package: str, name: str) -> str:
