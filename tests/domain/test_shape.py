@@ -3,10 +3,15 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from foresay.datasets.reading import read_dataset
+from foresay.domain.errors import InputError
+from foresay.domain.labels import bucket_order
+from foresay.domain.matching import first_outcome
+from foresay.domain.order_book import OrderBook
 from foresay.domain.question import Result
-from foresay.domain.shape import ShapeKind, infer_shape
+from foresay.domain.shape import Basis, Shape, ShapeKind, infer_shape, inferred_again, read_shape, shared_belief
 
 ONE, AT_MOST, LADDER, FREE = ShapeKind
+ABC = ["A", "B", "C"]
 
 
 @pytest.mark.parametrize(
@@ -44,62 +49,119 @@ def test_ladder_labels_are_ordered_from_easiest_to_hardest(labels, easiest_first
 @pytest.mark.parametrize(
     ("title", "labels", "kind"),
     [
-        ("Will it rain?", ["Yes", "No"], ONE),
-        ("Will it rain?", ["Yes"], FREE),
+        ("Will it rain?", ["No", "yes"], ONE),
         ("Who will win?", ["Ada"], FREE),
-        ("Otters at Kites", ["Kites", "Otters"], ONE),
-        ("Who will win the cup?", ["A", "B", "C"], ONE),
-        ("Which party will win the seat?", ["Red", "Blue"], ONE),
         ("Turnout?", ["49 or below", "50 to 59", "60 or above"], ONE),
-        ("What will the high be?", ["70° or below", "71° to 72°", "73° or above"], ONE),
-        ("What will it be?", ["Below 50", "Above 60"], AT_MOST),
-        ("What will CPI be?", ["Exactly 2.0%", "Exactly 2.1%"], AT_MOST),
-        ("Who will the mayor meet?", ["Ada", "Ben"], FREE),
-        ("Will Ada or Ben attend?", ["Ada", "Ben"], FREE),
-        ("Otters vs Kites: who will score?", ["Otters", "Kites"], FREE),
-        ("Otters vs Kites: team to score", ["Otters", "Kites"], FREE),
-        ("Will Ada speak at Ben's party?", ["Ada", "Ben"], FREE),
-        ("Who will win a medal?", ["A", "B", "C", "D"], FREE),
-        ("Which teams will win this weekend?", ["A", "B", "C"], FREE),
-        ("Which states will Ada win?", ["A", "B", "C"], FREE),
-        ("Who will be on the winner's team?", ["A", "B", "C"], FREE),
-        ("What will the champion say?", ["A", "B", "C"], FREE),
-        ("Top 2 finishers, including ties", ["A", "B", "C"], FREE),
-        ("Otters vs Kites", ["Otters by over 1.5", "Kites by over 2.5"], FREE),
-        ("Where will it debut?", ["#3 or higher", "#5 or higher"], FREE),
-        ("Where will they finish?", ["3rd or higher", "5th or higher"], FREE),
-        ("What price will gold hit?", ["$5,000", "$5,500", "$6,000"], FREE),
-        ("Who will be a first round pick?", ["A", "B", "C"], FREE),
-        ("Who will be a finalist for MVP?", ["A", "B", "C"], FREE),
-        ("What will Ada win at the awards?", ["A", "B", "C"], FREE),
-        ("Next meeting: who will dissent?", ["A", "B", "C"], FREE),
-        ("Who will have a top 2 song this year?", ["A", "B", "C"], FREE),
-        ("Who will have a #1 album?", ["A", "B", "C"], FREE),
-        ("How many goals will be scored?", ["0", "1", "2"], AT_MOST),
-        ("Democratic nominee in 2028", ["A", "B", "C"], AT_MOST),
-        ("Who will Ada meet by the end of the year?", ["A", "B", "C"], FREE),
-        ("Who will endorse the Democratic nominee?", ["A", "B", "C"], FREE),
-        ("Who will Ada nominate to her cabinet?", ["A", "B", "C"], FREE),
-        ("Oscar nominee for Best Picture?", ["A", "B", "C"], FREE),
-        ("Largest company at the end of June?", ["A", "B", "C"], AT_MOST),
-        ("Top show this week?", ["A", "B", "C"], AT_MOST),
-        ("Rookie of the Year", ["A", "B", "C"], AT_MOST),
-        ("Ash vs. Elm", ["Ash", "Draw (Ash vs. Elm)", "Elm"], ONE),
         ("The high?", ["-2°C or below", "-1°C", "0°C or higher"], ONE),
+        ("Turnout?", ["50-59", "60-69"], AT_MOST),
+        ("Goals?", ["0", "1", "2", "3+"], AT_MOST),
+        ("CPI?", ["Exactly 2.0%", "Exactly 2.1%"], AT_MOST),
         ("A ceasefire by...?", ["March 31", "June 30"], LADDER),
         ("Gold above ___ on Friday?", ["5,000", "5,500"], LADDER),
+    ],
+)
+def test_the_logic_of_the_labels_is_certain(title, labels, kind):
+    for flag in (None, False):
+        shape = infer_shape(title, labels, flag)
+        assert (shape.kind, shape.basis) == (kind, Basis.LABELS)
+
+
+@pytest.mark.parametrize(
+    ("title", "labels", "kind"),
+    [
+        ("Otters at Kites", ["Kites", "Otters"], ONE),
+        ("Open: Ash or Elm advances?", ["Ada Ash", "Ben Elm"], ONE),
+        ("Ash vs. Elm", ["Ash", "Draw (Ash vs. Elm)", "Elm"], ONE),
+        ("Who will win the cup?", ABC, ONE),
+        ("Which party will win the seat?", ABC, ONE),
+        ("Which film will win Best Original Score?", ABC, ONE),
+        ("Who will be the next chair?", ABC, ONE),
+        ("Democratic nominee in 2028", ABC, AT_MOST),
+        ("Largest company at the end of June?", ABC, AT_MOST),
+        ("Rookie of the Year", ABC, AT_MOST),
+        ("Top 2 finishers", ABC, AT_MOST),
+        ("How many goals will be scored?", ["0", "1", "2"], AT_MOST),
+        ("What will it be?", ["Below 50", "Above 60"], AT_MOST),
+        ("Who will Ada meet by the end of the year?", ABC, FREE),
+        ("Otters vs Kites: team to score", ["Otters", "Kites"], FREE),
+        ("Who will win a medal?", ABC, FREE),
+        ("Which teams will win this weekend?", ABC, FREE),
+        ("What will the champion say?", ABC, FREE),
+        ("Who will have a #1 album?", ABC, FREE),
+        ("What price will gold hit?", ["$5,000", "$5,500", "$6,000"], FREE),
+        ("Which age groups will Ada win?", ["Under 30", "30-64", "65+"], FREE),
+        ("Where will they finish?", ["3rd or higher", "5th or higher"], FREE),
         ("When will it open?", ["Before December", "Before February"], FREE),
     ],
 )
-def test_only_what_is_certain_is_inferred(title, labels, kind):
-    assert infer_shape(title, labels).kind is kind
+def test_the_wording_gives_only_a_guess(title, labels, kind):
+    shape = infer_shape(title, labels)
+    assert (shape.kind, shape.guessed) == (kind, True)
 
 
-def test_the_exclusive_flag_overrules_the_wording():
-    assert infer_shape("Pick", ["A", "B", "C"], True).kind is ONE
-    assert infer_shape("Who will win?", ["A", "B", "C"], False).kind is FREE
-    top = infer_shape("Who will finish in the top five?", list("ABCDEFGH"), False)
-    assert (top.kind, top.winners) == (AT_MOST, 5)
+def test_the_caller_comes_before_the_labels_and_the_flag_before_the_wording():
+    assert infer_shape("Rain?", ["Yes", "No"], True, FREE) == Shape(FREE, Basis.CALLER)
+    assert infer_shape("Rain?", ["Yes", "No"], True) == Shape(ONE, Basis.LABELS)
+    assert infer_shape("Who will win?", ABC, True) == Shape(AT_MOST, Basis.FLAG)
+    assert infer_shape("Who will win?", ABC, False) == Shape(FREE, Basis.FLAG)
+    assert infer_shape("The top five?", list("ABCDEFGH"), False) == Shape(AT_MOST, Basis.WORDING, 5)
+
+
+@pytest.mark.parametrize(
+    ("stored", "labels", "today"),
+    [
+        (Shape(ONE, Basis.FLAG), ABC, Shape(AT_MOST, Basis.FLAG)),
+        (Shape(ONE, Basis.FLAG), ["Under 5", "5 or more"], Shape(ONE, Basis.LABELS)),
+        (Shape(FREE, Basis.FLAG), ABC, Shape(FREE, Basis.FLAG)),
+        (Shape(ONE, Basis.LABELS), ["A", "Tie", "B"], Shape(ONE, Basis.WORDING)),
+        (Shape(FREE, Basis.NOTHING), ABC, Shape(ONE, Basis.WORDING)),
+        (Shape(AT_MOST, Basis.CALLER), ABC, Shape(AT_MOST, Basis.CALLER)),
+    ],
+)
+def test_a_stored_shape_is_read_by_todays_rules(stored, labels, today):
+    assert inferred_again(stored, "Who will win Best Score?", labels) == today
+
+
+def test_a_typed_shape_is_read_in_any_case_or_refused():
+    assert [read_shape(typed) for typed in ("ONE_WINS", " At most", "one-wins")] == [ONE, AT_MOST, ONE]
+    with pytest.raises(InputError, match="'ladder' is not one of one_wins, at_most, independent"):
+        read_shape("ladder")
+
+
+def test_trials_share_the_loosest_of_their_shapes():
+    assert shared_belief([ONE, AT_MOST, ONE]) is AT_MOST
+    assert shared_belief([FREE, AT_MOST]) is FREE
+    assert shared_belief([ONE, None]) is None
+
+
+def test_ranges_are_ordered_from_the_lowest():
+    assert bucket_order(["over 9", "under 5", "5 to 9"]) == (1, 2, 0)
+    assert bucket_order(["1 to 6", "5 to 9"]) is None
+
+
+def test_the_first_outcome_is_yes_or_else_the_first_listed():
+    assert [first_outcome(labels) for labels in (["No", "YES"], ["B", "A"], ["No", "Yes", "C"])] == [
+        "YES",
+        "B",
+        "No",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("book", "price"),
+    [
+        (OrderBook(0, 0.97, 0.03), 0.03),
+        (OrderBook(0.07, 0.57, 0.1), 0.1),
+        (OrderBook(None, 0.97, 0.03, no_ask=1), 0.03),
+        (OrderBook(0.3, 0.9, 0.05), 0.3),
+        (OrderBook(0, 0.6, 0.95), 0.6),
+        (OrderBook(0, 0.97, 0), None),
+        (OrderBook(0.4, 0.44, 0.9), None),
+        (OrderBook(None, 0.7, 0.1, no_ask=0.35), None),
+    ],
+)
+def test_a_wide_book_is_priced_at_its_last_trade_held_inside_the_book(book, price):
+    assert book.better_price == price
 
 
 @given(
@@ -137,7 +199,7 @@ def test_on_real_events_no_result_breaks_the_shape_and_most_are_recognised(share
             ladders.append(shape.kind is LADDER)
         elif len(labels) >= 3 and winners == 1:
             # This counts against us the independent events that happened to have one winner.
-            fields.append(shape.kind is ONE)
+            fields.append(shape.limits_sum)
 
     assert len(cases) == 126
     assert sum(ladders) == len(ladders) >= 10

@@ -2,12 +2,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from foresay.domain.event import read_event
 from foresay.domain.shape import Basis, Shape, ShapeKind
-from foresay.forecasting.coherence import apply_floor, project, shape_given
+from foresay.forecasting.coherence import apply_floor, fit_prices, project
 from foresay.forecasting.pooling import pool
 
-ONE = Shape(ShapeKind.ONE_WINS, Basis.FLAG)
+ONE = Shape(ShapeKind.ONE_WINS, Basis.CALLER)
+GUESS = Shape(ShapeKind.ONE_WINS, Basis.WORDING)
 FREE = Shape(ShapeKind.INDEPENDENT, Basis.FLAG)
 
 
@@ -34,10 +34,11 @@ def test_projection_never_worsens_brier_when_the_shape_is_right(values, kind, da
     [
         ([0.8, 0.5, 0.05], ONE, [0.65, 0.35, 0]),
         ([0.2, 0.4], ONE, [0.4, 0.6]),
-        ([0.9, 0.9, 0.5], Shape(ShapeKind.AT_MOST, Basis.WORDING, 2), [0.8, 0.8, 0.4]),
-        ([0.6, 0.5, 0.1], Shape(ShapeKind.AT_MOST, Basis.WORDING, 2), [0.6, 0.5, 0.1]),
+        ([0.9, 0.9, 0.5], Shape(ShapeKind.AT_MOST, Basis.CALLER, 2), [0.8, 0.8, 0.4]),
+        ([0.6, 0.5, 0.1], Shape(ShapeKind.AT_MOST, Basis.CALLER, 2), [0.6, 0.5, 0.1]),
         ([0.9, 0.5, 0.7], Shape(ShapeKind.LADDER, Basis.LABELS, order=(0, 1, 2)), [0.9, 0.6, 0.6]),
         ([0.9, 0.8], FREE, [0.9, 0.8]),
+        ([0.9, 0.8], GUESS, [0.9, 0.8]),
     ],
 )
 def test_projection_is_least_squares(values, shape, expected):
@@ -51,26 +52,34 @@ def test_the_longshot_floor_is_not_renormalised(count, floor):
 
 def test_the_floor_on_one_and_two_outcomes():
     assert apply_floor([0.01], "longshot", FREE) == [0.10]
-    assert apply_floor([0.98, 0.02], "longshot", ONE) == [0.90, 0.10]
+    assert apply_floor([0.98, 0.02], "longshot", ONE) == pytest.approx([0.90, 0.10])
+    assert apply_floor([0.98, 0.02], "longshot", GUESS) == pytest.approx([0.90, 0.10])
+    assert apply_floor([0.98, 0.95], "longshot", GUESS) == [0.98, 0.95]
     assert apply_floor([0.98, 0.95], "longshot", FREE) == [0.98, 0.95]
 
 
+def test_a_floor_keeps_a_certain_sum_and_takes_nothing_for_a_guess():
+    assert apply_floor([0.7, 0.3, 0], 0.02, ONE) == pytest.approx([0.69, 0.29, 0.02])
+    assert apply_floor([0.7, 0.3, 0], 0.02, GUESS) == [0.7, 0.3, 0.02]
+    assert apply_floor([0.7, 0.3, 0], 0.5, ONE) == [0.7, 0.5, 0.5]
+
+
 @pytest.mark.parametrize(
-    ("prices", "flag", "kind"),
+    ("prices", "fitted"),
     [
-        ([0.6, 0.5, 0.2, 0.2], None, ShapeKind.ONE_WINS),
-        ([0.5, 0.5, 0.5, 0.5], None, ShapeKind.ONE_WINS),
-        ([0.95, 0.9, 0.75, 0.3], None, ShapeKind.INDEPENDENT),
-        ([0.95, 0.9, 0.75, 0.3], True, ShapeKind.ONE_WINS),
-        ([0.2, 0.1, 0.1, 0.1], None, ShapeKind.AT_MOST),
+        ([0.56, 0.48], [0.54, 0.46]),
+        ([0.40, 0.32], [0.40, 0.32]),
+        ([0.7, 0.5], [0.7, 0.5]),
+        ([0.9, 0.8, 0.6], [0.9, 0.8, 0.6]),
     ],
 )
-def test_prices_overrule_a_shape_guessed_from_the_wording(prices, flag, kind):
-    event = read_event({"title": "Who will win?", "outcomes": list("ABCD"), "mutually_exclusive": flag})
-    assert shape_given(event.question, dict(zip("ABCD", prices, strict=True))).kind is kind
+def test_a_guess_only_trims_a_few_points_of_overround(prices, fitted):
+    assert list(fit_prices(dict(enumerate(prices)), len(prices), GUESS).values()) == pytest.approx(fitted)
 
 
-def test_trials_are_pooled_by_mean_or_log_odds():
+def test_trials_are_pooled_by_mean_median_or_log_odds():
     assert pool([[0.5], [0.9]], "logit") == pytest.approx([0.75])
     assert pool([[0.5], [0.9]], "mean") == pytest.approx([0.7])
+    assert pool([[0.5], [0.99], [0.6]], "median") == [0.6]
     assert pool([[0.0], [1.0]], "logit") == pytest.approx([0.5])
+    assert pool([[0.0, 0.12]] * 3, "logit") == [0.0, 0.12]

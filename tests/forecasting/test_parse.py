@@ -1,4 +1,5 @@
 import json
+from datetime import date
 
 import pytest
 from hypothesis import given
@@ -57,6 +58,12 @@ LABELS = st.lists(st.text(min_size=1, max_size=12).filter(str.strip), min_size=1
         ('{"A": 0.7, "B": 0.3\n', BOTH),
         ('[{"outcome": "A", "probability": 0.7}, {"outcome": "B", "probability": 0.', {"A": 0.7}),
         ('{"probabilities": {"A": 0.7, "B": 0.3}, "rationale": "It {is', BOTH),
+        ('<think>The market has {"A": 0.2, "B": 0.8}.</think>{"p_yes": 0.7}', {"A": 0.7}),
+        ('Maybe {"A": 0.2, "B": 0.8}.</think>\nA: 0.7', {"A": 0.7}),
+        ('{"A": 0.7, "B": 0.3} <Thinking>or {"A": 0.2, "B": 0.8}</Thinking>', BOTH),
+        ('[THINK]A: 0.2\nB: 0.8\n[/THINK]{"A": 0.7}', {"A": 0.7}),
+        ('{"rationale": "I <think> so", "probabilities": {"A": 0.7, "B": 0.3}}', BOTH),
+        ('<think>{"A": 0.2, "B": 0.8} but', {}),
         ("", {}),
         ("I can't help with that.", {}),
         ("[" * 5000, {}),
@@ -64,6 +71,38 @@ LABELS = st.lists(st.text(min_size=1, max_size=12).filter(str.strip), min_size=1
 )
 def test_replies_in_many_forms_are_parsed(reply, expected):
     assert parse_reply(reply, ["A", "B"]).probabilities == expected
+
+
+@pytest.mark.parametrize(
+    ("said", "shape"),
+    [
+        ({"several_can_be_true": False, "none_can_be_true": False}, "one_wins"),
+        ({"several_can_be_true": False, "none_can_be_true": True}, "at_most"),
+        ({"several_can_be_true": "False"}, "at_most"),
+        ({"several_can_be_true": True, "none_can_be_true": False}, "independent"),
+        ({"none_can_be_true": False, "shape": ["round"]}, None),
+    ],
+)
+def test_a_reply_may_state_its_shape(said, shape):
+    assert parse_reply(json.dumps(said | {"probabilities": BOTH}), ["A", "B"]).shape == shape
+
+
+@pytest.mark.parametrize(
+    ("reply", "expected"),
+    [
+        ('{"horizons": [{"date": "2026-03-08", "p_yes": 0.1}, {"date": "2026-04-01", "p_yes": 0.7}]}', 0.7),
+        ('[{"resolution_date": "2026-04-01T00:00", "p": 70}, {"resolution_date": "2026-05-01", "p": 9}]', 0.7),
+        ('{"2026-03-08": {"Yes": 0.1, "No": 0.9}, "2026-04-01": {"Yes": 0.7, "No": 0.3}}', 0.7),
+        ('{"probabilities": {"2026-04-01": 0.7, "2026-05-01": 0.9}}', 0.7),
+        ("2026-04-01: 0.7\n2026-05-01: 0.9", 0.7),
+        ('{"p_yes": 0.7}', 0.7),
+        ('{"horizons": [{"date": "2026-03-08", "p_yes": 0.1}, {"date": "2026-04-01", "p_yes": 0.', None),
+        ('{"horizons": [{"date": "2026-03-08", "p_yes": 0.1}]}', None),
+        ("March\nYes: 0.1\nMay\nYes: 0.9", None),
+    ],
+)
+def test_each_horizon_takes_its_own_answer_and_never_anothers(reply, expected):
+    assert parse_reply(reply, ["Yes", "No"], day=date(2026, 4, 1)).probabilities.get("Yes") == expected
 
 
 def test_a_fraction_among_percentages_is_a_percentage():

@@ -2,9 +2,11 @@
 
 import json
 import time
+from datetime import UTC, datetime
 
 import pytest
 
+from foresay.forecasting.contamination import clean_alternative
 from foresay.forecasting.variants import built_in
 from tests.fakes.models import Said, by_the_schema
 from tests.fakes.server import Response
@@ -17,7 +19,7 @@ FIELD = {"title": "Who will win the cup?", "outcomes": ["A", "B", "C", "D"]}
 def test_every_variant_runs(forecast, keys, world, variant):
     keys("anthropic", "openai", "tavily")
     add_clean_pages(world.web, 3)
-    trace = forecast(MATCH, variant)
+    trace = forecast(MATCH | {"crowd": {"Otters": 0.6, "Kites": 0.4}}, variant)
 
     assert (trace.forecast.status, trace.warnings) == ("ok", ())
     assert sum(trace.forecast.probabilities.values()) == pytest.approx(1)
@@ -233,9 +235,45 @@ def test_citations_are_checked_against_their_sources(forecast, keys, world):
     assert [(c.source, c.supported) for c in citations] == [(1, True), (1, False), (4, False)]
 
 
-def test_a_field_whose_prices_leave_room_is_not_forced_to_one(forecast):
-    prices = {"A": 0.2, "B": 0.1, "C": 0.1, "D": 0.1}
-    assert forecast(FIELD | {"crowd": prices}, "baseline").forecast.probabilities == prices
+@pytest.mark.parametrize("stop", ["max_tokens", "model_context_window_exceeded"])
+def test_a_reply_cut_off_while_thinking_falls_back(forecast, keys, world, stop):
+    keys("anthropic")
+    world.models.answer = lambda asked: Said('<think>Perhaps {"Otters": 0.3, "Kites": 0.7}, but', stop)
+    assert forecast(MATCH, "opus_47").forecast.status == "fallback"
+
+
+def test_a_full_context_window_is_a_cut(forecast, keys, world):
+    keys("anthropic")
+    world.models.answer = lambda asked: Said("A: 0.7\nB: 0.1\nC: 0.1\nD: 0.0", "model_context_window_exceeded")
+    assert forecast(FIELD, "opus_47").forecast.reasons == ("partial_reply",)
+
+
+def test_labels_are_an_enum_and_an_invented_outcome_is_a_warning(forecast, keys, world):
+    keys("anthropic")
+    given = {"A": 0.2, "B": 0.1, "C": 0.1, "D": 0.1}
+    world.models.answer = lambda asked: {"probabilities": given | {"Zed": 0.5}, "shape": "one_wins"}
+    trace = forecast(FIELD, "opus_47")
+
+    entry = world.models.asked[0].schema["properties"]["probabilities"]["items"]
+    assert entry["properties"]["outcome"]["enum"] == FIELD["outcomes"]
+    assert trace.forecast.probabilities == given
+    assert any("'Zed'" in warning for warning in trace.warnings)
+
+
+def test_p_yes_is_for_yes_wherever_it_is_listed(forecast, keys, world):
+    keys("anthropic")
+    world.models.answer = lambda asked: {"p_yes": 0.8}
+    made = forecast({"title": "Rain?", "outcomes": ["No", "Yes"]}, "single_llm").forecast
+
+    assert 'the probability of "Yes"' in world.models.prompts()[0]
+    assert made.probabilities == {"No": 0.2, "Yes": 0.8}
+
+
+def test_a_calibrated_variant_is_told_to_wait_for_the_later_of_its_two_cutoffs(make_app):
+    app = make_app()
+    variant = app.variant("opus_47:fitted_through=2025-08-27")
+    advice = clean_alternative(variant, app.harness.models.table, [datetime(2025, 6, 1, tzinfo=UTC)])
+    assert advice == "Replay questions from after 2026-01-31"
 
 
 @pytest.mark.parametrize(

@@ -10,9 +10,11 @@ from typing import Any
 _MAX_CHARS = 200_000
 _MAX_CANDIDATES = 40
 _MAX_DEPTH = 30
-_TOKEN = re.compile(r'"(?:[^"\\]|\\.)*"|[{}\[\],"]', re.DOTALL)
+# Mending is slow, and worse than linear on some text. This much holds an answer for 500 outcomes.
+_MAX_MENDED_CHARS = 20_000
+_TOKEN = re.compile(r'"(?:[^"\\]|\\.)*+(")?|[{}\[\],]', re.DOTALL)
 _OPENING = re.compile(r"[{\[]")
-_JSON_START = re.compile(r"[\[{\s]*[\"'\d]|\{\s*\w+\s*:")
+_JSON_START = re.compile(r"^(?:[\[{\s]*[\"'\d]|\{\s*\w+\s*:)")
 _SMART_KEY = re.compile(r"[{,]\s*[“”][^\"“”\n]*[“”]\s*:")
 _SMART_DELIMITER = re.compile(r"(?<=[{\[,:])(\s*)[“”]|[“”](?=\s*(?:[:,}\]]|$))")
 _BARE_PERCENT = re.compile(r'("(?:[^"\\]|\\.)*+"?)|(-?(?<![\d.])[\d.]++\s?%)')
@@ -63,6 +65,7 @@ def find_json(text: str) -> Iterator[FoundJson]:
     if _SMART_KEY.search(text):
         text = _SMART_DELIMITER.sub(lambda found: (found[1] or "") + '"', text)
         repairs.append("straightened smart quotes")
+    may_mend = _MAX_MENDED_CHARS
     for start, end, cut_off in reversed(list(_spans(text))):
         notes = [*repairs, *_notes_on_surroundings(text[:start] if cut_off else text[:start] + text[end:])]
         if cut_off:
@@ -71,6 +74,9 @@ def find_json(text: str) -> Iterator[FoundJson]:
         try:
             yield FoundJson(json.loads(span), tuple(notes))
         except ValueError:
+            if len(span) > may_mend:
+                continue
+            may_mend -= len(span)
             with suppress(ValueError, RecursionError):
                 yield FoundJson(_repair_syntax(span), (*notes, "mended the syntax"))
 
@@ -97,7 +103,7 @@ def _spans(text: str) -> Iterator[tuple[int, int, bool]]:
         if end > opening.end():
             yield opening.start(), end, cut_off
         # A bracket in prose can swallow the answer, unless the value really looks like JSON.
-        if cut_off and _JSON_START.match(text, opening.start(), opening.start() + 200):
+        if cut_off and _JSON_START.match(text[opening.start() : opening.start() + 200]):
             return
         position = opening.end() if cut_off else end
 
@@ -110,7 +116,7 @@ def _end_of_value(text: str, start: int) -> tuple[int, bool]:
     depth, whole = 0, start
     for token in _TOKEN.finditer(text, start):
         mark = token[0]
-        if mark == '"':
+        if mark[0] == '"' and not token[1]:
             return whole, True
         if mark in "{[":
             depth += 1

@@ -1,0 +1,71 @@
+"""Hostile text must not make a pattern, the reply parser or the shape rules take more than linear time."""
+
+import importlib
+import pkgutil
+import re
+import time
+
+from hypothesis import example, given, settings
+from hypothesis import strategies as st
+
+import foresay
+from foresay.domain.shape import infer_shape
+from foresay.forecasting.parse import parse_reply
+
+UNITS = [*' 1a\n"<[{(/.-*#', "1,", "1.", "a ", "a-", '\\"', "<a ", ",“", ": "]
+PIECES = st.sampled_from([*UNITS, '"A"', "%", "}", "<think>", " vs ", "which ", "who will ", "above ", " to "])
+
+
+def seconds(function, text):
+    # This thread's CPU time, so that a busy machine does not count.
+    started = time.thread_time()
+    function(text)
+    return time.thread_time() - started
+
+
+def grows_too_fast(function, text_of, size):
+    """Return whether four times the text takes over ten times as long. Quadratic time takes sixteen."""
+    if seconds(function, text_of(size)) < 0.002:
+        return False
+    small, large = (min(seconds(function, text_of(n)) for _ in range(2)) for n in (size, 4 * size))
+    return large > 10 * small
+
+
+def package_patterns():
+    """Yield the name of each compiled pattern at the top of a module, and the pattern."""
+    for module in pkgutil.walk_packages(foresay.__path__, "foresay."):
+        if not module.name.endswith("__main__"):
+            for name, value in vars(importlib.import_module(module.name)).items():
+                if isinstance(value, re.Pattern) and isinstance(value.pattern, str):
+                    yield f"{module.name}.{name}", value
+
+
+def is_slow(pattern):
+    words = re.findall(r"(?<!\\)[a-z]{2,}", pattern.pattern)[:5]
+    return any(
+        grows_too_fast(pattern.findall, lambda n, unit=unit: unit * (n // len(unit)) + "\0!", 1500)
+        for unit in [*UNITS, *(f"{word} " for word in words)]
+    )
+
+
+def test_the_check_finds_a_quadratic_pattern():
+    assert is_slow(re.compile(r"\d+x"))
+
+
+def test_every_pattern_in_the_package_searches_in_linear_time():
+    """A pattern that is only ever matched at the start of a text passes once it begins with `^`."""
+    assert [name for name, pattern in package_patterns() if is_slow(pattern)] == []
+
+
+@settings(max_examples=25)
+@given(st.lists(PIECES, max_size=2), st.lists(PIECES, min_size=1, max_size=3))
+@example(["{\n"], [" "])
+@example(['{"A": '], ["1"])
+@example(['{"A": "'], ["1"])
+@example(["{"], ['"'])
+@example(["["], ['{"p": 1},'])
+@example([], ["a vs "])
+def test_long_replies_titles_and_labels_are_read_quickly(start, repeated):
+    text = ("".join(start) + "".join(repeated) * 50_000)[:50_000] + "x:}"
+    assert seconds(lambda reply: parse_reply(reply, ["A", "B"]), text) < 1
+    assert seconds(lambda title: infer_shape(title, [title[:499], title[-500:]]), text) < 1
