@@ -155,6 +155,16 @@ def test_predict_uses_the_priors_and_the_users_table_with_no_history(make_app, c
         assert "A fixed rule for this kind of question" in reply["rationale"]
 
 
+def test_predict_still_answers_when_the_users_table_is_broken(make_app, clock, home):
+    home.mkdir(exist_ok=True)
+    (home / "priors.toml").write_text("[levee")
+    app = make_app(clock)
+    event = {"title": DEARER.format("2026-06-22", "2026-06-15")}
+    reply = TestClient(create_api(lambda: app)).post("/predict", json=event).json()
+    assert reply["probabilities"][0]["probability"] == 0.1433
+    assert "priors.toml: is not valid TOML" in app.traces.get(reply["trace_id"]).warnings[0]
+
+
 def test_a_model_is_shown_the_prior_and_a_price_is_left_alone(forecast, keys):
     event = {"title": DEARER.format("2099-06-22", "2099-06-15")}
     assert (

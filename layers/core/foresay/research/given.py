@@ -4,10 +4,10 @@ import threading
 from concurrent.futures import Future
 from functools import cached_property
 
-from foresay.domain.errors import FatalError, OutOfTime
+from foresay.domain.errors import FatalError, InputError, OutOfTime, StoreError
 from foresay.domain.evidence import Evidence, Rejection
 from foresay.domain.forecast import Reason
-from foresay.domain.question import MarketIds, Quote, Supplied
+from foresay.domain.question import MarketIds, Quote, SeriesPrior, Supplied
 from foresay.research import gate
 from foresay.research.attempt import Attempt
 from foresay.research.prices import Prices
@@ -16,7 +16,6 @@ from foresay.runtime.threads import spawn
 
 _PRICE_SHARE = 0.25
 _WRAP_UP_S = 0.25
-_BUILT_IN = SeriesPriors()
 
 
 class Given:
@@ -25,16 +24,14 @@ class Given:
     A missing price is looked up in the background, in at most a quarter of the deadline.
     """
 
-    def __init__(
-        self, supplied: Supplied, attempt: Attempt, prices: Prices, priors: SeriesPriors = _BUILT_IN
-    ) -> None:
+    def __init__(self, supplied: Supplied, attempt: Attempt, prices: Prices, priors: SeriesPriors) -> None:
         self.supplied = supplied
         self._attempt = attempt
         self._lock = threading.Lock()
         self._lookup: Future[Quote | None] | None = None
         self.base_rate: Evidence | None = None
         """The series prior if a rule fits the question, else the rate of similar questions."""
-        prior = priors.prior(attempt.question, attempt.cutoff, attempt.today)
+        prior = self._series_prior(priors)
         if prior:
             self.base_rate = self._admitted(gate.admit_series_prior(prior, attempt.cutoff, attempt.now))
         elif supplied.base_rate:
@@ -67,6 +64,16 @@ class Given:
             gate.admit_source(each, attempt.cutoff, attempt.now) for each in self.supplied.sources or ()
         )
         return list(filter(None, map(self._admitted, verdicts)))
+
+    def _series_prior(self, priors: SeriesPriors) -> SeriesPrior | None:
+        attempt = self._attempt
+        try:
+            return priors.prior(attempt.question, attempt.cutoff, attempt.today)
+        except (InputError, StoreError) as error:
+            if not attempt.control.always_answer:
+                raise
+            attempt.log.warn(f"only the built-in priors were used: {error}")
+            return SeriesPriors().prior(attempt.question, attempt.cutoff, attempt.today)
 
     def _looked_up(self, lookup: Future[Quote | None]) -> Quote | None:
         try:
