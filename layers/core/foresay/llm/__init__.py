@@ -1,1 +1,1 @@
-"""Metered model calls, JSON repair and the table of models."""
+"""Calling models: the tables of models and providers, a client for each API, batches and JSON repair."""

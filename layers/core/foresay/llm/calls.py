@@ -1,35 +1,30 @@
 """Calling a model: the request is sized to the deadline and paid for through the ledger."""
 
-import json
+import logging
 import math
-from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
-from foresay.domain.errors import FatalError, KeyRejected
+from foresay.domain.errors import FatalError, InputError, KeyRejected
 from foresay.domain.forecast import MICROS_PER_USD
 from foresay.domain.records import digest
 from foresay.domain.reply import Message, Reply, StopReason
-from foresay.llm.chat import ChatClient, ChatRequest, Completion, Tool
+from foresay.domain.variant import Variant
+from foresay.llm.batches import BatchClient
+from foresay.llm.chat import ChatClient, ChatRequest, Completion, SchemaRefused, Tool
 from foresay.llm.models import Model, ModelTable
+from foresay.llm.routing import PROVIDERS, Route, Router
 from foresay.runtime.deadline import Deadline
 from foresay.runtime.meter import Meter
 
 THINKING_TOKENS = {"low": 2048, "medium": 4096, "high": 8192, "xhigh": 16384, "max": 16384}
+# Fewer than ordinary text takes, so a count made with it errs on the high side.
+BYTES_PER_TOKEN = 2.5
 # Faster than any listed model writes, so the deadline and not this limit ends a reply.
 _MAX_TOKENS_PER_S = 250
 _FRAMING_TOKENS = 600
-_KEYS = {"anthropic": "ANTHROPIC_API_KEY", "openai": "OPENAI_API_KEY or OPENROUTER_API_KEY"}
-_KEYS |= {"openrouter": "OPENROUTER_API_KEY", "local": "base_url in models.toml, or OPENAI_BASE_URL"}
 
-
-@dataclass(frozen=True, slots=True)
-class Route:
-    """The client that reaches a model."""
-
-    client: ChatClient
-    model_id: str
-    """The name that this client's service knows it by."""
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True, slots=True)
@@ -43,6 +38,21 @@ class Prompt:
     effort: str
     answer_tokens: int
     """Room for the answer. Room for thinking is added to it."""
+    cache: bool = False
+    """True asks the vendor to cache it. That pays only if it is sent again after the first reply begins."""
+
+
+@dataclass
+class SchemaSupport:
+    """What this process has learnt about whether a model's server takes a JSON schema."""
+
+    accepted: bool = False
+    refused: bool = False
+
+    @property
+    def lacking(self) -> bool:
+        """Whether to stop sending schemas. A server that has taken one objected only to some other."""
+        return self.refused and not self.accepted
 
 
 @dataclass(frozen=True, slots=True)
@@ -52,31 +62,47 @@ class Call:
     model: Model
     client: ChatClient
     chat: ChatRequest
+    schemas: SchemaSupport
+
+    @property
+    def service(self) -> str:
+        """The name of the provider that it goes to."""
+        return self.client.service
+
+    @property
+    def outgoing(self) -> ChatRequest:
+        """The request to send now, which has no schema once the server is known to refuse them."""
+        return self.chat.without_schema() if self.schemas.lacking else self.chat
 
     def digest(self, sample: int) -> str:
-        """Return a digest of all that decides the answer. `max_tokens` only decides whether it is whole."""
+        """Return a digest of all that decides the answer.
+
+        It leaves out cache markers, and a `max_tokens` that was worked out from the time left.
+        """
         chat = self.chat
         asked = (chat.model, chat.system, chat.messages, chat.schema, chat.tools, chat.effort)
-        return digest(self.client.endpoint, *asked, sample)
+        sampling = (chat.temperature, chat.extra, self.model.max_tokens)
+        return digest(self.client.endpoint, *asked, *sampling, sample)
 
     @property
     def worst_micros(self) -> int:
         """Return the most that it can cost. No tokenizer makes more tokens than there are bytes."""
-        chat = self.chat
-        sent = json.dumps([chat.system, chat.messages, chat.schema, chat.tools], ensure_ascii=False)
-        return self.model.cost(len(sent.encode()) + _FRAMING_TOKENS, chat.max_tokens)
+        read = self.chat.prompt_bytes + _FRAMING_TOKENS
+        cached = read if self.chat.cache or self.client.caches_unasked else 0
+        return self.model.cost(read, self.chat.max_tokens, cache_write_tokens=cached)
 
     def send(self, meter: Meter, deadline: Deadline) -> Reply:
         """Send it and pay for it. A reply that the vendor disowns is asked for once more."""
+        worst = self.worst_micros
 
         def attempt() -> tuple[Reply, int]:
-            reply = self.priced(self.client.complete(self.chat, deadline))
+            reply = priced(self.model, self._complete(deadline), worst)
             return reply, reply.cost_micros
 
-        first = meter.pay(self.worst_micros, attempt, deadline)
+        first = meter.pay(worst, attempt, deadline)
         if first.stop is not StopReason.RESEND:
             return first
-        second = meter.pay(self.worst_micros, attempt, deadline)
+        second = meter.pay(worst, attempt, deadline)
         return replace(
             second,
             input_tokens=first.input_tokens + second.input_tokens,
@@ -84,24 +110,43 @@ class Call:
             cost_micros=first.cost_micros + second.cost_micros,
         )
 
-    def priced(self, completion: Completion) -> Reply:
-        """Return the vendor's answer as a reply with its cost."""
-        reply = Reply(
-            completion.text,
-            completion.tool_calls,
-            completion.stop,
-            completion.stop_reason,
-            vendor_turn=completion.vendor_turn,
-        )
-        usage = completion.usage
-        if not usage:
-            return replace(reply, cost_micros=self.worst_micros)
-        # OpenRouter reports only its own fee when the provider's key is the user's.
-        reported = math.ceil(usage.usd * MICROS_PER_USD) if math.isfinite(usage.usd) else 0
-        cost = max(reported, self.model.cost(usage.input_tokens, usage.output_tokens))
-        return replace(
-            reply, input_tokens=usage.input_tokens, output_tokens=usage.output_tokens, cost_micros=cost
-        )
+    def _complete(self, deadline: Deadline) -> Completion:
+        """Get a completion. If the server refuses the schema, which costs nothing, ask again without it."""
+        chat = self.outgoing
+        try:
+            completion = self.client.complete(chat, deadline)
+        except SchemaRefused as refusal:
+            if not self.schemas.refused:
+                log.warning("%s refused a JSON schema, so it is asked without: %s", self.model.id, refusal)
+            self.schemas.refused = True
+            return self.client.complete(chat.without_schema(), deadline)
+        if chat.schema:
+            self.schemas.accepted = True
+        return completion
+
+
+def priced(model: Model, completion: Completion, worst_micros: int, *, batch: bool = False) -> Reply:
+    """Return a vendor's answer as a reply with its cost, which is `worst_micros` if it gave no usage."""
+    reply = Reply(
+        completion.text,
+        completion.tool_calls,
+        completion.stop,
+        completion.stop_reason,
+        vendor_turn=completion.vendor_turn,
+    )
+    usage = completion.usage
+    if not usage:
+        return replace(reply, cost_micros=worst_micros)
+    tokens = {
+        "input_tokens": usage.input_tokens,
+        "output_tokens": usage.output_tokens,
+        "cache_read_tokens": usage.cache_read_tokens,
+        "cache_write_tokens": usage.cache_write_tokens,
+    }
+    # OpenRouter reports only its own fee when the provider's key is the user's.
+    reported = math.ceil(usage.usd * MICROS_PER_USD) if math.isfinite(usage.usd) else 0
+    cost = max(reported, model.cost(**tokens, batch=batch))
+    return replace(reply, input_tokens=usage.input_tokens, output_tokens=usage.output_tokens, cost_micros=cost)
 
 
 @dataclass
@@ -109,29 +154,71 @@ class Models:
     """The table of models, and the way to each of them."""
 
     table: ModelTable
-    route: Callable[[Model], Route | None]
-    """It returns None when no key reaches the model."""
+    router: Router
+    _schemas: dict[str, SchemaSupport] = field(default_factory=dict, init=False)
+
+    def check(self, variant: Variant) -> None:
+        """Raise `InputError` if a variant names a model with no price, or an effort that a model lacks."""
+        # The planner and the critic ask at their own effort.
+        answering = (*variant.model, variant.binary_model, variant.fallback_model)
+        for name in variant.all_models:
+            model = self.table[name]
+            if name in answering:
+                model.require_effort(variant.effort)
+
+    def require_keys(self, variant: Variant) -> None:
+        """Do as `check` does, and also raise `InputError` if one of the variant's models has no key."""
+        self.check(variant)
+        try:
+            for name in variant.all_models:
+                self.require(name)
+        except KeyRejected as missing:
+            raise InputError(f"variant {variant.name}: {missing}", field="variant") from None
 
     def require(self, name: str) -> Route:
         """Return the route to a model, or raise `KeyRejected` naming the key that is missing."""
         model = self.table[name]
-        route = self.route(model)
+        route = self.router.route(model)
         if not route:
-            raise KeyRejected(f"{name} needs {_KEYS[model.provider]}, which is not set")
+            raise KeyRejected(f"{name} needs {self.router.missing(model)}, which is not set")
         return route
+
+    def batch_client(self, name: str) -> BatchClient:
+        """Return the batch client for a model, or raise `InputError` if its provider has no batch API."""
+        route = self.require(name)
+        if not route.provider.batches:
+            able = " and ".join(provider.name for provider in PROVIDERS.values() if provider.batches)
+            raise InputError(
+                f"batch: {name} is served by {route.provider.name}, which has no batch API; {able} have one",
+                field="batch",
+            )
+        return route.provider.batches(route.client)
+
+    def fits(self, name: str, prompt: Prompt) -> bool:
+        """Return whether a prompt and room for its reply fit the model's context, if that is known."""
+        model = self.table[name]
+        reply = model.max_tokens or prompt.answer_tokens + _thinking_tokens(model, prompt.effort)
+        return not model.context_tokens or prompt_tokens(prompt) + reply <= model.context_tokens
 
     def prepare(self, name: str, prompt: Prompt, seconds: float) -> Call:
         """Return the call that asks a model this prompt, with no more thinking than `seconds` allow."""
         model, route = self.table[name], self.require(name)
-        thinking = THINKING_TOKENS[prompt.effort] if model.effort else 0
-        writable = int(seconds * _MAX_TOKENS_PER_S) - prompt.answer_tokens
-        # Never less than the least thinking: a reply cut off before its answer is paid for in vain.
-        max_tokens = prompt.answer_tokens + min(thinking, max(writable, THINKING_TOKENS["low"]))
-        effort = prompt.effort if model.effort else None
+        model.require_effort(prompt.effort)
         chat = ChatRequest(
-            route.model_id, prompt.system, prompt.messages, prompt.schema, max_tokens, effort, prompt.tools
+            route.model_id,
+            prompt.system,
+            prompt.messages,
+            prompt.schema,
+            _max_tokens(model, prompt, seconds),
+            prompt.effort if model.effort else None,
+            prompt.tools,
+            temperature=model.temperature,
+            extra=model.extra,
+            max_tokens_field=model.max_tokens_field,
+            cache=prompt.cache,
         )
-        return Call(model, route.client, chat)
+        schemas = self._schemas.setdefault(name, SchemaSupport())
+        return Call(model, route.client, chat if model.json_schema else chat.without_schema(), schemas)
 
     def warm_up(self, names: tuple[str, ...]) -> None:
         """Load the clients of these models, skipping any that has no key."""
@@ -140,3 +227,26 @@ class Models:
                 self.require(name).client.warm_up()
             except FatalError:
                 continue
+
+
+def prompt_tokens(prompt: Prompt) -> int:
+    """Estimate a prompt's length in tokens, on the high side."""
+    chat = ChatRequest("", prompt.system, prompt.messages, prompt.schema, 0, None, prompt.tools)
+    return math.ceil(chat.prompt_bytes / BYTES_PER_TOKEN)
+
+
+def _thinking_tokens(model: Model, effort: str) -> int:
+    return THINKING_TOKENS[effort] if model.effort else 0
+
+
+def _max_tokens(model: Model, prompt: Prompt, seconds: float) -> int:
+    """Return room for the answer, and for the thinking that the time and the context allow."""
+    writable = int(seconds * _MAX_TOKENS_PER_S) - prompt.answer_tokens
+    # Never less than the least thinking: a reply cut off before its answer is paid for in vain.
+    thinking = min(_thinking_tokens(model, prompt.effort), max(writable, THINKING_TOKENS["low"]))
+    wanted = model.max_tokens or prompt.answer_tokens + thinking
+    if not model.context_tokens:
+        return wanted
+    # Some servers refuse a limit that the context has no room for.
+    room = model.context_tokens - prompt_tokens(prompt)
+    return min(wanted, max(room, prompt.answer_tokens))

@@ -1,48 +1,110 @@
-"""The table of models, with each one's price and training cutoff."""
+"""The table of models, with each one's price, training cutoff, limits and request settings."""
 
 import logging
 import math
 from collections.abc import Callable
 from datetime import date
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, get_args
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, JsonValue, ValidationError, field_validator
 
 from foresay.domain.errors import InputError, StoreError
 from foresay.domain.event import as_input_error
+from foresay.domain.variant import Effort
+from foresay.llm.routing import PROVIDERS
 from foresay.storage.toml_files import packaged_text, read_toml
 
+BATCH_FACTOR = 0.5
 _LONG_PROMPT_TOKENS = 100_000
+# The cap and the journal rely on these being what Foresay sent.
+_OWN_REQUEST_FIELDS = {"model", "messages", "system", "tools", "stream", "n"}
+_OWN_REQUEST_FIELDS |= {"max_tokens", "max_completion_tokens"}
 
 log = logging.getLogger(__name__)
 
-Dollars = Annotated[float, Field(ge=0, allow_inf_nan=False)]
+Dollars = Annotated[float, Field(ge=0)]
 
 
 class Model(BaseModel):
-    """One row of models.toml: a model's provider, price and training cutoff."""
+    """One row of models.toml. docs/models.md describes every field."""
 
-    model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True)
+    model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True, allow_inf_nan=False)
 
     id: str
-    provider: Literal["anthropic", "openai", "openrouter", "local"]
+    provider: str
+    base_url: str | None = None
+    key_variable: str | None = Field(None, pattern=r"^[A-Z][A-Z0-9_]{0,99}$")
+    """The variable that holds its key, in place of its provider's."""
+
     price: tuple[Dollars, Dollars]
     """US dollars for a million input tokens, and for a million output tokens."""
     long_prompt_factor: float = Field(1, ge=1)
+    cache_write_factor: float = Field(1.25, ge=1)
+    cache_read_factor: float = Field(1, ge=0, le=1)
+    min_cached_tokens: int = Field(4096, ge=0)
+
     trained_through: date | None = None
     assumed: bool = False
     """True if the vendor gives no training cutoff, so that `trained_through` is an estimate."""
+    promised_until: date | None = None
+    """The vendor may retire it after this day."""
+
+    context_tokens: int | None = Field(None, gt=0)
+    tokens_per_s: float = Field(43, gt=0)
+    """How fast it writes. The default is the figure reported for Opus 4.7."""
+
     effort: bool = True
     """Whether it takes an effort setting, and so spends tokens on thinking."""
-    base_url: str | None = None
+    efforts: tuple[Effort, ...] = Field(get_args(Effort), min_length=1)
+    json_schema: bool = True
+    max_tokens: int | None = Field(None, gt=0)
+    """The limit to send with every request, in place of one worked out from the prompt and the deadline."""
+    max_tokens_field: Literal["max_completion_tokens", "max_tokens"] = "max_completion_tokens"
+    temperature: float | None = Field(None, ge=0, le=2)
+    extra: dict[str, JsonValue] = Field(default_factory=dict)
 
-    def cost(self, input_tokens: int, output_tokens: int) -> int:
-        """Return the price of a call in micro-dollars.
+    @field_validator("provider")
+    @classmethod
+    def _known_provider(cls, provider: str) -> str:
+        if provider not in PROVIDERS:
+            raise ValueError(f"must be one of {', '.join(PROVIDERS)}")
+        return provider
+
+    @field_validator("extra")
+    @classmethod
+    def _leaves_our_fields_alone(cls, extra: dict[str, JsonValue]) -> dict[str, JsonValue]:
+        taken = sorted(_OWN_REQUEST_FIELDS & extra.keys())
+        if taken:
+            raise ValueError(f"cannot set {', '.join(taken)}, which Foresay decides")
+        return extra
+
+    def cost(
+        self,
+        input_tokens: int,
+        output_tokens: int,
+        *,
+        cache_read_tokens: int = 0,
+        cache_write_tokens: int = 0,
+        batch: bool = False,
+    ) -> int:
+        """Return the price of a call in micro-dollars. The cached tokens are part of `input_tokens`.
 
         Past 100,000 input tokens, the whole call is multiplied by `long_prompt_factor`.
         """
+        plain = max(0, input_tokens - cache_read_tokens - cache_write_tokens)
+        cached = cache_read_tokens * self.cache_read_factor + cache_write_tokens * self.cache_write_factor
         factor = self.long_prompt_factor if input_tokens > _LONG_PROMPT_TOKENS else 1
-        return math.ceil(factor * (input_tokens * self.price[0] + output_tokens * self.price[1]))
+        if batch:
+            factor *= BATCH_FACTOR
+        return math.ceil(factor * ((plain + cached) * self.price[0] + output_tokens * self.price[1]))
+
+    def require_effort(self, effort: str) -> None:
+        """Raise `InputError` if the model lacks this effort. One with no effort setting ignores any."""
+        if self.effort and effort not in self.efforts:
+            raise InputError(
+                f"effort: {self.id} has no effort {effort!r}; use one of: {', '.join(self.efforts)}",
+                field="effort",
+            )
 
 
 class ModelTable:
@@ -79,7 +141,8 @@ class ModelTable:
             try:
                 models[name] = Model.model_validate({**rows.get(name, {}), **row, "id": name})
             except ValidationError as error:
-                hint = " (quote a name that holds a dot)" if dict in map(type, row.values()) else ""
+                nested = any(isinstance(value, dict) for key, value in row.items() if key != "extra")
+                hint = " (quote a name that holds a dot)" if nested else ""
                 raise InputError(f"models.toml: [{name}] {as_input_error(error)}{hint}") from None
             except TypeError:
                 raise InputError(f"models.toml: {name} must be a table") from None

@@ -5,41 +5,47 @@ import threading
 from itertools import groupby
 from typing import TYPE_CHECKING, Any
 
-from foresay.domain.errors import KeyRejected, ServiceError
+from foresay.domain.errors import ServiceError
 from foresay.domain.reply import Message, StopReason, ToolCall
 from foresay.domain.text import well_formed
 from foresay.llm.chat import MAX_REPLY_BYTES, ChatRequest, Completion, Usage
+from foresay.llm.providers.connection import Connection, check_schema
 from foresay.runtime.deadline import Deadline
-from foresay.services.http import Http, HttpResponse, checking_reply_form, read_bounded
+from foresay.services.http import HttpResponse, checking_reply_form, read_bounded
 
 if TYPE_CHECKING:
     import anthropic
 
-_SERVICE = "anthropic"
+_API_VERSION = "2026-10-21"
+_WORKSPACE_HEADER = "anthropic-workspace-id"
 _STOPS = {
     "max_tokens": StopReason.CUT_OFF,
     "model_context_window_exceeded": StopReason.CUT_OFF,
     "refusal": StopReason.REFUSED,
     "schema_enforcement_failed": StopReason.RESEND,
 }
-# An empty account, or one whose data retention the model does not allow.
-_ACCOUNT_FAULT = re.compile(rb"enforced_spend_limit_reached|credit balance|usage limit|spend limit|retention")
+# These come as a 400 or a 429, but concern the whole account, so no other request would fare better.
+_ACCOUNT_FAULT = re.compile(
+    rb"spend_limit_reached|organization_on_hold|inference_geo_required|cmek_key_disabled"
+    rb"|credit balance|usage limit|spend limit|retention"
+)
 
 
 class Claude:
     """Sends chat requests to Anthropic's Messages API."""
 
-    def __init__(self, http: Http, key: str, base_url: str | None) -> None:
-        self._http = http
-        self._key = key
-        self._base_url = base_url
+    caches_unasked = False
+
+    def __init__(self, connection: Connection) -> None:
+        self.connection = connection
+        self.service = connection.service
         self._lock = threading.Lock()
-        self._client: anthropic.Anthropic | None = None
+        self._client: anthropic.Anthropic | anthropic.AnthropicBedrock | None = None
 
     @property
     def endpoint(self) -> str:
         """Return the address of the API."""
-        return self._base_url or "https://api.anthropic.com"
+        return self.connection.url
 
     def warm_up(self) -> None:
         """Load the SDK now, so that the first call does not spend its deadline on that."""
@@ -47,45 +53,76 @@ class Claude:
 
     def complete(self, chat: ChatRequest, deadline: Deadline) -> Completion:
         """Make one attempt at a completion. A bad key or an empty account raises `KeyRejected`."""
-        reply = deadline.run(lambda: self._send(chat, deadline), _SERVICE)
-        account_fault = reply.status >= 400 and _ACCOUNT_FAULT.search(reply.body)
-        if reply.status in (401, 402, 403, 404) or account_fault:
-            raise KeyRejected(
-                f"Anthropic refused ANTHROPIC_API_KEY for {chat.model} ({reply.status}): {reply.excerpt()}"
-            )
-        with checking_reply_form(_SERVICE):
-            return read_message(reply.json())
+        response = self._checked(deadline.run(lambda: self._send(chat, deadline), self.service), chat)
+        with checking_reply_form(self.service):
+            return read_message(response.json())
+
+    def request(self, method: str, path: str, deadline: Deadline, **options: Any) -> HttpResponse:
+        """Send one request to another route of the API, and raise if it fails."""
+        headers = {"Authorization": f"Bearer {self.connection.key}", "anthropic-version": _API_VERSION}
+        options["headers"] = headers | self._workspace_header()
+        return self._checked(
+            self.connection.http.send(self.service, method, self.endpoint + path, deadline, **options)
+        )
+
+    def _checked(self, response: HttpResponse, chat: ChatRequest | None = None) -> HttpResponse:
+        """Return a successful response, or raise the error that a failed one stands for."""
+        if response.status < 400:
+            return response.ok()
+        response, model = self.connection.redacted(response), chat.model if chat else ""
+        if response.status == 400 and _WORKSPACE_HEADER.encode() in response.body:
+            advice = "Set ANTHROPIC_WORKSPACE_ID to the id of a workspace that this key may use."
+            raise self.connection.rejected(response, model, advice)
+        unknown_model = chat and response.status == 404
+        if response.status in (401, 402, 403) or unknown_model or _ACCOUNT_FAULT.search(response.body):
+            raise self.connection.rejected(response, model)
+        check_schema(chat, response)
+        return response.ok()
 
     def _send(self, chat: ChatRequest, deadline: Deadline) -> HttpResponse:
         """Send the request and return the raw response. The SDK would not check its size or form."""
-        client = self._sdk()
+        messages = self._sdk().messages.with_streaming_response
         import anthropic
         import httpx2
 
-        request = message_parameters(chat)
+        # As `extra_body`, fields that the SDK does not know are sent too.
+        body = message_parameters(chat)
+        required = {name: body.pop(name) for name in ("model", "max_tokens", "messages")}
         seconds = max(deadline.remaining, 0.001)
         try:
-            with client.messages.with_streaming_response.create(**request, timeout=seconds) as response:
-                body = read_bounded(_SERVICE, response.iter_bytes(), MAX_REPLY_BYTES, seconds)
-                return HttpResponse(_SERVICE, response.status_code, {}, body)
+            with messages.create(**required, extra_body=body, timeout=seconds) as response:
+                content = read_bounded(self.service, response.iter_bytes(), MAX_REPLY_BYTES, seconds)
+                return HttpResponse(self.service, response.status_code, {}, content)
         except anthropic.APIStatusError as error:
-            body = self._http.redact(error.response.text[:4000]).encode()
-            return HttpResponse(_SERVICE, error.status_code, dict(error.response.headers), body)
+            content = error.response.content[:MAX_REPLY_BYTES]
+            return HttpResponse(self.service, error.status_code, dict(error.response.headers), content)
         except (anthropic.APIError, httpx2.HTTPError) as error:
             cause = error.__cause__ or error
             unsent = isinstance(cause, httpx2.ConnectError | httpx2.ConnectTimeout)
-            message = f"{_SERVICE} could not be reached: {type(cause).__name__}"
+            message = f"{self.service} could not be reached: {type(cause).__name__}"
             raise ServiceError(message, transient=True, may_be_billed=not unsent) from None
 
-    def _sdk(self) -> "anthropic.Anthropic":
+    def _sdk(self) -> "anthropic.Anthropic | anthropic.AnthropicBedrock":
         with self._lock:
             if self._client is None:
-                import anthropic
-
-                # The SDK would obey any retry-after, and its retries would bypass the ledger.
-                self._client = anthropic.Anthropic(api_key=self._key, base_url=self._base_url, max_retries=0)
+                self._client = self._new_sdk()
                 self._client.messages.with_streaming_response  # noqa: B018 - loaded on first use
             return self._client
+
+    def _new_sdk(self) -> "anthropic.Anthropic | anthropic.AnthropicBedrock":
+        import anthropic
+
+        # The SDK would obey any retry-after, and its retries would bypass the ledger.
+        return anthropic.Anthropic(
+            api_key=self.connection.key,
+            base_url=self.endpoint,
+            default_headers=self._workspace_header(),
+            max_retries=0,
+        )
+
+    def _workspace_header(self) -> dict[str, str]:
+        workspace = self.connection.variables("ANTHROPIC_WORKSPACE_ID")
+        return {_WORKSPACE_HEADER: workspace} if workspace else {}
 
 
 def message_parameters(chat: ChatRequest) -> dict[str, Any]:
@@ -101,8 +138,14 @@ def message_parameters(chat: ChatRequest) -> dict[str, Any]:
         "thinking": chat.effort and {"type": "adaptive"},
         "tools": list(chat.tools),
     }
-    required = {"model": chat.model, "max_tokens": chat.max_tokens, "messages": _turns(chat.messages)}
-    return required | {name: value for name, value in optional.items() if value}
+    turns = _turns(chat.messages)
+    if chat.cache:
+        turns[-1] = _with_cache_marker(turns[-1])
+    body = {"model": chat.model, "max_tokens": chat.max_tokens, "messages": turns}
+    body |= {name: value for name, value in optional.items() if value}
+    if chat.temperature is not None:
+        body["temperature"] = chat.temperature
+    return body | chat.extra
 
 
 def read_message(message: dict[str, Any]) -> Completion:
@@ -131,6 +174,13 @@ def _turns(messages: tuple[Message, ...]) -> list[Message]:
     return turns
 
 
+def _with_cache_marker(turn: Message) -> Message:
+    """Mark the end of a turn, so that the whole prompt up to there is cached."""
+    content = turn["content"]
+    *earlier, last = content if content and isinstance(content, list) else [{"type": "text", "text": content}]
+    return turn | {"content": [*earlier, last | {"cache_control": {"type": "ephemeral"}}]}
+
+
 def _tool_result(message: Message) -> dict[str, Any]:
     result = {"type": "tool_result", "tool_use_id": message["tool_call_id"], "content": message["content"]}
     return result | ({"is_error": True} if message.get("is_error") else {})
@@ -141,5 +191,7 @@ def _usage(message: dict[str, Any]) -> Usage | None:
     usage = message.get("usage")
     if not usage:
         return None
-    cached = (usage.get("cache_creation_input_tokens") or 0) + (usage.get("cache_read_input_tokens") or 0)
-    return Usage(max(0, int(usage["input_tokens"] + cached)), max(0, int(usage["output_tokens"])))
+    plain, written = max(0, int(usage["input_tokens"])), max(0, int(usage["output_tokens"]))
+    reads = max(0, int(usage.get("cache_read_input_tokens") or 0))
+    writes = max(0, int(usage.get("cache_creation_input_tokens") or 0))
+    return Usage(plain + reads + writes, written, cache_read_tokens=reads, cache_write_tokens=writes)

@@ -2,108 +2,141 @@
 
 import json
 import re
-from dataclasses import dataclass, field
+from dataclasses import replace
 from typing import Any
 
-from foresay.domain.errors import KeyRejected, ServiceError
+from foresay.domain.errors import ServiceError
 from foresay.domain.reply import StopReason, ToolCall
 from foresay.domain.text import clip, well_formed
 from foresay.llm.chat import MAX_REPLY_BYTES, ChatRequest, Completion, Tool, Usage
+from foresay.llm.providers.connection import Connection, check_schema
 from foresay.runtime.deadline import Deadline
-from foresay.services.http import Http, HttpResponse, checking_reply_form
+from foresay.services.http import HttpResponse, checking_reply_form
 
 _MODERATED = re.compile(rb"flagged|moderation", re.IGNORECASE)
-_STOPS = {"length": StopReason.CUT_OFF, "content_filter": StopReason.REFUSED}
+_STOPS = {
+    "length": StopReason.CUT_OFF,
+    "model_length": StopReason.CUT_OFF,
+    "content_filter": StopReason.REFUSED,
+}
 
 
-@dataclass
 class OpenAICompatible:
     """Sends chat requests to a server that follows OpenAI's chat completions API."""
 
-    http: Http
-    service: str
-    """`openai`, `openrouter` or `local`."""
-    base_url: str
-    key: str | None = field(default=None, repr=False)
+    caches_unasked = True
+
+    def __init__(self, connection: Connection) -> None:
+        self.connection = connection
+        self.service = connection.service
 
     @property
     def endpoint(self) -> str:
         """Return the address of the API."""
-        return self.base_url.rstrip("/")
+        return self.connection.url
 
     def warm_up(self) -> None:
         """Load the HTTP library now, so that the first call does not spend its deadline on that."""
-        self.http.warm_up()
+        self.connection.http.warm_up()
 
     def complete(self, chat: ChatRequest, deadline: Deadline) -> Completion:
         """Make one attempt at a completion. A bad key or an empty account raises `KeyRejected`."""
-        reply = self.http.send(
-            self.service,
-            "POST",
-            f"{self.endpoint}/chat/completions",
-            deadline,
-            max_bytes=MAX_REPLY_BYTES,
-            json=self._body(chat),
-            headers={"Authorization": f"Bearer {self.key}"} if self.key else {},
-        )
-        self._check_key(chat, reply.status, reply)
+        body = completion_parameters(chat)
+        response = self._send("POST", "/chat/completions", deadline, max_bytes=MAX_REPLY_BYTES, json=body)
         with checking_reply_form(self.service):
-            found = reply.json()
-            # OpenRouter can send a refusal's status inside a 200.
-            if isinstance(found.get("error"), dict):
-                self._check_key(chat, found["error"].get("code"), reply)
-            return self._completion(found)
+            reply = self._checked(response, chat).json()
+            self._check_generation(reply, response, chat)
+            return read_completion(reply)
 
-    def _check_key(self, chat: ChatRequest, status: object, reply: HttpResponse) -> None:
-        """Raise `KeyRejected` if no call with this key can succeed.
+    def request(self, method: str, path: str, deadline: Deadline, **options: Any) -> HttpResponse:
+        """Send one request to another route of the API, and raise if it fails."""
+        return self._checked(self._send(method, path, deadline, **options))
 
-        A 403 for a moderated prompt concerns only that question, so it does not count.
-        """
-        forbidden = status == 403 and not _MODERATED.search(reply.body)
-        if status in (401, 402, 404) or forbidden or (status == 429 and b"insufficient_quota" in reply.body):
-            raise KeyRejected(
-                f"{self.service} refused {self.service.upper()}_API_KEY for {chat.model}"
-                f" ({status}): {self.http.redact(reply.excerpt())}"
-            )
+    def _send(self, method: str, path: str, deadline: Deadline, **options: Any) -> HttpResponse:
+        key = self.connection.key
+        options["headers"] = {"Authorization": f"Bearer {key}"} if key else {}
+        return self.connection.http.send(self.service, method, self.endpoint + path, deadline, **options)
 
-    def _body(self, chat: ChatRequest) -> dict[str, Any]:
-        system = [{"role": "system", "content": chat.system}] if chat.system else []
-        # This API has no field that marks a tool's result as an error.
-        turns = [
-            {name: value for name, value in turn.items() if name != "is_error"} for turn in chat.messages
-        ]
-        body: dict[str, Any] = {
-            "model": chat.model,
-            "messages": system + turns,
-            "max_completion_tokens": chat.max_tokens,
-        }
-        if chat.schema:
-            schema = {"name": "reply", "strict": True, "schema": chat.schema}
-            body["response_format"] = {"type": "json_schema", "json_schema": schema}
-        if chat.tools:
-            body["tools"] = [_function(tool) for tool in chat.tools]
-        if chat.effort:
-            body["reasoning_effort"] = chat.effort
-        return body
+    def _checked(self, response: HttpResponse, chat: ChatRequest | None = None) -> HttpResponse:
+        """Return a successful response, or raise the error that a failed one stands for."""
+        if response.status < 400:
+            return response.ok()
+        response = self.connection.redacted(response)
+        status, body = response.status, response.body
+        if b"in_flight_budget_exhausted" in body:
+            # OpenRouter's 402 for credit that other calls hold. It passes, as a rate limit does.
+            raise ServiceError(f"{self.service} answered {status}: {response.excerpt()}", transient=True)
+        # A 403 for a moderated prompt concerns only that question.
+        forbidden = status == 403 and not _MODERATED.search(body)
+        no_credit = status == 402 or (status == 429 and b"insufficient_quota" in body)
+        unknown_model = chat and status == 404
+        if status == 401 or forbidden or no_credit or unknown_model:
+            raise self.connection.rejected(response, chat.model if chat else "")
+        check_schema(chat, response)
+        return response.ok()
 
-    def _completion(self, reply: dict[str, Any]) -> Completion:
-        """Read a completion from a 200 response, in which OpenRouter may report that generation failed."""
+    def _check_generation(self, reply: dict[str, Any], response: HttpResponse, chat: ChatRequest) -> None:
+        """Raise if a 200 reports a failure, as OpenRouter's can."""
         choice = (reply.get("choices") or [{}])[0]
-        reason = str(choice.get("finish_reason"))
         fault = reply.get("error") or choice.get("error")
-        if fault or reason == "error":
-            detail = clip(self.http.redact(str(fault or reason)), 300)
-            raise ServiceError(f"{self.service} failed: {detail}", transient=True, may_be_billed=True)
-        message, counts = choice["message"], reply.get("usage")
-        usage = None
-        if counts:
-            read, written = max(0, int(counts["prompt_tokens"])), max(0, int(counts["completion_tokens"]))
-            usage = Usage(read, written, float(counts.get("cost") or 0))
-        stop = StopReason.REFUSED if message.get("refusal") else _STOPS.get(reason, StopReason.DONE)
-        text = message.get("content") or message.get("refusal") or ""
-        calls = tuple(map(_tool_call, message.get("tool_calls") or ()))
-        turn = {"role": "assistant", "content": text, "tool_calls": message["tool_calls"]} if calls else None
-        return Completion(well_formed(text), stop, reason, usage, calls, turn)
+        if not fault and choice.get("finish_reason") != "error":
+            return
+        status = reply["error"].get("code") if isinstance(reply.get("error"), dict) else None
+        if isinstance(status, int) and 400 <= status < 500:
+            self._checked(replace(response, status=status), chat)
+        detail = clip(self.connection.redact(str(fault or "error")), 300)
+        raise ServiceError(f"{self.service} failed: {detail}", transient=True, may_be_billed=True)
+
+
+def completion_parameters(chat: ChatRequest) -> dict[str, Any]:
+    """Return the body of a request for a chat completion. These services cache with no marker."""
+    system = [{"role": "system", "content": chat.system}] if chat.system else []
+    # This API has no field that marks a tool's result as an error.
+    turns = [{name: value for name, value in turn.items() if name != "is_error"} for turn in chat.messages]
+    body = {"model": chat.model, "messages": system + turns, chat.max_tokens_field: chat.max_tokens}
+    if chat.schema:
+        schema = {"name": "reply", "strict": True, "schema": chat.schema}
+        body["response_format"] = {"type": "json_schema", "json_schema": schema}
+    if chat.tools:
+        body["tools"] = [_function(tool) for tool in chat.tools]
+    if chat.effort:
+        body["reasoning_effort"] = chat.effort
+    if chat.temperature is not None:
+        body["temperature"] = chat.temperature
+    return body | chat.extra
+
+
+def read_completion(reply: dict[str, Any]) -> Completion:
+    """Read a completion from the body that the API returned."""
+    choice = reply["choices"][0]
+    message, reason = choice["message"], str(choice.get("finish_reason"))
+    stop = StopReason.REFUSED if message.get("refusal") else _STOPS.get(reason, StopReason.DONE)
+    text = _text(message.get("content") or message.get("refusal") or "")
+    calls = tuple(map(_tool_call, message.get("tool_calls") or ()))
+    turn = {"role": "assistant", "content": text, "tool_calls": message["tool_calls"]} if calls else None
+    return Completion(well_formed(text), stop, reason, _usage(reply.get("usage")), calls, turn)
+
+
+def _text(content: str | list[Any]) -> str:
+    """Return a message's text. Some servers send a list of chunks, with the model's thinking among them."""
+    if isinstance(content, str):
+        return content
+    chunks = [{"text": chunk} if isinstance(chunk, str) else chunk for chunk in content]
+    return "".join(chunk["text"] for chunk in chunks if chunk.get("type", "text") == "text")
+
+
+def _usage(counts: dict[str, Any] | None) -> Usage | None:
+    """Read the token counts. Here `prompt_tokens` already includes the cached ones."""
+    if not counts:
+        return None
+    details = counts.get("prompt_tokens_details") or {}
+    return Usage(
+        max(0, int(counts["prompt_tokens"])),
+        max(0, int(counts["completion_tokens"])),
+        float(counts.get("cost") or 0),
+        cache_read_tokens=max(0, int(details.get("cached_tokens") or 0)),
+        cache_write_tokens=max(0, int(details.get("cache_write_tokens") or 0)),
+    )
 
 
 def _function(tool: Tool) -> dict[str, Any]:

@@ -1,0 +1,54 @@
+"""What every provider's client is built from, and the reading of a refused request."""
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+
+from foresay.domain.errors import KeyRejected
+from foresay.llm.chat import ChatRequest, SchemaRefused
+from foresay.services.http import Http, HttpResponse
+
+Variables = Callable[[str], str | None]
+"""Returns the value of a setting, such as `ANTHROPIC_API_KEY`, or None if it is not set."""
+
+# A shorter key, such as a local server's "none", would match ordinary text.
+_MIN_REDACTED_CHARS = 8
+_ABOUT_THE_SCHEMA = re.compile(
+    rb"schema|response.format|output_config\.format|output.format|structured.output|grammar", re.IGNORECASE
+)
+
+
+@dataclass(frozen=True, slots=True)
+class Connection:
+    """A provider's address and key."""
+
+    http: Http
+    service: str
+    url: str
+    key: str | None = field(default=None, repr=False)
+    key_variable: str | None = None
+    variables: Variables = lambda name: None
+
+    def redact(self, text: str) -> str:
+        """Replace this key, and every other known secret, with `[secret]`."""
+        if self.key and len(self.key) >= _MIN_REDACTED_CHARS:
+            text = text.replace(self.key, "[secret]")
+        return self.http.redact(text)
+
+    def redacted(self, response: HttpResponse) -> HttpResponse:
+        """Return a response whose body can be quoted in a message."""
+        return replace(response, body=self.redact(response.body.decode(errors="replace")).encode())
+
+    def rejected(self, response: HttpResponse, model: str = "", advice: str = "") -> KeyRejected:
+        """Return the error for a refusal that every later call would meet too."""
+        what = self.key_variable if self.key else "the call"
+        purpose = f" for {model}" if model else ""
+        said = f"{self.service} refused {what}{purpose} ({response.status}): {response.excerpt()}"
+        return KeyRejected(f"{said} {advice}".strip())
+
+
+def check_schema(chat: ChatRequest | None, response: HttpResponse) -> None:
+    """Raise `SchemaRefused` if the response says that the request's schema is why it failed."""
+    if chat and chat.schema and response.status in (400, 422) and _ABOUT_THE_SCHEMA.search(response.body):
+        message = f"{response.service} answered {response.status}: {response.excerpt()}"
+        raise SchemaRefused(message, status=response.status)
