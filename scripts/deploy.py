@@ -14,7 +14,7 @@ from typing import Any
 import httpx
 import yaml
 
-from foresay.cli.stacks import secret_path, stack_outputs
+from foresay.api.stacks import secret_path, stack_outputs
 from foresay.domain.errors import ForesayError, InputError
 from foresay.settings import SECRET_NAMES, Settings, read_settings
 from foresay.storage.aws import aws_client, aws_errors

@@ -51,11 +51,16 @@ def test_a_long_prompt_costs_more_on_a_model_that_charges_for_it(cost_of, model,
     assert cost_of(model, reply) == micros == price(model, input_tokens, 1000)
 
 
-@pytest.mark.parametrize("kind", ["cache_read_input_tokens", "cache_creation_input_tokens"])
-def test_cached_tokens_are_booked_as_input(cost_of, kind):
-    reply = claude_reply(input_tokens=100, output_tokens=10, **{kind: 2000})
-
-    assert cost_of("claude-opus-4-7", reply) == 2100 * 5 + 10 * 25
+@pytest.mark.parametrize(
+    ("model", "kind", "micros"),
+    [
+        ("claude-opus-4-7", "cache_read_input_tokens", 500 + 1000 + 250),
+        ("claude-opus-4-7", "cache_creation_input_tokens", 500 + 12_500 + 250),
+        ("claude-opus-5-5", "cache_read_input_tokens", 400 + 400 + 200),
+    ],
+)
+def test_cached_tokens_are_booked_at_their_own_prices(cost_of, model, kind, micros):
+    assert cost_of(model, claude_reply(input_tokens=100, output_tokens=10, **{kind: 2000})) == micros
 
 
 @pytest.mark.parametrize(("reported_usd", "micros"), [(0.015625, 15_625), (0.0001, 3200), (None, 3200)])

@@ -5,6 +5,7 @@ import pytest
 from foresay.domain.reply import StopReason
 from foresay.llm.chat import ChatRequest
 from foresay.llm.providers.claude import Claude
+from foresay.llm.providers.connection import Connection
 from foresay.llm.providers.openai_compatible import OpenAICompatible
 from foresay.runtime.deadline import Deadline
 from foresay.services.http import Http
@@ -35,9 +36,9 @@ def test_the_last_number_of_a_cut_off_reply_is_not_trusted(forecast, keys, world
 )
 def test_each_client_reports_a_cut_off_reply(world, model, stop, expected):
     world.models.answer = lambda asked: Said("0.3", stop)
-    client = OpenAICompatible(Http(), "openai", f"{world.url}/openai/v1", KEY)
+    client = OpenAICompatible(Connection(Http(), "openai", f"{world.url}/openai/v1", KEY))
     if "claude" in model:
-        client = Claude(Http(), KEY, f"{world.url}/anthropic")
+        client = Claude(Connection(Http(), "anthropic", f"{world.url}/anthropic", KEY))
     schema = {"type": "object", "properties": {}, "required": [], "additionalProperties": False}
     request = ChatRequest(
         model, "Forecast.", ({"role": "user", "content": "Will it rain?"},), schema, 2000, "low"

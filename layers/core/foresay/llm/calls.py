@@ -107,6 +107,8 @@ class Call:
             second,
             input_tokens=first.input_tokens + second.input_tokens,
             output_tokens=first.output_tokens + second.output_tokens,
+            cache_read_tokens=first.cache_read_tokens + second.cache_read_tokens,
+            cache_write_tokens=first.cache_write_tokens + second.cache_write_tokens,
             cost_micros=first.cost_micros + second.cost_micros,
         )
 
@@ -137,7 +139,7 @@ def priced(model: Model, completion: Completion, worst_micros: int, *, batch: bo
     usage = completion.usage
     if not usage:
         return replace(reply, cost_micros=worst_micros)
-    tokens = {
+    tokens: dict[str, Any] = {
         "input_tokens": usage.input_tokens,
         "output_tokens": usage.output_tokens,
         "cache_read_tokens": usage.cache_read_tokens,
@@ -146,7 +148,7 @@ def priced(model: Model, completion: Completion, worst_micros: int, *, batch: bo
     # OpenRouter reports only its own fee when the provider's key is the user's.
     reported = math.ceil(usage.usd * MICROS_PER_USD) if math.isfinite(usage.usd) else 0
     cost = max(reported, model.cost(**tokens, batch=batch))
-    return replace(reply, input_tokens=usage.input_tokens, output_tokens=usage.output_tokens, cost_micros=cost)
+    return replace(reply, **tokens, cost_micros=cost)
 
 
 @dataclass

@@ -2,16 +2,16 @@
 
 import re
 import threading
+import time
 from itertools import groupby
 from typing import TYPE_CHECKING, Any
 
-from foresay.domain.errors import ServiceError
 from foresay.domain.reply import Message, StopReason, ToolCall
 from foresay.domain.text import well_formed
 from foresay.llm.chat import MAX_REPLY_BYTES, ChatRequest, Completion, Usage
 from foresay.llm.providers.connection import Connection, check_schema
 from foresay.runtime.deadline import Deadline
-from foresay.services.http import HttpResponse, checking_reply_form, read_bounded
+from foresay.services.http import HttpResponse, checking_reply_form, connection_failure, read_bounded
 
 if TYPE_CHECKING:
     import anthropic
@@ -88,19 +88,18 @@ class Claude:
         # As `extra_body`, fields that the SDK does not know are sent too.
         body = message_parameters(chat)
         required = {name: body.pop(name) for name in ("model", "max_tokens", "messages")}
-        seconds = max(deadline.remaining, 0.001)
+        seconds, started, answered = max(deadline.remaining, 0.001), time.monotonic(), False
         try:
             with messages.create(**required, extra_body=body, timeout=seconds) as response:
+                answered = True
                 content = read_bounded(self.service, response.iter_bytes(), MAX_REPLY_BYTES, seconds)
                 return HttpResponse(self.service, response.status_code, {}, content)
         except anthropic.APIStatusError as error:
             content = error.response.content[:MAX_REPLY_BYTES]
             return HttpResponse(self.service, error.status_code, dict(error.response.headers), content)
         except (anthropic.APIError, httpx2.HTTPError) as error:
-            cause = error.__cause__ or error
-            unsent = isinstance(cause, httpx2.ConnectError | httpx2.ConnectTimeout)
-            message = f"{self.service} could not be reached: {type(cause).__name__}"
-            raise ServiceError(message, transient=True, may_be_billed=not unsent) from None
+            cause, waited = error.__cause__ or error, time.monotonic() - started
+            raise connection_failure(self.service, cause, waited, answered=answered) from None
 
     def _sdk(self) -> "anthropic.Anthropic | anthropic.AnthropicBedrock":
         with self._lock:
