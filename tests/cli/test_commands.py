@@ -56,7 +56,7 @@ def test_every_command_prints_text_and_json(foresay, keys):
         ("traces", "export", "--run", "r", "--out", "t.jsonl"): "32 traces",
         ("variants",): "hybrid_routed",
         ("variants", "show", "panel:trials=5"): "trials = 5",
-        ("variants", "models"): "2026-01-31 (assumed)",
+        ("variants", "models"): "2026-10-31 (assumed)",
         ("doctor",): "OPENAI_API_KEY",
     }
     for command, expected in commands.items():

@@ -10,6 +10,7 @@ KEYS = {
     "anthropic": {"ANTHROPIC_API_KEY": models.KEY},
     "openai": {"OPENAI_API_KEY": models.KEY},
     "openrouter": {"OPENROUTER_API_KEY": models.KEY},
+    "bedrock": {"FORESAY_BEDROCK": "true"},
     "tavily": {"TAVILY_API_KEY": web.KEY},
     "brave": {"BRAVE_SEARCH_API_KEY": web.KEY},
     "exa": {"EXA_API_KEY": web.KEY},
@@ -32,6 +33,7 @@ class World(Server):
         self.services |= {name: getattr(self.web, name) for name in (*SEARCH_SERVICES, "wayback")}
         self.services |= dict.fromkeys(("openai", "openrouter", "local"), self.models.chat_completions)
         self.services |= {"anthropic": self.models.anthropic, "web": self.web.today}
+        self.services["bedrock"] = self.models.bedrock
         self.services |= {"kalshi": self.kalshi, "polymarket": self.polymarket}
 
     def environment(self, *keyed):
@@ -39,6 +41,7 @@ class World(Server):
         settings = {
             "FORESAY_SERVICES_URL": self.url,
             "ANTHROPIC_BASE_URL": f"{self.url}/anthropic",
+            "ANTHROPIC_BEDROCK_BASE_URL": f"{self.url}/bedrock",
             "OPENAI_BASE_URL": f"{self.url}/openai/v1",
             "ARENA_API_URL": f"{self.url}/arena",
             # Relative to the test's own folder, so that a developer's `prophet login` is never read.

@@ -16,10 +16,9 @@ from foresay.forecasting.variant_files import VariantFolders
 from foresay.live.history.store import LiveHistory
 from foresay.live.served_variant import ServedVariant
 from foresay.live.service import ForecastService
-from foresay.llm.calls import Models, Route
-from foresay.llm.models import Model, ModelTable
-from foresay.llm.providers.claude import Claude
-from foresay.llm.providers.openai_compatible import OpenAICompatible
+from foresay.llm.calls import Models
+from foresay.llm.models import ModelTable
+from foresay.llm.routing import Router
 from foresay.research.archive import PageReader
 from foresay.research.dashboards import Dashboards
 from foresay.research.prices import Prices
@@ -74,10 +73,8 @@ class App:
         self.traces = TraceStore(self.store)
         self.live_history = LiveHistory(self.store)
         self.ledger = Ledger(self.store.table, self.clock, micros(settings.foresay_monthly_usd))
-        self._claude = Claude(
-            self.http, settings.secret("ANTHROPIC_API_KEY") or "", settings.anthropic_base_url
-        )
-        self.models = Models(ModelTable(lambda: user_table(self.store.blobs, "models.toml")), self._route)
+        model_table = ModelTable(lambda: user_table(self.store.blobs, "models.toml"))
+        self.models = Models(model_table, Router(self.http, settings.variable))
         self.harness = self._harness()
         default = settings.foresay_variant or self._default_variant()
         files = VariantFolders(self.store.blobs, self.home, settings.foresay_forecasters)
@@ -92,10 +89,9 @@ class App:
         self.served = ServedVariant(self.store.table, self.names.variant, self.trusted_names.reloaded)
 
     def variant(self, typed: str | None = None) -> Variant:
-        """Resolve a variant's name, refusing a variant that uses a model with no known price."""
+        """Resolve a variant's name, refusing a model with no known price or an effort that it lacks."""
         variant = self.names.variant(typed)
-        for name in variant.all_models:
-            self.models.table[name]
+        self.models.check(variant)
         return variant
 
     def public_budget(self) -> Budget:
@@ -189,31 +185,10 @@ class App:
         version = f"{__version__}+{self.commit}" if self.commit else __version__
         return Harness(self.models, researcher, prices, self.ledger, Cache(self.store), clock, version)
 
-    def _route(self, model: Model) -> Route | None:
-        """Choose the client that serves a model, or return None if its key is not set."""
-        settings, http = self.settings, self.http
-        if model.provider == "anthropic":
-            return Route(self._claude, model.id) if settings.anthropic_api_key else None
-        if model.provider == "local":
-            url = model.base_url or settings.openai_base_url
-            return Route(OpenAICompatible(http, "local", url), model.id) if url else None
-        key = settings.secret("OPENAI_API_KEY")
-        if model.provider == "openai" and key:
-            url = model.base_url or settings.openai_base_url or "https://api.openai.com/v1"
-            return Route(OpenAICompatible(http, "openai", url, key), model.id)
-        key = settings.secret("OPENROUTER_API_KEY")
-        if key:
-            client = OpenAICompatible(
-                http, "openrouter", http.url("openrouter", "https://openrouter.ai", "/api/v1"), key
-            )
-            return Route(client, f"openai/{model.id}" if model.provider == "openai" else model.id)
-        return None
-
     def _default_variant(self) -> str:
-        if self.settings.anthropic_api_key:
+        if self.models.router.serves("anthropic"):
             return "panel"
-        has_gpt = self.settings.openai_api_key or self.settings.openrouter_api_key
-        return "panel:model=gpt-5.5" if has_gpt else "baseline"
+        return "panel:model=gpt-5.5" if self.models.router.serves("openai") else "baseline"
 
     def _stored_dataset(self, name: str) -> Dataset:
         return self._live_dataset(name) or self.catalog.load(name)

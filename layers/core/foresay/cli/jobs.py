@@ -5,7 +5,6 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from foresay.cli.common import print_err, print_json, print_out, print_table, warn
-from foresay.domain.errors import InputError, KeyRejected
 
 if TYPE_CHECKING:
     from foresay.domain.variant import Variant
@@ -18,11 +17,7 @@ Workers = Annotated[int, typer.Option(min=1, max=64, help="Forecasts at once.")]
 def require_keys(app: "App", variants: "list[Variant]") -> None:
     """Refuse variants whose models lack a key, since every forecast would be a fallback."""
     for variant in variants:
-        try:
-            for model in variant.all_models:
-                app.models.require(model)
-        except KeyRejected as missing:
-            raise InputError(f"variant {variant.name}: {missing}", field="variant") from None
+        app.models.require_keys(variant)
 
 
 def print_items(report: "JobReport", if_empty: str) -> None:

@@ -10,6 +10,7 @@ from foresay.domain.reply import StopReason, ToolCall
 from foresay.domain.text import clip, well_formed
 from foresay.llm.chat import MAX_REPLY_BYTES, ChatRequest, Completion, Tool, Usage
 from foresay.llm.providers.connection import Connection, check_schema
+from foresay.llm.replies import without_reasoning
 from foresay.runtime.deadline import Deadline
 from foresay.services.http import HttpResponse, checking_reply_form
 
@@ -112,6 +113,9 @@ def read_completion(reply: dict[str, Any]) -> Completion:
     message, reason = choice["message"], str(choice.get("finish_reason"))
     stop = StopReason.REFUSED if message.get("refusal") else _STOPS.get(reason, StopReason.DONE)
     text = _text(message.get("content") or message.get("refusal") or "")
+    if "<think>" in text or "</think>" in text:
+        # A local reasoning model thinks aloud in its reply.
+        text = without_reasoning(text).strip()
     calls = tuple(map(_tool_call, message.get("tool_calls") or ()))
     turn = {"role": "assistant", "content": text, "tool_calls": message["tool_calls"]} if calls else None
     return Completion(well_formed(text), stop, reason, _usage(reply.get("usage")), calls, turn)
