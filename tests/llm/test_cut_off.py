@@ -18,7 +18,8 @@ def test_the_last_number_of_a_cut_off_reply_is_not_trusted(forecast, keys, world
     keys("anthropic", "openai")
     # Cut off, "0.3" may be the start of "0.39", so the outcome is filled in from what the others leave.
     world.models.answer = lambda asked: Said("A: 0.5\nB: 0.1\nC: 0.3", stop)
-    made = forecast({"title": "Who will win the cup?", "outcomes": ["A", "B", "C"]}, variant).forecast
+    event = {"title": "Who will win the cup?", "outcomes": ["A", "B", "C"], "shape": "one_wins"}
+    made = forecast(event, variant).forecast
 
     assert ("partial_reply" in made.reasons) is cut_off
     assert (made.probabilities["C"] == pytest.approx(0.4)) is cut_off
