@@ -4,12 +4,14 @@ from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 from typing import Any
 
+from foresay.api.app import open_app
 from foresay.backtest.score import current_report, stored_report, summary
 from foresay.domain.forecast import MICROS_PER_USD, Forecast
 from foresay.domain.question import Case, Result
 from foresay.domain.records import to_jsonable
 from foresay.domain.times import iso
 from foresay.scoring.grading import market_prices
+from foresay.scoring.matching import SnapshotIndex
 from foresay.scoring.report import Report
 from foresay.wiring import App
 
@@ -29,8 +31,9 @@ class Run:
     >>> pandas.DataFrame(run.rows())
     """
 
-    def __init__(self, run_id: str, app: App) -> None:
+    def __init__(self, run_id: str, app: App, stack: str | None = None) -> None:
         self.run_id = run_id
+        self.stack = stack
         self._app = app
         self._manifest = app.runs.get(run_id)
 
@@ -80,16 +83,15 @@ class Run:
 
 def load_run(run_id: str, *, stack: str | None = None) -> Run:
     """Open a run that is stored here, or on a deployed stack. An unknown id raises `InputError`."""
-    from foresay.api.app import open_app
-
-    return Run(run_id, open_app(stack))
+    return Run(run_id, open_app(stack), stack)
 
 
 def outcome_rows(forecasts: Iterable[Forecast], cases: Sequence[Case]) -> Iterator[dict[str, Any]]:
     """Yield a dict with the keys of `ROW_COLUMNS` for each outcome of each of a run's forecasts."""
-    by_key = {(case.question.id, case.snapshot_at): case for case in cases}
+    snapshots = SnapshotIndex((case.question.id, case) for case in cases)
     for forecast in forecasts:
-        case = by_key[forecast.id, forecast.as_of]
+        case = snapshots.find(forecast)
+        assert case, "a run stores a case for each of its forecasts"
         question = case.question
         prices, _ = market_prices(case, forecast)
         results = case.resolution.results if case.resolution else {}

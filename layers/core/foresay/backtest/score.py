@@ -5,74 +5,95 @@ from dataclasses import replace
 from datetime import datetime
 from typing import Any
 
-from foresay.backtest.records import RunManifest, RunStatus, VariantPlan
+from foresay.backtest.records import RunManifest, RunStatus, StopRequest
 from foresay.backtest.store import RunStore
-from foresay.domain.errors import InputError
-from foresay.domain.forecast import Forecast
-from foresay.domain.question import Case
+from foresay.domain.errors import CapSpent, InputError
+from foresay.domain.forecast import Forecast, Reason
 from foresay.domain.records import encode, to_jsonable
+from foresay.scoring.filters import EVERY, Where
 from foresay.scoring.graded import Graded
-from foresay.scoring.grading import grade
+from foresay.scoring.grading import Answers, grade
 from foresay.scoring.page import render_report
 from foresay.scoring.report import Entrant, Report, build_report
 
 _HEADLINE = (
     *("n_forecasts", "n_events", "n_failed", "n_missing", "n_excluded", "n_not_run", "brier"),
-    *("crowd_brier", "skill", "skill_ci", "ece", "cost_usd", "evidence"),
+    *("crowd_brier", "skill", "skill_ci", "ece", "cost_usd", "evidence", "n_degraded", "n_contaminated"),
 )
 
 
 def score_run(run: RunManifest, runs: RunStore, now: datetime) -> Report:
-    """Score a run, store its report and forecast files, and set its final status."""
-    cases, made = runs.answers(run.run_id).cases, runs.forecasts(run)
-    entrants = [
-        entrant(run, entry, forecasts, cases) for entry, forecasts in zip(run.entries, made, strict=True)
-    ]
-    status, note = RunStatus.COMPLETE, ""
-    not_run = sum(each.n_not_run for each in entrants)
-    if not_run:
-        stop = runs.stop_request(run.run_id)
-        status = stop.status if stop else RunStatus.INCOMPLETE
-        note = f"{not_run:,} forecasts were not run: {stop.note if stop else 'some batches failed'}"
-    state = runs.state(run.run_id)
-    warnings = [*filter(None, [note]), *run.warnings]
+    """Score a run, store its report and forecast files, and set its final status.
+
+    The run is complete only if every forecast was made and no variant has over 5% fallbacks.
+    """
+    made, state = runs.forecasts(run), runs.state(run.run_id)
+    entrants = _entrants(run, made, runs)
+    status, notes = _ending(entrants, runs.stop_request(run.run_id))
     title = f"{state.title} ({run.run_id})" if state else run.run_id
-    report = build_report(title, entrants, status=status, warnings=warnings, created_at=now)
+    report = build_report(title, entrants, status=status, warnings=[*notes, *run.warnings], created_at=now)
+    notes += [f"{name}: {scores.incomplete}" for name, scores in report.variants.items() if scores.incomplete]
     runs.put_file(run.run_id, "forecasts.jsonl", b"".join(encode(f) + b"\n" for each in made for f in each))
     runs.put_file(run.run_id, "report.html", render_report(report).encode())
     runs.put_file(run.run_id, "report.json", encode(report))
     if state:
-        runs.set_state(replace(state, status=status, note=note))
+        runs.set_state(replace(state, status=RunStatus(report.status), note=". ".join(notes)))
     return report
 
 
 def current_report(run: RunManifest, runs: RunStore, now: datetime) -> Report:
     """Score the forecasts that a run has so far, and store nothing."""
-    cases, state = runs.answers(run.run_id).cases, runs.state(run.run_id)
-    made = zip(run.entries, runs.forecasts(run), strict=True)
-    entrants = [entrant(run, entry, forecasts, cases) for entry, forecasts in made]
+    state = runs.state(run.run_id)
     status = state.status if state else RunStatus.INCOMPLETE
+    entrants = _entrants(run, runs.forecasts(run), runs)
     return build_report(run.run_id, entrants, status=status, warnings=run.warnings, created_at=now)
 
 
 def entrant(
-    run: RunManifest, entry: VariantPlan, forecasts: Sequence[Forecast], cases: Sequence[Case]
+    run: RunManifest, made: Sequence[Sequence[Forecast]], position: int, answers: Answers, where: Where = EVERY
 ) -> Entrant:
-    """Grade one variant's forecasts, and return them with its counts and warnings for a report."""
+    """Grade one variant of a run, and return it with its counts and warnings for a report.
+
+    `made` holds the forecasts of all the run's variants, and `position` says which one to grade.
+    """
+    entry = run.entries[position]
     warnings = [*entry.warnings, *run.warnings]
+    # If any variant found that the market had closed by the cutoff, the question is unfair to all of them.
+    closed = {(f.id, f.as_of) for each in made for f in each if Reason.MARKET_CLOSED in f.reasons}
+    forecasts = [forecast for forecast in made[position] if (forecast.id, forecast.as_of) not in closed]
+    n_closed = len(made[position]) - len(forecasts)
+    if n_closed:
+        warnings.append(f"{n_closed:,} forecasts were excluded, since their market had closed by the cutoff")
     retryable = sum(forecast.worth_retrying for forecast in forecasts)
     if retryable:
-        advice = f"{retryable:,} forecasts fell back or met an outage; resuming the run retries them"
-        warnings.insert(0, advice)
+        warnings.insert(0, f"{retryable:,} forecasts fell back or lack a step; resuming the run retries them")
     return Entrant(
         name=entry.variant.name,
-        graded=grade(forecasts, cases, count_missing=False) if forecasts else Graded(),
-        n_excluded=entry.excluded,
-        n_not_run=entry.planned - len(forecasts),
+        # What a run left out is already counted, as excluded or not run.
+        graded=grade(forecasts, answers, count_missing=False, where=where) if forecasts else Graded(),
+        n_excluded=entry.excluded + n_closed,
+        n_not_run=entry.planned - len(made[position]),
         warnings=warnings,
         policy=entry.variant.evidence,
         policy_group=entry.variant.hash("evidence"),
     )
+
+
+def _entrants(run: RunManifest, made: Sequence[Sequence[Forecast]], runs: RunStore) -> list[Entrant]:
+    cases = runs.answers(run.run_id).cases
+    return [entrant(run, made, position, cases) for position in range(len(run.entries))]
+
+
+def _ending(entrants: Sequence[Entrant], stop: StopRequest | None) -> tuple[RunStatus, list[str]]:
+    """Return the status that the run's work ended with, and the reason if it was cut short."""
+    not_run = sum(each.n_not_run for each in entrants)
+    if not_run:
+        why = stop.note if stop else "some batches failed"
+        return stop.status if stop else RunStatus.INCOMPLETE, [f"{not_run:,} forecasts were not run: {why}"]
+    # A resume can be cut short with every forecast in place, while it is repairing the poor ones.
+    if stop and (stop.status is RunStatus.FAILED or stop.code == CapSpent.code):
+        return stop.status, [f"the run stopped early: {stop.note}"]
+    return RunStatus.COMPLETE, []
 
 
 def stored_report(run_id: str, runs: RunStore) -> Report | None:

@@ -1,6 +1,5 @@
 """Defines `foresay score`, `compare` and `export`, which read forecasts that were already made."""
 
-from functools import cache
 from pathlib import Path
 from typing import Annotated
 
@@ -8,64 +7,58 @@ import typer
 
 from foresay.cli.common import (
     AsJson,
+    Columns,
+    DayFirst,
     Encoding,
+    MonthFirst,
     OnStack,
     check_writable,
     open_app,
     print_json,
     print_out,
+    read_options,
     warn,
     write_file,
 )
-from foresay.cli.tables import figure, print_details, print_report, verdict_line
-from foresay.datasets.options import ReadOptions
+from foresay.cli.tables import print_comparison, print_details, print_report
 from foresay.domain.errors import InputError
+from foresay.scoring.filters import WHERE_HELP
 
 Forecasts = Annotated[str, typer.Argument(help="RUN, RUN:VARIANT, live[:VARIANT], or a forecasts file.")]
-Against = Annotated[str | None, typer.Option(help="For a file: the dataset or actuals to score it against.")]
-
-
-def _read_options(encoding: str | None) -> ReadOptions:
-    # A file may be read more than once, and the cache prints its warning only the first time.
-    return ReadOptions(encoding, cache(lambda line: warn([line])))
+Against = Annotated[
+    str | None, typer.Option(help="For a file with no results column: the dataset or actuals to score it by.")
+]
+Filters = Annotated[list[str] | None, typer.Option("--where", metavar="FIELD=A,B", help=WHERE_HELP)]
 
 
 def score(
     forecasts: Forecasts,
     against: Against = None,
+    where: Filters = None,
     humans: Annotated[
         str | None, typer.Option(help="Human forecasts to compare with: a file or a name.")
     ] = None,
     report: Annotated[Path | None, typer.Option(help="Also write the HTML report to this file.")] = None,
     encoding: Encoding = None,
+    columns: Columns = None,
+    day_first: DayFirst = False,
+    month_first: MonthFirst = False,
     stack: OnStack = None,
     as_json: AsJson = False,
 ) -> None:
-    """Score a run, or a forecasts file."""
-    from foresay.cli.sides import read_side
-    from foresay.datasets.files import located
-    from foresay.datasets.forecasts.reading import read_humans
-    from foresay.domain.records import to_jsonable
-    from foresay.scoring.humans import against_humans
+    """Score a run, a forecasts file, or a log of questions, probabilities and results."""
+    from foresay.api.scoring import score_report, scores_json
     from foresay.scoring.page import render_report
-    from foresay.scoring.report import build_report
 
     check_writable(report, "report", inputs=(forecasts, against, humans))
-    app = open_app(stack, _read_options(encoding))
-    side = read_side(forecasts, against, app)
-    people = None
-    if humans:
-        theirs = read_humans(humans, open_app(options=app.read_options).catalog)
-        with located(humans):
-            people = against_humans(side.graded, theirs)
-    status = "incomplete" if side.n_not_run else "complete"
-    built = build_report(side.name, [side], status=status, created_at=app.clock.now(), humans=people)
-    scores = built.variants[side.name]
-    warn([*scores.warnings, *(people.warnings if people else ())])
+    app = open_app(stack, read_options(encoding, columns, day_first, month_first))
+    built = score_report(app, forecasts, against, where or (), humans)
+    [scores] = built.variants.values()
+    warn([*scores.warnings, *(built.humans.warnings if built.humans else ())])
     if report:
         write_file(report, render_report(built).encode())
     if as_json:
-        print_json(to_jsonable(scores) | ({"humans": people} if people else {}))
+        print_json(scores_json(built))
     else:
         print_report(built)
         print_details(scores)
@@ -75,61 +68,72 @@ def compare(
     a: Forecasts,
     b: Forecasts,
     against: Against = None,
-    rule: Annotated[str | None, typer.Option(help="arena, single_binary or multiclass.")] = None,
+    where: Filters = None,
+    rule: Annotated[str | None, typer.Option(help="arena, single_binary, multiclass, log or rps.")] = None,
     min_gain: Annotated[float, typer.Option(help="The least gain worth promoting.")] = 0.01,
     encoding: Encoding = None,
+    columns: Columns = None,
+    day_first: DayFirst = False,
+    month_first: MonthFirst = False,
     stack: OnStack = None,
     as_json: AsJson = False,
 ) -> None:
     """Compare B with A on the events that both cover. A negative difference means that B is better."""
-    from foresay.cli.sides import read_side
-    from foresay.scoring.compare import compare as paired
+    from foresay.api.scoring import comparison
 
-    app = open_app(stack, _read_options(encoding))
-    first, second = read_side(a, against, app), read_side(b, against, app)
-    complete = not (first.n_not_run or second.n_not_run)
-    result = paired(first.graded, second.graded, rule=rule, min_gain=min_gain, complete=complete)
-    warn([*first.warnings, *first.graded.warnings, *second.warnings, *second.graded.warnings])
+    app = open_app(stack, read_options(encoding, columns, day_first, month_first))
+    result = comparison(app, a, b, against, where or (), rule=rule, min_gain=min_gain)
     warn(result.warnings)
     if as_json:
         print_json(result)
-        return
-    print_out(f"A {figure(result.brier_a)}  {a}\nB {figure(result.brier_b)}  {b}\n\n{verdict_line(result)}")
-    print_out(
-        "\n".join([*result.reasons, f"The smallest difference it could detect: {figure(result.detectable)}"])
-    )
+    else:
+        print_comparison(a, b, result)
 
 
 def export(
     run: Annotated[str, typer.Argument(help="RUN or RUN:VARIANT.")],
-    out: Annotated[Path, typer.Option(help="The file to write; for forecastbench, a folder.")],
-    form: Annotated[str, typer.Option("--format", help="jsonl, prophet or forecastbench.")] = "jsonl",
-    organization: Annotated[str, typer.Option(help="Named in a ForecastBench submission.")] = "Foresay",
+    out: Annotated[
+        Path | None,
+        typer.Option(help="The file to write; for forecastbench, a folder. [default: in this folder]"),
+    ] = None,
+    form: Annotated[str, typer.Option("--format", help="jsonl, csv, prophet or forecastbench.")] = "jsonl",
+    organization: Annotated[str, typer.Option(help="Who makes a ForecastBench submission.")] = "Foresay",
+    model_organization: Annotated[
+        str | None, typer.Option(help="Who made its model. [default: the organization]")
+    ] = None,
+    number: Annotated[int, typer.Option(min=1, max=3, help="Which of a round's three entries it is.")] = 1,
+    allow_missing: Annotated[
+        bool, typer.Option("--allow-missing", help="Write a submission even if it lacks rows.")
+    ] = False,
+    encoding: Encoding = None,
+    columns: Columns = None,
+    day_first: DayFirst = False,
+    month_first: MonthFirst = False,
     stack: OnStack = None,
     as_json: AsJson = False,
 ) -> None:
     """Write a run's forecasts for another tool."""
-    from foresay.backtest.score import find_run_variant
-    from foresay.datasets.forecasts import exports
+    from foresay.api.exporting import Submission, export_run
 
-    app = open_app(stack)
-    stored, position = find_run_variant(run, app.runs)
-    forecasts = app.runs.forecasts(stored)[position]
+    app = open_app(stack, read_options(encoding, columns, day_first, month_first))
+    made = export_run(app, run, form, Submission(organization, model_organization, number, allow_missing))
     if form == "forecastbench":
-        sets = exports.forecastbench_submission(
-            forecasts, organization, stored.entries[position].variant.name
-        )
-        files = {out / name: content for name, content in sets.items()}
-        out.mkdir(parents=True, exist_ok=True)
-    elif form == "prophet":
-        files = {out: exports.prophet_submission(forecasts, app.clock.now())}
-    elif form == "jsonl":
-        files = {out: exports.forecast_lines(forecasts)}
+        folder = _made_folder(out or Path())
+        files = {folder / name: content for name, content in made.files.items()}
     else:
-        raise InputError(f"format: {form!r} is not jsonl, prophet or forecastbench", field="format")
+        files = {out or Path(name): content for name, content in made.files.items()}
     for path, content in files.items():
         write_file(path, content)
+    warn(made.warnings)
     if as_json:
-        print_json({"files": list(map(str, files)), "n_forecasts": len(forecasts)})
+        print_json({"files": list(map(str, files)), "n_forecasts": made.n_forecasts, "warnings": made.warnings})
     else:
-        print_out(f"Wrote {len(forecasts):,} forecasts to {', '.join(map(str, files))}")
+        print_out(f"Wrote {made.n_forecasts:,} forecasts to {', '.join(map(str, files))}")
+
+
+def _made_folder(path: Path) -> Path:
+    try:
+        path.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise InputError(f"out: cannot make a folder at {path}: {error.strerror}", field="out") from None
+    return path

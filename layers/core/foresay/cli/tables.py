@@ -1,10 +1,13 @@
 """Print scores and comparisons in the terminal."""
 
+from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING
 
 from foresay.cli.common import print_out, print_table
+from foresay.domain.forecast import Status
 
 if TYPE_CHECKING:
+    from foresay.scoring.brier_index import BrierIndex
     from foresay.scoring.compare import Comparison
     from foresay.scoring.report import Report
     from foresay.scoring.scores import Scores
@@ -23,25 +26,31 @@ def with_interval(value: float | None, ci: tuple[float, float] | None) -> str:
 def print_report(report: "Report") -> None:
     """Print a report's scores, counts and comparisons."""
     print_table(
-        ("variant", "events", "arena Brier", "single_binary", "multiclass", "skill [95%]", "ECE"),
+        ("variant", "events", "arena Brier", "single_binary", "multiclass", "log", "skill [95%]", "ECE"),
         [
-            (name, s.n_events, *map(figure, (s.brier.arena, s.brier.single_binary, s.brier.multiclass)))
+            (f"{name} (incomplete)" if s.incomplete else name, s.n_events)
+            + tuple(map(figure, (s.brier.arena, s.brier.single_binary, s.brier.multiclass, s.log_score)))
             + (with_interval(s.skill, s.skill_ci), figure(s.ece))
             for name, s in report.variants.items()
         ],
     )
     print_out("")
     print_table(
-        ("variant", "scored", "failed", "missing", "excluded", "not run", "evidence", "cost"),
+        ("variant", "scored", "failed", "degraded", "missing", "excluded", "not run", "evidence", "cost"),
         [
-            (name, s.n_forecasts, s.n_failed, s.n_missing, s.n_excluded, s.n_not_run)
+            (name, s.n_forecasts, s.n_failed, s.n_degraded, s.n_missing, s.n_excluded, s.n_not_run)
             + (s.evidence, f"${s.cost_usd:.2f}")
             for name, s in report.variants.items()
         ],
     )
+    print_out("")
+    for name, scores in report.variants.items():
+        for line in _remarks(scores):
+            print_out(f"{name}: {line}")
+    _print_indices({name: scores.brier_index for name, scores in report.variants.items()})
     market = report.market
     scored = "" if market.brier is None else f"{market.rule} Brier {figure(market.brier)}. "
-    print_out(f"\nThe market: {scored}{market.note}")
+    print_out(f"The market: {scored}{market.note}")
     for name, comparison in report.comparisons.items():
         print_out(f"{name} against {next(iter(report.variants))}: {verdict_line(comparison)}")
     for each in report.hindsight:
@@ -62,6 +71,8 @@ def print_details(scores: "Scores") -> None:
     if scores.skill_score is not None:
         age = f"; median price age {scores.price_age.median_hours:,.1f} h" if scores.price_age else ""
         print_out(f"Skill score {figure(scores.skill_score, '+')}{age}")
+    if scores.log_score is not None:
+        print_out(f"The log score is in natural logs, with probabilities clipped at {scores.log_clip:g}")
     murphy, words = scores.murphy, scores.result_words
     if murphy:
         print_out(
@@ -75,7 +86,48 @@ def print_details(scores: "Scores") -> None:
     print_out("--report FILE.html adds the reliability diagram and the splits.")
 
 
+def print_comparison(a: str, b: str, result: "Comparison") -> None:
+    """Print both sides' scores, the verdict and its reasons."""
+    sides = (("A", a, result.brier_a, result.no_call_share_a), ("B", b, result.brier_b, result.no_call_share_b))
+    for letter, name, value, share in sides:
+        calls = "" if share is None else f"  ({share:.1%} made no model call)"
+        print_out(f"{letter} {figure(value)}  {name}{calls}")
+    _print_indices({"A": result.brier_index_a, "B": result.brier_index_b})
+    print_out("\n".join(["", verdict_line(result), *result.reasons]))
+    print_out(f"The smallest difference it could detect: {figure(result.detectable)}")
+
+
 def verdict_line(comparison: "Comparison") -> str:
-    """Summarise a comparison in one line: its verdict, the change in Brier score and the events."""
+    """Summarise a comparison in one line: its verdict, the change in score and the events."""
     change = with_interval(comparison.delta, comparison.ci)
-    return f"{comparison.verdict}; {comparison.rule} Brier {change} on {comparison.n_events:,} events"
+    return f"{comparison.verdict}; {comparison.rule.label} {change} on {comparison.n_events:,} events"
+
+
+def _remarks(scores: "Scores") -> Iterator[str]:
+    """Yield the lines about one variant that only some runs need."""
+    if scores.incomplete:
+        yield f"incomplete, since {scores.incomplete}"
+    for failure in scores.failures:
+        if failure.status is Status.DEGRADED:
+            yield f"degraded: {failure}"
+    if scores.n_contaminated:
+        yield f"{scores.n_contaminated:,} forecasts are contaminated"
+    parts = scores.splits.get("price", ())
+    if parts:
+        each = [f"{figure(getattr(p.brier, scores.rule))} on {p.n_forecasts:,} {p.name}" for p in parts]
+        yield f"{scores.rule.label} {' and '.join(each)} forecasts"
+    if scores.rps is not None:
+        yield f"ranked probability score {figure(scores.rps)} on {scores.n_ordered:,} ordered forecasts"
+    # Of a variant that never calls a model, the share says nothing.
+    if scores.no_call_share is not None and (scores.no_call_share < 1 or scores.cost_usd):
+        yield f"{scores.no_call_share:.1%} of forecasts made no model call"
+
+
+def _print_indices(indices: "Mapping[str, BrierIndex | None]") -> None:
+    known = {name: index for name, index in indices.items() if index}
+    for name, index in known.items():
+        parts = {"markets": index.markets, "series": index.series, "overall": index.overall}
+        shown = ", ".join(f"{part} {value:.1f}" for part, value in parts.items() if value is not None)
+        print_out(f"{name}: raw Brier Index: {shown}")
+    if known:
+        print_out(next(iter(known.values())).note)

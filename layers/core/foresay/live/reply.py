@@ -3,6 +3,7 @@
 from typing import Any
 
 from foresay.domain.forecast import bounded_p_yes
+from foresay.domain.matching import first_outcome
 from foresay.live.service import Answer
 
 
@@ -15,10 +16,11 @@ def reply_body(answer: Answer) -> dict[str, Any]:
     return {
         "probabilities": [{"market": label, "probability": p} for label, p in forecast.probabilities.items()],
         "prediction": forecast.probabilities,
-        "p_yes": bounded_p_yes(next(iter(forecast.probabilities.values()))),
+        "p_yes": bounded_p_yes(forecast.probabilities[first_outcome(forecast.probabilities)]),
         "event_id": forecast.event_id,
         "rationale": forecast.rationale,
         "status": forecast.status.value,
         "reasons": [reason.value for reason in forecast.reasons],
+        "contaminated": forecast.contaminated,
         "trace_id": forecast.trace_id,
     }

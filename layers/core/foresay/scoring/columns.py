@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from foresay.scoring.bootstrap import Floats, Sample, by_event
 from foresay.scoring.graded import Row, Rule
+from foresay.scoring.other_rules import log_scores, ranked_scores
 
 Mask = NDArray[np.bool_]
 
@@ -23,6 +24,7 @@ class Columns:
     """
 
     def __init__(self, rows: Sequence[Row]) -> None:
+        self._rows = rows
         numbers: dict[str, int] = {}
         self.event = np.array([numbers.setdefault(row.event_id, len(numbers)) for row in rows], dtype=np.intp)
         self.event_ids = list(numbers)
@@ -36,7 +38,11 @@ class Columns:
         self.y_first: Floats = self.y[self.start]
 
     def losses(self, rule: Rule) -> Floats:
-        """Return each row's Brier score: (p - y)², combined over its outcomes as `rule` says."""
+        """Return each row's score under a rule, or NaN where the rule does not apply."""
+        if rule is Rule.LOG:
+            return log_scores(self._rows)
+        if rule is Rule.RPS:
+            return ranked_scores(self._rows)
         if rule is Rule.SINGLE_BINARY:
             return (self.p_first - self.y_first) ** 2
         return self._by_row((self.p - self.y) ** 2, summed=rule is Rule.MULTICLASS)

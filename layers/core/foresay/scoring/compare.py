@@ -1,23 +1,26 @@
 """Decide whether forecasts B are better than forecasts A, on the questions that both answered."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import StrEnum
 
 import numpy as np
 
 from foresay.domain.errors import InputError
 from foresay.domain.evidence import Tier
-from foresay.domain.forecast import Status
+from foresay.domain.forecast import Forecast, Status
 from foresay.domain.text import clip
-from foresay.scoring.bootstrap import Interval
+from foresay.scoring.bootstrap import Interval, Sample
+from foresay.scoring.brier_index import BrierIndex, brier_index
 from foresay.scoring.columns import Columns
+from foresay.scoring.failures import CONTAMINATED, no_call_share, too_many_fallbacks
 from foresay.scoring.figures import counted
 from foresay.scoring.graded import Graded, Row, Rule
 from foresay.scoring.matching import SnapshotIndex
 
 RESAMPLES = 50_000
 FEW_EVENTS = 20
+MIN_EVENTS_TO_PROMOTE = 10
 FLOAT_NOISE = 1e-12
 
 
@@ -31,19 +34,19 @@ class Verdict(StrEnum):
 
 @dataclass(frozen=True, slots=True)
 class Comparison:
-    """The paired difference in Brier score between sides A and B, with a verdict and its reasons."""
+    """The paired difference in score between sides A and B, with a verdict and its reasons."""
 
     rule: Rule
     n_events: int
     delta: float | None
-    """B's Brier score minus A's. Negative means that B is better. None if they share no scored event."""
+    """B's score minus A's. Negative means that B is better. None if they share no scored event."""
     ci: Interval | None
     verdict: Verdict
     reasons: tuple[str, ...]
     n_forecasts: int
     brier_a: float | None
     brier_b: float | None
-    """`brier_a` and `brier_b` cover only the forecasts that both sides made."""
+    """Each side's score under `rule`, whichever that is, on the forecasts that both sides made."""
     detectable: float | None
     """The smallest true difference that a sample like this would detect four times in five."""
     min_gain: float
@@ -51,6 +54,11 @@ class Comparison:
     """B's skill against the market minus A's, on the forecasts for which both have a price."""
     complete: bool
     warnings: tuple[str, ...]
+    no_call_share_a: float | None = None
+    no_call_share_b: float | None = None
+    """The share of each side's paired forecasts that asked no model."""
+    brier_index_a: BrierIndex | None = None
+    brier_index_b: BrierIndex | None = None
 
 
 def compare(
@@ -58,40 +66,57 @@ def compare(
 ) -> Comparison:
     """Compare B with A on the forecasts that both made.
 
-    B is promoted when it lowers the Brier score by more than `min_gain`, the 95% interval excludes zero,
-    skill against the market does not fall, and neither side has missing or late forecasts. B is worse when
-    the whole interval is above zero. Pass `complete=False` if a run stopped early: B is then never promoted.
+    B is promoted when it lowers the score by more than `min_gain` on ten events or more, the 95% interval
+    excludes zero, skill against the market does not fall, and neither side has missing or late forecasts. B
+    is worse when the whole interval is above zero. A side with over 5% fallbacks allows neither verdict. Pass
+    `complete=False` if a run stopped early: B is then never promoted.
     """
     if not 0 <= min_gain < float("inf"):
         raise InputError(f"min_gain: must be zero or more, not {min_gain}", field="min_gain")
     first_only = a.first_only or b.first_only
     used = _choose_rule(rule, first_only)
     rows_a, rows_b = _paired_rows(a, b)
+    if first_only and used is Rule.LOG:
+        rows_a, rows_b = _first_outcomes(rows_a), _first_outcomes(rows_b)
     left, right = Columns(rows_a), Columns(rows_b)
     losses_a, losses_b = left.losses(used), right.losses(used)
     differences = losses_b - losses_a
     shared = ~np.isnan(differences)
+    if used is Rule.RPS and rows_a and not shared.any():
+        raise InputError(
+            "rule: rps needs ordered outcomes, such as ranges or a ladder, and no shared question has them",
+            field="rule",
+        )
     sample = left.sample(differences, used)
     skill_rule = Rule.SINGLE_BINARY if first_only else Rule.ARENA
     skill_delta = left.sample(right.skills(skill_rule) - left.skills(skill_rule), skill_rule).mean
     problems = _completeness_problems(a, b, complete)
     ci = sample.interval(RESAMPLES)
-    verdict, reasons = _verdict(sample.mean, ci, min_gain, skill_delta, problems)
+    made_a, made_b = _forecasts(rows_a), _forecasts(rows_b)
+    failed = [*_failure("A", a, made_a), *_failure("B", b, made_b)]
+    if failed:
+        verdict, reasons = Verdict.INCONCLUSIVE, [*failed, *problems]
+    else:
+        verdict, reasons = _verdict(sample, ci, min_gain, skill_delta, problems)
     return Comparison(
         rule=used,
         n_events=sample.n_events,
         delta=sample.mean,
         ci=ci,
         verdict=verdict,
-        reasons=(*reasons, *_hindsight_notes(rows_a, rows_b)),
+        reasons=(*reasons, *_leak_notes("A", made_a), *_leak_notes("B", made_b)),
         n_forecasts=int(shared.sum()),
         brier_a=left.sample(losses_a, used, shared).mean,
         brier_b=left.sample(losses_b, used, shared).mean,
         detectable=sample.detectable,
         min_gain=min_gain,
         skill_delta=skill_delta,
-        complete=not problems,
+        complete=not (problems or failed),
         warnings=tuple(_warnings(a, b, rows_a, rows_b, sample.n_events)),
+        no_call_share_a=no_call_share(made_a),
+        no_call_share_b=no_call_share(made_b),
+        brier_index_a=brier_index(rows_a),
+        brier_index_b=brier_index(rows_b),
     )
 
 
@@ -100,10 +125,10 @@ def _choose_rule(asked: str | None, first_only: bool) -> Rule:
         return Rule.SINGLE_BINARY if first_only else Rule.ARENA
     if asked not in list(Rule):
         raise InputError(f"rule: {asked!r} is not one of {', '.join(Rule)}", field="rule")
-    if first_only and asked != Rule.SINGLE_BINARY:
+    if first_only and asked not in (Rule.SINGLE_BINARY, Rule.LOG):
         raise InputError(
             f"rule: {asked} needs every outcome's probability and result, but a side has only p_yes "
-            "or is scored against an actuals file; use single_binary",
+            "or is scored against an actuals file; use single_binary or log",
             field="rule",
         )
     return Rule(asked)
@@ -133,8 +158,8 @@ def _require_same_question(a: Row, b: Row) -> None:
     """
     if not a.question or not b.question:
         return
-    results_a = dict(zip(a.question.labels, a.happened, strict=False))
-    results_b = dict(zip(b.question.labels, b.happened, strict=False))
+    results_a = dict(zip(a.labels, a.happened, strict=False))
+    results_b = dict(zip(b.labels, b.happened, strict=False))
     if set(a.question.labels) != set(b.question.labels):
         differing = "outcomes"
     elif any(results_b.get(label, result) != result for label, result in results_a.items()):
@@ -146,6 +171,24 @@ def _require_same_question(a: Row, b: Row) -> None:
         " questions, score both --against one dataset",
         field="id",
     )
+
+
+def _first_outcomes(rows: Sequence[Row]) -> list[Row]:
+    return [
+        replace(row, probabilities=(row.p_first,), happened=row.happened[:1], prices=row.prices[:1])
+        for row in rows
+    ]
+
+
+def _forecasts(rows: Sequence[Row]) -> list[Forecast]:
+    return [row.forecast for row in rows if row.forecast]
+
+
+def _failure(name: str, side: Graded, paired: Sequence[Forecast]) -> Iterator[str]:
+    """Say so if too many of a side's forecasts fell back, overall or among those that are compared."""
+    why = too_many_fallbacks(side.forecasts) or too_many_fallbacks(paired)
+    if why:
+        yield f"{name} is incomplete: {why}."
 
 
 def _completeness_problems(a: Graded, b: Graded, complete: bool) -> list[str]:
@@ -164,8 +207,9 @@ def _completeness_problems(a: Graded, b: Graded, complete: bool) -> list[str]:
 
 
 def _verdict(
-    delta: float | None, ci: Interval | None, min_gain: float, skill_delta: float | None, problems: list[str]
+    sample: Sample, ci: Interval | None, min_gain: float, skill_delta: float | None, problems: list[str]
 ) -> tuple[Verdict, list[str]]:
+    delta = sample.mean
     if delta is None or ci is None:
         shared = "no scored event" if delta is None else "one event, too few for an interval"
         return Verdict.INCONCLUSIVE, [f"The two sides share {shared}.", *problems]
@@ -184,6 +228,8 @@ def _verdict(
         obstacles.append("The 95% interval includes zero.")
     if skill_delta is not None and skill_delta < -FLOAT_NOISE:
         obstacles.append(f"Skill against the market falls by {-skill_delta:.4f}.")
+    if sample.n_events < MIN_EVENTS_TO_PROMOTE:
+        obstacles.append(f"A promotion needs {MIN_EVENTS_TO_PROMOTE} events, and there are {sample.n_events}.")
     if obstacles or problems:
         return Verdict.INCONCLUSIVE, [*obstacles, *problems, *unchecked]
     return Verdict.PROMOTE, [
@@ -193,10 +239,15 @@ def _verdict(
     ]
 
 
-def _hindsight_notes(rows_a: Sequence[Row], rows_b: Sequence[Row]) -> Iterator[str]:
-    for name, rows in (("A", rows_a), ("B", rows_b)):
-        if any(row.forecast.tier is Tier.HINDSIGHT for row in rows if row.forecast):
-            yield f"{name} used hindsight evidence, so this verdict measures leakage and not skill."
+def _leak_notes(name: str, forecasts: Sequence[Forecast]) -> Iterator[str]:
+    if any(forecast.tier is Tier.HINDSIGHT for forecast in forecasts):
+        yield f"{name} used hindsight evidence, so this verdict measures leakage and not skill."
+    contaminated = sum(forecast.contaminated for forecast in forecasts)
+    if contaminated:
+        yield (
+            f"{name} is {CONTAMINATED} in {counted(contaminated, 'forecast')}, so this verdict may measure"
+            " memory and not skill."
+        )
 
 
 def _warnings(

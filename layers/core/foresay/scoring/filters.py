@@ -56,6 +56,9 @@ class Where:
         return InputError("; ".join(parts), field="where")
 
 
+EVERY = Where()
+
+
 def read_where(typed: str | Sequence[str] | None) -> Where:
     """Parse one or more `FIELD=A,B` conditions, or raise an `InputError` that says what is wrong."""
     texts = (typed,) if isinstance(typed, str) else tuple(typed or ())

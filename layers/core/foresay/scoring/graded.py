@@ -3,13 +3,15 @@
 from dataclasses import dataclass
 from datetime import datetime
 from enum import StrEnum
+from functools import lru_cache
 
 from foresay.domain.forecast import Forecast
+from foresay.domain.matching import first_outcome
 from foresay.domain.question import Question
 
 
 class Rule(StrEnum):
-    """A way of averaging squared errors into a Brier score. Lower is better under each."""
+    """A way of scoring forecasts. The first three are Brier scores. Lower is better under each."""
 
     ARENA = "arena"
     """Squared error averaged over outcomes, then over an event's forecasts, then over events."""
@@ -17,14 +19,26 @@ class Rule(StrEnum):
     """Squared error on the first outcome, averaged over forecasts."""
     MULTICLASS = "multiclass"
     """Squared error summed over outcomes, averaged over forecasts."""
+    LOG = "log"
+    """Minus the log of the probability given to what happened, averaged over forecasts."""
+    RPS = "rps"
+    """The ranked probability score, averaged over the forecasts whose outcomes have an order."""
+
+    @property
+    def label(self) -> str:
+        """Return the score's name as it reads in a sentence, such as "arena Brier"."""
+        return {Rule.LOG: "log score", Rule.RPS: "ranked probability score"}.get(self, f"{self} Brier")
+
+
+BRIER_RULES = (Rule.ARENA, Rule.SINGLE_BINARY, Rule.MULTICLASS)
 
 
 @dataclass(frozen=True, slots=True)
 class Row:
     """One forecast joined to its result and to the market's prices.
 
-    `probabilities`, `happened` and `prices` follow the order of the question's outcomes. They hold only the
-    first outcome when `Graded.first_only` is set.
+    `probabilities`, `happened` and `prices` follow the order of `labels`. They hold only the first outcome
+    when `Graded.first_only` is set.
     """
 
     id: str
@@ -42,6 +56,18 @@ class Row:
     """The first outcome's probability. A stated `p_yes` takes precedence, as in the arena's CLI."""
     price_age_s: float | None = None
 
+    @property
+    def labels(self) -> tuple[str, ...]:
+        """Return the question's outcomes with the first outcome in front, or () if there is no question."""
+        return first_in_front(self.question.labels) if self.question else ()
+
+
+@lru_cache(maxsize=4096)
+def first_in_front(labels: tuple[str, ...]) -> tuple[str, ...]:
+    """Move the first outcome to the front of the labels, so that No, Yes becomes Yes, No."""
+    first = first_outcome(labels)
+    return (first, *(label for label in labels if label != first))
+
 
 @dataclass(frozen=True, slots=True)
 class Graded:
@@ -55,6 +81,18 @@ class Graded:
     n_late: int = 0
     """The number of scored forecasts that are dated after their result."""
     warnings: tuple[str, ...] = ()
+    unscored: tuple[Forecast, ...] = ()
+    """The forecasts that have no row, because their questions are open or void."""
+
+    @property
+    def forecasts(self) -> list[Forecast]:
+        """Return all the forecasts, scored or not."""
+        return [row.forecast for row in self.rows if row.forecast] + list(self.unscored)
+
+    @property
+    def brier_rules(self) -> tuple[Rule, ...]:
+        """Return the Brier rules that these rows allow."""
+        return (Rule.SINGLE_BINARY,) if self.first_only else BRIER_RULES
 
     @property
     def rule(self) -> Rule:

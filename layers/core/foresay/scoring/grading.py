@@ -2,13 +2,16 @@
 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from datetime import datetime
+from datetime import date, datetime
 
+from foresay.datasets.formats.forecastbench import CaseKey
 from foresay.domain.errors import InputError
 from foresay.domain.forecast import Forecast
+from foresay.domain.matching import first_outcome
 from foresay.domain.question import YES_NO, Case, Resolution, Result
 from foresay.domain.text import clip
-from foresay.scoring.graded import Graded, Row
+from foresay.scoring.filters import EVERY, Where
+from foresay.scoring.graded import Graded, Row, first_in_front
 from foresay.scoring.matching import (
     SnapshotIndex,
     forecast_error,
@@ -19,13 +22,15 @@ from foresay.scoring.matching import (
     with_other_side,
 )
 
+Answers = Sequence[Case] | Mapping[str, bool]
+"""A dataset's cases, or a mapping from each question's id to whether its first outcome happened."""
+
 _HAPPENED = {Result.YES: True, Result.NO: False, Result.VOID: None}
 _WARNINGS = {
     "unknown": "Forecasts for questions or snapshots that are not among the answers, not scored: {:,}.",
     "open": "Forecasts for questions that are still open, not scored: {:,}.",
     "void": "Forecasts whose outcomes are void, not scored: {:,}.",
-    "missing": "Resolved questions with no forecast, scored as 1/n: {:,}.",
-    "missing_actual": "Resolved questions with no forecast, scored as 0.5: {:,}.",
+    "other_round": "Questions of ForecastBench rounds that were not entered, not scored: {:,}.",
     "late": "Forecasts dated after their result was known: {:,}.",
     "file_order": "Forecasts with no p_yes, whose first listed outcome was taken for the first: {:,}.",
     "partial": "Forecasts that leave out some outcomes, which are scored as 1/n: {:,}.",
@@ -34,33 +39,74 @@ _WARNINGS = {
 
 def grade(
     forecasts: Sequence[Forecast],
-    answers: Sequence[Case] | Mapping[str, bool],
+    answers: Answers,
     *,
     count_missing: bool = True,
+    where: Where = EVERY,
 ) -> Graded:
     """Join each forecast to its result, and return the rows to be scored.
 
-    `answers` is a dataset's cases, or a mapping from question id to whether its first outcome happened. With
-    `count_missing`, a resolved question with no forecast is scored as the uniform prior, so that hard
-    questions cannot be skipped. An invalid or repeated forecast raises `InputError`.
+    With `count_missing`, a resolved question with no forecast is scored as the uniform prior, so that hard
+    questions cannot be skipped; only a whole ForecastBench round can be. An invalid or repeated forecast
+    raises `InputError`.
     """
+    if where:
+        forecasts, answers = _matching(forecasts, answers, where)
     for forecast in forecasts:
         require_probabilities(forecast)
     counts: Counter[str] = Counter()
+    unscored: list[Forecast] = []
     if isinstance(answers, Mapping):
         first_only = True
         rows = tuple(_rows_from_actuals(forecasts, answers, count_missing, counts))
     else:
         first_only = bool(forecasts) and not any(forecast.probabilities for forecast in forecasts)
-        rows = tuple(_rows_from_cases(forecasts, answers, count_missing, first_only, counts))
+        rows = tuple(_rows_from_cases(forecasts, answers, count_missing, first_only, counts, unscored))
     _require_overlap(forecasts, count_missing, counts)
+    entered = _in_rounds_entered(rows, forecasts)
+    counts["other_round"] = len(rows) - len(entered)
     return Graded(
-        rows=rows,
+        rows=entered,
         first_only=first_only,
         cost_micros=sum(forecast.cost_micros for forecast in forecasts),
         n_late=counts["late"],
         warnings=tuple(text.format(counts[kind]) for kind, text in _WARNINGS.items() if counts[kind]),
+        unscored=tuple(unscored),
     )
+
+
+def _matching(forecasts: Sequence[Forecast], cases: Answers, where: Where) -> tuple[list[Forecast], list[Case]]:
+    """Keep the cases that match a filter, and the forecasts of them. No match raises `InputError`."""
+    if isinstance(cases, Mapping):
+        message = "where: an actuals file has no questions to filter; score --against a dataset"
+        raise InputError(message, field="where")
+    snapshots = SnapshotIndex((case.question.id, case) for case in cases)
+    joined = [(forecast, snapshots.find(forecast)) for forecast in forecasts]
+    forecast_of = {id(case): forecast for forecast, case in joined}
+    kept = {
+        id(case): case
+        for case in cases
+        if where.keeps(case.question, bool(market_prices(case, forecast_of.get(id(case)))[0]))
+    }
+    if not kept:
+        raise where.nothing_matches(case.question for case in cases)
+    chosen = [forecast for forecast, case in joined if id(case) in kept]
+    if not chosen:
+        raise InputError(f"where: no forecast is for a question that has {where}", field="where")
+    return chosen, list(kept.values())
+
+
+def _in_rounds_entered(rows: tuple[Row, ...], forecasts: Sequence[Forecast]) -> tuple[Row, ...]:
+    """Drop the rows of each ForecastBench round that has no forecast at all."""
+    if all(row.forecast for row in rows):
+        return rows
+    entered = {None, *(_round_of(forecast.id) for forecast in forecasts)}
+    return tuple(row for row in rows if row.forecast or _round_of(row.id) in entered)
+
+
+def _round_of(question_id: str) -> date | None:
+    key = CaseKey.read(question_id)
+    return key.due if key else None
 
 
 def _require_overlap(forecasts: Sequence[Forecast], count_missing: bool, counts: Counter[str]) -> None:
@@ -93,7 +139,6 @@ def _rows_from_actuals(
             event_id = found.event_id or question_id
             yield Row(question_id, event_id, None, None, found, (p,), (bool(happened),), (None,), p)
         elif count_missing:
-            counts["missing_actual"] += 1
             yield Row(question_id, question_id, None, None, None, (0.5,), (bool(happened),), (None,), 0.5)
 
 
@@ -114,6 +159,7 @@ def _rows_from_cases(
     count_missing: bool,
     first_only: bool,
     counts: Counter[str],
+    unscored: list[Forecast],
 ) -> Iterator[Row]:
     snapshots = SnapshotIndex((case.question.id, case) for case in cases)
     given: dict[tuple[str, datetime | None], Forecast] = {}
@@ -129,11 +175,13 @@ def _rows_from_cases(
     for question_id, by_time in snapshots.by_id.items():
         for snapshot_at, case in by_time.items():
             found = given.get((question_id, snapshot_at))
-            if not case.resolution or (found is None and not count_missing):
+            if found is None and not count_missing:
                 continue
-            row = _row(case, case.resolution, found, first_only, counts)
+            row = _row(case, case.resolution, found, first_only, counts) if case.resolution else None
             if row:
                 yield row
+            elif found:
+                unscored.append(found)
 
 
 def _row(
@@ -141,15 +189,13 @@ def _row(
 ) -> Row | None:
     """Build the row for one case, or return None if all its outcomes are void."""
     question = case.question
-    labels = question.labels[:1] if first_only else question.labels
+    labels = first_in_front(question.labels)[: 1 if first_only else None]
     given = _stated_probabilities(forecast, case) if forecast else {}
     happened = tuple([_HAPPENED[resolution.results.get(label, Result.VOID)] for label in labels])
     if happened.count(None) == len(labels):
         counts["void"] += forecast is not None
         return None
-    if forecast is None:
-        counts["missing"] += 1
-    elif len(given) < len(labels):
+    if forecast and len(given) < len(labels):
         counts["partial"] += 1
     if forecast and forecast.as_of and resolution.known_at and forecast.as_of > resolution.known_at:
         counts["late"] += 1
@@ -175,7 +221,7 @@ def _stated_probabilities(forecast: Forecast, case: Case) -> Mapping[str, float]
     if forecast.probabilities or forecast.p_yes is None:
         given = probabilities_by_label(forecast, labels)
     else:
-        given = {labels[0]: forecast.p_yes}
+        given = {first_outcome(labels): forecast.p_yes}
     return with_other_side(given, labels) if is_two_way(case.question) else given
 
 

@@ -12,6 +12,7 @@ from foresay.domain.text import clip
 from foresay.scoring.bootstrap import Floats
 from foresay.scoring.columns import Columns
 from foresay.scoring.graded import Graded, Row, Rule
+from foresay.scoring.matching import labels_from_forecast
 
 MAX_EVENTS = 200
 MAX_MISSES = 12
@@ -149,14 +150,14 @@ def _misses(name: str, side: GradedColumns, rule: Rule) -> Iterator[Miss]:
         errors = {at: abs(given[at] - y) for at, y in enumerate(row.happened[: len(given)]) if y is not None}
         # In a two-way question both sides are equally wrong, and the winner is the one to name.
         worst = max(errors, key=lambda at: (round(errors[at], 9), row.happened[at]))
-        labels = row.question.labels if row.question else (*row.forecast.probabilities, "")
+        labels = row.labels or labels_from_forecast(row.forecast)
         yield Miss(
             variant=name,
             id=clip(row.id, _TITLE_CHARS),
             title=_title(row),
             as_of=row.forecast.as_of,
             brier=float(losses[index]),
-            label=clip(labels[worst], _LABEL_CHARS),
+            label=clip(labels[worst], _LABEL_CHARS) if row.question or row.forecast.probabilities else "",
             probability=given[worst],
             happened=bool(row.happened[worst]),
             price=row.prices[worst],

@@ -134,7 +134,7 @@ def _answers(forecasts: Iterable[Forecast], snapshots: SnapshotIndex[Row]) -> li
 
 def _probabilities_by_position(forecast: Forecast, row: Row) -> dict[int, float]:
     if row.question:
-        labels, two_way = row.question.labels, is_two_way(row.question)
+        labels, two_way = row.labels, is_two_way(row.question)
     else:
         labels = labels_from_forecast(row.forecast)
         two_way = labels == YES_NO

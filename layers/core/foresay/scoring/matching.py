@@ -8,7 +8,7 @@ from foresay.domain.errors import InputError
 from foresay.domain.forecast import Forecast
 from foresay.domain.matching import ALREADY_MATCHED, AMBIGUOUS, NO_SUCH_OUTCOME, match_labels, matching_label
 from foresay.domain.question import YES_NO, Question
-from foresay.domain.shape import ShapeKind
+from foresay.domain.shape import Basis, ShapeKind
 from foresay.domain.text import clip, normalize
 from foresay.domain.times import iso
 
@@ -103,5 +103,7 @@ def with_other_side(given: Mapping[str, float], labels: Sequence[str]) -> Mappin
 
 
 def is_two_way(question: Question) -> bool:
-    """Return whether a question has two outcomes, of which exactly one happens."""
-    return len(question.labels) == 2 and question.shape.kind is ShapeKind.ONE_WINS
+    """Return whether a question has two outcomes, of which one happens or which are flagged as exclusive."""
+    shape = question.shape
+    flagged = shape.kind is ShapeKind.AT_MOST and shape.basis is Basis.FLAG
+    return len(question.labels) == 2 and (shape.kind is ShapeKind.ONE_WINS or flagged)

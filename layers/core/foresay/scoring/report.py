@@ -1,7 +1,8 @@
 """Build the report on one or more variants: scores, comparisons, the market and the worst errors."""
 
+import math
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 
 import numpy as np
@@ -11,13 +12,12 @@ from foresay.domain.errors import InputError
 from foresay.scoring.bootstrap import Interval
 from foresay.scoring.columns import Columns
 from foresay.scoring.compare import Comparison, compare
+from foresay.scoring.failures import forecast_warnings
 from foresay.scoring.figures import counted
 from foresay.scoring.graded import Graded, Rule
 from foresay.scoring.grid import GradedColumns, Grid, Miss, grid, worst_misses
 from foresay.scoring.humans import HumanComparison
 from foresay.scoring.scores import PriceAge, Scores, price_age, score
-
-_UNFINISHED = ("incomplete", "failed")
 
 
 @dataclass(frozen=True, slots=True)
@@ -83,6 +83,14 @@ class Report:
     misses: tuple[Miss, ...]
     humans: HumanComparison | None = None
 
+    @property
+    def all_priced(self) -> bool:
+        """Whether the market's score and every variant's cover the same outcomes, and so can share a chart."""
+        return all(
+            scores.n_forecasts == self.market.n_forecasts and _is_all_priced(scores)
+            for scores in self.variants.values()
+        )
+
 
 def build_report(
     title: str,
@@ -95,7 +103,8 @@ def build_report(
 ) -> Report:
     """Score each entrant, compare each later one with the first, and return the report.
 
-    Nothing is promoted when `status` is "incomplete" or "failed". Entrants must have different names.
+    Nothing is promoted unless `status` is "complete". It becomes "incomplete" if an entrant has too many
+    fallbacks, which costs only that entrant its promotion. Entrants must have different names.
     """
     sides = {entrant.name: (entrant.graded, Columns(entrant.graded.rows)) for entrant in entrants}
     if len(sides) < len(entrants):
@@ -107,17 +116,20 @@ def build_report(
             entrants[0].graded,
             entrant.graded,
             rule=rule,
-            complete=status not in _UNFINISHED and not (entrants[0].n_not_run or entrant.n_not_run),
+            complete=status == "complete" and not (entrants[0].n_not_run or entrant.n_not_run),
         )
         for entrant in entrants[1:]
     }
+    variants = {entrant.name: _scores(entrant) for entrant in entrants}
+    if status == "complete" and any(scores.incomplete for scores in variants.values()):
+        status = "incomplete"
     return Report(
         title=title,
         status=status,
         created_at=created_at,
         rule=rule,
         warnings=tuple(dict.fromkeys(warnings)),
-        variants={entrant.name: _scores(entrant) for entrant in entrants},
+        variants=variants,
         comparisons=comparisons,
         market=_market(priced, rule),
         hindsight=tuple(_inflations(entrants, comparisons, rule)),
@@ -125,6 +137,24 @@ def build_report(
         misses=worst_misses(sides, rule),
         humans=humans,
     )
+
+
+def compare_entrants(a: Entrant, b: Entrant, *, rule: str | None = None, min_gain: float = 0.01) -> Comparison:
+    """Compare B with A, and add each side's own warnings to those of the comparison."""
+    complete = not (a.n_not_run or b.n_not_run)
+    result = compare(a.graded, b.graded, rule=rule, min_gain=min_gain, complete=complete)
+    own = [
+        f"{name}: {warning}"
+        for name, side in (("A", a), ("B", b))
+        for warning in (*forecast_warnings(side.graded.forecasts), *side.warnings, *side.graded.warnings)
+    ]
+    return replace(result, warnings=tuple(dict.fromkeys([*own, *result.warnings])))
+
+
+def _is_all_priced(scores: Scores) -> bool:
+    if scores.priced_brier is None or scores.brier.arena is None:
+        return True
+    return math.isclose(scores.priced_brier, scores.brier.arena, abs_tol=1e-9)
 
 
 def _scores(entrant: Entrant) -> Scores:

@@ -10,11 +10,14 @@ from arena_evaluation import AgentScore, Cell, evaluate_cells
 from foresay.domain.evidence import Tier, weakest
 from foresay.domain.forecast import MICROS_PER_USD, Status
 from foresay.scoring.bootstrap import Interval
+from foresay.scoring.brier_index import BrierIndex, brier_index
 from foresay.scoring.calibration import Bin, Murphy, calibration
 from foresay.scoring.columns import Columns
+from foresay.scoring.failures import Failure, failures, forecast_warnings, no_call_share, too_many_fallbacks
 from foresay.scoring.graded import Graded, Row, Rule
 from foresay.scoring.leakage import GateAudit, ResultWords, gate_audit, result_words
-from foresay.scoring.splits import Brier, Slice, splits
+from foresay.scoring.other_rules import LOG_CLIP
+from foresay.scoring.splits import SPLIT_RESAMPLES, Brier, Slice, splits
 
 _AGENT = "foresay"
 _RESOLUTIONS = {
@@ -82,6 +85,25 @@ class Scores:
     splits: dict[str, tuple[Slice, ...]]
     result_words: ResultWords | None
     audit: GateAudit | None
+    incomplete: str = ""
+    """Why these scores are no result: over 5% of the forecasts fell back. Empty if they did not."""
+    failures: tuple[Failure, ...] = ()
+    n_contaminated: int = 0
+    no_call_share: float | None = None
+    """The share of the forecasts that asked no model."""
+    log_score: float | None = None
+    log_score_ci: Interval | None = None
+    log_clip: float = LOG_CLIP
+    rps: float | None = None
+    """The ranked probability score of the `n_ordered` forecasts whose outcomes have an order."""
+    rps_ci: Interval | None = None
+    n_ordered: int = 0
+    brier_index: BrierIndex | None = None
+
+    @property
+    def priced_brier(self) -> float | None:
+        """Return the Brier score on the priced outcomes alone, which is the one to set beside the market's."""
+        return None if self.crowd_brier is None or self.skill is None else self.crowd_brier - self.skill
 
 
 def score(graded: Graded, *, n_excluded: int = 0, n_not_run: int = 0, warnings: Sequence[str] = ()) -> Scores:
@@ -90,9 +112,9 @@ def score(graded: Graded, *, n_excluded: int = 0, n_not_run: int = 0, warnings: 
     `n_excluded`, `n_not_run` and `warnings` describe the run. They are reported, and change no score.
     """
     columns = Columns(graded.rows)
-    forecasts = [row.forecast for row in graded.rows if row.forecast]
-    rules = [Rule.SINGLE_BINARY] if graded.first_only else list(Rule)
-    samples = {rule.value: columns.sample(columns.losses(rule), rule) for rule in rules}
+    forecasts = graded.forecasts
+    samples = {rule.value: columns.sample(columns.losses(rule), rule) for rule in graded.brier_rules}
+    log, ranked = (columns.sample(columns.losses(rule), rule) for rule in (Rule.LOG, Rule.RPS))
     means = {rule: sample.mean for rule, sample in samples.items()}
     official = _arena_score(graded)
     skill = official.skill if official else None
@@ -113,7 +135,7 @@ def score(graded: Graded, *, n_excluded: int = 0, n_not_run: int = 0, warnings: 
         ece=official.ece if official else None,
         cost_usd=graded.cost_micros / MICROS_PER_USD,
         evidence=weakest({forecast.tier for forecast in forecasts}),
-        warnings=tuple(dict.fromkeys([*warnings, *graded.warnings])),
+        warnings=tuple(dict.fromkeys([*forecast_warnings(forecasts), *warnings, *graded.warnings, *_skipped(graded)])),
         n_degraded=sum(forecast.status is Status.DEGRADED for forecast in forecasts),
         rule=graded.rule,
         brier_ci=BrierIntervals(**{rule: sample.interval() for rule, sample in samples.items()}),
@@ -126,6 +148,16 @@ def score(graded: Graded, *, n_excluded: int = 0, n_not_run: int = 0, warnings: 
         splits=splits(graded, columns),
         result_words=result_words(forecasts),
         audit=gate_audit(forecasts),
+        incomplete=too_many_fallbacks(forecasts),
+        failures=failures(forecasts),
+        n_contaminated=sum(forecast.contaminated for forecast in forecasts),
+        no_call_share=no_call_share(forecasts),
+        log_score=log.mean,
+        log_score_ci=log.interval(SPLIT_RESAMPLES),
+        rps=ranked.mean,
+        rps_ci=ranked.interval(SPLIT_RESAMPLES),
+        n_ordered=int(ranked.weights.sum()),
+        brier_index=brier_index(graded.rows),
     )
 
 
@@ -133,6 +165,13 @@ def price_age(rows: Sequence[Row]) -> PriceAge | None:
     """Return the median and the greatest age of the rows' prices, or None if no age is known."""
     hours = [row.price_age_s / 3600 for row in rows if row.price_age_s is not None]
     return PriceAge(median(hours), max(hours)) if hours else None
+
+
+def _skipped(graded: Graded) -> Iterator[str]:
+    missing = [row for row in graded.rows if row.forecast is None]
+    if missing:
+        prior = "1/n" if missing[0].question else "0.5"
+        yield f"Resolved questions with no forecast, scored as {prior}: {len(missing):,}."
 
 
 def _arena_score(graded: Graded) -> AgentScore | None:
@@ -147,7 +186,7 @@ def _arena_score(graded: Graded) -> AgentScore | None:
 
 def _cells(rows: Sequence[Row]) -> Iterator[Cell]:
     for window, row in enumerate(rows):
-        labels = row.question.labels if row.question else ()
+        labels = row.labels
         prices = zip(labels, row.prices, strict=True)
         yield Cell(
             agent=_AGENT,

@@ -1,4 +1,4 @@
-"""Break the scores down by category, by number of outcomes and by confidence."""
+"""Break the scores down by category, by number of outcomes, by confidence and by having a price."""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -13,7 +13,7 @@ from foresay.scoring.columns import Columns, Mask
 from foresay.scoring.graded import Graded, Row, Rule
 
 MAX_CATEGORIES = 15
-_RESAMPLES = 2_000
+SPLIT_RESAMPLES = 2_000
 _OUTCOME_COUNTS = {"1 or 2": 0.0, "3 to 5": 3.0, "6 to 20": 6.0, "over 20": 21.0}
 _CONFIDENCES = {"under 60%": 0.0, "60% to 80%": 0.6, "80% to 95%": 0.8, "95% and over": 0.95}
 
@@ -47,7 +47,7 @@ class Slice:
 def splits(graded: Graded, columns: Columns) -> dict[str, tuple[Slice, ...]]:
     """Return the slices of each split, by the split's name. Empty slices and splits are left out."""
     rows = graded.rows
-    rules = [Rule.SINGLE_BINARY] if graded.first_only else list(Rule)
+    rules = graded.brier_rules
     losses = {rule: columns.losses(rule) for rule in rules}
     crowd, skills = columns.crowd_losses(Rule.ARENA), columns.skills(Rule.ARENA)
 
@@ -60,7 +60,7 @@ def splits(graded: Graded, columns: Columns) -> dict[str, tuple[Slice, ...]]:
             n_forecasts=int(chosen.sum()),
             n_events=samples[graded.rule].n_events,
             brier=Brier(**{rule.value: sample.mean for rule, sample in samples.items()}),
-            ci=samples[graded.rule].interval(_RESAMPLES),
+            ci=samples[graded.rule].interval(SPLIT_RESAMPLES),
             crowd_brier=None if graded.first_only else columns.sample(crowd, Rule.ARENA, chosen).mean,
             skill=None if graded.first_only else columns.sample(skills, Rule.ARENA, chosen).mean,
             ece=None if graded.first_only else fit.ece,
@@ -71,6 +71,7 @@ def splits(graded: Graded, columns: Columns) -> dict[str, tuple[Slice, ...]]:
     counts = [len(row.question.labels) if row.question else None for row in rows]
     stated = [row.forecast.confidence if row.forecast else None for row in rows]
     groups = {
+        "price": _priced_and_not(~np.isnan(crowd)),
         "category": _categories(rows),
         "outcome_count": _bands(np.array(counts, dtype=float), _OUTCOME_COUNTS),
         "confidence": _bands(np.array([_confidence(row) for row in rows], dtype=float), _CONFIDENCES),
@@ -81,6 +82,13 @@ def splits(graded: Graded, columns: Columns) -> dict[str, tuple[Slice, ...]]:
         for split, masks in groups.items()
     }
     return {split: tuple(slices) for split, slices in parts.items() if slices}
+
+
+def _priced_and_not(priced: Mask) -> Iterator[tuple[str, Mask]]:
+    """Yield the forecasts that had a price and those that had none, if there are some of each."""
+    if priced.any() and not priced.all():
+        yield "priced", priced
+        yield "unpriced", ~priced
 
 
 def _confidence(row: Row) -> float:

@@ -1,0 +1,127 @@
+"""Scores and compares forecasts from Python. `foresay score` and `foresay compare` run the same code."""
+
+import logging
+import os
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from foresay.api.app import open_app
+from foresay.api.runs import Run
+from foresay.datasets.files import located
+from foresay.datasets.forecasts.reading import read_humans
+from foresay.datasets.options import ReadOptions
+from foresay.domain.errors import InputError
+from foresay.domain.records import to_jsonable
+from foresay.scoring.compare import Comparison
+from foresay.scoring.filters import read_where
+from foresay.scoring.humans import against_humans
+from foresay.scoring.report import Report, build_report, compare_entrants
+from foresay.sides import named_answers, read_side
+from foresay.wiring import App
+
+Name = str | os.PathLike[str]
+
+log = logging.getLogger(__name__)
+
+
+def score(
+    forecasts: Run | Name,
+    against: Name | None = None,
+    *,
+    where: str | Sequence[str] = (),
+    humans: Name | None = None,
+    encoding: str | None = None,
+    columns: Mapping[str, str] | None = None,
+    day_first: bool | None = None,
+    stack: str | None = None,
+) -> dict[str, Any]:
+    """Score one set of forecasts, and return what `foresay score --json` prints.
+
+    `forecasts` is a `Run`, "RUN", "RUN:VARIANT", "live" or a file. A file needs `against`, a dataset or an
+    actuals file, unless it has a results column. Bad input raises `InputError`.
+
+    >>> foresay.score("first:market", where="category=Sports")["brier"]["arena"]
+    0.1568
+    """
+    options = ReadOptions(encoding, log.warning, columns or {}, day_first)
+    app = open_app(stack or _stack_of(forecasts), options)
+    return scores_json(score_report(app, _name(forecasts), _optional(against), where, _optional(humans)))
+
+
+def compare(
+    a: Run | Name,
+    b: Run | Name,
+    against: Name | None = None,
+    *,
+    rule: str | None = None,
+    min_gain: float = 0.01,
+    where: str | Sequence[str] = (),
+    encoding: str | None = None,
+    columns: Mapping[str, str] | None = None,
+    day_first: bool | None = None,
+    stack: str | None = None,
+) -> dict[str, Any]:
+    """Compare B with A on the forecasts that both made, and return what `foresay compare --json` prints.
+
+    Each side is given as to `score`. A negative `delta` means that B is better.
+
+    >>> foresay.compare("first:uniform_prior", "first:market")["verdict"]
+    'promote'
+    """
+    options = ReadOptions(encoding, log.warning, columns or {}, day_first)
+    app = open_app(stack or _stack_of(a, b), options)
+    result: dict[str, Any] = to_jsonable(
+        comparison(app, _name(a), _name(b), _optional(against), where, rule=rule, min_gain=min_gain)
+    )
+    return result
+
+
+def score_report(app: App, reference: str, against: str | None, where: str | Sequence[str], humans: str | None) -> Report:
+    """Grade the forecasts that a reference names, and build a report on them alone."""
+    keep = read_where(where)
+    side = read_side(reference, app, keep, named_answers(against, app) if against is not None else None)
+    people = None
+    if humans:
+        # Human forecasts are kept on this machine, even when the run is on a stack.
+        theirs = read_humans(humans, open_app(options=app.read_options).catalog)
+        with located(humans):
+            people = against_humans(side.graded, theirs)
+    title = f"{side.name}, where {keep}" if keep else side.name
+    status = "incomplete" if side.n_not_run else "complete"
+    return build_report(title, [side], status=status, created_at=app.clock.now(), humans=people)
+
+
+def scores_json(report: Report) -> dict[str, Any]:
+    """Return a report on one side as `foresay score --json` prints it."""
+    [scores] = report.variants.values()
+    result: dict[str, Any] = to_jsonable(scores)
+    return result | ({"humans": to_jsonable(report.humans)} if report.humans else {})
+
+
+def comparison(
+    app: App, a: str, b: str, against: str | None, where: str | Sequence[str], *, rule: str | None, min_gain: float
+) -> Comparison:
+    """Grade the sides that two references name, and compare them."""
+    keep = read_where(where)
+    answers = named_answers(against, app) if against is not None else None
+    first, second = read_side(a, app, keep, answers, beside=b), read_side(b, app, keep, answers, beside=a)
+    return compare_entrants(first, second, rule=rule, min_gain=min_gain)
+
+
+def _name(given: Run | Name) -> str:
+    if isinstance(given, Run):
+        return given.run_id
+    if isinstance(given, str | os.PathLike):
+        return os.fspath(given)
+    raise InputError(f"expected a Run, a name or a path, not a {type(given).__name__}")
+
+
+def _optional(given: Name | None) -> str | None:
+    return None if given is None else _name(given)
+
+
+def _stack_of(*sides: Run | Name) -> str | None:
+    stacks = {side.stack for side in sides if isinstance(side, Run)}
+    if len(stacks) > 1:
+        raise InputError("stack: the runs are stored in different places; export one of them", field="stack")
+    return stacks.pop() if stacks else None

@@ -1,0 +1,47 @@
+"""Computes ForecastBench's Brier Index, without the adjustment for difficulty that its board makes."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from statistics import fmean
+
+from foresay.datasets.formats.forecastbench import CaseKey
+from foresay.scoring.graded import Row
+
+NOTE = "ForecastBench's board adjusts its index for difficulty, so these raw figures do not compare with it."
+
+
+@dataclass(frozen=True, slots=True)
+class BrierIndex:
+    """100 × (1 − √Brier), so higher is better: 100 is perfect, and always saying 50% gives 50."""
+
+    markets: float | None
+    series: float | None
+    overall: float | None
+    """The index of the mean of the two Brier scores, which weights them equally. None without both."""
+    n_markets: int
+    n_series: int
+    note: str = NOTE
+
+
+def brier_index(rows: Sequence[Row]) -> BrierIndex | None:
+    """Return the raw Brier Index of the rows that are from ForecastBench, or None if none is."""
+    markets: list[float] = []
+    series: list[float] = []
+    for row in rows:
+        key = CaseKey.read(row.id)
+        if key and row.happened[0] is not None:
+            (series if key.day else markets).append((row.p_first - row.happened[0]) ** 2)
+    if not markets and not series:
+        return None
+    return BrierIndex(
+        markets=_index(markets) if markets else None,
+        series=_index(series) if series else None,
+        overall=_index([fmean(markets), fmean(series)]) if markets and series else None,
+        n_markets=len(markets),
+        n_series=len(series),
+    )
+
+
+def _index(errors: Sequence[float]) -> float:
+    return 100 * (1 - math.sqrt(fmean(errors)))

@@ -1,0 +1,99 @@
+"""Counts the forecasts that fell back or were degraded, and says why they did."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from foresay.domain.forecast import Forecast, Reason, Status
+from foresay.domain.text import clip
+from foresay.scoring.figures import counted, percent
+
+MAX_FALLBACK_SHARE = 0.05
+"""With a larger share of fallbacks, a score says more about the fallback than about the forecaster."""
+CONTAMINATED = "CONTAMINATED"
+
+_CAUSE_CHARS = 300
+_KINDS_NAMED = 3
+
+
+@dataclass(frozen=True, slots=True)
+class Failure:
+    """The forecasts that had one status for one reason. A forecast with two reasons counts under both."""
+
+    status: Status
+    reason: Reason | None
+    """None for forecasts from a file that gives no reason."""
+    count: int
+    cause: str
+    """The commonest message among them, in the failing service's own words where there are any."""
+
+    def __str__(self) -> str:
+        quoted = f" ({self.cause})" if self.cause else ""
+        return f"{self.count:,} {self.reason or 'with no reason given'}{quoted}"
+
+
+def failures(forecasts: Sequence[Forecast]) -> tuple[Failure, ...]:
+    """Group the forecasts that are not `ok` by status and reason, with the largest group first."""
+    causes: dict[tuple[Status, Reason | None], Counter[str]] = {}
+    for forecast in forecasts:
+        if forecast.status is not Status.OK:
+            for reason in dict.fromkeys(forecast.reasons) or [None]:
+                causes.setdefault((forecast.status, reason), Counter())[forecast.cause] += 1
+    found = []
+    for (status, reason), messages in causes.items():
+        commonest = next((message for message, _ in messages.most_common() if message), "")
+        found.append(Failure(status, reason, messages.total(), clip(commonest, _CAUSE_CHARS)))
+    return tuple(sorted(found, key=lambda failure: -failure.count))
+
+
+def too_many_fallbacks(forecasts: Sequence[Forecast]) -> str:
+    """Say why these forecasts are no result, or return "" if at most 5% of them are fallbacks."""
+    fallbacks = _with_status(forecasts, Status.FALLBACK)
+    if len(fallbacks) <= MAX_FALLBACK_SHARE * len(forecasts):
+        return ""
+    share = percent(len(fallbacks) / len(forecasts), 1)
+    return (
+        f"{len(fallbacks):,} of {counted(len(forecasts), 'forecast')} fell back ({share}, over the"
+        f" {percent(MAX_FALLBACK_SHARE)} allowed): {_why(fallbacks)}"
+    )
+
+
+def forecast_warnings(forecasts: Sequence[Forecast]) -> list[str]:
+    """Warn of fallbacks, of degraded forecasts and of contaminated ones, with the reasons for each."""
+    warnings = []
+    incomplete = too_many_fallbacks(forecasts)
+    fallbacks, degraded = _with_status(forecasts, Status.FALLBACK), _with_status(forecasts, Status.DEGRADED)
+    contaminated = sum(forecast.contaminated for forecast in forecasts)
+    total = counted(len(forecasts), "forecast")
+    if incomplete:
+        warnings.append(f"Incomplete: {incomplete}")
+    elif fallbacks:
+        warnings.append(f"Fallbacks: {len(fallbacks):,} of {total}: {_why(fallbacks)}")
+    if degraded:
+        warnings.append(f"Degraded: {len(degraded):,} of {total}: {_why(degraded)}")
+    if contaminated:
+        warnings.append(
+            f"{CONTAMINATED}: {contaminated:,} of {total} came from a model or a calibration that may have"
+            " seen the result."
+        )
+    return warnings
+
+
+def no_call_share(forecasts: Sequence[Forecast]) -> float | None:
+    """Return the share of forecasts that asked no model, or None if none recorded its calls."""
+    calls = [forecast.model_calls for forecast in forecasts if forecast.model_calls is not None]
+    return calls.count(0) / len(calls) if calls else None
+
+
+def _with_status(forecasts: Sequence[Forecast], status: Status) -> list[Forecast]:
+    return [forecast for forecast in forecasts if forecast.status is status]
+
+
+def _why(forecasts: Sequence[Forecast]) -> str:
+    """List the commonest reasons, quoting each cause once."""
+    quoted: set[str] = set()
+    parts = []
+    for failure in failures(forecasts)[:_KINDS_NAMED]:
+        parts.append(f"{failure.count:,} {failure.reason}" if failure.cause in quoted else str(failure))
+        quoted.update(filter(None, [failure.cause]))
+    return "; ".join(parts)

@@ -1,0 +1,85 @@
+"""Computes each forecast's log score and ranked probability score. Lower is better under both."""
+
+import math
+from collections.abc import Sequence
+from functools import lru_cache
+from itertools import accumulate
+from statistics import fmean
+
+import numpy as np
+
+from foresay.domain.labels import bucket_order
+from foresay.domain.shape import ShapeKind
+from foresay.domain.text import normalize
+from foresay.scoring.bootstrap import Floats
+from foresay.scoring.graded import Row
+
+LOG_CLIP = 0.0001
+"""The log score raises any smaller probability to this, so one forecast costs at most 9.21."""
+
+_DRAW = frozenset({"draw", "tie"})
+
+
+def log_scores(rows: Sequence[Row]) -> Floats:
+    """Return each row's log score: minus the natural log of the probability given to what happened.
+
+    Where only one outcome can win, that is the winner's probability, or the remainder if none won. Otherwise
+    each outcome is a yes-or-no question of its own, and their scores are averaged.
+    """
+    return np.array([_log_score(row) for row in rows], dtype=float)
+
+
+def ranked_scores(rows: Sequence[Row]) -> Floats:
+    """Return each row's ranked probability score, from 0 to 1, or NaN if its outcomes have no order.
+
+    It is the mean squared error of the cumulative probabilities, so a near miss costs less than a far one.
+    Giving 0.2, 0.5 and 0.3 when the last happens scores (0.2² + 0.7²) / 2 = 0.265.
+    """
+    return np.array([_ranked_score(row) for row in rows], dtype=float)
+
+
+def _log_score(row: Row) -> float:
+    given, happened = row.probabilities, row.happened
+    if row.question and len(given) > 1:
+        shape = row.question.shape
+        at_most_one = shape.kind is ShapeKind.AT_MOST and shape.winners == 1
+        winners, total = happened.count(True), sum(given)
+        # Dividing by the total stops a forecast of 1 for every outcome from scoring 0.
+        if winners == 1 and shape.kind is ShapeKind.ONE_WINS:
+            return _surprise(given[happened.index(True)] / (total or 1))
+        if winners == 1 and at_most_one:
+            return _surprise(given[happened.index(True)] / max(total, 1))
+        if at_most_one and not winners and None not in happened:
+            return _surprise(1 - total)
+    each = [_surprise(p if y else 1 - p) for p, y in zip(given, happened, strict=True) if y is not None]
+    return sum(each) / len(each) if each else math.nan
+
+
+def _surprise(probability: float) -> float:
+    return 0.0 - math.log(max(probability, LOG_CLIP))
+
+
+def _ranked_score(row: Row) -> float:
+    given, happened = row.probabilities, row.happened
+    if not row.question or len(given) < 2:
+        return math.nan
+    if row.question.shape.kind is ShapeKind.LADDER:
+        # A ladder's probabilities are cumulative already.
+        return fmean([(p - y) ** 2 for p, y in zip(given, happened, strict=True) if y is not None])
+    order = _order(row.labels) if len(given) > 2 else None
+    if not order or happened.count(True) != 1:
+        return math.nan
+    total = sum(given) or 1
+    gaps = accumulate(given[at] / total - bool(happened[at]) for at in order[:-1])
+    return fmean([gap**2 for gap in gaps])
+
+
+@lru_cache(maxsize=4096)
+def _order(labels: tuple[str, ...]) -> tuple[int, ...] | None:
+    """Return the positions of numeric ranges from low to high, or of a win, a draw and a loss."""
+    names = [normalize(label) for label in labels]
+    draws = [at for at, name in enumerate(names) if name in _DRAW]
+    if len(names) == 3 and len(draws) == 1:
+        one, other = (at for at in range(3) if at not in draws)
+        return one, draws[0], other
+    return bucket_order(names)

@@ -1,0 +1,111 @@
+"""Finds and grades a side: the forecasts that `score` or `compare` is given.
+
+`stored_side` reaches only the store, so it is safe for names that came over HTTP. `read_side` also opens files.
+"""
+
+from dataclasses import replace
+from pathlib import Path
+
+from foresay.backtest.score import entrant, find_run_variant
+from foresay.datasets.catalog import LIVE, is_name
+from foresay.datasets.files import exists, located
+from foresay.datasets.forecasts.reading import read_answers, read_forecasts, read_humans, read_log
+from foresay.domain.errors import InputError
+from foresay.domain.forecast import Forecast
+from foresay.domain.question import Dataset
+from foresay.live.history.scores import live_entrant
+from foresay.scoring.filters import EVERY, Where
+from foresay.scoring.grading import Answers, grade
+from foresay.scoring.report import Entrant
+from foresay.wiring import App
+
+
+def stored_side(reference: str, app: App, where: Where = EVERY, answers: Answers | None = None) -> Entrant:
+    """Grade a run or `live`, either with an optional `:VARIANT`. `answers` replaces a run's own."""
+    name, _, variant = reference.partition(":")
+    if name == LIVE:
+        if answers is not None:
+            raise InputError("against: live forecasts are scored by their own results", field="against")
+        return _live_side(variant, app, where)
+    run, position = find_run_variant(reference, app.runs)
+    if answers is None:
+        answers = app.runs.answers(name).cases
+    return entrant(run, app.runs.forecasts(run), position, answers, where)
+
+
+def read_side(
+    reference: str, app: App, where: Where = EVERY, answers: Answers | None = None, *, beside: str = ""
+) -> Entrant:
+    """Grade a run, `live`, a file or a folder of files, each with an optional `:VARIANT`.
+
+    A file is graded by `answers`, or else by its own results column, or else by those of the run `beside`.
+    """
+    if _is_stored(reference, app):
+        return stored_side(reference, app, where, answers)
+    name, _, variant = (reference, "", "") if exists(Path(reference)) else reference.partition(":")
+    if not name or not exists(Path(name)):
+        message = f"{reference}: is neither a file nor a run; `foresay runs` lists those"
+        raise InputError(message, field="forecasts")
+    path, warnings = Path(name), ()
+    log = None if answers is not None or path.is_dir() else read_log(path, app.read_options)
+    if log:
+        dataset, forecasts = log
+        answers, warnings = dataset.cases, dataset.warnings
+    else:
+        answers = _run_answers(beside, name, app) if answers is None else answers
+        forecasts = _forecasts_in(path, app)
+    forecasts = _of_variant(forecasts, name, variant)
+    with located(name):
+        graded = grade(forecasts, answers, where=where)
+    return Entrant(path.name + (f":{variant}" if variant else ""), graded, warnings=warnings)
+
+
+def named_answers(against: str, app: App) -> Answers:
+    """Read the answers that `--against` names: a dataset, an actuals file or `live`."""
+    answers = app.names.dataset(LIVE) if against == LIVE else read_answers(against, app.catalog)
+    return answers.cases if isinstance(answers, Dataset) else answers
+
+
+def _is_stored(reference: str, app: App) -> bool:
+    """Say whether a reference names `live` or a run. A file of the same name comes before a run."""
+    name = reference.partition(":")[0]
+    if name == LIVE:
+        return True
+    is_file = any(exists(path) and not path.is_dir() for path in (Path(reference), Path(name)))
+    return not is_file and is_name(name) and app.runs.find(name) is not None
+
+
+def _run_answers(reference: str, file: str, app: App) -> Answers:
+    run_id = reference.partition(":")[0]
+    if run_id == LIVE or not _is_stored(reference, app):
+        message = f"against: {file} holds no results, so say with --against what to score it by"
+        raise InputError(message, field="against")
+    return app.runs.answers(run_id).cases
+
+
+def _forecasts_in(path: Path, app: App) -> list[Forecast]:
+    if not path.is_dir():
+        return read_forecasts(path, app.read_options)
+    by_name = read_humans(str(path), app.catalog)
+    return [replace(forecast, variant=name) for name, made in by_name.items() for forecast in made]
+
+
+def _live_side(variant: str, app: App, where: Where) -> Entrant:
+    side = live_entrant(app.live_history, variant)
+    if not where:
+        return side
+    asked = [(row, row.question) for row in side.graded.rows if row.question]
+    rows = tuple(row for row, question in asked if where.keeps(question, any(p is not None for p in row.prices)))
+    if not rows:
+        raise where.nothing_matches(question for _, question in asked)
+    cost = sum(row.forecast.cost_micros for row in rows if row.forecast)
+    return replace(side, graded=replace(side.graded, rows=rows, cost_micros=cost))
+
+
+def _of_variant(forecasts: list[Forecast], file: str, variant: str) -> list[Forecast]:
+    """Pick one variant's forecasts from a file. The variant must be named if the file holds several."""
+    names = list(dict.fromkeys(forecast.variant for forecast in forecasts))
+    if variant in names or (not variant and len(names) <= 1):
+        return [forecast for forecast in forecasts if not variant or forecast.variant == variant]
+    choices = ", ".join(f"{file}:{name}" for name in names)
+    raise InputError(f"{file}: name one of the variants in it: {choices}", field="variant")
