@@ -9,7 +9,7 @@ from pathlib import Path
 from foresay.backtest.score import entrant, find_run_variant
 from foresay.datasets.catalog import LIVE, is_name
 from foresay.datasets.files import exists, located
-from foresay.datasets.forecasts.reading import read_answers, read_forecasts, read_humans, read_log
+from foresay.datasets.forecasts.reading import read_answers, read_forecasts, read_humans
 from foresay.domain.errors import InputError
 from foresay.domain.forecast import Forecast
 from foresay.domain.question import Dataset
@@ -47,13 +47,8 @@ def read_side(
         message = f"{reference}: is neither a file nor a run; `foresay runs` lists those"
         raise InputError(message, field="forecasts")
     path, warnings = Path(name), ()
-    log = None if answers is not None or path.is_dir() else read_log(path, app.read_options)
-    if log:
-        dataset, forecasts = log
-        answers, warnings = dataset.cases, dataset.warnings
-    else:
-        answers = _run_answers(beside, name, app) if answers is None else answers
-        forecasts = _forecasts_in(path, app)
+    answers = _run_answers(beside, name, app) if answers is None else answers
+    forecasts = _forecasts_in(path, app)
     forecasts = _of_variant(forecasts, name, variant)
     with located(name):
         graded = grade(forecasts, answers, where=where)

@@ -6,6 +6,7 @@ from typing import Any
 
 from foresay.api.app import open_app
 from foresay.backtest.score import current_report, stored_report, summary
+from foresay.backtest.spending import spending
 from foresay.domain.forecast import MICROS_PER_USD, Forecast
 from foresay.domain.question import Case, Result
 from foresay.domain.records import to_jsonable
@@ -59,7 +60,8 @@ class Run:
     @cached_property
     def summary(self) -> dict[str, Any]:
         """All that `foresay replay --json` prints, such as `note`, `spent_usd`, `comparisons` and `report`."""
-        return summary(self.run_id, self._report, self._app.runs)
+        runs = self._app.runs
+        return summary(self.run_id, self._report, runs) | spending(self._manifest, runs, self._app.ledger)
 
     def rows(self) -> list[dict[str, Any]]:
         """Return a flat dict for each outcome of each forecast, which `pandas.DataFrame` takes as it is.

@@ -12,12 +12,13 @@ from statistics import fmean
 import numpy as np
 
 from foresay.domain.errors import InputError
-from foresay.domain.forecast import Forecast, Status
+from foresay.domain.forecast import Forecast, Reason, Status
 from foresay.domain.question import Case, Question, Resolution, Result
 from foresay.domain.variant import Variant
 from foresay.forecasting.coherence import apply_floor, shape_given
 from foresay.forecasting.pooling import calibrated
 from foresay.scoring.bootstrap import Interval, interval
+from foresay.scoring.matching import SnapshotIndex, forecast_error
 
 MIN_TRAINING_EVENTS = 20
 # The setting that each method fits, and its candidates. The first changes nothing, and wins ties.
@@ -106,14 +107,18 @@ def fit(method: str, variant: Variant, forecasts: Sequence[Forecast], cases: Seq
 
 
 def _examples(forecasts: Sequence[Forecast], cases: Sequence[Case]) -> list[_Example]:
-    """Pair each forecast with its result, leaving out fallbacks and void or undated results."""
-    by_key = {(case.question.id, case.snapshot_at): case for case in cases}
+    """Pair each forecast with its result, leaving out fallbacks, closed markets and void or undated results."""
+    snapshots = SnapshotIndex((case.question.id, case) for case in cases)
     examples = []
     for forecast in forecasts:
-        case = by_key[forecast.id, forecast.as_of]
-        result = case.resolution
-        if not result or set(result.results.values()) == {Result.VOID}:
+        case = snapshots.find(forecast)
+        result = case.resolution if case else None
+        if not case or not result or set(result.results.values()) == {Result.VOID}:
             continue
+        if Reason.MARKET_CLOSED in forecast.reasons:
+            continue
+        if forecast.probabilities.keys() != set(case.question.labels):
+            raise forecast_error(forecast, "has other outcomes than its question", "probabilities")
         if result.known_at and forecast.as_of and forecast.status is not Status.FALLBACK:
             examples.append(_Example(forecast, case.question, result, forecast.as_of, result.known_at))
     return examples

@@ -7,11 +7,16 @@ import typer
 
 from foresay.cli.common import (
     AsJson,
+    Columns,
+    DayFirst,
+    Encoding,
+    MonthFirst,
     OnStack,
     check_writable,
     open_app,
     print_json,
     print_out,
+    read_options,
     warn,
     write_file,
 )
@@ -24,6 +29,13 @@ def calibrate(
         str, typer.Option(help="extremize, blend (with the price) or abstain (to it).")
     ] = "extremize",
     out: Annotated[Path | None, typer.Option(help="The variant file. [default: RUN-METHOD.toml]")] = None,
+    against: Annotated[
+        str | None, typer.Option(help="A dataset with the results, if the run's questions were open.")
+    ] = None,
+    encoding: Encoding = None,
+    columns: Columns = None,
+    day_first: DayFirst = False,
+    month_first: MonthFirst = False,
     stack: OnStack = None,
     as_json: AsJson = False,
 ) -> None:
@@ -33,15 +45,23 @@ def calibrate(
     from foresay.backtest.calibrate import fit
     from foresay.backtest.score import find_run_variant
     from foresay.domain.records import to_jsonable
+    from foresay.scoring.failures import CONTAMINATED, forecast_warnings
 
-    check_writable(out)
-    runs = open_app(stack).runs
+    check_writable(out, inputs=[against])
+    app = open_app(stack, read_options(encoding, columns, day_first, month_first))
+    runs = app.runs
     stored, position = find_run_variant(run, runs)
     entry = stored.entries[position]
     variant = entry.variant
-    adjustment = fit(method, variant, runs.forecasts(stored)[position], runs.answers(stored.run_id).cases)
+    forecasts = runs.forecasts(stored)[position]
+    answers = app.names.dataset(against) if against else runs.answers(stored.run_id)
+    adjustment = fit(method, variant, forecasts, answers.cases)
+    # Runs of the first release kept the mark only in their plan.
+    doubts = [*forecast_warnings(forecasts), *(w for w in entry.warnings if w.startswith(CONTAMINATED))]
+    contaminated = any(warning.startswith(CONTAMINATED) for warning in doubts)
+    mark = f" {CONTAMINATED}: that run's model may have seen its results." if contaminated else ""
     settings = variant.model_dump(mode="json", exclude_defaults=True, exclude={"name", "prompt"}) | {
-        "description": f"{variant.name}, with {adjustment.setting} fitted on run {stored.run_id}.",
+        "description": f"{variant.name}, with {adjustment.setting} fitted on run {stored.run_id}.{mark}",
         adjustment.setting: adjustment.value,
         "fitted_through": adjustment.fitted_through,
     }
@@ -50,12 +70,13 @@ def calibrate(
     warnings = (
         [] if adjustment.ci and adjustment.ci[0] > 0 else ["the walk-forward interval does not show a gain"]
     )
-    warnings += [warning for warning in entry.warnings if warning.startswith("CONTAMINATED")]
+    warnings += doubts
     if variant.searches and variant.evidence == "hindsight":
         warnings.append("the run used hindsight evidence, so the fit is too confident for live use")
     warn(warnings)
     if as_json:
-        print_json(to_jsonable(adjustment) | {"variant_file": str(out), "warnings": warnings})
+        written = {"variant_file": str(out), "contaminated": contaminated, "warnings": warnings}
+        print_json(to_jsonable(adjustment) | written)
         return
     print_out(f"{adjustment.setting} = {adjustment.value:g}, fitted through {adjustment.fitted_through}")
     gain = with_interval(adjustment.gain, adjustment.ci)
