@@ -1,6 +1,6 @@
 """Finds and grades a side: the forecasts that `score` or `compare` is given.
 
-`stored_side` reaches only the store, so it is safe for names that came over HTTP. `read_side` also opens files.
+`stored_side` reaches only the store, so it is safe for names from HTTP. `read_side` also opens files.
 """
 
 from dataclasses import replace
@@ -90,7 +90,9 @@ def _live_side(variant: str, app: App, where: Where) -> Entrant:
     if not where:
         return side
     asked = [(row, row.question) for row in side.graded.rows if row.question]
-    rows = tuple(row for row, question in asked if where.keeps(question, any(p is not None for p in row.prices)))
+    rows = tuple(
+        row for row, question in asked if where.keeps(question, any(p is not None for p in row.prices))
+    )
     if not rows:
         raise where.nothing_matches(question for _, question in asked)
     cost = sum(row.forecast.cost_micros for row in rows if row.forecast)

@@ -66,7 +66,9 @@ def export_run(app: App, reference: str, form: str, submission: Submission) -> E
     return Export(files, len(forecasts), warnings)
 
 
-def _round_warnings(app: App, run: RunManifest, forecasts: Sequence[Forecast], allow_missing: bool) -> list[str]:
+def _round_warnings(
+    app: App, run: RunManifest, forecasts: Sequence[Forecast], allow_missing: bool
+) -> list[str]:
     """Check a submission against its whole datasets, since the run may have taken only a part of them."""
     warnings = []
     cases: Sequence[Case]

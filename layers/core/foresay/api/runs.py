@@ -59,7 +59,7 @@ class Run:
 
     @cached_property
     def summary(self) -> dict[str, Any]:
-        """All that `foresay replay --json` prints, such as `note`, `spent_usd`, `comparisons` and `report`."""
+        """All that `foresay replay --json` prints, such as `note`, `spent_usd` and `comparisons`."""
         runs = self._app.runs
         return summary(self.run_id, self._report, runs) | spending(self._manifest, runs, self._app.ledger)
 

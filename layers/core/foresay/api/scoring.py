@@ -76,7 +76,9 @@ def compare(
     return result
 
 
-def score_report(app: App, reference: str, against: str | None, where: str | Sequence[str], humans: str | None) -> Report:
+def score_report(
+    app: App, reference: str, against: str | None, where: str | Sequence[str], humans: str | None
+) -> Report:
     """Grade the forecasts that a reference names, and build a report on them alone."""
     keep = read_where(where)
     side = read_side(reference, app, keep, named_answers(against, app) if against is not None else None)
@@ -99,7 +101,14 @@ def scores_json(report: Report) -> dict[str, Any]:
 
 
 def comparison(
-    app: App, a: str, b: str, against: str | None, where: str | Sequence[str], *, rule: str | None, min_gain: float
+    app: App,
+    a: str,
+    b: str,
+    against: str | None,
+    where: str | Sequence[str],
+    *,
+    rule: str | None,
+    min_gain: float,
 ) -> Comparison:
     """Grade the sides that two references name, and compare them."""
     keep = read_where(where)

@@ -107,7 +107,7 @@ def fit(method: str, variant: Variant, forecasts: Sequence[Forecast], cases: Seq
 
 
 def _examples(forecasts: Sequence[Forecast], cases: Sequence[Case]) -> list[_Example]:
-    """Pair each forecast with its result, leaving out fallbacks, closed markets and void or undated results."""
+    """Pair each forecast with its result, but for fallbacks, closed markets and void or undated results."""
     snapshots = SnapshotIndex((case.question.id, case) for case in cases)
     examples = []
     for forecast in forecasts:

@@ -50,7 +50,11 @@ def current_report(run: RunManifest, runs: RunStore, now: datetime) -> Report:
 
 
 def entrant(
-    run: RunManifest, made: Sequence[Sequence[Forecast]], position: int, answers: Answers, where: Where = EVERY
+    run: RunManifest,
+    made: Sequence[Sequence[Forecast]],
+    position: int,
+    answers: Answers,
+    where: Where = EVERY,
 ) -> Entrant:
     """Grade one variant of a run, and return it with its counts and warnings for a report.
 

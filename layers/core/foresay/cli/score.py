@@ -126,7 +126,9 @@ def export(
         write_file(path, content)
     warn(made.warnings)
     if as_json:
-        print_json({"files": list(map(str, files)), "n_forecasts": made.n_forecasts, "warnings": made.warnings})
+        print_json(
+            {"files": list(map(str, files)), "n_forecasts": made.n_forecasts, "warnings": made.warnings}
+        )
     else:
         print_out(f"Wrote {made.n_forecasts:,} forecasts to {', '.join(map(str, files))}")
 

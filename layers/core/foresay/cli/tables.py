@@ -88,7 +88,10 @@ def print_details(scores: "Scores") -> None:
 
 def print_comparison(a: str, b: str, result: "Comparison") -> None:
     """Print both sides' scores, the verdict and its reasons."""
-    sides = (("A", a, result.brier_a, result.no_call_share_a), ("B", b, result.brier_b, result.no_call_share_b))
+    sides = (
+        ("A", a, result.brier_a, result.no_call_share_a),
+        ("B", b, result.brier_b, result.no_call_share_b),
+    )
     for letter, name, value, share in sides:
         calls = "" if share is None else f"  ({share:.1%} made no model call)"
         print_out(f"{letter} {figure(value)}  {name}{calls}")

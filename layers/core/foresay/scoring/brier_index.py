@@ -13,7 +13,7 @@ NOTE = "ForecastBench's board adjusts its index for difficulty, so these raw fig
 
 @dataclass(frozen=True, slots=True)
 class BrierIndex:
-    """100 × (1 − √Brier), so higher is better: 100 is perfect, and always saying 50% gives 50."""
+    """The index is 100 * (1 - √Brier), so 100 is perfect and always saying 50% gives 50."""
 
     markets: float | None
     series: float | None

@@ -229,7 +229,9 @@ def _verdict(
     if skill_delta is not None and skill_delta < -FLOAT_NOISE:
         obstacles.append(f"Skill against the market falls by {-skill_delta:.4f}.")
     if sample.n_events < MIN_EVENTS_TO_PROMOTE:
-        obstacles.append(f"A promotion needs {MIN_EVENTS_TO_PROMOTE} events, and there are {sample.n_events}.")
+        obstacles.append(
+            f"A promotion needs {MIN_EVENTS_TO_PROMOTE} events, and there are {sample.n_events}."
+        )
     if obstacles or problems:
         return Verdict.INCONCLUSIVE, [*obstacles, *problems, *unchecked]
     return Verdict.PROMOTE, [

@@ -75,7 +75,9 @@ def grade(
     )
 
 
-def _matching(forecasts: Sequence[Forecast], cases: Answers, where: Where) -> tuple[list[Forecast], list[Case]]:
+def _matching(
+    forecasts: Sequence[Forecast], cases: Answers, where: Where
+) -> tuple[list[Forecast], list[Case]]:
     """Keep the cases that match a filter, and the forecasts of them. No match raises `InputError`."""
     if isinstance(cases, Mapping):
         message = "where: an actuals file has no questions to filter; score --against a dataset"

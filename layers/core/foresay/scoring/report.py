@@ -85,7 +85,7 @@ class Report:
 
     @property
     def all_priced(self) -> bool:
-        """Whether the market's score and every variant's cover the same outcomes, and so can share a chart."""
+        """Whether the market's score and every variant's cover the same outcomes."""
         return all(
             scores.n_forecasts == self.market.n_forecasts and _is_all_priced(scores)
             for scores in self.variants.values()
@@ -139,7 +139,9 @@ def build_report(
     )
 
 
-def compare_entrants(a: Entrant, b: Entrant, *, rule: str | None = None, min_gain: float = 0.01) -> Comparison:
+def compare_entrants(
+    a: Entrant, b: Entrant, *, rule: str | None = None, min_gain: float = 0.01
+) -> Comparison:
     """Compare B with A, and add each side's own warnings to those of the comparison."""
     complete = not (a.n_not_run or b.n_not_run)
     result = compare(a.graded, b.graded, rule=rule, min_gain=min_gain, complete=complete)

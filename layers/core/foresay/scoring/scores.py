@@ -102,7 +102,7 @@ class Scores:
 
     @property
     def priced_brier(self) -> float | None:
-        """Return the Brier score on the priced outcomes alone, which is the one to set beside the market's."""
+        """Return the Brier score on the priced outcomes alone, to set beside the market's."""
         return None if self.crowd_brier is None or self.skill is None else self.crowd_brier - self.skill
 
 
@@ -135,7 +135,9 @@ def score(graded: Graded, *, n_excluded: int = 0, n_not_run: int = 0, warnings: 
         ece=official.ece if official else None,
         cost_usd=graded.cost_micros / MICROS_PER_USD,
         evidence=weakest({forecast.tier for forecast in forecasts}),
-        warnings=tuple(dict.fromkeys([*forecast_warnings(forecasts), *warnings, *graded.warnings, *_skipped(graded)])),
+        warnings=tuple(
+            dict.fromkeys([*forecast_warnings(forecasts), *warnings, *graded.warnings, *_skipped(graded)])
+        ),
         n_degraded=sum(forecast.status is Status.DEGRADED for forecast in forecasts),
         rule=graded.rule,
         brier_ci=BrierIntervals(**{rule: sample.interval() for rule, sample in samples.items()}),
