@@ -17,7 +17,15 @@ TITLE = '=HYPERLINK("x") Will the Łódź ferry sail?'
 def run(foresay):
     header = ["id", "title", "category", "close_time", "resolved_outcome", "as_of_date", "price"]
     rows = [
-        [n, TITLE, ("Sea", "Lake")[n % 2], "2026-05-31", ("Yes", "No")[n % 2], "2026-04-15", (0.8, 0.4)[n % 2]]
+        [
+            n,
+            TITLE,
+            ("Sea", "Lake")[n % 2],
+            "2026-05-31",
+            ("Yes", "No")[n % 2],
+            "2026-04-15",
+            (0.8, 0.4)[n % 2],
+        ]
         for n in range(12)
     ]
     Path("q.csv").write_text(text_of([header, *rows]))
@@ -26,7 +34,11 @@ def run(foresay):
 
 
 def test_the_functions_return_what_the_commands_print(foresay, run):
-    assert (run.status, run.variants, run.summary["spent_usd"]) == ("complete", ["uniform_prior", "market"], 0)
+    assert (run.status, run.variants, run.summary["spent_usd"]) == (
+        "complete",
+        ["uniform_prior", "market"],
+        0,
+    )
     assert run.scores["market"] == api.score("r:market") == foresay("score", "r:market").ok
     assert api.score("r:market", where="category=sea")["brier"]["arena"] == pytest.approx(0.04)
 

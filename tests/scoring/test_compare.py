@@ -112,7 +112,9 @@ def test_the_rule_follows_the_data_unless_one_is_chosen():
         compare(side([0.5]), p_yes_only, rule="arena")
 
 
-@pytest.mark.parametrize("options", [{"rule": "spherical"}, {"rule": "rps"}, {"min_gain": -1}, {"min_gain": float("nan")}])
+@pytest.mark.parametrize(
+    "options", [{"rule": "spherical"}, {"rule": "rps"}, {"min_gain": -1}, {"min_gain": float("nan")}]
+)
 def test_bad_options_are_refused(options):
     with pytest.raises(InputError) as caught:
         compare(side(POOR), side(GOOD), **options)

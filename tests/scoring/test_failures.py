@@ -24,7 +24,9 @@ def report_on(*sides):
     return build_report("A run", entrants, status="complete", created_at=NOW)
 
 
-@pytest.mark.parametrize(("count", "status", "verdict"), [(2, "complete", "promote"), (3, "incomplete", "inconclusive")])
+@pytest.mark.parametrize(
+    ("count", "status", "verdict"), [(2, "complete", "promote"), (3, "incomplete", "inconclusive")]
+)
 def test_over_five_percent_of_fallbacks_make_a_run_incomplete(count, status, verdict):
     report = report_on(forty(0.5), forty(0.9, count, **FAILED), forty(0.9))
     scores = report.variants["v1"]
@@ -53,7 +55,9 @@ def test_fallbacks_on_open_questions_count():
 
 
 def test_degraded_forecasts_are_shown_with_their_reasons():
-    scores = score(forty(0.9, 30, status=Status.DEGRADED, reasons=(Reason.FEWER_TRIALS, Reason.CRITIC_FAILED)))
+    scores = score(
+        forty(0.9, 30, status=Status.DEGRADED, reasons=(Reason.FEWER_TRIALS, Reason.CRITIC_FAILED))
+    )
     assert scores.warnings == ("Degraded: 30 of 40 forecasts: 30 fewer_trials; 30 critic_failed",)
     assert not scores.incomplete
 

@@ -29,7 +29,8 @@ def test_scores_of_ranges_listed_in_any_order_equal_scikit_learns():
     random = np.random.default_rng(0)
     given, winners = random.dirichlet([2] * 4, size=60), random.integers(4, size=60)
     cases = [
-        case(f"q{n}", RANGES[won], labels=random.permutation(RANGES).tolist()) for n, won in enumerate(winners)
+        case(f"q{n}", RANGES[won], labels=random.permutation(RANGES).tolist())
+        for n, won in enumerate(winners)
     ]
     forecasts = [Forecast(f"q{n}", dict(zip(RANGES, p.tolist(), strict=True))) for n, p in enumerate(given)]
     scores = score(grade(forecasts, cases))
