@@ -17,7 +17,7 @@ def test_a_missing_forecast_is_scored_as_one_in_n():
     graded = grade([make_forecast("a", 1.0)], [case("a"), case("b", "Bo", labels=FOUR), case("open", None)])
     assert [row.probabilities for row in graded.rows] == [(1.0, 0.0), (0.25,) * 4]
     assert graded.n_missing == 1
-    assert graded.warnings == ("Resolved questions with no forecast, scored as 1/n: 1.",)
+    assert score(graded).warnings == ("Resolved questions with no forecast, scored as 1/n: 1.",)
 
 
 def test_a_run_is_scored_only_on_what_it_forecast():

@@ -62,7 +62,7 @@ def test_text_stays_text_and_nothing_is_fetched(hostile):
     html = render_report(hostile)
     page = Page(html)
     assert HOSTILE in page.text
-    assert page.tags.count("h2") == 12
+    assert page.tags.count("h2") == 13
     assert {"script", "img", "link", "a"}.isdisjoint(page.tags)
     assert {"style", "src", "href", "onerror"}.isdisjoint(name for name, _ in page.attributes)
     assert not any(text in html for text in ("url(", "@import", "&lt;code&gt;"))

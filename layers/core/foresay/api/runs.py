@@ -1,12 +1,15 @@
 """Opens a stored run from Python, and gives its scores and its forecasts as plain data."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from functools import cached_property
 from typing import Any
 
 from foresay.api.app import open_app
+from foresay.backtest.records import RunStatus
 from foresay.backtest.score import current_report, stored_report, summary
 from foresay.backtest.spending import spending
+from foresay.backtest.store import DamagedRun
 from foresay.domain.forecast import MICROS_PER_USD, Forecast
 from foresay.domain.question import Case, Result
 from foresay.domain.records import to_jsonable
@@ -61,7 +64,8 @@ class Run:
     def summary(self) -> dict[str, Any]:
         """All that `foresay replay --json` prints, such as `note`, `spent_usd` and `comparisons`."""
         runs = self._app.runs
-        return summary(self.run_id, self._report, runs) | spending(self._manifest, runs, self._app.ledger)
+        spent = spending(self.run_id, runs, self._app.ledger, running=self.status == RunStatus.RUNNING)
+        return summary(self.run_id, self._report, runs) | spent
 
     def rows(self) -> list[dict[str, Any]]:
         """Return a flat dict for each outcome of each forecast, which `pandas.DataFrame` takes as it is.
@@ -76,10 +80,11 @@ class Run:
     def _report(self) -> Report:
         runs = self._app.runs
         state = runs.state(self.run_id)
-        stored = stored_report(self.run_id, runs)
-        # While a run is being resumed, its stored report describes the attempt before.
-        if stored and (state is None or state.status == stored.status):
-            return stored
+        with suppress(DamagedRun):
+            stored = stored_report(self.run_id, runs)
+            # While a run is being resumed, its stored report describes the attempt before.
+            if stored and (state is None or state.status == stored.status):
+                return stored
         return current_report(self._manifest, runs, self._app.clock.now())
 
 

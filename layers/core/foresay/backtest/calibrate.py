@@ -15,8 +15,9 @@ from foresay.domain.errors import InputError
 from foresay.domain.forecast import Forecast, Reason, Status
 from foresay.domain.question import Case, Question, Resolution, Result
 from foresay.domain.variant import Variant
-from foresay.forecasting.coherence import apply_floor, shape_given
+from foresay.forecasting.coherence import apply_floor
 from foresay.forecasting.pooling import calibrated
+from foresay.forecasting.priors import Priors
 from foresay.scoring.bootstrap import Interval, interval
 from foresay.scoring.matching import SnapshotIndex, forecast_error
 
@@ -129,7 +130,7 @@ def _loss(example: _Example, variant: Variant) -> float:
     forecast, labels = example.forecast, example.question.labels
     raw = forecast.uncalibrated or forecast.probabilities
     prices = {index: forecast.price[label] for index, label in enumerate(labels) if label in forecast.price}
-    shape = shape_given(example.question, forecast.price)
+    shape = forecast.shape or Priors(example.question).shape
     values = calibrated([raw[label] for label in labels], prices, forecast.confidence, variant, shape)
     results = [example.resolution.results[label] for label in labels]
     scored = zip(apply_floor(values, variant.floor, shape), results, strict=True)
