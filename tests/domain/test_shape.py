@@ -8,7 +8,15 @@ from foresay.domain.labels import bucket_order
 from foresay.domain.matching import first_outcome
 from foresay.domain.order_book import OrderBook
 from foresay.domain.question import Result
-from foresay.domain.shape import Basis, Shape, ShapeKind, infer_shape, inferred_again, read_shape, shared_belief
+from foresay.domain.shape import (
+    Basis,
+    Shape,
+    ShapeKind,
+    infer_shape,
+    inferred_again,
+    read_shape,
+    shared_belief,
+)
 
 ONE, AT_MOST, LADDER, FREE = ShapeKind
 ABC = ["A", "B", "C"]

@@ -1,6 +1,6 @@
 """Every fake service on one server, and the settings that point Foresay at it."""
 
-from tests.fakes import arena, feeds, models, web
+from tests.fakes import arena, feeds, models, series, web
 from tests.fakes.markets import Kalshi, Polymarket
 from tests.fakes.server import Server
 
@@ -35,6 +35,8 @@ class World(Server):
         self.services |= {"anthropic": self.models.anthropic, "web": self.web.today}
         self.services["bedrock"] = self.models.bedrock
         self.services |= {"kalshi": self.kalshi, "polymarket": self.polymarket}
+        self.fred, self.dbnomics = series.Fred(), series.Dbnomics()
+        self.services |= {"fred": self.fred, "alfred": self.fred, "dbnomics": self.dbnomics}
 
     def environment(self, *keyed):
         """Return the settings that point Foresay here, with a key for each service named."""

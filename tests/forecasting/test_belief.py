@@ -15,7 +15,14 @@ AT_MOST = {"several_can_be_true": False, "none_can_be_true": True}
 SEVERAL = {"several_can_be_true": True, "none_can_be_true": True}
 LOW, HIGH = [0.1, 0.1, 0.2], [0.9, 0.8, 0.6]
 RAISED, LOWERED = [0.3, 0.3, 0.4], [7 / 15, 5.5 / 15, 2.5 / 15]
-TITLES = ["Who will win?", "A vs B", "Top 2 finishers", "Nominee?", "Which teams will qualify?", "Wer gewinnt?"]
+TITLES = [
+    "Who will win?",
+    "A vs B",
+    "Top 2 finishers",
+    "Nominee?",
+    "Which teams will qualify?",
+    "Wer gewinnt?",
+]
 # This forecaster gives back the numbers and the shape that the event's rules hold.
 ECHO = """
 import foresay

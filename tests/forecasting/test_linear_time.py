@@ -13,7 +13,9 @@ from foresay.domain.shape import infer_shape
 from foresay.forecasting.parse import parse_reply
 
 UNITS = [*' 1a\n"<[{(/.-*#', "1,", "1.", "a ", "a-", '\\"', "<a ", ",“", ": "]
-PIECES = st.sampled_from([*UNITS, '"A"', "%", "}", "<think>", " vs ", "which ", "who will ", "above ", " to "])
+PIECES = st.sampled_from(
+    [*UNITS, '"A"', "%", "}", "<think>", " vs ", "which ", "who will ", "above ", " to "]
+)
 
 
 def seconds(function, text):

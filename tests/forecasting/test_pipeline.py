@@ -244,7 +244,9 @@ def test_a_reply_cut_off_while_thinking_falls_back(forecast, keys, world, stop):
 
 def test_a_full_context_window_is_a_cut(forecast, keys, world):
     keys("anthropic")
-    world.models.answer = lambda asked: Said("A: 0.7\nB: 0.1\nC: 0.1\nD: 0.0", "model_context_window_exceeded")
+    world.models.answer = lambda asked: Said(
+        "A: 0.7\nB: 0.1\nC: 0.1\nD: 0.0", "model_context_window_exceeded"
+    )
     assert forecast(FIELD, "opus_47").forecast.reasons == ("partial_reply",)
 
 

@@ -23,11 +23,13 @@ from foresay.research.archive import PageReader
 from foresay.research.dashboards import Dashboards
 from foresay.research.prices import Prices
 from foresay.research.researcher import Researcher
+from foresay.research.series_priors import SeriesPriors
 from foresay.runtime.deadline import Deadline
 from foresay.services.http import Http
 from foresay.services.markets.kalshi import CANDLES_PER_MINUTE, Kalshi
 from foresay.services.markets.polymarket import Polymarket
 from foresay.services.search.table import SearchProviders
+from foresay.services.series.sources import SeriesSources
 from foresay.services.web.pages import Pages
 from foresay.services.web.wayback import Archive
 from foresay.settings import Settings
@@ -178,12 +180,16 @@ class App:
         )
         dashboards = Dashboards(lambda: user_table(self.store.blobs, "dashboards.toml"))
         providers = SearchProviders(http, settings.secret, lambda name: bool(settings.variable(name)), limit)
-        researcher = Researcher(providers, PageReader(archive, Pages(http)), dashboards)
         prices = Prices(
             Kalshi(http, clock, limit("kalshi", "candles", CANDLES_PER_MINUTE)), Polymarket(http, clock)
         )
+        series = SeriesSources(http, prices.kalshi, prices.polymarket)
+        researcher = Researcher(providers, PageReader(archive, Pages(http)), dashboards, series)
+        priors = SeriesPriors(lambda: user_table(self.store.blobs, "priors.toml"))
         version = f"{__version__}+{self.commit}" if self.commit else __version__
-        return Harness(self.models, researcher, prices, self.ledger, Cache(self.store), clock, version)
+        return Harness(
+            self.models, researcher, prices, self.ledger, Cache(self.store), clock, version, priors
+        )
 
     def _default_variant(self) -> str:
         if self.models.router.serves("anthropic"):
