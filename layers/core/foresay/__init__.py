@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from foresay.api.predicting import predict
     from foresay.api.replaying import replay
     from foresay.api.runs import Run, load_run
+    from foresay.api.scoring import compare, score
     from foresay.domain.evidence import Evidence
     from foresay.domain.prediction import Prediction
     from foresay.domain.question import Question
@@ -33,9 +34,11 @@ __all__ = [
     "Run",
     "ServiceError",
     "__version__",
+    "compare",
     "load_run",
     "predict",
     "replay",
+    "score",
 ]
 
 _LAZY = {
@@ -49,6 +52,8 @@ _LAZY = {
     "Run": "foresay.api.runs",
     "load_run": "foresay.api.runs",
     "replay": "foresay.api.replaying",
+    "score": "foresay.api.scoring",
+    "compare": "foresay.api.scoring",
     "predict": "foresay.api.predicting",
 }
 

@@ -24,7 +24,7 @@ from foresay.services.search.table import check_search_setting
 from foresay.storage.toml_files import decode_text, packaged_text, read_toml
 
 PROMPTS = ("forecast", "step_by_step")
-_OVERRIDES = re.compile(r"(.+?):(\s*[\w.]+\s*=.*)", re.DOTALL)
+_OVERRIDES = re.compile(r"^(.+?):(\s*[\w.]+\s*=.*)", re.DOTALL)
 _FILLED_IN = ("name", "prompt_text", "source_hash")
 
 
