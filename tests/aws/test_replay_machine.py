@@ -3,7 +3,7 @@ import json
 import boto3
 import pytest
 
-from foresay.backtest import plan
+from foresay.backtest import batching
 from foresay.domain.errors import ForesayError
 from foresay.lambdas import replay as replay_tasks
 from foresay.lambdas import runtime
@@ -36,7 +36,7 @@ def test_subset_100_scores_as_it_does_locally_through_crashes_and_duplicates(
 ):
     order = ("replay", shared / "arena/subset-100.csv", "--variant", "market", "--variant", "baseline")
     local = foresay(*order).ok
-    monkeypatch.setattr(plan, "_FREE_BATCH", 30)
+    monkeypatch.setattr(batching, "_QUICK_BATCH", 30)
     crashed = set()
 
     def crash_once(function, event):
@@ -88,7 +88,7 @@ def test_bad_input_fails_the_execution_with_its_cause(stack, order, cause):
 
 
 def test_a_batch_that_keeps_failing_is_counted_and_resumed(stack, foresay, monkeypatch):
-    monkeypatch.setattr(plan, "_FREE_BATCH", 10)
+    monkeypatch.setattr(batching, "_QUICK_BATCH", 10)
 
     def crash(function, event):
         if function == "WorkFunction" and event["batch"] == 1:

@@ -50,7 +50,7 @@ def test_market_and_baseline_on_forecastbench(foresay, shared):
 
     assert (market["n_forecasts"], market["n_events"]) == (12865, 2290)
     assert market["brier"]["single_binary"] == close(0.232563)
-    assert baseline["brier"]["single_binary"] <= 0.176
+    assert baseline["brier"]["single_binary"] <= 0.142
 
 
 def test_changing_later_results_changes_nothing_that_a_forecast_is_given(shared, make_app):

@@ -8,12 +8,13 @@ from pathlib import Path
 from typing import Any
 
 from foresay.api.app import open_app
-from foresay.api.running import start_run
+from foresay.api.running import forecast_file, start_run
 from foresay.api.runs import Run
 from foresay.backtest.config import DEFAULT_MAX_USD, read_config
 from foresay.datasets.options import ReadOptions
 from foresay.domain.errors import InputError
 from foresay.forecasting.registry import Forecaster, register_function
+from foresay.storage.local import write_atomically
 
 PathOrName = str | os.PathLike[str]
 VariantLike = PathOrName | Mapping[str, Any] | Forecaster
@@ -35,6 +36,7 @@ def replay(
     allow_contaminated: bool = False,
     include_open: bool = False,
     fresh: bool = False,
+    out: PathOrName | None = None,
     encoding: str | None = None,
     columns: Mapping[str, str] | None = None,
     day_first: bool | None = None,
@@ -60,13 +62,23 @@ def replay(
         | {"sample": sample, "seed": seed, "where": where or ()}
         | {"allow_contaminated": allow_contaminated, "include_open": include_open, "fresh": fresh}
     )
+    if out is not None:
+        _check_output(Path(out), [*config.datasets, *config.variants])
     here = open_app(options=ReadOptions(encoding, None, dict(columns or {}), day_first))
     job = start_run(config, here, stack, _print_err)
     job.wait(_print_err)
-    run = Run(job.run_id, job.app)
+    if out is not None:
+        write_atomically(Path(out).resolve(), forecast_file(job.run_id, job.app))
+    run = Run(job.run_id, job.app, stack)
     if run.status != "complete":
         _print_err(f"warning: run {run.run_id} is {run.status}: {run.summary['note']}")
     return run
+
+
+def _check_output(path: Path, inputs: Iterable[object]) -> None:
+    read = [os.path.realpath(name) for name in inputs if isinstance(name, str)]
+    if path.is_dir() or not os.access(path.parent, os.W_OK) or os.path.realpath(path) in read:
+        raise InputError(f"out: cannot write a file at {path}, or it is also an input", field="out")
 
 
 def _listed(given: Any) -> list[Any]:

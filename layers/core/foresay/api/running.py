@@ -9,8 +9,9 @@ from typing import Any
 from foresay.api.app import open_app
 from foresay.api.progress import is_interactive, watch
 from foresay.backtest.config import ReplayConfig
-from foresay.backtest.runners.protocol import ASKED_TO_STOP
+from foresay.backtest.runners.protocol import INTERRUPTED
 from foresay.backtest.spending import over_cap_warning
+from foresay.datasets.forecasts.exports import forecast_lines
 from foresay.domain.errors import ForesayError, InputError
 from foresay.wiring import App
 
@@ -39,7 +40,7 @@ class LocalJob:
         try:
             watch(self.app, self.run_id, lambda: bool(wait([self.finished], _POLL_S).done))
         except KeyboardInterrupt:
-            self.app.runs.ask_to_stop(self.run_id, ASKED_TO_STOP)
+            self.app.runs.ask_to_stop(self.run_id, INTERRUPTED)
             notify("Stopping once the calls in flight have finished. Ctrl-C again abandons them.")
             wait([self.finished], None if is_interactive() else _UNATTENDED_GRACE_S)
             raise
@@ -93,6 +94,12 @@ def _start_on_stack(config: ReplayConfig, here: App, stack: str, notify: Notify)
     plan = there.planner.plan(checkable, there.trusted_names, check_keys=False)
     _warn(over_cap_warning(plan.run), notify)
     return StackJob(there.runner.start(sent), there, stack)
+
+
+def forecast_file(run_id: str, app: App) -> bytes:
+    """Return a run's forecasts as the JSON lines that `--out` writes."""
+    by_variant = app.runs.forecasts(app.runs.get(run_id))
+    return forecast_lines(forecast for made in by_variant for forecast in made)
 
 
 def _warn(warning: str | None, notify: Notify) -> None:

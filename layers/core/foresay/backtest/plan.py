@@ -25,11 +25,10 @@ from foresay.backtest.records import (
 )
 from foresay.backtest.resuming import SOURCES, rebuilt_run, repair_files, resumed_run
 from foresay.backtest.selection import ScheduledCase
-from foresay.backtest.spending import over_cap_warning
 from foresay.backtest.store import DamagedRun, RunStore
 from foresay.datasets.catalog import LIVE, dataset_digest, merge
 from foresay.domain.cutoff import CutoffOrigin
-from foresay.domain.errors import InputError, KeyRejected
+from foresay.domain.errors import InputError
 from foresay.domain.forecast import MICROS_PER_USD
 from foresay.domain.question import BaseRate, Case, Dataset, Supplied
 from foresay.domain.records import digest
@@ -43,12 +42,10 @@ from foresay.forecasting.planning import QUERY_LIMITS, instructions
 from foresay.forecasting.request import ForecastRequest
 from foresay.research.base_rates import History
 from foresay.research.researcher import needs_search
-from foresay.research.searching import choose_provider, first_count
+from foresay.research.searching import NO_PROVIDER_ADVICE, choose_provider, first_count
 from foresay.services.search.provider import SearchRequest
-from foresay.services.search.table import PROVIDERS, provider_advice
+from foresay.services.search.table import PROVIDERS
 from foresay.storage.protocols import checked_name
-
-__all__ = ["Plan", "ReplayPlanner", "over_cap_warning"]
 
 
 @dataclass
@@ -126,6 +123,8 @@ class ReplayPlanner:
         run, now = self._next_attempt(plan), self.harness.clock.now()
         self.runs.save(run)
         self.runs.clear_stop(run.run_id)
+        # Nothing is working on the run, so whatever it still holds belongs to calls that were killed.
+        self.harness.ledger.close_out(run.budget)
         before = self.runs.state(run.run_id)
         names = tuple(entry.variant.name for entry in run.entries)
         title = ", ".join(name.rstrip("/").rpartition("/")[2] for name in run.order.datasets)
@@ -186,13 +185,15 @@ class ReplayPlanner:
         )
         searched = {at for at in clean if needs_search(variant, cases[at].case.supplied, cutoff)}
         provider = choose_provider(self.harness.researcher.providers, variant.search, replay=not config.live)
+        self.harness.models.check(variant)
         if check_keys:
-            self._require_models(variant)
+            self.harness.models.require_keys(variant)
             if searched and not provider:
                 frozen = any(cases[at].case.supplied.sources is not None for at in clean)
                 warnings.append(_without_provider(variant, len(searched), frozen, config.live))
+        self.harness.series_priors.rules  # noqa: B018 - a bad table must fail before spending
         if searched:
-            self.harness.researcher.dashboards.topics  # noqa: B018 - a bad table must fail before spending
+            self.harness.researcher.dashboards.topics  # noqa: B018
         per_search = TYPICAL_SEARCH_MICROS
         if provider:
             per_search = provider.cost(SearchRequest("", first_count(variant.sources)))
@@ -202,13 +203,6 @@ class ReplayPlanner:
         excluded = timetable.already_resolved + len(cases) - len(clean)
         usd = cost / MICROS_PER_USD
         return VariantPlan(variant, variant.hash(), len(clean), excluded, usd, tuple(warnings)), clean
-
-    def _require_models(self, variant: Variant) -> None:
-        try:
-            for name in variant.all_models:
-                self.harness.models.require(name)
-        except KeyRejected as missing:
-            raise InputError(f"variant {variant.name}: {missing}", field="variant") from None
 
 
 def _timetable(
@@ -236,7 +230,7 @@ def _without_provider(variant: Variant, searched: int, frozen: bool, live: bool)
     wanted = f" (search={variant.search} needs {row.key_variable})" if row else ""
     raise InputError(
         f"variant {variant.name}: it searches, but there is no provider that {run} may use{wanted} and no"
-        f" frozen sources to use instead. To go on, {provider_advice()}",
+        f" frozen sources to use instead. To go on, {NO_PROVIDER_ADVICE}",
         field="variant",
     )
 

@@ -92,6 +92,8 @@ class StopRequest:
     status: RunStatus
     note: str
     code: str = "stopped"
+    let_calls_finish: bool = False
+    """True gives calls in flight all the time that they need, where otherwise they get five seconds."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -52,7 +52,6 @@ def spending(run_id: str, runs: RunStore, ledger: Ledger, *, running: bool = Fal
 
     A call that was in flight when the run died may have been billed, so it counts at its worst case.
     """
-    ledger.expire_holds()
     balance = ledger.balance(run_budget(run_id, 0))
     spent = balance.spent if running else balance.spent + balance.held
     reused = sum(forecast.reused_replies for _, forecast, _ in runs.stored_forecasts(run_id))

@@ -6,7 +6,7 @@ from datetime import datetime
 from typing import TypeVar
 
 from foresay.backtest.records import AnswerKey, Batch, Progress, RunManifest, RunState, StopRequest, Wait
-from foresay.domain.errors import InputError, StoreError
+from foresay.domain.errors import CapSpent, InputError, StoreError
 from foresay.domain.forecast import Forecast
 from foresay.domain.records import decode, encode
 from foresay.storage.cache import from_row, to_fields
@@ -114,8 +114,14 @@ class RunStore:
         return states, rows[limit - 1].key if len(rows) > limit else None
 
     def ask_to_stop(self, run_id: str, stop: StopRequest) -> None:
-        """Ask a run's workers to stop. If they were already asked, the first reason is kept."""
-        self._table.write(Put(f"run#{run_id}", "stop", {"record": encode(stop).decode()}, if_absent=True))
+        """Ask a run's workers to stop. If they were already asked, the first reason is kept.
+
+        The exception is a spent cap. It lets forecasts under way go on, so any other reason replaces it.
+        """
+        earlier = self.stop_request(run_id)
+        replaces = earlier is not None and earlier.code == CapSpent.code != stop.code
+        fields = {"record": encode(stop).decode()}
+        self._table.write(Put(f"run#{run_id}", "stop", fields, if_absent=not replaces))
 
     def stop_request(self, run_id: str) -> StopRequest | None:
         """Return the request to stop this run, or None if there is none."""
@@ -131,13 +137,11 @@ class RunStore:
 
     def waiting_for(self, run_id: str, now: datetime) -> str:
         """Say what a running run is waiting for, or return "" if it is simply working."""
-        if self.stop_request(run_id):
-            return "stopping, once the calls in flight have finished"
-        row = self._table.get(f"run#{run_id}", "wait")
+        stop, row = self.stop_request(run_id), self._table.get(f"run#{run_id}", "wait")
         wait = from_row(self._store, Wait, row) if row else None
-        if wait is None or wait.until <= now:
-            return ""
-        return f"waiting {(wait.until - now).total_seconds():,.0f} s more: {wait.what}"
+        if wait and wait.until > now and (stop is None or stop.code == CapSpent.code):
+            return f"waiting {(wait.until - now).total_seconds():,.0f} s more: {wait.what}"
+        return "stopping, once the calls in flight have finished" if stop else ""
 
     def set_progress(self, run_id: str, batch: int, progress: Progress) -> None:
         fields = {"done": progress.done, "failed": progress.failed}

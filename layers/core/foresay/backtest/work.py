@@ -11,7 +11,7 @@ from foresay.backtest.batching import by_question
 from foresay.backtest.open_questions import as_round_entry
 from foresay.backtest.records import Progress, RunManifest, RunStatus, StopRequest, Task, Wait
 from foresay.backtest.store import RunStore, Slot
-from foresay.domain.errors import CapSpent, FatalError, LongWait, Stopped
+from foresay.domain.errors import CapSpent, FatalError, LongWait
 from foresay.domain.forecast import Forecast, Status
 from foresay.domain.text import clip
 from foresay.domain.trace import Origin
@@ -25,7 +25,6 @@ from foresay.storage.traces import TraceStore
 
 FORECAST_TIMEOUT_S = 300
 _CHECK_IN_S = 0.5
-_SHORT_WAIT_S = 3
 
 
 _Remaining = list[tuple[Task, Slot]]
@@ -59,6 +58,7 @@ class ReplayWorker:
     _stopped: threading.Event = field(default_factory=threading.Event)
     _batches: list[_BatchProgress] = field(default_factory=list)
     _checked_at: float = 0.0
+    _wait_ends: float = 0.0
     _stop: StopRequest | None = None
 
     def work(self, batches: Iterable[int], threads: int) -> None:
@@ -97,27 +97,32 @@ class ReplayWorker:
                     self._forecast(batch, task, slot)
         except LongWait as wait:
             self.resume_in_s = max(self.resume_in_s or 0, wait.seconds)
-            self._note_wait(wait.seconds, str(wait))
+            self._note_wait(str(wait), wait.seconds)
             self._stopped.set()
         except FatalError as error:
             self._stopped.set()
             status = RunStatus.INCOMPLETE if isinstance(error, CapSpent) else RunStatus.FAILED
-            self.runs.ask_to_stop(self.run.run_id, StopRequest(status, str(error), error.code))
+            stop = StopRequest(status, str(error), error.code, let_calls_finish=True)
+            self.runs.ask_to_stop(self.run.run_id, stop)
         except BaseException:
             self._stopped.set()
             raise
 
     def _stop_request(self) -> StopRequest | None:
         """Return the stored request to stop the run, looking for one at most twice a second."""
-        if not self._stop and time.monotonic() - self._checked_at > _CHECK_IN_S:
-            self._stop = self.runs.stop_request(self.run.run_id)
+        if time.monotonic() - self._checked_at > _CHECK_IN_S:
             self._checked_at = time.monotonic()
+            self._stop = self.runs.stop_request(self.run.run_id)
         return self._stop
 
-    def _user_stopped_it(self) -> bool:
+    def _must_end_forecasts(self) -> bool:
         """Return whether forecasts under way must end. At a spent cap, each goes on while it has room."""
         stop = self._stop_request()
-        return stop is not None and stop.code == Stopped.code
+        return stop is not None and stop.code != CapSpent.code
+
+    def _calls_may_finish(self) -> bool:
+        stop = self._stop_request()
+        return stop is not None and stop.let_calls_finish
 
     def _should_continue(self) -> bool:
         if self._stop_request():
@@ -127,21 +132,13 @@ class ReplayWorker:
             self._stopped.set()
         return not self._stopped.is_set()
 
-    def _pause(self, seconds: float, what: str) -> None:
-        """Sleep in a queue, saying what for if it is long. A stop ends the sleep and its forecast."""
+    def _note_wait(self, what: str, seconds: float) -> None:
+        """Store what the run is waiting for, unless a wait that ends as late is stored already."""
         ends = time.monotonic() + seconds
-        if seconds > _SHORT_WAIT_S:
-            self._note_wait(seconds, what)
-        while not (self._user_stopped_it() or (seconds > _SHORT_WAIT_S and self._stop_request())):
-            left = ends - time.monotonic()
-            if left <= 0:
-                return
-            time.sleep(min(left, _CHECK_IN_S))
-        raise Stopped("it was stopped")
-
-    def _note_wait(self, seconds: float, what: str) -> None:
-        until = self.harness.clock.now() + timedelta(seconds=seconds)
-        self.runs.set_wait(self.run.run_id, Wait(clip(what, 300), until))
+        if ends > self._wait_ends + 1:
+            self._wait_ends = ends
+            until = self.harness.clock.now() + timedelta(seconds=seconds)
+            self.runs.set_wait(self.run.run_id, Wait(clip(what, 300), until))
 
     def _request(self, task: Task, entry: int) -> ForecastRequest:
         live, run_id = self.run.order.live, self.run.run_id
@@ -149,12 +146,14 @@ class ReplayWorker:
             task.question,
             replace(task.supplied, base_rate=task.entries[entry]),
             self.run.entries[entry].variant,
-            Origin.REPLAY,
+            Origin.FORECAST if live else Origin.REPLAY,
             None if live else task.as_of,
             task.as_of_origin,
             run_id,
             journal_scope=JournalScope(run_id, self.run.attempt, self.run.order.fresh),
-            stop_requested=self._user_stopped_it,
+            stop_requested=self._must_end_forecasts,
+            let_calls_finish=self._calls_may_finish,
+            on_wait=self._note_wait,
         )
 
     def _forecast(self, batch: _BatchProgress, task: Task, slot: Slot) -> None:

@@ -53,7 +53,7 @@ def carry_out(
     as_json: bool,
 ) -> None:
     """Price a run, or else make it and print its results. An unfinished run exits with status 1."""
-    from foresay.api.running import start_run
+    from foresay.api.running import forecast_file, start_run
     from foresay.backtest.config import read_config
 
     check_writable(out, inputs=[*settings["datasets"], *settings["variants"]])
@@ -82,7 +82,7 @@ def carry_out(
     if stack:
         result |= {"report": _copy_report(job.run_id, stack, job.app, here), "stack_report": result["report"]}
     if out:
-        _write_forecasts(out, job.run_id, job.app)
+        write_file(out, forecast_file(job.run_id, job.app))
     warn([*report.warnings, *(warning for scores in report.variants.values() for warning in scores.warnings)])
     if config.live:
         progress = job.app.runs.progress(job.run_id)
@@ -158,10 +158,3 @@ def _copy_report(run_id: str, stack: str, there: "App", here: "App") -> str:
     for name in ("report.json", "report.html"):
         here.store.blobs.put(f"{folder}/{name}", there.runs.file(run_id, name) or b"")
     return here.store.blobs.location(f"{folder}/report.html")
-
-
-def _write_forecasts(out: Path, run_id: str, app: "App") -> None:
-    from foresay.datasets.forecasts.exports import forecast_lines
-
-    by_variant = app.runs.forecasts(app.runs.get(run_id))
-    write_file(out, forecast_lines(forecast for made in by_variant for forecast in made))

@@ -8,6 +8,7 @@ from foresay.backtest.records import RunState, RunStatus, StopRequest
 from foresay.backtest.store import RunStore
 
 ASKED_TO_STOP = StopRequest(RunStatus.INCOMPLETE, "it was stopped")
+INTERRUPTED = StopRequest(RunStatus.INCOMPLETE, "it was interrupted", let_calls_finish=True)
 
 
 class Runner(Protocol):
