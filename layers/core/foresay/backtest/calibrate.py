@@ -108,7 +108,7 @@ def fit(method: str, variant: Variant, forecasts: Sequence[Forecast], cases: Seq
 
 
 def _examples(forecasts: Sequence[Forecast], cases: Sequence[Case]) -> list[_Example]:
-    """Pair each forecast with its result, but for fallbacks, closed markets and void or undated results."""
+    """Pair forecasts with their results, skipping fallbacks, closed markets and void or undated results."""
     snapshots = SnapshotIndex((case.question.id, case) for case in cases)
     examples = []
     for forecast in forecasts:
@@ -129,7 +129,9 @@ def _loss(example: _Example, variant: Variant) -> float:
     """Return the Brier score that a forecast would have had with this variant's calibration."""
     forecast, labels = example.forecast, example.question.labels
     raw = forecast.uncalibrated or forecast.probabilities
-    prices = {index: forecast.price[label] for index, label in enumerate(labels) if label in forecast.price}
+    better = {label: book.better_price for label, book in forecast.books.items()}
+    priced = [(index, label) for index, label in enumerate(labels) if label in forecast.price]
+    prices = {index: better.get(label) or forecast.price[label] for index, label in priced}
     shape = forecast.shape or Priors(example.question).shape
     values = calibrated([raw[label] for label in labels], prices, forecast.confidence, variant, shape)
     results = [example.resolution.results[label] for label in labels]

@@ -17,6 +17,7 @@ from foresay.scoring.graded import Row
 LOG_CLIP = 0.0001
 """The log score raises any smaller probability to this, so one forecast costs at most 9.21."""
 
+_EXCLUSIVE = (ShapeKind.ONE_WINS, ShapeKind.AT_MOST)
 _DRAW = frozenset({"draw", "tie"})
 
 
@@ -40,16 +41,13 @@ def ranked_scores(rows: Sequence[Row]) -> Floats:
 
 def _log_score(row: Row) -> float:
     given, happened = row.probabilities, row.happened
-    if row.question and len(given) > 1:
-        shape = row.question.shape
-        at_most_one = shape.kind is ShapeKind.AT_MOST and shape.winners == 1
+    shape = row.question.shape if row.question else None
+    if shape and len(given) > 1 and shape.kind in _EXCLUSIVE and shape.winners == 1:
         winners, total = happened.count(True), sum(given)
-        # Dividing by the total stops a forecast of 1 for every outcome from scoring 0.
-        if winners == 1 and shape.kind is ShapeKind.ONE_WINS:
-            return _surprise(given[happened.index(True)] / (total or 1))
-        if winners == 1 and at_most_one:
+        if winners == 1:
+            # Dividing by the total stops a forecast of 1 for every outcome from scoring 0.
             return _surprise(given[happened.index(True)] / max(total, 1))
-        if at_most_one and not winners and None not in happened:
+        if not winners and None not in happened:
             return _surprise(1 - total)
     each = [_surprise(p if y else 1 - p) for p, y in zip(given, happened, strict=True) if y is not None]
     return sum(each) / len(each) if each else math.nan
