@@ -3,10 +3,12 @@
 import csv
 import io
 import json
+from dataclasses import replace
 from datetime import UTC, datetime
 
 import openpyxl
 
+from foresay.datasets.options import ReadOptions
 from foresay.datasets.reading import read_dataset_bytes
 
 TABLE = [
@@ -22,8 +24,10 @@ def utc(text):
     return datetime.fromisoformat(text).replace(tzinfo=UTC)
 
 
-def read(content):
-    return read_dataset_bytes("file", content if isinstance(content, bytes) else json.dumps(content).encode())
+def read(content, **options):
+    """Reads bytes or a JSON value, without the hash of the bytes, so that two spellings compare equal."""
+    data = content if isinstance(content, bytes) else json.dumps(content).encode()
+    return replace(read_dataset_bytes("file", data, ReadOptions(**options)), source_hash="")
 
 
 def lines(*rows):

@@ -31,7 +31,7 @@ def test_the_digest_follows_the_cases_alone():
 @pytest.mark.parametrize("key", ["dropped", "dropped.jsonl", "dropped.json"])
 def test_a_file_copied_into_the_store_loads(catalog, store, key):
     store.blobs.put(f"datasets/{key}", lines(task()))
-    assert catalog.load("dropped") == replace(read(task()), name="dropped")
+    assert replace(catalog.load("dropped"), source_hash="") == replace(read(task()), name="dropped")
     assert catalog.names() == ["dropped"]
 
 

@@ -8,7 +8,10 @@ import typer
 
 from foresay.cli.common import (
     AsJson,
+    Columns,
+    DayFirst,
     Encoding,
+    MonthFirst,
     OnStack,
     check_writable,
     has_no_subcommand,
@@ -17,13 +20,14 @@ from foresay.cli.common import (
     print_json,
     print_out,
     print_table,
+    read_options,
     warn,
     write_file,
 )
-from foresay.datasets.options import ReadOptions
 
 if TYPE_CHECKING:
     from foresay.datasets.catalog import DatasetInfo
+    from foresay.datasets.preview import Preview, QuestionPreview
     from foresay.domain.question import Dataset
 
 app = typer.Typer(help="List, pull, check and store datasets.", invoke_without_command=True)
@@ -82,12 +86,21 @@ def pull(name: str, stack: OnStack = None, as_json: AsJson = False) -> None:
 
 
 @app.command()
-def check(dataset: PathOrName, encoding: Encoding = None, as_json: AsJson = False) -> None:
-    """Read a dataset and say what it holds, storing nothing."""
+def check(
+    dataset: PathOrName,
+    encoding: Encoding = None,
+    columns: Columns = None,
+    day_first: DayFirst = False,
+    month_first: MonthFirst = False,
+    as_json: AsJson = False,
+) -> None:
+    """Read a dataset and show how it was understood, storing nothing."""
     from foresay.datasets.catalog import describe
+    from foresay.datasets.preview import preview
 
-    found = open_app(options=ReadOptions(encoding)).catalog.find(dataset)
-    _report(describe(found), found, "", as_json)
+    options = read_options(encoding, columns, day_first, month_first, print_warnings=False)
+    found, understood = preview(lambda watched: open_app(options=watched).catalog.find(dataset), options)
+    _report(describe(found), found, "", as_json, understood)
 
 
 @app.command()
@@ -95,14 +108,19 @@ def add(
     path: Annotated[Path, typer.Argument(help="A dataset file or folder.")],
     name: Annotated[str | None, typer.Option(help="What to call it; by default, the file's name.")] = None,
     encoding: Encoding = None,
+    columns: Columns = None,
+    day_first: DayFirst = False,
+    month_first: MonthFirst = False,
     stack: OnStack = None,
     as_json: AsJson = False,
 ) -> None:
     """Store a file or folder under a name, replacing any dataset of that name."""
     from foresay.datasets.catalog import default_name
+    from foresay.datasets.preview import preview
     from foresay.datasets.reading import read_dataset
 
-    dataset = read_dataset(path, ReadOptions(encoding))
+    options = read_options(encoding, columns, day_first, month_first, print_warnings=False)
+    dataset, _ = preview(lambda watched: read_dataset(path, watched), options)
     info = open_app(stack).catalog.save(default_name(dataset) if name is None else name, dataset)
     _report(info, dataset, "Stored ", as_json)
 
@@ -112,6 +130,9 @@ def sheet(
     dataset: PathOrName,
     out: Annotated[Path, typer.Option(help="The CSV file to write.")],
     encoding: Encoding = None,
+    columns: Columns = None,
+    day_first: DayFirst = False,
+    month_first: MonthFirst = False,
     stack: OnStack = None,
     as_json: AsJson = False,
 ) -> None:
@@ -119,7 +140,9 @@ def sheet(
     from foresay.datasets.forecasts.exports import question_sheet
 
     check_writable(out, inputs=[dataset])
-    cases = open_app(stack, ReadOptions(encoding, lambda line: warn([line]))).catalog.find(dataset).cases
+    found = open_app(stack, read_options(encoding, columns, day_first, month_first)).catalog.find(dataset)
+    warn(found.warnings)
+    cases = found.cases
     write_file(out, question_sheet(cases))
     count = len({case.question.id for case in cases if case.resolution is None})
     if as_json:
@@ -128,11 +151,41 @@ def sheet(
         print_out(f"Wrote {out}. Open questions: {count:,}")
 
 
-def _report(info: "DatasetInfo", dataset: "Dataset", verb: str, as_json: bool) -> None:
+def _report(
+    info: "DatasetInfo", dataset: "Dataset", verb: str, as_json: bool, preview: "Preview | None" = None
+) -> None:
     warn(dataset.warnings)
     if as_json:
-        print_json(asdict(info) | {"left_out": dataset.left_out, "warnings": dataset.warnings})
+        understood = {"columns": preview.columns, "questions": preview.questions} if preview else {}
+        print_json(asdict(info) | {"left_out": dataset.left_out, "warnings": dataset.warnings} | understood)
         return
     print_out(f"{verb}{info.name} ({info.kind}): {info.resolved:,} resolved, {info.open:,} open")
     for reason, count in dataset.left_out.items():
         print_out(f"  left out, {reason}: {count:,}")
+    if preview:
+        _print_preview(preview)
+
+
+def _print_preview(preview: "Preview") -> None:
+    read = [(theirs, ours) for theirs, ours in preview.columns.items() if ours]
+    if read:
+        print_out("")
+        print_table(("in the file", "read as"), read)
+    print_out("")
+    headings = ("id", "title", "outcomes", "result", "closes", "as of", "prices")
+    print_table(headings, map(_question_row, preview.questions))
+
+
+def _question_row(question: "QuestionPreview") -> tuple[object, ...]:
+    from foresay.domain.text import clip
+
+    texts = (question.id, question.title, " | ".join(question.outcomes), question.result)
+    days = (when.date() if when else None for when in (question.close_time, question.as_of))
+    prices = " | ".join(
+        f"{question.prices[label]:g}" if label in question.prices else "-" for label in question.outcomes
+    )
+    return (
+        *(clip(" ".join(text.split()), 50) for text in texts),
+        *days,
+        clip(prices, 30) if question.prices else None,
+    )

@@ -44,17 +44,26 @@ class Collector:
         if (quote and quote.prices and not quote.at) or any(not source.at for source in sources):
             self.warn(UNDATED, case.question.id)
 
+    def leave_out(self, error: InputError) -> None:
+        """Count a row that gives no case, under the reason that an error gives."""
+        self.left_out[clip(str(error).removeprefix(f"{error.field}: "), 120)] += 1
+
+    @property
+    def warnings(self) -> tuple[str, ...]:
+        """One line for each problem, with its first few examples."""
+        return tuple(
+            f"{problem}: {abbreviate([*examples], 20 if problem.endswith('not read') else 3)}"
+            for problem, examples in self._warnings.items()
+        )
+
     def warn(self, problem: str, example: str) -> None:
         """Record an example of a problem. Each problem becomes one warning line."""
         self._warnings.setdefault(problem, {})[clip(example, 120)] = None
 
     def dataset(self, name: str, kind: str) -> Dataset:
         """Build the dataset from everything collected."""
-        warnings = tuple(
-            f"{problem}: {abbreviate([*examples])}" for problem, examples in self._warnings.items()
-        )
         cases = tuple(case for case, _ in self._cases.values())
-        return Dataset(name, kind, cases, warnings, dict(self.left_out))
+        return Dataset(name, kind, cases, self.warnings, dict(self.left_out))
 
 
 def abbreviate(items: Sequence[str], shown: int = 3) -> str:

@@ -15,7 +15,7 @@ from foresay.domain.errors import InputError
 MAX_LINE_CHARS = 2 * MAX_CELL_CHARS
 
 _LONG_CELL = f"a cell is over the limit of {MAX_CELL_CHARS:,} characters"
-_NUMBER_OR_DATE = re.compile(r"\s*\d[\d\s.,/:TZ%+-]*")
+_NUMBER_OR_DATE = re.compile(r"^\s*\d[\d\s.,/:TZ%+-]*")
 
 
 def candidate_sheets(text: str) -> list[Sheet]:

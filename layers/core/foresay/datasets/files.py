@@ -55,7 +55,8 @@ def located(place: str) -> Iterator[None]:
         yield
     except (InputError, ValidationError) as error:
         cause = as_input_error(error) if isinstance(error, ValidationError) else error
-        raise type(cause)(well_formed(f"{place}: {clip(str(cause), 1000)}"), field=cause.field) from None
+        cause.args = (well_formed(f"{place}: {clip(str(cause), 1000)}"),)
+        raise cause from None
 
 
 def read_file(path: Path) -> File:

@@ -4,6 +4,24 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 
 from foresay.domain.errors import InputError
+from foresay.domain.fields import ALIASES, field_named
+
+
+class NeedsOptionError(InputError):
+    """A file cannot be read until the user settles something about it.
+
+    `option` names the field of `ReadOptions` that settles it, and `advice` words that for the command line.
+    """
+
+    def __init__(self, problem: str, *, option: str, advice: str, field: str | None = None) -> None:
+        super().__init__(f"{problem}; {advice}", field=field)
+        self.option = option
+        self.advice = advice
+
+    @property
+    def problem(self) -> str:
+        """The message without its advice, for a form that names its own field instead."""
+        return str(self).removesuffix(f"; {self.advice}")
 
 
 @dataclass(frozen=True, slots=True)
@@ -15,9 +33,11 @@ class ReadOptions:
     warn: Callable[[str], None] | None = None
     """Receives each warning about how a file was read. Without it, a dataset keeps them in `warnings`."""
     columns: Mapping[str, str] = field(default_factory=dict)
-    """Maps our name for a column or JSON key to the file's own: `{"title": "Frage"}`."""
+    """Maps our name for a column or JSON key to the file's own: `{"title": "Frage"}`. With "", it is not read."""
     day_first: bool | None = None
     """Whether 03/04/2026 is in April (True) or in March (False). With None, the rest of its column decides."""
+    on_columns: Callable[[Mapping[str, str | None]], None] | None = None
+    """Receives a file's columns or keys, each with the field that it became, or None if it was not read."""
 
     def __post_init__(self) -> None:
         try:
@@ -25,6 +45,16 @@ class ReadOptions:
         except (LookupError, ValueError):
             message = f"encoding: {self.encoding!r} is not a text encoding such as utf-8 or cp1250"
             raise InputError(message, field="encoding") from None
+        chosen: dict[str, str] = {}
+        for typed, theirs in self.columns.items():
+            ours = field_named(typed)
+            if not ours:
+                raise InputError(
+                    f"column: {typed[:80]!r} is not one of {', '.join(ALIASES)}", field="columns"
+                )
+            if chosen.setdefault(ours, theirs) != theirs:
+                raise InputError(f"column: {ours} is given twice", field="columns")
+        object.__setattr__(self, "columns", chosen)
 
 
 DEFAULT_OPTIONS = ReadOptions()

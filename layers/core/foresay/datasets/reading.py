@@ -1,5 +1,6 @@
 """Reads a file, a folder or an upload as a `Dataset`, telling the format from the content."""
 
+import hashlib
 from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
@@ -17,11 +18,11 @@ from foresay.datasets.files import (
     unpacked,
 )
 from foresay.datasets.formats import own_table, subset
-from foresay.datasets.formats.arena import is_event, read_arena
 from foresay.datasets.formats.forecastbench import Sets, is_set
+from foresay.datasets.formats.json_rows import read_json_rows
 from foresay.datasets.formats.stored import is_stored, read_stored
 from foresay.datasets.options import DEFAULT_OPTIONS, ReadOptions
-from foresay.datasets.syntax import is_json, read_json, records
+from foresay.datasets.syntax import is_json, read_json
 from foresay.datasets.tables import content_of, read_table
 from foresay.domain.errors import InputError
 from foresay.domain.question import Dataset
@@ -55,7 +56,11 @@ def read_files(
     notes: list[str] = []
     options = replace(options, warn=options.warn or notes.append)
     skipped: list[tuple[str, UnknownFormatError]] = []
+    source = hashlib.sha256(
+        repr((options.encoding, sorted(options.columns.items()), options.day_first)).encode()
+    )
     for file in (member for packed in files for member in unpacked(packed)):
+        source.update(hashlib.sha256(file.data).digest())
         try:
             with located(file.name):
                 part = _read(file, sets, options)
@@ -75,16 +80,19 @@ def read_files(
         raise InputError(f"{name}: holds no questions{reasons}")
     if skipped:
         notes.append(f"skipped, being of no known format: {abbreviate([path for path, _ in skipped])}")
-    return replace(dataset, name=name, warnings=(*dataset.warnings, *notes))
+    return replace(
+        dataset, name=name, warnings=(*dataset.warnings, *notes), source_hash=source.hexdigest()[:32]
+    )
 
 
 def _read(file: File, sets: Sets, options: ReadOptions) -> Dataset | None:
     """Read one file. A ForecastBench set is added to `sets`, to be joined later, and gives None."""
     content = content_of(file, options)
     if isinstance(content, bytes) or not is_json(content):
-        table = read_table(content, subset.LAYOUT, own_table.LAYOUT)
-        reader = subset.read_subset if table.layout is subset.LAYOUT else own_table.read_own_table
-        return reader(file.name, table)
+        table = read_table(content, subset.LAYOUT, own_table.LAYOUT, options=options)
+        if table.layout is subset.LAYOUT:
+            return subset.read_subset(file.name, table)
+        return own_table.read_own_table(file.name, table, options)
     values = read_json(content)
     if len(values) == 1 and is_stored(values[0][1]):
         return read_stored(values[0][1])
@@ -92,9 +100,4 @@ def _read(file: File, sets: Sets, options: ReadOptions) -> Dataset | None:
         for _, value in values:
             sets.add(file.name, value)
         return None
-    rows = records(values, "events")
-    if not any(is_event(row) for _, row in rows):
-        raise UnknownFormatError(
-            "is JSON, but holds no event with a title, and no ForecastBench question set"
-        )
-    return read_arena(file.name, rows)
+    return read_json_rows(file.name, values, options)

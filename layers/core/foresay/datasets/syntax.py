@@ -15,10 +15,13 @@ from foresay.domain.text import normalize
 
 MAX_DEPTH = 32
 MAX_JSON_ITEMS = 5_000_000
+MAX_JSON_CONTAINERS = 2_000_000
 MAX_CELL_CHARS = 2_000_000
 
-_JSON_START = re.compile(r'\s*(?:\{\s*(?:["\'}]|$)|\[\s*(?:[\[\]{]|$))')
-_PROBABILITY = re.compile(r"\+?(\d{1,9}(?:[.,]\d{0,40})?|[.,]\d{1,40})(e[-+]?\d{1,3})?\s*(%?)", re.IGNORECASE)
+_JSON_START = re.compile(r'^\s*(?:\{\s*(?:["\'}]|$)|\[\s*(?:[\[\]{]|$))')
+_PROBABILITY = re.compile(
+    r"\+?\$? ?(\d{1,9}(?:[.,]\d{0,40})?|[.,]\d{1,40})(e[-+]?\d{1,3})? ?(?:([%¢c])|\$)?", re.IGNORECASE
+)
 
 
 def read_text(data: bytes, options: ReadOptions = DEFAULT_OPTIONS, name: str = "the file") -> str:
@@ -30,7 +33,7 @@ def read_text(data: bytes, options: ReadOptions = DEFAULT_OPTIONS, name: str = "
         text, guessed = decode_bytes(data, options.encoding)
     except NotTextError:
         raise UnknownFormatError(
-            "is not a text file or a workbook; if it is text, give its --encoding"
+            "is not a text file or a workbook; if it is text, give its --encoding", field="encoding"
         ) from None
     if guessed and options.warn:
         options.warn(f"{name}: is not Unicode, so it was read as {guessed}; --encoding overrides that")
@@ -55,9 +58,11 @@ def is_json(text: str) -> bool:
 
 def read_json(text: str) -> list[tuple[int, Any]]:
     """Parse a JSON document or JSON lines into (line number, value) pairs, one for each top-level value."""
-    # Commas bound the number of items before any is built.
+    # Commas and brackets bound the number of items before any is built.
     if text.count(",") > MAX_JSON_ITEMS:
         raise InputError(f"has more than the limit of {MAX_JSON_ITEMS:,} comma-separated items")
+    if text.count("[") + text.count("{") > MAX_JSON_CONTAINERS:
+        raise InputError(f"has more than the limit of {MAX_JSON_CONTAINERS:,} lists and objects")
     decoder = json.JSONDecoder(object_pairs_hook=_object)
     visible = re.compile(r"[^\s\ufeff]")
     values: list[tuple[int, Any]] = []
@@ -157,7 +162,7 @@ def is_blank(number: str) -> bool:
 
 
 def read_probability(text: str, field: str = "probability") -> float:
-    """Parse a probability written as 0.45, 0,45 or 45%.
+    """Parse a probability written as 0.45, 0,45, 45%, $0.45 or 45¢.
 
     A bare 45 is refused: if bare numbers could be percentages, 1 would be ambiguous.
     """
@@ -167,4 +172,6 @@ def read_probability(text: str, field: str = "probability") -> float:
         value = Decimal(found[1].replace(",", ".") + (found[2] or "")).scaleb(-2 if found[3] else 0)
         if value <= 1:
             return float(value)
-    raise InputError(f"{field}: {text[:40]!r} is not a probability such as 0.45 or 45%", field=field)
+    message = f"{field}: {text[:40]!r} is not a probability such as 0.45 or 45%"
+    hint = "; if a column holds percentages or cents, put % in its header" if found and not found[3] else ""
+    raise InputError(message + hint, field=field)

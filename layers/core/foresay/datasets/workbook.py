@@ -83,7 +83,9 @@ def _prepared(data: bytes) -> bytes:
     if any(b"<!ENTITY" in xml for name, xml in parts.items() if name.endswith(".xml")):
         raise ValueError("it declares XML entities")
     styles = ElementTree.fromstring(parts.get("xl/styles.xml", b"<none/>"))
-    codes = {each.get("numFmtId"): each.get("formatCode", "") for each in styles.iterfind("{*}numFmts/*")}
+    codes = {
+        each.get("numFmtId"): each.get("formatCode", "")[:255] for each in styles.iterfind("{*}numFmts/*")
+    }
     codes = {"9": "0%", "10": "0.00%", **codes}
     formats = [codes.get(each.get("numFmtId"), "") for each in styles.iterfind("{*}cellXfs/*")]
     spell_out = partial(_spell_out, {b"%d" % style: code for style, code in enumerate(formats)})

@@ -24,7 +24,7 @@ _UNANSWERABLE = (
     "numeric", "number", "discrete", "continuous", "scalar", "date", "datetime", "conditional",
     "groupofquestions", "freeresponse",
 )  # fmt: skip
-_OPEN_ENDED = re.compile(r"\s*(?:who|which|what|when|where|how)\b", re.IGNORECASE)
+_OPEN_ENDED = re.compile(r"^\s*(?:who|which|what|when|where|how)\b", re.IGNORECASE)
 _TICKER = re.compile(r"KX[A-Z0-9._-]{1,100}|[A-Z][A-Z0-9.]{1,40}-\d\d[A-Z0-9._-]{0,60}")
 _POLYMARKET = re.compile(r"https?://(?:www\.)?polymarket\.com/(?:event|market)/[\w-]+(?:/[\w-]+)?", re.ASCII)
 _MANY_LINKS = 10

@@ -8,7 +8,7 @@ from typing import Any
 from foresay.domain.text import normalize
 
 ALIASES: dict[str, tuple[str, ...]] = {
-    "id": ("question_id", "task_id", "market_ticker", "ticker", "qid", "market_id"),
+    "id": ("question_id", "market_ticker", "task_id", "ticker", "qid", "market_id"),
     "title": ("question", "question_title", "question_text", "statement", "claim"),
     "outcomes": ("options", "choices"),
     "type": ("question_type",),
@@ -29,6 +29,7 @@ ALIASES: dict[str, tuple[str, ...]] = {
     "ask": ("yes_ask", "yes_ask_dollars", "best_ask"),
     "no_ask": ("no_ask_dollars",),
     "last_price": ("last_price_dollars", "last_trade_price"),
+    "market_info": ("market_data",),
     "forecaster": ("forecaster_id", "user_id", "user", "name", "person", "participant", "respondent"),
     "outcome": ("label", "market"),
     "probability": ("p_yes", "forecast", "prob", "p", "my_probability", "my_forecast", "probability_yes"),

@@ -3,10 +3,11 @@
 from collections import defaultdict
 from typing import Annotated, Any
 
-from pydantic import AliasChoices, BeforeValidator, Field
+from pydantic import BeforeValidator, Field
 
+from foresay.datasets.cases import Collector
 from foresay.datasets.files import check_rows, located
-from foresay.datasets.formats.arena import ExternalRecord
+from foresay.datasets.formats.external import ExternalRecord
 from foresay.datasets.formats.forecastbench import (
     MARKET_SOURCES,
     BlankAsNone,
@@ -18,11 +19,15 @@ from foresay.datasets.formats.forecastbench import (
     midnight,
     yes_and_no,
 )
+from foresay.datasets.formats.json_rows import UNREAD
+from foresay.datasets.options import ReadOptions
 from foresay.datasets.syntax import read_probability, records
 from foresay.domain.errors import InputError
 from foresay.domain.event import Text
-from foresay.domain.forecast import Forecast, Status
+from foresay.domain.fields import match_keys
+from foresay.domain.forecast import Forecast, Reason, Status
 from foresay.domain.question import MAX_OUTCOMES
+from foresay.domain.text import well_formed
 from foresay.domain.times import read_time
 
 LINE_FORMAT = 1
@@ -51,13 +56,14 @@ class _Pair(ExternalRecord):
 
 class _Line(ExternalRecord):
     format: int = LINE_FORMAT
-    id: Text = Field(
-        min_length=1, validation_alias=AliasChoices("id", "market_ticker", "task_id", "event_id")
-    )
+    id: Text = Field(min_length=1)
     event_id: Text | None = None
     variant: Text | None = None
     as_of: Text | None = None
     status: Status = Status.OK
+    reasons: list[Text] | None = None
+    cause: Text | None = None
+    contaminated: bool = False
     trace_id: Text | None = None
     p_yes: _Probability | None = None
     probabilities: Annotated[list[_Pair] | None, BeforeValidator(_as_pairs)] = None
@@ -82,18 +88,32 @@ def is_forecast_set(values: list[tuple[int, Any]]) -> bool:
     return isinstance(document, dict) and isinstance(document.get("forecasts"), list)
 
 
-def read_lines(values: list[tuple[int, Any]]) -> list[Forecast]:
+def read_lines(values: list[tuple[int, Any]], options: ReadOptions, notes: Collector) -> list[Forecast]:
     """Read forecasts from Foresay's JSON Lines or from an ai-prophet submission. A duplicate is an error."""
     found: dict[object, tuple[Forecast, str]] = {}
     for place, row in records(values, "predictions"):
         with located(place):
             if not isinstance(row, dict):
                 raise InputError("expected a forecast as a JSON object")
-            forecast = _forecast(_Line.model_validate(row))
+            forecast = _forecast(_Line.model_validate(_with_our_names(row, options, notes)))
             earlier = found.setdefault((forecast.id, forecast.as_of, forecast.variant), (forecast, place))
             if earlier[0] is not forecast:
                 raise InputError(f"id: {forecast.id!r} is a duplicate of {earlier[1]}", field="id")
     return [forecast for forecast, _ in found.values()]
+
+
+def _with_our_names(row: dict[str, Any], options: ReadOptions, notes: Collector) -> dict[str, Any]:
+    keys = match_keys(row, ("id", "title", "probability", "as_of_date"), options.columns)
+    for key in row:
+        if key not in _Line.model_fields and key not in keys.values():
+            notes.warn(UNREAD, well_formed(key))
+    given = {field: row[key] for field, key in keys.items()}
+    named = next(
+        (value for value in (given.get("id"), row.get("event_id"), given.get("title")) if value is not None),
+        None,
+    )
+    ours = {"id": named, "p_yes": given.get("probability"), "as_of": given.get("as_of_date")}
+    return row | {field: value for field, value in ours.items() if value is not None}
 
 
 def _forecast(line: _Line) -> Forecast:
@@ -113,6 +133,10 @@ def _forecast(line: _Line) -> Forecast:
         as_of=read_time(line.as_of, "as_of").first if line.as_of else None,
         variant=line.variant or "",
         status=line.status,
+        # A later release may know more reasons, and its files still read.
+        reasons=tuple(Reason(reason) for reason in line.reasons or () if reason in set(Reason)),
+        cause=line.cause or "",
+        contaminated=line.contaminated,
         p_yes=line.p_yes,
         rationale=line.rationale or "",
         evidence_urls=tuple(line.evidence_urls or ()),

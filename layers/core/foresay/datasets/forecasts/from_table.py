@@ -1,62 +1,170 @@
-"""Reads forecasts from a table that has a row for each outcome of each question."""
+"""Reads forecasts from a table that has a row for each question, or for each outcome of each question."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
+from collections.abc import Callable, Mapping
 from datetime import datetime
 
-from foresay.datasets.cases import abbreviate
+from foresay.datasets.cases import Collector
+from foresay.datasets.cells import result_word
 from foresay.datasets.files import located
+from foresay.datasets.formats.own_table import warn_of_columns
+from foresay.datasets.options import NeedsOptionError, ReadOptions
 from foresay.datasets.syntax import is_blank, read_probability
-from foresay.datasets.tables import Layout, Line, read_table
+from foresay.datasets.tables import Layout, Line, Table, read_table
 from foresay.domain.errors import InputError
+from foresay.domain.fields import name_key
 from foresay.domain.forecast import Forecast
-from foresay.domain.times import read_time
+from foresay.domain.question import Dataset, Result
+from foresay.domain.text import normalize
 
 LAYOUT = Layout(
-    {
-        "forecaster": ("forecaster_id", "user_id", "user", "name", "person", "participant", "respondent"),
-        "question": (),
-        "title": (),
-        "id": ("question_id", "market_ticker", "task_id"),
-        "outcome": ("label", "market"),
-        "probability": ("p_yes", "forecast", "prob", "p"),
-        "as_of": ("as_of_date",),
-    },
+    ("forecaster", "id", "question", "title", "outcome", "probability", "as_of_date", "resolved_outcome"),
     required=("probability",),
     shares=("probability",),
 )
+Answers = Dataset | Mapping[str, bool]
+"""What forecasts are scored against: a dataset, or whether each id's first outcome happened."""
 
-_Answers = dict[str, tuple[float, str]]
+_NAMES_FOR_A_SIDE = ("pick", "side", "choice", "option", "answer", "selection", "prediction", "bet", "team")
+_SHEET_ONLY = ("closes", "rules")
+_LABEL_OR_RESULT = "say which with --column result={0} or --column outcome={0}"
+
+_Given = dict[str, tuple[float, str]]
 """Maps each outcome to its probability and its row. A blank outcome means the question's first one."""
 
 
-def read_forecast_table(content: bytes | str, default_name: str) -> dict[str, list[Forecast]]:
-    """Read a table of forecasts, and group them by forecaster. Rows with no probability are skipped."""
-    table = read_table(content, LAYOUT)
-    lines = table.lines
-    # Outcomes under a header that we do not know would all be taken for the first.
-    if lines and table.ignored and "outcome" not in lines[0].cells:
-        unknown = abbreviate(table.ignored)
-        message = f"the header lacks outcome; rename {unknown} if it holds them, or remove it"
-        raise InputError(message, field="outcome")
-    # Whoever fills in a sheet alone writes their name once, or not at all.
-    names = {line["forecaster"] for line in lines} - {""}
-    only_name = None if len(names) > 1 else next(iter(names), default_name)
-    answers: defaultdict[tuple[str, str, datetime | None], _Answers] = defaultdict(dict)
-    for line in (line for line in lines if not is_blank(line["probability"])):
+def read_forecast_table(
+    content: bytes | str,
+    default_name: str,
+    options: ReadOptions,
+    found: Collector,
+    answers: Answers | None = None,
+) -> dict[str, list[Forecast]]:
+    """Read a table of forecasts, and group them by forecaster. Rows with no probability are skipped.
+
+    With the `answers`, a question may be named by its title, and results are not mistaken for outcomes.
+    """
+    table = read_table(content, LAYOUT, options=options)
+    refuse_unread_sides(table, options)
+    unread = tuple(name for name in table.unread if name not in _SHEET_ONLY)
+    warn_of_columns(Table(table.layout, table.lines, table.names, unread), options, found)
+    # Beside an id column, `question` is the title.
+    key = next((column for column in ("id", "question", "title") if column in table.names), None)
+    if not key:
+        advice = "name its column with --column id=NAME"
+        raise NeedsOptionError("the header lacks question", field="question", option="columns", advice=advice)
+    id_of, who = _id_finder(answers), forecaster_finder(table, default_name)
+    given: defaultdict[tuple[str, str, datetime | None], _Given] = defaultdict(dict)
+    for line in (line for line in table.lines if not is_blank(line["probability"])):
         with located(line.place):
-            as_of = None if is_blank(line["as_of"]) else read_time(line["as_of"], "as_of").first
-            # Beside an id column, `question` is the title.
-            question = line.need("id" if "id" in line.cells else "question")
-            _add(answers[only_name or line.need("forecaster"), question, as_of], line)
-    found: defaultdict[str, list[Forecast]] = defaultdict(list)
-    for (name, question, as_of), given in answers.items():
-        probabilities = {label: probability for label, (probability, _) in given.items()}
+            as_of = line.time("as_of_date")
+            _add(given[who(line), id_of(line.need(key)), as_of.first if as_of else None], line)
+    forecasts: defaultdict[str, list[Forecast]] = defaultdict(list)
+    for (name, question, at), rows in given.items():
+        probabilities = {label: probability for label, (probability, _) in rows.items()}
         p_yes = probabilities.pop("", None)
-        found[name].append(Forecast(question, probabilities, as_of=as_of, variant=name, p_yes=p_yes))
-    return dict(found)
+        forecasts[name].append(Forecast(question, probabilities, as_of=at, variant=name, p_yes=p_yes))
+    if may_hold_results(table, options):
+        _check_outcome_column(
+            table.names["outcome"], [f for each in forecasts.values() for f in each], answers, found
+        )
+    return dict(forecasts)
 
 
-def _add(given: _Answers, line: Line) -> None:
+def forecaster_finder(table: Table, default_name: str) -> Callable[[Line], str]:
+    """Return a function that says whose forecast a row is."""
+    # Whoever fills in a sheet alone writes their name once, or not at all.
+    names = {line["forecaster"] for line in table.lines} - {""}
+    only_name = None if len(names) > 1 else next(iter(names), default_name)
+    return lambda line: only_name or line.need("forecaster")
+
+
+def may_hold_results(table: Table, options: ReadOptions) -> bool:
+    """Say whether a column named `outcome` could hold the results, as well as the outcome that is forecast."""
+    is_settled = "resolved_outcome" in table.names or "outcome" in options.columns
+    return name_key(table.names.get("outcome", "")) == "outcome" and not is_settled
+
+
+def refuse_unread_sides(table: Table, options: ReadOptions) -> None:
+    """Refuse an unread column that seems to say which outcome each probability is for.
+
+    Its rows would all be taken for the first outcome.
+    """
+    if "outcome" in table.names or "outcome" in options.columns:
+        return
+    for name in table.unread:
+        words = {normalize(line.unread[name]) for line in table.lines if name in line.unread}
+        holds_sides = "no" in words and words <= {"yes", "no"} and "resolved_outcome" not in table.names
+        if words and (holds_sides or name_key(name) in _NAMES_FOR_A_SIDE):
+            problem = (
+                f"the header lacks outcome; rename {name} if it says which outcome each probability is for"
+            )
+            advice = (
+                f"or give --column outcome={name}, --column result={name}, or --column outcome= to ignore it"
+            )
+            raise NeedsOptionError(problem, field="outcome", option="columns", advice=advice)
+
+
+def ambiguous_outcome(name: str) -> NeedsOptionError:
+    """Build the error for a column that could hold either the outcomes forecast or the results."""
+    problem = f"{name}: is ambiguous: it could hold each question's result, or the outcome that its probability is for"
+    return NeedsOptionError(problem, field="outcome", option="columns", advice=_LABEL_OR_RESULT.format(name))
+
+
+def _check_outcome_column(
+    name: str, forecasts: list[Forecast], answers: Answers | None, found: Collector
+) -> None:
+    """Refuse an `outcome` column that mostly repeats the answers, and warn of one that might."""
+    if any(len(forecast.probabilities) > 1 for forecast in forecasts):
+        return
+    written = [(forecast.id, label) for forecast in forecasts for label in forecast.probabilities]
+    # Where it says Yes, both readings give the same score.
+    telling = [(question, label) for question, label in written if result_word(label) is not Result.YES]
+    if not telling:
+        return
+    winners = _winners(answers)
+    came_true = Counter(
+        (result_word(label) or normalize(label)) in winners[question]
+        for question, label in written
+        if question in winners
+    )
+    if came_true[True] > 4 * came_true[False]:
+        raise ambiguous_outcome(name)
+    problem = (
+        "a column is ambiguous, and is read as the outcome that each probability is for, not as the result"
+    )
+    found.warn(problem, f"{name}; {_LABEL_OR_RESULT.format(name)}")
+
+
+def _winners(answers: Answers | None) -> dict[str, set[str]]:
+    if not isinstance(answers, Dataset):
+        return {
+            question: {Result.YES if happened else Result.NO}
+            for question, happened in (answers or {}).items()
+        }
+    return {
+        case.question.id: {
+            result_word(label) or normalize(label) if result is Result.YES else result
+            for label, result in case.resolution.results.items()
+            if result is not Result.NO
+        }
+        for case in answers.cases
+        if case.resolution
+    }
+
+
+def _id_finder(answers: Answers | None) -> Callable[[str], str]:
+    """Return a function that turns a title into its question's id, and leaves anything else as it is."""
+    questions = [case.question for case in answers.cases] if isinstance(answers, Dataset) else []
+    ids = {question.id for question in questions}
+    by_title = defaultdict(set)
+    for question in questions:
+        by_title[normalize(question.title)].add(question.id)
+    unique = {title: sharing.pop() for title, sharing in by_title.items() if len(sharing) == 1}
+    return lambda written: written if written in ids else unique.get(normalize(written), written)
+
+
+def _add(given: _Given, line: Line) -> None:
     outcome = line["outcome"]
     if outcome in given:
         raise InputError(f"is a duplicate of {given[outcome][1]}: the same forecaster, question and outcome")

@@ -1,14 +1,18 @@
 """Reads the files that `score` takes: forecasts, answers and human forecasts."""
 
+from collections.abc import Iterable
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from foresay.datasets.cases import abbreviate
+from foresay.datasets.cases import Collector, abbreviate
 from foresay.datasets.catalog import Catalog
-from foresay.datasets.files import File, check_rows, exists, located, read_file, read_folder, stem
+from foresay.datasets.cells import is_unresolved, result_word
+from foresay.datasets.files import File, check_rows, exists, located, read_file, read_folder, stem, unpacked
 from foresay.datasets.forecasts.from_json import is_forecast_set, read_forecast_set, read_lines
-from foresay.datasets.forecasts.from_table import read_forecast_table
-from foresay.datasets.formats.arena import is_event
+from foresay.datasets.forecasts.from_log import read_log_table
+from foresay.datasets.forecasts.from_table import Answers, read_forecast_table
+from foresay.datasets.formats.json_rows import is_question
 from foresay.datasets.options import DEFAULT_OPTIONS, ReadOptions
 from foresay.datasets.public import HUMAN_QUESTIONS, HUMANS
 from foresay.datasets.reading import read_dataset_bytes
@@ -16,22 +20,43 @@ from foresay.datasets.syntax import is_json, read_json
 from foresay.datasets.tables import content_of
 from foresay.domain.errors import InputError
 from foresay.domain.forecast import Forecast
-from foresay.domain.question import Dataset
-from foresay.domain.text import normalize, well_formed
-
-_HAPPENED = dict.fromkeys(("1", "1.0", "true", "yes"), True) | dict.fromkeys(
-    ("0", "0.0", "false", "no"), False
-)
+from foresay.domain.question import Dataset, Result
+from foresay.domain.text import well_formed
 
 
-def read_forecasts(path: Path, options: ReadOptions = DEFAULT_OPTIONS) -> list[Forecast]:
-    """Read a file of one forecaster's forecasts. Foresay's own JSON lines may hold several variants."""
+def read_forecasts(
+    path: Path, options: ReadOptions = DEFAULT_OPTIONS, answers: Answers | None = None
+) -> list[Forecast]:
+    """Read a file of one forecaster's forecasts. Foresay's own JSON lines may hold several variants.
+
+    Pass the `answers` that they will be scored against, which settle what a table's columns can mean.
+    """
     file = read_file(path)
-    by_name = forecasters_in(file, options)
+    by_name = forecasters_in(_only_member(file), options, answers)
     if len(by_name) > 1:
         names = abbreviate(list(by_name))
         raise InputError(f"{file.name}: holds several forecasters ({names}); give it to `score --humans`")
     return next(iter(by_name.values()))
+
+
+def read_log(path: Path, options: ReadOptions = DEFAULT_OPTIONS) -> tuple[Dataset, list[Forecast]] | None:
+    """Read a sheet that has a question, a probability and a result on each row, as a dataset and its forecasts.
+
+    Returns None if the file has no results. Each forecast's `variant` is its forecaster, or the file's name.
+    """
+    file = _only_member(read_file(path))
+    with located(file.name):
+        content = content_of(file, options)
+        if isinstance(content, str) and is_json(content):
+            return None
+        log = read_log_table(content, stem(file.name), options)
+        if not log:
+            return None
+        dataset, forecasts = log
+        if not forecasts:
+            raise InputError("holds no forecasts")
+    _warn(file, dataset.warnings, options)
+    return replace(dataset, warnings=()) if options.warn else dataset, forecasts
 
 
 def read_humans(reference: str, catalog: Catalog) -> dict[str, list[Forecast]]:
@@ -40,7 +65,8 @@ def read_humans(reference: str, catalog: Catalog) -> dict[str, list[Forecast]]:
     if not (reference and exists(path)):
         return _pulled_humans(reference, catalog)
     found: dict[str, list[Forecast]] = {}
-    for file in read_folder(path) if path.is_dir() else [read_file(path)]:
+    packed = read_folder(path) if path.is_dir() else [read_file(path)]
+    for file in (member for each in packed for member in unpacked(each)):
         for name, forecasts in forecasters_in(file, catalog.options).items():
             answered = {(forecast.id, forecast.as_of) for forecast in found.setdefault(name, [])}
             again = [forecast.id for forecast in forecasts if (forecast.id, forecast.as_of) in answered]
@@ -53,32 +79,59 @@ def read_humans(reference: str, catalog: Catalog) -> dict[str, list[Forecast]]:
 
 
 def read_answers(reference: str, catalog: Catalog) -> Dataset | dict[str, bool]:
-    """Read a dataset, or an actuals file that says for each id whether the first outcome happened."""
+    """Read a dataset, or an actuals file that says for each id whether the first outcome happened.
+
+    The open and the void questions of an actuals file are left out.
+    """
     path = Path(reference)
     if not (reference and exists(path)) or path.is_dir():
         return catalog.find(reference)
     file = read_file(path)
-    document = _actuals_document(file, catalog.options)
+    members = unpacked(file)
+    document = _actuals_document(members[0], catalog.options) if len(members) == 1 else None
     if document is None:
         return read_dataset_bytes(file.name, file.data, catalog.options)
     with located(file.name):
         check_rows(len(document))
-        return {well_formed(key): _happened(key, value) for key, value in document.items()}
+        results = {well_formed(key): _result(key, value) for key, value in document.items()}
+    unscored = [key[:120] for key, result in results.items() if result in (None, Result.VOID)]
+    _warn(file, [f"open or void, so not scored: {abbreviate(unscored)}"] if unscored else [], catalog.options)
+    return {key: result is Result.YES for key, result in results.items() if result in (Result.YES, Result.NO)}
 
 
-def forecasters_in(file: File, options: ReadOptions = DEFAULT_OPTIONS) -> dict[str, list[Forecast]]:
+def forecasters_in(
+    file: File, options: ReadOptions = DEFAULT_OPTIONS, answers: Answers | None = None
+) -> dict[str, list[Forecast]]:
     """Read a forecasts file of any format, grouped by forecaster."""
+    notes = Collector()
     with located(file.name):
         content, name = content_of(file, options), stem(file.name)
         if isinstance(content, bytes) or not is_json(content):
-            found = read_forecast_table(content, name)
+            found = read_forecast_table(content, name, options, notes, answers)
         elif is_forecast_set(values := read_json(content)):
             found = read_forecast_set(values[0][1], name)
         else:
-            found = {name: read_lines(values)}
+            found = {name: read_lines(values, options, notes)}
         if not any(found.values()):
             raise InputError("holds no forecasts")
+    _warn(file, notes.warnings, options)
     return found
+
+
+def _only_member(file: File) -> File:
+    """Return the one data file in an archive, or the file itself."""
+    members = unpacked(file)
+    if len(members) != 1:
+        raise InputError(
+            f"{file.name}: holds {len(members)} data files; unpack it and give the one with the forecasts"
+        )
+    return members[0]
+
+
+def _warn(file: File, warnings: Iterable[str], options: ReadOptions) -> None:
+    if options.warn:
+        for warning in warnings:
+            options.warn(f"{file.name}: {warning}")
 
 
 def humans_key(name: str) -> str:
@@ -104,13 +157,15 @@ def _actuals_document(file: File, options: ReadOptions) -> dict[str, Any] | None
     except InputError:
         return None
     document = values[0][1] if len(values) == 1 else None
-    if not isinstance(document, dict) or not document or is_event(document):
+    if not isinstance(document, dict) or not document or is_question(document, options):
         return None
     return None if any(isinstance(value, list | dict) for value in document.values()) else document
 
 
-def _happened(key: str, value: object) -> bool:
-    happened = _HAPPENED.get(normalize(str(value)))
-    if happened is None:
+def _result(key: str, value: object) -> Result | None:
+    if value is None or is_unresolved(str(value)):
+        return None
+    result = result_word(str(value))
+    if result is None:
         raise InputError(f"{key[:120]}: {str(value)[:40]!r} is not 1 or 0")
-    return happened
+    return result

@@ -1,29 +1,55 @@
 """Reads Prophet Arena's JSON: tasks, lists of `/predict` bodies, and the SDK's events with their windows."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Annotated, Any, Literal
 
-from pydantic import AliasChoices, AliasPath, BaseModel, BeforeValidator, ConfigDict, Field
+from pydantic import AliasChoices, AliasPath, BeforeValidator, Field
 
-from foresay.datasets.cases import Collector, build_case, is_either_or, results_of
+from foresay.datasets.cases import Collector, abbreviate, build_case, is_either_or, results_of
+from foresay.datasets.cells import (
+    names_a_result,
+    read_results,
+    read_shares,
+    result_word,
+    split_list,
+    with_other_side,
+)
 from foresay.datasets.files import File, located
+from foresay.datasets.formats.external import ExternalRecord
 from foresay.datasets.options import DEFAULT_OPTIONS, ReadOptions
 from foresay.datasets.syntax import read_json, read_text, records
+from foresay.datasets.tables import DATE_FIELDS, read_date
 from foresay.domain.errors import InputError
-from foresay.domain.event import Event, Price, SourceItem, Text, read_event
+from foresay.domain.event import (
+    MAX_SOURCES,
+    Event,
+    EventBody,
+    Price,
+    SourceItem,
+    Text,
+    is_open_ended,
+    read_event,
+    unread_keys,
+)
+from foresay.domain.fields import match_keys
 from foresay.domain.matching import matching_label
-from foresay.domain.question import MAX_OUTCOMES, Case, Dataset, Question, Quote, Result, Supplied
-from foresay.domain.times import TimeOrDay, read_time
+from foresay.domain.question import MAX_OUTCOMES, YES_NO, Case, Question, Quote, Result, Supplied
+from foresay.domain.times import TimeOrDay, iso, read_time
 
+__all__ = ["PROVENANCE", "STRAY_PRICE", "ExternalRecord", "add_event", "is_event", "single_event"]
+
+PROVENANCE = ("source", "metadata")
+"""Keys that the arena's files have only to say where a row came from."""
+NOT_YES_OR_NO = "a question has no outcomes, so it is read as Yes or No, though its title asks for more"
 UNLISTED_WINNER = "a winner is not among the outcomes, so every listed outcome counts as having lost to it"
 STRAY_PRICE = "a price is for none of the outcomes, and is ignored"
 PENDING = "an outcome of a resolved event is still pending, so it counts as void"
 
-
-class ExternalRecord(BaseModel):
-    """The base of records read from another project's format. Unknown fields are ignored."""
-
-    model_config = ConfigDict(defer_build=True)
+_FIELDS = (
+    "id", "title", "outcomes", "type", "shape", "rules", "fine_print", "description", "category", "close_time",
+    "resolved_outcome", "resolved_at", "as_of_date", "price",
+)  # fmt: skip
+_OWN_IDS = {"task_id", "event_id", "event_ticker", "market_ticker", "slug"}
 
 
 def _first_of(*paths: str) -> Any:
@@ -40,11 +66,17 @@ class _Task(ExternalRecord):
     context: Text | None = None
 
 
+def _as_list(value: Any) -> Any:
+    if isinstance(value, list):
+        return value
+    return [str(value) if isinstance(value, bool) else value]
+
+
 class _Answer(ExternalRecord):
     value: Annotated[
         list[Text],
         Field(max_length=MAX_OUTCOMES),
-        BeforeValidator(lambda v: v if isinstance(v, list) else [v]),
+        BeforeValidator(_as_list),
     ]
     resolved_at: Text | None = None
 
@@ -68,7 +100,7 @@ class _Window(ExternalRecord):
     taken_at: Text | None = None
     closes_at: Text | None = None
     crowd: dict[Text, Price | None] | None = Field(None, max_length=MAX_OUTCOMES)
-    context: list[SourceItem] | None = None
+    context: list[SourceItem] | None = Field(None, max_length=MAX_SOURCES)
 
 
 class _WindowedEvent(ExternalRecord):
@@ -82,22 +114,39 @@ def is_event(row: object) -> bool:
     return isinstance(row, dict) and any(field in row for field in event_fields)
 
 
-def read_arena(name: str, rows: list[tuple[str, Any]]) -> Dataset:
-    """Build a dataset from arena events or tasks, each paired with its place in the file."""
-    found = Collector()
-    kinds = set()
-    for place, row in rows:
-        with located(place):
-            if not isinstance(row, dict):
-                raise InputError("expected an event as a JSON object")
-            if "windows" in row:
-                kinds.add("arena-sdk")
-                for case in _window_cases(row, found):
-                    found.add(case, place, may_repeat=True)
-            else:
-                kinds.add("arena-tasks" if "task_id" in row else "arena-events")
-                found.add(_event_case(_task_body(row) if "task_id" in row else row, found), place)
-    return found.dataset(name, "+".join(sorted(kinds)))
+def add_event(
+    row: dict[str, Any],
+    place: str,
+    found: Collector,
+    options: ReadOptions,
+    day_first: Mapping[str, bool | None],
+) -> tuple[str, dict[str, str]]:
+    """Add the cases of an event or task. Returns its format, and the field that each of its keys became."""
+    keys = match_keys(row, _FIELDS, options.columns)
+    if row.keys() & _OWN_IDS and "id" not in options.columns:
+        keys.pop("id", None)
+    own_keys = (*EventBody.model_fields, *_Task.model_fields, "windows")
+    became = {key: key for key in own_keys} | {key: field for field, key in keys.items()}
+    if "windows" in row:
+        for case in _window_cases(row, found):
+            found.add(case, place, may_repeat=True)
+        return "arena-sdk", became
+    unread = {field for field, key in options.columns.items() if not key}
+    body = {key: value for key, value in row.items() if became.get(key, key) not in unread}
+    body |= {field: row[key] for field, key in keys.items()}
+    for field in (field for field in DATE_FIELDS if body.get(field)):
+        when = read_date(str(body[field]), keys.get(field, field), day_first[field])
+        body[field] = body[keys.get(field, field)] = (
+            str(when.first.date()) if when.date_only else iso(when.first)
+        )
+    if isinstance(body.get("outcomes"), str):
+        body["outcomes"] = split_list(body["outcomes"])
+    if "task_id" in row:
+        body = _task_body(body)
+    if "id" in keys:
+        body["market_ticker"] = body["id"]
+    found.add(_event_case(body, found), place)
+    return ("arena-tasks" if "task_id" in row else "arena-events"), became
 
 
 def single_event(file: File, options: ReadOptions = DEFAULT_OPTIONS) -> Any:
@@ -109,6 +158,10 @@ def single_event(file: File, options: ReadOptions = DEFAULT_OPTIONS) -> Any:
         row = rows[0][1]
         body = _task_body(row) if isinstance(row, dict) and "task_id" in row else row
         read_event(body)
+    known = {*PROVENANCE, *_Task.model_fields, "resolved_outcome"}
+    unread = [key[:80] for key in unread_keys(body) if key not in known]
+    if unread and options.warn:
+        options.warn(f"{file.name}: keys that are not read: {abbreviate(unread, 20)}")
     return body
 
 
@@ -129,20 +182,62 @@ def _task_body(row: dict[str, Any]) -> dict[str, Any]:
 
 def _event_case(body: dict[str, Any], found: Collector) -> Case:
     event = read_event(body)
-    answer = _ResolvedEvent.model_validate(body).resolved_outcome
+    question = event.question
+    results, resolved_at = _resolution(body, question, found)
+    if (
+        question.labels == YES_NO
+        and is_open_ended(question.title)
+        and not body.keys() & {"outcomes", "markets", "market_ticker"}
+    ):
+        found.warn(NOT_YES_OR_NO, question.id)
     if set(body.get("crowd") or body.get("market_stats") or ()) - set(event.question.labels):
         found.warn(STRAY_PRICE, event.question.id)
     # Only a snapshot time says when prices and sources were recorded; as_of_date is just a cutoff.
     recorded = event.snapshot.first if event.snapshot else None
     at = recorded or (read_time(event.as_of_date, "as_of_date").first if event.as_of_date else None)
+    quote = event.quote(recorded)
+    if quote is None and isinstance(body.get("price"), str | int | float):
+        quote = Quote(with_other_side(read_shares(str(body["price"]), question, "price"), question), at)
+    supplied = Supplied(quote, event.recorded_sources(recorded))
     return build_case(
-        event.question,
-        _results(answer.value, event.question, found) if answer else None,
-        _close(body, event),
-        supplied=Supplied(event.quote(recorded), event.recorded_sources(recorded)),
-        snapshot_at=at,
-        resolved_at=read_time(answer.resolved_at, "resolved_at") if answer and answer.resolved_at else None,
+        question, results, _close(body, event), supplied=supplied, snapshot_at=at, resolved_at=resolved_at
     )
+
+
+def _resolution(
+    body: dict[str, Any], question: Question, found: Collector
+) -> tuple[dict[str, Result] | None, TimeOrDay | None]:
+    """Read an event's results, and when they became known. They list the winners, or give each label 1 or 0."""
+    written, when = body.get("resolved_outcome"), body.get("resolved_at")
+    if written and isinstance(written, dict) and "value" not in written:
+        results = _results_by_label(written, question)
+    else:
+        answer = _ResolvedEvent.model_validate(body).resolved_outcome
+        results = _results(answer.value, question, found) if answer else None
+        when = (answer and answer.resolved_at) or when
+    return results, read_time(str(when), "resolved_at") if when else None
+
+
+def _results_by_label(written: dict[str, Any], question: Question) -> dict[str, Result] | None:
+    results = {}
+    for name, value in written.items():
+        label, result = matching_label(name, question.labels), result_word(str(value))
+        if not label or (value is not None and not result):
+            message = f"resolved_outcome: {name[:80]!r} must be one of the outcomes, with 1 or 0; or list the winners under value"
+            raise InputError(message, field="resolved_outcome")
+        if result:
+            results[label] = result
+    if not results:
+        return None
+    if is_either_or(question) and Result.VOID not in results.values():
+        unstated = [label for label in question.labels if label not in results]
+        winners = [label for label, result in results.items() if result is Result.YES] or unstated
+        if not winners:
+            raise InputError(
+                f"resolved_outcome: one of {' and '.join(question.labels)} must win", field="resolved_outcome"
+            )
+        return read_results(winners, question)
+    return {label: results.get(label, Result.VOID) for label in question.labels}
 
 
 def _close(body: dict[str, Any], event: Event) -> TimeOrDay | None:
@@ -150,7 +245,9 @@ def _close(body: dict[str, Any], event: Event) -> TimeOrDay | None:
     return read_time(str(body.get("close_time") or body["close_at"])) if event.close_time else None
 
 
-def _results(written: list[str], question: Question, found: Collector) -> dict[str, Result]:
+def _results(written: list[str], question: Question, found: Collector) -> dict[str, Result] | None:
+    if len(written) == 1 and names_a_result(written[0], question.labels):
+        return read_results(written, question)
     winners = [matching_label(winner, question.labels) for winner in written]
     if is_either_or(question) and (len(winners) != 1 or None in winners):
         message = f"resolved_outcome: {written} must name one of {' and '.join(question.labels)}"

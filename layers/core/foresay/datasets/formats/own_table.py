@@ -1,117 +1,133 @@
 """Reads a user's own table of questions. Anything ambiguous is an error, since the user can fix it."""
 
 from dataclasses import replace
+from datetime import UTC, datetime, timedelta
 
-from foresay.datasets.cases import Collector, abbreviate, build_case, is_either_or, results_of
+from foresay.datasets.cases import Collector, build_case
+from foresay.datasets.cells import looks_unsplit, read_results, read_shares, split_list, with_other_side
 from foresay.datasets.files import located
-from foresay.datasets.syntax import is_blank, read_probability
+from foresay.datasets.options import NeedsOptionError, ReadOptions
 from foresay.datasets.tables import Layout, Line, Table
 from foresay.domain.errors import InputError
-from foresay.domain.event import read_event
-from foresay.domain.matching import matching_label
-from foresay.domain.question import Case, Dataset, Question, Quote, Result, Supplied
-from foresay.domain.shape import ShapeKind
+from foresay.domain.event import Book, NoOutcomesError, quote_of, read_event
+from foresay.domain.fields import name_key
+from foresay.domain.question import Case, Dataset, Question, Quote, Supplied
+from foresay.domain.records import digest
 from foresay.domain.text import normalize
-from foresay.domain.times import read_time
 
+_TEXTS = ("type", "shape", "rules", "fine_print", "description", "category")
+_BOOK = {"bid": "yes_bid", "ask": "yes_ask", "no_ask": "no_ask", "last_price": "last_price"}
 LAYOUT = Layout(
-    {
-        "id": ("question_id", "task_id", "market_ticker", "ticker"),
-        "title": ("question",),
-        "outcomes": ("options",),
-        "close_time": ("close_date", "closes", "close", "predict_by"),
-        "resolved_outcome": ("resolution", "result", "winner"),
-        "as_of_date": ("as_of", "snapshot_time"),
-        "rules": (),
-        "category": (),
-        "price": ("prices",),
-    },
-    required=("id", "title", "close_time"),
-    shares=("price",),
-)
-IGNORED = "columns that are not read"
-_YES_OR_NO = dict.fromkeys(("true", "1", "1.0", "y"), "yes") | dict.fromkeys(("false", "0", "0.0", "n"), "no")
+    ("id", "title", "outcomes", *_TEXTS, "close_time", "resolved_outcome", "resolved_at", "as_of_date", "price", *_BOOK),
+    required=("title",),
+    shares=("price", *_BOOK),
+)  # fmt: skip
+
+UNREAD = "columns that are not read"
+NO_SUCH_COLUMN = "a column was named that this table does not have"
+UNSPLIT = "outcomes holds one label that looks like several; separate them with |, as in Ash|Elm|Oak"
+UNDATED_BOOK = "bids, asks and last prices are read only beside an as_of_date that is before the close"
+NO_CUTOFF = "resolved questions have no close_time or as_of_date, so a replay of them needs --as-of"
+FAR_FUTURE = "a date is far in the future for a cutoff or a resolved question; check its year"
 
 
-def read_own_table(name: str, table: Table) -> Dataset:
+def read_own_table(name: str, table: Table, options: ReadOptions) -> Dataset:
     """Build a dataset from a table that has one question on each row."""
     found = Collector()
-    # A misspelt resolved_outcome would otherwise just leave every question open.
-    for header in table.ignored:
-        found.warn(IGNORED, header)
+    warn_of_columns(table, options, found)
     first_seen: dict[str, Line] = {}
     for line in table.lines:
         with located(line.place):
-            found.add(_case(line), line.place)
-            earlier = first_seen.setdefault(line["id"], line)
+            case = table_case(line, found)
+            if not case:
+                continue
+            # With neither date, a resolved question has no cutoff to be replayed at.
+            if case.resolution and not case.snapshot_at and not line["close_time"]:
+                if "close_time" in line.cells:
+                    line.need("close_time")
+                found.warn(NO_CUTOFF, line.place)
+            add_row(case, line, found)
+            earlier = first_seen.setdefault(case.question.id, line)
             if any(normalize(earlier[key]) != normalize(line[key]) for key in ("title", "resolved_outcome")):
-                message = (
-                    f"id: {line['id']!r} is a duplicate of {earlier.place}, with another title or result"
-                )
+                message = f"id: {case.question.id!r} is a duplicate of {earlier.place}, with another title or result"
                 raise InputError(message, field="id")
     return found.dataset(name, "table")
 
 
-def _case(line: Line) -> Case:
-    if len(line.need("id")) > 300:
+def warn_of_columns(table: Table, options: ReadOptions, found: Collector) -> None:
+    """Name the columns that are not read, since a misspelt result would just leave every question open."""
+    for header in table.unread:
+        is_result = name_key(header) == "outcome" and "resolved_outcome" not in table.names
+        found.warn(UNREAD, f"{header} (for results, give --column result={header})" if is_result else header)
+    for ours, theirs in options.columns.items():
+        if theirs and ours in table.layout.fields and name_key(table.names.get(ours, "")) != name_key(theirs):
+            found.warn(NO_SUCH_COLUMN, f"{ours}={theirs}")
+
+
+def add_row(case: Case, line: Line, found: Collector) -> None:
+    """Add a row's case. If its id was made from the row, a repeat says how to tell the two apart."""
+    try:
+        found.add(case, line.place)
+    except InputError as error:
+        if line["id"] or error.field != "id":
+            raise
+        problem = f"{error}: the same question, with no id or date to tell them apart"
+        advice = "name such a column with --column id=NAME or --column as_of_date=NAME"
+        raise NeedsOptionError(problem, field="id", option="columns", advice=advice) from None
+
+
+def table_case(line: Line, found: Collector) -> Case | None:
+    """Read one row as a case. A question of a type that cannot be answered is counted, and gives None."""
+    try:
+        question = _question(line)
+    except NoOutcomesError as error:
+        found.leave_out(error)
+        return None
+    results = read_results(split_list(line["resolved_outcome"]) or [""], question)
+    if looks_unsplit(question.labels):
+        found.warn(UNSPLIT, line.place)
+    as_of, close = line.time("as_of_date"), line.time("close_time")
+    next_year = datetime.now(UTC) + timedelta(days=366)
+    for column, when in (("as_of_date", as_of), ("close_time", close if results else None)):
+        if when and when.first > next_year:
+            found.warn(FAR_FUTURE, f"{line.place} ({column} {line[column]})")
+    at = as_of.first if as_of else None
+    books = {}
+    # In a dump of settled markets, these columns hold the last price, which is the answer.
+    if at and not (results and close and close.last <= at):
+        books = _books(line, question)
+    elif any(line[column] for column in _BOOK):
+        found.warn(UNDATED_BOOK, line.place)
+    quote = quote_of(books, at)
+    prices = with_other_side(read_shares(line["price"], question, "price") or quote.prices, question)
+    supplied = Supplied(Quote(prices, at, books=quote.books) if prices or books else None)
+    resolved_at = line.time("resolved_at") if results else None
+    return build_case(question, results, close, supplied=supplied, snapshot_at=at, resolved_at=resolved_at)
+
+
+def _question(line: Line) -> Question:
+    if len(line["id"]) > 300:
         raise InputError("id: is over 300 characters", field="id")
     body = {
         "event_id": line["id"],
         "title": line.need("title"),
-        "outcomes": _parts(line["outcomes"].removesuffix("|")),
+        "outcomes": split_list(line["outcomes"].removesuffix("|")),
     }
-    question = replace(read_event(body | {"rules": line["rules"]}).question, category=line["category"])
-    results = _results(line["resolved_outcome"], question)
-    as_of = None if is_blank(line["as_of_date"]) else read_time(line["as_of_date"], "as_of_date").first
-    # With neither date, a resolved question has no cutoff to be replayed at.
-    close = line.need("close_time") if results and not as_of else line["close_time"]
-    close_time = read_time(close, "close_time") if close else None
-    quote = None if is_blank(line["price"]) else Quote(_prices(line["price"], question), as_of)
-    return build_case(question, results, close_time, supplied=Supplied(quote), snapshot_at=as_of)
+    question = read_event(body | {column: line[column] for column in _TEXTS}).question
+    if line["id"]:
+        return question
+    # The id rests on nothing that changes when rows are added, sorted or resolved.
+    close = line.time("close_time")
+    made = digest(
+        normalize(question.title), sorted(map(normalize, question.labels)), close and close.first.date()
+    )[:12]
+    return replace(question, id=made, event_id=made)
 
 
-def _parts(cell: str) -> list[str]:
-    return [part.strip() for part in cell.split("|")] if cell else []
-
-
-def _results(cell: str, question: Question) -> dict[str, Result] | None:
-    """Read a resolved_outcome cell: winners separated by `|`, `void`, `none`, or blank if still open."""
-    labels = question.labels
-    if not cell:
-        return None
-    if not matching_label(cell, labels) and normalize(cell) == "void":
-        return dict.fromkeys(labels, Result.VOID)
-    if not matching_label(cell, labels) and normalize(cell) == "none" and not is_either_or(question):
-        return results_of([], labels)
-    winners = {_winner(written, labels) for written in dict.fromkeys(_parts(cell))}
-    if len(winners) > 1 and is_either_or(question):
-        raise InputError(
-            f"resolved_outcome: {' and '.join(labels)} cannot both win", field="resolved_outcome"
-        )
-    return results_of(winners, labels)
-
-
-def _winner(written: str, labels: tuple[str, ...]) -> str:
-    label = matching_label(written, labels)
-    if not label and set(map(normalize, labels)) == {"yes", "no"}:
-        label = matching_label(_YES_OR_NO.get(normalize(written), ""), labels)
-    if not label:
-        message = f"resolved_outcome: {written[:80]!r} is not one of the outcomes ({abbreviate(labels, 6)})"
-        raise InputError(message, field="resolved_outcome")
-    return label
-
-
-def _prices(cell: str, question: Question) -> dict[str, float]:
-    """Read a price cell, which holds the first outcome's price or all of them separated by `|`."""
-    labels, parts = question.labels, _parts(cell)
-    if len(parts) not in (1, len(labels)):
-        message = f"price: has {len(parts)} values for {len(labels)} outcomes; give the first one's, or all"
-        raise InputError(message, field="price")
-    prices = {
-        label: read_probability(part, "price")
-        for label, part in zip(labels, parts, strict=False)
-        if not is_blank(part)
+def _books(line: Line, question: Question) -> dict[str, Book]:
+    figures = {name: read_shares(line[column], question, column) for column, name in _BOOK.items()}
+    books = {
+        label: {name: by_label[label] for name, by_label in figures.items() if label in by_label}
+        for label in question.labels
     }
-    if len(parts) == 1 and len(labels) == 2 and question.shape.kind is ShapeKind.ONE_WINS:
-        prices[labels[1]] = round(1 - prices[labels[0]], 15)
-    return prices
+    return {label: Book(**book) for label, book in books.items() if book}

@@ -7,9 +7,10 @@ from pydantic import Field
 
 from foresay.datasets.cases import Collector, build_case
 from foresay.datasets.files import located
-from foresay.datasets.formats.arena import STRAY_PRICE, ExternalRecord
+from foresay.datasets.formats.arena import STRAY_PRICE
+from foresay.datasets.formats.external import ExternalRecord, joined_rules
 from foresay.datasets.syntax import read_literal
-from foresay.datasets.tables import Layout, Line, Table
+from foresay.datasets.tables import Layout, Line, Table, read_date
 from foresay.domain.event import (
     MAX_SOURCES,
     Book,
@@ -24,18 +25,17 @@ from foresay.domain.event import (
 )
 from foresay.domain.question import Case, Dataset, Question, Result, Supplied, checked_labels
 from foresay.domain.shape import infer_shape
-from foresay.domain.times import read_time
 
 LAYOUT = Layout(
-    {
-        "event_ticker": (), "title": (), "markets": (), "market_outcome": (), "snapshot_time": (),
-        "close_time": (), "category": (), "rules": (), "sources": (), "market_info": ("market_data",),
-    },
+    (
+        "event_ticker", "title", "markets", "market_outcome", "snapshot_time", "close_time", "category", "rules",
+        "sources", "market_info",
+    ),
     required=("event_ticker", "title", "markets", "market_outcome", "snapshot_time"),
+    marker="market_outcome",
 )  # fmt: skip
 VOID = "an outcome has no entry in market_outcome, so it is void, though it may have been the winner"
 EXTRA = "market_outcome names outcomes that are not in markets, which are ignored"
-_ALL_RULES_CHARS = 1500
 
 _Cents = Annotated[float, Field(ge=0, le=100)]
 
@@ -117,14 +117,14 @@ def _case(line: Line, found: Collector) -> Case:
         category=line["category"],
         market=market_ids(ticker),
     )
-    at = read_time(line.need("snapshot_time"), "snapshot_time").first
+    at = read_date(line.need("snapshot_time"), "snapshot_time", line.day_first["snapshot_time"]).first
     quote = quote_of({label: market.book for label, market in markets.items()}, at)
     ranked = sorted(cells.sources or (), key=lambda item: math.inf if item.ranking is None else item.ranking)
     sources = tuple(item.recorded(at) for item in ranked) if "sources" in line.cells else None
     return build_case(
         question,
         _results(cells, question, found),
-        read_time(line["close_time"], "close_time") if line["close_time"] else None,
+        line.time("close_time"),
         supplied=Supplied(quote, sources),
         snapshot_at=at,
     )
@@ -149,13 +149,7 @@ def _results(cells: _Cells, question: Question, found: Collector) -> dict[str, R
 
 
 def _rules(markets: dict[str, _Market]) -> str:
-    """Join the outcomes' rules, showing only the first if they differ only by label or are too long."""
-    rules = {label: market.rules_primary for label, market in markets.items() if market.rules_primary}
-    if not rules:
-        return ""
-    first = next(iter(rules))
-    distinct = list(dict.fromkeys(rules.values()))
-    one_pattern = len({rule.replace(label, "") for label, rule in rules.items()}) == 1
-    if len(distinct) > 1 and (one_pattern or sum(map(len, distinct)) > _ALL_RULES_CHARS):
-        distinct = [f"Each outcome has a rule like this one for the first listed, {first}: {rules[first]}"]
-    return "\n".join([*distinct, markets[first].rules_secondary or ""]).strip()
+    """Join the outcomes' rules, and add the fine print of the first that has any rules."""
+    rules = joined_rules({label: market.rules_primary for label, market in markets.items()})
+    fine_print = next((market.rules_secondary for market in markets.values() if market.rules_primary), None)
+    return f"{rules}\n{fine_print or ''}".strip()

@@ -1,0 +1,114 @@
+"""Reads what people write for a question's outcomes, results and prices, in a table or in JSON."""
+
+from collections.abc import Sequence
+
+from foresay.datasets.cases import abbreviate, is_either_or, results_of
+from foresay.datasets.syntax import is_blank, read_literal, read_probability
+from foresay.domain.errors import InputError
+from foresay.domain.matching import first_outcome, matching_label
+from foresay.domain.question import MAX_OUTCOMES, Question, Result
+from foresay.domain.shape import ShapeKind
+from foresay.domain.text import normalize
+
+_RESULTS = (
+    dict.fromkeys(("yes", "y", "true", "1", "1.0", "1,0", "1.00"), Result.YES)
+    | dict.fromkeys(("no", "n", "false", "0", "0.0", "0,0", "0.00"), Result.NO)
+    | dict.fromkeys(
+        ("void", "voided", "annulled", "ambiguous", "cancelled", "canceled", "cancel"), Result.VOID
+    )
+)
+_STILL_OPEN = ("open", "pending", "unresolved", "tbd", "?", "-")
+
+
+def result_word(text: str) -> Result | None:
+    """Return the result that a word such as TRUE, 0.0 or "annulled" stands for, if it is one."""
+    return _RESULTS.get(normalize(text))
+
+
+def is_unresolved(text: str) -> bool:
+    """Say whether a result is blank, or is a word such as "pending"."""
+    return is_blank(text) or normalize(text) in _STILL_OPEN
+
+
+def is_yes_no(labels: Sequence[str]) -> bool:
+    """Say whether the labels are Yes and No, in any order or letter case."""
+    return sorted(map(normalize, labels)) == ["no", "yes"]
+
+
+def split_list(cell: str) -> list[str]:
+    """Split a cell on `|`, or read it as a list if it is written like ["Ash", "Elm"]."""
+    if cell.startswith(('["', "['")) and cell.endswith("]"):
+        items = read_literal(cell)
+        return [str(item).strip() for item in items] if isinstance(items, list) else [cell]
+    return [part.strip() for part in cell.split("|", MAX_OUTCOMES + 1)] if cell else []
+
+
+def read_results(written: Sequence[str], question: Question) -> dict[str, Result] | None:
+    """Turn the names of the winners into each outcome's result. Returns None if the question is open.
+
+    A single word may instead say that it is open, that it is void, or that `none` of the outcomes won.
+    """
+    labels = question.labels
+    word = written[0] if len(written) == 1 else None
+    if word is not None and not matching_label(word, labels):
+        if is_unresolved(word):
+            return None
+        if result_word(word) is Result.VOID:
+            return dict.fromkeys(labels, Result.VOID)
+        if normalize(word) == "none" and not is_either_or(question):
+            return results_of([], labels)
+    winners = {_winner(name, labels) for name in dict.fromkeys(written)}
+    if len(winners) > 1 and is_either_or(question):
+        raise InputError(
+            f"resolved_outcome: {' and '.join(labels)} cannot both win", field="resolved_outcome"
+        )
+    return results_of(winners, labels)
+
+
+def names_a_result(written: str, labels: Sequence[str]) -> bool:
+    """Say whether a word that is not a label still gives a result, or says that there is none yet."""
+    result = result_word(written)
+    return is_unresolved(written) or result is Result.VOID or (result is not None and is_yes_no(labels))
+
+
+def _winner(written: str, labels: tuple[str, ...]) -> str:
+    label = matching_label(written, labels)
+    if not label and is_yes_no(labels):
+        label = matching_label(result_word(written) or "", labels)
+    if not label:
+        message = f"resolved_outcome: {written[:80]!r} is not one of the outcomes ({abbreviate(labels, 6)})"
+        hint = (
+            "; separate outcomes with |, as in Ash|Elm|Oak" if looks_unsplit(labels) or "," in written else ""
+        )
+        raise InputError(message + hint, field="resolved_outcome")
+    return label
+
+
+def looks_unsplit(labels: Sequence[str]) -> bool:
+    """Say whether a question's only label looks like several, typed with another separator than `|`."""
+    return len(labels) == 1 and any(mark in labels[0] for mark in ",;/\n")
+
+
+def read_shares(cell: str, question: Question, field: str) -> dict[str, float]:
+    """Read a cell that holds the first outcome's price or probability, or every outcome's."""
+    labels, parts = question.labels, split_list(cell)
+    if is_blank(cell):
+        return {}
+    if len(parts) == 1:
+        return {first_outcome(labels): read_probability(parts[0], field)}
+    if len(parts) != len(labels):
+        message = f"{field}: has {len(parts)} values for {len(labels)} outcomes; give the first one's, or all"
+        raise InputError(
+            message + ("; separate outcomes with |" if looks_unsplit(labels) else ""), field=field
+        )
+    pairs = zip(labels, parts, strict=True)
+    return {label: read_probability(part, field) for label, part in pairs if not is_blank(part)}
+
+
+def with_other_side(prices: dict[str, float], question: Question) -> dict[str, float]:
+    """Complete the price of the first of two outcomes with the second's, if exactly one of them wins."""
+    labels = question.labels
+    first = first_outcome(labels)
+    if len(labels) != 2 or question.shape.kind is not ShapeKind.ONE_WINS or list(prices) != [first]:
+        return prices
+    return {label: prices[first] if label == first else round(1 - prices[first], 15) for label in labels}

@@ -1,0 +1,153 @@
+"""Reads a personal log, which has a question, a probability and a result on each row."""
+
+import json
+from collections import defaultdict
+from dataclasses import replace
+
+from foresay.datasets.cases import Collector
+from foresay.datasets.cells import is_unresolved, read_shares, result_word
+from foresay.datasets.files import located
+from foresay.datasets.forecasts.from_table import (
+    ambiguous_outcome,
+    forecaster_finder,
+    may_hold_results,
+    refuse_unread_sides,
+)
+from foresay.datasets.formats import own_table
+from foresay.datasets.options import ReadOptions
+from foresay.datasets.syntax import is_blank, read_probability
+from foresay.datasets.tables import Layout, Line, Table, read_table
+from foresay.domain.errors import InputError
+from foresay.domain.forecast import Forecast
+from foresay.domain.matching import matching_label
+from foresay.domain.question import Case, Dataset, Question, Result
+from foresay.domain.text import normalize
+
+LAYOUT = Layout(
+    ("question", *own_table.LAYOUT.fields, "forecaster", "outcome", "probability"),
+    required=("probability",),
+    shares=("probability", *own_table.LAYOUT.shares),
+)
+OUTCOME_AS_RESULT = "a column is read as each question's result, and the probability as that of Yes"
+
+
+def read_log_table(
+    content: bytes | str, name: str, options: ReadOptions
+) -> tuple[Dataset, list[Forecast]] | None:
+    """Read a table as questions with results, and the forecasts of them. Returns None if it has no results."""
+    table = read_table(content, LAYOUT, options=options)
+    found = Collector()
+    if may_hold_results(table, options) and _outcome_is_result(table):
+        found.warn(OUTCOME_AS_RESULT, table.names["outcome"])
+        table.names["resolved_outcome"] = table.names["outcome"]
+        for line in table.lines:
+            line.cells["resolved_outcome"] = line.cells.pop("outcome", "")
+        del table.names["outcome"]
+    if "resolved_outcome" not in table.names:
+        return None
+    refuse_unread_sides(table, options)
+    own_table.warn_of_columns(table, options, found)
+    who = forecaster_finder(table, name)
+    forecasts = []
+    added: dict[object, Case] = {}
+    forecast_by: set[object] = set()
+    for rows in _grouped(table):
+        with located(rows[0].place):
+            line = _as_one_row(rows)
+            case = own_table.table_case(line, found)
+            if not case:
+                continue
+            key, forecaster = (case.question.id, case.snapshot_at), who(line)
+            # Several people may forecast one question, if they agree on its result.
+            if added.get(key) != case or (key, forecaster) in forecast_by:
+                own_table.add_row(case, line, found)
+        added[key] = case
+        forecast_by.add((key, forecaster))
+        probabilities = _probabilities(rows, case.question)
+        if probabilities:
+            question = case.question
+            forecasts.append(
+                Forecast(question.id, probabilities, question.event_id, case.snapshot_at, forecaster)
+            )
+        else:
+            found.warn("rows have no probability, and count as not forecast", line.place)
+    return found.dataset(name, "log"), forecasts
+
+
+def _outcome_is_result(table: Table) -> bool:
+    """Say whether the `outcome` column holds results. If it says Yes throughout, nobody can tell."""
+    written = [line["outcome"] for line in table.lines]
+    if any(len(rows) > 1 and len({line["outcome"] for line in rows}) > 1 for rows in _grouped(table)):
+        return False
+    if not all(
+        result_word(line["outcome"]) or is_unresolved(line["outcome"]) or line["outcomes"]
+        for line in table.lines
+    ):
+        return False
+    if set(map(normalize, written)) == {"yes"}:
+        raise ambiguous_outcome(table.names["outcome"])
+    return any(written)
+
+
+def _grouped(table: Table) -> list[list[Line]]:
+    """Group the rows of each forecast, which are several if a row is about one outcome."""
+    if "outcome" not in table.names:
+        return [[line] for line in table.lines]
+    groups = defaultdict(list)
+    for line in table.lines:
+        columns = ("forecaster", "as_of_date", "close_time", "id", "question", "title")
+        groups[tuple(normalize(line[column]) for column in columns)].append(line)
+    return list(groups.values())
+
+
+def _as_one_row(rows: list[Line]) -> Line:
+    """Rewrite the rows of one forecast as a row of a table of questions."""
+    line = rows[0]
+    cells = dict(line.cells)
+    # Beside a title, `question` is the id.
+    cells["id"] = line["id"] or (line["question"] if line["title"] else "")
+    cells["title"] = line["title"] or line["question"] or line["id"]
+    named = [row["outcome"] for row in rows]
+    if any(named):
+        is_binary = not line["outcomes"] and all(normalize(label) in ("yes", "no") for label in named)
+        if not is_binary and not line["outcomes"]:
+            cells["outcomes"] = json.dumps(named)
+            cells["price"] = "|".join(row["price"] for row in rows).strip() if line["price"] else ""
+        elif normalize(named[0]) != "yes":
+            cells["price"] = next((row["price"] for row in rows if normalize(row["outcome"]) == "yes"), "")
+        cells["resolved_outcome"] = _winners(rows, is_binary)
+    return replace(line, cells=cells)
+
+
+def _winners(rows: list[Line], is_binary: bool) -> str:
+    """Read results that either name the winner, or say of each row whether its outcome happened."""
+    written = {
+        normalize(row["resolved_outcome"]): row["resolved_outcome"] for row in rows if row["resolved_outcome"]
+    }
+    if not all(result_word(word) in (Result.YES, Result.NO) for word in written) or not written:
+        if len(written) > 1:
+            raise InputError(
+                "resolved_outcome: differs between this question's rows", field="resolved_outcome"
+            )
+        return next(iter(written.values()), "")
+    if is_binary and len(written) == 1 and written.keys() <= {"yes", "no"}:
+        return next(iter(written))
+    happened = [row["outcome"] for row in rows if result_word(row.need("resolved_outcome")) is Result.YES]
+    if is_binary and not happened:
+        return "No" if normalize(rows[0]["outcome"]) == "yes" else "Yes"
+    return json.dumps(happened) if happened else "none"
+
+
+def _probabilities(rows: list[Line], question: Question) -> dict[str, float]:
+    probabilities: dict[str, float] = {}
+    for row in (row for row in rows if not is_blank(row["probability"])):
+        with located(row.place):
+            if not row["outcome"] and len(rows) == 1:
+                return read_shares(row["probability"], question, "probability")
+            label = matching_label(row.need("outcome"), question.labels)
+            if not label or label in probabilities:
+                raise InputError(
+                    f"outcome: {row['outcome'][:80]!r} is repeated or not listed", field="outcome"
+                )
+            probabilities[label] = read_probability(row["probability"])
+    return probabilities

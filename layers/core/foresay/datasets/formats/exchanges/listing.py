@@ -1,0 +1,90 @@
+"""What the exchanges have in common: a question with a contract for each outcome, and how it becomes a case."""
+
+from dataclasses import dataclass, replace
+from datetime import datetime
+from typing import Annotated, Any
+
+from pydantic import BeforeValidator
+
+from foresay.datasets.cases import Collector, build_case
+from foresay.datasets.cells import with_other_side
+from foresay.domain.errors import InputError
+from foresay.domain.event import Book, NoOutcomesError, Price, quote_of, read_event
+from foresay.domain.question import Case, Quote, Result, Supplied
+from foresay.domain.times import TimeOrDay, read_time
+
+PARTLY_SETTLED = "an event is open until all of its markets settle, and the settled ones have no price"
+
+_OPPOSITE = {Result.YES: Result.NO, Result.NO: Result.YES, Result.VOID: Result.VOID}
+
+
+def _as_time(value: Any) -> Any:
+    """Parse a time. Exchanges fill in a missing one with year 1 or year 9999, so a bad one is None."""
+    try:
+        return read_time(str(value))
+    except InputError:
+        return None
+
+
+Time = Annotated[TimeOrDay | None, BeforeValidator(_as_time)]
+OptionalPrice = Annotated[Price | None, BeforeValidator(lambda value: None if value == "" else value)]
+
+
+@dataclass(frozen=True, slots=True)
+class Contract:
+    """One outcome that can be traded."""
+
+    label: str
+    result: Result | None = None
+    book: Book | None = None
+    """Its prices, only while it trades. Afterwards they are the answer."""
+    priced_at: TimeOrDay | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Listing:
+    """One question as an exchange lists it."""
+
+    venue: str
+    body: dict[str, Any]
+    """Its id, title and rules, as the fields of an event."""
+    contracts: list[Contract]
+    close: TimeOrDay | None
+    resolved_at: TimeOrDay | None
+    read: dict[str, str]
+    """Maps each key that was read to the field that it became."""
+
+
+def two_sided(yes: Contract) -> list[Contract]:
+    """Return a Yes contract with the No that mirrors it."""
+    return [replace(yes, label="Yes"), Contract("No", _OPPOSITE[yes.result] if yes.result else None)]
+
+
+def latest(*times: TimeOrDay | None) -> TimeOrDay | None:
+    """Return the latest of the times that are known."""
+    return max(filter(None, times), key=lambda when: when.last, default=None)
+
+
+def listing_case(listing: Listing, snapshot_at: datetime | None, found: Collector) -> Case:
+    """Build a listing's case. `snapshot_at` is when the dump was taken, if the user added that."""
+    contracts = listing.contracts
+    if not contracts:
+        message = "outcomes: it has no outcomes; fetch events with their markets or answers nested"
+        raise NoOutcomesError(message, field="outcomes")
+    question = read_event(listing.body | {"outcomes": [each.label for each in contracts]}).question
+    question = replace(question, source=listing.venue)
+    results = {
+        label: each.result for label, each in zip(question.labels, contracts, strict=True) if each.result
+    }
+    if len(results) == len(contracts):
+        # A dump that holds the result was taken too late to be a cutoff.
+        return build_case(question, results, listing.close, resolved_at=listing.resolved_at)
+    if results:
+        found.warn(PARTLY_SETTLED, question.id)
+    trading = {label: each for label, each in zip(question.labels, contracts, strict=True) if each.book}
+    priced_at = latest(*(each.priced_at for each in trading.values()))
+    books = {label: each.book for label, each in trading.items() if each.book}
+    quote = quote_of(books, snapshot_at or (priced_at.last if priced_at else None))
+    quote = Quote(with_other_side(quote.prices, question), quote.at, listing.venue, quote.books)
+    supplied = Supplied(quote if quote.prices or quote.books else None)
+    return build_case(question, None, listing.close, supplied=supplied, snapshot_at=snapshot_at)

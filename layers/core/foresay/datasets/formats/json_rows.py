@@ -1,0 +1,133 @@
+"""Reads a JSON file of questions, whose rows may be events, arena tasks or an exchange's markets."""
+
+from collections.abc import Iterator, Mapping
+from datetime import datetime
+from typing import Any
+
+from foresay.datasets.cases import Collector
+from foresay.datasets.files import UnknownFormatError, check_rows, located
+from foresay.datasets.formats import arena, exchanges
+from foresay.datasets.formats.exchanges.listing import listing_case
+from foresay.datasets.options import ReadOptions
+from foresay.datasets.tables import DATE_FIELDS, read_date
+from foresay.domain.errors import InputError
+from foresay.domain.event import NoOutcomesError, flattened
+from foresay.domain.fields import match_keys
+from foresay.domain.question import Dataset
+from foresay.domain.text import well_formed
+from foresay.domain.times import is_day_first
+
+UNREAD = "keys that are not read"
+
+_LISTS = ("events", "markets", "questions", "results", "data")
+_SNAPSHOT_KEYS = ("snapshot_time", "fetched_at")
+
+
+def read_json_rows(name: str, values: list[tuple[int, Any]], options: ReadOptions) -> Dataset:
+    """Build a dataset from a file's top-level JSON values."""
+    rows = list(rows_of(values, options))
+    if not any(is_question(row, options) for _, row in rows):
+        raise UnknownFormatError(
+            "is JSON, but holds no event with a title, and no ForecastBench question set;"
+            " if the title has another key, give --column title=KEY",
+            field="title",
+        )
+    found = Collector()
+    kinds: set[str] = set()
+    became: dict[str, str | None] = {}
+    day_first = _date_orders(rows, options)
+    for place, row in rows:
+        with located(place):
+            if not isinstance(row, dict):
+                raise InputError("expected an event as a JSON object")
+            try:
+                kind, read = _add(flattened(row), place, found, options, day_first)
+            except NoOutcomesError as error:
+                found.leave_out(error)
+                continue
+            kinds.add(kind)
+            for key, value in flattened(row).items():
+                if value not in (None, "", [], {}):
+                    became[well_formed(key)] = became.get(key) or read.get(key)
+    for key in (key for key, ours in became.items() if not ours and key not in arena.PROVENANCE):
+        found.warn(UNREAD, key)
+    if options.on_columns:
+        options.on_columns(became)
+    return found.dataset(name, "+".join(sorted(kinds)))
+
+
+def is_question(row: object, options: ReadOptions) -> bool:
+    """Say whether a JSON value looks like one question."""
+    if not isinstance(row, dict):
+        return False
+    return bool(
+        arena.is_event(row) or match_keys(row, ["title"], options.columns) or exchanges.reader_for(row)
+    )
+
+
+def rows_of(values: list[tuple[int, Any]], options: ReadOptions) -> Iterator[tuple[str, Any]]:
+    """Yield each question with its place. A file may hold several pages of an API's replies."""
+    count = 0
+    for line, value in values:
+        page = _unwrapped(value, options)
+        count += 1 if page is None else len(page)
+        check_rows(count)
+        if page is None:
+            yield f"line {line}", value
+        for number, row in enumerate(page or (), 1):
+            yield (f"row {number}" if len(values) == 1 else f"line {line}, row {number}"), row
+
+
+def _unwrapped(value: Any, options: ReadOptions) -> list[Any] | None:
+    """Return the rows in a list or in an API's reply, or None if the value is itself a row."""
+    if not isinstance(value, dict):
+        return value if isinstance(value, list) else None
+    if is_question(value, options) and not isinstance(value.get("events"), list):
+        if not isinstance(value.get("markets"), list) or match_keys(value, ["title"], options.columns):
+            return None
+    elif exchanges.reader_for(value) and "question" in value:
+        return None
+    if isinstance(value.get("event"), dict):
+        rows = [value["event"] | {"markets": value["event"].get("markets") or value.get("markets")}]
+    elif isinstance(value.get("market"), dict):
+        rows = [value["market"]]
+    else:
+        rows = next((value[key] for key in _LISTS if isinstance(value.get(key), list)), None)
+    taken = {key: value[key] for key in _SNAPSHOT_KEYS if key in value}
+    return [taken | row if isinstance(row, dict) else row for row in rows] if rows and taken else rows
+
+
+def _date_orders(rows: list[tuple[str, Any]], options: ReadOptions) -> dict[str, bool | None]:
+    if options.day_first is not None:
+        return dict.fromkeys(DATE_FIELDS, options.day_first)
+    dates: dict[str, list[str]] = {field: [] for field in DATE_FIELDS}
+    for row in (row for _, row in rows if isinstance(row, dict)):
+        for field, key in match_keys(row, DATE_FIELDS, options.columns).items():
+            dates[field].append(row[key][:80] if isinstance(row[key], str) else "")
+    return {field: is_day_first(written) for field, written in dates.items()}
+
+
+def _add(
+    row: dict[str, Any],
+    place: str,
+    found: Collector,
+    options: ReadOptions,
+    day_first: Mapping[str, bool | None],
+) -> tuple[str, Mapping[str, str]]:
+    """Add a row's cases. Returns its format, and the field that each of its keys became."""
+    read_listing = exchanges.reader_for(row)
+    if not read_listing:
+        return arena.add_event(row, place, found, options, day_first)
+    listing = read_listing(row)
+    read = listing.read | dict.fromkeys(_SNAPSHOT_KEYS, "as_of_date")
+    if row.get(options.columns.get("id", "")):
+        listing.body["market_ticker"] = row[options.columns["id"]]
+        read[options.columns["id"]] = "id"
+    # Pages that were fetched one after another can overlap.
+    found.add(listing_case(listing, _taken_at(row, options), found), place, may_repeat=True)
+    return listing.venue, read
+
+
+def _taken_at(row: dict[str, Any], options: ReadOptions) -> datetime | None:
+    key = next((key for key in _SNAPSHOT_KEYS if row.get(key)), None)
+    return read_date(str(row[key]), key, options.day_first).last if key else None

@@ -1,0 +1,132 @@
+"""Finds a table's header among its first rows, and decides which column holds which field."""
+
+import re
+import unicodedata
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import islice
+
+from foresay.datasets.cases import abbreviate
+from foresay.datasets.files import UnknownFormatError
+from foresay.datasets.options import NeedsOptionError
+from foresay.datasets.workbook import MAX_COLUMNS, Sheet
+from foresay.domain.errors import InputError
+from foresay.domain.fields import match_fields, name_key
+from foresay.domain.text import clip
+
+HEADER_WITHIN = 50
+
+_FORMULA = r"'*\s*[=+\-@＝＋－＠]|'*[\t\r]"
+_INVISIBLE = "\u200b\u200e\u200f\u2060\ufeff"
+
+
+@dataclass(frozen=True, slots=True)
+class Layout:
+    """Describes one kind of table: its fields, and which of them are required."""
+
+    fields: tuple[str, ...]
+    required: tuple[str, ...]
+    shares: tuple[str, ...] = ()
+    """The fields that hold probabilities."""
+    marker: str | None = None
+    """A column that only this kind of table has. A header that has it is read as no other kind."""
+
+
+@dataclass(frozen=True, slots=True)
+class Header:
+    """One row of a sheet, read as the header of one kind of table."""
+
+    sheet: Sheet
+    layout: Layout
+    row: int
+    cells: list[str]
+    names: dict[str, str]
+    """Maps each field that was found to its column's name, as written."""
+
+    @property
+    def place(self) -> str:
+        return f"{self.sheet.prefix}row {self.row}"
+
+    @property
+    def missing(self) -> list[str]:
+        return [field for field in self.layout.required if field not in self.names]
+
+    @property
+    def unread(self) -> list[str]:
+        return [cell for cell in self.cells if cell and cell not in self.names.values()]
+
+    def position(self, field: str) -> int:
+        """Return where a field's column is, refusing two columns of that name."""
+        key = name_key(self.names[field])
+        positions = [at for at, cell in enumerate(self.cells) if name_key(cell) == key]
+        if len(positions) > 1:
+            raise InputError(f"{self.place}: two columns are named {field}", field=field)
+        return positions[0]
+
+
+def guarded(text: str) -> str:
+    """Put an apostrophe before text that starts like a formula, so that a spreadsheet will not run it."""
+    return f"'{text}" if re.match(_FORMULA, text) else text
+
+
+def unguarded(text: str) -> str:
+    """Remove the apostrophe that `guarded` added."""
+    return text[1:] if text.startswith("'") and re.match(_FORMULA, text[1:]) else text
+
+
+def clean(cell: str) -> str:
+    """Return a cell without stray spaces, invisible marks or a guarding apostrophe."""
+    cell = cell.strip().strip(_INVISIBLE).strip().replace("\r\n", "\n")
+    return unguarded(cell if cell.isascii() else unicodedata.normalize("NFC", cell).replace("\xa0", " "))
+
+
+def find_headers(
+    sheets: Sequence[Sheet], layouts: Sequence[Layout], chosen: Mapping[str, str]
+) -> list[Header]:
+    """Return the header that names the most fields and, in a workbook, those of the sheets that are like it."""
+    candidates = (max(_readings(sheet, layouts, chosen), key=_rank, default=None) for sheet in sheets)
+    headers = [header for header in candidates if header]
+    best = max(headers, key=_rank, default=None)
+    # One familiar word, such as "Title", is too little to tell a header from a note.
+    if not best or (len(best.names) < 2 and not _is_plainly_a_header(best, chosen)):
+        wanted = layouts[-1].required[0]
+        raise UnknownFormatError(
+            f"is not JSON, and none of its first {HEADER_WITHIN} rows is a header with {wanted} and another"
+            f" known column; if it has other names, give --column {wanted}=NAME",
+            field=wanted,
+        )
+    if best.missing:
+        lacks, others = ", ".join(best.missing), abbreviate([clip(cell, 40) for cell in best.unread], 8)
+        problem = f"{best.place}: the header lacks {lacks}" + (f" (not read: {others})" if others else "")
+        if best.layout.marker:
+            raise InputError(problem, field=best.missing[0])
+        advice = f"name its column with --column {best.missing[0]}=NAME"
+        raise NeedsOptionError(problem, field=best.missing[0], option="columns", advice=advice)
+    # The sheets of a text file are one text split on different separators.
+    return [best] if best.sheet.delimiter else [header for header in headers if _is_like(header, best)]
+
+
+def _readings(sheet: Sheet, layouts: Sequence[Layout], chosen: Mapping[str, str]) -> Iterator[Header]:
+    for row, raw in enumerate(islice(sheet.rows(False), HEADER_WITHIN), 1):
+        cells = [clean(cell[:300]) for cell in raw[:MAX_COLUMNS]]
+        for layout in layouts:
+            names = match_fields(cells, layout.fields, chosen)
+            if names and (not layout.marker or layout.marker in names):
+                yield Header(sheet, layout, row, cells, names)
+
+
+def _rank(header: Header) -> tuple[bool, int]:
+    return bool(header.layout.marker), len(header.names)
+
+
+def _is_plainly_a_header(header: Header, chosen: Mapping[str, str]) -> bool:
+    return bool(header.names.keys() & chosen.keys())
+
+
+def _is_like(header: Header, best: Header) -> bool:
+    """Say whether a sheet holds more rows of the same table. One that lacks a single key column is refused."""
+    keys = (*best.layout.required, "id", "close_time")
+    lacking = [field for field in dict.fromkeys(keys) if field in best.names and field not in header.names]
+    if lacking and best.names.keys() <= {*header.names, *lacking} and len(header.names) > 1:
+        raise InputError(f"{header.place}: the header lacks {', '.join(lacking)}; add it, or hide the sheet")
+    return header.layout is best.layout and not lacking and len(header.names) >= min(2, len(best.names))
