@@ -1,5 +1,7 @@
 import json
+from collections import Counter
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
 
@@ -58,3 +60,46 @@ def test_a_round_with_no_forecast_fallbacks_and_late_rows_are_named():
 def test_other_exports_take_yes_as_the_first_outcome_and_keep_the_mark_of_contamination():
     assert json.loads(prophet_submission(WHOLE, utc("2026-03-16")))["predictions"][0]["p_yes"] == 0.25
     assert json.loads(forecast_lines([replace(WHOLE[0], contaminated=True)]))["contaminated"] is True
+
+
+@pytest.fixture
+def on_day(clock, monkeypatch):
+    """Set the clock that commands see to noon on a day."""
+    monkeypatch.setattr("foresay.wiring.SystemClock", lambda: clock)
+    return lambda day: clock.set(f"{day}T12:00:00Z")
+
+
+def export(foresay, *options):
+    return foresay(
+        "export", "r", "--format", "forecastbench", "--organization", "Acme", "--out", "out", *options
+    )
+
+
+@pytest.mark.parametrize(("due", "variant"), [("2026-11-08", "panel"), ("2026-11-22", "baseline")])
+def test_a_real_round_goes_from_forecast_to_a_whole_submission(foresay, keys, shared, on_day, due, variant):
+    keys("anthropic", "tavily")
+    on_day(due)
+    path = shared / "forecastbench-current" / f"{due}-llm.json"
+    assert foresay("forecast", path, "--variant", variant, "--run-id", "r").ok
+    assert export(foresay).ok["warnings"] == []
+    document = json.loads(Path(f"out/{due}.Acme.1.json").read_text())
+    assert document.keys() >= {"organization", "model", "model_organization", "question_set", "forecasts"}
+    rows = [(row["source"], row["id"], row["resolution_date"]) for row in document["forecasts"]]
+    asked = [
+        (row["source"], row["id"], day)
+        for row in json.loads(path.read_text())["questions"]
+        for day in ([None] if row["resolution_dates"] == "N/A" else row["resolution_dates"])
+    ]
+    assert Counter(rows) == Counter(asked)
+
+
+def test_export_refuses_a_round_that_was_cut_short_and_names_a_late_one(foresay, on_day):
+    Path("set.json").write_text(json.dumps(question_set()))
+    on_day("2026-03-17")
+    assert foresay("forecast", "set.json", "--variant", "baseline", "--run-id", "r", "--limit", 1).ok
+    refused = export(foresay)
+    assert (refused.code, Path("out").exists()) == (2, False)
+    assert "3 of 4 rows are missing" in refused.err
+    missing, late = export(foresay, "--allow-missing").ok["warnings"]
+    assert "3 of 4 rows are missing" in missing
+    assert "in hindsight" in late

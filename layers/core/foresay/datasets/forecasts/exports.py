@@ -42,6 +42,7 @@ def forecast_lines(forecasts: Iterable[Forecast]) -> bytes:
             "reasons": [reason.value for reason in forecast.reasons],
             "cause": forecast.cause,
             "contaminated": forecast.contaminated,
+            "model_calls": forecast.model_calls,
         }
         | ({} if forecast.p_yes is None else {"p_yes": forecast.p_yes})
         for forecast in forecasts
