@@ -1,5 +1,6 @@
 """The `foresay traces` commands, which show the record of how each forecast was made."""
 
+from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -10,6 +11,7 @@ from foresay.cli.common import (
     OnStack,
     has_no_subcommand,
     open_app,
+    print_err,
     print_json,
     print_out,
     print_table,
@@ -18,7 +20,7 @@ from foresay.cli.common import (
 from foresay.domain.errors import InputError
 
 if TYPE_CHECKING:
-    from foresay.domain.trace import Trace
+    from foresay.domain.trace import Step, Trace
     from foresay.storage.traces import TraceStore
 
 app = typer.Typer(help="List, show and export traces.", invoke_without_command=True)
@@ -76,24 +78,35 @@ def export(
     stack: OnStack = None,
     as_json: AsJson = False,
 ) -> None:
-    """Write whole traces as JSON lines, newest first."""
+    """Write whole traces as JSON lines, newest first. A damaged or missing one is named and skipped."""
     from foresay.domain.records import encode
-    from foresay.storage.traces import TraceFilter
 
-    traces = _open_traces(stack, run)
-    found = (traces.get(summary.trace_id) for summary in traces.summaries(TraceFilter(run)))
+    skipped: list[str] = []
+    found = _readable_traces(_open_traces(stack, run), run, skipped)
     if out:
         lines = [encode(trace) + b"\n" for trace in found]
         write_file(out, b"".join(lines))
         if as_json:
-            print_json({"out": str(out), "n_traces": len(lines)})
+            print_json({"out": str(out), "n_traces": len(lines), "skipped": skipped})
         else:
             print_out(f"Wrote {len(lines):,} traces to {out}")
     elif as_json:
-        print_json({"traces": list(found)})
+        print_json({"traces": list(found), "skipped": skipped})
     else:
         for trace in found:
             typer.echo(encode(trace))
+
+
+def _readable_traces(traces: "TraceStore", run: str | None, skipped: list[str]) -> Iterator["Trace"]:
+    """Yield each trace that can be read, and add the ids of the others to `skipped`."""
+    from foresay.storage.traces import DamagedTrace, TraceFilter
+
+    for summary in traces.summaries(TraceFilter(run)):
+        try:
+            yield traces.get(summary.trace_id)
+        except (DamagedTrace, InputError) as error:
+            skipped.append(summary.trace_id)
+            print_err(f"Skipped {error}")
 
 
 def _open_traces(stack: str | None, run: str | None) -> "TraceStore":
@@ -104,6 +117,17 @@ def _open_traces(stack: str | None, run: str | None) -> "TraceStore":
     return foresay.traces
 
 
+def _step_lines(step: "Step") -> list[str]:
+    """Describe a step with its cost, and each of its attempts if it took several."""
+    outcome = f"{step.outcome}, reused" if step.reused else step.outcome
+    attempts = [
+        f"         attempt {number}, ${charge.cost_micros / 1e6:.4f}: {charge.outcome}"
+        for number, charge in enumerate(step.charges, 1)
+        if len(step.charges) > 1
+    ]
+    return [f"${step.cost_micros / 1e6:.4f}  {step.kind} {step.subject} ({outcome})", *attempts]
+
+
 def _print_trace(trace: "Trace") -> None:
     forecast, cutoff = trace.forecast, trace.cutoff
     when = f"as of {cutoff.at:%Y-%m-%d %H:%M} UTC under {cutoff.policy}" if cutoff.at else "live"
@@ -112,8 +136,11 @@ def _print_trace(trace: "Trace") -> None:
     )
     print_out(f"{trace.seconds:.2f} s, ${forecast.cost_micros / 1e6:.4f}\n\n{forecast.rationale}")
     sections = {
+        "Cause": [forecast.cause] if forecast.cause else [],
+        "Shape": [forecast.shape.describe()] if forecast.shape else [],
         "Probabilities": [f"{p:.4f}  {label}" for label, p in forecast.probabilities.items()],
         "Stages": [f"{s.start_s:6.2f} s +{s.seconds:.2f}  {s.name}" for s in trace.stages],
+        "Steps": [line for step in trace.steps for line in _step_lines(step)],
         "Queries": [f"{q.provider}: {q.text} ({q.error or f'{q.hits} hits'})" for q in trace.queries],
         "Kept": [f"{e.tier} {e.kind}  {e.url or e.provider}" for e in trace.evidence],
         "Dropped": [f"{r.reason}  {r.url}" for r in trace.rejections],

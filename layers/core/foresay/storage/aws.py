@@ -7,7 +7,7 @@ import random
 import threading
 import time
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from typing import Any
 
 import boto3
@@ -25,7 +25,9 @@ _CONFIG = Config(
     max_pool_connections=64,
 )
 _RESERVED = ("pk", "sk", "expires")
-_CONFLICT_TRIES = 12
+_CONFLICTS = {"TransactionConflict", "TransactionConflictException", "ThrottlingError"}
+_FIRST_BACKOFF_S, _MAX_BACKOFF_S = 0.02, 1.0
+_CONTENTION_S = 120
 _CONTENT_TYPES = {"html": "text/html; charset=utf-8", "json": "application/json"}
 _creating_client = threading.Lock()
 
@@ -88,6 +90,7 @@ class DynamoTable:
         self._dynamo = client
         self._name = name
         self._clock = clock
+        self._counting = threading.Lock()
 
     def get(self, partition: str, key: str) -> Row | None:
         with aws_errors(self._name):
@@ -125,21 +128,34 @@ class DynamoTable:
 
     def write(self, *changes: Change) -> bool:
         requests = [self._request(change) for change in changes]
-        for attempt in range(_CONFLICT_TRIES):
-            with aws_errors(self._name):
-                try:
-                    self._send(requests)
-                    return True
-                except ClientError as error:
-                    cancelled: Any = error.response.get("CancellationReasons", [])
-                    codes = {error.response["Error"]["Code"], *(reason["Code"] for reason in cancelled)}
-                    if codes & {"ConditionalCheckFailed", "ConditionalCheckFailedException"}:
-                        return False
-                    if not codes & {"TransactionConflict", "TransactionConflictException", "ThrottlingError"}:
-                        raise
+        # Every paid call adds to the month's row, so this process's threads would cancel one another.
+        shares_counters = len(changes) > 1 and any(isinstance(change, Add) for change in changes)
+        waited_s, backoff_s = 0.0, _FIRST_BACKOFF_S
+        while waited_s < _CONTENTION_S:
+            with self._counting if shares_counters else nullcontext():
+                applied = self._try_write(requests)
+            if applied is not None:
+                return applied
             # DynamoDB cancels transactions that touch the same row, and botocore does not retry those.
-            time.sleep(random.uniform(0, min(1.0, 0.02 * 2**attempt)))
-        raise StoreError(f"{self._name}: a row stayed contended through {_CONFLICT_TRIES} tries")
+            pause_s = random.uniform(0, backoff_s)
+            time.sleep(pause_s)
+            waited_s, backoff_s = waited_s + pause_s, min(_MAX_BACKOFF_S, 2 * backoff_s)
+        raise StoreError(f"{self._name}: a row stayed contended for {_CONTENTION_S} s")
+
+    def _try_write(self, requests: list[dict[str, Any]]) -> bool | None:
+        """Return whether the write's conditions held, or None if it conflicted with another write."""
+        with aws_errors(self._name):
+            try:
+                self._send(requests)
+            except ClientError as error:
+                cancelled: Any = error.response.get("CancellationReasons", [])
+                codes = {error.response["Error"]["Code"], *(reason["Code"] for reason in cancelled)}
+                if codes & {"ConditionalCheckFailed", "ConditionalCheckFailedException"}:
+                    return False
+                if codes & _CONFLICTS:
+                    return None
+                raise
+        return True
 
     def _send(self, requests: list[dict[str, Any]]) -> None:
         # A single change costs half as much outside a transaction.

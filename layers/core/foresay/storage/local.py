@@ -21,7 +21,11 @@ CREATE TABLE IF NOT EXISTS rows (
 CREATE INDEX IF NOT EXISTS by_expiry ON rows (expires) WHERE expires IS NOT NULL;
 """
 _UNEXPIRED = "(expires IS NULL OR expires > ?)"
+_BLOB_KEYS = """
+SELECT json_extract(fields, '$.blob') FROM rows WHERE fields LIKE '{"blob": "cache/expiring/%"}'
+"""
 _LOCK_WAIT_S = 10
+_SWEEP_EVERY_S = 600
 
 
 def local_store(home: Path, clock: Clock) -> Store:
@@ -66,6 +70,11 @@ class FileBlobs:
         files = (path for path in self._path(prefix).rglob("[!.]*") if path.is_file())
         return iter(sorted(path.relative_to(self._root).as_posix() for path in files))
 
+    def delete(self, key: str) -> None:
+        """Remove a file, if it is there."""
+        with suppress(OSError):
+            self._path(key).unlink()
+
     def location(self, key: str) -> str:
         return str(self._path(key))
 
@@ -76,16 +85,17 @@ class FileBlobs:
 
 
 class SqliteTable:
-    """Implements `Table` with a SQLite database, which is opened on first use."""
+    """Implements `Table` with a SQLite database, and deletes expired rows as it writes."""
 
     def __init__(self, path: Path, clock: Clock) -> None:
         self._path = path
         self._clock = clock
-        self._lock = threading.Lock()
-        self._connection: sqlite3.Connection | None = None
+        # Reads have their own connection, so that they go on while a write waits for another process.
+        self._reader, self._writer = _Connection(path), _Connection(path)
+        self._swept_at = float("-inf")
 
     def get(self, partition: str, key: str) -> Row | None:
-        with self._database() as database:
+        with self._reader.borrowed() as database:
             fields = self._fields(database, partition, key)
         return None if fields is None else Row(key, fields)
 
@@ -106,16 +116,18 @@ class SqliteTable:
             "SELECT key, fields FROM rows WHERE partition = ? AND key >= ? AND key < ? AND key IS NOT ?"
             f" AND {_UNEXPIRED} ORDER BY key {'DESC' if descending else 'ASC'} LIMIT ?"
         )
-        with self._database() as database:
+        with self._reader.borrowed() as database:
             found = database.execute(sql, (partition, low, high, after, self._now(), limit or -1)).fetchall()
-        return [Row(key, json.loads(fields)) for key, fields in found]
+            return [Row(key, json.loads(fields)) for key, fields in found]
 
     def write(self, *changes: Change) -> bool:
-        with self._database() as database:
+        with self._writer.borrowed() as database:
             database.execute("BEGIN IMMEDIATE")
             try:
                 applied = all(self._apply(database, change) for change in changes)
                 if applied:
+                    if self._now() >= self._swept_at + _SWEEP_EVERY_S:
+                        self._delete_expired(database)
                     database.commit()
             finally:
                 database.rollback()
@@ -157,14 +169,37 @@ class SqliteTable:
     def _now(self) -> float:
         return self._clock.now().timestamp()
 
+    def _delete_expired(self, database: sqlite3.Connection) -> None:
+        """Delete the expired rows, and the cached files that only they pointed to."""
+        now = self._now()
+        expired = database.execute(f"{_BLOB_KEYS} AND expires <= ?", (now,)).fetchall()
+        database.execute("DELETE FROM rows WHERE expires <= ?", (now,))
+        self._swept_at = now
+        # Rows with the same content share one file.
+        for (key,) in set(expired) - set(database.execute(_BLOB_KEYS) if expired else ()):
+            FileBlobs(self._path.parent).delete(key)
+
+
+class _Connection:
+    """One connection to the database, opened on first use and lent to one thread at a time."""
+
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        self._lock = threading.Lock()
+        self._database: sqlite3.Connection | None = None
+
     @contextmanager
-    def _database(self) -> Iterator[sqlite3.Connection]:
-        with self._lock:
-            try:
-                self._connection = self._connection or self._connect()
-                yield self._connection
-            except (sqlite3.Error, OSError) as error:
-                raise StoreError(f"cannot use {self._path}: {error}") from error
+    def borrowed(self) -> Iterator[sqlite3.Connection]:
+        # Without a limit, each waiting thread would wait out a locked database in turn.
+        if not self._lock.acquire(timeout=2 * _LOCK_WAIT_S):
+            raise StoreError(f"cannot use {self._path}: database is locked")
+        try:
+            self._database = self._database or self._connect()
+            yield self._database
+        except (sqlite3.Error, OSError, json.JSONDecodeError) as error:
+            raise StoreError(f"cannot use {self._path}: {error}") from error
+        finally:
+            self._lock.release()
 
     def _connect(self) -> sqlite3.Connection:
         self._path.parent.mkdir(parents=True, exist_ok=True)
@@ -181,5 +216,4 @@ class SqliteTable:
                 time.sleep(0.02)
         database.execute("PRAGMA synchronous = NORMAL")
         database.executescript(_SCHEMA)
-        database.execute("DELETE FROM rows WHERE expires < ?", (self._now(),))
         return database

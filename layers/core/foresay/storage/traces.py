@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import datetime
 
-from foresay.domain.errors import InputError
+from foresay.domain.errors import InputError, StoreError
 from foresay.domain.forecast import Status
 from foresay.domain.records import decode, encode
 from foresay.domain.text import clip
@@ -13,6 +13,10 @@ from foresay.domain.trace import Origin, Trace
 from foresay.storage.protocols import Put, Store
 
 _MAX_SCANNED = 1000
+
+
+class DamagedTrace(StoreError):
+    """A trace's file was read and is not a whole trace. The message names the file."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -83,12 +87,18 @@ class TraceStore:
         self._store.table.write(*(Put(index, key, fields) for index in set(map(_index_for, filters))))
 
     def get(self, trace_id: str) -> Trace:
-        """Load a trace by its id, or raise `InputError` if there is none."""
-        plausible = re.fullmatch(r"[0-9a-f]{1,64}", trace_id)
-        stored = self._store.blobs.get(f"traces/{trace_id}.json") if plausible else None
+        """Load a trace by its id, or raise `InputError` if there is none.
+
+        A damaged one raises `DamagedTrace`.
+        """
+        key = f"traces/{trace_id}.json"
+        stored = self._store.blobs.get(key) if re.fullmatch(r"[0-9a-f]{1,64}", trace_id) else None
         if stored is None:
             raise InputError(f"trace: there is no trace {trace_id[:80]!r}", field="trace")
-        return decode(Trace, stored)
+        try:
+            return decode(Trace, stored)
+        except StoreError as error:
+            raise DamagedTrace(f"{self._store.blobs.location(key)}: {error}") from None
 
     def page(self, wanted: TraceFilter, limit: int = 50, after: str | None = None) -> TracePage:
         """Return up to `limit` matching traces, newest first, starting after the position `after`."""
