@@ -116,13 +116,11 @@ def infer_shape(
     labels: Sequence[str],
     mutually_exclusive: bool | None = None,
     declared: ShapeKind | None = None,
-    exclusive: bool | None = None,
 ) -> Shape:
     """Return what is known of an event's shape before any forecaster is asked.
 
     `declared` is the caller's word. `mutually_exclusive` is the request's flag, or None if it has none.
     """
-    mutually_exclusive = exclusive or mutually_exclusive
     if declared:
         return Shape(declared, Basis.CALLER)
     title, names = normalize(title), [normalize(label) for label in labels]

@@ -9,16 +9,11 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from itertools import pairwise
 
-from foresay.domain.question import Question
-from foresay.domain.shape import Shape, ShapeKind, inferred_again
+from foresay.domain.shape import Shape, ShapeKind
 
 MAX_TRIM = 0.05
 """The most that a guessed shape may take off any one price."""
 _TOLERANCE = 1e-12
-
-
-def shape_given(question: Question, prices: Mapping[str, float]) -> Shape:
-    return inferred_again(question.shape, question.title, question.labels)
 
 
 def project(values: Sequence[float], shape: Shape) -> list[float]:

@@ -71,19 +71,26 @@ def forecast(question: Question, ctx: Context) -> Prediction:
 
 
 def _gather_sources(question: Question, ctx: Context) -> list[Evidence]:
-    """Return the best supplied sources, then whatever research finds in its share of the time."""
-    supplied = [] if ctx.variant.search == "none" else ctx.best(ctx.evidence)
-    if not ctx.searches:
-        return supplied
+    """Return the best supplied sources, then the pages and series that are found in a share of the time."""
+    sources = [] if ctx.variant.search == "none" else list(ctx.best(ctx.evidence))
     seconds = ctx.remaining * _RESEARCH_SHARE
-    (found,) = ctx.within(seconds + _WRAP_UP_S).gather(partial(_research, question, ctx.within(seconds)))
-    if isinstance(found, OutOfTime):
-        ctx.degrade(Reason.SEARCH_FAILED, "the research did not finish in time")
-        return supplied
-    if isinstance(found, Exception):
-        raise found
-    known = {item.url for item in supplied}
-    return [*supplied, *(item for item in found if item.url not in known)]
+    hurried = ctx.within(seconds)
+    jobs = [partial(_research, question, hurried)] if ctx.searches else []
+    jobs += [partial(_read_series, name, hurried) for name in question.series]
+    known = {item.url for item in sources}
+    for found in ctx.within(seconds + _WRAP_UP_S).gather(*jobs) if jobs else ():
+        if isinstance(found, OutOfTime):
+            ctx.degrade(Reason.SEARCH_FAILED, "the research did not finish in time")
+        elif isinstance(found, Exception):
+            raise found
+        else:
+            sources += [item for item in found if item.url not in known]
+    return sources
+
+
+def _read_series(name: str, ctx: Context) -> list[Evidence]:
+    series = ctx.series(name)
+    return [series] if series else []
 
 
 def _research(question: Question, ctx: Context) -> list[Evidence]:
