@@ -7,6 +7,11 @@ Parameters:
     Type: String
     Default: ""
     Description: The variant served. Empty means panel with a model key, else baseline.
+  Bedrock:
+    Type: String
+    Default: "false"
+    AllowedValues: ["true", "false"]
+    Description: Call Claude models through Amazon Bedrock, with the functions' roles and no key.
   DailyUsd:
     Type: Number
     Default: 5
@@ -89,6 +94,7 @@ Parameters:
     Description: Set by make deploy, so that every function restarts and reads the new secrets.
 
 Conditions:
+  UsesBedrock: !Equals [!Ref Bedrock, "true"]
   HasLongUrl: !Equals [!Ref LongUrl, "on"]
   ReservesConcurrency: !Not [!Equals [!Ref LongUrlConcurrency, "0"]]
   ArenaIsOn: !Equals [!Ref Arena, "on"]
@@ -107,6 +113,7 @@ Globals:
         FORESAY_BUCKET: !Ref Bucket
         FORESAY_TABLE: !Ref Table
         FORESAY_VARIANT: !Ref Variant
+        FORESAY_BEDROCK: !Ref Bedrock
         FORESAY_DAILY_USD: !Ref DailyUsd
         FORESAY_SCHEDULED_USD: !Ref ScheduledUsd
         FORESAY_MONTHLY_USD: !Ref MonthlyUsd
@@ -201,6 +208,24 @@ Resources:
           - Effect: Allow
             Action: ssm:GetParametersByPath
             Resource: !Sub "arn:${AWS::Partition}:ssm:${AWS::Region}:${AWS::AccountId}:parameter/foresay/${AWS::StackName}/keys"
+
+  BedrockPolicy:
+    Type: AWS::IAM::ManagedPolicy
+    Condition: UsesBedrock
+    Properties:
+      Roles: # SAM makes one for each function.
+        - !Ref PredictFunctionRole
+        - !If [HasLongUrl, !Ref LongPredictFunctionRole, !Ref AWS::NoValue]
+        - !Ref WorkFunctionRole
+        - !Ref LiveFunctionRole
+      PolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - Effect: Allow
+            Action: bedrock:InvokeModel
+            Resource: # A profile may route a call to its model in any region.
+              - !Sub "arn:${AWS::Partition}:bedrock:${AWS::Region}:${AWS::AccountId}:inference-profile/*.anthropic.claude-*"
+              - !Sub "arn:${AWS::Partition}:bedrock:*::foundation-model/anthropic.claude-*"
 
   # The doors.
 

@@ -16,8 +16,10 @@ import yaml
 
 from foresay.api.stacks import secret_path, stack_outputs
 from foresay.domain.errors import ForesayError, InputError
+from foresay.llm.routing import PROVIDERS
 from foresay.settings import SECRET_NAMES, Settings, read_settings
 from foresay.storage.aws import aws_client, aws_errors
+from foresay.wiring import App
 
 # Lambda allows 250 MiB for a function and its layers, unzipped.
 MAX_LAYER_BYTES = 245 * 2**20
@@ -111,7 +113,8 @@ class Deployment:
         A secret that is not set locally keeps its stored value.
         """
         token = secrets.token_urlsafe(32)
-        values = {name: settings.secret(name) for name in SECRET_NAMES} | {"FORESAY_CONSOLE_TOKEN": token}
+        values = {name: settings.variable(name) for name in _secret_names(settings)}
+        values["FORESAY_CONSOLE_TOKEN"] = token
         ssm = aws_client("ssm")
         for name, value in values.items():
             if value:
@@ -130,6 +133,14 @@ class Deployment:
     def _call(self, *command: str) -> None:
         if subprocess.run(command, cwd=self.root).returncode:
             raise ForesayError(f"`{' '.join(command[:3])}` failed")
+
+
+def _secret_names(settings: Settings) -> list[str]:
+    """Return the variables that the stack reads from SSM, with those that models.toml names."""
+    holders = [*PROVIDERS.values(), *App(settings).models.table.all.values()]
+    names = {*SECRET_NAMES, "ANTHROPIC_WORKSPACE_ID", *(each.key_variable or "" for each in holders)}
+    # On the stack, Bedrock takes the function's role, which does not expire as a token does.
+    return sorted(names - {"", PROVIDERS["bedrock"].key_variable})
 
 
 def layer_bytes(folder: Path) -> int:

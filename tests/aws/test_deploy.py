@@ -60,6 +60,8 @@ def stored(stack):
 def test_a_deploy_stores_secrets_stamps_the_commit_and_smoke_tests(
     checkout, stack, world, capsys, foresay, monkeypatch
 ):
+    monkeypatch.setenv("ANTHROPIC_WORKSPACE_ID", "wrkspc_1")
+    world.models.workspace = "wrkspc_1"
     # A real deploy restarts the functions; here they reread their secrets instead.
     monkeypatch.setattr("foresay.lambdas.runtime.SECRETS_MAX_AGE_S", 0)
     assert deploy.main([], checkout) == 0

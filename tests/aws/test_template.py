@@ -1,5 +1,7 @@
 """Promises about the stack that only its template can keep."""
 
+import re
+
 import pytest
 
 from tests.aws.template import ACCOUNT, REGION, ROOT, Template
@@ -69,6 +71,21 @@ def test_each_function_has_a_log_that_expires_and_no_wildcard_action(template):
 )
 def test_each_role_has_only_the_permissions_it_needs(template, holder, action, resource, allowed):
     assert template.allows(holder, action, resource) is allowed
+
+
+def test_bedrock_is_opt_in_and_lets_the_forecasting_functions_invoke_only_claude(template):
+    policy = template.resources["BedrockPolicy"]
+    [statement] = template.resolve(policy["Properties"]["PolicyDocument"]["Statement"])
+    forecasting = {
+        f"{name}Role"
+        for name, function in template.of_type("AWS::Serverless::Function").items()
+        if {"Ref": "PipelinePolicy"} in function["Properties"]["Policies"]
+    }
+
+    assert (template.names["Bedrock"], policy["Condition"]) == ("false", "UsesBedrock")
+    assert statement["Action"] == "bedrock:InvokeModel"
+    assert all(resource.endswith("anthropic.claude-*") for resource in statement["Resource"])
+    assert set(re.findall(r"\w+Role", str(policy["Properties"]["Roles"]))) == forecasting
 
 
 @pytest.mark.parametrize(("holder", "name"), [("ReplayMachine", "s-replay"), ("LiveMachine", "s-live")])

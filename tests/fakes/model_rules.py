@@ -130,7 +130,7 @@ def openai_faults(body, service):
 def schema_faults(schema, *, all_required):
     """Yield each part of a JSON schema that structured outputs do not support."""
     for keyword in _UNSUPPORTED_KEYWORDS & set(schema):
-        yield f"unsupported keyword {keyword}"
+        yield f"schema: unsupported keyword {keyword}"
     properties = schema.get("properties", {})
     if schema.get("type") == "object" and schema.get("additionalProperties") is not False:
         yield "objects need additionalProperties: false"

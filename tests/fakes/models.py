@@ -147,6 +147,9 @@ class Models:
     def prompts(self, role=None):
         return [f"{a.system}\n{a.prompt}" for a in self.asked if role in (None, a.role)]
 
+    def wait_to_begin(self):
+        time.sleep(self.latency)
+
     def anthropic(self, request):
         offered = request.headers.get("x-api-key") or request.headers.get("authorization", "")[7:]
         if offered != KEY:
@@ -249,7 +252,8 @@ class Models:
             tokens.cache_read = tokens.read
         elif caches and rules.bills_cache_writes(asked.model):
             tokens.cache_write = tokens.read
-        time.sleep(0 if batch else self.latency)
+        if not batch:
+            self.wait_to_begin()
         if caches:
             self._cached_until[entry] = time.monotonic() + _CACHE_LIFE_S
         said = self.answer(asked)

@@ -23,7 +23,9 @@ def check_account(app: App, stack: str | None) -> list[Check]:
             caller = aws_client("sts").get_caller_identity()["Arn"]
             aws_client("cloudformation")
     except StoreError as error:
-        return [Check("AWS credentials", BROKEN, f"Run `aws configure`, with a region ({error})")]
+        return [
+            Check("AWS credentials", BROKEN, f"Run `aws login` or `aws configure`, with a region ({error})")
+        ]
     checks = [Check("AWS credentials", OK, caller)]
     return checks + (_check_stack(app, stack) if stack else [_check_permissions(caller)])
 

@@ -161,11 +161,9 @@ class Models:
 
     def check(self, variant: Variant) -> None:
         """Raise `InputError` if a variant names a model with no price, or an effort that a model lacks."""
-        # The planner and the critic ask at their own effort.
-        answering = (*variant.model, variant.binary_model, variant.fallback_model)
         for name in variant.all_models:
             model = self.table[name]
-            if name in answering:
+            if name in answering_models(variant):
                 model.require_effort(variant.effort)
 
     def require_keys(self, variant: Variant) -> None:
@@ -229,6 +227,11 @@ class Models:
                 self.require(name).client.warm_up()
             except FatalError:
                 continue
+
+
+def answering_models(variant: Variant) -> list[str]:
+    """Return the models that a variant asks at its own effort: all but one that only plans searches."""
+    return [name for name in (*variant.model, variant.binary_model, variant.fallback_model) if name]
 
 
 def prompt_tokens(prompt: Prompt) -> int:

@@ -1,0 +1,111 @@
+"""Make one real, cheap call to each configured service, for `foresay doctor --live`.
+
+The calls go through the same code as a forecast's, and count against the day's public cap.
+"""
+
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
+
+from foresay.cli.checks import BROKEN, OK, Check, variants_in_use
+from foresay.domain.errors import CapSpent, ForesayError, KeyRejected, LedgerDown, ServiceError
+from foresay.domain.event import read_event
+from foresay.domain.forecast import MICROS_PER_USD, Status
+from foresay.domain.question import Supplied
+from foresay.domain.trace import Origin
+from foresay.forecasting.request import ForecastRequest
+from foresay.llm.calls import answering_models
+from foresay.research.searching import first_count, paid_search
+from foresay.runtime.deadline import Deadline
+from foresay.runtime.meter import Meter
+from foresay.runtime.threads import gather, spawn
+from foresay.services.search.provider import SearchRequest
+from foresay.wiring import App
+
+_TIMEOUT_S = 60
+_EVENT = {"title": "Will a fair coin land heads?", "outcomes": ["Yes", "No"]}
+_QUERY = "weather forecast"
+_ONE_TRIAL = {"trials": 1, "search": "none", "price_lookup": False, "base_rate": False}
+_ADVICE = {
+    CapSpent: "Raise the cap",
+    LedgerDown: "Mend the store first",
+    KeyRejected: "Check the key, its account and its access",
+}
+_MODEL_ADVICE = "Check the address and the network, or change the model's settings in models.toml"
+
+
+def check_services(app: App) -> list[Check]:
+    """Call each model in use, each other provider that has a key, each search provider and the arena."""
+    calls = [
+        (name, partial(_forecast, app, name, effort), _MODEL_ADVICE) for name, effort in _models(app).items()
+    ]
+    for name in _search_providers(app):
+        calls.append((name, partial(_search, app, name), "Check the key's plan and the network"))
+    if app.settings.arena_api_key:
+        calls.append(("arena", partial(_list_windows, app), "Check ARENA_API_URL and the network"))
+    return gather([spawn(_run, *call) for call in calls])
+
+
+def _run(name: str, call: Callable[[], str], advice: str) -> Check:
+    try:
+        return Check(f"live: {name}", OK, call())
+    except ForesayError as error:
+        return Check(f"live: {name}", BROKEN, f"{_ADVICE.get(type(error), advice)} ({error})")
+
+
+def _models(app: App) -> dict[str, str]:
+    """Choose the models to call, with the effort for each.
+
+    They are those of the variants in use, and the cheapest at each other server that the settings reach.
+    """
+    efforts = {name: variant.effort for variant in variants_in_use(app) for name in answering_models(variant)}
+    reachable = {}
+    # A faulty models.toml has been reported already.
+    with suppress(ForesayError):
+        for model in sorted(app.models.table.all.values(), key=lambda model: model.price):
+            route = app.models.router.route(model)
+            if route:
+                reachable[model.id] = route.client
+    covered = {reachable.get(name) for name in efforts}
+    for name, client in reachable.items():
+        if client not in covered:
+            covered.add(client)
+            efforts[name] = app.models.table[name].efforts[0]
+    return dict(efforts)
+
+
+def _search_providers(app: App) -> list[str]:
+    """Return our providers that have a key, and any installed one that a variant in use names."""
+    named = [v.search for v in variants_in_use(app) if v.searches and v.search != "auto"]
+    providers = app.harness.researcher.providers
+    return [name for name in dict.fromkeys([*providers, *named]) if name in providers]
+
+
+def _forecast(app: App, model: str, effort: str) -> str:
+    """Have a model forecast a trivial question, as one of `panel`'s trials."""
+    variant = app.names.variant("panel").model_copy(update=_ONE_TRIAL | {"model": (model,), "effort": effort})
+    request = ForecastRequest(read_event(_EVENT).question, Supplied(), variant, Origin.PREDICT)
+    trace = app.harness.forecast(request, app.public_budget(), Deadline(_TIMEOUT_S))
+    if trace.forecast.status is Status.FALLBACK:
+        errors = [call.error for call in trace.calls if call.error]
+        raise ServiceError("; ".join(errors or trace.warnings))
+    service = app.models.require(model).provider.name
+    return f"{service} answered in {trace.seconds:.1f} s, for {_dollars(trace.forecast.cost_micros)}"
+
+
+def _search(app: App, name: str) -> str:
+    meter, search = Meter(app.ledger, app.public_budget()), SearchRequest(_QUERY, first_count(5))
+    hits = paid_search(app.harness.researcher.providers[name], search, meter, Deadline(_TIMEOUT_S))
+    return f"{len(hits)} hits, for {_dollars(meter.micros)}"
+
+
+def _list_windows(app: App) -> str:
+    from foresay.services.arena import Arena
+
+    arena = Arena(app.http, app.clock, app.settings.secret("ARENA_API_KEY"), app.settings.arena_api_url)
+    # Both kinds of arena key may read the weekly release.
+    return f"{len(arena.weekly_windows(Deadline(_TIMEOUT_S)))} weekly questions are open, at no cost"
+
+
+def _dollars(micros: int) -> str:
+    return f"${micros / MICROS_PER_USD:.4f}"
