@@ -75,8 +75,9 @@ def test_a_models_own_key_comes_from_dotenv_and_is_never_quoted(foresay, llama, 
     ran = foresay("predict", "event.json", "--variant", "opus_47:model=llama")
 
     assert world.calls("local")[0].headers["authorization"] == "Bearer my-own-key-0123"
-    assert "refused MY_KEY" in ran.out and "[secret] has expired" in ran.out
-    assert "my-own-key" not in ran.out + ran.err
+    trace = foresay("traces", "show", ran.json["trace_id"]).out
+    assert "refused MY_KEY" in trace and "[secret] has expired" in trace
+    assert "my-own-key" not in ran.out + ran.err + trace
 
 
 def test_a_local_server_is_not_sent_openais_key(make_app, keys, llama, world, send, prompt):
@@ -208,3 +209,14 @@ def test_only_a_failure_after_work_is_booked(
     with pytest.raises(ServiceError, match="In its own words"):
         send(app, model, prompt())
     assert (spent(app) > 0) is billed
+
+
+@pytest.mark.parametrize(("service", "model"), [("anthropic", OPUS), ("openai", "gpt-5.2")])
+def test_a_connection_that_is_reset_at_once_is_not_booked(
+    make_app, keys, world, send, prompt, service, model
+):
+    keys(service)
+    world.fail(service, "reset")
+    app = make_app()
+
+    assert send(app, model, prompt()).cost_micros == spent(app) == world.models.bill
