@@ -12,8 +12,9 @@ from pypdf import PdfWriter
 from pypdf.generic import DecodedStreamObject, DictionaryObject, NameObject
 
 from foresay.domain.times import iso
-from foresay.research.dates import date_in_url, parse_claimed_date, reports_the_future
+from foresay.research.dates import date_in_url, parse_claimed_date
 from foresay.research.extract import MAX_PASSAGE_CHARS, main_text, passages_on
+from foresay.research.later_events import reports_the_future
 from tests.fakes.clock import at
 from tests.fakes.server import Response
 from tests.fakes.web import html

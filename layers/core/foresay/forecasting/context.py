@@ -27,6 +27,7 @@ from foresay.research.researcher import Research, needs_search
 from foresay.research.selection import best_supplied
 from foresay.research.series import read_series
 from foresay.runtime.threads import spawn
+from foresay.services.search.provider import MAX_URL_CHARS
 from foresay.services.series.sources import SeriesName
 
 DEFAULT_ANSWER_TOKENS = 1500
@@ -142,9 +143,12 @@ class Context:
         return kept
 
     def read(self, url: str) -> Evidence | None:
-        """Return a web page as it stood at the cutoff, or None if no such copy can be had."""
+        """Return a web page as it stood at the cutoff, or None if no such copy can be had.
+
+        Only public web addresses are fetched, whatever a redirect or a name's lookup says.
+        """
         self._attempt.check()
-        page = self._research.read(well_formed(url), self._attempt)
+        page = self._research.read(_checked_url(url), self._attempt)
         self._attempt.check()
         return page
 
@@ -253,3 +257,9 @@ def _checked_query(query: str) -> str:
     if not isinstance(query, str) or not query.strip():
         raise InputError(f"search takes text, not {query!r:.80}")
     return fitted(well_formed(query))
+
+
+def _checked_url(url: str) -> str:
+    if not isinstance(url, str) or not 0 < len(url.strip()) <= MAX_URL_CHARS:
+        raise InputError(f"read takes a URL of at most {MAX_URL_CHARS:,} characters, not {url!r:.80}")
+    return well_formed(url).strip().partition("#")[0]

@@ -2,19 +2,27 @@
 
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from datetime import datetime
+from datetime import datetime, timedelta
 
 from foresay.domain.errors import ServiceError
 from foresay.domain.evidence import DropReason, Evidence, Rejection
 from foresay.domain.records import digest
+from foresay.domain.times import iso
 from foresay.research import gate
 from foresay.research.attempt import Attempt
 from foresay.research.dates import ClaimedDate, parse_claimed_date
 from foresay.research.domains import tier_of
 from foresay.research.extract import EXTRACTION_VERSION, Page, main_text
 from foresay.research.gate import Candidate
+from foresay.research.walls import is_wall
+from foresay.runtime.deadline import Deadline
 from foresay.services.web.pages import Pages
 from foresay.services.web.wayback import Archive
+
+# Raise this when `_date` changes how it dates a page. It is in the key of every stored date.
+DATING_VERSION = 1
+# Each step back costs a call to the archive's index, and those are scarce.
+_MOST_STEPS_BACK = 5
 
 
 @dataclass(frozen=True, slots=True)
@@ -56,24 +64,54 @@ class PageReader:
             too_late = gate.screen(candidate, cutoff)
             if too_late:
                 return too_late
-            archived = self._archived(candidate.url, attempt)
+            archived = self._readable_capture(candidate.url, attempt)
         except _Undated:
             return gate.reject(candidate, DropReason.UNDATED, cutoff)
         except ServiceError as error:
             return gate.reject(candidate, DropReason.OUTAGE, cutoff, str(error), "wayback")
+        verdict: Evidence | Rejection = gate.reject(candidate, archived.missing, cutoff, strategy="wayback")
         if archived.page and archived.served_at:
-            return gate.admit_capture(candidate, archived.page, archived.served_at, cutoff, _topic(attempt))
-        if not gate.may_read_today(candidate, cutoff):
-            return gate.reject(candidate, archived.missing, cutoff, strategy="wayback")
-        return self._read_today(candidate, attempt)
+            verdict = gate.admit_capture(
+                candidate, archived.page, archived.served_at, cutoff, _topic(attempt)
+            )
+        has_no_capture = not archived.page or is_wall(archived.page)
+        if has_no_capture and gate.may_read_today(candidate, cutoff):
+            return self._read_today(candidate, attempt)
+        return verdict
+
+    def read_top_page(
+        self, candidate: Candidate, deadline: Deadline, attempt: Attempt
+    ) -> Evidence | Rejection:
+        """Return a live search result with its page's text, or only its snippet if `deadline` passes."""
+
+        def fetch() -> TodaysCopy:
+            try:
+                deadline.check()
+                page = deadline.run(lambda: self._fetch_text(candidate.url, deadline), "reading the page")
+            except ServiceError:
+                # This is recorded too, so that a second attempt builds the same prompt and pays nothing.
+                page = Page("", "")
+            return TodaysCopy(page, attempt.now)
+
+        identity = _identity(candidate.url, EXTRACTION_VERSION)
+        copy = (
+            attempt.read_today(TodaysCopy, "top_page", identity, fetch).value
+            if candidate.storable
+            else fetch()
+        )
+        return gate.admit_top_page(candidate, copy.page, attempt.cutoff, _topic(attempt), copy.fetched_at)
+
+    def _fetch_text(self, url: str, deadline: Deadline) -> Page:
+        reply = self.pages.fetch(url, deadline)
+        return main_text(reply.body, reply.headers.get("content-type", ""))
 
     def _read_today(self, candidate: Candidate, attempt: Attempt) -> Evidence | Rejection:
         def fetch() -> TodaysCopy:
-            reply = self.pages.fetch(candidate.url, attempt.deadline)
-            return TodaysCopy(main_text(reply.body, reply.headers.get("content-type", "")), attempt.now)
+            return TodaysCopy(self._fetch_text(candidate.url, attempt.deadline), attempt.now)
 
+        identity = _identity(candidate.url, EXTRACTION_VERSION)
         try:
-            copy = attempt.read_today(TodaysCopy, "page", _text_identity(candidate.url), fetch).value
+            copy = attempt.read_today(TodaysCopy, "page", identity, fetch).value
         except ServiceError as error:
             return gate.reject(candidate, DropReason.UNREACHABLE, attempt.cutoff, str(error), "live_page")
         return gate.admit_todays_page(candidate, copy.page, attempt.cutoff, _topic(attempt), copy.fetched_at)
@@ -85,7 +123,7 @@ class PageReader:
                 raise _Undated
             return claim
 
-        return attempt.read_as_of_cutoff(ClaimedDate, "date", digest(url), fetch).value
+        return attempt.read_as_of_cutoff(ClaimedDate, "date", _identity(url, DATING_VERSION), fetch).value
 
     def _last_modified(self, url: str, attempt: Attempt) -> ClaimedDate | None:
         with suppress(ServiceError):
@@ -97,23 +135,39 @@ class PageReader:
         # Index calls are scarce, so they go only to sites worth them.
         if tier_of(url) in ("aggregator", "unknown"):
             return None
-        first = self.archive.first_seen(url, attempt.deadline)
+        first = attempt.call_free("the archive", lambda: self.archive.first_seen(url, attempt.deadline))
         return ClaimedDate(first, "first_capture") if first else None
 
-    def _archived(self, url: str, attempt: Attempt) -> Archived:
+    def _readable_capture(self, url: str, attempt: Attempt) -> Archived:
+        """Return the last capture that is neither a wall nor blank, or the last of all if there is none."""
+        latest = archived = self._archived(url, None, attempt)
+        for step in range(_MOST_STEPS_BACK):
+            if not (archived.page and archived.served_at):
+                break
+            # A page that is blank twice is probably drawn by a script, and was never any better.
+            is_blank = not archived.page.text.strip()
+            if not (is_wall(archived.page) or (is_blank and step == 0)):
+                break
+            archived = self._archived(url, archived.served_at - timedelta(seconds=1), attempt)
+        return archived if archived.page else latest
+
+    def _archived(self, url: str, before: datetime | None, attempt: Attempt) -> Archived:
+        """Return the last capture by the cutoff, or by the earlier moment `before`."""
+
         def fetch() -> Archived:
-            capture = self.archive.capture(url, attempt.today, attempt.deadline)
+            capture = self.archive.capture(url, before or attempt.today, attempt.deadline)
             if isinstance(capture, DropReason):
                 return Archived(missing=capture)
             return Archived(main_text(capture.body, capture.content_type), capture.served_at)
 
-        return attempt.read_as_of_cutoff(Archived, "capture", _text_identity(url), fetch).value
+        identity = _identity(url, EXTRACTION_VERSION) + (f"#{iso(before)}" if before else "")
+        return attempt.read_as_of_cutoff(Archived, "capture", identity, fetch, service="the archive").value
 
 
-def _text_identity(url: str) -> str:
-    """Name a page's extracted text, so that text extracted under other rules is never served."""
-    # The first rules' text was stored with no version in its key.
-    return digest(url) if EXTRACTION_VERSION == 1 else digest(url, EXTRACTION_VERSION)
+def _identity(url: str, version: int) -> str:
+    """Name something derived from a page, so that what other rules derived is never served."""
+    # What the first rules derived was stored with no version in its key.
+    return digest(url) if version == 1 else digest(url, version)
 
 
 def _topic(attempt: Attempt) -> str:

@@ -10,6 +10,8 @@ from foresay.storage.toml_files import packaged_text, read_toml
 if TYPE_CHECKING:
     from tldextract import TLDExtract
 
+_MAX_HOST_CHARS = 253
+
 
 def host_of(url: str) -> str:
     """Return a URL's host without "www.", or an empty string if it has none."""
@@ -43,7 +45,7 @@ def priority_rank(url: str, priority: Sequence[str]) -> int:
 
 
 def _suffixes(url: str) -> list[str]:
-    labels = host_of(url).split(".")
+    labels = host_of(url)[-_MAX_HOST_CHARS:].split(".")
     return [".".join(labels[start:]) for start in range(len(labels))]
 
 

@@ -12,10 +12,14 @@ from foresay.domain.evidence import DropReason, Evidence, EvidenceKind, Rejectio
 from foresay.domain.question import BaseRate, Question, Quote, SeriesPrior, Source
 from foresay.domain.series import Series
 from foresay.domain.text import clip
-from foresay.research.dates import ClaimedDate, date_in_url, reports_the_future
+from foresay.research.dates import ClaimedDate, date_in_url
 from foresay.research.extract import MAX_PASSAGE_CHARS, Page, passages_on
+from foresay.research.later_events import lines_written_by
 from foresay.research.series_summary import summarize
+from foresay.research.walls import is_wall
 from foresay.services.search.provider import Hit
+
+_LEADING_SNIPPET_CHARS = 600
 
 
 @dataclass(frozen=True, slots=True)
@@ -150,6 +154,22 @@ def admit_snippet(candidate: Candidate, cutoff: Cutoff) -> Evidence | Rejection:
     return _admit_text(candidate, page, tier, candidate.fetched_at, "snippet", cutoff)
 
 
+def admit_top_page(
+    candidate: Candidate, page: Page, cutoff: Cutoff, topic: str, now: datetime
+) -> Evidence | Rejection:
+    """Admit a live search result with passages of its page, or with its snippet alone if there are none.
+
+    The snippet comes first, since the provider may have seen more of the page than we are shown.
+    """
+    if not cutoff.live or not page.text.strip() or is_wall(page):
+        return admit_snippet(candidate, cutoff)
+    snippet = clip(candidate.hit.snippet, _LEADING_SNIPPET_CHARS)
+    passages = passages_on(topic, page.text.splitlines(), MAX_PASSAGE_CHARS - len(snippet))
+    text = passages if snippet in passages.replace("\n", " ") else f"{snippet}\n{passages}"
+    page = Page(candidate.hit.title or page.title, text)
+    return _admit_text(candidate, page, Tier.LIVE, now, "live_page", cutoff)
+
+
 def admit_capture(
     candidate: Candidate, page: Page, served_at: datetime, cutoff: Cutoff, topic: str
 ) -> Evidence | Rejection:
@@ -164,6 +184,8 @@ def admit_capture(
         )
     if cutoff.since and served_at < cutoff.since:
         return replace(reject(candidate, DropReason.BEFORE_SINCE, cutoff), snapshot_timestamp=served_at)
+    if is_wall(page):
+        return replace(reject(candidate, DropReason.BOT_WALL, cutoff), snapshot_timestamp=served_at)
     page = Page(page.title, passages_on(topic, page.text.splitlines()))
     result = _admit_text(candidate, page, Tier.ARCHIVED, served_at, "wayback", cutoff)
     return replace(result, snapshot_timestamp=served_at)
@@ -185,13 +207,15 @@ def admit_todays_page(
 
     Under `dated` it loses its title, and any line that reports later events.
     """
+    if is_wall(page):
+        return reject(candidate, DropReason.BOT_WALL, cutoff, strategy="live_page")
     if takes_snippets(cutoff):
         tier = Tier.LIVE if cutoff.live else Tier.HINDSIGHT
         page = Page(page.title, passages_on(topic, page.text.splitlines()))
         return _admit_text(candidate, page, tier, now, "live_page", cutoff)
     if cutoff.at is None or not may_read_today(candidate, cutoff):
         return reject(candidate, DropReason.RECORDED_AFTER_CUTOFF, cutoff)
-    lines = [line for line in page.text.splitlines() if not reports_the_future(line, cutoff.at)]
+    lines = list(lines_written_by(cutoff.at, page.text.splitlines()))
     # Headlines are the first thing rewritten when the result comes in.
     return _admit_text(candidate, Page("", passages_on(topic, lines)), Tier.DATED, now, "live_page", cutoff)
 

@@ -1,6 +1,7 @@
 """Looking up the price of a question that came without one."""
 
 from dataclasses import dataclass
+from functools import partial
 
 from foresay.domain.errors import ServiceError, StoreError
 from foresay.domain.forecast import Reason
@@ -46,10 +47,12 @@ class Prices:
     def _ask(self, attempt: Attempt) -> Lookup:
         market = attempt.question.market
         asked = (attempt.question.labels, attempt.cutoff.at, attempt.deadline)
-        found = self.kalshi.look_up(market.kalshi, *asked) if market.kalshi else Lookup()
+        found = Lookup()
+        if market.kalshi:
+            found = attempt.call_free("kalshi", partial(self.kalshi.look_up, market.kalshi, *asked))
         if found.quote or not market.polymarket or gate.screen_market(found.closed_at, attempt.cutoff):
             return found
-        return self.polymarket.look_up(market.polymarket, *asked)
+        return attempt.call_free("polymarket", partial(self.polymarket.look_up, market.polymarket, *asked))
 
 
 def _first_version_quote(attempt: Attempt) -> Quote | None:

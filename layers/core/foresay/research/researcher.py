@@ -1,7 +1,7 @@
 """Searching and reading for one forecast: from queries to the pages that pass the gate."""
 
 import threading
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import Future
 from dataclasses import dataclass, field, replace
 
@@ -35,6 +35,8 @@ from foresay.services.series.sources import SeriesSources
 _MOST_REPLACED = 2
 # A search that meets the deadline needs a moment to record that.
 _WRAP_UP_S = 0.1
+# A live search reads its top pages if it has this long left, and gives them a share of that time.
+_READING_NEEDS_S, _READING_SHARE, _MOST_READING_S = 4, 1 / 3, 8
 
 
 def needs_search(variant: Variant, supplied: Supplied, cutoff: Cutoff) -> bool:
@@ -111,7 +113,7 @@ class Research:
         claim = date_in_url(url)
         # A page that claims no date is treated as a standing page: only a capture vouches for it.
         candidate = Candidate(Hit(url, "", "", None), "read", attempt.now, claim, dashboard=claim is None)
-        (verdict,) = self._read_all([candidate], attempt)
+        (verdict,) = _read_all([candidate], self.services.reader.read, attempt)
         _record([verdict], attempt)
         return verdict if isinstance(verdict, Evidence) else None
 
@@ -127,29 +129,21 @@ class Research:
     def _select(
         self, selection: Selection, results: Sequence[Sequence[Candidate]], wanted: int, attempt: Attempt
     ) -> None:
-        cutoff = attempt.cutoff
-        if gate.takes_snippets(cutoff):
+        cutoff, reader = attempt.cutoff, self.services.reader
+        if cutoff.live:
+            left = attempt.deadline.remaining
+            seconds = min(left * _READING_SHARE, _MOST_READING_S) if left >= _READING_NEEDS_S else 0
+            reading = attempt.deadline.within(seconds)
+
+            def read_top_page(candidate: Candidate, attempt: Attempt) -> Evidence | Rejection:
+                return reader.read_top_page(candidate, reading, attempt)
+
+            selection.add(results, wanted, lambda wave: _read_all(wave, read_top_page, attempt))
+        elif gate.takes_snippets(cutoff):
             selection.add(results, wanted, lambda wave: [gate.admit_snippet(each, cutoff) for each in wave])
         else:
             results = self._with_dashboards(results, attempt)
-            selection.add(results, wanted, lambda wave: self._read_all(wave, attempt))
-
-    def _read_all(self, candidates: Sequence[Candidate], attempt: Attempt) -> list[Evidence | Rejection]:
-        with attempt.log.stage("pages"):
-            futures = [spawn(self._read_one, candidate, attempt) for candidate in candidates]
-            verdicts = []
-            for candidate, future in zip(candidates, futures, strict=True):
-                try:
-                    verdicts.append(attempt.deadline.result(future, "reading the page"))
-                except (OutOfTime, FatalError) as error:
-                    verdicts.append(gate.reject(candidate, DropReason.OUTAGE, attempt.cutoff, str(error)))
-        return verdicts
-
-    def _read_one(self, candidate: Candidate, attempt: Attempt) -> Evidence | Rejection:
-        with attempt.outside_call(), attempt.log.step(StepKind.PAGE, candidate.url) as step:
-            verdict = self.services.reader.read(candidate, attempt)
-            step.outcome = "kept" if isinstance(verdict, Evidence) else f"dropped: {verdict.reason}"
-        return verdict
+            selection.add(results, wanted, lambda wave: _read_all(wave, reader.read, attempt))
 
     def _with_dashboards(
         self, results: Sequence[Sequence[Candidate]], attempt: Attempt
@@ -168,6 +162,45 @@ class Research:
 
         others = [[marked(each) for each in found if page_key(each.url) not in listed] for found in results]
         return [standing, *others]
+
+
+def _read_all(
+    candidates: Sequence[Candidate],
+    read: Callable[[Candidate, Attempt], Evidence | Rejection],
+    attempt: Attempt,
+) -> list[Evidence | Rejection]:
+    """Read pages at once, each as a step of the trace, and return the gate's verdicts by the deadline."""
+
+    def read_one(candidate: Candidate) -> Evidence | Rejection:
+        with attempt.outside_call(), attempt.log.step(StepKind.PAGE, candidate.url) as step:
+            verdict = read(candidate, attempt)
+            step.outcome = _outcome(verdict)
+        return verdict
+
+    with attempt.log.stage("pages"):
+        futures = [spawn(read_one, candidate) for candidate in candidates]
+        verdicts = []
+        for candidate, future in zip(candidates, futures, strict=True):
+            try:
+                verdicts.append(attempt.deadline.result(future, "reading the page"))
+            except (OutOfTime, FatalError) as error:
+                verdicts.append(_unread(candidate, attempt.cutoff, str(error)))
+    return verdicts
+
+
+def _outcome(verdict: Evidence | Rejection) -> str:
+    if isinstance(verdict, Rejection):
+        return f"dropped: {verdict.reason}"
+    return "kept its snippet" if verdict.fetch_strategy == "snippet" else "kept"
+
+
+def _unread(candidate: Candidate, cutoff: Cutoff, why: str) -> Evidence | Rejection:
+    """Return the verdict on a page that there was no time to read. A live search result has its snippet."""
+    if not gate.takes_snippets(cutoff):
+        return gate.reject(candidate, DropReason.OUTAGE, cutoff, why)
+    if candidate.hit.snippet or candidate.hit.title:
+        return gate.admit_snippet(candidate, cutoff)
+    return gate.reject(candidate, DropReason.UNREACHABLE, cutoff, why)
 
 
 def _needs_more_hits(selection: Selection, attempt: Attempt) -> bool:

@@ -63,7 +63,7 @@ class Kalshi:
                 return self._price_at(event.get("series_ticker"), market["ticker"], at, deadline)
 
             if yes_no and len(markets) == 1 and normalize(markets[0].get("yes_sub_title") or "") != "no":
-                yes = observe(markets[0])
+                used, yes = markets, observe(markets[0])
                 observed = {
                     label: yes if is_yes else yes and yes.opposite() for label, is_yes in sides.items()
                 }
@@ -72,13 +72,13 @@ class Kalshi:
                     labels, [(market.get("yes_sub_title") or "", market) for market in markets]
                 )
                 observed = {label: observe(market) for label, market in matched.items()}
-                # A winner that the question does not list ends it too, unless several can win.
-                markets = [
-                    *matched.values(),
-                    *(filter(_won, markets) if matched and _one_wins(event) else ()),
-                ]
-            wins = [_closed_at(market) for market in markets if _won(market) and _one_wins(event)]
-            return Lookup(quote_of(observed, _SERVICE), closing_time([*map(_closed_at, markets)], wins))
+                if not matched:
+                    return Lookup()
+                used = list(matched.values())
+            # Where only one can win, a winner that the question does not list ends it too.
+            one_wins = event.get("mutually_exclusive") is not False
+            wins = [_closed_at(market) for market in markets if one_wins and market.get("result") == "yes"]
+            return Lookup(quote_of(observed, _SERVICE), closing_time([*map(_closed_at, used)], wins))
 
     def history(self, ticker: str, until: datetime, deadline: Deadline) -> list[Point]:
         """Return a year of one market's daily prices, up to `until`."""
@@ -88,7 +88,7 @@ class Kalshi:
     def _markets(
         self, ticker: str, one_market: bool, past: bool, deadline: Deadline
     ) -> tuple[Event, list[Market]]:
-        """Return the event, which is empty if unknown, and the markets under an event's or a market's ticker."""
+        """Return the event, empty if unknown, and the markets under an event's or a market's ticker."""
         found = self._event(ticker, past, deadline)
         if found:
             return found
@@ -139,8 +139,7 @@ class Kalshi:
         (minutes, span), end = period, int(at.timestamp())
         window = {"start_ts": int((at - span).timestamp()), "end_ts": end, "period_interval": minutes}
         for route in (f"/series/{series or ticker.partition('-')[0]}/markets", "/historical/markets"):
-            with deadline.queueing():
-                self.candle_limit.take_turn(lambda seconds: deadline.check_queue(seconds, _SERVICE))
+            self.candle_limit.wait_for_turn(deadline, _SERVICE)
             reply = self._get(f"{route}/{ticker}/candlesticks", deadline, **window)
             if reply:
                 return [candle for candle in reply["candlesticks"] if candle["end_period_ts"] <= end]
@@ -157,14 +156,6 @@ class Kalshi:
 def _closed_at(market: Market) -> datetime | None:
     """Return when a market closed, or None if it is open. It may have settled before its listed close."""
     return None if market.get("status") in _OPEN else earliest_time(market, "close_time", "settlement_ts")
-
-
-def _won(market: Market) -> bool:
-    return market.get("result") == "yes"
-
-
-def _one_wins(event: Event) -> bool:
-    return event.get("mutually_exclusive") is not False
 
 
 def _from_candle(candle: dict[str, Any]) -> Observation | None:

@@ -12,6 +12,7 @@ from foresay.domain.text import clip, well_formed
 from foresay.runtime.deadline import Deadline
 from foresay.services.http import HttpResponse
 
+MAX_URL_CHARS = 2000
 _TAG = re.compile(r"</?(?:strong|b|em|mark)>")
 
 
@@ -72,7 +73,9 @@ def to_hits(found: Iterable[tuple[Any, Any, Any, Any]]) -> list[Hit]:
             _plain(dated, 80) or None,
         )
         for url, title, snippet, dated in found
-        if isinstance(url, str) and len(url) <= 2000 and re.fullmatch(r"https?://[^\s\x00-\x1f]+", url)
+        if isinstance(url, str)
+        and len(url) <= MAX_URL_CHARS
+        and re.fullmatch(r"https?://[^\s\x00-\x1f]+", url)
     ]
 
 
@@ -86,4 +89,4 @@ def key_error(reply: HttpResponse, setting: str) -> KeyRejected:
 def _plain(text: Any, limit: int) -> str:
     if not isinstance(text, str):
         return ""
-    return clip(" ".join(well_formed(html.unescape(_TAG.sub("", text))).split()), limit)
+    return clip(" ".join(well_formed(html.unescape(_TAG.sub("", text[: 10 * limit]))).split()), limit)

@@ -108,8 +108,7 @@ class SearchProvider:
         if per_second:
             limit = self.rate_limit(self.name, "search", 60 * per_second * _RATE_SHARE)
             try:
-                with deadline.queueing():
-                    limit.take_turn(lambda seconds: deadline.check_queue(seconds, self.name))
+                limit.wait_for_turn(deadline, self.name)
             except StoreError as error:
                 raise ServiceError(f"the rate limit of {self.name} could not be read: {error}") from error
         return self.client.search(search, deadline)

@@ -16,6 +16,7 @@ MAX_PAGE_BYTES = 3_000_000
 _PAGE_S = 10
 _MAX_HOPS = 5
 _NAT64 = ipaddress.ip_network("64:ff9b::/96")
+_IPV6_UNICAST = ipaddress.ip_network("2000::/3")
 
 
 def resolve(host: str) -> list[str]:
@@ -78,4 +79,7 @@ def _is_public(text: str) -> bool:
     address = ipaddress.ip_address(text)
     if isinstance(address, ipaddress.IPv6Address) and (address.ipv4_mapped or address in _NAT64):
         address = ipaddress.IPv4Address(int(address) & 0xFFFFFFFF)
+    # Other IPv6 addresses can wrap a private IPv4 one or be local to a site, and still count as global.
+    if isinstance(address, ipaddress.IPv6Address) and (address not in _IPV6_UNICAST or address.sixtofour):
+        return False
     return address.is_global and not address.is_multicast

@@ -112,8 +112,7 @@ class Archive:
 
     def _get(self, limit: RateLimit, path: str, deadline: Deadline, **options: Any) -> HttpResponse:
         def attempt() -> HttpResponse:
-            with deadline.queueing():
-                limit.take_turn(lambda seconds: deadline.check_queue(seconds, "the archive"))
+            limit.wait_for_turn(deadline, "the archive")
             url = self.http.url(_SERVICE, _ORIGIN, path)
             reply = self.http.send(_SERVICE, "GET", url, deadline.within(_ATTEMPT_S), **options)
             if "memento-datetime" in reply.headers or reply.status in (301, 302, 307, 308, 404):
