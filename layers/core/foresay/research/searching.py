@@ -66,7 +66,11 @@ def paid_search(
 
 def find_candidates(provider: SearchProvider, query: str, count: int, attempt: Attempt) -> list[Candidate]:
     """Search, and return the hits as candidates for the gate. A failure is recorded and gives none."""
-    search, log, meter = SearchRequest(query, count, _window(attempt)), attempt.log, attempt.meter.part(provider.name)
+    search, log, meter = (
+        SearchRequest(query, count, _window(attempt)),
+        attempt.log,
+        attempt.meter.part(provider.name),
+    )
     try:
         with attempt.outside_call(), log.stage("search"), log.step(StepKind.SEARCH, query, meter) as step:
             results, cached = _results(provider, search, attempt, meter, step)

@@ -60,4 +60,6 @@ def _fetched(name: SeriesName, route: SeriesRoute, attempt: Attempt) -> Series:
         return Series(str(name), route.provider, name.url, tuple(points), attempt.now, route.revised)
 
     identity = f"{route.provider}#{digest(name, SERIES_VERSION)}"
-    return attempt.read_as_of_cutoff(Series, "series", identity, fetch, live_ttl_s=_LIVE_TTL_S, service=route.provider).value
+    return attempt.read_as_of_cutoff(
+        Series, "series", identity, fetch, live_ttl_s=_LIVE_TTL_S, service=route.provider
+    ).value
