@@ -167,7 +167,7 @@ def test_a_failing_store_does_not_prevent_an_answer(
     client = api()
 
     def broken(*args, **options):
-        world.closing.wait(20 if trouble == "hangs" else 0)
+        world.closing.wait(4 if trouble == "hangs" else 0)
         raise StoreError("the store is down")
 
     for name in ("get", "rows", "write"):

@@ -66,8 +66,6 @@ def room_needed(
     Another forecaster's calls cannot be known. It is given the room that `panel` would need with the same
     settings, and is never refused.
     """
-    if not variant.all_models:
-        return Need()
     searches, calls = _panel_calls(variant, question, supplied, models, bool(search_micros))
     is_panel = variant.forecaster_name == "panel"
     if not calls or (is_panel and searches + len(calls) == 1):

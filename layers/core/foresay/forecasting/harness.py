@@ -8,9 +8,10 @@ import uuid
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import partial
 
 from foresay.domain.cutoff import Policy
-from foresay.domain.errors import InputError
+from foresay.domain.errors import InputError, OutOfTime
 from foresay.domain.evidence import audit, weakest
 from foresay.domain.forecast import Forecast
 from foresay.domain.records import digest
@@ -42,6 +43,7 @@ from foresay.storage.cache import Cache
 from foresay.storage.ledger import Budget, Ledger
 
 _DIGITS = 10
+_SIZING_SHARE = 0.2
 
 
 @dataclass
@@ -100,14 +102,18 @@ class Harness:
             raise attempt.control.fatal
 
     def _need(self, request: ForecastRequest, attempt: Attempt) -> Need:
-        variant, supplied = request.variant, request.supplied
+        """Return the room that a forecast needs. If that cannot be told, its calls will say what is wrong."""
+        variant, supplied, deadline = request.variant, request.supplied, attempt.deadline
+        if not variant.all_models:
+            return Need()
         searches = bool(self.researcher.providers) and needs_search(variant, supplied, attempt.cutoff)
+        search_micros = TYPICAL_SEARCH_MICROS if searches else 0
+        # The prices of models may have to be read from the store, which can hang.
+        sizing = partial(room_needed, variant, request.question, supplied, self.models.table, search_micros)
         try:
-            return room_needed(
-                variant, request.question, supplied, self.models.table, TYPICAL_SEARCH_MICROS * searches
-            )
-        except InputError:
-            return Need()  # A model with no known price is refused when it is called.
+            return deadline.within(deadline.remaining * _SIZING_SHARE).run(sizing, "pricing the forecast")
+        except (InputError, OutOfTime):
+            return Need()
 
     def _circuit(self, request: ForecastRequest, always_answer: bool) -> Circuit:
         """Return a forecast's breakers. Each attempt at a run has its own, so a resume tries afresh."""
