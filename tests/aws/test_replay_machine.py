@@ -9,7 +9,7 @@ from foresay.lambdas import replay as replay_tasks
 from foresay.lambdas import runtime
 from tests.fakes import models, web
 from tests.fakes.server import Response
-from tests.samples import DEMO, add_clean_pages, past_events
+from tests.samples import DEMO, add_clean_pages, past_events, write_news_forecaster, yes_no_events
 
 HEADLINE = ("n_forecasts", "n_events", "n_not_run", "brier", "crowd_brier", "skill", "skill_ci", "ece")
 
@@ -184,3 +184,24 @@ def test_a_prompt_file_travels_to_the_stack_and_a_run_can_be_stopped(stack, fore
     assert (report["status"], report["variants"][variant]["n_not_run"]) == ("incomplete", 5)
     assert "it was stopped" in report["note"]
     assert {asked.system for asked in world.models.asked} == {"Think like an actuary."}
+
+
+def test_a_users_forecaster_runs_from_the_code_built_into_the_stack(stack, foresay, world, tmp_path):
+    stack.put_secrets("keys", ANTHROPIC_API_KEY=models.KEY, TAVILY_API_KEY=web.KEY)
+    (tmp_path / "past.json").write_text(json.dumps(yes_no_events(2)))
+    variant = str(write_news_forecaster(tmp_path / "laptop"))
+    order = ("replay", "past.json", "--variant", variant, "--stack", stack.name)
+    assert foresay(*order).code == 2
+
+    stack.extra_environment["FORESAY_FORECASTERS"] = str(write_news_forecaster(tmp_path / "layer").parent)
+    result = json.loads(foresay(*order).out.splitlines()[-1])
+
+    assert result["variants"][variant]["brier"]["arena"] == pytest.approx(0.09)
+    assert result["spent_usd"] >= world.models.bill / 1e6 > 0
+
+
+def test_open_questions_are_forecast_on_the_stack(stack, foresay, tmp_path):
+    (tmp_path / "open.json").write_text(json.dumps(past_events(2, resolved_outcome=None)))
+    result = foresay("forecast", "open.json", "--variant", "baseline", "--stack", stack.name).ok
+
+    assert (result["status"], result["n_forecasts"]) == ("complete", 2)

@@ -7,7 +7,7 @@ import pytest
 
 from foresay.backtest.config import read_config
 from foresay.datasets.reading import read_dataset_bytes
-from tests.samples import DEMO, add_clean_pages, past_events, story
+from tests.samples import DEMO, add_clean_pages, past_events, story, write_news_forecaster
 
 
 @pytest.fixture
@@ -193,3 +193,13 @@ def test_an_estimate_spends_and_stores_nothing(foresay, world, keys):
     keys("anthropic")
     spent = foresay("replay", DEMO, "--variant", "panel").ok["variants"]["panel"]["cost_usd"]
     assert 0.5 < estimate.ok["estimate_usd"] / spent < 2
+
+
+def test_an_estimate_warns_of_leaks_and_of_calls_that_it_cannot_know(replay, tmp_path):
+    events = past_events(2, title="Who won the final?", snapshot_time=None)
+    variant = str(write_news_forecaster(tmp_path))
+    estimate = replay(events, "--variant", "market", "--variant", variant, "--estimate").ok
+
+    assert [each["estimate_known"] for each in estimate["variants"].values()] == [True, False]
+    for words in ("past tense", "often follow the result", "cannot know"):
+        assert any(words in warning for warning in estimate["warnings"])

@@ -12,6 +12,7 @@ from pathlib import Path
 
 import pytest
 
+from foresay.backtest.config import read_config
 from tests.fakes.server import Response
 from tests.samples import add_clean_pages, past_events
 
@@ -187,6 +188,34 @@ def test_ctrl_c_prints_the_command_that_resumes(events, foresay, world, start):
     command = shlex.split(stderr.partition("To resume: ")[2].splitlines()[0])
     assert foresay(*command[1:]).ok["run_id"] == run_id
     assert (len(world.models.asked), len(probabilities("my out.jsonl"))) == (6, 6)
+
+
+def test_ctrl_c_lets_the_calls_in_flight_finish(events, foresay, world, start):
+    events(6)
+    world.models.latency = 1.5
+    process = start(*REPLAY, "--workers", 2)
+    until(lambda: len(world.requests) == 2)
+    process.send_signal(signal.SIGINT)
+    process.communicate(timeout=30)
+    world.models.latency = 0
+
+    assert foresay("runs", "show", "r").ok["progress"]["done"] >= 2
+    assert foresay(*REPLAY).ok["spent_usd"] == pytest.approx(world.models.bill / 1e6)
+    assert len(world.requests) == 6
+
+
+def test_a_long_wait_is_named_and_a_stop_ends_it(events, foresay, world, make_app):
+    events(3)
+    world.chaos = lambda request: Response({"error": "slow down"}, 429, {"retry-after": "3600"})
+    app = make_app()
+    config = read_config({"dataset": "past.json", "variants": "opus_47", "run_id": "r", "workers": 1})
+    finished = app.local_runner.launch(app.planner.plan(config, app.names))
+    until(lambda: app.runs.waiting_for("r", app.clock.now()))
+
+    assert "429" in foresay("runs", "show", "r").ok["waiting_for"]
+    foresay("runs", "stop", "r")
+    assert finished.result(timeout=20).status == "incomplete"
+    assert len(world.requests) == 1
 
 
 def test_two_processes_share_one_home_and_one_ledger(events, world, start, make_app):
