@@ -80,7 +80,13 @@ def serve(
 
     local = open_app()
     target = open_app(stack) if stack else local
-    chosen = None if variant is None else upload_variant(local.variant(variant), local, target)
+    chosen = None
+    if variant is not None:
+        resolved = local.variant(variant)
+        chosen = upload_variant(resolved, local, target)
+        if not stack:
+            # Only a stack has a copy of the forecaster's file.
+            chosen = chosen.model_copy(update={"forecaster": resolved.forecaster})
     target.served.set(chosen)
     if as_json:
         print_json({"variant": variant})
