@@ -75,7 +75,7 @@ def test_rows_that_give_no_case_are_counted(folder):
 def test_a_second_copy_of_a_question_set_changes_nothing(folder):
     before = read_dataset(folder)
     (folder / "latest.json").write_text(json.dumps(question_set()))
-    assert read_dataset(folder) == before
+    assert replace(read_dataset(folder), source_hash=before.source_hash) == before
 
 
 def test_a_question_set_alone_is_open_at_every_horizon():

@@ -14,7 +14,7 @@ from pydantic import AfterValidator, BeforeValidator, Field
 
 from foresay.datasets.cases import Collector, results_of
 from foresay.datasets.files import check_rows, located
-from foresay.datasets.formats.arena import ExternalRecord
+from foresay.datasets.formats.external import ExternalRecord
 from foresay.datasets.syntax import read_probability
 from foresay.domain.errors import InputError
 from foresay.domain.event import Text, market_ids
