@@ -62,3 +62,15 @@ def test_a_backtest_refuses_a_wait_over_its_limit(time):
         retrying(Mock(side_effect=[busy(61), "answer"]), Deadline(10, max_wait_s=60))
 
     assert time.sleeps == []
+
+
+@pytest.mark.parametrize(("seconds", "attempts"), [(300, 8), (5, 3)])
+def test_a_rate_limit_is_backed_off_while_time_is_in_hand(time, monkeypatch, seconds, attempts):
+    monkeypatch.setattr(retry, "FIRST_BACKOFF_S", 0.4)
+    monkeypatch.setattr(retry.random, "uniform", max)
+    call = Mock(side_effect=busy())
+    with pytest.raises(ServiceError, match="429"):
+        retrying(call, Deadline(seconds))
+
+    assert call.call_count == attempts
+    assert sum(time.sleeps) < 45

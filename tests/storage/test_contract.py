@@ -1,7 +1,9 @@
 """Tests the local and the AWS store alike, with the cache, ledger and rate limit built on them."""
 
 import itertools
+import sqlite3
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from dataclasses import dataclass
 
 import pytest
@@ -144,3 +146,39 @@ def test_workers_share_one_rate_and_one_pause(store, clock):
     with pytest.raises(LongWait) as refused:
         workers[0].take_turn(lambda seconds: Deadline(300, max_wait_s=15).check_queue(seconds, "it"))
     assert refused.value.seconds == 60
+
+
+def test_a_killed_calls_reservation_turns_into_spending(store, clock):
+    ledger, other = Ledger(store.table, clock, 10**6), Budget("run/other", 1000, "--max-usd")
+    for budget, amount, seconds in ((RUN, 100, 60), (RUN, 20, 600), (other, 3, 600)):
+        assert ledger.reserve(budget, amount, seconds)
+    clock.sleep(61)
+    assert ledger.balance(RUN) == Balance(100, 20)
+
+    ledger.close_out(RUN)
+    assert (ledger.balance(RUN), ledger.balance(ledger.month())) == (Balance(120, 0), Balance(120, 3))
+
+
+def test_room_is_promised_once_and_is_never_spending(store, clock):
+    ledger = Ledger(store.table, clock, 10**6)
+    first, _ = (ledger.promise(RUN, 400, 300, 60) for _ in range(2))
+    assert (ledger.promise(RUN, 400, 300, 60), ledger.balance(RUN)) == (None, Balance(0, 0))
+
+    ledger.settle(ledger.reserve(RUN, 700, 60), 650)
+    ledger.release(first)
+    clock.sleep(61)
+    assert ledger.promise(RUN, 400, 300, 60).micros == 350
+    with pytest.raises(CapSpent, match="no room for a forecast"):
+        ledger.promise(RUN, 400, 351, 60)
+
+
+def test_a_long_lived_process_deletes_expired_rows_and_their_files(home, clock):
+    cache, shared = Cache(local_store(home, clock)), Note("s" * MAX_INLINE_BYTES)
+    for key, note, ttl_s in (("a", Note("a" * MAX_INLINE_BYTES), 60), ("b", shared, 60), ("c", shared, 9000)):
+        cache.put(key, note, ttl_s)
+    clock.sleep(3600)
+    cache.put("d", Note("small"))
+
+    with closing(sqlite3.connect(home / "foresay.db")) as database:
+        assert database.execute("SELECT count(*) FROM rows").fetchone() == (2,)
+    assert (len(list((home / "cache").rglob("*.json"))), cache.get(Note, "c")) == (1, shared)

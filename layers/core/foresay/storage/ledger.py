@@ -108,6 +108,8 @@ class Ledger:
 
         Returns None if the room is promised to others. Raises `CapSpent` if less than `least` is unspent.
         """
+        for overdue in self._overdue(_PROMISES):
+            self.release(overdue)
         scopes = (scope, self.month())
         rooms = {each.key: self._room(each, least, "a forecast") for each in scopes}
         amount = min(amount, *rooms.values())
@@ -118,8 +120,6 @@ class Ledger:
         fits = all(self._promised(name) + amount <= room for name, room in rooms.items())
         if fits and self._table.write(*debits, record):
             return Reservation(key, tuple(rooms), amount)
-        for overdue in self._overdue(_PROMISES):
-            self.release(overdue)
         return None
 
     def release(self, promise: Reservation) -> None:
