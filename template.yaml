@@ -202,6 +202,7 @@ Resources:
               - !Sub "${Bucket.Arn}/cache/*"
               - !Sub "${Bucket.Arn}/models.toml"
               - !Sub "${Bucket.Arn}/dashboards.toml"
+              - !Sub "${Bucket.Arn}/priors.toml"
           - Effect: Allow
             Action: s3:PutObject
             Resource: [!Sub "${Bucket.Arn}/cache/*", !Sub "${Bucket.Arn}/traces/*"]

@@ -137,10 +137,11 @@ class Deployment:
 
 def _secret_names(settings: Settings) -> list[str]:
     """Return the variables that the stack reads from SSM, with those that models.toml names."""
-    holders = [*PROVIDERS.values(), *App(settings).models.table.all.values()]
-    names = {*SECRET_NAMES, "ANTHROPIC_WORKSPACE_ID", *(each.key_variable or "" for each in holders)}
+    names = {*SECRET_NAMES, "ANTHROPIC_WORKSPACE_ID", *(each.key_variable for each in PROVIDERS.values())}
+    names |= {model.key_variable for model in App(settings).models.table.all.values()}
     # On the stack, Bedrock takes the function's role, which does not expire as a token does.
-    return sorted(names - {"", PROVIDERS["bedrock"].key_variable})
+    names.discard(PROVIDERS["bedrock"].key_variable)
+    return sorted(filter(None, names))
 
 
 def layer_bytes(folder: Path) -> int:

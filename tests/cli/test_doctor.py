@@ -37,6 +37,14 @@ def test_a_server_that_lists_no_models_is_up(foresay, home, configure, world):
     assert by_name(foresay("doctor"))["variant"]["state"] == "ok"
 
 
+def test_bedrock_without_credentials_is_broken(foresay, keys, configure, monkeypatch):
+    keys("bedrock")
+    assert by_name(foresay("doctor"))["variant"]["state"] == "ok"
+
+    monkeypatch.setattr("boto3.Session.get_credentials", lambda session: None)
+    assert "needs AWS credentials" in by_name(foresay("doctor"))["variant"]["advice"]
+
+
 def test_misspelt_settings_are_named_and_other_vendors_keys_are_not(foresay, configure):
     configure(FORESAY_MONTHLY_US=5, XAI_API_KEY="theirs", FORESAY_DAILY_USD=1)
     Path(".env").write_text("anthropic_apikey=sk-0123456789\n")

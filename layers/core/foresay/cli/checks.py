@@ -110,6 +110,8 @@ def _require_usable_variant(app: App) -> None:
 def _require_server(route: Route) -> None:
     """Raise if a model's server is down or refuses its key."""
     if not route.provider.free_path:
+        # Loading the client at least finds its credentials.
+        route.client.warm_up()
         return
     try:
         route.client.request("GET", route.provider.free_path, Deadline(TIMEOUT_S))

@@ -26,7 +26,7 @@ _TIMEOUT_S = 60
 _EVENT = {"title": "Will a fair coin land heads?", "outcomes": ["Yes", "No"]}
 _QUERY = "weather forecast"
 _ONE_TRIAL = {"trials": 1, "search": "none", "price_lookup": False, "base_rate": False}
-_ADVICE = {
+_ADVICE: dict[type[ForesayError], str] = {
     CapSpent: "Raise the cap",
     LedgerDown: "Mend the store first",
     KeyRejected: "Check the key, its account and its access",

@@ -118,10 +118,12 @@ class Call:
         try:
             completion = self.client.complete(chat, deadline)
         except SchemaRefused as refusal:
+            completion = self.client.complete(chat.without_schema(), deadline)
+            # Only now is it sure that the schema was the trouble.
             if not self.schemas.refused:
                 log.warning("%s refused a JSON schema, so it is asked without: %s", self.model.id, refusal)
             self.schemas.refused = True
-            return self.client.complete(chat.without_schema(), deadline)
+            return completion
         if chat.schema:
             self.schemas.accepted = True
         return completion

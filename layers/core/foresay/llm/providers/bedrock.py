@@ -1,5 +1,7 @@
 """The client for Claude models on Amazon Bedrock, which signs with AWS credentials and needs no key."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -31,23 +33,36 @@ class Bedrock(Claude):
         import boto3
 
         variables = self.connection.variables
-        region = variables("AWS_REGION") or variables("AWS_DEFAULT_REGION") or boto3.Session().region_name
+        with _credential_errors():
+            region = variables("AWS_REGION") or variables("AWS_DEFAULT_REGION") or boto3.Session().region_name
         if not region:
             raise KeyRejected("bedrock needs AWS_REGION, which is not set")
         return region
 
     def _new_sdk(self) -> "anthropic.AnthropicBedrock":
         import anthropic
+        import boto3
 
+        with _credential_errors():
+            if not (self.connection.key or boto3.Session().get_credentials()):
+                raise KeyRejected(
+                    "bedrock needs AWS credentials or AWS_BEARER_TOKEN_BEDROCK; run `aws login`"
+                )
         return anthropic.AnthropicBedrock(
             api_key=self.connection.key, aws_region=self._region, base_url=self.endpoint, max_retries=0
         )
 
     def _send(self, chat: ChatRequest, deadline: Deadline) -> HttpResponse:
-        from botocore.exceptions import BotoCoreError, ClientError
-
-        try:
+        with _credential_errors():
             return super()._send(chat, deadline)
-        except (BotoCoreError, ClientError, RuntimeError) as error:
-            # The SDK raises RuntimeError when it finds no credentials to sign with.
-            raise KeyRejected(f"bedrock needs AWS credentials or AWS_BEARER_TOKEN_BEDROCK: {error}") from None
+
+
+@contextmanager
+def _credential_errors() -> Iterator[None]:
+    """Turn a failure to load or renew AWS credentials into `KeyRejected`."""
+    from botocore.exceptions import BotoCoreError, ClientError
+
+    try:
+        yield
+    except (BotoCoreError, ClientError) as error:
+        raise KeyRejected(f"bedrock cannot use the AWS credentials: {error}") from None
