@@ -87,7 +87,7 @@ def test_a_bad_task_is_named_by_file_line_and_field(second, message):
 def test_each_window_of_the_sdks_tarball_is_a_case_at_its_own_time():
     first, second = read(build_tarball([windowed()])[0]).cases
     assert first.question == second.question
-    assert (first.question.id, first.question.shape.kind) == ("ash-elm", ShapeKind.ONE_WINS)
+    assert (first.question.id, first.question.shape.kind) == ("ash-elm", ShapeKind.AT_MOST)
     assert first.supplied == Supplied(Quote({}, utc("2026-03-10T09:00")), ())
     at = utc("2026-03-17T09:00")
     source = Source("https://news.example/a", "Preview", "Elm is in form.", at)

@@ -83,12 +83,12 @@ def clean(cell: str) -> str:
 def find_headers(
     sheets: Sequence[Sheet], layouts: Sequence[Layout], chosen: Mapping[str, str]
 ) -> list[Header]:
-    """Return the header that names the most fields and, in a workbook, those of the sheets that are like it."""
+    """Return the header that names the most fields and, in a workbook, those of the sheets like it."""
     candidates = (max(_readings(sheet, layouts, chosen), key=_rank, default=None) for sheet in sheets)
     headers = [header for header in candidates if header]
     best = max(headers, key=_rank, default=None)
     # One familiar word, such as "Title", is too little to tell a header from a note.
-    if not best or (len(best.names) < 2 and not _is_plainly_a_header(best, chosen)):
+    if not best or (len(best.names) < 2 and not best.names.keys() & chosen.keys()):
         wanted = layouts[-1].required[0]
         raise UnknownFormatError(
             f"is not JSON, and none of its first {HEADER_WITHIN} rows is a header with {wanted} and another"
@@ -119,12 +119,8 @@ def _rank(header: Header) -> tuple[bool, int]:
     return bool(header.layout.marker), len(header.names)
 
 
-def _is_plainly_a_header(header: Header, chosen: Mapping[str, str]) -> bool:
-    return bool(header.names.keys() & chosen.keys())
-
-
 def _is_like(header: Header, best: Header) -> bool:
-    """Say whether a sheet holds more rows of the same table. One that lacks a single key column is refused."""
+    """Say whether a sheet holds more rows of the same table. One that lacks only a key is refused."""
     keys = (*best.layout.required, "id", "close_time")
     lacking = [field for field in dict.fromkeys(keys) if field in best.names and field not in header.names]
     if lacking and best.names.keys() <= {*header.names, *lacking} and len(header.names) > 1:

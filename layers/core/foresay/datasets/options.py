@@ -33,9 +33,9 @@ class ReadOptions:
     warn: Callable[[str], None] | None = None
     """Receives each warning about how a file was read. Without it, a dataset keeps them in `warnings`."""
     columns: Mapping[str, str] = field(default_factory=dict)
-    """Maps our name for a column or JSON key to the file's own: `{"title": "Frage"}`. With "", it is not read."""
+    """Maps our name for a column or key to the file's own: `{"title": "Frage"}`. "" leaves it unread."""
     day_first: bool | None = None
-    """Whether 03/04/2026 is in April (True) or in March (False). With None, the rest of its column decides."""
+    """Whether 03/04/2026 is in April (True) or in March (False). With None, its column decides."""
     on_columns: Callable[[Mapping[str, str | None]], None] | None = None
     """Receives a file's columns or keys, each with the field that it became, or None if it was not read."""
 

@@ -17,6 +17,7 @@ from foresay.datasets.files import (
     stem,
     unpacked,
 )
+from foresay.datasets.forecasts import from_log
 from foresay.datasets.formats import own_table, subset
 from foresay.datasets.formats.forecastbench import Sets, is_set
 from foresay.datasets.formats.json_rows import read_json_rows
@@ -27,6 +28,8 @@ from foresay.datasets.tables import content_of, read_table
 from foresay.domain.errors import InputError
 from foresay.domain.question import Dataset
 from foresay.domain.text import well_formed
+
+_LOG = replace(from_log.LAYOUT, marker="probability")
 
 
 def read_dataset(path: Path, options: ReadOptions = DEFAULT_OPTIONS) -> Dataset:
@@ -89,10 +92,7 @@ def _read(file: File, sets: Sets, options: ReadOptions) -> Dataset | None:
     """Read one file. A ForecastBench set is added to `sets`, to be joined later, and gives None."""
     content = content_of(file, options)
     if isinstance(content, bytes) or not is_json(content):
-        table = read_table(content, subset.LAYOUT, own_table.LAYOUT, options=options)
-        if table.layout is subset.LAYOUT:
-            return subset.read_subset(file.name, table)
-        return own_table.read_own_table(file.name, table, options)
+        return _read_table(file.name, content, options)
     values = read_json(content)
     if len(values) == 1 and is_stored(values[0][1]):
         return read_stored(values[0][1])
@@ -101,3 +101,17 @@ def _read(file: File, sets: Sets, options: ReadOptions) -> Dataset | None:
             sets.add(file.name, value)
         return None
     return read_json_rows(file.name, values, options)
+
+
+def _read_table(name: str, content: bytes | str, options: ReadOptions) -> Dataset:
+    table = read_table(content, subset.LAYOUT, _LOG, own_table.LAYOUT, options=options)
+    if table.layout is subset.LAYOUT:
+        return subset.read_subset(name, table)
+    if table.layout is _LOG:
+        # A full table of questions stays one, even if its owner keeps forecasts in it.
+        is_full = {"id", "close_time"} <= table.names.keys()
+        log = None if is_full else from_log.read_log_table(table, name, options)
+        if log:
+            return log[0]
+        table = read_table(content, own_table.LAYOUT, options=options)
+    return own_table.read_own_table(name, table, options)

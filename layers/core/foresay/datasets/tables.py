@@ -91,7 +91,7 @@ def read_date(text: str, column: str, day_first: bool | None) -> TimeOrDay:
 
 
 def _checked_lines(header: Header, options: ReadOptions) -> list[Line]:
-    """Read one sheet's rows, then settle what only a whole column can tell: its dates' order and its scale."""
+    """Read one sheet's rows, then settle what only a whole column tells: its date order and its scale."""
     orders = dict.fromkeys(DATE_FIELDS, options.day_first)
     lines = list(_lines(header, orders))
     if options.day_first is None:

@@ -21,7 +21,9 @@ ALIASES: dict[str, tuple[str, ...]] = {
         "close_date", "closes", "close", "predict_by", "close_at", "deadline", "end_date", "due_date",
         "scheduled_close_time", "resolve_by",
     ),
-    "resolved_outcome": ("resolution", "result", "winner", "ground_truth", "resolved_to", "actual", "happened"),
+    "resolved_outcome": (
+        "resolution", "result", "winner", "ground_truth", "resolved_to", "actual", "happened",
+    ),
     "resolved_at": ("resolve_time", "actual_resolve_time", "resolution_time", "resolution_date"),
     "as_of_date": ("as_of", "snapshot_time", "forecast_date"),
     "price": ("prices", "market_price"),
@@ -58,7 +60,7 @@ def field_named(name: str) -> str | None:
 def match_fields(written: Sequence[str], fields: Sequence[str], chosen: Mapping[str, str]) -> dict[str, str]:
     """Find which of the written names holds each field. A name holds one field at most.
 
-    The user's `chosen` name comes first, then the field's own, then its aliases. Choosing "" leaves it unread.
+    The user's `chosen` name comes first, then the field's own, then its aliases. "" leaves it unread.
     """
     free = {name_key(name): name for name in reversed(written) if name_key(name)}
     picked = {field: name_key(chosen[field]) for field in fields if field in chosen}
@@ -67,9 +69,9 @@ def match_fields(written: Sequence[str], fields: Sequence[str], chosen: Mapping[
         free.pop(key, None)
     for field in fields:
         if field not in found and picked.get(field) != "":
-            key = next((key for key in map(name_key, (field, *ALIASES.get(field, ()))) if key in free), None)
-            if key:
-                found[field] = free.pop(key)
+            present = [key for key in map(name_key, (field, *ALIASES.get(field, ()))) if key in free]
+            if present:
+                found[field] = free.pop(present[0])
     return found
 
 

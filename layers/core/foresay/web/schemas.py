@@ -44,6 +44,7 @@ class Reply(BaseModel):
     p_yes: Probability
     status: Literal["ok", "degraded", "fallback"]
     reasons: list[str]
+    contaminated: bool
     event_id: str
     rationale: str
     trace_id: str

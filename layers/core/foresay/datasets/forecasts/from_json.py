@@ -64,6 +64,7 @@ class _Line(ExternalRecord):
     reasons: list[Text] | None = None
     cause: Text | None = None
     contaminated: bool = False
+    model_calls: int | None = Field(None, ge=0, le=1_000_000)
     trace_id: Text | None = None
     p_yes: _Probability | None = None
     probabilities: Annotated[list[_Pair] | None, BeforeValidator(_as_pairs)] = None
@@ -137,6 +138,7 @@ def _forecast(line: _Line) -> Forecast:
         reasons=tuple(Reason(reason) for reason in line.reasons or () if reason in set(Reason)),
         cause=line.cause or "",
         contaminated=line.contaminated,
+        model_calls=line.model_calls,
         p_yes=line.p_yes,
         rationale=line.rationale or "",
         evidence_urls=tuple(line.evidence_urls or ()),

@@ -11,12 +11,13 @@ from foresay.datasets.forecasts.from_table import (
     ambiguous_outcome,
     forecaster_finder,
     may_hold_results,
-    refuse_unread_sides,
+    question_column,
+    refuse_unclear_sides,
 )
 from foresay.datasets.formats import own_table
 from foresay.datasets.options import ReadOptions
 from foresay.datasets.syntax import is_blank, read_probability
-from foresay.datasets.tables import Layout, Line, Table, read_table
+from foresay.datasets.tables import Layout, Line, Table
 from foresay.domain.errors import InputError
 from foresay.domain.forecast import Forecast
 from foresay.domain.matching import matching_label
@@ -28,24 +29,24 @@ LAYOUT = Layout(
     required=("probability",),
     shares=("probability", *own_table.LAYOUT.shares),
 )
-OUTCOME_AS_RESULT = "a column is read as each question's result, and the probability as that of Yes"
+OUTCOME_AS_RESULT = "a column is read as the result, not as the outcome that the probability is for"
 
 
-def read_log_table(
-    content: bytes | str, name: str, options: ReadOptions
-) -> tuple[Dataset, list[Forecast]] | None:
-    """Read a table as questions with results, and the forecasts of them. Returns None if it has no results."""
-    table = read_table(content, LAYOUT, options=options)
+def read_log_table(table: Table, name: str, options: ReadOptions) -> tuple[Dataset, list[Forecast]] | None:
+    """Read a table as questions with results, and their forecasts. Returns None if it has no results."""
     found = Collector()
     if may_hold_results(table, options) and _outcome_is_result(table):
         found.warn(OUTCOME_AS_RESULT, table.names["outcome"])
         table.names["resolved_outcome"] = table.names["outcome"]
         for line in table.lines:
             line.cells["resolved_outcome"] = line.cells.pop("outcome", "")
+        if options.on_columns:
+            options.on_columns({table.names["outcome"]: "resolved_outcome"})
         del table.names["outcome"]
+    refuse_unclear_sides(table, options)
     if "resolved_outcome" not in table.names:
         return None
-    refuse_unread_sides(table, options)
+    question_column(table)
     own_table.warn_of_columns(table, options, found)
     who = forecaster_finder(table, name)
     forecasts = []
@@ -71,6 +72,8 @@ def read_log_table(
             )
         else:
             found.warn("rows have no probability, and count as not forecast", line.place)
+    for reason, count in found.left_out.items():
+        found.warn("rows are left out", f"{count:,} ({reason})")
     return found.dataset(name, "log"), forecasts
 
 

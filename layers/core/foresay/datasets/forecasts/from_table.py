@@ -45,14 +45,10 @@ def read_forecast_table(
     With the `answers`, a question may be named by its title, and results are not mistaken for outcomes.
     """
     table = read_table(content, LAYOUT, options=options)
-    refuse_unread_sides(table, options)
+    refuse_unclear_sides(table, options)
     unread = tuple(name for name in table.unread if name not in _SHEET_ONLY)
     warn_of_columns(Table(table.layout, table.lines, table.names, unread), options, found)
-    # Beside an id column, `question` is the title.
-    key = next((column for column in ("id", "question", "title") if column in table.names), None)
-    if not key:
-        advice = "name its column with --column id=NAME"
-        raise NeedsOptionError("the header lacks question", field="question", option="columns", advice=advice)
+    key = question_column(table)
     id_of, who = _id_finder(answers), forecaster_finder(table, default_name)
     given: defaultdict[tuple[str, str, datetime | None], _Given] = defaultdict(dict)
     for line in (line for line in table.lines if not is_blank(line["probability"])):
@@ -71,6 +67,15 @@ def read_forecast_table(
     return dict(forecasts)
 
 
+def question_column(table: Table) -> str:
+    """Return the field that tells questions apart. Beside an id, `question` is only the title."""
+    column = next((column for column in ("id", "question", "title") if column in table.names), None)
+    if not column:
+        advice = "name its column with --column question=NAME"
+        raise NeedsOptionError("the header lacks question", field="question", option="columns", advice=advice)
+    return column
+
+
 def forecaster_finder(table: Table, default_name: str) -> Callable[[Line], str]:
     """Return a function that says whose forecast a row is."""
     # Whoever fills in a sheet alone writes their name once, or not at all.
@@ -80,17 +85,23 @@ def forecaster_finder(table: Table, default_name: str) -> Callable[[Line], str]:
 
 
 def may_hold_results(table: Table, options: ReadOptions) -> bool:
-    """Say whether a column named `outcome` could hold the results, as well as the outcome that is forecast."""
+    """Say whether a column named `outcome` could hold the results instead of the outcomes forecast."""
     is_settled = "resolved_outcome" in table.names or "outcome" in options.columns
     return name_key(table.names.get("outcome", "")) == "outcome" and not is_settled
 
 
-def refuse_unread_sides(table: Table, options: ReadOptions) -> None:
-    """Refuse an unread column that seems to say which outcome each probability is for.
+def refuse_unclear_sides(table: Table, options: ReadOptions) -> None:
+    """Refuse a table in which it is unclear which outcome each probability is for.
 
-    Its rows would all be taken for the first outcome.
+    That is so if an unread column seems to say, or if the column that should say only repeats the results.
     """
-    if "outcome" in table.names or "outcome" in options.columns:
+    if "outcome" in options.columns:
+        return
+    if "outcome" in table.names:
+        resolved = [line for line in table.lines if line["resolved_outcome"]]
+        repeats = all(normalize(line["outcome"]) == normalize(line["resolved_outcome"]) for line in resolved)
+        if repeats and any(result_word(line["outcome"]) is Result.NO for line in resolved):
+            raise ambiguous_outcome(table.names["outcome"])
         return
     for name in table.unread:
         words = {normalize(line.unread[name]) for line in table.lines if name in line.unread}
@@ -107,7 +118,7 @@ def refuse_unread_sides(table: Table, options: ReadOptions) -> None:
 
 def ambiguous_outcome(name: str) -> NeedsOptionError:
     """Build the error for a column that could hold either the outcomes forecast or the results."""
-    problem = f"{name}: is ambiguous: it could hold each question's result, or the outcome that its probability is for"
+    problem = f"{name}: is ambiguous: it could be the result, or the outcome that the probability is for"
     return NeedsOptionError(problem, field="outcome", option="columns", advice=_LABEL_OR_RESULT.format(name))
 
 

@@ -10,14 +10,14 @@ from foresay.datasets.catalog import Catalog
 from foresay.datasets.cells import is_unresolved, result_word
 from foresay.datasets.files import File, check_rows, exists, located, read_file, read_folder, stem, unpacked
 from foresay.datasets.forecasts.from_json import is_forecast_set, read_forecast_set, read_lines
-from foresay.datasets.forecasts.from_log import read_log_table
+from foresay.datasets.forecasts.from_log import LAYOUT, read_log_table
 from foresay.datasets.forecasts.from_table import Answers, read_forecast_table
 from foresay.datasets.formats.json_rows import is_question
 from foresay.datasets.options import DEFAULT_OPTIONS, ReadOptions
 from foresay.datasets.public import HUMAN_QUESTIONS, HUMANS
 from foresay.datasets.reading import read_dataset_bytes
 from foresay.datasets.syntax import is_json, read_json
-from foresay.datasets.tables import content_of
+from foresay.datasets.tables import content_of, read_table
 from foresay.domain.errors import InputError
 from foresay.domain.forecast import Forecast
 from foresay.domain.question import Dataset, Result
@@ -40,7 +40,7 @@ def read_forecasts(
 
 
 def read_log(path: Path, options: ReadOptions = DEFAULT_OPTIONS) -> tuple[Dataset, list[Forecast]] | None:
-    """Read a sheet that has a question, a probability and a result on each row, as a dataset and its forecasts.
+    """Read a sheet with a question, a probability and a result on each row, as a dataset and forecasts.
 
     Returns None if the file has no results. Each forecast's `variant` is its forecaster, or the file's name.
     """
@@ -49,7 +49,7 @@ def read_log(path: Path, options: ReadOptions = DEFAULT_OPTIONS) -> tuple[Datase
         content = content_of(file, options)
         if isinstance(content, str) and is_json(content):
             return None
-        log = read_log_table(content, stem(file.name), options)
+        log = read_log_table(read_table(content, LAYOUT, options=options), stem(file.name), options)
         if not log:
             return None
         dataset, forecasts = log

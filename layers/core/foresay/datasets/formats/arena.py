@@ -36,11 +36,9 @@ from foresay.domain.matching import matching_label
 from foresay.domain.question import MAX_OUTCOMES, YES_NO, Case, Question, Quote, Result, Supplied
 from foresay.domain.times import TimeOrDay, iso, read_time
 
-__all__ = ["PROVENANCE", "STRAY_PRICE", "ExternalRecord", "add_event", "is_event", "single_event"]
-
 PROVENANCE = ("source", "metadata")
 """Keys that the arena's files have only to say where a row came from."""
-NOT_YES_OR_NO = "a question has no outcomes, so it is read as Yes or No, though its title asks for more"
+NOT_YES_OR_NO = "a question asks who, which or the like, but has no outcomes, so it is read as Yes or No"
 UNLISTED_WINNER = "a winner is not among the outcomes, so every listed outcome counts as having lost to it"
 STRAY_PRICE = "a price is for none of the outcomes, and is ignored"
 PENDING = "an outcome of a resolved event is still pending, so it counts as void"
@@ -126,7 +124,9 @@ def add_event(
     if row.keys() & _OWN_IDS and "id" not in options.columns:
         keys.pop("id", None)
     own_keys = (*EventBody.model_fields, *_Task.model_fields, "windows")
-    became = {key: key for key in own_keys} | {key: field for field, key in keys.items()}
+    became = {key: "id" if key in _OWN_IDS else key for key in own_keys} | {
+        key: field for field, key in keys.items()
+    }
     if "windows" in row:
         for case in _window_cases(row, found):
             found.add(case, place, may_repeat=True)
@@ -207,7 +207,7 @@ def _event_case(body: dict[str, Any], found: Collector) -> Case:
 def _resolution(
     body: dict[str, Any], question: Question, found: Collector
 ) -> tuple[dict[str, Result] | None, TimeOrDay | None]:
-    """Read an event's results, and when they became known. They list the winners, or give each label 1 or 0."""
+    """Read an event's results, which list the winners or give each label 1 or 0, and their date."""
     written, when = body.get("resolved_outcome"), body.get("resolved_at")
     if written and isinstance(written, dict) and "value" not in written:
         results = _results_by_label(written, question)
@@ -223,7 +223,7 @@ def _results_by_label(written: dict[str, Any], question: Question) -> dict[str, 
     for name, value in written.items():
         label, result = matching_label(name, question.labels), result_word(str(value))
         if not label or (value is not None and not result):
-            message = f"resolved_outcome: {name[:80]!r} must be one of the outcomes, with 1 or 0; or list the winners under value"
+            message = f"resolved_outcome: {name[:80]!r} must be one of the outcomes, and hold 1 or 0"
             raise InputError(message, field="resolved_outcome")
         if result:
             results[label] = result

@@ -82,11 +82,11 @@ def _unwrapped(value: Any, options: ReadOptions) -> list[Any] | None:
     """Return the rows in a list or in an API's reply, or None if the value is itself a row."""
     if not isinstance(value, dict):
         return value if isinstance(value, list) else None
-    if is_question(value, options) and not isinstance(value.get("events"), list):
-        if not isinstance(value.get("markets"), list) or match_keys(value, ["title"], options.columns):
-            return None
-    elif exchanges.reader_for(value) and "question" in value:
+    # A Polymarket market lists the `events` that it belongs to, and an event lists its `markets`.
+    is_page = isinstance(value.get("events"), list) and "question" not in value
+    if match_keys(value, ["title"], options.columns) and not is_page:
         return None
+    rows: list[Any] | None
     if isinstance(value.get("event"), dict):
         rows = [value["event"] | {"markets": value["event"].get("markets") or value.get("markets")}]
     elif isinstance(value.get("market"), dict):

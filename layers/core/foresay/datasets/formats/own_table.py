@@ -18,7 +18,10 @@ from foresay.domain.text import normalize
 _TEXTS = ("type", "shape", "rules", "fine_print", "description", "category")
 _BOOK = {"bid": "yes_bid", "ask": "yes_ask", "no_ask": "no_ask", "last_price": "last_price"}
 LAYOUT = Layout(
-    ("id", "title", "outcomes", *_TEXTS, "close_time", "resolved_outcome", "resolved_at", "as_of_date", "price", *_BOOK),
+    (
+        "id", "title", "outcomes", *_TEXTS, "close_time", "resolved_outcome", "resolved_at", "as_of_date",
+        "price", *_BOOK,
+    ),
     required=("title",),
     shares=("price", *_BOOK),
 )  # fmt: skip
@@ -49,8 +52,10 @@ def read_own_table(name: str, table: Table, options: ReadOptions) -> Dataset:
             add_row(case, line, found)
             earlier = first_seen.setdefault(case.question.id, line)
             if any(normalize(earlier[key]) != normalize(line[key]) for key in ("title", "resolved_outcome")):
-                message = f"id: {case.question.id!r} is a duplicate of {earlier.place}, with another title or result"
-                raise InputError(message, field="id")
+                message = (
+                    f"{case.question.id!r} is a duplicate of {earlier.place}, with another title or result"
+                )
+                raise InputError(f"id: {message}", field="id")
     return found.dataset(name, "table")
 
 

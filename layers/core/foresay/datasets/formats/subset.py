@@ -28,8 +28,8 @@ from foresay.domain.shape import infer_shape
 
 LAYOUT = Layout(
     (
-        "event_ticker", "title", "markets", "market_outcome", "snapshot_time", "close_time", "category", "rules",
-        "sources", "market_info",
+        "event_ticker", "title", "markets", "market_outcome", "snapshot_time", "close_time", "category",
+        "rules", "sources", "market_info",
     ),
     required=("event_ticker", "title", "markets", "market_outcome", "snapshot_time"),
     marker="market_outcome",

@@ -1,4 +1,4 @@
-"""What the exchanges have in common: a question with a contract for each outcome, and how it becomes a case."""
+"""Turns an exchange's listing, which is a question with a contract for each outcome, into a case."""
 
 from dataclasses import dataclass, replace
 from datetime import datetime

@@ -18,9 +18,9 @@ from foresay.domain.question import MAX_OUTCOMES, Result
 
 _KEYS = {
     "id": "id", "question": "title", "textDescription": "rules", "outcomeType": "type", "answers": "outcomes",
-    "shouldAnswersSumToOne": "shape", "closeTime": "close_time", "probability": "price", "lastBetTime": "price",
-    "lastUpdatedTime": "price", "isResolved": "resolved_outcome", "resolution": "resolved_outcome",
-    "resolutionTime": "resolved_at",
+    "shouldAnswersSumToOne": "shape", "closeTime": "close_time", "probability": "price",
+    "lastBetTime": "price", "lastUpdatedTime": "price", "isResolved": "resolved_outcome",
+    "resolution": "resolved_outcome", "resolutionTime": "resolved_at",
 }  # fmt: skip
 
 

@@ -1,6 +1,7 @@
 """Reads Polymarket's markets, and its events, whose markets are the outcomes."""
 
 from dataclasses import replace
+from itertools import zip_longest
 from typing import Annotated, Any
 
 from pydantic import AliasChoices, BeforeValidator, Field
@@ -74,24 +75,23 @@ class _Market(_Record):
             raise InputError("outcomePrices: needs one price for each outcome", field="outcomePrices")
         # Once a result has been proposed, the prices are that result.
         if self.closed or self.status in (*_UNDECIDED, *_DECIDED):
-            results = self._results(prices) or [None] * len(labels)
-            return [Contract(label, result) for label, result in zip(labels, results, strict=True)]
+            return [Contract(*pair) for pair in zip_longest(labels, self._results(prices))]
         books = [Book(last_price=price) for price in prices] or [Book()] * len(labels)
         quoted = Book(yes_bid=self.best_bid, yes_ask=self.best_ask, last_price=self.last_trade_price)
         # The bid and the ask are the first outcome's.
-        if self.best_bid is not None and self.best_ask is not None:
-            books = [quoted, Book()] if len(labels) == 2 else books
+        if len(labels) == 2 and quoted.order_book and quoted.price is not None:
+            books = [quoted, Book()]
         return [
             Contract(label, None, book, self.updated_at) for label, book in zip(labels, books, strict=True)
         ]
 
-    def _results(self, payouts: list[float]) -> list[Result] | None:
+    def _results(self, payouts: list[float]) -> list[Result]:
         if self.status in _UNDECIDED or not any(payouts):
-            return None
+            return []
         if max(payouts) > 1 - _ROUNDING:
             return [Result.YES if payout > 1 - _ROUNDING else Result.NO for payout in payouts]
         is_split = self.status in _DECIDED or len(set(payouts)) == 1
-        return [Result.VOID] * len(payouts) if is_split else None
+        return [Result.VOID] * len(payouts) if is_split else []
 
 
 class _Event(_Record):
@@ -118,7 +118,7 @@ def read(row: dict[str, Any]) -> Listing:
 
 
 def _read_market(market: _Market) -> Listing:
-    body = market.body("market") | {"title": market.question, "shape": None}
+    body: dict[str, Any] = market.body("market") | {"title": market.question}
     contracts = market.contracts()
     if market.events:
         body |= {"market_ticker": body["event_id"], "event_id": market.events[0].id or market.events[0].slug}
