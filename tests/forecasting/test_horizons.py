@@ -17,6 +17,7 @@ def test_each_horizon_takes_its_own_answer_from_calls_that_are_paid_once(foresay
     (tmp_path / "bench").mkdir()
     for name, document in (("questions.json", questions), ("results.json", results)):
         (tmp_path / "bench" / name).write_text(json.dumps(document))
+    world.fred.publish("RATE", "2026-03-10", {"2026-03-09": 4.321})
     chances = dict(zip(days, (0.2, 0.7), strict=True))
     answer = {"horizons": [{"date": day, "p_yes": p} for day, p in chances.items()]}
     world.models.answer = lambda asked: answer if asked.role == "trial" else by_the_schema(asked)
@@ -26,4 +27,4 @@ def test_each_horizon_takes_its_own_answer_from_calls_that_are_paid_once(foresay
     assert {row["id"][-10:]: row["probability"] for row in run.rows() if row["outcome"] == "Yes"} == chances
     assert sorted(asked.role for asked in world.models.asked) == ["critic", "planner", *["trial"] * 3]
     assert len(world.searches()) == 2
-    assert all(day in world.models.prompts("trial")[0] for day in days)
+    assert all(day in world.models.prompts("trial")[0] for day in [*days, "4.321"])

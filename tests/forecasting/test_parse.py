@@ -108,6 +108,10 @@ def test_each_horizon_takes_its_own_answer_and_never_anothers(reply, expected):
     assert parse_reply(reply, ["Yes", "No"], day=date(2026, 4, 1)).probabilities.get("Yes") == expected
 
 
+def test_a_line_of_confidence_is_not_an_invented_outcome():
+    assert parse_reply("A: 0.7\nB: 0.3\nConfidence: 0.9", ["A", "B"]).labels == ()
+
+
 def test_a_fraction_among_percentages_is_a_percentage():
     assert parse_reply('{"A": 95, "B": 60, "C": 0.5}', "ABC").probabilities == {
         "A": 0.95,

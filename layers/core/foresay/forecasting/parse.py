@@ -105,7 +105,7 @@ def _from_lines(text: str, labels: Sequence[str], cut_off: bool, day: date | Non
     for line in lines:
         at = max(line.rfind(":"), line.rfind("="))
         name, value = line[:at].lstrip("-* \t").rstrip("* "), line[at + 1 :].strip("* \r")
-        if at > 0 and _number(value):
+        if at > 0 and _number(value) and (name in labels or name.lower() != "confidence"):
             pairs.append((name, value))
     repairs: tuple[str, ...] = ("read label: number lines",)
     if day:
