@@ -6,6 +6,8 @@ from foresay.domain.errors import InputError
 _UNICODE = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32")
 _WINDOWS = ("cp1250", "cp1251", "cp1252", "cp1253", "cp1254", "cp1255", "cp1256")
 _EAST_ASIAN = ("cp932", "cp949", "gb18030", "big5hkscs")
+# Text pasted from a terminal holds these, and chardet would take a short file with them for binary.
+_PASTED_CODES = bytes.maketrans(b"\x07\x08\x1b", b"   ")
 
 
 class NotTextError(InputError):
@@ -21,7 +23,7 @@ def decode_bytes(data: bytes, encoding: str | None = None) -> tuple[str, str | N
 
     candidates = _UNICODE + _WINDOWS + _EAST_ASIAN
     taken = encoding or chardet.detect(
-        data, max_bytes=len(data) + 1, include_encodings=candidates, compat_names=False
+        data.translate(_PASTED_CODES), max_bytes=len(data) + 1, include_encodings=candidates, compat_names=False
     )["encoding"]  # fmt: skip
     if taken is None:
         raise NotTextError("is not a text file")

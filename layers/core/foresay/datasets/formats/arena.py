@@ -38,7 +38,7 @@ from foresay.domain.times import TimeOrDay, iso, read_time
 
 PROVENANCE = ("source", "metadata")
 """Keys that the arena's files have only to say where a row came from."""
-NOT_YES_OR_NO = "a question asks who, which or the like, but has no outcomes, so it is read as Yes or No"
+NOT_YES_OR_NO = "a question asks who or which, but has no outcomes, so it is read as Yes or No"
 UNLISTED_WINNER = "a winner is not among the outcomes, so every listed outcome counts as having lost to it"
 STRAY_PRICE = "a price is for none of the outcomes, and is ignored"
 PENDING = "an outcome of a resolved event is still pending, so it counts as void"
