@@ -2,6 +2,7 @@ import json
 import math
 import random
 from datetime import date, timedelta
+from pathlib import Path
 
 import pytest
 
@@ -47,7 +48,20 @@ def test_timid_forecasts_are_extremised_and_the_fit_contaminates_earlier_replays
 
     again = ("replay", "past.json", "--variant", fit["variant_file"], "--allow-contaminated", "--run-id", "c")
     assert foresay(*again).ok
-    assert "CONTAMINATED" in foresay("calibrate", "c").err
+    refit = foresay("calibrate", "c")
+    assert "CONTAMINATED" in refit.err
+    assert "CONTAMINATED" in Path(refit.ok["variant_file"]).read_text()
+    assert (fit["contaminated"], refit.ok["contaminated"]) == (False, True)
+
+
+def test_a_run_of_open_questions_is_fitted_against_their_later_results(foresay):
+    events = history(30, lambda number, truth: 0.25 if truth < 0.5 else 0.75)
+    Path("later.json").write_text(json.dumps(events))
+    Path("open.json").write_text(json.dumps([event | {"resolved_outcome": None} for event in events]))
+    assert foresay("replay", "open.json", "--include-open", "--variant", "market", "--run-id", "r").ok
+
+    assert foresay("calibrate", "r").code == 2
+    assert foresay("calibrate", "r", "--against", "later.json").ok["value"] > 1
 
 
 @pytest.mark.parametrize(("method", "value"), [("blend", 1), ("abstain", 0.7)])

@@ -124,3 +124,61 @@ def test_the_terminal_shows_the_skill_score_murphys_terms_and_result_words(fores
     assert "Skill score +1.0000; median price age 0.0 h" in shown
     assert "reliability 0.0000, resolution 0.2500, uncertainty 0.2500" in shown
     assert "a crude sign of leakage: 1 of 2" in shown
+
+
+def test_a_forecaster_that_fails_makes_its_run_incomplete_and_is_never_promoted(foresay):
+    save("mine.py", "def forecast(question, ctx):\n    raise KeyError('no timetable')\n")
+    save("mine.toml", 'forecaster = "mine.py:forecast"\n')
+    rows = [[n, f"Will ferry {n} sail?", "2026-05-31", "Yes", "2026-04-15", 0.9] for n in range(12)]
+    order = ("replay", save("q.csv", text_of([HEADER, *rows])), "--run-id", "r")
+    ran = foresay(*order, "--variant", "uniform_prior", "--variant", "mine.toml", "--out", "f.jsonl")
+
+    assert (ran.code, ran.json["status"], "no timetable" in ran.json["note"]) == (1, "incomplete", True)
+    assert "mine.toml: incomplete, since 12 of 12" in foresay("score", "r:mine.toml", as_json=False).out
+    for side in ("r:mine.toml", "f.jsonl:mine.toml"):
+        result = foresay("compare", "r:uniform_prior", side).ok
+        assert (result["delta"] < 0, result["verdict"]) == (True, "inconclusive")
+        assert "no timetable" in result["reasons"][0]
+
+
+def test_the_mark_of_contamination_travels_with_a_forecast(foresay, keys):
+    keys("anthropic")
+    save("old.csv", Path(questions(count=2)).read_text().replace("2026", "2024"))
+    order = ("replay", "old.csv", "--variant", "opus_47", "--allow-contaminated", "--run-id", "r")
+    assert foresay(*order, "--out", "f.jsonl").ok
+
+    assert foresay("score", "f.jsonl", "--against", "old.csv").ok["n_contaminated"] == 2
+    assert "B is CONTAMINATED" in " ".join(foresay("compare", "r", "f.jsonl").ok["reasons"])
+    assert "CONTAMINATED" in foresay("export", "r", "--format", "prophet").err
+    event = save("e.json", {"title": "Rain?", "outcomes": ["No", "Yes"]})
+    reply = foresay("predict", event, "--variant", "opus_47", "--as-of", "2024-01-01").ok
+    assert (reply["contaminated"], reply["p_yes"]) == (True, reply["prediction"]["Yes"])
+
+
+def test_published_entries_are_compared_on_the_rows_that_both_have(foresay, shared):
+    entries = shared / "published-runs" / "forecastbench"
+    for file in (shared / "forecastbench").rglob("2026-03-15*"):
+        save(f"round/{file.name}", file.read_text())
+    a, b = (entries / f"2026-03-15.deepmind-{n}.json" for n in (1, 2))
+    result = foresay("compare", a, b, "--against", "round").ok
+    alone = foresay("score", a, "--against", "round").ok
+
+    assert 0 < result["n_forecasts"] <= alone["n_forecasts"] - alone["n_missing"]
+    assert 50 < result["brier_index_a"]["overall"] < 100
+
+
+def test_a_log_is_scored_alone_once_its_columns_are_named(foresay):
+    log = save("log.csv", "Frage;Tipp;Ausgang;Notiz\nWill it rain?;90%;yes;wet\nWill it snow?;0,3;no;\n")
+    named = (
+        "--column",
+        "title=Frage",
+        "--column",
+        "probability=Tipp",
+        "--column",
+        "resolved_outcome=Ausgang",
+    )
+    ran = foresay("score", log, *named)
+
+    assert (ran.ok["brier"]["single_binary"], ran.err.lower().count("notiz")) == (pytest.approx(0.05), 1)
+    plain = save("plain.csv", "question,probability\n0,0.9\n")
+    assert "--against" in foresay("score", plain).json["error"]["message"]

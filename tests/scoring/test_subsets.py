@@ -58,7 +58,7 @@ def test_the_market_is_drawn_only_beside_scores_on_the_same_outcomes():
     )
     assert "The dashed line is the market" in render_report(wholly)
     assert "The dashed line is the market" not in render_report(partly)
-    assert "on the same 1 event" in render_report(partly)
+    assert "<td>1</td><td>0.0100</td><td>0.1600</td>" in render_report(partly)
     parts = {part.name: part.brier.arena for part in partly.variants["v"].splits["price"]}
     assert parts == pytest.approx({"priced": 0.01, "unpriced": 0.25})
 

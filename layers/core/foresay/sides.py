@@ -9,13 +9,14 @@ from pathlib import Path
 from foresay.backtest.score import entrant, find_run_variant
 from foresay.datasets.catalog import LIVE, is_name
 from foresay.datasets.files import exists, located
-from foresay.datasets.forecasts.reading import read_answers, read_forecasts, read_humans
+from foresay.datasets.forecasts.from_table import Answers
+from foresay.datasets.forecasts.reading import read_answers, read_forecasts, read_humans, read_log
 from foresay.domain.errors import InputError
 from foresay.domain.forecast import Forecast
 from foresay.domain.question import Dataset
 from foresay.live.history.scores import live_entrant
 from foresay.scoring.filters import EVERY, Where
-from foresay.scoring.grading import Answers, grade
+from foresay.scoring.grading import Results, grade
 from foresay.scoring.report import Entrant
 from foresay.wiring import App
 
@@ -28,9 +29,8 @@ def stored_side(reference: str, app: App, where: Where = EVERY, answers: Answers
             raise InputError("against: live forecasts are scored by their own results", field="against")
         return _live_side(variant, app, where)
     run, position = find_run_variant(reference, app.runs)
-    if answers is None:
-        answers = app.runs.answers(name).cases
-    return entrant(run, app.runs.forecasts(run), position, answers, where)
+    results = app.runs.answers(name).cases if answers is None else _results(answers)
+    return entrant(run, app.runs.forecasts(run), position, results, where)
 
 
 def read_side(
@@ -38,7 +38,7 @@ def read_side(
 ) -> Entrant:
     """Grade a run, `live`, a file or a folder of files, each with an optional `:VARIANT`.
 
-    A file is graded by `answers`, or else by its own results column, or else by those of the run `beside`.
+    A file is graded by `answers`, or else by the results of the run `beside`, or else by its own.
     """
     if _is_stored(reference, app):
         return stored_side(reference, app, where, answers)
@@ -46,18 +46,29 @@ def read_side(
     if not name or not exists(Path(name)):
         message = f"{reference}: is neither a file nor a run; `foresay runs` lists those"
         raise InputError(message, field="forecasts")
-    path, warnings = Path(name), ()
-    answers = _run_answers(beside, name, app) if answers is None else answers
-    forecasts = _forecasts_in(path, app)
+    path = Path(name)
+    if answers is None:
+        answers = _run_answers(beside, app)
+    if answers is None:
+        answers, forecasts = _log(path, app)
+    else:
+        forecasts = _forecasts_in(path, app, answers)
     forecasts = _of_variant(forecasts, name, variant)
     with located(name):
-        graded = grade(forecasts, answers, where=where)
-    return Entrant(path.name + (f":{variant}" if variant else ""), graded, warnings=warnings)
+        graded = grade(forecasts, _results(answers), where=where)
+    return Entrant(path.name + (f":{variant}" if variant else ""), graded)
 
 
 def named_answers(against: str, app: App) -> Answers:
     """Read the answers that `--against` names: a dataset, an actuals file or `live`."""
     answers = app.names.dataset(LIVE) if against == LIVE else read_answers(against, app.catalog)
+    if isinstance(answers, Dataset) and app.read_options.warn:
+        for warning in answers.warnings:
+            app.read_options.warn(f"{against}: {warning}")
+    return answers
+
+
+def _results(answers: Answers) -> Results:
     return answers.cases if isinstance(answers, Dataset) else answers
 
 
@@ -70,17 +81,25 @@ def _is_stored(reference: str, app: App) -> bool:
     return not is_file and is_name(name) and app.runs.find(name) is not None
 
 
-def _run_answers(reference: str, file: str, app: App) -> Answers:
+def _run_answers(reference: str, app: App) -> Dataset | None:
+    """Return the results stored with a run, or None if the reference names no run."""
     run_id = reference.partition(":")[0]
     if run_id == LIVE or not _is_stored(reference, app):
-        message = f"against: {file} holds no results, so say with --against what to score it by"
+        return None
+    return Dataset(run_id, "run", app.runs.answers(run_id).cases)
+
+
+def _log(path: Path, app: App) -> tuple[Dataset, list[Forecast]]:
+    log = None if path.is_dir() else read_log(path, app.read_options)
+    if log is None:
+        message = f"against: {path} holds no results, so say with --against what to score it by"
         raise InputError(message, field="against")
-    return app.runs.answers(run_id).cases
+    return log
 
 
-def _forecasts_in(path: Path, app: App) -> list[Forecast]:
+def _forecasts_in(path: Path, app: App, answers: Answers) -> list[Forecast]:
     if not path.is_dir():
-        return read_forecasts(path, app.read_options)
+        return read_forecasts(path, app.read_options, answers)
     by_name = read_humans(str(path), app.catalog)
     return [replace(forecast, variant=name) for name, made in by_name.items() for forecast in made]
 

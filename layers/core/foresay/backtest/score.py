@@ -12,7 +12,7 @@ from foresay.domain.forecast import Forecast, Reason
 from foresay.domain.records import encode, to_jsonable
 from foresay.scoring.filters import EVERY, Where
 from foresay.scoring.graded import Graded
-from foresay.scoring.grading import Answers, grade
+from foresay.scoring.grading import Results, grade
 from foresay.scoring.page import render_report
 from foresay.scoring.report import Entrant, Report, build_report
 
@@ -53,7 +53,7 @@ def entrant(
     run: RunManifest,
     made: Sequence[Sequence[Forecast]],
     position: int,
-    answers: Answers,
+    answers: Results,
     where: Where = EVERY,
 ) -> Entrant:
     """Grade one variant of a run, and return it with its counts and warnings for a report.

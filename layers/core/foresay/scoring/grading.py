@@ -22,7 +22,7 @@ from foresay.scoring.matching import (
     with_other_side,
 )
 
-Answers = Sequence[Case] | Mapping[str, bool]
+Results = Sequence[Case] | Mapping[str, bool]
 """A dataset's cases, or a mapping from each question's id to whether its first outcome happened."""
 
 _HAPPENED = {Result.YES: True, Result.NO: False, Result.VOID: None}
@@ -39,7 +39,7 @@ _WARNINGS = {
 
 def grade(
     forecasts: Sequence[Forecast],
-    answers: Answers,
+    answers: Results,
     *,
     count_missing: bool = True,
     where: Where = EVERY,
@@ -76,7 +76,7 @@ def grade(
 
 
 def _matching(
-    forecasts: Sequence[Forecast], cases: Answers, where: Where
+    forecasts: Sequence[Forecast], cases: Results, where: Where
 ) -> tuple[list[Forecast], list[Case]]:
     """Keep the cases that match a filter, and the forecasts of them. No match raises `InputError`."""
     if isinstance(cases, Mapping):
