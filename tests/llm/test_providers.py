@@ -118,6 +118,12 @@ def test_sampling_settings_are_in_the_journals_key_and_time_and_caching_are_not(
     assert digest() == digest(seconds=1) == digest(cache=True)
 
 
+def test_a_provider_may_be_typed_as_its_maker_spells_it(make_app, llama):
+    llama("[other]", 'provider = "OpenAI"', "price = [1, 2]")
+
+    assert make_app().models.table["other"].provider == "openai"
+
+
 @pytest.mark.parametrize(
     ("line", "cause"),
     [

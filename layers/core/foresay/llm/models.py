@@ -66,6 +66,7 @@ class Model(BaseModel):
     @field_validator("provider")
     @classmethod
     def _known_provider(cls, provider: str) -> str:
+        provider = provider.strip().lower()
         if provider not in PROVIDERS:
             raise ValueError(f"must be one of {', '.join(PROVIDERS)}")
         return provider
