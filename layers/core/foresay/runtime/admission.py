@@ -5,6 +5,7 @@ Without this, a burst of forecasts spends the whole cap on research and none rea
 
 import logging
 import random
+import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, wait
 from contextlib import contextmanager
@@ -24,6 +25,8 @@ _WAITING_SHARE = 0.5
 _SILENCE_S = 0.5
 _REPORTING_S = 0.1
 _LIVE_WRITE_S = 2
+_ROOM = "room under the spending cap"
+_POLLING = threading.Lock()
 
 log = logging.getLogger(__name__)
 
@@ -47,15 +50,24 @@ def admitted(
     If there is none, this yields the error in place of raising it: a forecast that finds its replies in
     the journal needs no room.
     """
+
+    def ask() -> Reservation | None:
+        return ledger.promise(budget, need.usual, need.least, deadline.remaining + SETTLING_S)
+
+    def ask_again() -> Reservation | None:
+        # One waiting forecast asks at a time, or a burst of them would crowd out those under way.
+        if not _POLLING.acquire(blocking=False):
+            return None
+        try:
+            return ask()
+        finally:
+            _POLLING.release()
+
     promise, refusal = None, None
     if need.usual:
         try:
-            promise = wait_for_room(
-                lambda: ledger.promise(budget, need.usual, need.least, deadline.remaining + SETTLING_S),
-                ledger.release,
-                budget,
-                deadline.within(deadline.remaining * _WAITING_SHARE),
-            )
+            waiting = deadline.within(deadline.remaining * _WAITING_SHARE)
+            promise = wait_for_room(ask, ledger.release, budget, waiting, ask_again)
         except (CapSpent, LedgerDown) as error:
             refusal = error
         except OutOfTime:
@@ -72,21 +84,28 @@ def wait_for_room(
     undo: Callable[[Reservation], None],
     budget: Budget,
     deadline: Deadline,
+    take_again: Callable[[], Reservation | None] | None = None,
 ) -> Reservation:
-    """Call `take` until it gives a reservation, waiting while other forecasts fill the cap."""
-    waited = 0.0
-    while True:
+    """Call `take`, and then `take_again` or `take` until one gives a reservation or the wait is too long."""
+    full = CapSpent(f"forecasts under way fill the cap on {budget.key}; raise {budget.setting}")
+    seconds, waited = deadline.remaining, 0.0
+    try:
         reservation = _ask_ledger(take, undo, deadline)
-        if reservation:
-            return reservation
-        pause = _POLL_S * random.uniform(0.5, 1.5) + min(waited / 10, 2)
-        if deadline.max_wait_s is None and pause + _REPORTING_S > deadline.remaining:
-            raise CapSpent(f"forecasts under way fill the cap on {budget.key}; raise {budget.setting}")
-        what = "the spending cap, which forecasts under way fill,"
+    except OutOfTime:
+        if seconds < _SILENCE_S:
+            raise
+        raise LedgerDown(f"the ledger did not answer in {seconds:.1f} s, so nothing is spent") from None
+    while not reservation:
+        pause = _POLL_S * random.uniform(0.5, 1.5) + min(waited / 10, 1)
         if deadline.max_wait_s is not None:
-            deadline.check_queue(waited + pause, what)
-        deadline.queue(pause, what, waited=waited)
+            deadline.check_queue(waited + pause, _ROOM)
+        try:
+            deadline.queue(pause, _ROOM, waited=waited)
+            reservation = _ask_ledger(take_again or take, undo, deadline)
+        except OutOfTime:
+            raise full from None
         waited += pause
+    return reservation
 
 
 def write_back(write: Callable[[], None], deadline: Deadline) -> None:
@@ -105,7 +124,7 @@ def write_back(write: Callable[[], None], deadline: Deadline) -> None:
 def _ask_ledger(
     take: Callable[[], Reservation | None], undo: Callable[[Reservation], None], deadline: Deadline
 ) -> Reservation | None:
-    """Call `take` once. A store that fails, or is locked until a live deadline, raises `LedgerDown`."""
+    """Call `take` once. A store that fails raises `LedgerDown`, and a late answer `OutOfTime`."""
 
     def undo_late(late: Future[Reservation | None]) -> None:
         reservation = None if late.exception() else late.result()
@@ -118,9 +137,7 @@ def _ask_ledger(
         answered = wait([future], seconds if deadline.max_wait_s is None else None).done
     if not answered:
         future.add_done_callback(undo_late)
-        if seconds < _SILENCE_S:
-            raise OutOfTime("the deadline passed")
-        raise LedgerDown(f"the ledger did not answer in {seconds:.1f} s, so nothing is spent")
+        raise OutOfTime("the deadline passed")
     try:
         return future.result()
     except StoreError as error:

@@ -116,7 +116,7 @@ class Deadline:
         """Wait `seconds` in a queue for `what`, unless that is too long. `waited` is the wait so far."""
         self.check_queue(seconds, what)
         if self._watcher and waited + seconds >= LONG_WAIT_S:
-            self._watcher.on_wait(what.rstrip(","), seconds)
+            self._watcher.on_wait(what, seconds)
         with self.queueing():
             self.sleep(seconds, sleep)
 
