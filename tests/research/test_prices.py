@@ -1,6 +1,10 @@
 import pytest
 
 from foresay.domain.event import read_event
+from foresay.domain.order_book import OrderBook
+from foresay.domain.question import Quote
+from foresay.domain.records import digest
+from tests.fakes.clock import at
 from tests.fakes.server import Response
 from tests.samples import CUTOFF, MATCH
 
@@ -87,3 +91,66 @@ def test_a_failed_price_lookup_is_reported_and_not_cached(forecast, world, fault
     world.fail("kalshi", fault, 3 if fault == "529" else 1)
     assert forecast(GAME, "baseline", as_of=CUTOFF).forecast.reasons == ("price_lookup_failed",)
     assert price(forecast, GAME, as_of=CUTOFF) == {"Otters": 0.42}
+
+
+SETTLED = {"status": "finalized", "close_time": "2026-05-31T23:00:00Z"}
+OPEN = {"status": "active", "close_time": "2026-05-31T23:00:00Z"}
+LATER = {"status": "finalized", "close_time": "2026-06-09T00:00:00Z"}
+
+
+@pytest.mark.parametrize(
+    ("otters", "kites", "one_wins", "closed"),
+    [
+        (SETTLED | {"result": "yes"}, SETTLED, True, True),
+        (LATER | {"result": "yes", "settlement_ts": "2026-05-31T23:00:00Z"}, LATER, True, True),
+        (SETTLED | {"result": "yes"}, OPEN, False, False),
+        (SETTLED | {"result": "no"}, LATER | {"result": "yes"}, True, False),
+        (OPEN, OPEN, True, False),
+    ],
+)
+def test_a_market_that_had_closed_by_the_cutoff_gives_no_price(
+    forecast, world, otters, kites, one_wins, closed
+):
+    world.kalshi.mutually_exclusive = one_wins
+    world.kalshi.add("KXGAME-26JUN09-OTT", "Otters", candles=CANDLES, fields=otters)
+    world.kalshi.add("KXGAME-26JUN09-KIT", "Kites", candles=CANDLES, fields=kites)
+    # The second forecast reads the stored lookup.
+    for variant in ("market", "baseline"):
+        made = forecast(GAME, variant, as_of=CUTOFF).forecast
+        assert (made.reasons, bool(made.price)) == (("market_closed",) * closed, not closed)
+
+
+def test_a_closed_polymarket_gives_no_price(forecast, world):
+    history = {"2026-05-20": 0.4, "2026-05-30": 1}
+    world.polymarket.add("rain", 1, history, closed=True, closedTime="2026-05-30 20:00:00+00")
+    rain = {"title": "Rain?", "url": f"{LINK}/weather/rain"}
+    assert forecast(rain, "market", as_of=CUTOFF).forecast.reasons == ("market_closed",)
+    assert price(forecast, rain, as_of="2026-05-25") == {"Yes": 0.4, "No": 0.6}
+
+
+@pytest.mark.parametrize(
+    ("market", "as_of"),
+    [
+        ({"market_ticker": "KXRAIN-26-A"}, None),
+        ({"market_ticker": "KXRAIN-26-A"}, CUTOFF),
+        ({"url": f"{LINK}/a/rain"}, None),
+    ],
+)
+def test_a_looked_up_price_has_its_order_book(forecast, world, market, as_of):
+    world.kalshi.add("KXRAIN-26-A", "Rain", (0, 0.9), {"2026-05-31": (0, 0.9)}, last=0.03)
+    world.polymarket.add("rain", 0.45, bestAsk=0.9, lastTradePrice=0.03)
+    made = forecast({"title": "Rain?", **market}, "baseline", as_of=as_of).forecast
+
+    assert made.price == {"Yes": 0.45, "No": 0.55}
+    assert made.books == {"Yes": OrderBook(0, 0.9, 0.03), "No": OrderBook(0.1, 1, 0.97)}
+    assert made.probabilities["Yes"] == pytest.approx(0.03, abs=0.01)
+
+
+@pytest.mark.parametrize(("stored", "used"), [(0.4, {"Otters": 0.4}), (0.995, {})])
+def test_a_price_stored_with_no_closing_time_is_used_unless_it_looks_settled(
+    forecast, make_app, stored, used
+):
+    question = read_event(GAME).question
+    key = f"price#{CUTOFF}T00:00:00Z#{digest(question.market, question.labels)}"
+    make_app().harness.cache.put(key, Quote({"Otters": stored}, at("2026-05-31"), "kalshi"))
+    assert forecast(GAME, "market", as_of=CUTOFF).forecast.price == used

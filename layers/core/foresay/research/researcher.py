@@ -56,7 +56,7 @@ class Researcher:
     providers: Mapping[str, SearchProvider]
     reader: PageReader
     dashboards: Dashboards
-    series: SeriesSources = None  # type: ignore[assignment]
+    series: SeriesSources
 
 
 @dataclass

@@ -15,11 +15,10 @@ from foresay.research.trace_log import OpenStep
 from foresay.runtime.deadline import Deadline
 from foresay.runtime.meter import Meter
 from foresay.services.search.provider import DateWindow, Hit, SearchRequest
-from foresay.services.search.table import PROVIDERS, SearchProvider, provider_advice
+from foresay.services.search.table import SearchProvider, provider_advice
 
 LIVE_TTL_S = 15 * 60
 WIDEST_COUNT = 20
-KEYS = {name: row.key_variable for name, row in PROVIDERS.items()}
 PROVIDER_ADVICE = provider_advice()
 NO_PROVIDER_ADVICE = f"{PROVIDER_ADVICE}; or add search=none to the variant"
 
