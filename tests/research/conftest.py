@@ -1,3 +1,7 @@
+"""A fixture for trying the context as a user's forecaster does."""
+
+from pathlib import Path
+
 import pytest
 
 from foresay.forecasting.registry import register_function
@@ -15,8 +19,8 @@ def ask(forecast):
             answers.append(function(ctx))
             return ctx.prior
 
-        with open("asking.toml", "w") as file:
-            file.write(f'forecaster = "{register_function(forecaster, "asking")}"\n{settings}')
+        name = register_function(forecaster, "asking")
+        Path("asking.toml").write_text(f'forecaster = "{name}"\n{settings}')
         trace = forecast(event, "asking.toml", **options)
         return next(iter(answers), None), trace
 

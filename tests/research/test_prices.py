@@ -1,3 +1,5 @@
+import json
+
 import pytest
 
 from foresay.domain.event import read_event
@@ -6,7 +8,7 @@ from foresay.domain.question import Quote
 from foresay.domain.records import digest
 from tests.fakes.clock import at
 from tests.fakes.server import Response
-from tests.samples import CUTOFF, MATCH
+from tests.samples import CUTOFF, MATCH, past_events
 
 GAME = MATCH | {"event_id": "KXGAME-26JUN09"}
 CANDLES = {
@@ -118,6 +120,14 @@ def test_a_market_that_had_closed_by_the_cutoff_gives_no_price(
     for variant in ("market", "baseline"):
         made = forecast(GAME, variant, as_of=CUTOFF).forecast
         assert (made.reasons, bool(made.price)) == (("market_closed",) * closed, not closed)
+
+
+def test_a_replay_excludes_a_question_whose_market_had_closed(foresay, world, tmp_path):
+    settled, still_open = past_events(2)
+    world.kalshi.add("KXGAME-26JUN09-OTT", "Otters", candles=CANDLES, fields=SETTLED | {"result": "yes"})
+    (tmp_path / "past.json").write_text(json.dumps([settled | GAME, still_open]))
+    scores = foresay("replay", "past.json", "--variant", "market").ok["variants"]["market"]
+    assert (scores["n_forecasts"], scores["n_excluded"]) == (1, 1)
 
 
 def test_a_closed_polymarket_gives_no_price(forecast, world):

@@ -1,6 +1,8 @@
 """The table of search providers: prices, rates, and the providers that packages register."""
 
+import json
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -99,7 +101,8 @@ def test_a_provider_that_cannot_be_used_is_refused_before_spending(install, fore
 
 def test_an_unknown_provider_is_exit_2_and_auto_never_picks_an_installed_one(install, foresay, forecast):
     install(SOURCE)
-    ran = foresay("predict", "Rain?", "--variant", "panel:search=tavly")
+    Path("event.json").write_text(json.dumps(MATCH))
+    ran = foresay("predict", "event.json", "--variant", "panel:search=tavly")
     assert ran.code == 2
     assert "tavily, exa, serper, mine" in ran.err
     assert forecast(MATCH, "multi_outcome_retrieval").forecast.reasons == ("no_search_provider",)
@@ -125,15 +128,15 @@ def test_searches_are_paced_to_the_providers_rate(make_app, keys, world, clock, 
     assert (clock.now() - start).total_seconds() < 15 / per_second
 
 
-def test_sources_already_found_are_used_when_a_later_search_is_refused(forecast, keys, world):
-    keys("anthropic", "tavily")
+def test_sources_already_found_are_used_when_a_later_search_is_refused(ask, keys, world):
+    def search_twice(ctx):
+        found = ctx.search("cup")
+        world.fail("tavily", Response({"detail": {"error": "plan limit"}}, 432))
+        return ctx.search("goalkeeper", add_to=found)
+
+    keys("tavily")
     add_clean_pages(world.web, 3)
-    refusal = Response({"detail": {"error": "plan limit"}}, 432)
-    world.chaos = lambda request: (
-        refusal if request.service == "tavily" and world.models.prompts("critic") else None
-    )
-    trace = forecast(MATCH, "panel:trials=1")
+    sources, trace = ask(search_twice, 'search = "auto"')
 
     assert "432" in trace.queries[-1].error
-    assert (trace.forecast.status, len(trace.forecast.evidence_urls)) == ("degraded", 3)
-    assert "CLEAN2" in world.models.prompts("trial")[0]
+    assert (len(sources), len(trace.evidence), trace.forecast.status) == (3, 3, "degraded")

@@ -1,5 +1,6 @@
 """Reading pages: live, behind walls, updated since, oversized, and from the cache."""
 
+import json
 import time
 from datetime import timedelta
 
@@ -167,7 +168,7 @@ def test_what_a_faulty_gate_let_through_is_kept_out_once_it_is_mended(forecast, 
             archive.PageReader, "read", lambda _, hit, attempt: gate.admit_snippet(hit, gate.Cutoff())
         )
         forecast(MATCH, VARIANT, as_of=CUTOFF)
-    trace = forecast(MATCH, VARIANT, as_of=CUTOFF)
+    trace = forecast(MATCH, f"{VARIANT}:floor=0.02", as_of=CUTOFF)
 
     assert ["FUTUREFACT" in prompt for prompt in world.models.prompts()] == [True, False]
     assert trace.queries[0].cached
@@ -201,3 +202,16 @@ def test_a_forecast_that_had_no_time_for_the_critic_does_not_thin_a_later_one(fo
 
     assert any("critic was skipped" in warning for warning in hurried.warnings)
     assert [call.role for call in later.calls] == ["planner", "critic", "trial"]
+
+
+def test_a_live_run_that_is_repaired_reads_what_it_read_before(foresay, world, tmp_path):
+    world.web.add(URL, story("BODY"), snippet="SNIPPET")
+    (tmp_path / "open.json").write_text(json.dumps([MATCH | {"close_time": "2099-01-01"}]))
+    command = ("forecast", "open.json", "--variant", f"{VARIANT}:trials=2", "--run-id", "r")
+    world.fail("web", Response("Busy", 503))
+    world.fail("anthropic", Response({"error": {"message": "no"}}, 400))
+    foresay(*command)
+    assert foresay(*command).code == 0
+
+    first, repair = world.models.prompts()
+    assert (repair, len(world.calls("web"))) == (first, 1)
