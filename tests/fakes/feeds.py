@@ -52,7 +52,7 @@ class Espn:
         return self.games[-1]
 
     def __call__(self, request):
-        agent, day = request.headers.get("user-agent", ""), request.query["dates"]
+        agent, day = request.headers.get("user-agent", ""), request.query.get("dates", "")
         if not (agent.startswith("python-httpx/") or "(+https://" in agent):
             return Response("Access Denied", 403)
         if not day.isdigit():
