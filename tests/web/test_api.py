@@ -58,6 +58,7 @@ def test_one_reply_serves_every_client(api):
         "status",
         "reasons",
         "trace_id",
+        "contaminated",
     }
 
 
