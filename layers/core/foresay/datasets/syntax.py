@@ -15,7 +15,7 @@ from foresay.domain.text import normalize
 
 MAX_DEPTH = 32
 MAX_JSON_ITEMS = 5_000_000
-MAX_JSON_CONTAINERS = 2_000_000
+MAX_JSON_CONTAINERS = 1_000_000
 MAX_CELL_CHARS = 2_000_000
 
 _JSON_START = re.compile(r'^\s*(?:\{\s*(?:["\'}]|$)|\[\s*(?:[\[\]{]|$))')

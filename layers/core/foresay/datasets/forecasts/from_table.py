@@ -165,13 +165,14 @@ def _winners(answers: Answers | None) -> dict[str, set[str]]:
 
 
 def _id_finder(answers: Answers | None) -> Callable[[str], str]:
-    """Return a function that turns a title into its question's id, and leaves anything else as it is."""
+    """Return a function that turns a title, or an id in another letter case, into the question's id."""
     questions = [case.question for case in answers.cases] if isinstance(answers, Dataset) else []
     ids = {question.id for question in questions}
-    by_title = defaultdict(set)
+    by_name = defaultdict(set)
     for question in questions:
-        by_title[normalize(question.title)].add(question.id)
-    unique = {title: sharing.pop() for title, sharing in by_title.items() if len(sharing) == 1}
+        by_name[normalize(question.title)].add(question.id)
+        by_name[normalize(question.id)].add(question.id)
+    unique = {name: sharing.pop() for name, sharing in by_name.items() if len(sharing) == 1}
     return lambda written: written if written in ids else unique.get(normalize(written), written)
 
 

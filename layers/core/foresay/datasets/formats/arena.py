@@ -33,7 +33,7 @@ from foresay.domain.event import (
 )
 from foresay.domain.fields import match_keys
 from foresay.domain.matching import matching_label
-from foresay.domain.question import MAX_OUTCOMES, YES_NO, Case, Question, Quote, Result, Supplied
+from foresay.domain.question import MAX_OUTCOMES, Case, Question, Quote, Result, Supplied
 from foresay.domain.times import TimeOrDay, iso, read_time
 
 PROVENANCE = ("source", "metadata")
@@ -123,30 +123,32 @@ def add_event(
     keys = match_keys(row, _FIELDS, options.columns)
     if row.keys() & _OWN_IDS and "id" not in options.columns:
         keys.pop("id", None)
-    own_keys = (*EventBody.model_fields, *_Task.model_fields, "windows")
-    became = {key: "id" if key in _OWN_IDS else key for key in own_keys} | {
-        key: field for field, key in keys.items()
-    }
+    became = {key: key for key in (*EventBody.model_fields, *_Task.model_fields, "windows")}
+    became |= dict.fromkeys(_OWN_IDS, "id") | {key: field for field, key in keys.items()}
     if "windows" in row:
         for case in _window_cases(row, found):
             found.add(case, place, may_repeat=True)
         return "arena-sdk", became
-    unread = {field for field, key in options.columns.items() if not key}
-    body = {key: value for key, value in row.items() if became.get(key, key) not in unread}
-    body |= {field: row[key] for field, key in keys.items()}
+    unwanted = {field for field, key in options.columns.items() if not key}
+    wanted = {key: value for key, value in row.items() if became.get(key, key) not in unwanted}
+    found.add(_event_case(_event_body(wanted, keys, day_first), found), place)
+    return ("arena-tasks" if "task_id" in row else "arena-events"), became
+
+
+def _event_body(
+    row: dict[str, Any], keys: Mapping[str, str], day_first: Mapping[str, bool | None]
+) -> dict[str, Any]:
+    """Rewrite a row with our names for its keys, ISO dates, and its outcomes as a list."""
+    body = row | {field: row[key] for field, key in keys.items()}
     for field in (field for field in DATE_FIELDS if body.get(field)):
-        when = read_date(str(body[field]), keys.get(field, field), day_first[field])
-        body[field] = body[keys.get(field, field)] = (
-            str(when.first.date()) if when.date_only else iso(when.first)
-        )
+        key = keys.get(field, field)
+        when = read_date(str(body[field]), key, day_first[field])
+        body[field] = body[key] = str(when.first.date()) if when.date_only else iso(when.first)
     if isinstance(body.get("outcomes"), str):
         body["outcomes"] = split_list(body["outcomes"])
     if "task_id" in row:
         body = _task_body(body)
-    if "id" in keys:
-        body["market_ticker"] = body["id"]
-    found.add(_event_case(body, found), place)
-    return ("arena-tasks" if "task_id" in row else "arena-events"), became
+    return body | {"market_ticker": body["id"]} if "id" in keys else body
 
 
 def single_event(file: File, options: ReadOptions = DEFAULT_OPTIONS) -> Any:
@@ -184,11 +186,7 @@ def _event_case(body: dict[str, Any], found: Collector) -> Case:
     event = read_event(body)
     question = event.question
     results, resolved_at = _resolution(body, question, found)
-    if (
-        question.labels == YES_NO
-        and is_open_ended(question.title)
-        and not body.keys() & {"outcomes", "markets", "market_ticker"}
-    ):
+    if is_open_ended(question.title) and not (body.get("outcomes") or body.get("markets")):
         found.warn(NOT_YES_OR_NO, question.id)
     if set(body.get("crowd") or body.get("market_stats") or ()) - set(event.question.labels):
         found.warn(STRAY_PRICE, event.question.id)

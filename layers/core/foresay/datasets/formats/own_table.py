@@ -6,10 +6,11 @@ from datetime import UTC, datetime, timedelta
 from foresay.datasets.cases import Collector, build_case
 from foresay.datasets.cells import looks_unsplit, read_results, read_shares, split_list, with_other_side
 from foresay.datasets.files import located
+from foresay.datasets.formats.arena import NOT_YES_OR_NO
 from foresay.datasets.options import NeedsOptionError, ReadOptions
 from foresay.datasets.tables import Layout, Line, Table
 from foresay.domain.errors import InputError
-from foresay.domain.event import Book, NoOutcomesError, quote_of, read_event
+from foresay.domain.event import Book, NoOutcomesError, is_open_ended, quote_of, read_event
 from foresay.domain.fields import name_key
 from foresay.domain.question import Case, Dataset, Question, Quote, Supplied
 from foresay.domain.records import digest
@@ -91,6 +92,8 @@ def table_case(line: Line, found: Collector) -> Case | None:
     results = read_results(split_list(line["resolved_outcome"]) or [""], question)
     if looks_unsplit(question.labels):
         found.warn(UNSPLIT, line.place)
+    if is_open_ended(question.title) and not line["outcomes"]:
+        found.warn(NOT_YES_OR_NO, line.place)
     as_of, close = line.time("as_of_date"), line.time("close_time")
     next_year = datetime.now(UTC) + timedelta(days=366)
     for column, when in (("as_of_date", as_of), ("close_time", close if results else None)):
