@@ -233,3 +233,20 @@ def test_deeply_nested_json_is_refused_before_it_is_built():
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 6 * len(data)
+
+
+def test_an_exported_table_keeps_its_variants_events_and_status():
+    rows = [
+        f"q,e,Cup?,{variant},{label},0.3,{result},{status},model_failed,True"
+        for variant, status in (("a", "ok"), ("b", "fallback"))
+        for label, result in (("Ash", 1), ("Elm", 0), ("Oak", ""))
+    ]
+    path = saved(
+        "\n".join(["id,event_id,title,variant,outcome,probability,result,status,reasons,contaminated", *rows])
+    )
+    dataset, forecasts = read_log(path)
+    assert dataset.cases[0].resolution.results == {"Ash": "yes", "Elm": "no", "Oak": "void"}
+    assert [(f.variant, f.event_id, f.status, f.contaminated) for f in forecasts] == [
+        ("a", "e", "ok", True),
+        ("b", "e", "fallback", True),
+    ]

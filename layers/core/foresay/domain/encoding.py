@@ -23,7 +23,8 @@ def decode_bytes(data: bytes, encoding: str | None = None) -> tuple[str, str | N
 
     candidates = _UNICODE + _WINDOWS + _EAST_ASIAN
     taken = encoding or chardet.detect(
-        data.translate(_PASTED_CODES), max_bytes=len(data) + 1, include_encodings=candidates, compat_names=False
+        data.translate(_PASTED_CODES),
+        max_bytes=len(data) + 1, include_encodings=candidates, compat_names=False,
     )["encoding"]  # fmt: skip
     if taken is None:
         raise NotTextError("is not a text file")

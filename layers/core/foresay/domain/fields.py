@@ -32,7 +32,10 @@ ALIASES: dict[str, tuple[str, ...]] = {
     "no_ask": ("no_ask_dollars",),
     "last_price": ("last_price_dollars", "last_trade_price"),
     "market_info": ("market_data",),
-    "forecaster": ("forecaster_id", "user_id", "user", "name", "person", "participant", "respondent"),
+    "forecaster": (
+        "forecaster_id", "user_id", "user", "name", "person", "participant", "respondent",
+        "variant",
+    ),
     "outcome": ("label", "market"),
     "probability": ("p_yes", "forecast", "prob", "p", "my_probability", "my_forecast", "probability_yes"),
 }  # fmt: skip

@@ -1,6 +1,7 @@
 """Reads forecasts from JSON: Foresay's own lines, ai-prophet submissions and ForecastBench forecast sets."""
 
 from collections import defaultdict
+from collections.abc import Iterable
 from typing import Annotated, Any
 
 from pydantic import BeforeValidator, Field
@@ -117,6 +118,12 @@ def _with_our_names(row: dict[str, Any], options: ReadOptions, notes: Collector)
     return row | {field: value for field, value in ours.items() if value is not None}
 
 
+def known_reasons(written: Iterable[str]) -> tuple[Reason, ...]:
+    """Keep the reasons that this release knows, so that a later release's files still read."""
+    known = set(Reason)
+    return tuple(Reason(reason) for reason in written if reason in known)
+
+
 def _forecast(line: _Line) -> Forecast:
     if line.format != LINE_FORMAT:
         raise InputError(f"format: is {line.format}; upgrade Foresay to read it", field="format")
@@ -134,8 +141,7 @@ def _forecast(line: _Line) -> Forecast:
         as_of=read_time(line.as_of, "as_of").first if line.as_of else None,
         variant=line.variant or "",
         status=line.status,
-        # A later release may know more reasons, and its files still read.
-        reasons=tuple(Reason(reason) for reason in line.reasons or () if reason in set(Reason)),
+        reasons=known_reasons(line.reasons or ()),
         cause=line.cause or "",
         contaminated=line.contaminated,
         model_calls=line.model_calls,

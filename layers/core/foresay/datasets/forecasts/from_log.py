@@ -5,7 +5,7 @@ from collections import defaultdict
 from dataclasses import replace
 
 from foresay.datasets.cases import Collector
-from foresay.datasets.cells import is_unresolved, read_shares, result_word
+from foresay.datasets.cells import is_unresolved, is_yes_no, read_shares, result_word
 from foresay.datasets.files import located
 from foresay.datasets.forecasts.from_table import (
     ambiguous_outcome,
@@ -13,6 +13,7 @@ from foresay.datasets.forecasts.from_table import (
     may_hold_results,
     question_column,
     refuse_unclear_sides,
+    with_status,
 )
 from foresay.datasets.formats import own_table
 from foresay.datasets.options import ReadOptions
@@ -50,7 +51,7 @@ def read_log_table(table: Table, name: str, options: ReadOptions) -> tuple[Datas
     own_table.warn_of_columns(table, options, found)
     who = forecaster_finder(table, name)
     forecasts = []
-    added: dict[object, Case] = {}
+    added: dict[object, object] = {}
     forecast_by: set[object] = set()
     for rows in _grouped(table):
         with located(rows[0].place):
@@ -58,18 +59,19 @@ def read_log_table(table: Table, name: str, options: ReadOptions) -> tuple[Datas
             case = own_table.table_case(line, found)
             if not case:
                 continue
+            case = _with_rows(case, rows)
             key, forecaster = (case.question.id, case.snapshot_at), who(line)
             # Several people may forecast one question, if they agree on its result.
-            if added.get(key) != case or (key, forecaster) in forecast_by:
+            if added.get(key) != (case.question, case.resolution) or (key, forecaster) in forecast_by:
                 own_table.add_row(case, line, found)
-        added[key] = case
+        added[key] = case.question, case.resolution
         forecast_by.add((key, forecaster))
         probabilities = _probabilities(rows, case.question)
         if probabilities:
-            question = case.question
-            forecasts.append(
-                Forecast(question.id, probabilities, question.event_id, case.snapshot_at, forecaster)
+            forecast = Forecast(
+                case.question.id, probabilities, case.question.event_id, case.snapshot_at, forecaster
             )
+            forecasts.append(with_status(forecast, line))
         else:
             found.warn("rows have no probability, and count as not forecast", line.place)
     for reason, count in found.left_out.items():
@@ -115,7 +117,9 @@ def _as_one_row(rows: list[Line]) -> Line:
         is_binary = not line["outcomes"] and all(normalize(label) in ("yes", "no") for label in named)
         if not is_binary and not line["outcomes"]:
             cells["outcomes"] = json.dumps(named)
-            cells["price"] = "|".join(row["price"] for row in rows).strip() if line["price"] else ""
+            cells["price"] = (
+                "|".join(row["price"] for row in rows) if any(row["price"] for row in rows) else ""
+            )
         elif normalize(named[0]) != "yes":
             cells["price"] = next((row["price"] for row in rows if normalize(row["outcome"]) == "yes"), "")
         cells["resolved_outcome"] = _winners(rows, is_binary)
@@ -135,10 +139,29 @@ def _winners(rows: list[Line], is_binary: bool) -> str:
         return next(iter(written.values()), "")
     if is_binary and len(written) == 1 and written.keys() <= {"yes", "no"}:
         return next(iter(written))
-    happened = [row["outcome"] for row in rows if result_word(row.need("resolved_outcome")) is Result.YES]
+    happened = [row["outcome"] for row in rows if result_word(row["resolved_outcome"]) is Result.YES]
     if is_binary and not happened:
-        return "No" if normalize(rows[0]["outcome"]) == "yes" else "Yes"
+        lost = next(row["outcome"] for row in rows if row["resolved_outcome"])
+        return "No" if normalize(lost) == "yes" else "Yes"
     return json.dumps(happened) if happened else "none"
+
+
+def _with_rows(case: Case, rows: list[Line]) -> Case:
+    """Give a case its event, and void each outcome whose row has no 1 or 0 where the others have."""
+    case = replace(
+        case, question=replace(case.question, event_id=rows[0]["event_id"] or case.question.event_id)
+    )
+    if (
+        not case.resolution
+        or is_yes_no(case.question.labels)
+        or not any(result_word(row["resolved_outcome"]) for row in rows)
+    ):
+        return case
+    blank = {row["outcome"] for row in rows if not row["resolved_outcome"]}
+    results = {
+        label: Result.VOID if label in blank else result for label, result in case.resolution.results.items()
+    }
+    return replace(case, resolution=replace(case.resolution, results=results))
 
 
 def _probabilities(rows: list[Line], question: Question) -> dict[str, float]:

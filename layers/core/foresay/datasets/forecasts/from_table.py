@@ -2,18 +2,20 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from datetime import datetime
 
 from foresay.datasets.cases import Collector
 from foresay.datasets.cells import result_word
 from foresay.datasets.files import located
+from foresay.datasets.forecasts.from_json import known_reasons
 from foresay.datasets.formats.own_table import warn_of_columns
 from foresay.datasets.options import NeedsOptionError, ReadOptions
 from foresay.datasets.syntax import is_blank, read_probability
 from foresay.datasets.tables import Layout, Line, Table, read_table
 from foresay.domain.errors import InputError
 from foresay.domain.fields import name_key
-from foresay.domain.forecast import Forecast
+from foresay.domain.forecast import Forecast, Status
 from foresay.domain.question import Dataset, Result
 from foresay.domain.text import normalize
 
@@ -44,27 +46,56 @@ def read_forecast_table(
 
     With the `answers`, a question may be named by its title, and results are not mistaken for outcomes.
     """
-    table = read_table(content, LAYOUT, options=options)
+    table = read_table(content, as_exported(LAYOUT), LAYOUT, options=options)
     refuse_unclear_sides(table, options)
     unread = tuple(name for name in table.unread if name not in _SHEET_ONLY)
     warn_of_columns(Table(table.layout, table.lines, table.names, unread), options, found)
     key = question_column(table)
     id_of, who = _id_finder(answers), forecaster_finder(table, default_name)
     given: defaultdict[tuple[str, str, datetime | None], _Given] = defaultdict(dict)
+    first_rows: dict[object, Line] = {}
     for line in (line for line in table.lines if not is_blank(line["probability"])):
         with located(line.place):
             as_of = line.time("as_of_date")
-            _add(given[who(line), id_of(line.need(key)), as_of.first if as_of else None], line)
+            identity = who(line), id_of(line.need(key)), as_of.first if as_of else None
+            _add(given[identity], line)
+            first_rows.setdefault(identity, line)
     forecasts: defaultdict[str, list[Forecast]] = defaultdict(list)
     for (name, question, at), rows in given.items():
         probabilities = {label: probability for label, (probability, _) in rows.items()}
         p_yes = probabilities.pop("", None)
-        forecasts[name].append(Forecast(question, probabilities, as_of=at, variant=name, p_yes=p_yes))
+        forecast = Forecast(question, probabilities, as_of=at, variant=name, p_yes=p_yes)
+        forecasts[name].append(with_status(forecast, first_rows[name, question, at]))
     if may_hold_results(table, options):
         _check_outcome_column(
             table.names["outcome"], [f for each in forecasts.values() for f in each], answers, found
         )
     return dict(forecasts)
+
+
+def as_exported(layout: Layout) -> Layout:
+    """Add the columns that `export --format csv` writes. In anyone else's table, they mean other things."""
+    extra = ("event_id", "status", "reasons", "cause", "contaminated", "model_calls", "trace_id")
+    return replace(layout, fields=(*layout.fields, *extra), marker="contaminated")
+
+
+def with_status(forecast: Forecast, line: Line) -> Forecast:
+    """Add what an exported row says of how its forecast went."""
+    status = normalize(line["status"]) or Status.OK
+    if status not in set(Status):
+        raise InputError(
+            f"{line.place}: status: {status[:40]!r} is not one of {', '.join(Status)}", field="status"
+        )
+    return replace(
+        forecast,
+        event_id=line["event_id"] or forecast.event_id,
+        status=Status(status),
+        reasons=known_reasons(line["reasons"].split()),
+        cause=line["cause"],
+        contaminated=result_word(line["contaminated"]) is Result.YES,
+        model_calls=int(line["model_calls"][:9]) if line["model_calls"].isdecimal() else None,
+        trace_id=line["trace_id"],
+    )
 
 
 def question_column(table: Table) -> str:

@@ -11,7 +11,7 @@ from foresay.datasets.cells import is_unresolved, result_word
 from foresay.datasets.files import File, check_rows, exists, located, read_file, read_folder, stem, unpacked
 from foresay.datasets.forecasts.from_json import is_forecast_set, read_forecast_set, read_lines
 from foresay.datasets.forecasts.from_log import LAYOUT, read_log_table
-from foresay.datasets.forecasts.from_table import Answers, read_forecast_table
+from foresay.datasets.forecasts.from_table import Answers, as_exported, read_forecast_table
 from foresay.datasets.formats.json_rows import is_question
 from foresay.datasets.options import DEFAULT_OPTIONS, ReadOptions
 from foresay.datasets.public import HUMAN_QUESTIONS, HUMANS
@@ -49,7 +49,9 @@ def read_log(path: Path, options: ReadOptions = DEFAULT_OPTIONS) -> tuple[Datase
         content = content_of(file, options)
         if isinstance(content, str) and is_json(content):
             return None
-        log = read_log_table(read_table(content, LAYOUT, options=options), stem(file.name), options)
+        log = read_log_table(
+            read_table(content, as_exported(LAYOUT), LAYOUT, options=options), stem(file.name), options
+        )
         if not log:
             return None
         dataset, forecasts = log

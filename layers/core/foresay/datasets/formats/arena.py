@@ -44,8 +44,8 @@ STRAY_PRICE = "a price is for none of the outcomes, and is ignored"
 PENDING = "an outcome of a resolved event is still pending, so it counts as void"
 
 _FIELDS = (
-    "id", "title", "outcomes", "type", "shape", "rules", "fine_print", "description", "category", "close_time",
-    "resolved_outcome", "resolved_at", "as_of_date", "price",
+    "id", "title", "outcomes", "type", "shape", "rules", "fine_print", "description", "category",
+    "close_time", "resolved_outcome", "resolved_at", "as_of_date", "price",
 )  # fmt: skip
 _OWN_IDS = {"task_id", "event_id", "event_ticker", "market_ticker", "slug"}
 
