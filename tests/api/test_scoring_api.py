@@ -2,12 +2,14 @@
 
 import csv
 import json
+from dataclasses import replace
 from pathlib import Path
 
 import pandas
 import pytest
 
 import foresay as api
+from foresay.backtest.records import RunStatus
 from tests.datasets.samples import text_of
 
 TITLE = '=HYPERLINK("x") Will the Łódź ferry sail?'
@@ -86,3 +88,11 @@ def test_settings_are_read_from_dot_env(run, home, monkeypatch):
     monkeypatch.delenv("FORESAY_HOME")
     Path(".env").write_text(f"FORESAY_HOME={home}\n")
     assert api.load_run("r").scores == run.scores
+
+
+def test_a_killed_run_is_incomplete_and_is_scored_as_it_stands(run, make_app):
+    runs = make_app().runs
+    runs.set_state(replace(runs.state("r"), status=RunStatus.RUNNING))
+    runs.put_file("r", "report.json", b'{"format":1,')
+    killed = api.load_run("r")
+    assert (killed.status, killed.scores["market"]["brier"]["arena"]) == ("incomplete", pytest.approx(0.1))

@@ -7,6 +7,7 @@ from typing import Any
 
 from foresay.api.app import open_app
 from foresay.backtest.records import RunStatus
+from foresay.backtest.runners.protocol import current_state
 from foresay.backtest.score import current_report, stored_report, summary
 from foresay.backtest.spending import spending
 from foresay.backtest.store import DamagedRun
@@ -80,12 +81,15 @@ class Run:
     def _report(self) -> Report:
         runs = self._app.runs
         state = runs.state(self.run_id)
+        if state and state.status is RunStatus.RUNNING:
+            state = current_state(state, self._app.runner, runs)
         with suppress(DamagedRun):
             stored = stored_report(self.run_id, runs)
             # While a run is being resumed, its stored report describes the attempt before.
             if stored and (state is None or state.status == stored.status):
                 return stored
-        return current_report(self._manifest, runs, self._app.clock.now())
+        status = state.status if state else RunStatus.INCOMPLETE
+        return current_report(self._manifest, runs, status, self._app.clock.now())
 
 
 def load_run(run_id: str, *, stack: str | None = None) -> Run:

@@ -41,10 +41,8 @@ def score_run(run: RunManifest, runs: RunStore, now: datetime) -> Report:
     return report
 
 
-def current_report(run: RunManifest, runs: RunStore, now: datetime) -> Report:
+def current_report(run: RunManifest, runs: RunStore, status: RunStatus, now: datetime) -> Report:
     """Score the forecasts that a run has so far, and store nothing."""
-    state = runs.state(run.run_id)
-    status = state.status if state else RunStatus.INCOMPLETE
     entrants = _entrants(run, runs.forecasts(run), runs)
     return build_report(run.run_id, entrants, status=status, warnings=run.warnings, created_at=now)
 
