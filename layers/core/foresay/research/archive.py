@@ -94,11 +94,10 @@ class PageReader:
             return TodaysCopy(page, attempt.now)
 
         identity = _identity(candidate.url, EXTRACTION_VERSION)
-        copy = (
-            attempt.read_today(TodaysCopy, "top_page", identity, fetch).value
-            if candidate.storable
-            else fetch()
-        )
+        if candidate.storable:
+            copy = attempt.read_today(TodaysCopy, "top_page", identity, fetch).value
+        else:
+            copy = fetch()
         return gate.admit_top_page(candidate, copy.page, attempt.cutoff, _topic(attempt), copy.fetched_at)
 
     def _fetch_text(self, url: str, deadline: Deadline) -> Page:

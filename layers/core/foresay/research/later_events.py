@@ -39,7 +39,7 @@ _NOTE = re.compile(
 )
 _WORD = re.compile(r"[^\W\d_]{3,}")
 _HEADING_WORDS = re.compile(
-    rf"{_ANY_CASE_MONTH}|\w*day|last|latest|update[ds]?|edit\w*|correct\w+|note|[a-z]{{1,2}}t|utc",
+    rf"{_ANY_CASE_MONTH}|[a-z]{{2,6}}day|last|latest|update[ds]?|edit\w*|correct\w+|note|[a-z]{{1,2}}t|utc",
     re.IGNORECASE,
 )
 _SENTENCE_END = re.compile(r"(?<=[.!?]) (?=[A-Z])")
