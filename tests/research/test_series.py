@@ -101,4 +101,4 @@ def test_the_summary_gives_the_last_values_the_seasons_and_the_rises():
     assert last.endswith("2025-12-30: 364; 2025-12-31: 365.")
     assert "30 days ahead: over that long it rose 94% of the time and was unchanged 0% (1,066 spans" in month
     assert month.endswith("2025: 31; 2024: 32; 2023: 32.")
-    assert "too short" in decade
+    assert decade.endswith("too short to say how often it rises over that long.")

@@ -26,10 +26,12 @@ def summarize(points: Sequence[Point], start: date, horizons: Sequence[date]) ->
         f"Today's season ({start}): {_season(points, start)}",
     ]
     for day in [day for day in horizons if day > start][:_MAX_HORIZONS]:
-        lines.append(
-            f"For {day}, {(day - start).days:,} days ahead: {_rises(points, day - start)}"
-            f" Its season: {_season(points, day)}"
-        )
+        span = day - start
+        # A horizon of whole years falls in today's season, which is already given.
+        years = span / _YEAR
+        is_this_season = years > 0.5 and abs(years - round(years)) * _YEAR.days <= _SEASON_DAYS
+        season = "" if is_this_season else f" Its season: {_season(points, day)}"
+        lines.append(f"For {day}, {span.days:,} days ahead: {_rises(points, span)}{season}")
     return "\n".join(lines)
 
 
