@@ -25,7 +25,7 @@ pytest_plugins = ["tests.aws.fixtures"]
 
 SHARED = Path(__file__).parents[2] / "shared" / "data"
 _SETTING = re.compile(
-    r"FORESAY_|AWS_|ARENA_|ANTHROPIC_|.*_API_KEY|.*_BASE_URL|(HTTPS?|ALL)_PROXY", re.IGNORECASE
+    r"FORESAY_|AWS_|ARENA_|PA_|ANTHROPIC_|.*_API_KEY|.*_BASE_URL|(HTTPS?|ALL)_PROXY", re.IGNORECASE
 )
 
 settings.register_profile("seeded", derandomize=True, deadline=None, suppress_health_check=list(HealthCheck))

@@ -53,6 +53,7 @@ class Settings(_SearchSettings):
     openrouter_api_key: Secret = None
     aws_bearer_token_bedrock: Secret = None
     arena_api_key: Secret = None
+    pa_server_api_key: Secret = None
     foresay_console_token: Secret = None
     foresay_predict_token: Secret = None
 
@@ -61,6 +62,7 @@ class Settings(_SearchSettings):
     anthropic_bedrock_base_url: Url = None
     openai_base_url: Url = None
     arena_api_url: Url = None
+    pa_server_url: Url = None
     foresay_services_url: Url = None
 
     foresay_home: Path = Path("~/.foresay")
@@ -111,7 +113,12 @@ class Settings(_SearchSettings):
         return tuple(value for value in values if len(value) >= _MIN_REDACTED_CHARS)
 
 
-SECRET_NAMES = tuple(name.upper() for name in Settings.model_fields if {"key", "token"} & {*name.split("_")})
+# The secrets that a stack is given. Paper trading runs only on a laptop.
+SECRET_NAMES = tuple(
+    name.upper()
+    for name in Settings.model_fields
+    if {"key", "token"} & {*name.split("_")} and name != "pa_server_api_key"
+)
 
 
 def read_settings(env_file: Path | None = None, **given: Any) -> Settings:

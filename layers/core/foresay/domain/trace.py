@@ -19,6 +19,7 @@ class Origin(StrEnum):
     PREDICT = "predict"
     ARENA = "arena"
     SHADOW = "shadow"
+    TRADE = "trade"
     REPLAY = "replay"
     FORECAST = "forecast"
 
