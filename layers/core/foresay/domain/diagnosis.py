@@ -1,0 +1,99 @@
+"""Says what went wrong with a forecast and what to do about it, for the commands and the pages alike."""
+
+import math
+import re
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+
+from foresay.domain.forecast import Forecast, Reason, Status
+
+NO_MODEL_KEY = "No model key is set, so the variant is baseline. Set ANTHROPIC_API_KEY to use panel."
+
+_CHECK = "`foresay doctor --live` tests each service."
+# Each reason's problem and remedy, gravest first. A remedy is empty where there is nothing to do.
+_WORDING = {
+    Reason.CAP_SPENT: ("a spending cap has no room", "Raise {caps}."),
+    Reason.KEY_REJECTED: (
+        "a key is missing or was refused",
+        f"Set {{keys}} to a key that works and has credit, and restart any server. {_CHECK}",
+    ),
+    Reason.LEDGER_UNREACHABLE: (
+        "the spending ledger cannot be reached",
+        "Check the store: FORESAY_HOME on this machine, or the table on AWS.",
+    ),
+    Reason.LONG_WAIT: ("a rate limit asked for too long a wait", "Make fewer forecasts at once."),
+    Reason.FORECASTER_FAILED: ("the forecaster failed", "Correct its code. The trace names the line."),
+    Reason.INTERNAL_ERROR: ("Foresay itself failed", "Report it, with the traceback from the log."),
+    Reason.MODEL_FAILED: (
+        "the model gave no answer",
+        "Wait out an outage, choose another model with FORESAY_VARIANT, or raise FORESAY_DEADLINE_S if it"
+        f" ran out of time. {_CHECK}",
+    ),
+    Reason.SERVICE_DOWN: ("a service keeps failing", f"Calls resume once it is back. {_CHECK}"),
+    Reason.NO_SEARCH_PROVIDER: (
+        "no search provider is set",
+        "Set {keys} and restart any server, or add search=none to the variant.",
+    ),
+    Reason.SEARCH_FAILED: ("a search failed", _CHECK),
+    Reason.ARCHIVE_OUTAGE: ("the web archive was down", "Try again later."),
+    Reason.PRICE_LOOKUP_FAILED: ("the price could not be looked up", "Try again later, or supply the price."),
+    Reason.SERIES_FAILED: ("a data series could not be read", "Try again later."),
+    Reason.SECOND_MODEL: ("the fallback model answered", _CHECK),
+    Reason.FEWER_TRIALS: ("some trials gave no answer", _CHECK),
+    Reason.CALL_FAILED: ("some model calls failed", _CHECK),
+    Reason.PLANNER_FAILED: ("the planner gave no usable reply", _CHECK),
+    Reason.CRITIC_FAILED: ("the critic gave no usable reply", _CHECK),
+    Reason.PARTIAL_REPLY: ("the answer left outcomes out", ""),
+    Reason.MARKET_CLOSED: ("the market had already closed", ""),
+}
+_CAP_SETTING = re.compile(r"\bFORESAY_[A-Z]{1,20}_USD\b|--max-usd")
+_KEY_SETTING = re.compile(r"\b[A-Z][A-Z0-9_]{0,60}_(?:KEY|TOKEN)(?:_[A-Z]{1,20})?\b")
+
+
+@dataclass(frozen=True, slots=True)
+class Diagnosis:
+    """The gravest thing that went wrong with a forecast, and its remedy."""
+
+    reason: Reason
+    problem: str
+    """A few words that fit beside a status, such as "a spending cap has no room"."""
+    cause: str
+    """The details, in the failing service's own words where there are any."""
+    remedy: str
+    """Whole sentences, which name the setting to change. Empty if there is nothing to do."""
+
+    def __str__(self) -> str:
+        quoted = f" ({self.cause})" if self.cause else ""
+        return f"{self.problem}{quoted}. {self.remedy}".rstrip()
+
+
+def diagnose(reasons: Collection[Reason], cause: str = "") -> Diagnosis | None:
+    """Explain a forecast's `reasons` and `cause`, or return None if it has no reasons.
+
+    The remedy names the settings that the cause names. For example, `cap_spent` with a cause that ends
+    "raise FORESAY_DAILY_USD" has the remedy "Raise FORESAY_DAILY_USD."
+    """
+    if not reasons:
+        return None
+    reason = next((each for each in _WORDING if each in reasons), next(iter(reasons)))
+    problem, remedy = _WORDING.get(reason, (reason.replace("_", " "), ""))
+    caps = " or ".join(dict.fromkeys(_CAP_SETTING.findall(cause))) or "the cap"
+    keys = " or ".join(dict.fromkeys(_KEY_SETTING.findall(cause))) or "the service's key variable"
+    return Diagnosis(reason, problem, cause, remedy.format(caps=caps, keys=keys))
+
+
+def knows_nothing(forecast: Forecast) -> bool:
+    """Return whether a forecast is a placeholder: an even spread with no price, history or model in it."""
+    asked_a_model = forecast.status is not Status.FALLBACK and (forecast.model_calls or forecast.cost_micros)
+    values = list(forecast.probabilities.values())
+    if asked_a_model or forecast.price or forecast.tier or not values:
+        return False
+    count = len(values)
+    spreads = [[0.5] * count, [1 / count] * count, *([forecast.shape.prior(count)] if forecast.shape else [])]
+    return any(math.dist(values, spread) < 1e-6 for spread in spreads)
+
+
+def favourites(probabilities: Mapping[str, float]) -> list[str]:
+    """Return the likeliest outcome, or all the outcomes that tie for that place."""
+    highest = max(probabilities.values(), default=0)
+    return [label for label, p in probabilities.items() if math.isclose(p, highest, abs_tol=1e-9)]
