@@ -111,15 +111,16 @@ class Leases:
         return from_row(self.store, Checkpoint, row) if row else Checkpoint()
 
     @contextmanager
-    def hold(self, name: str) -> Iterator[Lease]:
+    def hold(self, name: str, *, take_over: bool = False) -> Iterator[Lease]:
         """Take the lease for a `with` block, and store its checkpoint when the block ends.
 
-        Raises `Busy` if another worker holds it.
+        Raises `Busy` if another worker holds it. `take_over` is for a caller who knows that no other
+        worker is alive.
         """
         row, now = self.store.table.get(*_row_key(name)), int(self.clock.now().timestamp())
         checkpoint = from_row(self.store, Checkpoint, row) if row else Checkpoint()
         lease = Lease(self, name, uuid.uuid4().hex, now + LEASE_S, checkpoint)
-        is_held = row and row.number("until") > now
+        is_held = row and row.number("until") > now and not take_over
         if is_held or not self.write(lease, row.text("holder") if row else None):
             raise Busy("another pass is working on it")
         try:
