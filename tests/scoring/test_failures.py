@@ -2,6 +2,7 @@
 
 import pytest
 
+from foresay.domain.diagnosis import diagnose
 from foresay.domain.forecast import Reason, Status
 from foresay.scoring.compare import compare
 from foresay.scoring.grading import grade
@@ -48,6 +49,11 @@ def test_a_side_that_fell_back_neither_wins_nor_loses(other):
 
 def test_fallbacks_that_crowd_into_the_shared_questions_bar_promotion():
     assert "B is incomplete: 2 of 12" in compare(side([0.5] * 12), forty(0.9, 2, **FAILED)).reasons[0]
+
+
+def test_the_warning_of_an_incomplete_run_ends_with_the_remedy():
+    remedy = diagnose(FAILED["reasons"], FAILED["cause"]).remedy
+    assert score(forty(0.9, 40, **FAILED)).warnings[0].endswith(f"Overloaded>). {remedy}")
 
 
 def test_fallbacks_on_open_questions_count():

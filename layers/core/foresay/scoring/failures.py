@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from foresay.domain.diagnosis import diagnose
 from foresay.domain.forecast import Forecast, Reason, Status
 from foresay.domain.text import clip
 from foresay.scoring.figures import counted, percent
@@ -66,7 +67,7 @@ def forecast_warnings(forecasts: Sequence[Forecast]) -> list[str]:
     contaminated = sum(forecast.contaminated for forecast in forecasts)
     total = counted(len(forecasts), "forecast")
     if incomplete:
-        warnings.append(f"Incomplete: {incomplete}")
+        warnings.append(f"Incomplete: {incomplete}. {_remedy(fallbacks)}".rstrip())
     elif fallbacks:
         warnings.append(f"Fallbacks: {len(fallbacks):,} of {total}: {_why(fallbacks)}")
     if degraded:
@@ -87,6 +88,13 @@ def no_call_share(forecasts: Sequence[Forecast]) -> float | None:
 
 def _with_status(forecasts: Sequence[Forecast], status: Status) -> list[Forecast]:
     return [forecast for forecast in forecasts if forecast.status is status]
+
+
+def _remedy(forecasts: Sequence[Forecast]) -> str:
+    """Say what to do about the commonest reason, or return "" if none was recorded."""
+    commonest = failures(forecasts)[0]
+    diagnosis = diagnose([commonest.reason] if commonest.reason else [], commonest.cause)
+    return diagnosis.remedy if diagnosis else ""
 
 
 def _why(forecasts: Sequence[Forecast]) -> str:
