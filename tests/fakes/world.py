@@ -1,12 +1,13 @@
 """Every fake service on one server, and the settings that point Foresay at it."""
 
-from tests.fakes import arena, feeds, models, series, web
+from tests.fakes import arena, feeds, models, series, trading, web
 from tests.fakes.markets import Kalshi, Polymarket
 from tests.fakes.server import Server
 
 SEARCH_SERVICES = ("tavily", "brave", "exa", "serper")
 KEYS = {
     "arena": {"ARENA_API_KEY": arena.KEY},
+    "trading": {"PA_SERVER_API_KEY": trading.KEY},
     "anthropic": {"ANTHROPIC_API_KEY": models.KEY},
     "openai": {"OPENAI_API_KEY": models.KEY},
     "openrouter": {"OPENROUTER_API_KEY": models.KEY},
@@ -37,6 +38,7 @@ class World(Server):
         self.services |= {"kalshi": self.kalshi, "polymarket": self.polymarket}
         self.fred, self.dbnomics = series.Fred(), series.Dbnomics()
         self.services |= {"fred": self.fred, "alfred": self.fred, "dbnomics": self.dbnomics}
+        self.trading = self.services["trading"] = trading.Track()
 
     def environment(self, *keyed):
         """Return the settings that point Foresay here, with a key for each service named."""

@@ -23,6 +23,7 @@ from foresay.cli import (
     serve,
     shadow,
     traces,
+    trade,
     variants,
 )
 from foresay.cli.common import print_err
@@ -38,7 +39,7 @@ app = typer.Typer(
 )
 for command in (
     *(demo.demo, predict.predict, replay.replay, forecast.forecast, score.score, score.compare, score.export),
-    *(serve.serve, calibrate.calibrate, probe.probe, doctor.doctor),
+    *(serve.serve, calibrate.calibrate, probe.probe, trade.trade, doctor.doctor),
 ):
     # Without short_help, Typer truncates each description in the list of commands.
     app.command(short_help=command.__doc__)(command)

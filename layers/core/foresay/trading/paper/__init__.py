@@ -1,0 +1,1 @@
+"""Paper trading on Prophet Arena's track. This package needs the extra `foresay[trade]`."""

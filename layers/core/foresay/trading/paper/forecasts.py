@@ -1,0 +1,107 @@
+"""Forecasts a tick's markets through the harness, and reuses a forecast while its market is unchanged."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from datetime import timedelta
+
+from foresay.backtest.work import FORECAST_TIMEOUT_S
+from foresay.domain.errors import FatalError, ForesayError, OutOfTime
+from foresay.domain.forecast import Forecast
+from foresay.domain.question import YES_NO, Question, Quote, Supplied, book_price
+from foresay.domain.records import digest
+from foresay.domain.shape import infer_shape
+from foresay.domain.trace import Origin
+from foresay.domain.variant import Variant
+from foresay.live.leases import Checkpoint, Inputs, Leases
+from foresay.live.repairs import Tries
+from foresay.live.service import ForecastService
+from foresay.runtime.deadline import Deadline
+from foresay.runtime.threads import ThreadPool
+from foresay.storage.ledger import Budget
+from foresay.trading.paper.records import Candidate, MarketForecast
+
+MAX_AGE = timedelta(hours=24)
+MAX_MOVE = 0.02
+
+
+@dataclass
+class Forecasts:
+    """The forecasts that a tick has, and the error that kept it from making the rest."""
+
+    made: list[MarketForecast] = field(default_factory=list)
+    error: ForesayError | None = None
+
+
+@dataclass
+class MarketForecaster:
+    """Makes and keeps one experiment's forecasts. Only one process may use it for a slug at a time."""
+
+    service: ForecastService
+    leases: Leases
+    budget: Callable[[], Budget]
+    variant: Variant
+    slug: str
+    margin: float
+    workers: int
+
+    def __call__(self, candidates: Sequence[Candidate], deadline: Deadline) -> Forecasts:
+        """Forecast the markets in order. Once the cap or the time is used up, only kept ones are given."""
+        found = Forecasts()
+        pool = ThreadPool(lambda market: self._forecast(market, deadline, found), candidates, self.workers)
+        found.made = list(filter(None, pool.results()))
+        return found
+
+    def _forecast(self, market: Candidate, deadline: Deadline, found: Forecasts) -> MarketForecast | None:
+        question = _question(market)
+        # New wording or a new date makes a new name, and so a new forecast.
+        name = f"trade/{self.slug}/{self.variant.hash()}/{digest(question)}"
+        with self.leases.hold(name, take_over=True) as lease:
+            if lease.checkpoint.forecast and self._is_stale(lease.checkpoint.forecast, market):
+                lease.checkpoint = Checkpoint()
+            tries, kept = Tries(self.service, lease, self.variant), lease.checkpoint.forecast
+            if tries.wanted() and not found.error:
+                try:
+                    forecast = self._try(tries, question, market, deadline)
+                    return MarketForecast(market.market_id, forecast, reused=forecast is kept)
+                except (FatalError, OutOfTime) as error:
+                    found.error = error
+        return MarketForecast(market.market_id, kept, reused=True) if kept else None
+
+    def _try(self, tries: Tries, question: Question, market: Candidate, deadline: Deadline) -> Forecast:
+        if deadline.remaining <= 0:
+            raise OutOfTime("the tick's time ran out")
+        allowed = deadline.within(FORECAST_TIMEOUT_S)
+        trace = tries.run(
+            lambda: Inputs(question, Supplied(_quote(market)), Origin.TRADE, self.leases.clock.now()),
+            lambda request: self.service.run(request, self.budget(), allowed, always_answer=False),
+        )
+        return tries.keep_better(trace)
+
+    def _is_stale(self, forecast: Forecast, market: Candidate) -> bool:
+        """Return whether a forecast is old, or the price has moved since it was made.
+
+        A move larger than the margin always counts, or the move alone would look like an edge.
+        """
+        if forecast.as_of and self.leases.clock.now() - forecast.as_of > MAX_AGE:
+            return True
+        then, now = forecast.price.get("Yes", 0), _quote(market).prices.get("Yes", 0)
+        return round(abs(now - then), 9) > min(MAX_MOVE, self.margin)
+
+
+def _question(market: Candidate) -> Question:
+    return Question(
+        id=market.market_id,
+        event_id=market.market_id,
+        title=market.title,
+        labels=YES_NO,
+        shape=infer_shape(market.title, YES_NO, None, None),
+        rules=market.rules,
+        category=market.category,
+        horizon=market.resolves_at,
+    )
+
+
+def _quote(market: Candidate) -> Quote:
+    price = book_price(market.book.bid, market.book.ask)
+    prices = {} if price is None else {"Yes": price, "No": round(1 - price, 9)}
+    return Quote(prices, market.quoted_at, books={"Yes": market.book})
