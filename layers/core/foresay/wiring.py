@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 from foresay.datasets.options import DEFAULT_OPTIONS, ReadOptions
 from foresay.domain.question import Dataset
+from foresay.domain.records import digest
 from foresay.domain.times import Clock, SystemClock
 from foresay.domain.variant import Variant
 from foresay.forecasting.harness import Harness
@@ -87,7 +88,8 @@ class App:
         self.names = (
             NameResolver(self._own_dataset, files.own(), default) if own_files else self.trusted_names
         )
-        self.service = ForecastService(self.harness, self.store, self.names)
+        keys_digest = digest(settings.secrets())
+        self.service = ForecastService(self.harness, self.store, self.names, keys_digest=keys_digest)
         self.served = ServedVariant(self.store.table, self.names.variant, self.trusted_names.reloaded)
 
     def variant(self, typed: str | None = None) -> Variant:

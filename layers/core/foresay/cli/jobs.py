@@ -52,9 +52,12 @@ def print_result(report: "JobReport", if_empty: str, as_json: bool) -> None:
 
 
 def favourite(probabilities: dict[str, float]) -> str:
-    """Format the likeliest outcome with its probability, such as "Yes 70%"."""
-    label, probability = max(probabilities.items(), key=lambda pair: pair[1])
-    return f"{label[:60]} {probability:.0%}"
+    """Format the likeliest outcome with its probability, such as "Yes 70%", or else the tie."""
+    from foresay.domain.diagnosis import favourites
+
+    labels = favourites(probabilities)
+    name = labels[0][:60] if len(labels) == 1 else f"{len(labels)} outcomes tie at"
+    return f"{name} {probabilities[labels[0]]:.0%}"
 
 
 def _detail(item: "JobItem") -> str:

@@ -40,6 +40,7 @@ def predict(
 ) -> None:
     """Forecast one event."""
     from foresay.api.predicting import answer_event
+    from foresay.domain.diagnosis import diagnose
     from foresay.live.reply import reply_body
 
     if (file is None) == (title is None) or (file and outcome):
@@ -50,6 +51,9 @@ def predict(
     answer = answer_event(app, body, variant, as_of, since, shape)
     warn(answer.warnings)
     forecast = answer.forecast
+    found = diagnose(forecast.reasons, forecast.cause)
+    if found:
+        print_err(f"{forecast.status}: {found.problem}. {found.remedy}".rstrip())
     if as_json:
         print_json(reply_body(answer))
         return
@@ -62,8 +66,10 @@ def predict(
 
 def warn_if_keyless(app: "App", chosen: object) -> None:
     """Tell the user when no variant was chosen and, for lack of a model key, `baseline` is used."""
+    from foresay.domain.diagnosis import NO_MODEL_KEY
+
     if not chosen and not app.settings.foresay_variant and app.names.default_variant == "baseline":
-        print_err("No model key is set, so the variant is baseline. Set ANTHROPIC_API_KEY to use panel.")
+        print_err(NO_MODEL_KEY)
 
 
 def _read_event(file: Path, encoding: str | None) -> Any:

@@ -21,7 +21,7 @@ from foresay.domain.errors import InputError
 
 if TYPE_CHECKING:
     from foresay.domain.trace import Step, Trace
-    from foresay.storage.traces import TraceStore
+    from foresay.storage.traces import TraceStore, TraceSummary
 
 app = typer.Typer(help="List, show and export traces.", invoke_without_command=True)
 
@@ -55,7 +55,9 @@ def list_traces(
     elif not traces:
         print_out("No traces yet. `foresay predict` and `foresay replay` make them.")
     else:
-        rows = [(t.trace_id, f"{t.created_at:%Y-%m-%d %H:%M}", t.variant, t.status, t.title) for t in traces]
+        rows = [
+            (t.trace_id, f"{t.created_at:%Y-%m-%d %H:%M}", t.variant, _status(t), t.title) for t in traces
+        ]
         print_table(("trace", "made (UTC)", "variant", "status", "question"), rows)
 
 
@@ -117,6 +119,10 @@ def _open_traces(stack: str | None, run: str | None) -> "TraceStore":
     return foresay.traces
 
 
+def _status(summary: "TraceSummary") -> str:
+    return f"{summary.status}: {summary.diagnosis.problem}" if summary.diagnosis else summary.status
+
+
 def _step_lines(step: "Step") -> list[str]:
     """Describe a step with its cost, and each of its attempts if it took several."""
     outcome = f"{step.outcome}, reused" if step.reused else step.outcome
@@ -129,14 +135,17 @@ def _step_lines(step: "Step") -> list[str]:
 
 
 def _print_trace(trace: "Trace") -> None:
+    from foresay.domain.diagnosis import diagnose
+
     forecast, cutoff = trace.forecast, trace.cutoff
+    found = diagnose(forecast.reasons, forecast.cause)
     when = f"as of {cutoff.at:%Y-%m-%d %H:%M} UTC under {cutoff.policy}" if cutoff.at else "live"
     print_out(
         f"{trace.question.title}\n{forecast.variant}, {when}: {forecast.status} {' '.join(forecast.reasons)}"
     )
     print_out(f"{trace.seconds:.2f} s, ${forecast.cost_micros / 1e6:.4f}\n\n{forecast.rationale}")
     sections = {
-        "Cause": [forecast.cause] if forecast.cause else [],
+        "Cause": list(filter(None, (found.problem, found.cause, found.remedy))) if found else [],
         "Shape": [forecast.shape.describe()] if forecast.shape else [],
         "Probabilities": [f"{p:.4f}  {label}" for label, p in forecast.probabilities.items()],
         "Stages": [f"{s.start_s:6.2f} s +{s.seconds:.2f}  {s.name}" for s in trace.stages],

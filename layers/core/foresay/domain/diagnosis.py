@@ -5,6 +5,7 @@ import re
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 
+from foresay.domain.errors import FatalError
 from foresay.domain.forecast import Forecast, Reason, Status
 
 NO_MODEL_KEY = "No model key is set, so the variant is baseline. Set ANTHROPIC_API_KEY to use panel."
@@ -80,6 +81,11 @@ def diagnose(reasons: Collection[Reason], cause: str = "") -> Diagnosis | None:
     caps = " or ".join(dict.fromkeys(_CAP_SETTING.findall(cause))) or "the cap"
     keys = " or ".join(dict.fromkeys(_KEY_SETTING.findall(cause))) or "the service's key variable"
     return Diagnosis(reason, problem, cause, remedy.format(caps=caps, keys=keys))
+
+
+def explain(error: FatalError) -> str:
+    """Describe an error that stopped the forecasting, with its remedy if it has one."""
+    return str(diagnose([reason for reason in Reason if reason == error.code], str(error)) or error)
 
 
 def knows_nothing(forecast: Forecast) -> bool:

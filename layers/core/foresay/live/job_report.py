@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Protocol, TypeVar
 
+from foresay.domain.diagnosis import diagnose
 from foresay.domain.errors import FatalError, ForesayError
 from foresay.domain.forecast import Forecast, Status
 from foresay.runtime.threads import ThreadPool
@@ -98,6 +99,12 @@ class JobReport:
         """Record an alarm. The first one is kept, unless only the new one ends the pass."""
         if not self.alarm or alarm.ends_pass > self.alarm.ends_pass:
             self.alarm = alarm
+
+    def warn_of(self, forecast: Forecast) -> None:
+        """Add a warning of what went wrong with a forecast and what to do, once for each problem."""
+        found = diagnose(forecast.reasons, forecast.cause)
+        if found and not any(warning.startswith(found.problem) for warning in self.warnings):
+            self.warnings.append(str(found))
 
     def merge(self, other: "JobReport") -> None:
         """Add another report's items, warnings and alarm to this one."""

@@ -4,6 +4,7 @@ import logging
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import TypeVar
 
 from foresay.domain.cutoff import read_as_of
@@ -27,6 +28,8 @@ from foresay.storage.protocols import Delete, Put, Store
 from foresay.storage.traces import TraceStore
 
 REPEAT_TTL_S = 600
+# Long enough for the repeats that are waiting to see it.
+_FALLBACK_TTL_S = 10
 # The shares of a deadline that are reserved for saving the trace, and allowed for one read of the store.
 _STORING_SHARE, _LOOKUP_SHARE = 0.06, 0.1
 _POLL_S = 0.1
@@ -53,6 +56,8 @@ class ForecastService:
     on_trace: Callable[[Trace], None] = lambda trace: None
     scored: bool = True
     """Whether live forecasts are added to the live history, where they are later scored."""
+    keys_digest: str = ""
+    """A hash of the keys that are set. An answer made with other keys is not given to a repeat."""
     _histories: dict[tuple[str, ...], History] = field(default_factory=dict)
 
     def run_and_save(self, request: ForecastRequest, budget: Budget, deadline: Deadline) -> Trace:
@@ -90,14 +95,17 @@ class ForecastService:
         """Answer a `/predict` request.
 
         If it needs a model, a repeat within ten minutes gets the first answer and costs nothing. A repeat
-        that arrives while the first is still running waits for it.
+        that arrives while the first is still running waits for it, and only such a repeat gets a fallback.
         """
         request = self._request_for(event, variant)
         if not variant.paid:
             return _answer_of(self.run_and_save(request, budget, deadline))
-        key = f"answer#{digest(event, variant.hash())}"
+        can_search = bool(self.harness.researcher.providers)
+        key = f"answer#{digest(event, variant.hash(), self.keys_digest, can_search)}"
+        claimed_elsewhere = False
         while True:
-            claim = best_effort(lambda: self._claim(key, deadline), _short(deadline), "looking for a repeat")
+            look = partial(self._claim, key, deadline, has_waited=claimed_elsewhere)
+            claim = best_effort(look, _short(deadline), "looking for a repeat")
             if isinstance(claim, Answer):
                 return claim
             # None means that the store failed, and then the forecast is made without a claim.
@@ -111,19 +119,20 @@ class ForecastService:
             best_effort(lambda: self._release(key, answer), _short(deadline), "keeping the answer")
         return answer
 
-    def _claim(self, key: str, deadline: Deadline) -> Answer | bool:
+    def _claim(self, key: str, deadline: Deadline, *, has_waited: bool) -> Answer | bool:
         """Return the cached answer, or else whether this caller won the right to make it."""
-        if self.store.table.write(Put(key, "value", {"pending": 1}, deadline.remaining + 1, if_absent=True)):
-            return True
-        row = self.store.table.get(key, "value")
-        return from_row(self.store, Answer, row) if row and not row.number("pending") else False
+        table = self.store.table
+        row = table.get(key, "value") or (table.get(key, "fallback") if has_waited else None)
+        if row:
+            return False if row.number("pending") else from_row(self.store, Answer, row)
+        return table.write(Put(key, "value", {"pending": 1}, deadline.remaining + 1, if_absent=True))
 
     def _release(self, key: str, answer: Answer) -> None:
-        """Cache the answer for repeats. A fallback is not cached, so that a repeat tries again."""
+        """Cache the answer for repeats. A fallback is kept apart, so that a later repeat tries again."""
+        fields = to_fields(self.store, answer, "cache/expiring")
         if answer.forecast.status is Status.FALLBACK:
-            self.store.table.write(Delete(key, "value"))
+            self.store.table.write(Delete(key, "value"), Put(key, "fallback", fields, _FALLBACK_TTL_S))
         else:
-            fields = to_fields(self.store, answer, "cache/expiring")
             self.store.table.write(Put(key, "value", fields, REPEAT_TTL_S))
 
     def _request_for(self, event: Event, variant: Variant) -> ForecastRequest:

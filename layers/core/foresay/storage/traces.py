@@ -2,17 +2,19 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 
+from foresay.domain.diagnosis import Diagnosis, diagnose, favourites, knows_nothing
 from foresay.domain.errors import InputError, StoreError
-from foresay.domain.forecast import Status
+from foresay.domain.forecast import Reason, Status
 from foresay.domain.records import decode, encode
-from foresay.domain.text import clip
+from foresay.domain.text import clip, normalize, without_accents
 from foresay.domain.trace import Origin, Trace
 from foresay.storage.protocols import Put, Store
 
 _MAX_SCANNED = 1000
+_PLAIN_PUNCTUATION = str.maketrans("‘’ʼ´`“”„‐‑–—−", "'''''" + '"""' + "-----")
 
 
 class DamagedTrace(StoreError):
@@ -37,6 +39,17 @@ class TraceSummary:
     """The probability of `favourite`, the likeliest outcome."""
     seconds: float
     cost_micros: int
+    reasons: tuple[Reason, ...] = ()
+    cause: str = ""
+    n_favourites: int = 1
+    """How many outcomes share the highest probability."""
+    knows_nothing: bool = False
+    contaminated: bool = False
+
+    @property
+    def diagnosis(self) -> Diagnosis | None:
+        """What went wrong and what to do, or None if nothing did."""
+        return diagnose(self.reasons, self.cause)
 
 
 @dataclass(frozen=True, slots=True)
@@ -50,15 +63,19 @@ class TraceFilter:
     status: Status | None = None
     variant: str | None = None
     text: str = ""
+    """Words that the title must all contain, in any order, letter case, accents or style of quotes."""
+    since: datetime | None = None
 
-    def accepts(self, summary: TraceSummary) -> bool:
+    def accepts(self, summary: TraceSummary, whole_title: str = "") -> bool:
+        """Return whether a trace matches. `whole_title` is searched if the summary's own was cut short."""
+        title = _searchable(whole_title or summary.title) if self.text else ""
         return (
             self.run_id in (None, summary.run_id)
             and (summary.live or not self.live)
             and self.origin in (None, summary.origin)
             and self.status in (None, summary.status)
-            and self.variant in (None, summary.variant)
-            and self.text.casefold() in summary.title.casefold()
+            and (self.variant is None or normalize(self.variant) == normalize(summary.variant))
+            and all(word in title for word in _searchable(self.text).split())
         )
 
 
@@ -83,6 +100,8 @@ class TraceStore:
         summary = _summary(trace)
         key = f"{trace.created_at:%Y%m%dT%H%M%S%f}/{trace.trace_id}"
         fields = {"record": encode(summary).decode()}
+        if summary.title != trace.question.title:
+            fields["title"] = trace.question.title
         filters = (TraceFilter(), TraceFilter(trace.run_id, summary.live), TraceFilter(status=summary.status))
         self._store.table.write(*(Put(index, key, fields) for index in set(map(_index_for, filters))))
 
@@ -107,12 +126,14 @@ class TraceStore:
         while scanned < max(_MAX_SCANNED, limit + 1):
             rows = self._store.table.rows(_index_for(wanted), after=after, descending=True, limit=step)
             for row in rows:
+                summary = decode(TraceSummary, row.text("record"))
+                if wanted.since and summary.created_at < wanted.since:
+                    return TracePage(found, None)
                 if len(found) == limit:
                     return TracePage(found, after)
                 after = row.key
-                summary = decode(TraceSummary, row.text("record"))
-                if wanted.accepts(summary):
-                    found.append(summary)
+                if wanted.accepts(summary, row.text("title")):
+                    found.append(self._with_reasons(summary))
             if len(rows) < step:
                 return TracePage(found, None)
             scanned, step = scanned + step, 250
@@ -128,19 +149,33 @@ class TraceStore:
             if after is None:
                 return
 
+    def _with_reasons(self, summary: TraceSummary) -> TraceSummary:
+        """Complete a summary from the first release, which stored a status but not its reasons."""
+        if summary.status is Status.OK or summary.reasons:
+            return summary
+        try:
+            forecast = self.get(summary.trace_id).forecast
+        except (InputError, DamagedTrace):
+            return summary
+        return replace(summary, reasons=forecast.reasons, knows_nothing=knows_nothing(forecast))
+
+
+def _searchable(text: str) -> str:
+    return without_accents(normalize(text.translate(_PLAIN_PUNCTUATION)))
+
 
 def _index_for(wanted: TraceFilter) -> str:
     """Name the narrowest index that holds every trace this filter can match."""
     if wanted.run_id:
         return f"traces#run#{wanted.run_id}"
-    if wanted.live or wanted.origin in (Origin.ARENA, Origin.SHADOW):
+    if wanted.live or wanted.origin not in (None, Origin.PREDICT, Origin.REPLAY, Origin.FORECAST):
         return "traces#live"
     return "traces" if wanted.status in (None, Status.OK) else f"traces#{wanted.status}"
 
 
 def _summary(trace: Trace) -> TraceSummary:
     forecast = trace.forecast
-    favourite, probability = max(forecast.probabilities.items(), key=lambda pair: pair[1])
+    likeliest = favourites(forecast.probabilities)
     return TraceSummary(
         trace_id=trace.trace_id,
         created_at=trace.created_at,
@@ -151,8 +186,13 @@ def _summary(trace: Trace) -> TraceSummary:
         status=forecast.status,
         question_id=forecast.id,
         title=clip(trace.question.title, 200),
-        favourite=clip(favourite, 80),
-        probability=probability,
+        favourite=clip(likeliest[0], 80),
+        probability=forecast.probabilities[likeliest[0]],
         seconds=trace.seconds,
         cost_micros=forecast.cost_micros,
+        reasons=forecast.reasons,
+        cause=forecast.cause,
+        n_favourites=len(likeliest),
+        knows_nothing=knows_nothing(forecast),
+        contaminated=forecast.contaminated,
     )

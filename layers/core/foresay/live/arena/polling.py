@@ -7,6 +7,7 @@ from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
+from foresay.domain.diagnosis import diagnose
 from foresay.domain.errors import FatalError, InputError, KeyRejected, ServiceError, StoreError
 from foresay.domain.forecast import Forecast, Reason, Status
 from foresay.domain.times import iso
@@ -193,13 +194,10 @@ def _report_problems(forecast: Forecast, report: JobReport) -> None:
     """Tell the operator of a rejected key, a spent cap or a fallback."""
     if Reason.KEY_REJECTED in forecast.reasons:
         # The pass goes on: a fallback beats a missed window.
-        message = f"a model's or a search provider's key was rejected; see trace {forecast.trace_id}"
+        message = f"{diagnose([Reason.KEY_REJECTED], forecast.cause)} See trace {forecast.trace_id}."
         report.set_alarm(Alarm(KeyRejected.code, message, ends_pass=False))
-    if Reason.CAP_SPENT in forecast.reasons:
-        report.warnings.append(
-            "a spending cap is used up, so windows get the fallback; see FORESAY_SCHEDULED_USD and"
-            " FORESAY_MONTHLY_USD"
-        )
+    else:
+        report.warn_of(forecast)
     if forecast.status is Status.FALLBACK:
         report.warnings.append(
             f"later passes replace the fallbacks. After {MAX_PAID_TRIES} paid tries at a window, only"

@@ -1,8 +1,9 @@
 """The records that the history of live forecasts stores and returns."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 
+from foresay.domain.diagnosis import Diagnosis, diagnose, knows_nothing
 from foresay.domain.forecast import Forecast, Status
 from foresay.domain.question import Question, Resolution
 from foresay.domain.records import digest
@@ -36,6 +37,10 @@ class Latest:
     trace_id: str
     as_of: datetime
     status: Status
+    price: dict[str, float] = field(default_factory=dict)
+    """The market's prices as this forecast saw them."""
+    diagnosis: Diagnosis | None = None
+    knows_nothing: bool = False
 
 
 @dataclass(frozen=True, slots=True)
@@ -78,6 +83,34 @@ class OpenPage:
 
 
 @dataclass(frozen=True, slots=True)
+class LiveResult:
+    """How the question of one live forecast resolved, and what the forecast scored."""
+
+    trace_id: str
+    title: str
+    variant: str
+    origin: Origin
+    winners: tuple[str, ...]
+    known_at: datetime | None
+    unscored: str = ""
+    """Why it has no score, if it has none."""
+    brier: float | None = None
+    crowd_brier: float | None = None
+    skill: float | None = None
+    """The market's Brier score minus ours, on the outcomes that had a price."""
+
+
+@dataclass(frozen=True, slots=True)
+class SkillPoint:
+    """A variant's skill against the market, over the resolved forecasts that it had made by `at`."""
+
+    at: datetime
+    n_events: int
+    skill: float
+    skill_ci: tuple[float, float] | None
+
+
+@dataclass(frozen=True, slots=True)
 class VariantSkill:
     """One variant's scores on its resolved live forecasts."""
 
@@ -91,6 +124,7 @@ class VariantSkill:
     crowd_brier: float | None
     skill: float | None
     skill_ci: tuple[float, float] | None
+    over_time: tuple[SkillPoint, ...] = ()
 
 
 @dataclass(frozen=True, slots=True)
@@ -99,6 +133,8 @@ class Skill:
 
     updated_at: datetime
     variants: tuple[VariantSkill, ...]
+    results: tuple[LiveResult, ...] = ()
+    """The scored forecasts that resolved last, newest first."""
 
 
 def question_key(question: Question) -> str:
@@ -126,8 +162,18 @@ def open_event(entries: list[LiveForecast]) -> OpenQuestion:
     entries = sorted(entries, key=lambda entry: entry.as_of)
     last = entries[-1]
     priced = next((entry for entry in reversed(entries) if entry.forecast.price), last).forecast
-    variants = {
-        e.forecast.variant: Latest(e.forecast.probabilities, e.forecast.trace_id, e.as_of, e.forecast.status)
-        for e in entries
-    }
+    variants = {entry.forecast.variant: _latest(entry) for entry in entries}
     return OpenQuestion(last.key, last.origin, last.question, priced.price, priced.price_at, variants)
+
+
+def _latest(entry: LiveForecast) -> Latest:
+    forecast = entry.forecast
+    return Latest(
+        probabilities=forecast.probabilities,
+        trace_id=forecast.trace_id,
+        as_of=entry.as_of,
+        status=forecast.status,
+        price=forecast.price,
+        diagnosis=diagnose(forecast.reasons, forecast.cause),
+        knows_nothing=knows_nothing(forecast),
+    )

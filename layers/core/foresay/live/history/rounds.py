@@ -69,7 +69,7 @@ def resolved_rounds(history: LiveHistory, origin: Origin | None = None) -> Resol
     for key, entries in groupby(selected, lambda entry: entry.key):
         resolution, counted = results.get(key), []
         for entry in entries:
-            reason = _why_unscored(entry, resolution)
+            reason = why_unscored(entry, resolution)
             if reason:
                 left_out[entry.forecast.variant, reason] += 1
             else:
@@ -79,7 +79,8 @@ def resolved_rounds(history: LiveHistory, origin: Origin | None = None) -> Resol
     return ResolvedRounds(sorted(rounds, key=lambda each: each.at), left_out)
 
 
-def _why_unscored(entry: LiveForecast, resolution: Resolution | None) -> str | None:
+def why_unscored(entry: LiveForecast, resolution: Resolution | None) -> str | None:
+    """Say why a forecast cannot be scored, or return None if it can."""
     if resolution is None:
         return OPEN
     if set(resolution.results.values()) == {Result.VOID}:

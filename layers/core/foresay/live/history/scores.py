@@ -3,17 +3,29 @@
 from dataclasses import replace
 from datetime import datetime
 
+import numpy as np
+
 from foresay.datasets.catalog import LIVE
 from foresay.domain.errors import InputError
-from foresay.domain.question import Case
-from foresay.domain.trace import Origin
-from foresay.live.history.entries import Skill, VariantSkill
-from foresay.live.history.rounds import LATE, ResolvedRounds, resolved_rounds
+from foresay.domain.question import Case, Resolution, Result
+from foresay.domain.trace import Origin, Trace
+from foresay.live.history.entries import (
+    LiveForecast,
+    LiveResult,
+    Skill,
+    SkillPoint,
+    VariantSkill,
+    live_forecast_of,
+)
+from foresay.live.history.rounds import LATE, ResolvedRounds, resolved_rounds, why_unscored
 from foresay.live.history.store import LiveHistory
-from foresay.scoring.graded import Graded
+from foresay.scoring.columns import Columns
+from foresay.scoring.graded import Graded, Rule
 from foresay.scoring.grading import grade
 from foresay.scoring.report import Entrant
 from foresay.scoring.scores import score
+
+_RECENT_RESULTS, _MAX_POINTS = 10, 24
 
 
 def live_entrant(history: LiveHistory, variant: str | None = None) -> Entrant:
@@ -60,9 +72,47 @@ def refresh_skill(history: LiveHistory, now: datetime) -> Skill | None:
     found = resolved_rounds(history)
     graded = {name: _graded(found, name) for name in found.variants}
     variants = tuple(_skill(name, each) for name, each in graded.items() if each.rows)
-    skill = Skill(now, variants) if variants else None
+    skill = Skill(now, variants, _recent_results(found)) if variants else None
     history.set_skill(skill)
     return skill
+
+
+def result_of(trace: Trace, history: LiveHistory) -> LiveResult | None:
+    """Return a live forecast's result and score, or None if it had a cutoff or its question is open."""
+    entry = live_forecast_of(trace)
+    resolution = history.result(entry.key) if trace.cutoff.live else None
+    return _result(entry, resolution) if resolution else None
+
+
+def _result(entry: LiveForecast, resolution: Resolution) -> LiveResult:
+    """Score one live forecast under the arena's rule, or say why it does not count."""
+    question, forecast = entry.question, entry.forecast
+    winners = tuple(label for label, result in resolution.results.items() if result is Result.YES)
+    unscored = why_unscored(entry, resolution) or ""
+    result = LiveResult(
+        forecast.trace_id,
+        question.title,
+        forecast.variant,
+        entry.origin,
+        winners,
+        resolution.known_at,
+        unscored,
+    )
+    if unscored:
+        return result
+    case = Case(question, snapshot_at=entry.as_of, resolution=resolution)
+    columns = Columns(grade([forecast], [case], count_missing=False).rows)
+    brier, crowd_brier, skill = (
+        columns.sample(values(Rule.ARENA), Rule.ARENA).mean
+        for values in (columns.losses, columns.crowd_losses, columns.skills)
+    )
+    return replace(result, brier=brier, crowd_brier=crowd_brier, skill=skill)
+
+
+def _recent_results(found: ResolvedRounds) -> tuple[LiveResult, ...]:
+    rounds = sorted(found.rounds, key=lambda each: each.resolution.known_at or each.at)
+    scored = [(entry, each.resolution) for each in reversed(rounds) for entry in each.entries]
+    return tuple(_result(*pair) for pair in scored[:_RECENT_RESULTS])
 
 
 def _graded(found: ResolvedRounds, variant: str) -> Graded:
@@ -93,4 +143,19 @@ def _skill(variant: str, graded: Graded) -> VariantSkill:
         crowd_brier=crowd,
         skill=skill,
         skill_ci=scores.skill_ci,
+        over_time=_skill_over_time(graded),
     )
+
+
+def _skill_over_time(graded: Graded) -> tuple[SkillPoint, ...]:
+    """Return the skill so far at evenly chosen forecasts. The last point covers them all."""
+    columns = Columns(graded.rows)
+    skills, made_at = columns.skills(Rule.ARENA), np.array([row.snapshot_at for row in graded.rows])
+    times = sorted(set(made_at[~np.isnan(skills)]))
+    count = min(len(times), _MAX_POINTS)
+    points = []
+    for step in range(1, count + 1):
+        at = times[step * len(times) // count - 1]
+        sample = columns.sample(skills, Rule.ARENA, made_at <= at)
+        points.append(SkillPoint(at, sample.n_events, sample.mean or 0.0, sample.interval()))
+    return tuple(points)

@@ -69,14 +69,15 @@ class LiveHistory:
                 events.append(open_event([from_row(self._store, LiveForecast, row) for row in rows]))
         return OpenPage(events, None)
 
+    def all_open(self) -> list[OpenQuestion]:
+        """Return every unresolved question, soonest horizon first."""
+        return self._read_open()[0]
+
     def sweep(self) -> list[OpenQuestion]:
         """Return every unresolved question, and delete the resolved ones from the open list."""
-        resolved, events = {row.key for row in self._table.rows(_RESULTS)}, []
-        for position, rows in groupby(self._table.rows(_OPEN), _position_of):
-            if _key_in(position) in resolved:
-                self._close(position)
-            else:
-                events.append(open_event([from_row(self._store, LiveForecast, row) for row in rows]))
+        events, stale = self._read_open()
+        for position in stale:
+            self._close(position)
         return events
 
     def entries(self) -> list[LiveForecast]:
@@ -111,6 +112,16 @@ class LiveHistory:
     def set_skill(self, skill: Skill | None) -> None:
         """Store the scores, or delete them if given None."""
         self._table.write(Put(*_SKILL, to_fields(self._store, skill, _LARGE)) if skill else Delete(*_SKILL))
+
+    def _read_open(self) -> tuple[list[OpenQuestion], list[str]]:
+        """Return the open list's unresolved questions, and the positions of its resolved ones."""
+        resolved, events, stale = {row.key for row in self._table.rows(_RESULTS)}, [], []
+        for position, rows in groupby(self._table.rows(_OPEN), _position_of):
+            if _key_in(position) in resolved:
+                stale.append(position)
+            else:
+                events.append(open_event([from_row(self._store, LiveForecast, row) for row in rows]))
+        return events, stale
 
     def _open_rows(self, after: str | None, page_size: int) -> Iterator[Row]:
         # A tilde sorts after every variant's row.

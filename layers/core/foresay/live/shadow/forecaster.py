@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 from foresay.backtest.work import FORECAST_TIMEOUT_S
+from foresay.domain.diagnosis import explain
 from foresay.domain.errors import CapSpent, FatalError, InputError
 from foresay.domain.forecast import Status
 from foresay.domain.question import Supplied
@@ -76,7 +77,7 @@ class ShadowForecaster:
             name = task.variant.name
             if name not in stopped:
                 try:
-                    return self._forecast(task)
+                    return self._forecast(task, report)
                 except Busy as busy:
                     return JobItem(task.name, ItemState.SKIPPED, str(busy))
                 except FatalError as error:
@@ -85,12 +86,13 @@ class ShadowForecaster:
 
         report.run_each(tasks, step, workers)
         for name, error in stopped.items():
+            message = f"{name} stopped: {explain(error)}"
             if isinstance(error, CapSpent):
-                report.warnings.append(f"{name} stopped: {error}")
+                report.warnings.append(message)
             else:
-                report.set_alarm(Alarm(error.code, f"{name} stopped: {error}", ends_pass=False))
+                report.set_alarm(Alarm(error.code, message, ends_pass=False))
 
-    def _forecast(self, task: ShadowTask) -> JobItem:
+    def _forecast(self, task: ShadowTask, report: JobReport) -> JobItem:
         shadow, clock = task.fixture, self.leases.clock
         late = JobItem(task.name, ItemState.LATE, f"refused: it started at {iso(shadow.starts_at)}")
         with self.leases.hold(f"shadow/{task.name}") as lease:
@@ -111,6 +113,7 @@ class ShadowForecaster:
                 return late
             forecast = tries.keep_better(trace)
             lease.checkpoint = replace(lease.checkpoint, finished_for=task.variant.name)
+        report.warn_of(forecast)
         state = ItemState.FAILED if forecast.status is Status.FALLBACK else ItemState.FORECAST
         return JobItem(task.name, state, status_detail(forecast), forecast.trace_id, forecast.probabilities)
 

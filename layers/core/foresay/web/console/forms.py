@@ -1,5 +1,6 @@
 """Reads the body of a POST to the console."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -45,6 +46,13 @@ class Posted:
     def filled(self, *names: str) -> dict[str, Any]:
         """Return those of the named fields that were filled in, with their values."""
         return {name: self.text(name) for name in names if self.text(name)}
+
+
+def in_form_words(message: str, labels: Mapping[str, str]) -> str:
+    """Replace the JSON key or flag that starts an error message with the label of the form's field."""
+    name, _, problem = message.partition(": ")
+    label = labels.get(name.partition(".")[0].removeprefix("--").replace("-", "_"))
+    return f"{label}: {problem}" if label else message
 
 
 async def read_posted(request: Request) -> Posted:

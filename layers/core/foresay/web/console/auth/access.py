@@ -8,12 +8,15 @@ from dataclasses import dataclass
 from fastapi import Request, Response
 from itsdangerous import BadData, URLSafeSerializer
 
+from foresay.domain.records import digest
+from foresay.storage.protocols import Put
 from foresay.web.console.auth.throttle import check_guess
 from foresay.web.http import bearer_token, same_secret
 from foresay.wiring import App
 
 COOKIE = "foresay_session"
 SESSION_S = 12 * 3600
+_SIGNED_OUT = "sessions#ended"
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,7 +47,7 @@ class Access:
         return signed_in
 
     def session(self, request: Request, app: App) -> Operator | None:
-        """Return the operator if the request has a valid cookie that has not expired, or None."""
+        """Return the operator if the request has the cookie of a session that has not ended, or None."""
         signer = self._signer(app)
         if not signer:
             return None
@@ -52,7 +55,9 @@ class Access:
             expires_at, csrf = signer.loads(request.cookies.get(COOKIE, ""))
         except BadData:
             return None
-        return Operator(csrf) if app.clock.now().timestamp() < expires_at else None
+        if app.clock.now().timestamp() >= expires_at or app.store.table.get(_SIGNED_OUT, digest(csrf)):
+            return None
+        return Operator(csrf)
 
     def redeem(self, code: str, app: App) -> bool:
         """Use up the one-time login code and return whether it was right.
@@ -73,6 +78,12 @@ class Access:
         # Trusting this header can only make the cookie stricter.
         https = "https" in (request.scope["scheme"], request.headers.get("x-forwarded-proto"))
         response.set_cookie(COOKIE, value, max_age=SESSION_S, secure=https, httponly=True, samesite="lax")
+
+    def sign_out(self, operator: Operator, response: Response, app: App) -> None:
+        """End a session in the store, so that every process refuses any copy of its cookie."""
+        if operator.csrf:
+            app.store.table.write(Put(_SIGNED_OUT, digest(operator.csrf), {"ended": 1}, SESSION_S))
+        response.delete_cookie(COOKIE, httponly=True)
 
     def _signer(self, app: App) -> URLSafeSerializer | None:
         key = console_token(app) or self._process_key

@@ -1,22 +1,23 @@
 """The dashboard, which shows how the live forecaster is doing and has a form to try it."""
 
 import json
-import math
-from collections.abc import Sequence
 from typing import Any
 
 from fastapi import APIRouter, Request, Response
 from fastapi.responses import JSONResponse, RedirectResponse
 
+from foresay.datasets.cells import read_shares, with_other_side
+from foresay.domain.diagnosis import NO_MODEL_KEY, diagnose
 from foresay.domain.errors import ForesayError, InputError, ServiceError
-from foresay.domain.forecast import MICROS_PER_USD, Status
+from foresay.domain.event import read_event
+from foresay.domain.forecast import Reason
 from foresay.live.reply import reply_body
 from foresay.runtime.deadline import Deadline
-from foresay.storage.ledger import Budget
-from foresay.storage.traces import TraceFilter, TraceSummary
+from foresay.storage.traces import TraceFilter
 from foresay.web.api import answer_body
+from foresay.web.console import health
 from foresay.web.console.dependencies import AppDep, PostedDep
-from foresay.web.console.forms import Posted
+from foresay.web.console.forms import Posted, in_form_words
 from foresay.web.console.headers import from_browser, wants_json
 from foresay.web.console.rendering import render
 from foresay.web.console.replies import show
@@ -26,74 +27,77 @@ from foresay.wiring import App
 _RECENT_TRACES, _HEALTH_TRACES = 8, 100
 # Just inside the gateway's 30 s.
 _INVOKE_TIMEOUT_S = 28
+_FIELD_LABELS = {
+    "title": "Question",
+    "outcomes": "Outcomes",
+    "shape": "How many can win",
+    "prices": "Market prices",
+    "rules": "Rules",
+    "as_of_date": "As of",
+}
 
 router = APIRouter()
 
 
 @router.get("/dashboard")
 def dashboard(request: Request, app: AppDep) -> Response:
-    """Show recent forecasts, their health, spending against each cap, and live skill."""
+    """Show what is failing, live skill and results, spending against each cap, and recent forecasts."""
     return show(request, "dashboard", _overview(app), form=Posted(), problem="")
 
 
 @router.post("/try", openapi_extra=takes_json("EventBody"))
 def try_question(request: Request, app: AppDep, posted: PostedDep) -> Response:
     """Forecast one question with the served variant."""
-    form = posted.filled("rules", "as_of_date") | {"title": posted.text("title")}
-    form["outcomes"] = posted.lines("outcomes")
+    asked_at = app.clock.now()
     try:
-        reply = _predict(app, form if posted.json is None else posted.json)
+        reply = _predict(app, _event_from(posted) if posted.json is None else posted.json)
     except InputError as error:
         if not from_browser(request):
             raise
-        return render(request, "dashboard", _overview(app) | {"form": posted, "problem": str(error)}, 422)
+        refusal = {"form": posted, "problem": in_form_words(str(error), _FIELD_LABELS)}
+        return render(request, "dashboard", _overview(app) | refusal, 422)
     if wants_json(request):
         return JSONResponse(reply)
     try:
-        return RedirectResponse(f"/observatory/{app.traces.get(reply['trace_id']).trace_id}", 303)
+        trace = app.traces.get(reply["trace_id"])
     except ForesayError:
         # The answer was paid for, so it is shown even when its trace could not be stored.
-        return render(request, "answer", {"title": posted.text("title"), "reply": reply})
+        found = diagnose([Reason(reason) for reason in reply["reasons"]])
+        return render(request, "answer", {"title": posted.text("title"), "reply": reply, "diagnosis": found})
+    is_repeat = (asked_at - trace.created_at).total_seconds() > trace.seconds
+    return RedirectResponse(f"/observatory/{trace.trace_id}{'?repeat=true' if is_repeat else ''}", 303)
+
+
+def _event_from(form: Posted) -> dict[str, Any]:
+    """Turn the form into a `/predict` body. Its prices are read as a table's are."""
+    body = form.filled("shape", "rules", "as_of_date")
+    body |= {"title": form.text("title"), "outcomes": form.lines("outcomes")}
+    if form.text("prices"):
+        question = read_event(body).question
+        prices = read_shares("|".join(form.lines("prices")), question, "prices")
+        body["crowd"] = with_other_side(prices, question)
+    return body
 
 
 def _overview(app: App) -> dict[str, Any]:
-    caps = {"Public calls, today": app.public_budget(), "Scheduled, today": app.scheduled_budget()}
-    caps["All, this month"] = app.ledger.month()
     # The default follows the model keys, which the console cannot see on AWS.
-    served = None if app.settings.foresay_predict_function else app.served.get(Deadline(10)).name
+    served = None if app.settings.foresay_predict_function else app.served.get(Deadline(10))
+    keyless = served and served.name == app.names.default_variant == "baseline"
+    recent = app.traces.page(TraceFilter(), _RECENT_TRACES).traces
+    live = app.traces.page(TraceFilter(live=True), _HEALTH_TRACES).traces
+    # A question asked as of a past day meets the same keys and caps. A run reports its own failures.
+    outside_runs = {trace for trace in (*recent, *live) if not trace.run_id}
+    latest = sorted(outside_runs, key=lambda trace: (trace.created_at, trace.trace_id), reverse=True)
     return {
-        "variant": served,
+        "variant": served and served.name,
         "commit": app.commit,
-        "recent": app.traces.page(TraceFilter(), _RECENT_TRACES).traces,
-        "live": _health(app.traces.page(TraceFilter(live=True), _HEALTH_TRACES).traces),
-        "spend": [_spend(app, name, budget) for name, budget in caps.items()],
+        "problems": health.current_problems(latest),
+        "notice": NO_MODEL_KEY if keyless and not app.settings.foresay_variant else None,
+        "recent": recent,
+        "live": health.statuses_and_latency(live),
+        "spend": health.spending(app, served, latest),
         "skill": app.live_history.skill(),
     }
-
-
-def _health(traces: Sequence[TraceSummary]) -> dict[str, Any]:
-    """Summarize the statuses and latency of recent forecasts."""
-    seconds = sorted(trace.seconds for trace in traces)
-    statuses = [trace.status for trace in traces]
-
-    def quantile(share: float) -> float | None:
-        return seconds[math.ceil(share * len(seconds)) - 1] if seconds else None
-
-    return {
-        "n_forecasts": len(traces),
-        "n_fallback": statuses.count(Status.FALLBACK),
-        "n_degraded": statuses.count(Status.DEGRADED),
-        "fallback_rate": statuses.count(Status.FALLBACK) / len(traces) if traces else None,
-        "median_s": quantile(0.5),
-        "p95_s": quantile(0.95),
-        "history": [{"seconds": trace.seconds, "status": trace.status} for trace in reversed(traces)],
-    }
-
-
-def _spend(app: App, name: str, budget: Budget) -> dict[str, Any]:
-    balance = app.ledger.balance(budget)
-    amounts = {"spent_usd": balance.spent, "held_usd": balance.held, "cap_usd": budget.cap}
-    return {"name": name, "setting": budget.setting} | {k: v / MICROS_PER_USD for k, v in amounts.items()}
 
 
 def _predict(app: App, body: dict[str, Any]) -> dict[str, Any]:

@@ -2,15 +2,21 @@
 
 from dataclasses import dataclass
 from datetime import datetime
+from typing import TypeVar
 
 from fastapi import APIRouter, Request, Response
 
+from foresay.domain.diagnosis import favourites
 from foresay.domain.errors import InputError
 from foresay.domain.question import Question
-from foresay.live.history.entries import Latest
+from foresay.live.history.entries import Latest, OpenQuestion
 from foresay.web.console.dependencies import AppDep, PageSize, ShortText
 from foresay.web.console.replies import show
 from foresay.wiring import App
+
+_OUTCOMES_SHOWN = 4
+
+T = TypeVar("T")
 
 router = APIRouter()
 
@@ -26,6 +32,25 @@ class EventRow:
     price: dict[str, float]
     price_at: datetime | None
     variants: dict[str, Latest]
+
+    @property
+    def opinions(self) -> list[dict[str, float]]:
+        """The market's probabilities, and those of each variant that knows something."""
+        informed = (latest.probabilities for latest in self.variants.values() if not latest.knows_nothing)
+        return list(filter(None, (self.price, *informed)))
+
+    @property
+    def leading_labels(self) -> list[str]:
+        """The outcomes to show: everyone's favourite, and the likeliest others while there is room."""
+        opinions = self.opinions
+        if len(self.labels) <= _OUTCOMES_SHOWN:
+            return list(self.labels)
+        favoured = {favourites(opinion)[0] for opinion in opinions}
+
+        def rank(label: str) -> tuple[bool, float]:
+            return label in favoured, max((opinion.get(label, 0) for opinion in opinions), default=0)
+
+        return sorted(self.labels, key=rank, reverse=True)[: max(_OUTCOMES_SHOWN, len(favoured))]
 
 
 @dataclass(frozen=True, slots=True)
@@ -51,27 +76,40 @@ def events(
 
 @router.get("/compare-open")
 def compare_open(request: Request, app: AppDep, after: ShortText = "", limit: PageSize = 50) -> Response:
-    """List a page of open questions, the widest disagreement first."""
-    rows, next_page = _live_page(app, limit, after)
-    found = sorted(filter(None, map(_disagreement, rows)), key=lambda each: -each.gap)
+    """Rank all open questions, the widest disagreement first, and list a page of them."""
+    rows = [_live_row(each) for each in app.live_history.all_open()]
+    ranked = sorted(filter(None, map(_disagreement, rows)), key=lambda each: -each.gap)
+    found, next_page = _page_of(ranked, limit, after)
     data = {"disagreements": found, "n_events": len(rows), "after": next_page}
     return show(request, "compare_open", data, paged=bool(after))
 
 
 def _live_page(app: App, limit: int, after: str) -> tuple[list[EventRow], str | None]:
     page = app.live_history.open_events(limit, after or None)
-    return [_row(each.question, each.price, each.price_at, each.variants) for each in page.events], page.after
+    return [_live_row(each) for each in page.events], page.after
 
 
 def _dataset_page(app: App, name: str, limit: int, after: str) -> tuple[list[EventRow], str | None]:
-    if after and not after.isdecimal():
-        raise InputError("after: is not where a page of this dataset ended", field="after")
-    cases = [case for case in app.catalog.load(name).cases if not case.resolution]
-    start, rows = int(after or 0), []
-    for case in cases[start : start + limit]:
+    still_open = [case for case in app.catalog.load(name).cases if not case.resolution]
+    cases, next_page = _page_of(still_open, limit, after)
+    rows = []
+    for case in cases:
         quote = case.supplied.quote
         rows.append(_row(case.question, quote.prices if quote else {}, quote.at if quote else None, {}))
-    return rows, str(start + limit) if start + limit < len(cases) else None
+    return rows, next_page
+
+
+def _page_of(items: list[T], limit: int, after: str) -> tuple[list[T], str | None]:
+    """Return the page that follows the first `after` items, and the `after` of the next page."""
+    if after and not after.isdecimal():
+        raise InputError("after: is not where a page of this list ended", field="after")
+    start = int(after or 0)
+    end = start + limit
+    return items[start:end], str(end) if end < len(items) else None
+
+
+def _live_row(event: OpenQuestion) -> EventRow:
+    return _row(event.question, event.price, event.price_at, event.variants)
 
 
 def _row(

@@ -6,7 +6,7 @@ from fastapi import APIRouter, HTTPException, Request, Response
 from fastapi.responses import RedirectResponse
 from starlette.concurrency import run_in_threadpool
 
-from foresay.web.console.auth.access import COOKIE, console_token
+from foresay.web.console.auth.access import console_token
 from foresay.web.console.auth.guard import OPERATOR_ONLY
 from foresay.web.console.auth.throttle import check_guess
 from foresay.web.console.dependencies import AppDep, access_of
@@ -47,10 +47,10 @@ async def login(request: Request, app: AppDep) -> Response:
 
 
 @router.post("/logout", dependencies=[OPERATOR_ONLY])
-def logout(request: Request) -> Response:
-    """Remove the session cookie from this browser."""
+def logout(request: Request, app: AppDep) -> Response:
+    """End this session."""
     response = done(request, "/login", {"signed_in": False})
-    response.delete_cookie(COOKIE, httponly=True)
+    access_of(request).sign_out(request.state.operator, response, app)
     return response
 
 
