@@ -57,6 +57,7 @@ def test_it_trades_tick_after_tick_until_the_experiment_ends(foresay, track, wor
             world.heal()
             world.fail("trading", Response("down", 500), times=2)
             return Response("down", 502)
+        return None
 
     world.chaos = outage
     ran = foresay("trade", "--slug", "s", "--variant", SEVENTY)

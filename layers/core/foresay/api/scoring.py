@@ -3,6 +3,7 @@
 import logging
 import os
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 from foresay.api.app import open_app
@@ -16,7 +17,9 @@ from foresay.scoring.compare import Comparison
 from foresay.scoring.filters import read_where
 from foresay.scoring.humans import against_humans
 from foresay.scoring.report import Report, build_report, compare_entrants
+from foresay.scoring.returns import compute_returns
 from foresay.sides import named_answers, read_side
+from foresay.trading.decision import Strategy, read_strategy
 from foresay.wiring import App
 
 Name = str | os.PathLike[str]
@@ -30,6 +33,7 @@ def score(
     *,
     where: str | Sequence[str] = (),
     humans: Name | None = None,
+    returns: bool | Mapping[str, float] = False,
     encoding: str | None = None,
     columns: Mapping[str, str] | None = None,
     day_first: bool | None = None,
@@ -40,12 +44,19 @@ def score(
     `forecasts` is a `Run`, "RUN", "RUN:VARIANT", "live" or a file. A file needs `against`, a dataset or an
     actuals file, unless it has a results column. Bad input raises `InputError`.
 
+    `returns=True` adds what trading them would have earned. A dict sets the strategy: `{"kelly": 0.25}`.
+
     >>> foresay.score("first:market", where="category=Sports")["brier"]["arena"]
     0.1568
     """
     options = ReadOptions(encoding, log.warning, columns or {}, day_first)
     app = open_app(stack or _stack_of(forecasts), options)
-    return scores_json(score_report(app, _name(forecasts), _optional(against), where, _optional(humans)))
+    strategy = Strategy() if returns else None
+    if isinstance(returns, Mapping):
+        strategy = read_strategy(returns)
+    return scores_json(
+        score_report(app, _name(forecasts), _optional(against), where, _optional(humans), strategy)
+    )
 
 
 def compare(
@@ -77,9 +88,17 @@ def compare(
 
 
 def score_report(
-    app: App, reference: str, against: str | None, where: str | Sequence[str], humans: str | None
+    app: App,
+    reference: str,
+    against: str | None,
+    where: str | Sequence[str],
+    humans: str | None,
+    strategy: Strategy | None = None,
 ) -> Report:
-    """Grade the forecasts that a reference names, and build a report on them alone."""
+    """Grade the forecasts that a reference names, and build a report on them alone.
+
+    With a `strategy`, the report also says what trading them would have earned.
+    """
     keep = read_where(where)
     side = read_side(reference, app, keep, named_answers(against, app) if against is not None else None)
     people = None
@@ -90,14 +109,16 @@ def score_report(
             people = against_humans(side.graded, theirs)
     title = f"{side.name}, where {keep}" if keep else side.name
     status = "incomplete" if side.n_not_run else "complete"
-    return build_report(title, [side], status=status, created_at=app.clock.now(), humans=people)
+    report = build_report(title, [side], status=status, created_at=app.clock.now(), humans=people)
+    return replace(report, returns=compute_returns(side.graded, strategy)) if strategy else report
 
 
 def scores_json(report: Report) -> dict[str, Any]:
     """Return a report on one side as `foresay score --json` prints it."""
     [scores] = report.variants.values()
     result: dict[str, Any] = to_jsonable(scores)
-    return result | ({"humans": to_jsonable(report.humans)} if report.humans else {})
+    extras = {"humans": report.humans, "returns": report.returns}
+    return result | {name: to_jsonable(part) for name, part in extras.items() if part}
 
 
 def comparison(

@@ -20,7 +20,8 @@ from foresay.cli.common import (
     warn,
     write_file,
 )
-from foresay.cli.tables import print_comparison, print_details, print_report
+from foresay.cli.tables import print_comparison, print_details, print_report, print_returns
+from foresay.cli.trade import Kelly, Margin, Stake
 from foresay.domain.errors import InputError
 from foresay.scoring.filters import WHERE_HELP
 
@@ -39,6 +40,20 @@ def score(
         str | None, typer.Option(help="Human forecasts to compare with: a file or a name.")
     ] = None,
     report: Annotated[Path | None, typer.Option(help="Also write the HTML report to this file.")] = None,
+    returns: Annotated[
+        bool, typer.Option("--returns", help="Also trade each forecast against its recorded order book.")
+    ] = False,
+    margin: Margin = None,
+    stake: Stake = None,
+    kelly: Kelly = None,
+    bankroll: Annotated[float | None, typer.Option(help="Dollars, for --kelly. [default: 10000]")] = None,
+    spread: Annotated[
+        float | None, typer.Option(help="The spread to assume around a bare midpoint, such as 0.04.")
+    ] = None,
+    fee_rate: Annotated[
+        float | None, typer.Option(help="The venue's fee rate. [default: Kalshi's 0.07]")
+    ] = None,
+    fee_exponent: Annotated[float | None, typer.Option(help="Its fee's exponent. [default: 1]")] = None,
     encoding: Encoding = None,
     columns: Columns = None,
     day_first: DayFirst = False,
@@ -49,12 +64,17 @@ def score(
     """Score a run, a forecasts file, or a log of questions, probabilities and results."""
     from foresay.api.scoring import score_report, scores_json
     from foresay.scoring.page import render_report
+    from foresay.trading.decision import read_strategy
 
+    sizing = {"margin": margin, "stake": stake, "kelly": kelly, "bankroll": bankroll}
+    strategy = read_strategy(sizing | {"spread": spread, "fee_rate": fee_rate, "fee_exponent": fee_exponent})
+    if strategy.model_fields_set and not returns:
+        raise InputError(f"{min(strategy.model_fields_set)}: it applies only with --returns", field="returns")
     check_writable(report, "report", inputs=(forecasts, against, humans))
     app = open_app(stack, read_options(encoding, columns, day_first, month_first))
-    built = score_report(app, forecasts, against, where or (), humans)
+    built = score_report(app, forecasts, against, where or (), humans, strategy if returns else None)
     [scores] = built.variants.values()
-    warn([*scores.warnings, *(built.humans.warnings if built.humans else ())])
+    warn(line for part in (scores, built.humans, built.returns) if part for line in part.warnings)
     if report:
         write_file(report, render_report(built).encode())
     if as_json:
@@ -62,6 +82,8 @@ def score(
     else:
         print_report(built)
         print_details(scores)
+        if built.returns:
+            print_returns(built.returns)
 
 
 def compare(

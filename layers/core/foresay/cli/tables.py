@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from foresay.scoring.brier_index import BrierIndex
     from foresay.scoring.compare import Comparison
     from foresay.scoring.report import Report
+    from foresay.scoring.returns import Returns
     from foresay.scoring.scores import Scores
 
 
@@ -84,6 +85,20 @@ def print_details(scores: "Scores") -> None:
             f"Evidence URLs with a result word, a crude sign of leakage: {words.n_flagged} of {words.n_urls}"
         )
     print_out("--report FILE.html adds the reliability diagram and the splits.")
+
+
+def print_returns(returns: "Returns") -> None:
+    """Print what trading the forecasts would have earned, and what was not traded."""
+    print_out("")
+    dollars = (f"{usd:,.2f}" for usd in (returns.staked_usd, returns.fees_usd, returns.profit_usd))
+    counts = (returns.trades, returns.n_events, returns.won, returns.refunded)
+    print_table(
+        ("trades", "events", "won", "refunded", "staked $", "fees $", "profit $", "return [95%]"),
+        [(*counts, *dollars, with_interval(returns.roi, returns.roi_ci))],
+    )
+    if returns.not_traded:
+        print_out("Not traded: " + ", ".join(f"{count:,} {why}" for why, count in returns.not_traded.items()))
+    print_out(returns.note)
 
 
 def print_comparison(a: str, b: str, result: "Comparison") -> None:

@@ -52,6 +52,8 @@ def counted(count: int, noun: str) -> str:
 
 def usd(amount: float) -> str:
     """Format dollars, with four decimal places for amounts under ten cents."""
+    if amount < 0:
+        return f"−{usd(-amount)}"
     return f"${amount:.4f}" if 0 < amount < 0.1 else f"${amount:,.2f}"
 
 

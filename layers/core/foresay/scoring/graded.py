@@ -7,7 +7,7 @@ from functools import lru_cache
 
 from foresay.domain.forecast import Forecast
 from foresay.domain.matching import first_outcome
-from foresay.domain.question import Question
+from foresay.domain.question import Question, Quote
 
 
 class Rule(StrEnum):
@@ -55,6 +55,8 @@ class Row:
     p_first: float
     """The first outcome's probability. A stated `p_yes` takes precedence, as in the arena's CLI."""
     price_age_s: float | None = None
+    quote: Quote | None = None
+    """The prices and order books that came with the question, whenever they were recorded."""
 
     @property
     def labels(self) -> tuple[str, ...]:
@@ -83,6 +85,8 @@ class Graded:
     warnings: tuple[str, ...] = ()
     unscored: tuple[Forecast, ...] = ()
     """The forecasts that have no row, because their questions are open or void."""
+    void: tuple[Row, ...] = ()
+    """The forecasts whose outcomes are all void, as rows. They have no score, but a trade is refunded."""
 
     @property
     def forecasts(self) -> list[Forecast]:

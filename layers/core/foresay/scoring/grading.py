@@ -8,7 +8,7 @@ from foresay.datasets.formats.forecastbench import CaseKey
 from foresay.domain.errors import InputError
 from foresay.domain.forecast import Forecast
 from foresay.domain.matching import first_outcome
-from foresay.domain.question import YES_NO, Case, Resolution, Result
+from foresay.domain.question import YES_NO, Case, Question, Resolution, Result
 from foresay.domain.text import clip
 from foresay.scoring.filters import EVERY, Where
 from foresay.scoring.graded import Graded, Row, first_in_front
@@ -56,12 +56,13 @@ def grade(
         require_probabilities(forecast)
     counts: Counter[str] = Counter()
     unscored: list[Forecast] = []
+    void: list[Row] = []
     if isinstance(answers, Mapping):
         first_only = True
         rows = tuple(_rows_from_actuals(forecasts, answers, count_missing, counts))
     else:
         first_only = bool(forecasts) and not any(forecast.probabilities for forecast in forecasts)
-        rows = tuple(_rows_from_cases(forecasts, answers, count_missing, first_only, counts, unscored))
+        rows = tuple(_rows_from_cases(forecasts, answers, count_missing, first_only, counts, unscored, void))
     _require_overlap(forecasts, count_missing, counts)
     entered = _in_rounds_entered(rows, forecasts)
     counts["other_round"] = len(rows) - len(entered)
@@ -72,6 +73,7 @@ def grade(
         n_late=counts["late"],
         warnings=tuple(text.format(counts[kind]) for kind, text in _WARNINGS.items() if counts[kind]),
         unscored=tuple(unscored),
+        void=tuple(void),
     )
 
 
@@ -162,6 +164,7 @@ def _rows_from_cases(
     first_only: bool,
     counts: Counter[str],
     unscored: list[Forecast],
+    void: list[Row],
 ) -> Iterator[Row]:
     snapshots = SnapshotIndex((case.question.id, case) for case in cases)
     given: dict[tuple[str, datetime | None], Forecast] = {}
@@ -180,27 +183,27 @@ def _rows_from_cases(
             if found is None and not count_missing:
                 continue
             row = _row(case, case.resolution, found, first_only, counts) if case.resolution else None
-            if row:
+            if row and not _is_void(row.happened):
                 yield row
             elif found:
                 unscored.append(found)
+                void.extend([row] if row else [])
 
 
 def _row(
     case: Case, resolution: Resolution, forecast: Forecast | None, first_only: bool, counts: Counter[str]
-) -> Row | None:
-    """Build the row for one case, or return None if all its outcomes are void."""
+) -> Row:
+    """Build the row for one case, and count what is odd about it."""
     question = case.question
     labels = first_in_front(question.labels)[: 1 if first_only else None]
-    given = _stated_probabilities(forecast, case) if forecast else {}
+    given = stated_probabilities(forecast, question) if forecast else {}
     happened = tuple([_HAPPENED[resolution.results.get(label, Result.VOID)] for label in labels])
-    if happened.count(None) == len(labels):
-        counts["void"] += forecast is not None
-        return None
-    if forecast and len(given) < len(labels):
-        counts["partial"] += 1
-    if forecast and forecast.as_of and resolution.known_at and forecast.as_of > resolution.known_at:
-        counts["late"] += 1
+    if forecast and _is_void(happened):
+        counts["void"] += 1
+    elif forecast:
+        counts["partial"] += len(given) < len(labels)
+        if forecast.as_of and resolution.known_at and forecast.as_of > resolution.known_at:
+            counts["late"] += 1
     prior = 1 / len(question.labels)
     probabilities = tuple([given.get(label, prior) for label in labels])
     prices, age_s = market_prices(case, forecast)
@@ -215,16 +218,22 @@ def _row(
         prices=tuple(map(prices.get, labels)),
         p_first=probabilities[0] if forecast is None or forecast.p_yes is None else forecast.p_yes,
         price_age_s=age_s,
+        quote=case.supplied.quote,
     )
 
 
-def _stated_probabilities(forecast: Forecast, case: Case) -> Mapping[str, float]:
-    labels = case.question.labels
+def _is_void(happened: tuple[bool | None, ...]) -> bool:
+    return happened.count(None) == len(happened)
+
+
+def stated_probabilities(forecast: Forecast, question: Question) -> Mapping[str, float]:
+    """Return the probabilities that a forecast gives or implies, by the question's labels."""
+    labels = question.labels
     if forecast.probabilities or forecast.p_yes is None:
         given = probabilities_by_label(forecast, labels)
     else:
         given = {first_outcome(labels): forecast.p_yes}
-    return with_other_side(given, labels) if is_two_way(case.question) else given
+    return with_other_side(given, labels) if is_two_way(question) else given
 
 
 def market_prices(case: Case, forecast: Forecast | None) -> tuple[Mapping[str, float], float | None]:

@@ -17,6 +17,7 @@ from foresay.scoring.figures import counted
 from foresay.scoring.graded import Graded, Rule
 from foresay.scoring.grid import GradedColumns, Grid, Miss, grid, worst_misses
 from foresay.scoring.humans import HumanComparison
+from foresay.scoring.returns import Returns
 from foresay.scoring.scores import PriceAge, Scores, price_age, score
 
 
@@ -82,6 +83,8 @@ class Report:
     grid: Grid
     misses: tuple[Miss, ...]
     humans: HumanComparison | None = None
+    returns: Returns | None = None
+    """What trading the forecasts would have earned. Only `score --returns` fills it in."""
 
     @property
     def all_priced(self) -> bool:
