@@ -1,7 +1,13 @@
+import json
+import subprocess
+import sys
+
 import pytest
 from fastapi.testclient import TestClient
+from playwright.sync_api import sync_playwright
 
 from foresay.web.site import create_site
+from tests.web.console.chromium import launch
 from tests.web.console.driving import BEARER, HTML, JSON, TOKEN
 
 
@@ -37,3 +43,30 @@ def browser(console):
     client = console.client(HTML)
     assert client.post("/login", data={"token": TOKEN}).status_code == 303
     return client
+
+
+@pytest.fixture
+def tab():
+    """Chromium reports each breach of the content security policy as a console error."""
+    errors = []
+    with sync_playwright() as playwright, launch(playwright) as chromium:
+        page = chromium.new_page()
+        page.on("console", lambda message: message.type == "error" and errors.append(message.text))
+        page.on("pageerror", lambda error: errors.append(str(error)))
+        yield page
+    assert errors == []
+
+
+@pytest.fixture
+def serve(world):
+    started = []
+
+    def start():
+        command = [sys.executable, "-m", "foresay", "serve", "--port", "0", "--json"]
+        started.append(subprocess.Popen(command, stdout=subprocess.PIPE))
+        return json.loads(started[-1].stdout.readline())
+
+    yield start
+    for process in started:
+        process.terminate()
+        process.communicate(timeout=20)

@@ -8,6 +8,8 @@ from dataclasses import replace
 import lxml.html
 
 from foresay.domain.event import read_event
+from foresay.domain.question import Resolution, Result
+from foresay.live.history.scores import refresh_skill
 from foresay.runtime.deadline import Deadline
 from tests.fakes.models import by_the_schema
 from tests.samples import CUTOFF, DEMO, MATCH, add_clean_pages, story
@@ -64,6 +66,43 @@ def replayed(api, order):
 def forecast(app, body, variant="baseline"):
     answer = app.service.predict(read_event(body), app.variant(variant), app.public_budget(), Deadline(20))
     return app.traces.get(answer.forecast.trace_id)
+
+
+def priced(title, otters, **more):
+    crowd = {"Otters": otters, "Kites": round(1 - otters, 6)}
+    return {"title": title, "outcomes": MATCH["outcomes"], "crowd": crowd} | more
+
+
+def resolve(app, winner_of):
+    """Resolve each open question whose title `winner_of` maps to a winner, and score the forecasts."""
+    for event in app.live_history.all_open():
+        if event.title in winner_of:
+            won = winner_of[event.title]
+            results = {label: Result.YES if label == won else Result.NO for label in event.labels}
+            app.live_history.settle(event, Resolution(results, app.clock.now()))
+    refresh_skill(app.live_history, app.clock.now())
+
+
+STEPWISE = """
+def forecast(question, ctx):
+    ctx.note("Before any research.", {"Otters": 0.5, "Kites": 0.5})
+    ctx.search("Otters Kites preview")
+    asked = [{"role": "user", "content": "Who is likelier?"}]
+    first = ctx.generate(asked).text
+    asked += [{"role": "assistant", "content": first}, {"role": "user", "content": "Think again."}]
+    p = float(ctx.generate(asked).text)
+    ctx.note("The Otters have the better keeper.", {"Otters": p, "Kites": 1 - p})
+    return {"Otters": p, "Kites": 1 - p}
+"""
+
+
+def stepwise_trace(app, world, folder):
+    """A user's forecaster that notes, searches and asks twice. Its first call is retried. Needs keys."""
+    add_clean_pages(world.web, 2)
+    (folder / "mine.py").write_text(STEPWISE)
+    (folder / "mine.toml").write_text('forecaster = "mine.py:forecast"\nmodel = "claude-sonnet-5"\nsearch = "auto"')
+    world.fail("anthropic", "529")
+    return forecast(app, MATCH | {"as_of_date": CUTOFF}, str(folder / "mine.toml"))
 
 
 def copies(trace, numbers):

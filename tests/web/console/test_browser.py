@@ -1,46 +1,14 @@
 """The real `foresay serve`, driven by headless Chromium."""
 
-import json
-import subprocess
-import sys
-
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 from tests.samples import DEMO
-from tests.web.console.chromium import launch
 from tests.web.console.driving import PAGES, TOKEN
 
 pytestmark = pytest.mark.browser
 
 _RUN_MS = 120_000
-
-
-@pytest.fixture
-def tab():
-    """Chromium reports each breach of the content security policy as a console error."""
-    errors = []
-    with sync_playwright() as playwright, launch(playwright) as chromium:
-        page = chromium.new_page()
-        page.on("console", lambda message: message.type == "error" and errors.append(message.text))
-        page.on("pageerror", lambda error: errors.append(str(error)))
-        yield page
-    assert errors == []
-
-
-@pytest.fixture
-def serve(world):
-    started = []
-
-    def start():
-        command = [sys.executable, "-m", "foresay", "serve", "--port", "0", "--json"]
-        started.append(subprocess.Popen(command, stdout=subprocess.PIPE))
-        return json.loads(started[-1].stdout.readline())
-
-    yield start
-    for process in started:
-        process.terminate()
-        process.communicate(timeout=20)
 
 
 def replay(tab, dataset):

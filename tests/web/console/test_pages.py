@@ -21,6 +21,7 @@ from tests.web.console.driving import (
     forecast,
     jsonl,
     page,
+    priced,
     replayed,
     researched_trace,
     submit,
@@ -29,14 +30,6 @@ from tests.web.console.driving import (
 )
 
 HOSTILE = '"></textarea></title><script>alert(1)</script><img src=x onerror=alert(1)>'
-
-
-def priced(title, otters, **more):
-    return {
-        "title": title,
-        "outcomes": MATCH["outcomes"],
-        "crowd": {"Otters": otters, "Kites": 1 - otters},
-    } | more
 
 
 def test_each_empty_page_says_what_to_do_next_and_answers_json(browser, api):
