@@ -23,6 +23,7 @@ from foresay.trading.returns import PastMarket, Trade, trade
 MAX_POINTS = 200
 _NOTE = "It ignores depth: every order is filled whole at the best ask, which a real book may not allow."
 _WARNINGS = {
+    Skip.NO_ASK: "Outcomes with no ask dated by their cutoff, not traded: {:,}.",
     Skip.MIDPOINT_ONLY: "Outcomes with a midpoint but no order book, not traded without --spread: {:,}.",
     Skip.FAILED_FORECAST: "Outcomes whose forecast fell back or was degraded, not traded: {:,}.",
     "assumed": "Trades at an ask that was made from the midpoint and the stated spread: {:,}.",
