@@ -100,7 +100,9 @@ def stepwise_trace(app, world, folder):
     """A user's forecaster that notes, searches and asks twice. Its first call is retried. Needs keys."""
     add_clean_pages(world.web, 2)
     (folder / "mine.py").write_text(STEPWISE)
-    (folder / "mine.toml").write_text('forecaster = "mine.py:forecast"\nmodel = "claude-sonnet-5"\nsearch = "auto"')
+    (folder / "mine.toml").write_text(
+        'forecaster = "mine.py:forecast"\nmodel = "claude-sonnet-5"\nsearch = "auto"'
+    )
     world.fail("anthropic", "529")
     return forecast(app, MATCH | {"as_of_date": CUTOFF}, str(folder / "mine.toml"))
 
@@ -128,7 +130,7 @@ def researched_trace(app, world):
         return f"```json\n{json.dumps({'probabilities': pairs, 'confidence': 0.6, 'rationale': why})}\n```"
 
     world.models.answer = answer
-    priced = {"crowd": {"Otters": 0.55, "Kites": 0.45}, "price_time": "2026-05-31T12:00:00Z"}
-    trace = forecast(app, MATCH | priced | {"as_of_date": CUTOFF}, "panel")
+    quoted = {"crowd": {"Otters": 0.55, "Kites": 0.45}, "price_time": "2026-05-31T12:00:00Z"}
+    trace = forecast(app, MATCH | quoted | {"as_of_date": CUTOFF, "shape": "one_wins"}, "panel")
     world.models.answer = by_the_schema
     return trace

@@ -7,9 +7,9 @@ import pytest
 
 from foresay.domain.errors import StoreError
 from foresay.domain.evidence import DropReason, Rejection
-from foresay.domain.forecast import Status
+from foresay.domain.forecast import Reason, Status
 from foresay.domain.question import Resolution, Result
-from foresay.domain.trace import LabelDecision, ModelCall, Query
+from foresay.domain.trace import Charge, LabelDecision, ModelCall, Query, Step, StepKind
 from foresay.live.history.scores import refresh_skill
 from foresay.storage.protocols import Put
 from tests.samples import MATCH, past_events
@@ -24,6 +24,7 @@ from tests.web.console.driving import (
     priced,
     replayed,
     researched_trace,
+    resolve,
     submit,
     upload,
     words,
@@ -91,16 +92,21 @@ def test_hostile_text_stays_text(console, browser, api):
         trace.evidence[0], kind="text", url="javascript:alert(1)//https://a.example", title=HOSTILE
     )
     call = ModelCall("trial", HOSTILE, HOSTILE, HOSTILE, reply=HOSTILE, error=HOSTILE, repairs=(HOSTILE,))
+    failed = {"status": Status.FALLBACK, "reasons": (Reason.KEY_REJECTED,), "cause": HOSTILE}
     console.app.traces.save(
         replace(
             trace,
-            forecast=replace(trace.forecast, rationale=HOSTILE, variant=HOSTILE),
+            forecast=replace(trace.forecast, rationale=HOSTILE, variant=HOSTILE, **failed),
             evidence=(replace(text, text=HOSTILE), replace(text, url=f"https://a.example/{HOSTILE[:14]}")),
             rejections=(Rejection("data:text/html,x", DropReason.UNDATED, HOSTILE),),
             calls=(replace(call, labels=(LabelDecision(HOSTILE, HOSTILE, HOSTILE),)),),
             queries=(Query(HOSTILE, HOSTILE, error=HOSTILE),),
             warnings=(f"`{HOSTILE}`",),
             receipt={HOSTILE: HOSTILE},
+            steps=tuple(
+                Step(kind, HOSTILE, HOSTILE, 0, 0, 1, True, {HOSTILE: 1}, None, (Charge(HOSTILE, 1),) * 2)
+                for kind in StepKind
+            ),
         )
     )
     shown = [browser.get(path) for path in PAGES]
@@ -226,3 +232,46 @@ def test_the_dashboard_shows_live_skill(console, browser):
     refresh_skill(app.live_history, app.clock.now())
     assert "Brier 0.0625 to the market's 0.0625" in words(browser.get("/dashboard"))
     assert browser.get("/dashboard", headers=JSON).json()["skill"]["variants"][0]["skill"] == 0
+
+
+def test_skill_over_time_ends_at_the_headline_and_a_late_forecast_has_no_score(console, browser, api, clock):
+    console.reload(clock)
+    for number, price in enumerate((0.75, 0.25, 0.5)):
+        forecast(console.app, priced(f"Game {number}", price), "uniform_prior")
+        clock.sleep(3600)
+    resolve(console.app, {f"Game {number}": "Otters" for number in range(3)})
+    clock.sleep(60)
+    late = forecast(console.app, priced("Game 0", 0.99), "uniform_prior")
+
+    skill = api.get("/dashboard").json()["skill"]
+    (variant,) = skill["variants"]
+    assert [point["skill"] for point in variant["over_time"]] == pytest.approx([-0.1875, 0.0625, 0.125 / 3])
+    assert variant["over_time"][-1]["skill_ci"] == variant["skill_ci"]
+    assert sorted(result["skill"] for result in skill["results"]) == [-0.1875, 0, 0.3125]
+    assert "Not scored: made after" in words(browser.get(f"/observatory/{late.trace_id}"))
+
+
+@pytest.mark.parametrize(
+    ("typed", "message"),
+    [
+        ({"prices": "62"}, "Market prices: give one for each of the 2 outcomes"),
+        ({"prices": "0.1\n0.2\n0.3"}, "Market prices: give one for each of the 2 outcomes"),
+        ({"as_of_date": "2999-01-01"}, "As of: 2999"),
+        ({"title": " "}, "Question: is empty"),
+    ],
+)
+def test_a_refusal_names_the_forms_own_field(browser, typed, message):
+    refused = submit(browser, page(browser.get("/dashboard")), "/try", **{"title": "Rain?"} | typed)
+    assert message in words(refused, 422)
+
+
+def test_a_search_ignores_case_accents_and_the_style_of_quotes(console, api):
+    titles = ("Will Trump’s Élan win?", "Will " + "it go on and " * 20 + "end in a zebra?")
+    for title in titles:
+        forecast(console.app, {"title": title})
+    for query, start in (
+        ("q=TRUMP's", "Will T"),
+        ("q=elan&variant=Baseline", "Will T"),
+        ("q=zebra", "Will i"),
+    ):
+        assert [trace["title"][:6] for trace in api.get(f"/predictions?{query}").json()["traces"]] == [start]

@@ -74,7 +74,11 @@ def _event_from(form: Posted) -> dict[str, Any]:
     body |= {"title": form.text("title"), "outcomes": form.lines("outcomes")}
     if form.text("prices"):
         question = read_event(body).question
-        prices = read_shares("|".join(form.lines("prices")), question, "prices")
+        try:
+            prices = read_shares("|".join(form.lines("prices")), question, "prices")
+        except InputError:
+            wanted = f"give one for each of the {len(question.labels)} outcomes, on a line of its own"
+            raise InputError(f"prices: {wanted}, such as 0.62 or 62%", field="prices") from None
         body["crowd"] = with_other_side(prices, question)
     return body
 
