@@ -87,7 +87,8 @@ STEPWISE = """
 def forecast(question, ctx):
     ctx.note("Before any research.", {"Otters": 0.5, "Kites": 0.5})
     ctx.search("Otters Kites preview")
-    asked = [{"role": "user", "content": "Who is likelier?"}]
+    asked = [{"role": "user", "content": "Ready?"}, {"role": "assistant", "content": "Yes."}]
+    asked += [{"role": "user", "content": "Who is likelier?"}]
     first = ctx.generate(asked).text
     asked += [{"role": "assistant", "content": first}, {"role": "user", "content": "Think again."}]
     p = float(ctx.generate(asked).text)

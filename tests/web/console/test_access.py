@@ -75,9 +75,15 @@ def test_a_cookie_stops_working_when_it_is_altered_or_the_token_changes(console,
     assert browser.get("/runs").status_code == 303
 
 
-def test_signing_out(browser):
+def test_signing_out_ends_that_session_in_every_process_and_no_other(console, browser):
+    copy, other = {"cookie": f"{COOKIE}={browser.cookies[COOKIE]}"}, console.client(HTML)
+    other.post("/login", data={"token": TOKEN})
+    second_process = TestClient(create_site(lambda: console.app), headers=copy)
+    assert second_process.get("/runs").status_code == 200
     assert submit(browser, page(browser.get("/runs")), "/logout").url.path == "/login"
     assert browser.get("/runs").status_code == 303
+    console.reload()
+    assert (second_process.get("/runs").status_code, other.get("/runs").status_code) == (401, 200)
 
 
 def test_every_post_made_with_a_cookie_needs_its_own_csrf_token(console, browser):

@@ -256,7 +256,7 @@ def test_skill_over_time_ends_at_the_headline_and_a_late_forecast_has_no_score(c
     [
         ({"prices": "62"}, "Market prices: give one for each of the 2 outcomes"),
         ({"prices": "0.1\n0.2\n0.3"}, "Market prices: give one for each of the 2 outcomes"),
-        ({"as_of_date": "2999-01-01"}, "As of: 2999"),
+        ({"as_of_date": "2090-01-01"}, "As of: 2090"),
         ({"title": " "}, "Question: is empty"),
     ],
 )
