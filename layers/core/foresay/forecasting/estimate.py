@@ -58,6 +58,15 @@ def estimate(variant: Variant, case: Case, models: ModelTable, search_micros: in
     return searches * search_micros + sum(call.typical for call in calls)
 
 
+def room_to_finish(
+    variant: Variant, question: Question, supplied: Supplied, models: ModelTable, search_micros: int
+) -> int:
+    """Return the most that one forecast takes up under the cap while it runs, in micro-dollars."""
+    searches, calls = _panel_calls(variant, question, supplied, models, bool(search_micros))
+    reserved = sum(call.typical for call in calls[:-1]) + sum(call.reserved for call in calls[-1:])
+    return searches * search_micros + reserved
+
+
 def room_needed(
     variant: Variant, question: Question, supplied: Supplied, models: ModelTable, search_micros: int
 ) -> Need:
@@ -73,7 +82,8 @@ def room_needed(
     *earlier, last = calls
     before = sum(call.typical for call in earlier)
     least = search_micros + before + last.least_reserved
-    return Need(searches * search_micros + before + last.reserved, least if is_panel else 0)
+    usual = room_to_finish(variant, question, supplied, models, search_micros)
+    return Need(usual, least if is_panel else 0)
 
 
 def _panel_calls(

@@ -13,7 +13,7 @@ from foresay.domain.forecast import MICROS_PER_USD, Reason, Status
 from foresay.domain.question import Supplied
 from foresay.domain.trace import Origin
 from foresay.domain.variant import Variant
-from foresay.forecasting.estimate import TYPICAL_SEARCH_MICROS, room_needed
+from foresay.forecasting.estimate import TYPICAL_SEARCH_MICROS, room_to_finish
 from foresay.storage.ledger import Budget
 from foresay.storage.traces import TraceSummary
 from foresay.wiring import App
@@ -109,7 +109,7 @@ def _room_needed(app: App, variant: Variant | None) -> int:
     search_micros = TYPICAL_SEARCH_MICROS if variant.searches and has_search else 0
     question = read_event({"title": "Will it snow?"}).question
     try:
-        return room_needed(variant, question, Supplied(), app.models.table, search_micros).usual
+        return room_to_finish(variant, question, Supplied(), app.models.table, search_micros)
     except InputError:
         return 0
 
