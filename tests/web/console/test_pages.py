@@ -275,3 +275,15 @@ def test_a_search_ignores_case_accents_and_the_style_of_quotes(console, api):
         ("q=zebra", "Will i"),
     ):
         assert [trace["title"][:6] for trace in api.get(f"/predictions?{query}").json()["traces"]] == [start]
+
+
+def test_a_search_that_never_ended_and_a_reused_call_are_shown_as_such(console, browser):
+    trace = forecast(console.app, MATCH)
+    steps = (
+        Step(StepKind.SEARCH, "Otters", "did not finish", 0, 9, 8000),
+        Step(StepKind.CALL, "trial: m", "answered", 9, 0, 20_000, reused=True, call=0),
+    )
+    console.app.traces.save(replace(trace, steps=steps, calls=(ModelCall("trial", "m", "", "Who?"),)))
+    shown = words(browser.get("/observatory"))
+    assert "✕ failed did not finish at 0 ms, for 9.0 s $0.0080" in shown
+    assert "trial: m reused answered" in shown
