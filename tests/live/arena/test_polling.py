@@ -342,3 +342,11 @@ def test_a_failing_route_affects_only_the_work_that_needs_it(world, foresay, mon
     assert (ran.code, sorted(world.arena.answered)) == (1, ["fine", "no-rules"])
     failed = [item["name"] for item in ran.json["items"] if item["state"] == "failed"]
     assert failed == ["the weekly release", "unsent#1"]
+
+
+def test_a_pass_says_once_why_windows_fell_back_and_what_to_do(world, foresay, configure):
+    world.arena.add("a")
+    world.arena.add("b")
+    configure(FORESAY_SCHEDULED_USD=0)
+    warnings = foresay(*PAID, "--workers", 1).ok["warnings"]
+    assert sum(warning.endswith("Raise FORESAY_SCHEDULED_USD.") for warning in warnings) == 1

@@ -284,6 +284,7 @@ def test_a_search_that_never_ended_and_a_reused_call_are_shown_as_such(console, 
         Step(StepKind.CALL, "trial: m", "answered", 9, 0, 20_000, reused=True, call=0),
     )
     console.app.traces.save(replace(trace, steps=steps, calls=(ModelCall("trial", "m", "", "Who?"),)))
-    shown = words(browser.get("/observatory"))
-    assert "✕ failed did not finish at 0 ms, for 9.0 s $0.0080" in shown
-    assert "trial: m reused answered" in shown
+    (shown,) = page(browser.get("/observatory")).find_class("steps")
+    assert [badge.text_content() for badge in shown.find_class("badge")] == ["✕ failed", "reused"]
+    assert [cost.text_content() for cost in shown.find_class("step-cost")] == ["$0.0080", "$0.0200"]
+    assert "did not finish" in shown.text_content()

@@ -168,7 +168,7 @@ def _index_for(wanted: TraceFilter) -> str:
     """Name the narrowest index that holds every trace this filter can match."""
     if wanted.run_id:
         return f"traces#run#{wanted.run_id}"
-    if wanted.live or wanted.origin not in (None, Origin.PREDICT, Origin.REPLAY, Origin.FORECAST):
+    if wanted.live or wanted.origin in (Origin.ARENA, Origin.SHADOW, Origin.TRADE):
         return "traces#live"
     return "traces" if wanted.status in (None, Status.OK) else f"traces#{wanted.status}"
 
