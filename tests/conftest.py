@@ -120,6 +120,12 @@ def configure(monkeypatch):
 
 
 @pytest.fixture
+def ample_time(configure):
+    """Give a forecast the time that a planner and a critic need at a real model's speed."""
+    configure(FORESAY_DEADLINE_S=120)
+
+
+@pytest.fixture
 def keys(world, configure):
     """Give Foresay a key for each service named."""
     return lambda *services: configure(**world.environment(*services))

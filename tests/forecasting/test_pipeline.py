@@ -16,7 +16,7 @@ FIELD = {"title": "Who will win the cup?", "outcomes": ["A", "B", "C", "D"]}
 
 
 @pytest.mark.parametrize("variant", built_in())
-def test_every_variant_runs(forecast, keys, world, variant):
+def test_every_variant_runs(forecast, keys, world, ample_time, variant):
     keys("anthropic", "openai", "tavily")
     add_clean_pages(world.web, 3)
     trace = forecast(MATCH | {"crowd": {"Otters": 0.6, "Kites": 0.4}}, variant)

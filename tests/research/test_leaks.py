@@ -93,7 +93,7 @@ def seen(world):
 
 
 @pytest.mark.parametrize("channel", CHANNELS)
-def test_strict_lets_no_future_fact_through_and_hindsight_does(leaky, forecast, clock, channel):
+def test_strict_lets_no_future_fact_through_and_hindsight_does(leaky, forecast, clock, ample_time, channel):
     page, reason = CHANNELS[channel]
     leaky.web.add(URL, **{"text": LEAK, **page})
     leaky.web.add("https://later.example/", LEAK, captures={"2026-06-10": LEAK}, found_by=None)

@@ -12,7 +12,7 @@ PANEL = "panel:trials=1"
 
 
 @pytest.fixture
-def proposing(world, keys):
+def proposing(world, keys, ample_time):
     keys("anthropic", "tavily")
 
     def propose(role, *queries):

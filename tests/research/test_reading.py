@@ -195,7 +195,7 @@ def test_a_stored_capture_is_gated_again_and_serves_only_its_own_rules(
     assert ("STORED" in world.models.prompts()[0]) is (reason is None)
 
 
-def test_a_forecast_that_had_no_time_for_the_critic_does_not_thin_a_later_one(forecast, world):
+def test_a_forecast_that_had_no_time_for_the_critic_does_not_thin_a_later_one(forecast, world, ample_time):
     add_clean_pages(world.web, 3)
     hurried = forecast(MATCH, "panel:trials=1,timeout_s=8", as_of=CUTOFF)
     later = forecast(MATCH, "panel:trials=1", as_of=CUTOFF)

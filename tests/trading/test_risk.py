@@ -11,7 +11,7 @@ from foresay.domain.forecast import Forecast, Status
 from foresay.domain.order_book import OrderBook
 from foresay.trading.decision import Strategy
 from foresay.trading.paper.forecasts import Forecasts
-from foresay.trading.paper.records import Candidate, Fill, MarketForecast, Rejection, TickLog
+from foresay.trading.paper.records import Candidate, Fill, MarketForecast, RejectedOrder, TickLog
 from foresay.trading.paper.risk import Caps, Portfolio
 from foresay.trading.paper.track import TickLease
 from foresay.trading.paper.trader import Trader
@@ -71,7 +71,7 @@ class CheckingTrack:
             if self.random.random() < 0.05:
                 raise ServiceError("the reply was lost", transient=True)
             if self.random.random() < 0.2:
-                rejections.append(Rejection(name, "no"))
+                rejections.append(RejectedOrder(name, "no"))
                 continue
             assert name not in self.held and self.made[name].status is Status.OK and not self.has_halted
             shares = order.contracts * self.random.choice([1, 1, 0.5])

@@ -56,6 +56,8 @@ class Variant(BaseModel):
     """The model to ask instead when an event has one or two outcomes."""
     fallback_model: str | None = None
     trials: int = Field(1, ge=1, le=20)
+    adaptive: bool = False
+    """True stops drawing trials once more would not help, and asks no model beside an extreme price."""
     pool: Literal["logit", "mean", "median"] = "logit"
     effort: Effort = "low"
     prompt: str = "forecast"

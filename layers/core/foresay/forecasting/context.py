@@ -4,6 +4,7 @@ Whatever comes through it has passed the gate, was reserved in the ledger, is bo
 is recorded in the journal and is shown in the trace.
 """
 
+import math
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from datetime import datetime
@@ -176,24 +177,36 @@ class Context:
         effort: Effort | None = None,
         max_tokens: int = DEFAULT_ANSWER_TOKENS,
         role: str = "call",
+        cache: bool = False,
     ) -> Reply:
         """Ask a model, and return its reply.
 
         `model` must be one that the variant names; the default is its first. The same request gets the
         same reply for free, so give different `sample` numbers for independent draws. `max_tokens` is for
-        the answer, and room for thinking is added. `role` names the call in the trace.
+        the answer, and room for thinking is added. `role` names the call in the trace. `cache` asks the
+        vendor to cache the prompt, which pays if it is sent again after this reply has begun.
 
         A call that fails raises `ServiceError`. A reply that is cut off or refused raises `IncompleteReply`.
         """
-        named = self.variant.all_models
-        if not named:
-            raise InputError('generate needs a model: name one in the variant, as model = "claude-sonnet-5"')
-        if model is not None and model not in named:
-            raise InputError(f"generate refuses {model!r}, since the variant names only {', '.join(named)}")
-        asked = Prompt(
-            *conversation(prompt, system), schema, tuple(tools), effort or self.variant.effort, max_tokens
-        )
-        return self._generation.ask(model or named[0], asked, sample, role, self._attempt)
+        name = self._model(model)
+        system, turns = conversation(prompt, system)
+        asked = Prompt(system, turns, schema, tuple(tools), effort or self.variant.effort, max_tokens, cache)
+        return self._generation.ask(name, asked, sample, role, self._attempt)
+
+    def seconds_for(
+        self, answer_tokens: int, model: str | None = None, effort: Effort | None = None
+    ) -> float:
+        """Return how long a model usually takes to think and then write an answer of this length."""
+        models = self._generation.models
+        return models.seconds_for(self._model(model), answer_tokens, effort or self.variant.effort)
+
+    def fits(self, text: str, model: str | None = None, max_tokens: int = DEFAULT_ANSWER_TOKENS) -> bool:
+        """Return whether this much text, and room for a reply, fit in a model's context."""
+        return self._generation.models.fits(self._model(model), self._sized(text, max_tokens))
+
+    def caches(self, text: str, model: str | None = None) -> bool:
+        """Return whether the vendor would cache a prompt this long, and charge less for sending it again."""
+        return self._generation.models.caches(self._model(model), self._sized(text, 0))
 
     def accept(
         self, reply: Reply, how: str = "", repairs: Sequence[str] = (), labels: Sequence[LabelDecision] = ()
@@ -238,11 +251,26 @@ class Context:
         """Add a step to the trace that says what the forecaster now believes, and why."""
         with self._attempt.log.step(StepKind.BELIEF, _note(text)) as step:
             step.outcome = "noted"
-            step.probabilities = {_note(label): float(p) for label, p in (probabilities or {}).items()}
+            numbers = {_note(label): float(p) for label, p in (probabilities or {}).items()}
+            step.probabilities = {label: p for label, p in numbers.items() if math.isfinite(p)}
 
     def stage(self, name: str) -> AbstractContextManager[None]:
         """Time the body of a `with` block, and show it in the trace under this name."""
         return self._attempt.log.stage(_note(name))
+
+    def _model(self, asked: str | None) -> str:
+        named = self.variant.all_models
+        if not named:
+            raise InputError('generate needs a model: name one in the variant, as model = "claude-sonnet-5"')
+        if asked is not None and asked not in named:
+            raise InputError(f"generate refuses {asked!r}, since the variant names only {', '.join(named)}")
+        table = self._generation.models.table
+        if not table.loaded:
+            self._attempt.deadline.run(lambda: table.all, "reading the table of models")
+        return asked or named[0]
+
+    def _sized(self, text: str, max_tokens: int) -> Prompt:
+        return Prompt(*conversation(text, ""), None, (), self.variant.effort, max_tokens)
 
     def _visible_price(self) -> Evidence | None:
         hidden = self.variant.method == "model" and not self.variant.show_price

@@ -18,7 +18,7 @@ from foresay.research.briefing import outcomes_block, question_block, quoted, so
 # Past this many outcomes a reply names them by number, so that 156 fit the deadline.
 MAX_NAMED_OUTCOMES = 20
 _NUMBER, _TEXT, _BOOLEAN = {"type": "number"}, {"type": "string"}, {"type": "boolean"}
-_TOKENS_FOR_A_DATE = 30
+_TOKENS_FOR_A_DATE, _TOKENS_FOR_OTHER_FIELDS = 30, 45
 _SHAPES = {
     ShapeKind.ONE_WINS: "Exactly one outcome resolves yes, so the probabilities sum to 1.",
     ShapeKind.AT_MOST: "At most one outcome resolves yes, and perhaps none does, so the probabilities sum to"
@@ -40,6 +40,22 @@ class RolePrompt:
     schema: dict[str, Any]
     answer_tokens: int
     effort: Effort
+    cache: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class ReplyLength:
+    """How much a reply may write. A shorter one is asked for when the deadline is near."""
+
+    most_named: int = MAX_NAMED_OUTCOMES
+    """Past this many outcomes, it gives their numbers instead of their names."""
+    most_listed: int = 25
+    """Where only a few outcomes can win, it may stop after this many."""
+    one_sentence: bool = False
+
+
+FULL_LENGTH = ReplyLength()
+REPLY_LENGTHS = (FULL_LENGTH, ReplyLength(most_named=3), ReplyLength(3, 12, one_sentence=True))
 
 
 def today_in(ctx: Context) -> str:
@@ -48,17 +64,21 @@ def today_in(ctx: Context) -> str:
 
 
 def forecast_prompt(
-    question: Question, evidence: Sequence[Evidence], shape: Shape, ctx: Context
+    question: Question,
+    evidence: Sequence[Evidence],
+    shape: Shape,
+    ctx: Context,
+    length: ReplyLength = FULL_LENGTH,
 ) -> RolePrompt:
     """Build the prompt for one trial from the question, its evidence and its shape."""
     variant, today = ctx.variant, today_in(ctx)
     system = Template(variant.prompt_text).safe_substitute(today=today)
-    schema, how = _reply_form(question, shape, variant)
+    schema, how = _reply_form(question, shape, variant, length)
     parts = [
         # The date is repeated here, since a user's own prompt file may leave it out.
         today,
         question_block(question),
-        outcomes_block(question.labels, evidence, numbered=len(question.labels) > MAX_NAMED_OUTCOMES),
+        outcomes_block(question.labels, evidence, numbered=len(question.labels) > length.most_named),
         # A guess is not passed on, since the model would take it for a fact.
         _SHAPES[ShapeKind.INDEPENDENT if shape.guessed else shape.kind],
         sources_block(evidence),
@@ -80,14 +100,31 @@ def answer_tokens(question: Question, variant: Variant) -> int:
     return prose + dates * sum(20 + len(label.encode()) // 2 for label in question.labels)
 
 
+def typical_answer_tokens(question: Question, variant: Variant, length: ReplyLength) -> int:
+    """Estimate how many tokens an answer usually takes, where `answer_tokens` is the most that it may."""
+    labels = question.labels
+    prose = 50 if length.one_sentence else 130
+    if variant.reply == "reasoning_first" and not length.one_sentence:
+        prose = 500
+    if _one_number_answers(question, variant):
+        numbers = _TOKENS_FOR_A_DATE // 2
+    elif len(labels) <= length.most_named:
+        numbers = sum(16 + len(label.encode()) // 2 for label in labels)
+    else:
+        numbers = 9 * len(labels)
+    return _TOKENS_FOR_OTHER_FIELDS + prose + numbers * max(1, len(question.horizons))
+
+
 def _one_number_answers(question: Question, variant: Variant) -> bool:
     """Return whether to ask only for `p_yes`. For Yes and No at many dates, that halves the reply."""
     return variant.reply == "p_yes" or (len(question.horizons) > 1 and question.labels == YES_NO)
 
 
-def _reply_form(question: Question, shape: Shape, variant: Variant) -> tuple[dict[str, Any], str]:
+def _reply_form(
+    question: Question, shape: Shape, variant: Variant, length: ReplyLength
+) -> tuple[dict[str, Any], str]:
     """Return the reply's JSON schema and the instruction that describes it."""
-    fields, how = _probabilities_form(question, shape, variant)
+    fields, how = _probabilities_form(question, shape, variant, length)
     if len(question.horizons) > 1:
         days = [f"{horizon:%Y-%m-%d}" for horizon in question.horizons]
         fields = {"horizons": {"type": "array", "items": schema_of(date=_one_of(days), **fields)}}
@@ -105,26 +142,30 @@ def _reply_form(question: Question, shape: Shape, variant: Variant) -> tuple[dic
     fields["confidence"] = _NUMBER
     rationale = {"rationale": _TEXT}
     fields = rationale | fields if variant.reply == "reasoning_first" else fields | rationale
+    brevity = ", in one short sentence" if length.one_sentence else ""
     return schema_of(**fields), (
         f'Reply with one JSON object. {how}; "confidence": how well informed you are about this question;'
-        ' "rationale": your justification. Probabilities and confidence are numbers from 0 to 1.'
+        f' "rationale": your justification{brevity}. Probabilities and confidence are numbers from 0 to 1.'
     )
 
 
-def _probabilities_form(question: Question, shape: Shape, variant: Variant) -> tuple[dict[str, Any], str]:
+def _probabilities_form(
+    question: Question, shape: Shape, variant: Variant, length: ReplyLength
+) -> tuple[dict[str, Any], str]:
     """Return the fields that hold one date's probabilities, and the words that ask for them."""
     labels = question.labels
     if _one_number_answers(question, variant):
         return {"p_yes": _NUMBER}, f'"p_yes": the probability of {quoted(first_outcome(labels))}'
-    if len(labels) <= MAX_NAMED_OUTCOMES:
+    if len(labels) <= length.most_named:
         entry = schema_of(outcome=_one_of(labels), probability=_NUMBER)
         how = '"probabilities": one {"outcome", "probability"} for every outcome, its name copied exactly'
         return {"probabilities": {"type": "array", "items": entry}}, how
     fields = {"probabilities": {"type": "array", "items": schema_of(n={"type": "integer"}, p=_NUMBER)}}
     how = '"probabilities": one {"n", "p"} for every outcome, where n is its number'
-    if not shape.limits_sum:
+    if not shape.limits_sum or len(labels) <= min(length.most_listed, MAX_NAMED_OUTCOMES):
         return fields, how
-    how += ', likeliest first. You may stop after 25; "each_other": the probability of each one left out'
+    how += f", likeliest first. You may stop after {length.most_listed};"
+    how += ' "each_other": the probability of each one left out'
     return {**fields, "each_other": _NUMBER}, how
 
 

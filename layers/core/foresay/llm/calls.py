@@ -23,6 +23,8 @@ BYTES_PER_TOKEN = 2.5
 # Faster than any listed model writes, so the deadline and not this limit ends a reply.
 _MAX_TOKENS_PER_S = 250
 _FRAMING_TOKENS = 600
+# What a call usually takes: a fifth of its room for thinking, and a wait for the first token.
+_USUAL_THINKING_SHARE, _FIRST_TOKEN_S = 0.2, 1.0
 
 log = logging.getLogger(__name__)
 
@@ -201,6 +203,17 @@ class Models:
         model = self.table[name]
         reply = model.max_tokens or prompt.answer_tokens + _thinking_tokens(model, prompt.effort)
         return not model.context_tokens or prompt_tokens(prompt) + reply <= model.context_tokens
+
+    def seconds_for(self, name: str, answer_tokens: int, effort: str) -> float:
+        """Return how long a model usually takes to think and then write this many tokens."""
+        model = self.table[name]
+        thinking = _thinking_tokens(model, effort) * _USUAL_THINKING_SHARE
+        return _FIRST_TOKEN_S + (thinking + answer_tokens) / model.tokens_per_s
+
+    def caches(self, name: str, prompt: Prompt) -> bool:
+        """Return whether a prompt is long enough for the vendor to cache, and cheaper once it has."""
+        model = self.table[name]
+        return model.cache_read_factor < 1 and prompt_tokens(prompt) >= model.min_cached_tokens
 
     def prepare(self, name: str, prompt: Prompt, seconds: float) -> Call:
         """Return the call that asks a model this prompt, with no more thinking than `seconds` allow."""

@@ -126,6 +126,11 @@ class ModelTable:
         return known[name]
 
     @property
+    def loaded(self) -> bool:
+        """Whether the table is in memory, so that a lookup cannot wait on the store."""
+        return bool(self._all)
+
+    @property
     def all(self) -> dict[str, Model]:
         """Every model by name. While the user's file cannot be read, only the built-in ones are given."""
         try:

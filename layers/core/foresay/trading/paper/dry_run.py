@@ -10,7 +10,7 @@ from foresay.domain.times import iso
 from foresay.runtime.deadline import Deadline
 from foresay.trading.decision import Order
 from foresay.trading.paper.forecasts import Forecasts
-from foresay.trading.paper.records import Candidate, Fill, MarketForecast, Rejection
+from foresay.trading.paper.records import Candidate, Fill, MarketForecast, RejectedOrder
 from foresay.trading.paper.risk import Portfolio
 from foresay.trading.paper.track import NEW_PORTFOLIO, TickLease
 
@@ -42,7 +42,7 @@ class InventedTrack:
     def portfolio(self) -> Portfolio:
         return NEW_PORTFOLIO
 
-    def submit(self, lease: TickLease, orders: Mapping[str, Order]) -> tuple[list[Fill], list[Rejection]]:
+    def submit(self, lease: TickLease, orders: Mapping[str, Order]) -> tuple[list[Fill], list[RejectedOrder]]:
         return [
             Fill(name, each.side, each.contracts, each.price, "invented") for name, each in orders.items()
         ], []

@@ -62,7 +62,7 @@ class Fill:
 
 
 @dataclass(frozen=True, slots=True)
-class Rejection:
+class RejectedOrder:
     """An order that the track refused, in its own words."""
 
     intent_id: str
@@ -81,7 +81,7 @@ class Tick:
     forecasts: tuple[MarketForecast, ...] = ()
     decisions: tuple[Decision, ...] = ()
     fills: tuple[Fill, ...] = ()
-    rejections: tuple[Rejection, ...] = ()
+    rejections: tuple[RejectedOrder, ...] = ()
     problems: tuple[str, ...] = ()
     halted: bool = False
     submitted: bool = False

@@ -16,7 +16,7 @@ from foresay.domain.text import clip, well_formed
 from foresay.domain.times import as_utc
 from foresay.runtime import retry
 from foresay.trading.decision import Order
-from foresay.trading.paper.records import Candidate, Fill, Rejection
+from foresay.trading.paper.records import Candidate, Fill, RejectedOrder
 from foresay.trading.paper.risk import Portfolio
 
 RETRY_S = 15
@@ -60,7 +60,7 @@ class Track(Protocol):
     def portfolio(self) -> Portfolio:
         """Return what the participant owns now."""
 
-    def submit(self, lease: TickLease, orders: Mapping[str, Order]) -> tuple[list[Fill], list[Rejection]]:
+    def submit(self, lease: TickLease, orders: Mapping[str, Order]) -> tuple[list[Fill], list[RejectedOrder]]:
         """Place the orders, by market. Sending one twice in a tick fills it once."""
 
     def finish(self, lease: TickLease, failure: str | None) -> None:
@@ -116,7 +116,7 @@ class ArenaTrack:
                     positions[held.market_id] = positions.get(held.market_id, 0) + usd
             return Portfolio(_number(found.cash), _number(found.equity), positions)
 
-    def submit(self, lease: TickLease, orders: Mapping[str, Order]) -> tuple[list[Fill], list[Rejection]]:
+    def submit(self, lease: TickLease, orders: Mapping[str, Order]) -> tuple[list[Fill], list[RejectedOrder]]:
         intents = [
             TradeIntentRequest(
                 market_id=market_id,
@@ -136,7 +136,7 @@ class ArenaTrack:
                 Fill(fill.market_id, fill.side, _number(fill.shares), _number(fill.price), fill.fill_id)
                 for fill in reply.fills
             ]
-        return fills, [Rejection(each.intent_id, _text(each.reason, 1_000)) for each in reply.rejections]
+        return fills, [RejectedOrder(each.intent_id, _text(each.reason, 1_000)) for each in reply.rejections]
 
     def finish(self, lease: TickLease, failure: str | None) -> None:
         status, code = ("FAILED", "NOT_SUBMITTED") if failure else ("COMPLETED", None)
