@@ -35,6 +35,7 @@ def replay(
     workers: int | None = None,
     allow_contaminated: bool = False,
     include_open: bool = False,
+    batch: bool = False,
     fresh: bool = False,
     out: PathOrName | None = None,
     encoding: str | None = None,
@@ -60,7 +61,8 @@ def replay(
         | {"run_id": run_id, "max_usd": max_usd, "lead": lead, "limit": limit, "workers": workers}
         | {"as_of": as_of.isoformat() if isinstance(as_of, date) else as_of}
         | {"sample": sample, "seed": seed, "where": where or ()}
-        | {"allow_contaminated": allow_contaminated, "include_open": include_open, "fresh": fresh}
+        | {"allow_contaminated": allow_contaminated, "include_open": include_open}
+        | {"batch": batch, "fresh": fresh}
     )
     if out is not None:
         _check_output(Path(out), [*config.datasets, *config.variants])

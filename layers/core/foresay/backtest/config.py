@@ -34,6 +34,8 @@ class ReplayConfig(BaseModel):
     include_open: bool = False
     fresh: bool = False
     """True draws new model replies instead of reusing those of other runs."""
+    batch: bool = False
+    """True sends the model calls through the vendor's batch API, which is slower and half the price."""
     where: Annotated[tuple[str, ...], OneOrMore] = Field((), max_length=32)
     """Conditions such as `category=Sports`, all of which a question must meet."""
     sample: int | None = Field(None, ge=1)

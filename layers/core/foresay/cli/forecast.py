@@ -9,6 +9,7 @@ from foresay.cli.running import (
     Datasets,
     Estimate,
     Fresh,
+    InBatches,
     MaxUsd,
     Out,
     RunId,
@@ -30,6 +31,7 @@ def forecast(
     where: Where = None,
     limit: Annotated[int | None, typer.Option(help="Only the first N questions.")] = None,
     run_id: RunId = None,
+    batch: InBatches = False,
     fresh: Fresh = False,
     estimate: Estimate = False,
     out: Out = None,
@@ -50,7 +52,7 @@ def forecast(
             "workers": workers,
         }
         | {"sample": sample, "seed": seed, "where": where or [], "limit": limit}
-        | {"run_id": run_id, "fresh": fresh}
+        | {"run_id": run_id, "batch": batch, "fresh": fresh}
     )
     options = read_options(encoding, columns, day_first, month_first, print_warnings=False)
     carry_out(settings, options, estimate=estimate, out=out, stack=stack, as_json=as_json)

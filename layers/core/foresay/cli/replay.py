@@ -9,6 +9,7 @@ from foresay.cli.running import (
     Datasets,
     Estimate,
     Fresh,
+    InBatches,
     MaxUsd,
     Out,
     RunId,
@@ -44,6 +45,7 @@ def replay(
     include_open: Annotated[
         bool, typer.Option("--include-open", help="Also forecast open questions, to export or score later.")
     ] = False,
+    batch: InBatches = False,
     fresh: Fresh = False,
     estimate: Estimate = False,
     out: Out = None,
@@ -59,7 +61,7 @@ def replay(
         {"datasets": datasets, "variants": variant or [], "as_of": as_of, "lead": lead, "max_usd": max_usd}
         | {"workers": workers, "sample": sample, "seed": seed, "where": where or [], "limit": limit}
         | {"run_id": run_id, "allow_contaminated": allow_contaminated, "include_open": include_open}
-        | {"fresh": fresh}
+        | {"batch": batch, "fresh": fresh}
     )
     # The dataset keeps the warnings about its file, so that they reach the report.
     options = read_options(encoding, columns, day_first, month_first, print_warnings=False)

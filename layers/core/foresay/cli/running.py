@@ -39,6 +39,9 @@ Where = Annotated[list[str] | None, typer.Option(metavar="FIELD=A,B", help=WHERE
 Fresh = Annotated[
     bool, typer.Option("--fresh", help="Draw new model replies instead of reusing other runs'.")
 ]
+InBatches = Annotated[
+    bool, typer.Option("--batch", help="Use the vendor's batch API: half the price, and up to a day a round.")
+]
 Estimate = Annotated[bool, typer.Option("--estimate", help="Price the run and stop.")]
 Out = Annotated[Path | None, typer.Option(help="Write a JSON line for each forecast.")]
 
