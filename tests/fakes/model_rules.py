@@ -4,9 +4,11 @@ The shape of a request is checked against the parameter types of the vendor's ow
 the rules for each model come from the vendors' documentation, and never from Foresay's own table.
 """
 
+import json
 import math
 import types
 import typing
+import zlib
 from collections.abc import Iterable, Sequence
 from functools import cache
 
@@ -101,6 +103,43 @@ def anthropic_faults(body):
         yield "max_tokens is out of range"
     if config.get("format"):
         yield from schema_faults(config["format"]["schema"], all_required=False)
+    yield from _tool_use_faults(body)
+
+
+def thinking_before(blocks):
+    """Return the signed thinking block that opens a turn with these blocks."""
+    signature = zlib.crc32(json.dumps(blocks, sort_keys=True).encode())
+    return {"type": "thinking", "thinking": "", "signature": str(signature)}
+
+
+def _tool_use_faults(body):
+    """Yield what Anthropic refuses in a conversation with tool calls."""
+    awaited = []
+    for at, turn in enumerate(body["messages"]):
+        blocks = turn["content"] if isinstance(turn["content"], list) else []
+        results = [block["tool_use_id"] for block in blocks if block["type"] == "tool_result"]
+        results_lead = all(block["type"] == "tool_result" for block in blocks[: len(results)])
+        if sorted(results) != sorted(awaited) or not results_lead:
+            yield f"messages.{at}: each tool_use must have its tool_result at the start of the next message"
+        awaited = [block["id"] for block in blocks if block["type"] == "tool_use"]
+        if awaited and claude_thinks(body) and blocks[0] != thinking_before(blocks[1:]):
+            yield f"messages.{at}: thinking blocks cannot be left out or modified"
+
+
+def _function_call_faults(messages):
+    """Yield what OpenAI refuses in a conversation with tool calls."""
+    awaited = set()
+    for message in messages:
+        if message["role"] != "tool":
+            if awaited:
+                break
+            awaited = {call["id"] for call in message.get("tool_calls", ())}
+        elif message["tool_call_id"] in awaited:
+            awaited.remove(message["tool_call_id"])
+        else:
+            yield "a message with role 'tool' must answer a preceding message with 'tool_calls'"
+    if awaited:
+        yield f"these tool_call_ids did not have response messages: {', '.join(sorted(awaited))}"
 
 
 def openai_faults(body, service):
@@ -122,6 +161,7 @@ def openai_faults(body, service):
         yield "temperature is not supported while reasoning"
     if body.get("reasoning_effort") == "max" and body["model"].endswith(("gpt-5.2", "gpt-5.4", "gpt-5.5")):
         yield "reasoning_effort max is not supported"
+    yield from _function_call_faults(body["messages"])
     wanted = body.get("response_format", {}).get("json_schema", {})
     if wanted.get("strict"):
         yield from schema_faults(wanted["schema"], all_required=True)

@@ -10,7 +10,7 @@ import random
 import re
 import threading
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from urllib.parse import unquote
 
 from tests.fakes import model_rules as rules
@@ -37,9 +37,18 @@ class Asked:
     """Each message but the system prompt, as (role, text)."""
     enforced: bool = True
     """False when `schema` was only stated in the system prompt."""
+    tools: dict = field(default_factory=dict)
+    """The schema of each tool on offer, by name."""
+
+    @property
+    def step(self):
+        """Which of the model's turns this is, from 1."""
+        return 1 + sum(role == "assistant" for role, _ in self.messages)
 
     @property
     def role(self):
+        if self.tools:
+            return "agent"
         fields = (self.schema or {}).get("properties", {})
         if "gap" in fields:
             return "critic"
@@ -60,6 +69,13 @@ class Said:
 
     text: str | None
     stop: str = "end_turn"
+    calls: tuple = ()
+    """Each tool that it calls, as (name, arguments)."""
+
+
+def calling(*calls):
+    """Return a reply that calls tools, each given as (name, arguments)."""
+    return Said(None, "tool_use", calls)
 
 
 @dataclass
@@ -73,7 +89,16 @@ class Tokens:
 
 
 def by_the_schema(asked):
-    """Give the default answer: JSON that fits the schema, or "0.7" if there is no schema."""
+    """Give the default answer: JSON that fits the schema, or "0.7" if there is no schema.
+
+    Given the agent's tools, it searches once and then answers.
+    """
+    if "answer" in asked.tools:
+        schema = asked.tools["answer"]["properties"]["belief"]
+        belief = {"belief": by_the_schema(replace(asked, schema=schema, tools={}))}
+        if asked.step == 1 and "search" in asked.tools:
+            return calling(("search", belief | {"query": asked.title}))
+        return calling(("answer", belief))
     if asked.schema is None:
         return "0.7"
     if asked.role == "planner":
@@ -98,7 +123,8 @@ def by_the_schema(asked):
 def _text(content):
     """Return the text of a message's content, which is a string or a list of blocks."""
     if isinstance(content, list):
-        return "\n".join(block["text"] for block in content if block["type"] == "text")
+        texts = (block.get("text") or _text(block.get("content")) for block in content)
+        return "\n".join(filter(None, texts))
     return content or ""
 
 
@@ -200,14 +226,19 @@ class Models:
             return anthropic_error(400, "invalid_request_error", "output_config.format: not permitted")
         messages = [{"role": "system", "content": body.get("system")}, *body["messages"]]
         asked = _read_request(body["model"], messages, schema, body["max_tokens"])
+        asked.tools = {tool["name"]: tool["input_schema"] for tool in body.get("tools", ())}
         thinks = rules.claude_thinks(body)
         # Caching inside a batch is best effort, so none is given.
         caches = _has_cache_marker(body) and not batch
         said, tokens = self._generate(asked, config.get("effort"), thinks=thinks, caches=caches, batch=batch)
         if isinstance(said, Response):
             return said
-        blocks = [{"type": "thinking", "thinking": "", "signature": "s"}] if thinks else []
-        blocks += [{"type": "text", "text": said.text}] if said.text else []
+        blocks = [{"type": "text", "text": said.text}] if said.text else []
+        for at, (name, arguments) in enumerate(said.calls):
+            blocks.append(
+                {"type": "tool_use", "id": f"toolu_{asked.step}_{at}", "name": name, "input": arguments}
+            )
+        blocks = [rules.thinking_before(blocks), *blocks] if thinks else blocks
         usage = {
             "input_tokens": tokens.read - tokens.cache_read - tokens.cache_write,
             "output_tokens": tokens.written,
@@ -229,6 +260,9 @@ class Models:
             return openai_error(400, "This response_format type is unavailable now")
         limit = body.get("max_completion_tokens") or body.get("max_tokens") or 128_000
         asked = _read_request(model, body["messages"], schema, limit)
+        asked.tools = {
+            tool["function"]["name"]: tool["function"]["parameters"] for tool in body.get("tools", ())
+        }
         if self.context_tokens and _count(asked) + limit > self.context_tokens:
             return openai_error(400, f"This model's maximum context length is {self.context_tokens} tokens")
         caches = model.startswith("gpt") and not batch
@@ -238,7 +272,12 @@ class Models:
         refusal = said.text if said.stop == "refusal" else None
         content = _chunks(said.text) if self.sends_chunks else said.text
         message = {"role": "assistant", "content": None if refusal else content, "refusal": refusal}
-        choice = {"message": message, "finish_reason": "length" if said.stop == "max_tokens" else "stop"}
+        if said.calls:
+            message["tool_calls"] = [
+                _function_call(f"call_{asked.step}_{at}", *call) for at, call in enumerate(said.calls)
+            ]
+        reason = {"max_tokens": "length", "tool_use": "tool_calls"}.get(said.stop, "stop")
+        choice = {"message": message, "finish_reason": reason}
         cached = {"cached_tokens": tokens.cache_read, "cache_write_tokens": tokens.cache_write}
         usage = {"prompt_tokens": tokens.read, "completion_tokens": tokens.written}
         return Response({"choices": [choice], "usage": usage | {"prompt_tokens_details": cached}})
@@ -265,7 +304,7 @@ class Models:
         room = int((asked.max_tokens - thinking) * _CHARS_PER_TOKEN)
         if len(said.text or "") > room:
             said = Said(said.text[:room], "max_tokens")
-        tokens.written = thinking + int(len(said.text or "") / _CHARS_PER_TOKEN)
+        tokens.written = thinking + int((len(said.text or "") + _json_chars(said.calls)) / _CHARS_PER_TOKEN)
         cached = {"cache_read": tokens.cache_read, "cache_write": tokens.cache_write}
         with self._lock:
             self.bill += rules.price(asked.model, tokens.read, tokens.written, **cached, batch=batch)
@@ -275,7 +314,17 @@ class Models:
 
 
 def _count(asked):
-    return math.ceil(len(asked.system + asked.prompt) / _CHARS_PER_TOKEN)
+    return math.ceil((len(asked.system + asked.prompt) + _json_chars(asked.tools)) / _CHARS_PER_TOKEN)
+
+
+def _json_chars(value):
+    return len(json.dumps(value)) if value else 0
+
+
+def _function_call(call_id, name, arguments):
+    """Return a tool call in OpenAI's form. Arguments given as text are sent as they are, JSON or not."""
+    written = arguments if isinstance(arguments, str) else json.dumps(arguments)
+    return {"id": call_id, "type": "function", "function": {"name": name, "arguments": written}}
 
 
 def _chunks(text):
