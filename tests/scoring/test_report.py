@@ -6,7 +6,7 @@ from foresay.domain.errors import InputError
 from foresay.domain.forecast import Forecast, Status
 from foresay.scoring.graded import Graded
 from foresay.scoring.grading import grade
-from foresay.scoring.report import Entrant, Report, build_report
+from foresay.scoring.report import Entrant, Report, build_report, compare_entrants
 from tests.scoring.builders import NOW, case, make_forecast, side
 
 POOR, GOOD = side([0.5, 0.6] * 5, price=0.7), side([0.8, 0.9] * 5, price=0.7)
@@ -93,3 +93,8 @@ def test_the_size_of_a_report_does_not_grow_with_the_run():
 def test_two_entrants_with_one_name_are_refused():
     with pytest.raises(InputError, match="same name"):
         report_of(Entrant("v", POOR), Entrant("v", GOOD))
+
+
+def test_a_warning_about_both_sides_is_given_once():
+    a, b = Entrant("a", POOR, warnings=["old file", "few rows"]), Entrant("b", GOOD, warnings=["old file"])
+    assert compare_entrants(a, b).warnings[:2] == ("A and B: old file", "A: few rows")

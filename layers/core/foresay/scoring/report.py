@@ -148,12 +148,12 @@ def compare_entrants(
     """Compare B with A, and add each side's own warnings to those of the comparison."""
     complete = not (a.n_not_run or b.n_not_run)
     result = compare(a.graded, b.graded, rule=rule, min_gain=min_gain, complete=complete)
-    own = [
-        f"{name}: {warning}"
-        for name, side in (("A", a), ("B", b))
-        for warning in (*forecast_warnings(side.graded.forecasts), *side.warnings, *side.graded.warnings)
-    ]
-    return replace(result, warnings=tuple(dict.fromkeys([*own, *result.warnings])))
+    sides_by_warning: dict[str, set[str]] = {}
+    for name, side in (("A", a), ("B", b)):
+        for warning in (*forecast_warnings(side.graded.forecasts), *side.warnings, *side.graded.warnings):
+            sides_by_warning.setdefault(warning, set()).add(name)
+    own = [f"{' and '.join(sorted(names))}: {warning}" for warning, names in sides_by_warning.items()]
+    return replace(result, warnings=(*own, *result.warnings))
 
 
 def _is_all_priced(scores: Scores) -> bool:
