@@ -15,6 +15,11 @@ def test_the_gravest_reason_is_explained_with_the_setting_that_its_cause_names()
     assert diagnose([]) is None
 
 
+def test_a_missing_model_key_is_not_mended_by_a_search_key(foresay):
+    asked = foresay("predict", "--title", "Rain?", "--variant", "lean")
+    assert "Set ANTHROPIC_API_KEY to a key that works" in asked.err
+
+
 @pytest.mark.parametrize("reason", Reason)
 def test_every_reason_has_its_own_words(reason):
     assert diagnose([reason], "{keys}").problem != reason.replace("_", " ")

@@ -79,7 +79,9 @@ def diagnose(reasons: Collection[Reason], cause: str = "") -> Diagnosis | None:
     reason = next((each for each in _WORDING if each in reasons), next(iter(reasons)))
     problem, remedy = _WORDING.get(reason, (reason.replace("_", " "), ""))
     caps = " or ".join(dict.fromkeys(_CAP_SETTING.findall(cause))) or "the cap"
-    keys = " or ".join(dict.fromkeys(_KEY_SETTING.findall(cause))) or "the service's key variable"
+    # A cause gives its gravest part first, and a later part may be about another service's key.
+    first_keys = next(filter(None, map(_KEY_SETTING.findall, cause.split("; "))), ())
+    keys = " or ".join(dict.fromkeys(first_keys)) or "the service's key variable"
     return Diagnosis(reason, problem, cause, remedy.format(caps=caps, keys=keys))
 
 
