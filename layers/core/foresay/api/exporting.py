@@ -26,6 +26,8 @@ class Submission:
     model_organization: str | None
     number: int
     allow_missing: bool
+    model: str | None = None
+    """The name of the entry. None means the variant's name."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -57,7 +59,7 @@ def export_run(app: App, reference: str, form: str, submission: Submission) -> E
         files = exports.forecastbench_submission(
             forecasts,
             submission.organization,
-            run.entries[position].variant.name,
+            submission.model or run.entries[position].variant.name,
             model_organization=submission.model_organization,
             number=submission.number,
         )

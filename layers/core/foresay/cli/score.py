@@ -120,6 +120,7 @@ def export(
     ] = None,
     form: Annotated[str, typer.Option("--format", help="jsonl, csv, prophet or forecastbench.")] = "jsonl",
     organization: Annotated[str, typer.Option(help="Who makes a ForecastBench submission.")] = "Foresay",
+    model: Annotated[str | None, typer.Option(help="The name of its model. [default: the variant's]")] = None,
     model_organization: Annotated[
         str | None, typer.Option(help="Who made its model. [default: the organization]")
     ] = None,
@@ -138,7 +139,8 @@ def export(
     from foresay.api.exporting import Submission, export_run
 
     app = open_app(stack, read_options(encoding, columns, day_first, month_first))
-    made = export_run(app, run, form, Submission(organization, model_organization, number, allow_missing))
+    submission = Submission(organization, model_organization, number, allow_missing, model)
+    made = export_run(app, run, form, submission)
     if form == "forecastbench":
         folder = _made_folder(out or Path())
         files = {folder / name: content for name, content in made.files.items()}
