@@ -7,7 +7,7 @@ STAGE ?= dev
 # pyenv offers python3.13 only when asked for it.
 SAM = AWS_EC2_METADATA_DISABLED=true PATH="$(CURDIR)/.venv-sam/bin:$$PATH" PYENV_VERSION=3.13 sam
 
-.PHONY: install demo test lint test-browser test-built test-packaging bench bench-research build deploy pins
+.PHONY: install demo test lint test-browser test-built test-packaging test-small-model bench bench-research build deploy pins
 
 install: .venv/runtime.done
 
@@ -32,7 +32,7 @@ demo: install
 	$(BIN)/foresay demo
 
 test: .venv/dev.done
-	$(BIN)/pytest -q -n auto -m "not browser and not built and not packaging"
+	$(BIN)/pytest -q -n auto -m "not browser and not built and not packaging and not small_model"
 
 test-browser: .venv/dev.done
 	$(BIN)/pytest -q -m browser
@@ -62,6 +62,11 @@ deploy: .venv/dev.done .venv-sam/done
 
 test-packaging: .venv/dev.done
 	$(BIN)/pytest -q -m packaging
+
+# Needs llama-server on the PATH, and GGUF=path/to/weights.gguf. See docs/agent.md.
+test-small-model: .venv/dev.done
+	$(if $(GGUF),,$(error name the model's weights, as in: make $@ GGUF=smollm2.gguf))
+	SMALL_MODEL_GGUF="$(abspath $(GGUF))" $(BIN)/pytest -q -s -m small_model
 
 lint: .venv/dev.done
 	$(BIN)/ruff check .

@@ -155,3 +155,16 @@ def forecast_set(*users):
     ]
     by_user = [row | {"user_id": user} for user in users for row in rows]
     return {"model": "m", "forecast_due_date": "2026-03-15", "forecasts": by_user or rows}
+
+
+def write_one_question_with_horizons(folder):
+    """Write a round whose one question has resolved at each of its dates, and return those dates."""
+    questions, results = question_set(), resolution_set()
+    (rate,) = questions["questions"] = [each for each in questions["questions"] if each["id"] == "RATE"]
+    days = rate["resolution_dates"]
+    resolved = next(each for each in results["resolutions"] if each["id"] == "RATE" and each["resolved"])
+    results["resolutions"] = [resolved | {"resolution_date": day} for day in days]
+    folder.mkdir()
+    for name, document in (("questions.json", questions), ("results.json", results)):
+        (folder / name).write_text(json.dumps(document))
+    return days

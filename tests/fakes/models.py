@@ -97,7 +97,7 @@ def by_the_schema(asked):
         schema = asked.tools["answer"]["properties"]["belief"]
         belief = {"belief": by_the_schema(replace(asked, schema=schema, tools={}))}
         if asked.step == 1 and "search" in asked.tools:
-            return calling(("search", belief | {"query": asked.title}))
+            return calling(("search", belief | {"query": f"{asked.title} latest"}))
         return calling(("answer", belief))
     if asked.schema is None:
         return "0.7"
@@ -160,6 +160,8 @@ class Models:
         self.workspace = None
         """If set, Anthropic's key is of the kind that must name this workspace."""
         self.takes_schemas = True
+        self.takes_tools = True
+        """False refuses a chat completion with tools, as Ollama does for a model that has none."""
         self.sends_chunks = False
         """True sends a chat completion's content as a list, as Mistral does."""
         self.context_tokens = None
@@ -167,7 +169,7 @@ class Models:
         self.asked = []
         self.bill = 0
         """What the vendors would have charged, in micro-dollars. A batch is billed when it ends."""
-        self._cached_until = {}
+        self._cached = {}
         self._lock = threading.Lock()
 
     def prompts(self, role=None):
@@ -258,6 +260,8 @@ class Models:
         schema = body.get("response_format", {}).get("json_schema", {}).get("schema")
         if schema and not self.takes_schemas:
             return openai_error(400, "This response_format type is unavailable now")
+        if body.get("tools") and not self.takes_tools:
+            return openai_error(400, f"{model} does not support tools")
         limit = body.get("max_completion_tokens") or body.get("max_tokens") or 128_000
         asked = _read_request(model, body["messages"], schema, limit)
         asked.tools = {
@@ -286,15 +290,20 @@ class Models:
         self.asked.append(asked)
         tokens = Tokens(_count(asked))
         caches = caches and tokens.read >= rules.shortest_cached(asked.model)
-        entry = json.dumps([asked.model, asked.system, asked.messages, asked.schema, effort])
-        if caches and self._cached_until.get(entry, 0) > time.monotonic():
-            tokens.cache_read = tokens.read
-        elif caches and rules.bills_cache_writes(asked.model):
-            tokens.cache_write = tokens.read
+        # A conversation reads the longest of its earlier prompts that is still cached.
+        prefixes = [
+            json.dumps([asked.model, asked.system, asked.tools, asked.messages[:turns], asked.schema, effort])
+            for turns in range(1, len(asked.messages) + 1)
+        ]
+        if caches:
+            entries = [self._cached[prefix] for prefix in prefixes if prefix in self._cached]
+            tokens.cache_read = max((size for size, until in entries if until > time.monotonic()), default=0)
+        if caches and rules.bills_cache_writes(asked.model):
+            tokens.cache_write = tokens.read - tokens.cache_read
         if not batch:
             self.wait_to_begin()
         if caches:
-            self._cached_until[entry] = time.monotonic() + _CACHE_LIFE_S
+            self._cached[prefixes[-1]] = (tokens.read, time.monotonic() + _CACHE_LIFE_S)
         said = self.answer(asked)
         if isinstance(said, Response):
             return said, None

@@ -1,22 +1,13 @@
 """The horizons of one question share their research and their model calls."""
 
-import json
-
 import foresay as package
-from tests.datasets.samples import question_set, resolution_set
+from tests.datasets.samples import write_one_question_with_horizons
 from tests.fakes.models import by_the_schema
 
 
 def test_each_horizon_takes_its_own_answer_from_calls_that_are_paid_once(foresay, keys, world, tmp_path):
     keys("anthropic", "tavily")
-    questions, results = question_set(), resolution_set()
-    (rate,) = questions["questions"] = [each for each in questions["questions"] if each["id"] == "RATE"]
-    days = rate["resolution_dates"]
-    resolved = next(each for each in results["resolutions"] if each["id"] == "RATE" and each["resolved"])
-    results["resolutions"] = [resolved | {"resolution_date": day} for day in days]
-    (tmp_path / "bench").mkdir()
-    for name, document in (("questions.json", questions), ("results.json", results)):
-        (tmp_path / "bench" / name).write_text(json.dumps(document))
+    days = write_one_question_with_horizons(tmp_path / "bench")
     world.fred.publish("RATE", "2026-03-10", {"2026-03-09": 4.321})
     chances = dict(zip(days, (0.2, 0.7), strict=True))
     answer = {"horizons": [{"date": day, "p_yes": p} for day, p in chances.items()]}

@@ -41,6 +41,10 @@ _WORDING = {
     Reason.SERIES_FAILED: ("a data series could not be read", "Try again later."),
     Reason.SECOND_MODEL: ("the fallback model answered", _CHECK),
     Reason.FEWER_TRIALS: ("some trials gave no answer", _CHECK),
+    Reason.OUT_OF_TIME: (
+        "the time ran out before the research was done",
+        "Raise FORESAY_DEADLINE_S, or in a run the variant's timeout_s.",
+    ),
     Reason.CALL_FAILED: ("some model calls failed", _CHECK),
     Reason.PLANNER_FAILED: ("the planner gave no usable reply", _CHECK),
     Reason.CRITIC_FAILED: ("the critic gave no usable reply", _CHECK),

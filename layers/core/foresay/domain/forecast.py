@@ -35,6 +35,7 @@ class Reason(StrEnum):
     SECOND_MODEL = "second_model"
     MODEL_FAILED = "model_failed"
     CALL_FAILED = "call_failed"
+    OUT_OF_TIME = "out_of_time"
     FORECASTER_FAILED = "forecaster_failed"
     CAP_SPENT = "cap_spent"
     KEY_REJECTED = "key_rejected"

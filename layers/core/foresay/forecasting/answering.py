@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from foresay.domain.evidence import Evidence
+from foresay.domain.evidence import Evidence, EvidenceKind
 from foresay.domain.forecast import Reason, Status
 from foresay.domain.prediction import Prediction
 from foresay.domain.shape import Basis, Shape
@@ -11,6 +11,7 @@ from foresay.forecasting.forecasters.baseline import from_priors
 from foresay.forecasting.pooling import calibrated
 from foresay.forecasting.priors import Priors, with_other_side
 from foresay.research.attempt import Attempt
+from foresay.research.gate import without_observations
 
 NO_INFORMATION = "no price, history or model"
 """How the warning on a forecast that rests on nothing but its shape begins."""
@@ -100,4 +101,11 @@ def _for_every_outcome(prediction: Prediction, shape: Shape, priors: Priors, att
 
 def _evidence_used(prediction: Prediction, given: list[Evidence]) -> list[Evidence]:
     """Return what the prediction says that it rests on. Only what the gate admitted counts."""
-    return given if prediction.evidence is None else [item for item in prediction.evidence if item in given]
+    if prediction.evidence is None:
+        return given
+    # The record of a series lacks its observations.
+    claimed = (
+        without_observations(item) if item.kind is EvidenceKind.SERIES else item
+        for item in prediction.evidence
+    )
+    return [item for item in claimed if item in given]

@@ -37,7 +37,7 @@ class Proposed:
 
 @cache
 def instructions(role: str) -> str:
-    """Return the system prompt's template for `planner` or `critic`."""
+    """Return the system prompt's template for `planner`, `critic` or `agent`."""
     return packaged_text("foresay.forecasting", f"prompts/{role}.txt")
 
 

@@ -26,6 +26,7 @@ from foresay.domain.errors import InputError
 from foresay.domain.prediction import Prediction
 from foresay.domain.question import Question
 from foresay.domain.records import digest
+from foresay.domain.variant import Variant
 from foresay.forecasting import forecasters
 
 if TYPE_CHECKING:
@@ -47,6 +48,8 @@ class Loaded:
     function: Forecaster
     source_hash: str = ""
     """A digest of its code. It is empty for a built-in, whose code has the package's version."""
+    check: Callable[[Variant], None] | None = None
+    """A built-in's function `check`, if any. It raises `InputError` for settings that it cannot use."""
 
     @property
     def built_in(self) -> bool:
@@ -99,7 +102,8 @@ def register_function(function: Forecaster, label: str) -> str:
 def load_forecaster(name: str) -> Loaded:
     """Import a forecaster as its code stands now. Whatever goes wrong is an `InputError`."""
     if name in built_in_forecasters():
-        return Loaded(importlib.import_module(f"{forecasters.__name__}.{name}").forecast)
+        module = importlib.import_module(f"{forecasters.__name__}.{name}")
+        return Loaded(module.forecast, check=getattr(module, "check", None))
     if is_in_process(name):
         if name not in _functions:
             raise InputError("forecaster: it is a Python function, so only that program can run it")

@@ -24,6 +24,8 @@ from foresay.services.search.table import check_search_setting
 from foresay.storage.toml_files import decode_text, packaged_text, read_toml
 
 PROMPTS = ("forecast", "step_by_step")
+# The forecasters that use the default prompt.
+_PROMPTED = ("panel", "agent")
 _OVERRIDES = re.compile(r"^(.+?):(\s*[\w.]+\s*=.*)", re.DOTALL)
 _FILLED_IN = ("name", "prompt_text", "source_hash")
 
@@ -88,11 +90,14 @@ def _completed(settings: dict[str, Any], files: VariantFiles) -> Variant:
     variant = checked_variant(settings)
     check_search_setting(variant.search)
     filled_in = {"source_hash": ""}
-    if not variant.prompt_text and (variant.forecaster_name == "panel" or variant.prompt != "forecast"):
+    if not variant.prompt_text and (variant.forecaster_name in _PROMPTED or variant.prompt != "forecast"):
         filled_in["prompt_text"] = _prompt(variant.prompt, files) if variant.method == "model" else ""
     if variant.forecaster:
         name = _relocated(variant.forecaster, lambda path: files.locate(str(path)))
-        source_hash = load_forecaster(name).source_hash
+        loaded = load_forecaster(name)
+        if loaded.check:
+            loaded.check(variant)
+        source_hash = loaded.source_hash
         if variant.source_hash not in ("", source_hash):
             raise InputError(
                 f"forecaster: {variant.forecaster} is not the same code here as where this variant was made."
