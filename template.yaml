@@ -311,7 +311,7 @@ Resources:
               Resource: [!GetAtt Bucket.Arn, !Sub "${Bucket.Arn}/*"]
             - Effect: Allow
               Action: s3:PutObject
-              Resource: !Sub "${Bucket.Arn}/datasets/*"
+              Resource: [!Sub "${Bucket.Arn}/datasets/*", !Sub "${Bucket.Arn}/cache/expiring/uploads/*"]
             - Effect: Allow
               Action: ssm:GetParametersByPath
               Resource: !Sub "arn:${AWS::Partition}:ssm:${AWS::Region}:${AWS::AccountId}:parameter/foresay/${AWS::StackName}/console"

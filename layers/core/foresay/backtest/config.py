@@ -43,6 +43,8 @@ class ReplayConfig(BaseModel):
     seed: int | None = Field(None, ge=-(2**63), lt=2**63)
     live: bool = False
     """True forecasts open questions as of now, where a replay forecasts past ones as of their cutoffs."""
+    quote: str | None = Field(None, max_length=64)
+    """The `quote` of an estimate. With it, the run starts only if it is still the one that was priced."""
 
     @property
     def command(self) -> str:

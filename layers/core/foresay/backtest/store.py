@@ -1,7 +1,7 @@
 """Stores runs: the plan and the report as files, and each forecast as a table row."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import TypeVar
 
@@ -122,6 +122,13 @@ class RunStore:
         replaces = earlier is not None and earlier.code == CapSpent.code != stop.code
         fields = {"record": encode(stop).decode()}
         self._table.write(Put(f"run#{run_id}", "stop", fields, if_absent=not replaces))
+
+    def abandon_calls(self, run_id: str) -> None:
+        """Tell a run that is stopping not to wait for its calls in flight. Its reason is kept."""
+        stop = self.stop_request(run_id)
+        if stop:
+            fields = {"record": encode(replace(stop, let_calls_finish=False)).decode()}
+            self._table.write(Put(f"run#{run_id}", "stop", fields))
 
     def stop_request(self, run_id: str) -> StopRequest | None:
         """Return the request to stop this run, or None if there is none."""

@@ -9,6 +9,7 @@ import re
 from typing import Any
 
 from foresay.backtest.config import read_config
+from foresay.backtest.quote import as_quoted
 from foresay.backtest.spending import over_cap_warning
 from foresay.backtest.work import ReplayWorker, time_limit_s
 from foresay.domain.errors import InputError
@@ -38,7 +39,7 @@ def plan(event: dict[str, Any], context: Any) -> dict[str, Any]:
         running_elsewhere = state and state.status == "running" and state.execution != execution
         if state and running_elsewhere and not app.runner.stopped_reason(state):
             raise InputError(f"run_id: run {state.run_id} is already running")
-        run = app.planner.begin(app.planner.plan(config, app.trusted_names), execution)
+        run = app.planner.begin(as_quoted(app.planner.plan(config, app.trusted_names)), execution)
     except InputError as error:
         return {"refused": str(error)}
     warning = over_cap_warning(run)

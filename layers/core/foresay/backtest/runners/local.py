@@ -3,7 +3,7 @@
 import logging
 from concurrent.futures import Future, wait
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -12,6 +12,7 @@ from filelock import BaseFileLock, FileLock, Timeout
 from foresay.backtest.batching import may_be_slow
 from foresay.backtest.config import ReplayConfig
 from foresay.backtest.plan import ReplayPlanner
+from foresay.backtest.quote import as_quoted
 from foresay.backtest.records import Plan, RunManifest, RunState, RunStatus
 from foresay.backtest.work import ReplayWorker
 from foresay.domain.errors import ForesayError, InputError, StoreError
@@ -37,10 +38,12 @@ class LocalRunner:
     traces: TraceStore
     names: NameResolver
     locks: Path
+    under_way: set[str] = field(default_factory=set)
+    """The ids of the runs that this process is working on."""
 
     def start(self, config: ReplayConfig) -> str:
         """Plan a run, start or resume it, and return its id without waiting for it."""
-        plan = self.planner.plan(config, self.names)
+        plan = as_quoted(self.planner.plan(config, self.names))
         self.launch(plan)
         return plan.run.run_id
 
@@ -54,6 +57,7 @@ class LocalRunner:
         except BaseException:
             lock.release()
             raise
+        self.under_way.add(run.run_id)
         return spawn(self._work_and_score, run, _thread_count(plan), lock)
 
     def stopped_reason(self, state: RunState) -> str | None:
@@ -83,6 +87,7 @@ class LocalRunner:
                     runs.set_state(replace(state, status=RunStatus.FAILED, note=str(error)))
             raise
         finally:
+            self.under_way.discard(run.run_id)
             lock.release()
 
     def _lock(self, run_id: str, wait_s: float) -> BaseFileLock | None:
