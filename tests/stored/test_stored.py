@@ -73,6 +73,8 @@ def test_the_dataset_and_an_exported_run_open(stored, foresay, make_app):
 def test_a_capped_run_remembers_its_spending_and_resumes_on_the_cached_evidence(stored, foresay, world):
     order = ("replay", "past", "--variant", VARIANT, "--run-id", "capped", "--max-usd")
 
+    estimate = foresay(*order, 1, "--estimate").ok["variants"][VARIANT]
+    assert estimate["estimate_usd"] == pytest.approx(estimate["alone_usd"] * 2 / 3, rel=0.01)
     assert foresay(*order, 0.02).code == 1
     assert foresay(*order, 1).ok["variants"][VARIANT]["n_forecasts"] == 3
     assert len(world.models.asked) == 2

@@ -8,9 +8,10 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import datetime
 
-from foresay.backtest.batching import make_batches, question_key
+from foresay.backtest.batching import make_batches
 from foresay.backtest.config import ReplayConfig
 from foresay.backtest.cutoffs import Schedule, schedule
+from foresay.backtest.estimating import with_estimate
 from foresay.backtest.inheritance import inherited_settings
 from foresay.backtest.open_questions import schedule_live
 from foresay.backtest.records import (
@@ -29,21 +30,18 @@ from foresay.backtest.store import DamagedRun, RunStore
 from foresay.datasets.catalog import LIVE, dataset_digest, merge
 from foresay.domain.cutoff import CutoffOrigin
 from foresay.domain.errors import InputError
-from foresay.domain.forecast import MICROS_PER_USD
 from foresay.domain.question import BaseRate, Case, Dataset, Supplied
 from foresay.domain.records import digest
 from foresay.domain.trace import Origin
 from foresay.domain.variant import Variant
 from foresay.forecasting.contamination import TrainingCutoff, clean_alternative, training_cutoff
-from foresay.forecasting.estimate import TYPICAL_SEARCH_MICROS, estimate
 from foresay.forecasting.harness import Harness
 from foresay.forecasting.names import NameResolver
 from foresay.forecasting.planning import QUERY_LIMITS, instructions
 from foresay.forecasting.request import ForecastRequest
 from foresay.research.base_rates import History
 from foresay.research.researcher import needs_search
-from foresay.research.searching import NO_PROVIDER_ADVICE, choose_provider, first_count
-from foresay.services.search.provider import SearchRequest
+from foresay.research.searching import NO_PROVIDER_ADVICE, choose_provider
 from foresay.services.search.table import PROVIDERS
 from foresay.storage.protocols import checked_name
 
@@ -112,7 +110,8 @@ class ReplayPlanner:
             },
             warnings=(*_dataset_warnings(replayed), *timetable.warnings),
         )
-        return Plan(run, batches, AnswerKey(tuple(_answer(item) for item, _ in planned)))
+        plan = Plan(run, batches, AnswerKey(tuple(_answer(item) for item, _ in planned)))
+        return with_estimate(plan, self.harness, self.runs, keys_are_here=check_keys)
 
     def begin(self, plan: Plan, execution: str | None = None) -> RunManifest:
         """Mark a run as running, and store its plan if it is new.
@@ -194,15 +193,8 @@ class ReplayPlanner:
         self.harness.series_priors.rules  # noqa: B018 - a bad table must fail before spending
         if searched:
             self.harness.researcher.dashboards.topics  # noqa: B018
-        per_search = TYPICAL_SEARCH_MICROS
-        if provider:
-            per_search = provider.cost(SearchRequest("", first_count(variant.sources)))
-        # The horizons of a question share its research and its replies.
-        asked = {question_key(cases[at].case.question, cases[at].at): at for at in clean}.values()
-        cost = sum(estimate(variant, cases[at].case, table, per_search * (at in searched)) for at in asked)
         excluded = timetable.already_resolved + len(cases) - len(clean)
-        usd = cost / MICROS_PER_USD
-        return VariantPlan(variant, variant.hash(), len(clean), excluded, usd, tuple(warnings)), clean
+        return VariantPlan(variant, variant.hash(), len(clean), excluded, 0.0, tuple(warnings)), clean
 
 
 def _timetable(

@@ -30,9 +30,33 @@ class VariantPlan:
     planned: int
     excluded: int
     estimate_usd: float
+    """What it will typically add to the bill, given the journal and the variants before it."""
     warnings: tuple[str, ...]
     inherited: tuple[str, ...] = ()
     """The settings that come from a built-in variant or prompt, which a release may change."""
+    worst_usd: float = 0.0
+    alone_usd: float = 0.0
+    """What it would typically cost by itself, with nothing in the journal."""
+
+
+@dataclass(frozen=True, slots=True)
+class EstimateBasis:
+    """What a run's estimate took into account, so that it can be explained."""
+
+    n_events: int = 0
+    spent_usd: float = 0.0
+    """What the run's earlier attempts spent, which counts toward its cap."""
+    in_journal_usd: float = 0.0
+    """The price of what the run needs and has been bought already."""
+    shared_usd: float = 0.0
+    """What its variants save by sharing searches and replies."""
+    caching_usd: float = 0.0
+    """What prompt caching saves. It is negative if more is written to the cache than is read."""
+    n_skipped: int = 0
+    """How many forecasts will ask no model, because the price decides them."""
+    measured_models: tuple[str, ...] = ()
+    """The models whose calls were sized from their usage in earlier runs."""
+    assumed_models: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True, slots=True)
@@ -51,6 +75,7 @@ class RunManifest:
     """Hashes of the files read and of the questions chosen from them, which a resume compares."""
     warnings: tuple[str, ...]
     attempt: int = 1
+    estimate_basis: EstimateBasis = EstimateBasis()
 
     @property
     def planned(self) -> int:

@@ -1,28 +1,43 @@
 """Says what a run is expected to cost, and what it has cost."""
 
+import math
+from collections.abc import Iterator
 from typing import Any
 
-from foresay.backtest.records import RunManifest, VariantPlan, run_budget
+from foresay.backtest.expectations import can_be_priced
+from foresay.backtest.records import RunManifest, run_budget
 from foresay.backtest.store import RunStore
 from foresay.domain.forecast import MICROS_PER_USD
 from foresay.storage.ledger import Ledger
 
+# The standard deviation, over events, of the difference between two forecasters' Brier scores. Between
+# pairs of five models, in published trials on 200 ForecastBench market questions, it is 0.08 to 0.11.
+_DIFFERENCE_SD = 0.1
+# A test at the 5% level finds a true difference of this many standard errors four times in five.
+_STANDARD_ERRORS = 2.8
+_HALF_A_CENT = 0.005
+
 
 def over_cap_warning(run: RunManifest) -> str | None:
     """Return a warning if the run's estimated cost exceeds its spending cap, and otherwise None."""
-    if run.estimate_usd <= run.order.max_usd:
+    spent = run.estimate_basis.spent_usd
+    if not run.estimate_usd or spent + run.estimate_usd <= run.order.max_usd:
         return None
+    so_far = f", with the ${spent:,.2f} spent so far," if spent else ""
     return (
-        f"the estimate of ${run.estimate_usd:,.2f} exceeds the cap of ${run.order.max_usd:,.2f}, so the"
-        " run may stop early; resuming it with a higher --max-usd keeps its work"
+        f"the estimate of ${run.estimate_usd:,.2f}{so_far} exceeds the cap of ${run.order.max_usd:,.2f}, so"
+        " the run may stop early; resuming it with a higher --max-usd keeps its work"
     )
 
 
 def estimate_summary(run: RunManifest) -> dict[str, Any]:
-    """Return a planned run's estimate and warnings, as `replay --estimate --json` prints them."""
+    """Return a planned run's estimate, as `replay --estimate --json` prints it.
+
+    `notes` explains the figures in whole sentences, for the command line and the console alike.
+    """
     warnings = [over_cap_warning(run)]
     for entry in run.entries:
-        if not _calls_are_known(entry):
+        if not can_be_priced(entry.variant):
             warnings.append(
                 f"variant {entry.variant.name}: the estimate cannot know what calls its forecaster makes, and"
                 " leaves them out. Price it on a small --sample; the cap holds in any case"
@@ -33,16 +48,23 @@ def estimate_summary(run: RunManifest) -> dict[str, Any]:
             "n_forecasts": entry.planned,
             "n_excluded": entry.excluded,
             "estimate_usd": entry.estimate_usd,
-            "estimate_known": _calls_are_known(entry),
+            "worst_usd": entry.worst_usd,
+            "alone_usd": entry.alone_usd,
+            "estimate_known": can_be_priced(entry.variant),
         }
         for entry in run.entries
     }
     return {
         "estimate_usd": run.estimate_usd,
-        "estimate_known": all(map(_calls_are_known, run.entries)),
+        "worst_usd": round(sum(entry.worst_usd for entry in run.entries), 6),
+        "estimate_known": all(each["estimate_known"] for each in variants.values()),
         "max_usd": run.order.max_usd,
+        "batch": run.order.batch,
         "n_forecasts": run.planned,
+        "n_events": run.estimate_basis.n_events,
+        "detectable": _detectable(run),
         "variants": variants,
+        "notes": [*_saving_notes(run), *_assumption_notes(run)],
         "warnings": list(dict.fromkeys(filter(None, [*warnings, *run.warnings]))),
     }
 
@@ -58,6 +80,47 @@ def spending(run_id: str, runs: RunStore, ledger: Ledger, *, running: bool = Fal
     return {"spent_usd": spent / MICROS_PER_USD, "reused_replies": reused}
 
 
-def _calls_are_known(entry: VariantPlan) -> bool:
-    """Return False if a variant may spend money through a forecaster that the estimate does not model."""
-    return not entry.variant.paid or entry.variant.forecaster_name == "panel"
+def _detectable(run: RunManifest) -> float | None:
+    """Return the smallest difference in Brier score that the run's events are likely to show."""
+    events = run.estimate_basis.n_events
+    return _STANDARD_ERRORS * _DIFFERENCE_SD / math.sqrt(events) if events > 1 else None
+
+
+def _saving_notes(run: RunManifest) -> Iterator[str]:
+    basis = run.estimate_basis
+    if basis.in_journal_usd >= _HALF_A_CENT:
+        yield f"About ${basis.in_journal_usd:,.2f} of what it needs is stored already, and so is free."
+    if basis.shared_usd >= _HALF_A_CENT:
+        yield (
+            f"The variants share searches or replies, which saves ${basis.shared_usd:,.2f}. Each one's figure"
+            " is what it adds to those before it."
+        )
+    if basis.n_skipped:
+        yield f"The price decides {basis.n_skipped:,} of the forecasts, so those ask no model."
+    if basis.caching_usd >= _HALF_A_CENT:
+        yield f"Prompt caching saves ${basis.caching_usd:,.2f}."
+    if run.order.batch and run.paid:
+        yield "In a batch, model calls are at half price and searches are not. No prompt caching is counted."
+
+
+def _assumption_notes(run: RunManifest) -> Iterator[str]:
+    basis, detectable = run.estimate_basis, _detectable(run)
+    if basis.measured_models:
+        yield f"Calls to {', '.join(basis.measured_models)} are sized from their real usage in earlier runs."
+    if basis.assumed_models:
+        yield (
+            f"Calls to {', '.join(basis.assumed_models)} are sized by assumption. After a small run, such as"
+            " --sample 20, the estimate uses their real usage."
+        )
+    if any(entry.worst_usd for entry in run.entries):
+        yield (
+            "The worst figure has every search and trial made, long sources, replies that fill their token"
+            " limit, and no prompt read from a cache. It leaves out retries."
+        )
+    if detectable:
+        yield (
+            f"With {basis.n_events:,} events, a comparison can show a difference in Brier score of about"
+            f" {detectable:.2g}, four times in five. That assumes that the difference has a standard"
+            f" deviation of {_DIFFERENCE_SD} from event to event, as it has between unrelated models."
+            " Variants that are much alike can show a smaller one."
+        )

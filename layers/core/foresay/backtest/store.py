@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import TypeVar
 
+from foresay.backtest.receipts import ReceiptStore
 from foresay.backtest.records import AnswerKey, Batch, Progress, RunManifest, RunState, StopRequest, Wait
 from foresay.domain.errors import CapSpent, InputError, StoreError
 from foresay.domain.forecast import Forecast
@@ -44,6 +45,7 @@ class RunStore:
     def __init__(self, store: Store) -> None:
         self._store = store
         self._table = store.table
+        self.receipts = ReceiptStore(store.table)
 
     def key(self, run_id: str, name: str) -> str:
         return f"runs/{checked_name(run_id, 'run_id')}/{name}"

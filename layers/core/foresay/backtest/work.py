@@ -8,6 +8,7 @@ from datetime import timedelta
 from itertools import takewhile
 
 from foresay.backtest.batching import by_question
+from foresay.backtest.estimating import Bookkeeper
 from foresay.backtest.open_questions import as_round_entry
 from foresay.backtest.records import Progress, RunManifest, RunStatus, StopRequest, Task, Wait
 from foresay.backtest.store import RunStore, Slot
@@ -60,6 +61,9 @@ class ReplayWorker:
     _checked_at: float = 0.0
     _wait_ends: float = 0.0
     _stop: StopRequest | None = None
+
+    def __post_init__(self) -> None:
+        self._bookkeeper = Bookkeeper(self.run, self.harness, self.runs)
 
     def work(self, batches: Iterable[int], threads: int) -> None:
         """Forecast what is left of these batches, until they are done, time is up or the run is stopped."""
@@ -169,6 +173,7 @@ class ReplayWorker:
         if forecast.trace_id == trace.trace_id or trace.forecast.spent_micros:
             self.traces.save(trace)
         self.runs.add_forecast(self.run, slot, forecast)
+        self._bookkeeper.record(task, slot.entry, trace)
         batch.made[slot] = forecast
         if time.monotonic() - batch.reported_at > _CHECK_IN_S or len(batch.made) % 25 == 0:
             self._save_progress(batch)

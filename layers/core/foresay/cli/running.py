@@ -135,14 +135,17 @@ def _print_estimate(config: "ReplayConfig", app: "App", as_json: bool) -> None:
         return
     rows = []
     for name, each in estimate["variants"].items():
-        usd = f"${each['estimate_usd']:,.2f}" if each["estimate_known"] else "unknown"
-        rows.append((name, each["n_forecasts"], each["n_excluded"], usd))
-    print_table(("variant", "forecasts", "excluded", "estimate"), rows)
+        figures = [each["estimate_usd"], each["worst_usd"], each["alone_usd"]]
+        prices = [f"${usd:,.2f}" if each["estimate_known"] else "unknown" for usd in figures]
+        rows.append((name, each["n_forecasts"], each["n_excluded"], *prices))
+    print_table(("variant", "forecasts", "excluded", "typical", "worst", "alone, from scratch"), rows)
     scope = "in all" if estimate["estimate_known"] else "for the variants that can be priced"
     print_out(
-        f"\nAbout ${estimate['estimate_usd']:,.2f} {scope}, against a cap of ${config.max_usd:,.2f}."
-        " Nothing was spent."
+        f"\nAbout ${estimate['estimate_usd']:,.2f} {scope}, and ${estimate['worst_usd']:,.2f} at worst,"
+        f" against a cap of ${config.max_usd:,.2f}. Nothing was spent."
     )
+    for note in estimate["notes"]:
+        print_out(f"- {note}")
 
 
 def _reading_flags(options: ReadOptions) -> dict[str, object]:

@@ -1,8 +1,8 @@
-"""What a forecast will probably cost, before anything is spent. The cap, not this, is the guarantee."""
+"""Sizes the model calls of a forecast before they are made, and the room that they need under a cap."""
 
 from dataclasses import dataclass
 
-from foresay.domain.question import Case, Question, Supplied
+from foresay.domain.question import Question, Supplied
 from foresay.domain.variant import Variant
 from foresay.forecasting.planning import ANSWER_TOKENS, QUERY_LIMITS
 from foresay.forecasting.prompt import answer_tokens
@@ -20,18 +20,28 @@ TYPICAL_SEARCH_MICROS = 8_000
 
 
 @dataclass(frozen=True, slots=True)
-class _Call:
+class ExpectedCall:
     """A model call that a forecast is expected to make, sized in tokens."""
 
+    role: str
     model: Model
     read: int
     answer: int
     effort: str
 
     @property
+    def written(self) -> int:
+        """Return the tokens that a typical reply takes, its thinking included."""
+        return round(self.answer * ANSWER_SHARE + self._thinking(self.effort) * THINKING_SHARE)
+
+    @property
+    def most_written(self) -> int:
+        """Return the tokens that a reply takes if it fills its `max_tokens`."""
+        return self.model.max_tokens or self.answer + self._thinking(self.effort)
+
+    @property
     def typical(self) -> int:
-        written = self.answer * ANSWER_SHARE + self._thinking(self.effort) * THINKING_SHARE
-        return self.model.cost(self.read, round(written))
+        return self.model.cost(self.read, self.written)
 
     @property
     def reserved(self) -> int:
@@ -47,22 +57,11 @@ class _Call:
         return THINKING_TOKENS[effort] if self.model.effort else 0
 
 
-def estimate(variant: Variant, case: Case, models: ModelTable, search_micros: int) -> int:
-    """Return the likely cost of one forecast in micro-dollars, or 0 if its calls cannot be known.
-
-    `search_micros` is one search's price, or 0 when none will be made.
-    """
-    if variant.forecaster_name != "panel":
-        return 0
-    searches, calls = _panel_calls(variant, case.question, case.supplied, models, bool(search_micros))
-    return searches * search_micros + sum(call.typical for call in calls)
-
-
 def room_to_finish(
     variant: Variant, question: Question, supplied: Supplied, models: ModelTable, search_micros: int
 ) -> int:
     """Return the most that one forecast takes up under the cap while it runs, in micro-dollars."""
-    searches, calls = _panel_calls(variant, question, supplied, models, bool(search_micros))
+    searches, calls = panel_calls(variant, question, supplied, models, bool(search_micros))
     reserved = sum(call.typical for call in calls[:-1]) + sum(call.reserved for call in calls[-1:])
     return searches * search_micros + reserved
 
@@ -75,7 +74,7 @@ def room_needed(
     Another forecaster's calls cannot be known. It is given the room that `panel` would need with the same
     settings, and is never refused.
     """
-    searches, calls = _panel_calls(variant, question, supplied, models, bool(search_micros))
+    searches, calls = panel_calls(variant, question, supplied, models, bool(search_micros))
     is_panel = variant.forecaster_name == "panel"
     if not calls or (is_panel and searches + len(calls) == 1):
         return Need()  # A lone call's own reservation does the same job.
@@ -86,27 +85,39 @@ def room_needed(
     return Need(usual, least if is_panel else 0)
 
 
-def _panel_calls(
+def panel_calls(
     variant: Variant, question: Question, supplied: Supplied, models: ModelTable, searching: bool
-) -> tuple[int, list[_Call]]:
+) -> tuple[int, list[ExpectedCall]]:
     """Return the most searches that `panel` makes, and its model calls in order."""
-    chars = len(question_block(question)) + sum(len(label) + 30 for label in question.labels)
-    asked = INSTRUCTION_TOKENS + chars // CHARS_PER_TOKEN
-    frozen = () if variant.search == "none" else (supplied.sources or ())[: variant.sources]
-    sources = sum(
-        min(2 * SOURCE_TOKENS, len(source.text + source.url) // CHARS_PER_TOKEN) for source in frozen
-    )
-    sources += variant.sources * SOURCE_TOKENS if searching else 0
+    asked = question_tokens(question)
+    sources = supplied_tokens(variant, supplied) + (variant.sources * SOURCE_TOKENS if searching else 0)
     searches, calls = int(searching), []
     if searching and variant.research_model:
         for role, wanted, read in (
-            ("planner", variant.planner, asked),
-            ("critic", variant.critic, asked + sources),
+            ("planner", variant.planner, INSTRUCTION_TOKENS + asked),
+            ("critic", variant.critic, INSTRUCTION_TOKENS + asked + sources),
         ):
             if wanted:
                 searches += QUERY_LIMITS[role]
-                calls.append(_Call(models[variant.research_model], read, ANSWER_TOKENS, "low"))
-    answer = answer_tokens(question, variant)
+                calls.append(ExpectedCall(role, models[variant.research_model], read, ANSWER_TOKENS, "low"))
+    read, answer = instruction_tokens(variant) + asked + sources, answer_tokens(question, variant)
     for name in variant.trial_models(len(question.labels)):
-        calls.append(_Call(models[name], asked + sources, answer, variant.effort))
+        calls.append(ExpectedCall("trial", models[name], read, answer, variant.effort))
     return searches, calls
+
+
+def question_tokens(question: Question) -> int:
+    """Return the tokens that a question and its outcomes take in a prompt."""
+    chars = len(question_block(question)) + sum(len(label) + 30 for label in question.labels)
+    return chars // CHARS_PER_TOKEN
+
+
+def instruction_tokens(variant: Variant) -> int:
+    """Return the tokens of the instructions, which a user's own prompt file can make far longer."""
+    return max(INSTRUCTION_TOKENS, len(variant.prompt_text) // CHARS_PER_TOKEN)
+
+
+def supplied_tokens(variant: Variant, supplied: Supplied) -> int:
+    """Return the tokens that the sources supplied with a question take in a prompt."""
+    shown = () if variant.search == "none" else (supplied.sources or ())[: variant.sources]
+    return sum(min(2 * SOURCE_TOKENS, len(each.text + each.url) // CHARS_PER_TOKEN) for each in shown)
