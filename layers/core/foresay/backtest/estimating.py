@@ -47,18 +47,23 @@ class Pricer:
         """Return how likely a purchase is to be needed."""
         return self._chances.get(purchase.like, purchase.chance)
 
-    def typical(self, call: Call, cache: str = "") -> int:
-        """Return a call's usual price in micro-dollars. `cache` is `read`, `write` or empty."""
+    def typical(self, call: Call, from_cache: float | None = None) -> int:
+        """Return a call's usual price in micro-dollars.
+
+        `from_cache` is the share of its prompt that the vendor's cache holds, and the rest is written to it.
+        With None, the prompt is not cached.
+        """
         size, model = call.size, call.size.model
         of_any_kind = self._scales.get((model.id, None), (1.0, 1.0))
         read_scale, written_scale = self._scales.get((model.id, call.kind), of_any_kind)
         read = round(size.read * read_scale)
-        cached = read if read >= model.min_cached_tokens else 0
+        cached = read if from_cache is not None and read >= model.min_cached_tokens else 0
+        cache_reads = round(cached * (from_cache or 0))
         return model.cost(
             read,
             round(size.written * written_scale),
-            cache_read_tokens=cached if cache == "read" else 0,
-            cache_write_tokens=cached if cache == "write" else 0,
+            cache_read_tokens=cache_reads,
+            cache_write_tokens=cached - cache_reads,
             batch=self._batch,
         )
 
@@ -67,7 +72,7 @@ class Pricer:
         to_cache = call.most_read if call.cached_by else 0
         model = call.size.model
         most = model.cost(call.most_read, call.most_written, cache_write_tokens=to_cache, batch=self._batch)
-        return max(most, self.typical(call, "write"))
+        return max(most, self.typical(call, 0 if call.cached_by else None))
 
 
 def _scales(calls: Sequence[CallUsage]) -> tuple[float, float]:
@@ -101,9 +106,8 @@ class _Bill:
         # A prompt stays cached only for the forecast that sent it.
         sent_here = {call.key for call in purchases.calls} - self._in_journal - self._counted.keys()
         for call in purchases.calls:
-            follows_the_first = call.cached_by != call.key and call.cached_by in sent_here
-            cache = call.cached_by and ("read" if follows_the_first else "write")
-            price = self.prices.typical(call, cache)
+            is_warm = call.cached_by != call.key and call.cached_by in sent_here
+            price = self.prices.typical(call, call.cached_share * is_warm if call.cached_by else None)
             share = self._charge(entry, call, price, self.prices.worst(call))
             self.caching_saves += share * (self.prices.typical(call) - price)
 

@@ -12,10 +12,11 @@ from foresay.domain.records import digest
 from foresay.domain.variant import Variant
 from foresay.forecasting import estimate
 from foresay.forecasting.estimate import ExpectedCall
-from foresay.forecasting.forecasters.agent import LOOKUPS_IN_A_STEP, workload
+from foresay.forecasting.forecasters.agent import workload
 from foresay.forecasting.harness import Harness
-from foresay.forecasting.prompt import FULL_LENGTH, answer_tokens, typical_answer_tokens
+from foresay.forecasting.prompt import FULL_LENGTH, typical_answer_tokens
 from foresay.forecasting.sampling import price_decides, rounds
+from foresay.forecasting.tools import LOOKUPS_IN_A_STEP
 from foresay.research.gate import admit_quote, takes_snippets
 from foresay.research.researcher import needs_search
 from foresay.research.searching import WIDEST_COUNT, choose_provider, first_count
@@ -105,11 +106,8 @@ class Expectations:
         count, sizes = estimate.panel_calls(
             self.variant, question, task.supplied, self._models.table, searching
         )
-        price, research = self._search_micros(first_count(self.variant.sources)), self._research_settings
-        searches = [Search(_key(self._search_settings, self._search_scope), price)] if count else []
-        for number in range(1, count):
-            like = f"{research}/search {number}"
-            searches.append(Search(_key(like, self._reply_scope), price, 1, like))
+        research = self._research_settings
+        searches = self._searches(_key(research, self._reply_scope), research, count, count)
         calls = [
             self._call(_key(research, size.role, self._reply_scope), size, searching)
             for size in sizes
@@ -149,31 +147,37 @@ class Expectations:
     ) -> tuple[list[Search], list[Call]]:
         """List an agent's steps, each of which reads the whole conversation so far."""
         variant, work = self.variant, workload(self.variant)
-        price = self._search_micros(first_count(variant.sources))
-        searches = [
-            Search(_key(key, "search", at), price, at < work.typical_searches, f"{self.settings}/search {at}")
-            for at in range(work.most_searches if searching else 0)
-        ]
-        model = self._models.table[variant.trial_models(len(question.labels))[0]]
-        answer = answer_tokens(question, variant)
-        opening = (
-            estimate.instruction_tokens(variant) + _AGENT_TOOL_TOKENS + estimate.question_tokens(question)
-        )
-        opening += estimate.supplied_tokens(variant, task.supplied)
+        searches = self._searches(key, self.settings, work.most_searches * searching, work.typical_searches)
+        # It opens with the prompt of one of `panel`'s trials, and its tools.
+        _, (trial,) = estimate.panel_calls(variant, question, task.supplied, self._models.table, searching)
+        opening = replace(trial, role="agent", read=trial.read + _AGENT_TOOL_TOKENS)
         # A lookup that is no search gives one page or series.
         found = (variant.sources if searching else 1) * estimate.SOURCE_TOKENS
+        usual_step = found + round(trial.answer * estimate.ANSWER_SHARE)
+        longest_step = LOOKUPS_IN_A_STEP * (found + trial.answer)
+        caches = not self._config.batch and trial.model.cache_read_factor < 1
         calls = []
         for step in range(work.most_calls):
-            read = opening + step * (found + round(answer * estimate.ANSWER_SHARE))
-            size = ExpectedCall("agent", model, read, answer, variant.effort)
+            size = replace(opening, read=opening.read + step * usual_step)
             call = replace(
                 self._call(_key(key, "step", step), size, searching),
-                most_read=_LONGEST_PROMPT * (opening + step * LOOKUPS_IN_A_STEP * (found + answer)),
-                most_written=replace(size, answer=LOOKUPS_IN_A_STEP * answer).most_written,
+                most_read=_LONGEST_PROMPT * (opening.read + step * longest_step),
+                most_written=replace(size, answer=LOOKUPS_IN_A_STEP * trial.answer).most_written,
+                cached_by=_key(key, "step", max(0, step - 1)) if caches else "",
+                cached_share=1 - usual_step / size.read,
             )
             like = f"{self.settings}/step {step}"
             calls.append(replace(call, chance=step < work.typical_calls, like=like) if step else call)
         return searches, calls
+
+    def _searches(self, key: str, settings: str, most: int, typical: int) -> list[Search]:
+        """List the search for the title, which any variant may share, and then those that a model words."""
+        price = self._search_micros(first_count(self.variant.sources))
+        title = Search(_key(self._search_settings, self._search_scope), price)
+        worded = [
+            Search(_key(key, at), price, at < typical, f"{settings}/search {at}") for at in range(1, most)
+        ]
+        return [title, *worded] if most else []
 
     def _call(self, key: str, size: ExpectedCall, searching: bool) -> Call:
         kind = f"{size.role}, {size.effort} effort, {self.variant.reply}, searching={searching}"

@@ -38,6 +38,8 @@ class Call:
     like: str = ""
     cached_by: str = ""
     """Where its prompt is cached: the key of the call that puts it in the cache, which may be its own."""
+    cached_share: float = 1.0
+    """How much of its prompt that call sent."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -89,8 +89,13 @@ def panel_calls(
     variant: Variant, question: Question, supplied: Supplied, models: ModelTable, searching: bool
 ) -> tuple[int, list[ExpectedCall]]:
     """Return the most searches that `panel` makes, and its model calls in order."""
-    asked = question_tokens(question)
-    sources = supplied_tokens(variant, supplied) + (variant.sources * SOURCE_TOKENS if searching else 0)
+    chars = len(question_block(question)) + sum(len(label) + 30 for label in question.labels)
+    asked = chars // CHARS_PER_TOKEN
+    frozen = () if variant.search == "none" else (supplied.sources or ())[: variant.sources]
+    sources = sum(
+        min(2 * SOURCE_TOKENS, len(source.text + source.url) // CHARS_PER_TOKEN) for source in frozen
+    )
+    sources += variant.sources * SOURCE_TOKENS if searching else 0
     searches, calls = int(searching), []
     if searching and variant.research_model:
         for role, wanted, read in (
@@ -100,24 +105,9 @@ def panel_calls(
             if wanted:
                 searches += QUERY_LIMITS[role]
                 calls.append(ExpectedCall(role, models[variant.research_model], read, ANSWER_TOKENS, "low"))
-    read, answer = instruction_tokens(variant) + asked + sources, answer_tokens(question, variant)
+    # A user's own prompt file can be far longer than ours.
+    instructions = max(INSTRUCTION_TOKENS, len(variant.prompt_text) // CHARS_PER_TOKEN)
+    read, answer = instructions + asked + sources, answer_tokens(question, variant)
     for name in variant.trial_models(len(question.labels)):
         calls.append(ExpectedCall("trial", models[name], read, answer, variant.effort))
     return searches, calls
-
-
-def question_tokens(question: Question) -> int:
-    """Return the tokens that a question and its outcomes take in a prompt."""
-    chars = len(question_block(question)) + sum(len(label) + 30 for label in question.labels)
-    return chars // CHARS_PER_TOKEN
-
-
-def instruction_tokens(variant: Variant) -> int:
-    """Return the tokens of the instructions, which a user's own prompt file can make far longer."""
-    return max(INSTRUCTION_TOKENS, len(variant.prompt_text) // CHARS_PER_TOKEN)
-
-
-def supplied_tokens(variant: Variant, supplied: Supplied) -> int:
-    """Return the tokens that the sources supplied with a question take in a prompt."""
-    shown = () if variant.search == "none" else (supplied.sources or ())[: variant.sources]
-    return sum(min(2 * SOURCE_TOKENS, len(each.text + each.url) // CHARS_PER_TOKEN) for each in shown)
