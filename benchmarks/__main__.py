@@ -7,7 +7,7 @@ import os
 import platform
 import sys
 
-from benchmarks import cold_start, commands, cost, warm_predict
+from benchmarks import cold_start, commands, cost, study, warm_predict
 
 CASES = {
     "replay": commands.replay,
@@ -18,6 +18,7 @@ CASES = {
     "baseline": commands.baseline,
     "help": commands.help_text,
     "store": cost.store_use,
+    "study": study.bill,
 }
 
 if __name__ == "__main__":

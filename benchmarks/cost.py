@@ -35,6 +35,7 @@ def _used_by(variant):
             app = App(read_settings())
             for number in range(FORECASTS):
                 answer_event(app, MATCH | {"title": f"Otters vs Kites, game {number}"}, variant, None, None)
+        used.update({"searches": len(world.searches()), "model calls": len(world.models.asked)})
     return used
 
 
