@@ -4,6 +4,7 @@ import boto3
 import pytest
 
 from foresay.backtest import batching
+from foresay.backtest.batches import dispatch
 from foresay.domain.errors import ForesayError
 from foresay.lambdas import replay as replay_tasks
 from foresay.lambdas import runtime
@@ -205,3 +206,41 @@ def test_open_questions_are_forecast_on_the_stack(stack, foresay, tmp_path):
     result = foresay("forecast", "open.json", "--variant", "baseline", "--stack", stack.name).ok
 
     assert (result["status"], result["n_forecasts"]) == ("complete", 2)
+
+
+def test_batches_are_waited_for_in_the_state_machine_and_give_the_same_forecasts(
+    stack, foresay, world, keys, tmp_path, monkeypatch
+):
+    monkeypatch.setattr(dispatch, "FIRST_POLL_S", 0.01)
+    keys("anthropic")
+    stack.put_secrets("keys", ANTHROPIC_API_KEY=models.KEY)
+    (tmp_path / "past.json").write_text(json.dumps(past_events(3)))
+    order = ("replay", "past.json", "--variant", "panel:search=none")
+    local, full_price = foresay(*order).ok, world.models.bill
+    world.models.batches.polls_to_end, stack.deliveries = 3, 2
+    remote = json.loads(foresay(*order, "--batch", "--stack", stack.name).out.splitlines()[-1])
+
+    assert (remote["status"], headline(remote)) == ("complete", headline(local))
+    assert [len(batch.requests) for batch in world.models.batches.submitted] == [9]
+    assert remote["spent_usd"] == pytest.approx((world.models.bill - full_price) / 1e6)
+    assert "wait" in [event.get("action") for event in work_events(stack)]
+
+
+def test_a_batch_that_a_failed_execution_left_open_is_cancelled_by_the_stack(
+    stack, foresay, world, tmp_path, monkeypatch
+):
+    monkeypatch.setattr(dispatch, "FIRST_POLL_S", 0.01)
+    monkeypatch.setattr(replay_tasks, "_MOST_STEPS", 2)
+    stack.put_secrets("keys", ANTHROPIC_API_KEY=models.KEY)
+    (tmp_path / "past.json").write_text(json.dumps(past_events(2)))
+    on_stack = ("--stack", stack.name)
+    ran = foresay("replay", "past.json", "--variant", "opus_47", "--batch", "--run-id", "r", *on_stack)
+    assert "stayed open" in json.loads(ran.out.splitlines()[-1])["note"]
+
+    assert foresay("runs", "stop", "r", *on_stack).code == 0
+    machine = stack.template.names["ReplayMachine"]
+    for execution in stack.step_functions.list_executions(stateMachineArn=machine)["executions"]:
+        stack.wait_for(execution["executionArn"])
+    shown = json.loads(foresay("runs", "show", "r", *on_stack).out.splitlines()[-1])
+    assert (shown["status"], shown["open_batches"], shown["spent_usd"]) == ("incomplete", [], 0)
+    assert world.models.batches.submitted[0].canceled

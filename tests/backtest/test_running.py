@@ -5,62 +5,16 @@ import json
 import random
 import shlex
 import signal
-import subprocess
-import sys
-import time
 from pathlib import Path
 
 import pytest
 
 from foresay.backtest.config import read_config
+from tests.backtest.processes import probabilities, until
 from tests.fakes.server import Response
-from tests.samples import add_clean_pages, past_events
+from tests.samples import add_clean_pages
 
 REPLAY = ("replay", "past.json", "--variant", "opus_47", "--run-id", "r")
-
-
-@pytest.fixture
-def events(tmp_path, keys):
-    keys("anthropic")
-    return lambda count: (tmp_path / "past.json").write_text(json.dumps(past_events(count)))
-
-
-# A suite that was started in the background hands an ignored SIGINT down to its children.
-AT_A_TERMINAL = """
-import signal
-from foresay.cli.main import main
-signal.signal(signal.SIGINT, signal.default_int_handler)
-main()
-"""
-
-
-@pytest.fixture
-def start():
-    started = []
-
-    def in_its_own_process(*arguments):
-        command = [sys.executable, "-c", AT_A_TERMINAL, *map(str, arguments), "--json"]
-        started.append(subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True))
-        return started[-1]
-
-    yield in_its_own_process
-    for process in started:
-        process.kill()
-        process.communicate()
-
-
-def until(condition):
-    for _ in range(6000):
-        if condition():
-            return
-        time.sleep(0.005)
-    raise AssertionError("it never happened")
-
-
-def probabilities(path):
-    return [
-        (line["id"], line["probabilities"]) for line in map(json.loads, Path(path).read_text().splitlines())
-    ]
 
 
 def test_64_threads_never_take_the_bill_over_the_cap_and_a_higher_cap_resumes(events, foresay, world):
@@ -124,7 +78,7 @@ def test_a_rejected_key_or_empty_account_stops_the_run_at_once(
 def test_resuming_retries_what_failed_and_refuses_a_change(events, foresay, world):
     events(5)
     world.fail("anthropic", "529", 3)
-    assert foresay(*REPLAY, "--workers", 1).ok["variants"]["opus_47"]["n_failed"] == 1
+    assert foresay(*REPLAY, "--workers", 1).json["variants"]["opus_47"]["n_failed"] == 1
     assert foresay(*REPLAY).ok["variants"]["opus_47"]["n_failed"] == 0
     assert len(world.models.asked) == 5
 
@@ -256,7 +210,7 @@ def test_a_full_disk_stops_the_run_and_corrupts_nothing(events, foresay, world, 
     [
         ("openrouter", "gpt55", Response({"error": {"code": 402, "message": "no credit"}}), "failed"),
         ("openrouter", "gpt55", Response({"error": {"message": "Key limit exceeded"}}, 403), "failed"),
-        ("openrouter", "gpt55", Response({"error": {"message": "The input was flagged"}}, 403), "complete"),
+        ("openrouter", "gpt55", Response({"error": {"message": "The input was flagged"}}, 403), "incomplete"),
         ("anthropic", "opus_47", Response({"error": {"message": "needs data retention"}}, 400), "failed"),
     ],
 )

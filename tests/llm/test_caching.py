@@ -46,4 +46,4 @@ def test_the_reservation_covers_a_cache_write(make_app, keys, prompt):
     keys("anthropic")
     call = make_app().models.prepare("claude-sonnet-5", prompt("7" * 10_000, cache=True), 60)
 
-    assert call.worst_micros >= 10_000 * 2 * 1.25 + call.chat.max_tokens * 10
+    assert call.worst_micros() >= 10_000 * 2 * 1.25 + call.chat.max_tokens * 10

@@ -4,8 +4,10 @@ import time
 from collections.abc import Callable
 
 from rich.console import Console
+from rich.markup import escape
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
 
+from foresay.domain.text import clip
 from foresay.wiring import App
 
 _LINE_EVERY_S = 10
@@ -31,8 +33,9 @@ def watch(app: App, run_id: str, ended: Callable[[], bool]) -> None:
         while not ended():
             progress, state = app.runs.progress(run_id), app.runs.state(run_id)
             label, total = f"{run_id}: {progress.failed} fell back", state.planned if state else 0
-            bar.update(task, description=label, completed=progress.done, total=total or None)
             waiting = app.runs.waiting_for(run_id, app.clock.now())
+            description = escape(f"{label}; {clip(waiting, 70)}" if waiting else label)
+            bar.update(task, description=description, completed=progress.done, total=total or None)
             is_due = time.monotonic() - last_printed > _LINE_EVERY_S
             if (waiting and not was_waiting) or (is_due and not has_bar):
                 line = f"{label}, {progress.done:,} of {total:,} done"

@@ -9,6 +9,7 @@ from typing import Any
 from foresay.api.app import open_app
 from foresay.api.progress import is_interactive, watch
 from foresay.backtest.config import ReplayConfig
+from foresay.backtest.records import describe_batches
 from foresay.backtest.runners.protocol import INTERRUPTED
 from foresay.backtest.spending import over_cap_warning
 from foresay.datasets.forecasts.exports import forecast_lines
@@ -43,6 +44,11 @@ class LocalJob:
             self.app.runs.ask_to_stop(self.run_id, INTERRUPTED)
             notify("Stopping once the calls in flight have finished. Ctrl-C again abandons them.")
             wait([self.finished], None if is_interactive() else _UNATTENDED_GRACE_S)
+            still_open = self.app.runs.open_batches(self.run_id)
+            if still_open:
+                notify(
+                    f"Left open: {describe_batches(still_open)}. To cancel: foresay runs stop {self.run_id}"
+                )
             raise
         self.finished.result()
 

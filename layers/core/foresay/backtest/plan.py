@@ -8,6 +8,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import datetime
 
+from foresay.backtest.batches.checks import require_batchable
 from foresay.backtest.batching import make_batches
 from foresay.backtest.config import ReplayConfig
 from foresay.backtest.cutoffs import Schedule, schedule
@@ -122,8 +123,10 @@ class ReplayPlanner:
         run, now = self._next_attempt(plan), self.harness.clock.now()
         self.runs.save(run)
         self.runs.clear_stop(run.run_id)
-        # Nothing is working on the run, so whatever it still holds belongs to calls that were killed.
-        self.harness.ledger.close_out(run.budget)
+        # Nothing is working on the run, so whatever it still holds belongs to calls that were killed,
+        # or to batches that are still open.
+        still_open = [batch.reservation for batch in self.runs.open_batches(run.run_id)]
+        self.harness.ledger.close_out(run.budget, keep=still_open)
         before = self.runs.state(run.run_id)
         names = tuple(entry.variant.name for entry in run.entries)
         title = ", ".join(name.rstrip("/").rpartition("/")[2] for name in run.order.datasets)
@@ -185,6 +188,8 @@ class ReplayPlanner:
         searched = {at for at in clean if needs_search(variant, cases[at].case.supplied, cutoff)}
         provider = choose_provider(self.harness.researcher.providers, variant.search, replay=not config.live)
         self.harness.models.check(variant)
+        if config.batch:
+            require_batchable(variant, self.harness.models, provider if searched else None)
         if check_keys:
             self.harness.models.require_keys(variant)
             if searched and not provider:

@@ -1,15 +1,19 @@
 """Defines the records that are stored about a run."""
 
 import secrets
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from enum import StrEnum
 
 from foresay.backtest.config import ReplayConfig
 from foresay.domain.cutoff import CutoffOrigin
+from foresay.domain.diagnosis import explain
+from foresay.domain.errors import CapSpent, FatalError, ForesayError
 from foresay.domain.question import BaseRate, Case, Question, Supplied
 from foresay.domain.variant import Variant
-from foresay.storage.ledger import Budget, micros
+from foresay.runtime.journal import JournalScope
+from foresay.storage.ledger import Budget, Reservation, micros
 
 
 class RunStatus(StrEnum):
@@ -90,6 +94,10 @@ class RunManifest:
         return run_budget(self.run_id, self.order.max_usd)
 
     @property
+    def journal_scope(self) -> JournalScope:
+        return JournalScope(self.run_id, self.attempt, self.order.fresh, self.order.batch)
+
+    @property
     def paid(self) -> bool:
         """True if any variant may call a model or a search provider."""
         return any(entry.variant.paid for entry in self.entries)
@@ -119,6 +127,39 @@ class StopRequest:
     code: str = "stopped"
     let_calls_finish: bool = False
     """True gives calls in flight all the time that they need, where otherwise they get five seconds."""
+    cancel_batches: bool = False
+    """True cancels the run's open batches, where otherwise they stay open for a resume to collect."""
+
+    @classmethod
+    def because_of(cls, error: ForesayError) -> "StopRequest":
+        """Return the request that stops a run after an error which every later forecast would meet."""
+        if isinstance(error, CapSpent):
+            return cls(RunStatus.INCOMPLETE, str(error), error.code, let_calls_finish=True)
+        note = explain(error) if isinstance(error, FatalError) else str(error)
+        return cls(RunStatus.FAILED, note, error.code, let_calls_finish=True)
+
+
+@dataclass(frozen=True, slots=True)
+class OpenBatch:
+    """A batch of model requests that has been reserved in the ledger, and whose replies are not yet in."""
+
+    model: str
+    label: str
+    """Our own name for it, by which it is found at the vendor if its id is lost."""
+    size: int
+    submitted_at: datetime
+    reservation: Reservation
+    batch_id: str = ""
+    """The vendor's id. It is empty until the vendor is known to have the batch."""
+    finished: int = 0
+    canceled: bool = False
+    missed_once: bool = False
+    """True if it has no id, and one search for it at the vendor has found nothing."""
+
+    @property
+    def held_micros(self) -> int:
+        """The most that it can cost."""
+        return self.reservation.micros
 
 
 @dataclass(frozen=True, slots=True)
@@ -174,6 +215,13 @@ class Plan:
     run: RunManifest
     batches: list[Batch]
     answers: AnswerKey
+
+
+def describe_batches(batches: Sequence[OpenBatch]) -> str:
+    """Describe open batches, such as "2 batches (120 of 600 requests done)"."""
+    count = "1 batch" if len(batches) == 1 else f"{len(batches)} batches"
+    finished, size = sum(batch.finished for batch in batches), sum(batch.size for batch in batches)
+    return f"{count} ({finished:,} of {size:,} requests done)"
 
 
 def run_budget(run_id: str, max_usd: float) -> Budget:

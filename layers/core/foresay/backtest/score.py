@@ -5,7 +5,7 @@ from dataclasses import replace
 from datetime import datetime
 from typing import Any
 
-from foresay.backtest.records import RunManifest, RunStatus, StopRequest
+from foresay.backtest.records import RunManifest, RunStatus, StopRequest, describe_batches
 from foresay.backtest.store import RunStore
 from foresay.domain.errors import CapSpent, InputError
 from foresay.domain.forecast import Forecast, Reason
@@ -30,6 +30,9 @@ def score_run(run: RunManifest, runs: RunStore, now: datetime) -> Report:
     made, state = runs.forecasts(run), runs.state(run.run_id)
     entrants = _entrants(run, made, runs)
     status, notes = _ending(entrants, runs.stop_request(run.run_id))
+    left_open = runs.open_batches(run.run_id)
+    if left_open:
+        notes.append(f"{describe_batches(left_open)} stayed open: resume to collect, or `foresay runs stop`")
     title = f"{state.title} ({run.run_id})" if state else run.run_id
     report = build_report(title, entrants, status=status, warnings=[*notes, *run.warnings], created_at=now)
     notes += [f"{name}: {scores.incomplete}" for name, scores in report.variants.items() if scores.incomplete]
@@ -90,7 +93,7 @@ def _ending(entrants: Sequence[Entrant], stop: StopRequest | None) -> tuple[RunS
     """Return the status that the run's work ended with, and the reason if it was cut short."""
     not_run = sum(each.n_not_run for each in entrants)
     if not_run:
-        why = stop.note if stop else "some batches failed"
+        why = stop.note if stop else "some workers failed"
         return stop.status if stop else RunStatus.INCOMPLETE, [f"{not_run:,} forecasts were not run: {why}"]
     # A resume can be cut short with every forecast in place, while it is repairing the poor ones.
     if stop and (stop.status is RunStatus.FAILED or stop.code == CapSpent.code):

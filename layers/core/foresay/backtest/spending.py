@@ -75,7 +75,9 @@ def spending(run_id: str, runs: RunStore, ledger: Ledger, *, running: bool = Fal
     A call that was in flight when the run died may have been billed, so it counts at its worst case.
     """
     balance = ledger.balance(run_budget(run_id, 0))
-    spent = balance.spent if running else balance.spent + balance.held
+    # An open batch is not lost: its true cost is booked when it is collected.
+    in_batches = sum(batch.held_micros for batch in runs.open_batches(run_id))
+    spent = balance.spent if running else balance.spent + max(0, balance.held - in_batches)
     reused = sum(forecast.reused_replies for _, forecast, _ in runs.stored_forecasts(run_id))
     return {"spent_usd": spent / MICROS_PER_USD, "reused_replies": reused}
 

@@ -6,7 +6,17 @@ from datetime import datetime
 from typing import TypeVar
 
 from foresay.backtest.receipts import ReceiptStore
-from foresay.backtest.records import AnswerKey, Batch, Progress, RunManifest, RunState, StopRequest, Wait
+from foresay.backtest.records import (
+    AnswerKey,
+    Batch,
+    OpenBatch,
+    Progress,
+    RunManifest,
+    RunState,
+    StopRequest,
+    Wait,
+    describe_batches,
+)
 from foresay.domain.errors import CapSpent, InputError, StoreError
 from foresay.domain.forecast import Forecast
 from foresay.domain.records import decode, encode
@@ -38,12 +48,21 @@ class Slot:
     def key(self) -> str:
         return f"{self.batch:05}/{self.task:05}/{self.entry:02}"
 
+    @classmethod
+    def from_key(cls, key: str) -> "Slot":
+        return cls(*map(int, key.split("/")))
+
+    @staticmethod
+    def prefix(batch: int) -> str:
+        """Return how the keys of one batch's slots begin."""
+        return f"{batch:05}/"
+
 
 class RunStore:
     """Reads and writes the plans, states, forecasts and reports of runs."""
 
     def __init__(self, store: Store) -> None:
-        self._store = store
+        self.store = store
         self._table = store.table
         self.receipts = ReceiptStore(store.table)
 
@@ -52,13 +71,13 @@ class RunStore:
 
     def location(self, run_id: str, name: str) -> str:
         """Return the path or URL of one of a run's files, to show to the user."""
-        return self._store.blobs.location(self.key(run_id, name))
+        return self.store.blobs.location(self.key(run_id, name))
 
     def put_file(self, run_id: str, name: str, content: bytes) -> None:
-        self._store.blobs.put(self.key(run_id, name), content)
+        self.store.blobs.put(self.key(run_id, name), content)
 
     def file(self, run_id: str, name: str) -> bytes | None:
-        return self._store.blobs.get(self.key(run_id, name))
+        return self.store.blobs.get(self.key(run_id, name))
 
     def record(self, kind: type[T], run_id: str, name: str) -> T | None:
         """Read one of a run's files as a record of type `kind`, or return None if it is missing."""
@@ -107,12 +126,12 @@ class RunStore:
     def state(self, run_id: str) -> RunState | None:
         """Return a run's stored state, or None if there is no such run."""
         row = self._table.get(f"run#{checked_name(run_id, 'run_id')}", "state")
-        return from_row(self._store, RunState, row) if row else None
+        return from_row(self.store, RunState, row) if row else None
 
     def page(self, limit: int = 50, after: str | None = None) -> tuple[list[RunState], str | None]:
         """Return a page of runs, newest first, and the `after` value of the next page if there is one."""
         rows = self._table.rows(_INDEX, after=after, descending=True, limit=limit + 1)
-        states = [from_row(self._store, RunState, row) for row in rows[:limit]]
+        states = [from_row(self.store, RunState, row) for row in rows[:limit]]
         return states, rows[limit - 1].key if len(rows) > limit else None
 
     def ask_to_stop(self, run_id: str, stop: StopRequest) -> None:
@@ -135,7 +154,7 @@ class RunStore:
     def stop_request(self, run_id: str) -> StopRequest | None:
         """Return the request to stop this run, or None if there is none."""
         row = self._table.get(f"run#{run_id}", "stop")
-        return from_row(self._store, StopRequest, row) if row else None
+        return from_row(self.store, StopRequest, row) if row else None
 
     def clear_stop(self, run_id: str) -> None:
         """Forget the stop request and the wait of an earlier attempt."""
@@ -147,10 +166,29 @@ class RunStore:
     def waiting_for(self, run_id: str, now: datetime) -> str:
         """Say what a running run is waiting for, or return "" if it is simply working."""
         stop, row = self.stop_request(run_id), self._table.get(f"run#{run_id}", "wait")
-        wait = from_row(self._store, Wait, row) if row else None
+        wait = from_row(self.store, Wait, row) if row else None
         if wait and wait.until > now and (stop is None or stop.code == CapSpent.code):
             return f"waiting {(wait.until - now).total_seconds():,.0f} s more: {wait.what}"
+        batches = self.open_batches(run_id)
+        if batches:
+            doing = "cancelling" if stop and stop.cancel_batches else "waiting for"
+            return f"{doing} {describe_batches(batches)}"
         return "stopping, once the calls in flight have finished" if stop else ""
+
+    def open_batches(self, run_id: str) -> list[OpenBatch]:
+        """Return the run's batches of model requests whose replies are not yet in."""
+        rows = self._table.rows(f"run#{run_id}", prefix="open/")
+        return [from_row(self.store, OpenBatch, row) for row in rows]
+
+    def open_batch_row(self, run_id: str, batch: OpenBatch) -> Put:
+        """Return the change that stores an open batch."""
+        return Put(f"run#{run_id}", f"open/{batch.label}", {"record": encode(batch).decode()})
+
+    def save_open_batch(self, run_id: str, batch: OpenBatch) -> None:
+        self._table.write(self.open_batch_row(run_id, batch))
+
+    def close_batch(self, run_id: str, batch: OpenBatch) -> None:
+        self._table.write(Delete(f"run#{run_id}", f"open/{batch.label}"))
 
     def set_progress(self, run_id: str, batch: int, progress: Progress) -> None:
         fields = {"done": progress.done, "failed": progress.failed}
@@ -162,15 +200,14 @@ class RunStore:
         return Progress(sum(row.number("done") for row in rows), sum(row.number("failed") for row in rows))
 
     def add_forecast(self, run: RunManifest, slot: Slot, forecast: Forecast) -> None:
-        fields = {**to_fields(self._store, forecast, self.key(run.run_id, "large")), "attempt": run.attempt}
+        fields = {**to_fields(self.store, forecast, self.key(run.run_id, "large")), "attempt": run.attempt}
         self._table.write(Put(f"forecasts#{run.run_id}", slot.key, fields))
 
     def stored_forecasts(self, run_id: str, batch: int | None = None) -> Iterator[tuple[Slot, Forecast, int]]:
         """Yield each stored forecast in the plan's order, with its slot and the attempt that made it."""
-        prefix = "" if batch is None else f"{batch:05}/"
+        prefix = "" if batch is None else Slot.prefix(batch)
         for row in self._table.rows(f"forecasts#{run_id}", prefix=prefix):
-            slot = Slot(*map(int, row.key.split("/")))
-            yield slot, from_row(self._store, Forecast, row), row.number("attempt")
+            yield Slot.from_key(row.key), from_row(self.store, Forecast, row), row.number("attempt")
 
     def forecasts(self, run: RunManifest) -> list[list[Forecast]]:
         """Return a run's forecasts, as one list for each variant."""

@@ -7,20 +7,23 @@ from dataclasses import dataclass, field, replace
 from datetime import timedelta
 from itertools import takewhile
 
+from foresay.backtest.batches.rounds import RoundKeeper
+from foresay.backtest.batches.store import BatchStore
 from foresay.backtest.batching import by_question
 from foresay.backtest.estimating import Bookkeeper
 from foresay.backtest.open_questions import as_round_entry
-from foresay.backtest.records import Progress, RunManifest, RunStatus, StopRequest, Task, Wait
+from foresay.backtest.records import Progress, RunManifest, StopRequest, Task, Wait
 from foresay.backtest.store import RunStore, Slot
 from foresay.domain.errors import CapSpent, FatalError, LongWait
 from foresay.domain.forecast import Forecast, Status
 from foresay.domain.text import clip
-from foresay.domain.trace import Origin
+from foresay.domain.trace import Origin, Trace
 from foresay.domain.variant import Variant
+from foresay.forecasting.deferral import Deferrals
 from foresay.forecasting.harness import Harness
 from foresay.forecasting.request import ForecastRequest
+from foresay.llm.models import BATCH_FACTOR
 from foresay.runtime.deadline import Deadline
-from foresay.runtime.journal import JournalScope
 from foresay.runtime.threads import ThreadPool
 from foresay.storage.traces import TraceStore
 
@@ -64,6 +67,10 @@ class ReplayWorker:
 
     def __post_init__(self) -> None:
         self._bookkeeper = Bookkeeper(self.run, self.harness, self.runs)
+        store = BatchStore(self.runs.store, self.run)
+        # A run that began with batches may be resumed without them, and still owes what they cost.
+        has_rounds = self.run.order.batch or (self.run.attempt > 1 and store.has_paid())
+        self._rounds = RoundKeeper(store, self.run.attempt) if has_rounds else None
 
     def work(self, batches: Iterable[int], threads: int) -> None:
         """Forecast what is left of these batches, until they are done, time is up or the run is stopped."""
@@ -76,12 +83,19 @@ class ReplayWorker:
                 self._save_progress(batch)
 
     def _pending_questions(self, batches: Iterable[int]) -> Iterator[tuple[_BatchProgress, _Remaining]]:
-        """Yield the slots that are left of each question, for all its horizons and variants."""
+        """Yield the slots that are left of each question, for all its horizons and variants.
+
+        Retries come last. Questions that fail every time could otherwise open the breaker on each resume,
+        before the run had got any further.
+        """
+        retries = []
         for number in batches:
             tasks = self.runs.batch(self.run.run_id, number).tasks
             made = list(self.runs.stored_forecasts(self.run.run_id, number))
             batch = _BatchProgress(number, {slot: forecast for slot, forecast, _ in made})
             self._batches.append(batch)
+            if self._rounds:
+                self._rounds.load(number)
             # A failed forecast is retried once per attempt, however often the batch is delivered.
             done = {slot for slot, f, attempt in made if attempt == self.run.attempt or not f.worth_retrying}
             self._save_progress(batch)
@@ -90,24 +104,28 @@ class ReplayWorker:
                     Slot(number, position, entry) for position in group for entry in tasks[position].entries
                 ]
                 remaining = [(tasks[slot.task], slot) for slot in slots if slot not in done]
-                if remaining:
+                if any(slot not in batch.made for _, slot in remaining):
                     yield batch, remaining
+                elif remaining:
+                    retries.append((batch, remaining))
+        yield from retries
 
     def _forecast_question(self, batch: _BatchProgress, remaining: _Remaining) -> None:
         try:
             # A question's horizons and variants run in turn, so that the later ones share its evidence.
             for task, slot in remaining:
                 if self._should_continue():
-                    self._forecast(batch, task, slot)
+                    horizons = sum(other.entry == slot.entry for _, other in remaining)
+                    trace = self._forecast(task, slot, horizons)
+                    if trace:
+                        self._save(batch, task, slot, trace)
         except LongWait as wait:
             self.resume_in_s = max(self.resume_in_s or 0, wait.seconds)
             self._note_wait(str(wait), wait.seconds)
             self._stopped.set()
         except FatalError as error:
             self._stopped.set()
-            status = RunStatus.INCOMPLETE if isinstance(error, CapSpent) else RunStatus.FAILED
-            stop = StopRequest(status, str(error), error.code, let_calls_finish=True)
-            self.runs.ask_to_stop(self.run.run_id, stop)
+            self.runs.ask_to_stop(self.run.run_id, StopRequest.because_of(error))
         except BaseException:
             self._stopped.set()
             raise
@@ -154,17 +172,33 @@ class ReplayWorker:
             None if live else task.as_of,
             task.as_of_origin,
             run_id,
-            journal_scope=JournalScope(run_id, self.run.attempt, self.run.order.fresh),
+            journal_scope=self.run.journal_scope,
             stop_requested=self._must_end_forecasts,
             let_calls_finish=self._calls_may_finish,
             on_wait=self._note_wait,
         )
 
-    def _forecast(self, batch: _BatchProgress, task: Task, slot: Slot) -> None:
+    def _forecast(self, task: Task, slot: Slot, horizons: int) -> Trace | None:
+        """Make one forecast. In a batched run, return None if it must wait for a later round.
+
+        `horizons` is how many forecasts share its replies, and so its room under the cap.
+        """
         request = self._request(task, slot.entry)
         seconds = min(time_limit_s(request.variant), self.max_forecast_s)
         deadline = Deadline(seconds, max_wait_s=self.max_wait_s)
-        trace = self.harness.forecast(request, self.run.budget, deadline)
+        if not (self._rounds and self.run.order.batch and request.variant.all_models):
+            return self.harness.forecast(request, self.run.budget, deadline)
+
+        def forecast(deferrals: Deferrals) -> Trace:
+            return self.harness.forecast(replace(request, deferrals=deferrals), self.run.budget, deadline)
+
+        room = round(self.harness.need(request, deadline).usual * BATCH_FACTOR / horizons)
+        return self._rounds.advance(slot, room, forecast)
+
+    def _save(self, batch: _BatchProgress, task: Task, slot: Slot, trace: Trace) -> None:
+        """Store a forecast and its trace, unless an earlier attempt made a better one."""
+        if self._rounds:
+            trace = self._rounds.with_earlier_spending(slot, trace)
         if self.run.order.live and task.question.due:
             trace = as_round_entry(trace, task.as_of)
         earlier = batch.made.get(slot)
@@ -174,6 +208,8 @@ class ReplayWorker:
             self.traces.save(trace)
         self.runs.add_forecast(self.run, slot, forecast)
         self._bookkeeper.record(task, slot.entry, trace)
+        if self._rounds:
+            self._rounds.store.finish(slot)
         batch.made[slot] = forecast
         if time.monotonic() - batch.reported_at > _CHECK_IN_S or len(batch.made) % 25 == 0:
             self._save_progress(batch)

@@ -1,5 +1,6 @@
 """The `foresay runs` commands, which list, show and stop replays."""
 
+import time
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Annotated, TypeVar
 
@@ -66,14 +67,23 @@ def show(run_id: str, stack: OnStack = None, as_json: AsJson = False) -> None:
     report = None if running else _unless_damaged(lambda: stored_report(run_id, runs))
     spent = spending(run_id, runs, foresay.ledger, running=running)
     waiting = runs.waiting_for(run_id, foresay.clock.now()) if running else ""
+    batches = runs.open_batches(run_id)
     if as_json:
         scored = summary(run_id, report, runs) if report and run else {"run_id": run_id}
-        latest = {"status": state.status, "note": state.note or waiting, "waiting_for": waiting}
+        latest: dict[str, object] = {
+            "status": state.status,
+            "note": state.note or waiting,
+            "waiting_for": waiting,
+        }
+        latest |= {"open_batches": batches}
         print_json(scored | latest | spent | {"planned": state.planned, "progress": progress, "run": run})
         return
     done = f"{progress.done:,} of {state.planned:,} done"
     note = f"It is {waiting}" if waiting else state.note
     print_out(f"{run_id} is {state.status}: {done}, {describe_spending(spent)}. {note}\n")
+    if batches:
+        rows = [(b.batch_id, b.model, b.size, b.finished, f"${b.held_micros / 1e6:,.2f}") for b in batches]
+        print_table(("open batch", "model", "requests", "done", "reserved"), rows)
     if report:
         print_report(report)
         print_out(f"\nReport: {runs.location(run_id, 'report.html')}")
@@ -81,17 +91,24 @@ def show(run_id: str, stack: OnStack = None, as_json: AsJson = False) -> None:
 
 @app.command()
 def stop(run_id: str, stack: OnStack = None, as_json: AsJson = False) -> None:
-    """Let the calls in flight finish, then score what is done."""
-    from foresay.backtest.runners.protocol import ASKED_TO_STOP
+    """Let the calls in flight finish, cancel any open batches, then score what is done."""
+    from foresay.api.progress import watch
+    from foresay.backtest.runners.protocol import stop_run
 
     foresay = open_app(stack)
     state = _require_state(foresay, run_id)
-    running = state.status == "running"
-    if running:
-        foresay.runs.ask_to_stop(run_id, ASKED_TO_STOP)
+    stopping = stop_run(state, foresay.runner, foresay.runs)
+
+    def wound_up() -> bool:
+        time.sleep(0.1)
+        return run_id not in foresay.local_runner.under_way
+
+    if run_id in foresay.local_runner.under_way and state.status != "running":
+        # No other process is working on the run, so this one collects what the batches had finished.
+        watch(foresay, run_id, wound_up)
     if as_json:
-        print_json({"run_id": run_id, "status": state.status, "stopping": running})
-    elif running:
+        print_json({"run_id": run_id, "status": state.status, "stopping": stopping})
+    elif stopping:
         print_out(f"Run {run_id} is stopping; its work is kept.")
     else:
         print_out(f"Run {run_id} is already {state.status}.")

@@ -49,6 +49,12 @@ class ServiceError(ForesayError):
         self.may_be_billed = may_be_billed
 
 
+class NotFound(ServiceError):
+    """A service works, but does not have what was asked for."""
+
+    code = "not_found"
+
+
 class OutOfTime(ServiceError):
     """The deadline passed before a call could finish."""
 

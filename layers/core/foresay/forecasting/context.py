@@ -206,7 +206,8 @@ class Context:
 
     def caches(self, text: str, model: str | None = None) -> bool:
         """Return whether the vendor would cache a prompt this long, and charge less for sending it again."""
-        return self._generation.models.caches(self._model(model), self._sized(text, 0))
+        in_batches = self._generation.deferrals is not None
+        return not in_batches and self._generation.models.caches(self._model(model), self._sized(text, 0))
 
     def accept(
         self, reply: Reply, how: str = "", repairs: Sequence[str] = (), labels: Sequence[LabelDecision] = ()
@@ -223,14 +224,18 @@ class Context:
     # Time.
 
     def gather(self, *functions: Callable[[], T]) -> list[T | Exception]:
-        """Run functions at once, and return each one's result or error by the deadline."""
+        """Run functions at once, and return each one's result or error by the deadline.
+
+        Under `--batch`, their model calls go into one batch.
+        """
         futures = [spawn(function) for function in functions]
         self._attempt.deadline.wait(*futures)
         outcomes: list[T | Exception] = []
         for future in futures:
             error = future.exception() if future.done() else OutOfTime("it did not finish in time")
             outcomes.append(error if isinstance(error, Exception) else future.result())
-        self._attempt.check()
+        # A stop can wait for the next call: a forecast that has all its replies should finish.
+        self._attempt.check(heed_stop=False)
         return outcomes
 
     def within(self, seconds: float) -> "Context":

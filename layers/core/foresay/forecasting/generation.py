@@ -1,18 +1,21 @@
 """One forecast's model calls: each is looked up in the journal, paid for, and recorded for the trace."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 
 from foresay.domain.errors import InputError
 from foresay.domain.reply import IncompleteReply, Message, Reply
 from foresay.domain.text import well_formed
 from foresay.domain.trace import ModelCall, StepKind
-from foresay.llm.calls import Models, Prompt
+from foresay.forecasting.deferral import Deferrals
+from foresay.llm.calls import Call, Models, Prompt
 from foresay.research.attempt import Attempt
 from foresay.research.briefing import storable_prompt
 from foresay.research.trace_log import UNFINISHED, OpenStep
 from foresay.runtime.journal import SCOPED_TTL_S
+from foresay.runtime.meter import Meter
 
 _ROLES = ("system", "user", "assistant", "tool")
 
@@ -29,6 +32,7 @@ class Generation:
     """Makes the model calls of one forecast, and remembers which replies it has received."""
 
     models: Models
+    deferrals: Deferrals | None = None
     _received: list[_Received] = field(default_factory=list)
 
     def ask(self, name: str, prompt: Prompt, sample: int, role: str, attempt: Attempt) -> Reply:
@@ -40,10 +44,9 @@ class Generation:
             try:
                 call = self.models.prepare(name, prompt, deadline.remaining)
                 step.update_call(max_tokens=call.chat.max_tokens)
-                key = journal.reply_key(call.digest(sample))
-                found = journal.reply(
-                    key, lambda: call.send(meter, deadline), deadline, ttl_s=_ttl_s(attempt)
-                )
+                digest = call.digest(sample)
+                key, draw = journal.reply_key(digest), self._drawing(call, digest, meter, attempt)
+                found = journal.reply(key, draw, deadline, ttl_s=_ttl_s(attempt))
             except Exception as error:
                 step.update_call(error=str(error))
                 raise
@@ -60,6 +63,13 @@ class Generation:
             if not reply.whole:
                 raise IncompleteReply(reply)
             return reply
+
+    def _drawing(self, call: Call, digest: str, meter: Meter, attempt: Attempt) -> Callable[[], Reply]:
+        """Return how to get a reply that the journal lacks: by sending the call, or in a later batch."""
+        if self.deferrals is None:
+            return partial(call.send, meter, attempt.deadline)
+        self.deferrals.asked.add(digest)
+        return partial(self.deferrals.defer, call, digest, _ttl_s(attempt), attempt)
 
     def annotate(self, reply: Reply, outcome: str, **fields: object) -> None:
         """Change the trace's record of the call that gave this reply."""

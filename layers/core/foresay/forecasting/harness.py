@@ -21,6 +21,7 @@ from foresay.forecasting.answering import Conclusion, conclude
 from foresay.forecasting.citations import check_citations
 from foresay.forecasting.contamination import contamination_warnings
 from foresay.forecasting.context import Context
+from foresay.forecasting.deferral import AwaitingBatch
 from foresay.forecasting.estimate import TYPICAL_SEARCH_MICROS, room_needed
 from foresay.forecasting.generation import Generation
 from foresay.forecasting.priors import Priors
@@ -68,11 +69,12 @@ class Harness:
         """Forecast one question and return its trace.
 
         A spent cap, a rejected key or a service that is down raises, unless `always_answer` is set. Then
-        the baseline answers, and the forecast's status says so.
+        the baseline answers, and the forecast's status says so. With `request.deferrals`, a forecast that
+        lacks a reply raises `AwaitingBatch`.
         """
         with self._attempt(request, budget, deadline, always_answer) as attempt:
             given = Given(request.supplied, attempt, self.prices, self.series_priors)
-            generation = Generation(self.models)
+            generation = Generation(self.models, request.deferrals)
             context = Context(attempt, given, Research(self.researcher), generation)
             prediction = run_forecaster(context, generation, attempt)
             priors = Priors(request.question, given.price, given.base_rate)
@@ -85,7 +87,10 @@ class Harness:
     ) -> Iterator[Attempt]:
         """Start an attempt once the cap has room for it. When the block ends, it can spend no more."""
         attempt = self._start(request, budget, deadline, always_answer)
-        with admitted(self.ledger, budget, self._need(request, attempt), attempt.deadline) as refusal:
+        deferrals = request.deferrals
+        # A batched run keeps room for its forecasts itself, since they outlast any one attempt.
+        need = Need() if deferrals else self.need(request, attempt.deadline)
+        with admitted(self.ledger, budget, need, attempt.deadline) as refusal:
 
             def may_spend() -> None:
                 # With part of its work in the journal it needs less room, so each call's reservation decides.
@@ -95,18 +100,27 @@ class Harness:
             attempt.meter.may_spend = may_spend
             try:
                 yield attempt
+            except AwaitingBatch:
+                pass  # It is raised below, where a forecaster that swallowed it is caught too.
             finally:
                 attempt.control.ended = True
+                if deferrals and deferrals.calls:
+                    # A search that began in the background must reach the journal, for the next round.
+                    attempt.wait_for_calls()
                 attempt.meter.close()
         if attempt.control.fatal:
             raise attempt.control.fatal
+        if deferrals and deferrals.calls:
+            deferrals.spent_micros = attempt.meter.micros
+            raise AwaitingBatch
 
-    def _need(self, request: ForecastRequest, attempt: Attempt) -> Need:
+    def need(self, request: ForecastRequest, deadline: Deadline) -> Need:
         """Return the room that a forecast needs. If that cannot be told, its calls will say what is wrong."""
-        variant, supplied, deadline = request.variant, request.supplied, attempt.deadline
+        variant, supplied = request.variant, request.supplied
         if not variant.all_models:
             return Need()
-        searches = bool(self.researcher.providers) and needs_search(variant, supplied, attempt.cutoff)
+        cutoff = request.cutoff(self.clock.now())
+        searches = bool(self.researcher.providers) and needs_search(variant, supplied, cutoff)
         search_micros = TYPICAL_SEARCH_MICROS if searches else 0
         # The prices of models may have to be read from the store, which can hang.
         sizing = partial(room_needed, variant, request.question, supplied, self.models.table, search_micros)

@@ -8,6 +8,7 @@ from foresay.domain.cutoff import Cutoff, CutoffOrigin, read_since
 from foresay.domain.question import Question, Supplied
 from foresay.domain.trace import Origin
 from foresay.domain.variant import Variant
+from foresay.forecasting.deferral import Deferrals
 from foresay.runtime.journal import JournalScope
 
 
@@ -32,6 +33,8 @@ class ForecastRequest:
     """While this is true, a stop leaves calls in flight their whole deadline, and not just five seconds."""
     on_wait: Callable[[str, float], None] = lambda what, seconds: None
     """Told what a wait of five seconds or more is for, and how long it will be, as it begins."""
+    deferrals: Deferrals | None = None
+    """With this, no model is called. A reply that the journal lacks is noted here, for a batch."""
 
     def cutoff(self, now: datetime) -> Cutoff:
         """Return the limits on this forecast's evidence, from its as-of time and its variant."""

@@ -23,6 +23,7 @@ from foresay.domain.shape import STATABLE
 from foresay.domain.text import clip, well_formed
 from foresay.domain.variant import Variant
 from foresay.forecasting.context import Context
+from foresay.forecasting.deferral import AwaitingBatch
 from foresay.forecasting.generation import Generation
 from foresay.forecasting.registry import Forecaster, Loaded, forecaster_for
 from foresay.research.attempt import Attempt
@@ -116,6 +117,8 @@ class _UserCall:
                 raise ForecasterFailed(f"the forecaster did not finish in {seconds:.3g} s{self._line(stack)}")
 
         error = future.exception()
+        if generation.deferrals and generation.deferrals.calls:
+            raise AwaitingBatch
         if error:
             line = self._line(traceback.walk_tb(error.__traceback__))
             if isinstance(error, ServiceError | FatalError):

@@ -1,4 +1,4 @@
-"""The three steps of the replay state machine: plan, work and score.
+"""The steps of the replay state machine: plan, work, dispatch and score.
 
 They pass each other only ids and counts. Everything else is in the store.
 """
@@ -8,13 +8,17 @@ import os
 import re
 from typing import Any
 
+from foresay.backtest.batches.dispatch import Action, Dispatcher
 from foresay.backtest.config import read_config
 from foresay.backtest.quote import as_quoted
+from foresay.backtest.records import RunManifest, RunStatus, StopRequest
+from foresay.backtest.runners.stack import WIND_UP
 from foresay.backtest.spending import over_cap_warning
 from foresay.backtest.work import ReplayWorker, time_limit_s
 from foresay.domain.errors import InputError
 from foresay.domain.records import digest
 from foresay.lambdas.runtime import current_app, logger
+from foresay.wiring import App
 
 THREADS = 8
 MAX_CONCURRENCY = 40
@@ -23,6 +27,8 @@ MAX_WAIT_S = 15
 _MARGIN_S = 120
 # An invocation has 900 s, and must be able to start at least one forecast.
 _MAX_FORECAST_S = 720
+# It keeps an execution under the limit of 25,000 history events. That is nearly three days of waiting.
+_MOST_STEPS = 2000
 
 
 @logger.inject_lambda_context(log_event=False)
@@ -32,6 +38,8 @@ def plan(event: dict[str, Any], context: Any) -> dict[str, Any]:
     Bad input is returned as `refused` and not raised, so the execution fails without setting off an alarm.
     """
     app, execution = current_app(), event["execution"]
+    if isinstance(event["order"], dict) and WIND_UP in event["order"]:
+        return _started(app, app.runs.get(event["order"][WIND_UP]))
     try:
         config = read_config(event["order"])
         config = config.model_copy(update={"run_id": config.run_id or _run_id(execution)})
@@ -45,19 +53,46 @@ def plan(event: dict[str, Any], context: Any) -> dict[str, Any]:
     warning = over_cap_warning(run)
     if warning:
         logger.warning(warning, run_id=run.run_id)
-    if config.workers:
-        wanted = math.ceil(config.workers / THREADS)
+    return _started(app, run)
+
+
+def _started(app: App, run: RunManifest) -> dict[str, Any]:
+    """Return what the state machine needs to carry out a run."""
+    if run.order.workers:
+        wanted = math.ceil(run.order.workers / THREADS)
     else:
         wanted = int(os.environ["FORESAY_REPLAY_CONCURRENCY"])
-    manifest = app.runs.key(run.run_id, "batches.json")
-    return {"run_id": run.run_id, "manifest": manifest, "concurrency": min(MAX_CONCURRENCY, wanted)}
+    return {
+        "run_id": run.run_id,
+        "manifest": app.runs.key(run.run_id, "batches.json"),
+        "concurrency": min(MAX_CONCURRENCY, wanted),
+        "dispatches": run.order.batch or bool(app.runs.open_batches(run.run_id)),
+        "action": "",
+        "steps": 0,
+    }
 
 
 @logger.inject_lambda_context(log_event=False)
 def work(event: dict[str, Any], context: Any) -> dict[str, Any]:
-    """Forecast one batch. If some is left, `more` asks for another invocation after `wait_s` seconds."""
+    """Do what needs the model keys: forecast one chunk of the run, or else dispatch its batches."""
     app = current_app()
     run = app.runs.get(event["run_id"])
+    return _forecast(app, run, event, context) if "batch" in event else _dispatch(app, run, event)
+
+
+def _dispatch(app: App, run: RunManifest, event: dict[str, Any]) -> dict[str, Any]:
+    """Send and follow the run's batches. `action` and `wait_s` say what the machine does next."""
+    if event["steps"] >= _MOST_STEPS:
+        note = "it waited for longer than one execution can"
+        app.runs.ask_to_stop(run.run_id, StopRequest(RunStatus.INCOMPLETE, note))
+        return event | {"action": Action.SCORE}
+    dispatcher = Dispatcher(run, app.harness, app.runs)
+    step = dispatcher.next_step(after_forecasts=event["action"] == Action.FORECAST)
+    return event | {"action": step.action, "wait_s": math.ceil(step.wait_s), "steps": event["steps"] + 1}
+
+
+def _forecast(app: App, run: RunManifest, event: dict[str, Any], context: Any) -> dict[str, Any]:
+    """Forecast one chunk. If some is left, `more` asks for another invocation after `wait_s` seconds."""
     longest_s = min(_MAX_FORECAST_S, max(time_limit_s(entry.variant) for entry in run.entries))
 
     def has_time() -> bool:

@@ -11,20 +11,23 @@ Each method makes one attempt. All but `submit` are free and safe to repeat.
 
 import json
 import secrets
-from collections.abc import Callable, Iterator, Mapping
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from enum import StrEnum
-from typing import Any, Protocol
+from typing import Any, Protocol, TypeVar
 
 from foresay.llm.chat import ChatRequest, Completion
 from foresay.runtime.deadline import Deadline
 
-# Well inside both vendors' limits, and small enough to hold in memory.
-MAX_REQUESTS = 10_000
+# Well inside both vendors' limits, and small enough for one Lambda invocation to collect.
+MAX_REQUESTS = 5_000
 MAX_PROMPT_BYTES = 50_000_000
 MAX_RESULT_BYTES = 500_000_000
 _CLOCK_ERROR = timedelta(hours=1)
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True, slots=True)
@@ -113,18 +116,22 @@ class BatchClient(Protocol):
         """Ask for the batch to end early. One that has already ended is left as it is."""
 
 
-def split(requests: Mapping[str, ChatRequest]) -> list[dict[str, ChatRequest]]:
-    """Group requests into batches that each have one model and keep to the limits."""
-    batches: list[dict[str, ChatRequest]] = []
-    model, size = None, 0
-    for key, chat in sorted(requests.items(), key=lambda item: item[1].model):
-        prompt_bytes = chat.prompt_bytes
-        if chat.model != model or len(batches[-1]) == MAX_REQUESTS or size + prompt_bytes > MAX_PROMPT_BYTES:
-            batches.append({})
-            model, size = chat.model, 0
-        batches[-1][key] = chat
-        size += prompt_bytes
-    return batches
+def split(requests: Iterable[T], chat_of: Callable[[T], ChatRequest]) -> Iterator[list[T]]:
+    """Group requests into batches that each have one model and keep to the limits.
+
+    A batch is yielded as soon as it is full, so only one for each model is held in memory.
+    """
+    filling: dict[str, list[T]] = {}
+    sizes: Counter[str] = Counter()
+    for request in requests:
+        model, size = chat_of(request).model, chat_of(request).prompt_bytes
+        batch = filling.get(model)
+        if batch and (len(batch) == MAX_REQUESTS or sizes[model] + size > MAX_PROMPT_BYTES):
+            yield filling.pop(model)
+            sizes[model] = 0
+        filling.setdefault(model, []).append(request)
+        sizes[model] += size
+    yield from filling.values()
 
 
 def json_lines(body: bytes) -> Iterator[Any]:

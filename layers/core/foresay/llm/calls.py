@@ -86,16 +86,15 @@ class Call:
         sampling = (chat.temperature, chat.extra, self.model.max_tokens)
         return digest(self.client.endpoint, *asked, *sampling, sample)
 
-    @property
-    def worst_micros(self) -> int:
+    def worst_micros(self, *, batch: bool = False) -> int:
         """Return the most that it can cost. No tokenizer makes more tokens than there are bytes."""
         read = self.chat.prompt_bytes + _FRAMING_TOKENS
         cached = read if self.chat.cache or self.client.caches_unasked else 0
-        return self.model.cost(read, self.chat.max_tokens, cache_write_tokens=cached)
+        return self.model.cost(read, self.chat.max_tokens, cache_write_tokens=cached, batch=batch)
 
     def send(self, meter: Meter, deadline: Deadline) -> Reply:
         """Send it and pay for it. A reply that the vendor disowns is asked for once more."""
-        worst = self.worst_micros
+        worst = self.worst_micros()
 
         def attempt() -> tuple[Reply, int]:
             reply = priced(self.model, self._complete(deadline), worst)

@@ -4,7 +4,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 
-from foresay.domain.errors import ServiceError
+from foresay.domain.errors import NotFound, ServiceError
 from foresay.domain.evidence import DropReason, Evidence, Rejection
 from foresay.domain.records import digest
 from foresay.domain.times import iso
@@ -42,10 +42,6 @@ class TodaysCopy:
     fetched_at: datetime
 
 
-class _Undated(Exception):
-    """No date was found. It is raised so that nothing is stored, and the next forecast looks again."""
-
-
 @dataclass
 class PageReader:
     """Fetches pages from the archive or from their own sites."""
@@ -65,7 +61,7 @@ class PageReader:
             if too_late:
                 return too_late
             archived = self._readable_capture(candidate.url, attempt)
-        except _Undated:
+        except NotFound:
             return gate.reject(candidate, DropReason.UNDATED, cutoff)
         except ServiceError as error:
             return gate.reject(candidate, DropReason.OUTAGE, cutoff, str(error), "wayback")
@@ -119,7 +115,8 @@ class PageReader:
         def fetch() -> ClaimedDate:
             claim = self._last_modified(url, attempt) or self._first_capture(url, attempt)
             if not claim:
-                raise _Undated
+                # Raised, so that nothing is stored and the next forecast looks again.
+                raise NotFound("the page has no date")
             return claim
 
         return attempt.read_as_of_cutoff(ClaimedDate, "date", _identity(url, DATING_VERSION), fetch).value

@@ -1,6 +1,7 @@
 """One attempt at one forecast: its question and cutoff, and the limits on its time and money."""
 
 import threading
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
@@ -18,6 +19,8 @@ from foresay.research.trace_log import TraceLog
 from foresay.runtime.deadline import Deadline
 from foresay.runtime.journal import SCOPED_TTL_S, Found, Journal
 from foresay.runtime.meter import Meter
+
+_POLL_S = 0.01
 
 T = TypeVar("T")
 
@@ -65,12 +68,12 @@ class Attempt:
         """Return the same attempt with a shorter deadline."""
         return replace(self, deadline=self.deadline.within(seconds))
 
-    def check(self) -> None:
+    def check(self, *, heed_stop: bool = True) -> None:
         """Raise if the attempt has ended, has met a fatal error, or has been asked to stop."""
         control = self.control
         if control.ended:
             raise Abandoned
-        if not control.fatal and control.stop_requested():
+        if heed_stop and not control.fatal and control.stop_requested():
             control.fatal = Stopped()
         if control.fatal:
             raise control.fatal
@@ -78,11 +81,11 @@ class Attempt:
     @contextmanager
     def outside_call(self) -> Iterator[None]:
         """Wrap a call to the outside: refuse it once the attempt is over, and note a fatal error."""
-        self.check()
         control = self.control
         with control.lock:
             control.calls_in_flight += 1
         try:
+            self.check()
             yield
         except FatalError as error:
             if control.always_answer and not isinstance(error, Stopped):
@@ -93,6 +96,11 @@ class Attempt:
         finally:
             with control.lock:
                 control.calls_in_flight -= 1
+
+    def wait_for_calls(self) -> None:
+        """Wait until no outside call is in flight, or the deadline passes."""
+        while self.control.calls_in_flight and self.deadline.remaining > 0:
+            time.sleep(_POLL_S)
 
     def call_free(self, service: str, call: Callable[[], T]) -> T:
         """Call a free service through its breaker. While the service is down, this raises `ServiceError`."""

@@ -12,6 +12,7 @@ from datetime import datetime
 from typing import Any, Generic, TypeVar
 from weakref import WeakValueDictionary
 
+from foresay.domain.errors import NotFound, ServiceError, StoreError
 from foresay.domain.records import digest
 from foresay.domain.reply import Reply
 from foresay.runtime.deadline import Deadline
@@ -34,6 +35,8 @@ class JournalScope:
     """It rises with each resume. A reply that was of no use is drawn again in a later attempt."""
     fresh: bool = False
     """True reuses only the replies that were bought in this scope."""
+    batched: bool = False
+    """True if its forecasts are run again in each round of batches, and must then read the same things."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -83,6 +86,16 @@ class _Moment:
 @dataclass(frozen=True, slots=True)
 class _Owner:
     question_id: str
+
+
+@dataclass(frozen=True, slots=True)
+class _Failure:
+    message: str
+    status: int | None
+    not_found: bool
+
+    def error(self) -> ServiceError:
+        return (NotFound if self.not_found else ServiceError)(self.message, status=self.status)
 
 
 class _KeyLocks:
@@ -145,9 +158,9 @@ class Journal:
         """Return the record stored under `key`, or else fetch and store it.
 
         A `ttl_s` of None keeps it for good, and 0 keeps it for this forecast alone. If `fetch` raises,
-        nothing is stored.
+        nothing is stored, except that the later rounds of a batched run meet the same failure.
         """
-        with self._locks.holding(key, deadline):
+        with self._locks.holding(key, deadline), self._repeating_failure(key):
             if key in self._seen:
                 return Found(self._seen[key], stored=True)
             stored = self._cache.get(kind, key) if ttl_s != 0 else None
@@ -157,6 +170,23 @@ class Journal:
             self._seen[key] = value
             micros = self._share_of(key, cost(value))
             return Found(value) if stored is None else Found(value, stored=True, micros=micros)
+
+    @contextmanager
+    def _repeating_failure(self, key: str) -> Iterator[None]:
+        """Keep a read that failed from succeeding in a later round, which would change a paid prompt."""
+        if not (self.scope and self.scope.batched):
+            yield
+            return
+        failure_key = f"failed#{digest(self.scope.name, self.scope.attempt, self.reader.event_id, key)}"
+        failure = self._cache.get(_Failure, failure_key)
+        if failure:
+            raise failure.error()
+        try:
+            yield
+        except ServiceError as error:
+            failure = _Failure(str(error), error.status, isinstance(error, NotFound))
+            self._cache.put(failure_key, failure, SCOPED_TTL_S)
+            raise
 
     def reply_key(self, request_digest: str) -> str:
         """Return the key of the reply to a request."""
@@ -177,15 +207,24 @@ class Journal:
                 self._seen[key] = draw()
                 return Found(self._seen[key])
             entry = stored = self._cache.get(Entry, key)
-            while entry is None or self.should_draw_again(entry):
-                entry = self.store(key, draw(), entry, ttl_s)
+            while entry is None or self._should_draw_again(entry):
+                entry = self._store(key, draw(), entry, ttl_s)
             self._seen[key] = entry.reply
             micros = self._share_of(key, entry.reply.cost_micros)
             if entry is not stored:
                 return Found(entry.reply)
             return Found(entry.reply, stored=True, reused=entry.bought_for != self._buyer(), micros=micros)
 
-    def store(self, key: str, reply: Reply, earlier: Entry | None, ttl_s: float | None = None) -> Entry:
+    def deliver(self, key: str, reply: Reply, ttl_s: float | None) -> None:
+        """Store a reply from a batch, unless a usable one has been stored since it was asked for."""
+        earlier = self._cache.get(Entry, key)
+        if earlier is None or self._should_draw_again(earlier):
+            self._store(key, reply, earlier, ttl_s)
+            # The cache only logs a failed write. The batch must stay open until its replies are safe.
+            if self._cache.get(Entry, key) == earlier:
+                raise StoreError("a batch's replies could not be stored in the journal")
+
+    def _store(self, key: str, reply: Reply, earlier: Entry | None, ttl_s: float | None = None) -> Entry:
         """Store a reply that has just been drawn, in place of the `earlier` one."""
         assert self.scope
         in_scope, in_attempt = self._draws(earlier) if earlier else (0, 0)
@@ -193,7 +232,7 @@ class Journal:
         self._cache.put(key, entry, ttl_s)
         return entry
 
-    def should_draw_again(self, entry: Entry) -> bool:
+    def _should_draw_again(self, entry: Entry) -> bool:
         """Return whether a stored reply is of no use to this forecast and another draw is allowed."""
         in_scope, in_attempt = self._draws(entry)
         if in_scope >= DRAWS_PER_SCOPE:

@@ -7,12 +7,13 @@ A promise keeps room for a forecast to finish. It is not spending, and it only h
 """
 
 import uuid
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 
 from foresay.domain.errors import CapSpent
 from foresay.domain.forecast import MICROS_PER_USD
 from foresay.domain.times import Clock
-from foresay.storage.protocols import Add, Delete, Put, Row, Table
+from foresay.storage.protocols import Add, Change, Delete, Put, Row, Table
 
 _SPEND, _HOLDS = "spend", "holds"
 _PROMISED, _PROMISES = "promised", "promises"
@@ -75,18 +76,31 @@ class Ledger:
             held = max(0, held - overdue)
         return Balance(row.number("total") - held, held)
 
-    def reserve(self, scope: Budget, amount: int, seconds: float) -> Reservation | None:
+    def unreserved(self, scope: Budget) -> int:
+        """Return how much could be reserved now from a budget and from this month's."""
+        balances = [(each.cap, self.balance(each)) for each in (scope, self.month())]
+        return min(cap - balance.spent - balance.held for cap, balance in balances)
+
+    def reserve(
+        self,
+        scope: Budget,
+        amount: int,
+        seconds: float,
+        along_with: Callable[[Reservation], Change] | None = None,
+    ) -> Reservation | None:
         """Reserve `amount` from a budget and from this month's, for a call that ends within `seconds`.
 
         Returns None if the money is tied up in other calls, so that trying again may succeed. Raises
-        `CapSpent` if what is already spent leaves no room.
+        `CapSpent` if what is already spent leaves no room. `along_with` gives a change that is made in the
+        same write.
         """
         scopes = (scope, self.month())
         key = f"{self._stamp(seconds)}/{uuid.uuid4().hex}"
+        reservation = Reservation(key, (scope.key, scopes[1].key), amount)
         debits = [Add(_SPEND, s.key, {"total": amount, "held": amount}, ("total", s.cap)) for s in scopes]
         record = Put(_HOLDS, key, {"scope": scope.key, "month": scopes[1].key, "micros": amount})
-        if self._table.write(*debits, record):
-            return Reservation(key, (scope.key, scopes[1].key), amount)
+        if self._table.write(*debits, record, *([along_with(reservation)] if along_with else [])):
+            return reservation
         self.expire_holds()
         for each in scopes:
             self._room(each, amount, "a call")
@@ -127,10 +141,10 @@ class Ledger:
         credits = [Add(_PROMISED, scope, {"micros": -promise.micros}) for scope in promise.scopes]
         self._table.write(Delete(_PROMISES, promise.key, if_present=True), *credits)
 
-    def close_out(self, scope: Budget) -> None:
-        """Count a budget's reservations as spent and release its promises, once nothing is using it."""
+    def close_out(self, scope: Budget, keep: Collection[Reservation] = ()) -> None:
+        """Count a budget's reservations, but for `keep`, as spent, and release its promises."""
         for hold in map(_reservation, self._table.rows(_HOLDS)):
-            if scope.key in hold.scopes:
+            if scope.key in hold.scopes and hold not in keep:
                 self.settle(hold, hold.micros)
         for promise in map(_reservation, self._table.rows(_PROMISES)):
             if scope.key in promise.scopes:

@@ -1,7 +1,7 @@
 """Declares the two parts of a store: blobs and a table. Both raise `StoreError` when they fail."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Protocol
 
@@ -9,6 +9,7 @@ from foresay.domain.errors import InputError
 
 Fields = Mapping[str, str | int]
 
+_MOST_CHANGES = 100
 _NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]{0,63}")
 
 
@@ -114,6 +115,12 @@ class Store:
 
     blobs: Blobs
     table: Table
+
+
+def write_each(table: Table, changes: Sequence[Change]) -> None:
+    """Make any number of changes that have no conditions, in as few writes as the table allows."""
+    for start in range(0, len(changes), _MOST_CHANGES):
+        table.write(*changes[start : start + _MOST_CHANGES])
 
 
 def checked_name(name: str, field: str) -> str:

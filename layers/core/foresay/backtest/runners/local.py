@@ -1,6 +1,8 @@
 """Runs a replay in this process, on a bounded pool of threads."""
 
 import logging
+import time
+from collections.abc import Callable
 from concurrent.futures import Future, wait
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
@@ -9,6 +11,7 @@ from typing import TYPE_CHECKING
 
 from filelock import BaseFileLock, FileLock, Timeout
 
+from foresay.backtest.batches.dispatch import Action, Dispatcher, Step
 from foresay.backtest.batching import may_be_slow
 from foresay.backtest.config import ReplayConfig
 from foresay.backtest.plan import ReplayPlanner
@@ -26,6 +29,7 @@ if TYPE_CHECKING:
 
 DEFAULT_WORKERS = 8
 _SCORER_LOADS_AFTER_S = 5
+_STOP_CHECK_S = 0.25
 
 log = logging.getLogger(__name__)
 
@@ -49,16 +53,30 @@ class LocalRunner:
 
     def launch(self, plan: Plan) -> "Future[Report]":
         """Start a planned run in the background, and return a future of its report."""
-        lock = self._lock(plan.run.run_id, wait_s=0.5)
+        return self._launch(plan.run.run_id, lambda: self.planner.begin(plan), _thread_count(plan))
+
+    def wind_up(self, state: RunState) -> None:
+        """Start to cancel and collect the open batches of a run that nothing is working on."""
+        runs = self.planner.runs
+
+        def begin() -> RunManifest:
+            run = runs.get(state.run_id)
+            runs.set_state(replace(state, status=RunStatus.RUNNING, note=""))
+            return run
+
+        self._launch(state.run_id, begin, threads=1)
+
+    def _launch(self, run_id: str, begin: Callable[[], RunManifest], threads: int) -> "Future[Report]":
+        lock = self._lock(run_id, wait_s=0.5)
         if lock is None:
-            raise InputError(f"run_id: run {plan.run.run_id} is already running", field="run_id")
+            raise InputError(f"run_id: run {run_id} is already running", field="run_id")
         try:
-            run = self.planner.begin(plan)
+            run = begin()
         except BaseException:
             lock.release()
             raise
         self.under_way.add(run.run_id)
-        return spawn(self._work_and_score, run, _thread_count(plan), lock)
+        return spawn(self._work_and_score, run, threads, lock)
 
     def stopped_reason(self, state: RunState) -> str | None:
         """Return a reason if no process holds the run's lock, and None if one does."""
@@ -71,7 +89,7 @@ class LocalRunner:
     def _work_and_score(self, run: RunManifest, threads: int, lock: BaseFileLock) -> "Report":
         harness, runs = self.planner.harness, self.planner.runs
         try:
-            working = spawn(ReplayWorker(run, harness, runs, self.traces).work, range(run.batches), threads)
+            working = spawn(self._work, run, threads)
             # The scorer loads while the workers wait on the network.
             wait([working], _SCORER_LOADS_AFTER_S)
             from foresay.backtest.score import score_run
@@ -89,6 +107,24 @@ class LocalRunner:
         finally:
             self.under_way.discard(run.run_id)
             lock.release()
+
+    def _work(self, run: RunManifest, threads: int) -> None:
+        """Make forecasts and wait for batches, in turn, until the run is ready to score."""
+        harness, runs = self.planner.harness, self.planner.runs
+        dispatcher = Dispatcher(run, harness, runs)
+        step = dispatcher.next_step(after_forecasts=False)
+        while step.action is not Action.SCORE:
+            if step.action is Action.FORECAST:
+                ReplayWorker(run, harness, runs, self.traces).work(range(run.batches), threads)
+            else:
+                self._sleep(run.run_id, step)
+            step = dispatcher.next_step(after_forecasts=step.action is Action.FORECAST)
+
+    def _sleep(self, run_id: str, step: Step) -> None:
+        """Sleep through a wait, but wake early for a request to stop that the dispatcher has not seen."""
+        ends = time.monotonic() + step.wait_s
+        while time.monotonic() < ends and (step.stopping or not self.planner.runs.stop_request(run_id)):
+            time.sleep(min(_STOP_CHECK_S, step.wait_s))
 
     def _lock(self, run_id: str, wait_s: float) -> BaseFileLock | None:
         """Take a run's lock, or return None if it is held. The system frees it if the process dies."""

@@ -7,7 +7,7 @@ from foresay.backtest.config import ReplayConfig
 from foresay.backtest.records import RunState, RunStatus, StopRequest
 from foresay.backtest.store import RunStore
 
-ASKED_TO_STOP = StopRequest(RunStatus.INCOMPLETE, "it was stopped")
+ASKED_TO_STOP = StopRequest(RunStatus.INCOMPLETE, "it was stopped", cancel_batches=True)
 INTERRUPTED = StopRequest(RunStatus.INCOMPLETE, "it was interrupted", let_calls_finish=True)
 
 
@@ -17,8 +17,24 @@ class Runner(Protocol):
     def start(self, config: ReplayConfig) -> str:
         """Start or resume a run on stored datasets, and return its id without waiting for it."""
 
+    def wind_up(self, state: RunState) -> None:
+        """Start to cancel and collect the open batches of a run that nothing is working on."""
+
     def stopped_reason(self, state: RunState) -> str | None:
         """Return why nothing is working on a run that is marked as running, or None if something is."""
+
+
+def stop_run(state: RunState, runner: Runner, runs: RunStore) -> bool:
+    """Ask a run to stop and to cancel its open batches. Return False if there was nothing to stop."""
+    if current_state(state, runner, runs).status is RunStatus.RUNNING:
+        runs.ask_to_stop(state.run_id, ASKED_TO_STOP)
+        return True
+    if not runs.open_batches(state.run_id):
+        return False
+    runs.clear_stop(state.run_id)
+    runs.ask_to_stop(state.run_id, ASKED_TO_STOP)
+    runner.wind_up(state)
+    return True
 
 
 def current_state(state: RunState, runner: Runner, runs: RunStore) -> RunState:

@@ -12,6 +12,9 @@ from foresay.domain.errors import InputError
 from foresay.domain.times import Clock
 from foresay.storage.aws import aws_errors
 
+WIND_UP = "wind_up"
+"""The key of an execution's input that names a run whose open batches are to be cancelled."""
+
 
 @dataclass(frozen=True, slots=True)
 class Ending:
@@ -37,15 +40,21 @@ class StackRunner:
         state = self.runs.state(run_id)
         if state and state.status is RunStatus.RUNNING and not self.stopped_reason(state):
             raise InputError(f"run_id: run {run_id} is already running", field="run_id")
-        name = f"{run_id}-{secrets.token_hex(3)}"
+        state = state or RunState(run_id, now, ", ".join(config.datasets), (), RunStatus.RUNNING)
+        self._execute(state, config.model_copy(update={"run_id": run_id}).model_dump_json(exclude_none=True))
+        return run_id
+
+    def wind_up(self, state: RunState) -> None:
+        """Start to cancel and collect a run's open batches. Only the stack's workers hold the keys."""
+        self._execute(state, json.dumps({WIND_UP: state.run_id}))
+
+    def _execute(self, state: RunState, given: str) -> None:
+        name = f"{state.run_id}-{secrets.token_hex(3)}"
         execution = f"{self.machine_arn.replace(':stateMachine:', ':execution:')}:{name}"
         # Written first, so that it cannot overwrite what the execution itself goes on to write.
-        state = state or RunState(run_id, now, ", ".join(config.datasets), (), RunStatus.RUNNING)
         self.runs.set_state(replace(state, status=RunStatus.RUNNING, note="", execution=execution))
-        sent = config.model_copy(update={"run_id": run_id}).model_dump_json(exclude_none=True)
         with aws_errors("the state machine"):
-            self.step_functions.start_execution(stateMachineArn=self.machine_arn, name=name, input=sent)
-        return run_id
+            self.step_functions.start_execution(stateMachineArn=self.machine_arn, name=name, input=given)
 
     def stopped_reason(self, state: RunState) -> str | None:
         """Return why a run's execution ended, or None while it is running."""

@@ -1,0 +1,67 @@
+"""Puts off a forecast's model calls, so that they can be sent in a batch and the forecast run again."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from typing import NoReturn
+
+from foresay.domain.errors import ServiceError
+from foresay.domain.forecast import Reason
+from foresay.llm.calls import Call
+from foresay.llm.chat import ChatRequest
+from foresay.research.attempt import Attempt
+from foresay.runtime.journal import Reader
+
+
+class AwaitingBatch(BaseException):
+    """Ends a forecast that needs a reply which the journal lacks.
+
+    It is no `Exception`, so that a forecaster does not take it for a failed call and try something else.
+    """
+
+
+@dataclass(frozen=True, slots=True)
+class WantedReply:
+    """A reply that a forecast is waiting for, and how to store it when it comes."""
+
+    digest: str
+    model: str
+    worst_micros: int
+    reader: Reader
+    ttl_s: float | None
+
+
+@dataclass(frozen=True, slots=True)
+class DeferredCall:
+    """A request that is to go in a batch."""
+
+    wanted: WantedReply
+    chat: ChatRequest
+
+
+@dataclass
+class Deferrals:
+    """Collects the calls that one forecast would have sent."""
+
+    failure_of: Callable[[str], str]
+    """Given a request's digest, says why batches have failed it for good, or returns ""."""
+    refusal: str = ""
+    """Why this forecast may wait for no more batches, if it may not."""
+    calls: dict[str, DeferredCall] = field(default_factory=dict)
+    asked: set[str] = field(default_factory=set)
+    """The digest of every request that it made, whether the journal had the reply or not."""
+    spent_micros: int = 0
+    """What it paid directly, for searches, before it had to wait."""
+
+    def defer(self, call: Call, digest: str, ttl_s: float | None, attempt: Attempt) -> NoReturn:
+        """Keep a call for the next batch and raise `AwaitingBatch`, or `ServiceError` if it cannot go."""
+        if self.refusal:
+            attempt.log.degrade(Reason.FORECASTER_FAILED, self.refusal)
+        failure = self.refusal or self.failure_of(digest)
+        if failure:
+            raise ServiceError(failure)
+        # A cache write costs extra, and a batch does not promise that it will be read.
+        call = replace(call, chat=replace(call.chat, cache=False))
+        worst = call.worst_micros(batch=True)
+        wanted = WantedReply(digest, call.model.id, worst, attempt.journal.reader, ttl_s)
+        self.calls[digest] = DeferredCall(wanted, call.outgoing)
+        raise AwaitingBatch
