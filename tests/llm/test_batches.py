@@ -113,7 +113,7 @@ def test_split_keeps_to_one_model_and_to_the_limits(make_app, keys, prompt, monk
     models = make_app().models
     requests = {str(n): models.prepare(MODELS[n % 2], prompt("Rain?"), 60).chat for n in range(5)}
 
-    assert list(split(requests, requests.get)) == [["0", "2"], ["4"], ["1", "3"]]
+    assert list(split(requests, requests.get)) == [["0", "2"], ["1", "3"], ["4"]]
 
 
 @pytest.mark.parametrize(("service", "model"), [("bedrock", MODELS[0]), ("openrouter", MODELS[1])])
