@@ -7,7 +7,7 @@ import pytest
 
 from foresay.backtest.config import read_config
 from tests.fakes.models import by_the_schema
-from tests.samples import add_clean_pages, past_events, story
+from tests.samples import DEMO, add_clean_pages, past_events, story
 
 OPEN_PRICE, EXTREME_PRICE = {"Otters": 0.6, "Kites": 0.4}, {"Otters": 0.99, "Kites": 0.01}
 SEARCH_USD = 0.008
@@ -242,3 +242,21 @@ def test_a_round_of_500_questions_with_panel_is_under_125_dollars(make_app, shar
     # Every horizon was served by one research and three trials.
     assert (len(world.models.asked), len(world.searches())) == (19 * 5, 19 * 6)
     assert part.run.estimate_usd == pytest.approx(bill(world), rel=0.2)
+
+
+@pytest.mark.parametrize("variant", ["lean", "agent"])
+def test_a_repeat_on_frozen_sources_is_free_with_no_search_key(foresay, monkeypatch, variant):
+    monkeypatch.delenv("TAVILY_API_KEY")
+    command = ("replay", DEMO, "--variant", variant, "--limit", 2)
+
+    assert foresay(*command).ok["spent_usd"] > 0
+    assert foresay(*command, "--estimate").ok["worst_usd"] == 0
+
+
+def test_a_model_with_other_sampling_settings_is_paid_for_again(estimate, replay, keys, home):
+    keys("openai")
+    replay(*flags("gpt52"))
+    (home / "models.toml").write_text('["gpt-5.2"]\nmax_tokens = 4000')
+
+    assert estimate(*flags("gpt52"))["estimate_usd"] > 0
+    assert replay(*flags("gpt52"))["spent_usd"] > 0

@@ -17,6 +17,7 @@ from foresay.forecasting.harness import Harness
 from foresay.forecasting.prompt import FULL_LENGTH, typical_answer_tokens
 from foresay.forecasting.sampling import price_decides, rounds
 from foresay.forecasting.tools import LOOKUPS_IN_A_STEP
+from foresay.llm.models import Model
 from foresay.research.gate import admit_quote, takes_snippets
 from foresay.research.researcher import needs_search
 from foresay.research.searching import WIDEST_COUNT, choose_provider, first_count
@@ -61,9 +62,13 @@ class Expectations:
         sees_today = run.order.live or variant.evidence is Policy.HINDSIGHT
         self._search_scope = run.run_id if sees_today else ""
         self._reply_scope = run.run_id if sees_today or run.order.fresh else ""
-        searcher = (self._provider and self._provider.name, variant.research_model)
-        self.settings = _key(variant.hash(*_NOT_IN_FORECAST), searcher, variant.search == "none")
-        """Variants with the same value make the same calls."""
+        self._model_keys = {name: _model_key(harness.models.table[name]) for name in variant.all_models}
+        self.settings = _key(variant.hash(*_NOT_IN_FORECAST), self._model_keys, variant.search == "none")
+        """Variants with the same value make the same calls, given the same search results."""
+        searcher = (
+            self._provider and self._provider.name,
+            self._model_keys.get(variant.research_model or ""),
+        )
         self._trial_settings = _key(variant.hash(*_NOT_IN_TRIAL), variant.search == "none")
         self._research_settings = _key(variant.hash(*_NOT_IN_TRIAL, *_ONLY_IN_TRIAL), searcher)
         window = (variant.evidence, variant.since, variant.window_days)
@@ -76,7 +81,8 @@ class Expectations:
         searching = bool(self._provider) and needs_search(variant, task.supplied, cutoff)
         # A question with several horizons is about a series, whose prior all of them share.
         rate = task.entries[self._entry] if variant.base_rate and len(question.horizons) < 2 else None
-        key = _key(self.settings, rate, variant.price_weight == 1, self._reply_scope)
+        research = searching and self._research_settings
+        key = _key(self.settings, research, rate, variant.price_weight == 1, self._reply_scope)
         price = self._price(task, cutoff)
         if variant.forecaster_name == "agent":
             searches, calls = self._agent(key, question, task, searching)
@@ -120,7 +126,7 @@ class Expectations:
     def _trials(
         self, prompt: str, sizes: list[ExpectedCall], question: Question, searching: bool, priced: bool
     ) -> Iterator[Call]:
-        models = [size.model.id for size in sizes]
+        models = [self._model_keys[size.model.id] for size in sizes]
         numbers = max(1, len(question.labels) - 1) * max(1, len(question.horizons))
         chances = _trial_chances(self.variant, priced, numbers)
         for at, size in enumerate(sizes):
@@ -197,6 +203,12 @@ def _trial_chances(variant: Variant, priced: bool, numbers: int) -> list[float]:
     for drawn, chance in zip(rounds(variant, priced=priced), [1.0, *again], strict=False):
         chances += [1 - (1 - chance) ** numbers] * (drawn - len(chances))
     return chances
+
+
+def _model_key(model: Model) -> str:
+    """Identify a model by what decides its replies. Its price does not."""
+    sampling = (model.effort, model.json_schema, model.temperature, model.extra, model.max_tokens)
+    return _key(model.id, model.provider, model.base_url, sampling)
 
 
 def _key(*parts: object) -> str:
