@@ -77,6 +77,11 @@ class Stack:
             boto3.client("ssm").put_parameter(Name=path, Value=value, Type="SecureString", Overwrite=True)
         self._apps.clear()
 
+    def redeploy(self, **environment):
+        """Give every function these environment variables, and a cold start."""
+        self.extra_environment |= environment
+        self._apps.clear()
+
     def invoke(self, function, event):
         """Call a handler as Lambda would, in the environment that the template gives it."""
         properties = self.template.resources[function]["Properties"]

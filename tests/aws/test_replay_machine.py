@@ -194,7 +194,7 @@ def test_a_users_forecaster_runs_from_the_code_built_into_the_stack(stack, fores
     order = ("replay", "past.json", "--variant", variant, "--stack", stack.name)
     assert foresay(*order).code == 2
 
-    stack.extra_environment["FORESAY_FORECASTERS"] = str(write_news_forecaster(tmp_path / "layer").parent)
+    stack.redeploy(FORESAY_FORECASTERS=str(write_news_forecaster(tmp_path / "layer").parent))
     result = json.loads(foresay(*order).out.splitlines()[-1])
 
     assert result["variants"][variant]["brier"]["arena"] == pytest.approx(0.09)
