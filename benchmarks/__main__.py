@@ -11,11 +11,13 @@ from benchmarks import cold_start, commands, cost, study, warm_predict
 
 CASES = {
     "replay": commands.replay,
+    "repeat": commands.repeat,
     "cold": cold_start.keyless,
     "cold-model": cold_start.with_a_model,
     "warm": warm_predict.own_time,
     "scoring": commands.scoring,
     "baseline": commands.baseline,
+    "large": commands.large,
     "help": commands.help_text,
     "store": cost.store_use,
     "study": study.bill,

@@ -5,6 +5,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from dataclasses import dataclass
 from statistics import median
 
 ISOLATED = {
@@ -29,14 +30,32 @@ def alternating_medians(rounds, *measurements):
     return [median(column) for column in zip(*taken, strict=True)]
 
 
-def python_seconds(*arguments, environment=None):
-    """Time a whole Python process, start-up included, with an empty store."""
-    with tempfile.TemporaryDirectory() as home:
+@dataclass(frozen=True)
+class Usage:
+    """What one process took."""
+
+    seconds: float
+    cpu_s: float
+    peak_mb: float
+
+
+def python_usage(*arguments, environment=None):
+    """Run a whole Python process, start-up included. Its store is empty unless `environment` names one."""
+    with tempfile.TemporaryDirectory() as home, tempfile.TemporaryFile() as output:
         settings = ISOLATED | {"FORESAY_HOME": home} | (environment or {})
-        command = [sys.executable, *map(str, arguments)]
-        return seconds(
-            lambda: subprocess.run(command, env=settings, cwd=home, check=True, capture_output=True)
-        )
+        command, started = [sys.executable, *map(str, arguments)], time.perf_counter()
+        process = subprocess.Popen(command, env=settings, cwd=home, stdout=output, stderr=output)
+        _, status, used = os.wait4(process.pid, 0)
+        elapsed, process.returncode = time.perf_counter() - started, os.waitstatus_to_exitcode(status)
+        output.seek(0)
+        assert process.returncode == 0, output.read().decode()[-2000:]
+    peak_mb = used.ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e6
+    return Usage(elapsed, used.ru_utime + used.ru_stime, peak_mb)
+
+
+def python_seconds(*arguments, environment=None):
+    """Time a whole Python process, start-up included."""
+    return python_usage(*arguments, environment=environment).seconds
 
 
 def with_target(value, target, unit="x"):

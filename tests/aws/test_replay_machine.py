@@ -3,7 +3,7 @@ import json
 import boto3
 import pytest
 
-from foresay.backtest import batching
+from foresay.backtest import chunks
 from foresay.backtest.batches import dispatch
 from foresay.domain.errors import ForesayError
 from foresay.lambdas import replay as replay_tasks
@@ -37,7 +37,7 @@ def test_subset_100_scores_as_it_does_locally_through_crashes_and_duplicates(
 ):
     order = ("replay", shared / "arena/subset-100.csv", "--variant", "market", "--variant", "baseline")
     local = foresay(*order).ok
-    monkeypatch.setattr(batching, "_QUICK_BATCH", 30)
+    monkeypatch.setattr(chunks, "_QUICK_CHUNK", 30)
     crashed = set()
 
     def crash_once(function, event):
@@ -88,8 +88,8 @@ def test_bad_input_fails_the_execution_with_its_cause(stack, order, cause):
     assert work_events(stack) == []
 
 
-def test_a_batch_that_keeps_failing_is_counted_and_resumed(stack, foresay, monkeypatch):
-    monkeypatch.setattr(batching, "_QUICK_BATCH", 10)
+def test_a_chunk_that_keeps_failing_is_counted_and_resumed(stack, foresay, monkeypatch):
+    monkeypatch.setattr(chunks, "_QUICK_CHUNK", 10)
 
     def crash(function, event):
         if function == "WorkFunction" and event["batch"] == 1:
@@ -169,13 +169,13 @@ def test_a_prompt_file_travels_to_the_stack_and_a_run_can_be_stopped(stack, fore
     (tmp_path / "past.json").write_text(json.dumps(past_events(30)))
     (tmp_path / "mine.txt").write_text("Think like an actuary.")
 
-    def stop_before_the_second_batch(function, event):
+    def stop_before_the_second_chunk(function, event):
         if function == "WorkFunction" and event["batch"] == 1:
             from foresay.cli.main import run
 
             run(["runs", "stop", "r", "--stack", stack.name])
 
-    stack.before = stop_before_the_second_batch
+    stack.before = stop_before_the_second_chunk
     variant = "opus_47:prompt=mine.txt"
     ran = foresay(
         "replay", "past.json", "--variant", variant, "--workers", 8, "--run-id", "r", "--stack", stack.name

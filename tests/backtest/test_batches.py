@@ -291,9 +291,10 @@ def test_random_failures_never_double_a_request_or_upset_the_bill(
 def test_open_questions_are_forecast_in_batches(foresay, keys, tmp_path, batches):
     keys("anthropic")
     (tmp_path / "open.json").write_text(json.dumps(past_events(3, resolved_outcome=None)))
-    result = foresay("forecast", "open.json", "--variant", "opus_47", "--batch").ok
+    ran = foresay("forecast", "open.json", "--variant", "opus_47", "--batch")
 
-    assert (result["n_forecasts"], result["n_failed"], sizes(batches)) == (3, 0, [3])
+    assert (ran.ok["n_forecasts"], ran.ok["n_failed"], sizes(batches)) == (3, 0, [3])
+    assert "warning" not in ran.err
 
 
 @pytest.mark.parametrize(

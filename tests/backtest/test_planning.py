@@ -133,8 +133,8 @@ def test_100_000_forecasts_make_a_small_manifest_and_small_batches(make_app):
     plan = app.planner.plan(order, names, check_keys=False)
 
     assert plan.run.planned == 100_000
-    assert len(plan.batches) <= 900
-    assert max(len(batch.tasks) for batch in plan.batches) == 28
+    assert len(plan.chunks) <= 900
+    assert max(len(chunk.tasks) for chunk in plan.chunks) == 28
 
 
 def test_a_users_model_with_no_training_cutoff_is_priced_but_counts_as_contaminated(replay, home, world):

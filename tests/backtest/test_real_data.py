@@ -64,8 +64,8 @@ def test_changing_later_results_changes_nothing_that_a_forecast_is_given(shared,
 
     def tasks(cases):
         names = replace(app.names, dataset=lambda name: replace(dataset, cases=tuple(cases)))
-        batches = app.planner.plan(read_config({"dataset": "d", "variants": "baseline"}), names).batches
-        return [task for batch in batches for task in batch.tasks]
+        chunks = app.planner.plan(read_config({"dataset": "d", "variants": "baseline"}), names).chunks
+        return [task for chunk in chunks for task in chunk.tasks]
 
     rewritten = tasks(flipped(case) if case.resolution.known_at > cutoff else case for case in dataset.cases)
     changed = {

@@ -56,7 +56,7 @@ def test_runs_open_whole_and_score_the_same(stored, foresay, make_app):
     assert listed == {"whole": "complete", "capped": "incomplete"}
     assert_kept(load(stored / "runs/whole/run.json"), to_jsonable(runs.get("whole")))
     assert_kept(load(stored / "runs/whole/answers.json"), to_jsonable(runs.answers("whole")))
-    assert_kept(load(stored / "runs/whole/batches/0.json"), to_jsonable(runs.batch("whole", 0)))
+    assert_kept(load(stored / "runs/whole/batches/0.json"), to_jsonable(runs.chunk("whole", 0)))
     for variant, scores in load(stored / "runs/whole/report.json")["variants"].items():
         assert foresay("score", f"whole:{variant}").ok["brier"] == pytest.approx(scores["brier"])
         assert_kept(scores["brier"], foresay("runs", "show", "whole").ok["variants"][variant]["brier"])

@@ -206,8 +206,8 @@ def _expectations(run: RunManifest, harness: Harness, keys_are_here: bool) -> di
 def _by_subject(plan: Plan, runs: RunStore) -> Iterator[tuple[list[Task], set[str]]]:
     """Yield the tasks of each subject, with the keys of what the journal holds for it."""
     tasks = defaultdict(list)
-    for batch in plan.batches:
-        for task in batch.tasks:
+    for chunk in plan.chunks:
+        for task in chunk.tasks:
             tasks[subject_of(task, plan.run)].append(task)
     bought = runs.receipts.bought({subject.partition for subject in tasks})
     for subject, its_tasks in tasks.items():

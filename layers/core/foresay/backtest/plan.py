@@ -1,4 +1,4 @@
-"""Plans a replay: checks its inputs, decides which variant forecasts which case, and makes batches.
+"""Plans a replay: checks its inputs, decides which variant forecasts which case, and makes chunks.
 
 Planning spends no money.
 """
@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from datetime import datetime
 
 from foresay.backtest.batches.checks import require_batchable
-from foresay.backtest.batching import make_batches
+from foresay.backtest.chunks import make_chunks
 from foresay.backtest.config import ReplayConfig
 from foresay.backtest.cutoffs import Schedule, schedule
 from foresay.backtest.estimating import with_estimate
@@ -29,6 +29,7 @@ from foresay.backtest.resuming import SOURCES, rebuilt_run, repair_files, resume
 from foresay.backtest.selection import ScheduledCase
 from foresay.backtest.store import DamagedRun, RunStore
 from foresay.datasets.catalog import LIVE, dataset_digest, merge
+from foresay.datasets.formats.forecastbench import NO_RESOLUTIONS
 from foresay.domain.cutoff import CutoffOrigin
 from foresay.domain.errors import InputError
 from foresay.domain.question import BaseRate, Case, Dataset, Supplied
@@ -91,7 +92,7 @@ class ReplayPlanner:
                 base_rates[index][position] = rate
 
         planned = [(item, rates) for item, rates in zip(timetable.cases, base_rates, strict=True) if rates]
-        batches = make_batches([_task(item, rates) for item, rates in planned], variants)
+        chunks = make_chunks([_task(item, rates) for item, rates in planned], variants)
         hashes = {name: dataset_digest(dataset) for name, dataset in datasets.items()}
         run = RunManifest(
             run_id=run_id,
@@ -99,7 +100,7 @@ class ReplayPlanner:
                 update={"run_id": run_id, "variants": config.variants or (variants[0].name,)}
             ),
             entries=tuple(entries),
-            batches=len(batches),
+            batches=len(chunks),
             dataset_hashes=hashes,
             prompt_hashes=_prompt_hashes(variants),
             code_version=self.harness.code_version,
@@ -109,9 +110,9 @@ class ReplayPlanner:
                 "cutoff or --limit": digest([_snapshot(item) for item in timetable.cases]),
                 "--allow-contaminated": digest([list(rates) for rates in base_rates]),
             },
-            warnings=(*_dataset_warnings(replayed), *timetable.warnings),
+            warnings=(*_dataset_warnings(replayed, config), *timetable.warnings),
         )
-        plan = Plan(run, batches, AnswerKey(tuple(_answer(item) for item, _ in planned)))
+        plan = Plan(run, chunks, AnswerKey(tuple(_answer(item) for item, _ in planned)))
         return with_estimate(plan, self.harness, self.runs, keys_are_here=check_keys)
 
     def begin(self, plan: Plan, execution: str | None = None) -> RunManifest:
@@ -149,7 +150,7 @@ class ReplayPlanner:
         except DamagedRun as damage:
             return rebuilt_run(plan, self.runs, damage)
         if earlier is None:
-            self.runs.save_plan(plan.run.run_id, plan.batches, plan.answers)
+            self.runs.save_plan(plan.run.run_id, plan.chunks, plan.answers)
             return plan.run
         run = resumed_run(earlier, plan, self.runs)
         return replace(run, warnings=(*run.warnings, *repair_files(run, plan, self.runs)))
@@ -261,6 +262,8 @@ def _prompt_hashes(variants: Sequence[Variant]) -> dict[str, str]:
     return hashes
 
 
-def _dataset_warnings(dataset: Dataset) -> list[str]:
+def _dataset_warnings(dataset: Dataset, config: ReplayConfig) -> list[str]:
     left_out = [f"{count:,} rows were left out: {why}" for why, count in dataset.left_out.items()]
-    return [*dataset.warnings, *left_out]
+    # Open questions are what a live run is for.
+    warnings = [each for each in dataset.warnings if not (config.live and NO_RESOLUTIONS in each)]
+    return [*warnings, *left_out]

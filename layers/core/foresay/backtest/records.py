@@ -71,6 +71,7 @@ class RunManifest:
     order: ReplayConfig
     entries: tuple[VariantPlan, ...]
     batches: int
+    """How many chunks of tasks it has. They are stored as `batches/N.json`."""
     dataset_hashes: dict[str, str]
     """The hash of every dataset read, including those used only for base rates."""
     prompt_hashes: dict[str, str]
@@ -192,7 +193,7 @@ class Task:
 
 
 @dataclass(frozen=True, slots=True)
-class Batch:
+class Chunk:
     """The tasks that one worker is given at a time."""
 
     tasks: tuple[Task, ...]
@@ -210,10 +211,10 @@ class AnswerKey:
 
 @dataclass(frozen=True, slots=True)
 class Plan:
-    """A run that is ready to start: its manifest, its batches of tasks, and the answers to score by."""
+    """A run that is ready to start: its manifest, its chunks of tasks, and the answers to score by."""
 
     run: RunManifest
-    batches: list[Batch]
+    chunks: list[Chunk]
     answers: AnswerKey
 
 

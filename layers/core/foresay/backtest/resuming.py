@@ -9,7 +9,7 @@ from contextlib import suppress
 from dataclasses import replace
 from datetime import datetime
 
-from foresay.backtest.records import Batch, Plan, RunManifest, Task, VariantPlan
+from foresay.backtest.records import Chunk, Plan, RunManifest, Task, VariantPlan
 from foresay.backtest.store import DamagedRun, RunStore
 from foresay.domain.cutoff import CutoffOrigin
 from foresay.domain.errors import InputError
@@ -53,13 +53,13 @@ def resumed_run(earlier: RunManifest, plan: Plan, runs: RunStore) -> RunManifest
 
 
 def repair_files(run: RunManifest, plan: Plan, runs: RunStore) -> list[str]:
-    """Rebuild a resumed run's damaged batches and answers from the plan, and return a warning for each."""
+    """Rebuild a resumed run's damaged chunks and answers from the plan, and return a warning for each."""
     damaged = list(_damaged_files(run, runs))
     if not damaged:
         return []
-    if run.batches != len(plan.batches) or not _forecasts_fit(plan, runs):
+    if run.batches != len(plan.chunks) or not _forecasts_fit(plan, runs):
         raise DamagedRun(f"{damaged[0].location} is damaged, and cannot be rebuilt; choose a new run id")
-    runs.save_plan(run.run_id, plan.batches, plan.answers)
+    runs.save_plan(run.run_id, plan.chunks, plan.answers)
     return [f"{error.location} was damaged, and has been rebuilt" for error in damaged]
 
 
@@ -71,7 +71,7 @@ def rebuilt_run(plan: Plan, runs: RunStore, damage: DamagedRun) -> RunManifest:
     same_variants = all(hashes[slot.entry : slot.entry + 1] == [each.variant_hash] for slot, each, _ in made)
     if not (same_variants and _forecasts_fit(plan, runs) and _same_facts(run, plan, runs)):
         raise DamagedRun(f"{damage.location} is damaged; only the command that began the run can rebuild it")
-    runs.save_plan(run.run_id, plan.batches, plan.answers)
+    runs.save_plan(run.run_id, plan.chunks, plan.answers)
     warning = f"{damage.location} was damaged, and has been rebuilt"
     attempt = max((attempt for _, _, attempt in made), default=1) + 1
     return replace(run, warnings=(*run.warnings, warning), attempt=attempt)
@@ -162,11 +162,11 @@ def _same_facts(earlier: RunManifest, plan: Plan, runs: RunStore) -> bool:
 
     A damaged file cannot be compared, and is left to `repair_files`.
     """
-    planned = {_task_key(task): task for task in _tasks(plan.batches)}
+    planned = {_task_key(task): task for task in _tasks(plan.chunks)}
     stored: list[Task] = []
     for number in range(earlier.batches):
         with suppress(DamagedRun):
-            stored += runs.batch(earlier.run_id, number).tasks
+            stored += runs.chunk(earlier.run_id, number).tasks
     if not all(_same_task(task, planned.get(_task_key(task))) for task in stored):
         return False
     try:
@@ -205,14 +205,14 @@ def _results(cases: Iterable[Case]) -> set[str]:
     }
 
 
-def _tasks(batches: Sequence[Batch]) -> Iterator[Task]:
-    return (task for batch in batches for task in batch.tasks)
+def _tasks(chunks: Sequence[Chunk]) -> Iterator[Task]:
+    return (task for chunk in chunks for task in chunk.tasks)
 
 
 def _damaged_files(run: RunManifest, runs: RunStore) -> Iterator[DamagedRun]:
     for number in range(run.batches):
         try:
-            runs.batch(run.run_id, number)
+            runs.chunk(run.run_id, number)
         except DamagedRun as error:
             yield error
     try:
@@ -225,11 +225,11 @@ def _forecasts_fit(plan: Plan, runs: RunStore) -> bool:
     """Return whether each stored forecast's slot is given to the same question and variant by the plan."""
     places = {
         (number, position, entry): task.question.id
-        for number, batch in enumerate(plan.batches)
-        for position, task in enumerate(batch.tasks)
+        for number, chunk in enumerate(plan.chunks)
+        for position, task in enumerate(chunk.tasks)
         for entry in task.entries
     }
     return all(
-        places.get((slot.batch, slot.task, slot.entry)) == forecast.id
+        places.get((slot.chunk, slot.task, slot.entry)) == forecast.id
         for slot, forecast, _ in runs.stored_forecasts(plan.run.run_id)
     )

@@ -56,6 +56,8 @@ def entrant(
     position: int,
     answers: Results,
     where: Where = EVERY,
+    *,
+    expect_open: bool = False,
 ) -> Entrant:
     """Grade one variant of a run, and return it with its counts and warnings for a report.
 
@@ -72,10 +74,13 @@ def entrant(
     retryable = sum(forecast.worth_retrying for forecast in forecasts)
     if retryable:
         warnings.insert(0, f"{retryable:,} forecasts fell back or lack a step; resuming the run retries them")
+    graded = Graded()
+    if forecasts:
+        # What a run left out is already counted, as excluded or not run.
+        graded = grade(forecasts, answers, count_missing=False, where=where, expect_open=expect_open)
     return Entrant(
         name=entry.variant.name,
-        # What a run left out is already counted, as excluded or not run.
-        graded=grade(forecasts, answers, count_missing=False, where=where) if forecasts else Graded(),
+        graded=graded,
         n_excluded=entry.excluded + n_closed,
         n_not_run=entry.planned - len(made[position]),
         warnings=warnings,
@@ -86,7 +91,7 @@ def entrant(
 
 def _entrants(run: RunManifest, made: Sequence[Sequence[Forecast]], runs: RunStore) -> list[Entrant]:
     cases = runs.answers(run.run_id).cases
-    return [entrant(run, made, position, cases) for position in range(len(run.entries))]
+    return [entrant(run, made, at, cases, expect_open=run.order.live) for at in range(len(run.entries))]
 
 
 def _ending(entrants: Sequence[Entrant], stop: StopRequest | None) -> tuple[RunStatus, list[str]]:

@@ -8,7 +8,7 @@ from typing import TypeVar
 from foresay.backtest.receipts import ReceiptStore
 from foresay.backtest.records import (
     AnswerKey,
-    Batch,
+    Chunk,
     OpenBatch,
     Progress,
     RunManifest,
@@ -38,24 +38,24 @@ class DamagedRun(StoreError):
 
 @dataclass(frozen=True, slots=True)
 class Slot:
-    """A forecast's fixed place in a run: its batch, task and variant. A second write replaces the first."""
+    """A forecast's fixed place in a run: its chunk, task and variant. A second write replaces the first."""
 
-    batch: int
+    chunk: int
     task: int
     entry: int
 
     @property
     def key(self) -> str:
-        return f"{self.batch:05}/{self.task:05}/{self.entry:02}"
+        return f"{self.chunk:05}/{self.task:05}/{self.entry:02}"
 
     @classmethod
     def from_key(cls, key: str) -> "Slot":
         return cls(*map(int, key.split("/")))
 
     @staticmethod
-    def prefix(batch: int) -> str:
-        """Return how the keys of one batch's slots begin."""
-        return f"{batch:05}/"
+    def prefix(chunk: int) -> str:
+        """Return how the keys of one chunk's slots begin."""
+        return f"{chunk:05}/"
 
 
 class RunStore:
@@ -91,10 +91,10 @@ class RunStore:
                 raise StoreError(f"{location}: {error}") from None
             raise DamagedRun(f"{location} is damaged; resuming the run rebuilds it", location) from error
 
-    def save_plan(self, run_id: str, batches: Sequence[Batch], answers: AnswerKey) -> None:
-        for number, batch in enumerate(batches):
-            self.put_file(run_id, f"batches/{number}.json", encode(batch))
-        self.put_file(run_id, "batches.json", str(list(range(len(batches)))).encode())
+    def save_plan(self, run_id: str, chunks: Sequence[Chunk], answers: AnswerKey) -> None:
+        for number, chunk in enumerate(chunks):
+            self.put_file(run_id, f"batches/{number}.json", encode(chunk))
+        self.put_file(run_id, "batches.json", str(list(range(len(chunks)))).encode())
         self.put_file(run_id, "answers.json", encode(answers))
 
     def save(self, run: RunManifest) -> None:
@@ -111,8 +111,8 @@ class RunStore:
             raise InputError(f"run: there is no run {run_id!r}; `foresay runs` lists them", field="run")
         return run
 
-    def batch(self, run_id: str, number: int) -> Batch:
-        return self._required(Batch, run_id, f"batches/{number}.json")
+    def chunk(self, run_id: str, number: int) -> Chunk:
+        return self._required(Chunk, run_id, f"batches/{number}.json")
 
     def answers(self, run_id: str) -> AnswerKey:
         return self._required(AnswerKey, run_id, "answers.json")
@@ -190,12 +190,12 @@ class RunStore:
     def close_batch(self, run_id: str, batch: OpenBatch) -> None:
         self._table.write(Delete(f"run#{run_id}", f"open/{batch.label}"))
 
-    def set_progress(self, run_id: str, batch: int, progress: Progress) -> None:
+    def set_progress(self, run_id: str, chunk: int, progress: Progress) -> None:
         fields = {"done": progress.done, "failed": progress.failed}
-        self._table.write(Put(f"run#{run_id}", f"progress/{batch:05}", fields))
+        self._table.write(Put(f"run#{run_id}", f"progress/{chunk:05}", fields))
 
     def progress(self, run_id: str) -> Progress:
-        """Add up the progress of all of a run's batches."""
+        """Add up the progress of all of a run's chunks."""
         rows = self._table.rows(f"run#{run_id}", prefix="progress/")
         return Progress(sum(row.number("done") for row in rows), sum(row.number("failed") for row in rows))
 
@@ -203,9 +203,9 @@ class RunStore:
         fields = {**to_fields(self.store, forecast, self.key(run.run_id, "large")), "attempt": run.attempt}
         self._table.write(Put(f"forecasts#{run.run_id}", slot.key, fields))
 
-    def stored_forecasts(self, run_id: str, batch: int | None = None) -> Iterator[tuple[Slot, Forecast, int]]:
+    def stored_forecasts(self, run_id: str, chunk: int | None = None) -> Iterator[tuple[Slot, Forecast, int]]:
         """Yield each stored forecast in the plan's order, with its slot and the attempt that made it."""
-        prefix = "" if batch is None else Slot.prefix(batch)
+        prefix = "" if chunk is None else Slot.prefix(chunk)
         for row in self._table.rows(f"forecasts#{run_id}", prefix=prefix):
             yield Slot.from_key(row.key), from_row(self.store, Forecast, row), row.number("attempt")
 

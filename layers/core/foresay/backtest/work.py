@@ -1,4 +1,4 @@
-"""Makes the forecasts of a run's batches, storing each at once so that a resumed run can skip it."""
+"""Makes the forecasts of a run's chunks, storing each at once so that a resumed run can skip it."""
 
 import threading
 import time
@@ -9,7 +9,7 @@ from itertools import takewhile
 
 from foresay.backtest.batches.rounds import RoundKeeper
 from foresay.backtest.batches.store import BatchStore
-from foresay.backtest.batching import by_question
+from foresay.backtest.chunks import by_question
 from foresay.backtest.estimating import Bookkeeper
 from foresay.backtest.open_questions import as_round_entry
 from foresay.backtest.records import Progress, RunManifest, StopRequest, Task, Wait
@@ -35,8 +35,8 @@ _Remaining = list[tuple[Task, Slot]]
 
 
 @dataclass
-class _BatchProgress:
-    """The forecasts made so far in one batch, and when their count was last stored."""
+class _ChunkProgress:
+    """The forecasts made so far in one chunk, and when their count was last stored."""
 
     number: int
     made: dict[Slot, Forecast]
@@ -60,7 +60,7 @@ class ReplayWorker:
     resume_in_s: float | None = None
     """Seconds to wait before calling again, if the worker stopped with work left for later."""
     _stopped: threading.Event = field(default_factory=threading.Event)
-    _batches: list[_BatchProgress] = field(default_factory=list)
+    _chunks: list[_ChunkProgress] = field(default_factory=list)
     _checked_at: float = 0.0
     _wait_ends: float = 0.0
     _stop: StopRequest | None = None
@@ -72,45 +72,45 @@ class ReplayWorker:
         has_rounds = self.run.order.batch or (self.run.attempt > 1 and store.has_paid())
         self._rounds = RoundKeeper(store, self.run.attempt) if has_rounds else None
 
-    def work(self, batches: Iterable[int], threads: int) -> None:
-        """Forecast what is left of these batches, until they are done, time is up or the run is stopped."""
-        queue = takewhile(lambda _: not self._stopped.is_set(), self._pending_questions(batches))
+    def work(self, chunks: Iterable[int], threads: int) -> None:
+        """Forecast what is left of these chunks, until they are done, time is up or the run is stopped."""
+        queue = takewhile(lambda _: not self._stopped.is_set(), self._pending_questions(chunks))
         try:
             ThreadPool(lambda item: self._forecast_question(*item), queue, threads).results()
         finally:
             self._stopped.set()
-            for batch in self._batches:
-                self._save_progress(batch)
+            for chunk in self._chunks:
+                self._save_progress(chunk)
 
-    def _pending_questions(self, batches: Iterable[int]) -> Iterator[tuple[_BatchProgress, _Remaining]]:
+    def _pending_questions(self, chunks: Iterable[int]) -> Iterator[tuple[_ChunkProgress, _Remaining]]:
         """Yield the slots that are left of each question, for all its horizons and variants.
 
         Retries come last. Questions that fail every time could otherwise open the breaker on each resume,
         before the run had got any further.
         """
         retries = []
-        for number in batches:
-            tasks = self.runs.batch(self.run.run_id, number).tasks
+        for number in chunks:
+            tasks = self.runs.chunk(self.run.run_id, number).tasks
             made = list(self.runs.stored_forecasts(self.run.run_id, number))
-            batch = _BatchProgress(number, {slot: forecast for slot, forecast, _ in made})
-            self._batches.append(batch)
+            chunk = _ChunkProgress(number, {slot: forecast for slot, forecast, _ in made})
+            self._chunks.append(chunk)
             if self._rounds:
                 self._rounds.load(number)
-            # A failed forecast is retried once per attempt, however often the batch is delivered.
+            # A failed forecast is retried once per attempt, however often the chunk is delivered.
             done = {slot for slot, f, attempt in made if attempt == self.run.attempt or not f.worth_retrying}
-            self._save_progress(batch)
+            self._save_progress(chunk)
             for group in by_question(tasks):
                 slots = [
                     Slot(number, position, entry) for position in group for entry in tasks[position].entries
                 ]
                 remaining = [(tasks[slot.task], slot) for slot in slots if slot not in done]
-                if any(slot not in batch.made for _, slot in remaining):
-                    yield batch, remaining
+                if any(slot not in chunk.made for _, slot in remaining):
+                    yield chunk, remaining
                 elif remaining:
-                    retries.append((batch, remaining))
+                    retries.append((chunk, remaining))
         yield from retries
 
-    def _forecast_question(self, batch: _BatchProgress, remaining: _Remaining) -> None:
+    def _forecast_question(self, chunk: _ChunkProgress, remaining: _Remaining) -> None:
         try:
             # A question's horizons and variants run in turn, so that the later ones share its evidence.
             for task, slot in remaining:
@@ -118,7 +118,7 @@ class ReplayWorker:
                     horizons = sum(other.entry == slot.entry for _, other in remaining)
                     trace = self._forecast(task, slot, horizons)
                     if trace:
-                        self._save(batch, task, slot, trace)
+                        self._save(chunk, task, slot, trace)
         except LongWait as wait:
             self.resume_in_s = max(self.resume_in_s or 0, wait.seconds)
             self._note_wait(str(wait), wait.seconds)
@@ -195,13 +195,13 @@ class ReplayWorker:
         room = round(self.harness.need(request, deadline).usual * BATCH_FACTOR / horizons)
         return self._rounds.advance(slot, room, forecast)
 
-    def _save(self, batch: _BatchProgress, task: Task, slot: Slot, trace: Trace) -> None:
+    def _save(self, chunk: _ChunkProgress, task: Task, slot: Slot, trace: Trace) -> None:
         """Store a forecast and its trace, unless an earlier attempt made a better one."""
         if self._rounds:
             trace = self._rounds.with_earlier_spending(slot, trace)
         if self.run.order.live and task.question.due:
             trace = as_round_entry(trace, task.as_of)
-        earlier = batch.made.get(slot)
+        earlier = chunk.made.get(slot)
         forecast = _better_of(earlier, trace.forecast) if earlier else trace.forecast
         # The trace goes first, so that no stored forecast lacks one.
         if forecast.trace_id == trace.trace_id or trace.forecast.spent_micros:
@@ -210,14 +210,14 @@ class ReplayWorker:
         self._bookkeeper.record(task, slot.entry, trace)
         if self._rounds:
             self._rounds.store.finish(slot)
-        batch.made[slot] = forecast
-        if time.monotonic() - batch.reported_at > _CHECK_IN_S or len(batch.made) % 25 == 0:
-            self._save_progress(batch)
+        chunk.made[slot] = forecast
+        if time.monotonic() - chunk.reported_at > _CHECK_IN_S or len(chunk.made) % 25 == 0:
+            self._save_progress(chunk)
 
-    def _save_progress(self, batch: _BatchProgress) -> None:
-        batch.reported_at, made = time.monotonic(), list(batch.made.values())
+    def _save_progress(self, chunk: _ChunkProgress) -> None:
+        chunk.reported_at, made = time.monotonic(), list(chunk.made.values())
         failed = sum(forecast.status is Status.FALLBACK for forecast in made)
-        self.runs.set_progress(self.run.run_id, batch.number, Progress(len(made), failed))
+        self.runs.set_progress(self.run.run_id, chunk.number, Progress(len(made), failed))
 
 
 def time_limit_s(variant: Variant) -> float:

@@ -45,6 +45,8 @@ def print_report(report: "Report") -> None:
         ],
     )
     print_out("")
+    if len({scores.n_forecasts for scores in report.variants.values()}) > 1:
+        print_out("These scores cover different forecasts. The comparisons below use only those in common.")
     for name, scores in report.variants.items():
         for line in _remarks(scores):
             print_out(f"{name}: {line}")

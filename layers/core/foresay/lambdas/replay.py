@@ -33,7 +33,7 @@ _MOST_STEPS = 2000
 
 @logger.inject_lambda_context(log_event=False)
 def plan(event: dict[str, Any], context: Any) -> dict[str, Any]:
-    """Plan a run, and return its id, the key of its list of batches and how many to run at once.
+    """Plan a run, and return its id, the key of its list of chunks and how many to run at once.
 
     Bad input is returned as `refused` and not raised, so the execution fails without setting off an alarm.
     """

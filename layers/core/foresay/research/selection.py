@@ -25,21 +25,21 @@ class Selection:
     def add(self, results: Sequence[Sequence[Candidate]], wanted: int, vet: Vet) -> None:
         """Keep up to `wanted` more sources from the search results, each site's first to pass the gate.
 
-        `vet` fetches a batch of candidates and puts them through the gate.
+        `vet` fetches a wave of candidates and puts them through the gate.
         """
         waiting = self._ranked(results)
         order = {candidate.url: place for place, candidate in enumerate(waiting)}
         found: list[Evidence] = []
-        batch = self._next_batch(waiting, found, wanted)
-        while batch:
-            for result in vet(batch):
+        wave = self._next_wave(waiting, found, wanted)
+        while wave:
+            for result in vet(wave):
                 if isinstance(result, Evidence):
                     found.append(result)
                     self.dropped.pop(result.url, None)
                 else:
                     self.dropped[result.url] = result
-            waiting = [candidate for candidate in waiting if candidate not in batch]
-            batch = self._next_batch(waiting, found, wanted - len(found))
+            waiting = [candidate for candidate in waiting if candidate not in wave]
+            wave = self._next_wave(waiting, found, wanted - len(found))
         self.kept += sorted(found, key=lambda evidence: order[evidence.url])
         taken = {site_of(evidence.url) for evidence in self.kept}
         for candidate in waiting:
@@ -69,15 +69,15 @@ class Selection:
             merged.setdefault(candidate.url, candidate)
         return sorted(merged.values(), key=lambda candidate: priority_rank(candidate.url, self.priority))
 
-    def _next_batch(self, waiting: list[Candidate], found: list[Evidence], size: int) -> list[Candidate]:
+    def _next_wave(self, waiting: list[Candidate], found: list[Evidence], size: int) -> list[Candidate]:
         """Return the next `size` candidates to fetch, each from a site that is not yet used."""
         taken = {site_of(evidence.url) for evidence in (*self.kept, *found)}
-        batch: dict[str, Candidate] = {}
+        wave: dict[str, Candidate] = {}
         for candidate in waiting:
             site = site_of(candidate.url)
-            if len(batch) < size and site not in taken:
-                batch.setdefault(site, candidate)
-        return list(batch.values())
+            if len(wave) < size and site not in taken:
+                wave.setdefault(site, candidate)
+        return list(wave.values())
 
 
 def best_supplied(

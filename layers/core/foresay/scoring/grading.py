@@ -43,12 +43,13 @@ def grade(
     *,
     count_missing: bool = True,
     where: Where = EVERY,
+    expect_open: bool = False,
 ) -> Graded:
     """Join each forecast to its result, and return the rows to be scored.
 
     With `count_missing`, a resolved question with no forecast is scored as the uniform prior, so that hard
     questions cannot be skipped; only a whole ForecastBench round can be. An invalid or repeated forecast
-    raises `InputError`.
+    raises `InputError`. With `expect_open`, questions that have not resolved draw no warning.
     """
     if where:
         forecasts, answers = _matching(forecasts, answers, where)
@@ -64,6 +65,8 @@ def grade(
         first_only = bool(forecasts) and not any(forecast.probabilities for forecast in forecasts)
         rows = tuple(_rows_from_cases(forecasts, answers, count_missing, first_only, counts, unscored, void))
     _require_overlap(forecasts, count_missing, counts)
+    if expect_open:
+        del counts["open"]
     entered = _in_rounds_entered(rows, forecasts)
     counts["other_round"] = len(rows) - len(entered)
     return Graded(

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 from filelock import BaseFileLock, FileLock, Timeout
 
 from foresay.backtest.batches.dispatch import Action, Dispatcher, Step
-from foresay.backtest.batching import may_be_slow
+from foresay.backtest.chunks import may_be_slow
 from foresay.backtest.config import ReplayConfig
 from foresay.backtest.plan import ReplayPlanner
 from foresay.backtest.quote import as_quoted
@@ -141,7 +141,7 @@ class LocalRunner:
 
 def _thread_count(plan: Plan) -> int:
     """Choose how many threads to use. A run that never waits on the network is fastest on one."""
-    tasks = [task for batch in plan.batches for task in batch.tasks]
+    tasks = [task for chunk in plan.chunks for task in chunk.tasks]
     looks_up = any(task.supplied.quote is None and task.question.market != MarketIds() for task in tasks)
     waits = looks_up or may_be_slow([entry.variant for entry in plan.run.entries])
     return min(len(tasks), plan.run.order.workers or DEFAULT_WORKERS) if waits else 1

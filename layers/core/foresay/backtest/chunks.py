@@ -1,15 +1,15 @@
-"""Cuts a run's tasks into batches, keeping the horizons of one question together."""
+"""Cuts a run's tasks into chunks, keeping the horizons of one question together."""
 
 import math
 from collections.abc import Hashable, Sequence
 from datetime import datetime
 
-from foresay.backtest.records import Batch, Task
+from foresay.backtest.records import Chunk, Task
 from foresay.domain.question import Question
 from foresay.domain.variant import Variant
 
-_SLOW_BATCH, _QUICK_BATCH = 25, 250
-_MAX_BATCHES = 900
+_SLOW_CHUNK, _QUICK_CHUNK = 25, 250
+_MAX_CHUNKS = 900
 
 
 def may_be_slow(variants: Sequence[Variant]) -> bool:
@@ -32,12 +32,12 @@ def by_question(tasks: Sequence[Task]) -> list[list[int]]:
     return list(groups.values())
 
 
-def make_batches(tasks: Sequence[Task], variants: Sequence[Variant]) -> list[Batch]:
-    """Cut tasks into batches. A question's horizons share paid replies, so one worker gets them all."""
-    size = max(_SLOW_BATCH if may_be_slow(variants) else _QUICK_BATCH, math.ceil(len(tasks) / _MAX_BATCHES))
-    batches: list[list[Task]] = [[]]
+def make_chunks(tasks: Sequence[Task], variants: Sequence[Variant]) -> list[Chunk]:
+    """Cut tasks into chunks. A question's horizons share paid replies, so one worker gets them all."""
+    size = max(_SLOW_CHUNK if may_be_slow(variants) else _QUICK_CHUNK, math.ceil(len(tasks) / _MAX_CHUNKS))
+    chunks: list[list[Task]] = [[]]
     for group in by_question(tasks):
-        if len(batches[-1]) >= size:
-            batches.append([])
-        batches[-1] += (tasks[position] for position in group)
-    return [Batch(tuple(batch)) for batch in batches]
+        if len(chunks[-1]) >= size:
+            chunks.append([])
+        chunks[-1] += (tasks[position] for position in group)
+    return [Chunk(tuple(chunk)) for chunk in chunks]
