@@ -98,7 +98,8 @@ def baseline():
             lambda: python_usage(*command).cpu_s,
             lambda: python_usage(*command, environment=released).cpu_s,
         )
-    yield f"12,865 forecasts {ours:.1f} s of CPU; the first release {first:.1f} s; {with_target(ours / first, 0.67)}"
+    times = f"{ours:.1f} s of CPU; the first release {first:.1f} s"
+    yield f"12,865 forecasts {times}; {with_target(ours / first, 0.67)}"
 
 
 def help_text():

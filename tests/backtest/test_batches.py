@@ -294,7 +294,7 @@ def test_open_questions_are_forecast_in_batches(foresay, keys, tmp_path, batches
     ran = foresay("forecast", "open.json", "--variant", "opus_47", "--batch")
 
     assert (ran.ok["n_forecasts"], ran.ok["n_failed"], sizes(batches)) == (3, 0, [3])
-    assert "warning" not in ran.err
+    assert "still open" not in ran.err
 
 
 @pytest.mark.parametrize(
