@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 
+from foresay.backtest.batches import dispatch
 from foresay.backtest.config import read_config
 from tests.fakes.models import by_the_schema
 from tests.samples import DEMO, add_clean_pages, past_events, story
@@ -175,14 +176,16 @@ def test_a_batch_halves_the_models_but_not_the_searches_and_caches_nothing(estim
     ]
 
 
-@pytest.mark.parametrize("variant", ["panel", "lean", "agent"])
-def test_after_a_small_run_the_estimate_follows_real_usage(estimate, replay, world, variant):
+@pytest.mark.parametrize("words", ["panel", "lean", "agent", "panel --batch"])
+def test_after_a_small_run_the_estimate_follows_real_usage(estimate, replay, world, monkeypatch, words):
+    monkeypatch.setattr(dispatch, "FIRST_POLL_S", 0.01)
+    run = ("--variant", *words.split())
     write_events(10)
     world.models.thinking_tokens = 1900
-    assert says(estimate(*flags(variant)), "by assumption")
-    replay(*flags(variant), "--limit", 5)
-    before, informed = bill(world), estimate(*flags(variant))
-    replay(*flags(variant))
+    assert says(estimate(*run), "by assumption")
+    replay(*run, "--limit", 5)
+    before, informed = bill(world), estimate(*run)
+    replay(*run)
 
     assert says(informed, "sized from their real usage") and not says(informed, "by assumption")
     assert informed["estimate_usd"] == pytest.approx(bill(world) - before, rel=0.15)

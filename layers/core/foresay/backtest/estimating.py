@@ -13,6 +13,7 @@ from foresay.backtest.purchases import Call, Purchases, Search, subject_of
 from foresay.backtest.receipts import CallUsage, Usage
 from foresay.backtest.records import EstimateBasis, Plan, RunManifest, Task
 from foresay.backtest.resuming import resumed_run
+from foresay.backtest.spending import spent_usd
 from foresay.backtest.store import DamagedRun, RunStore
 from foresay.domain.errors import InputError
 from foresay.domain.forecast import MICROS_PER_USD
@@ -162,10 +163,9 @@ def with_estimate(plan: Plan, harness: Harness, runs: RunStore, *, keys_are_here
             entries[entry], estimate_usd=typical, worst_usd=worst, alone_usd=_usd(bill.total)
         )
     models = dict.fromkeys(model for each in expectations.values() for model in each.variant.all_models)
-    balance = harness.ledger.balance(run.budget)
     basis = replace(
         basis,
-        spent_usd=_usd(balance.spent + balance.held),
+        spent_usd=spent_usd(run.run_id, runs, harness.ledger),
         in_journal_usd=_usd(together.total - left.total),
         shared_usd=_usd(sum(bill.total for bill in alone.values()) - together.total),
         caching_usd=_usd(left.caching_saves),

@@ -70,7 +70,13 @@ def estimate_summary(run: RunManifest) -> dict[str, Any]:
 
 
 def spending(run_id: str, runs: RunStore, ledger: Ledger, *, running: bool = False) -> dict[str, Any]:
-    """Return `spent_usd`, which a run added to the bill in all its attempts, and `reused_replies`.
+    """Return a run's `spent_usd` and `reused_replies`."""
+    reused = sum(forecast.reused_replies for _, forecast, _ in runs.stored_forecasts(run_id))
+    return {"spent_usd": spent_usd(run_id, runs, ledger, running=running), "reused_replies": reused}
+
+
+def spent_usd(run_id: str, runs: RunStore, ledger: Ledger, *, running: bool = False) -> float:
+    """Return what a run has added to the bill in all its attempts.
 
     A call that was in flight when the run died may have been billed, so it counts at its worst case.
     """
@@ -78,8 +84,7 @@ def spending(run_id: str, runs: RunStore, ledger: Ledger, *, running: bool = Fal
     # An open batch is not lost: its true cost is booked when it is collected.
     in_batches = sum(batch.held_micros for batch in runs.open_batches(run_id))
     spent = balance.spent if running else balance.spent + max(0, balance.held - in_batches)
-    reused = sum(forecast.reused_replies for _, forecast, _ in runs.stored_forecasts(run_id))
-    return {"spent_usd": spent / MICROS_PER_USD, "reused_replies": reused}
+    return spent / MICROS_PER_USD
 
 
 def _detectable(run: RunManifest) -> float | None:
