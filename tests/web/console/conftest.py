@@ -1,12 +1,15 @@
 import json
 import subprocess
 import sys
+import threading
+from types import SimpleNamespace
 
 import pytest
 from fastapi.testclient import TestClient
 from playwright.sync_api import sync_playwright
 
 from foresay.web.site import create_site
+from tests.fakes.models import by_the_schema
 from tests.web.console.chromium import launch
 from tests.web.console.driving import BEARER, HTML, JSON, TOKEN
 
@@ -49,9 +52,15 @@ def browser(console):
 def tab():
     """Chromium reports each breach of the content security policy as a console error."""
     errors = []
+
+    def note(message):
+        # A refused form is a 422, which Chromium logs as well.
+        if message.type == "error" and "status of 422" not in message.text:
+            errors.append(message.text)
+
     with sync_playwright() as playwright, launch(playwright) as chromium:
         page = chromium.new_page()
-        page.on("console", lambda message: message.type == "error" and errors.append(message.text))
+        page.on("console", note)
         page.on("pageerror", lambda error: errors.append(str(error)))
         yield page
     assert errors == []
@@ -64,9 +73,24 @@ def serve(world):
     def start():
         command = [sys.executable, "-m", "foresay", "serve", "--port", "0", "--json"]
         started.append(subprocess.Popen(command, stdout=subprocess.PIPE))
-        return json.loads(started[-1].stdout.readline())
+        return json.loads(started[-1].stdout.readline()) | {"process": started[-1]}
 
     yield start
     for process in started:
-        process.terminate()
+        process.kill()
         process.communicate(timeout=20)
+
+
+@pytest.fixture
+def held_calls(world):
+    """Make each model call wait. `asked` is set by the first, and setting `release` lets them answer."""
+    held = SimpleNamespace(asked=threading.Event(), release=threading.Event())
+
+    def answer(asked):
+        held.asked.set()
+        held.release.wait(60)
+        return by_the_schema(asked)
+
+    world.models.answer = answer
+    yield held
+    held.release.set()

@@ -7,6 +7,7 @@ from dataclasses import replace
 
 import lxml.html
 
+from foresay.datasets.reading import read_dataset_bytes
 from foresay.domain.event import read_event
 from foresay.domain.question import Resolution, Result
 from foresay.live.history.scores import refresh_skill
@@ -43,6 +44,16 @@ def submit(browser, document, action, **typed):
 def upload(client, content=None, **fields):
     file = ("demo.jsonl", DEMO.read_bytes() if content is None else content)
     return client.post("/datasets", files={"file": file}, data=fields)
+
+
+def sign_in(tab, serve):
+    served = serve()
+    tab.goto(served["login_url"])
+    return served["url"]
+
+
+def store(app, events, name="demo"):
+    return app.catalog.save(name, read_dataset_bytes("events.jsonl", jsonl(events)))
 
 
 def jsonl(events):

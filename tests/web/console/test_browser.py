@@ -16,6 +16,7 @@ def replay(tab, dataset):
     tab.get_by_role("link", name="Runs", exact=True).click()
     tab.locator("input[type=file]").set_input_files(dataset)
     tab.get_by_role("button", name="Upload", exact=True).click()
+    tab.get_by_role("button", name="Store the dataset").click()
     expect(tab.get_by_role("status")).to_contain_text(f"{dataset.stem} is stored")
     tab.get_by_label("uniform_prior").check()
     tab.get_by_role("button", name="See the estimate").click()

@@ -3,17 +3,11 @@
 import pytest
 from playwright.sync_api import expect
 
-from tests.web.console.driving import forecast, priced, resolve, stepwise_trace
+from tests.web.console.driving import forecast, priced, resolve, sign_in, stepwise_trace
 
 pytestmark = pytest.mark.browser
 
 CITIES = "Doha\nIstanbul\nSantiago\nAhmedabad"
-
-
-def sign_in(tab, serve):
-    served = serve()
-    tab.goto(served["login_url"])
-    return served["url"]
 
 
 def ask(tab, url, title, outcomes="", prices="", shape=""):

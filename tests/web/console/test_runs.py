@@ -1,14 +1,13 @@
 import base64
 import gzip
 import hashlib
-import threading
 
 import pytest
 
 from foresay.web.console.forms import MAX_UPLOAD_BYTES
-from tests.fakes.models import by_the_schema
+from foresay.web.console.uploads import KEPT_FOR_S
 from tests.samples import DEMO, past_events
-from tests.web.console.driving import FREE, finished, jsonl, page, replayed, submit, upload, words
+from tests.web.console.driving import BEARER, FREE, finished, jsonl, page, replayed, submit, upload, words
 
 PAID = {"dataset": "demo", "variants": ["opus_47"], "run_id": "paid", "workers": 1}
 
@@ -22,7 +21,9 @@ def paying(console, api, keys):
 
 def test_from_upload_to_report_through_the_forms(browser, api):
     csrf = page(browser.get("/runs")).forms[0].fields["csrf"]
-    stored = browser.get(upload(browser, csrf=csrf).headers["location"])
+    address = upload(browser, csrf=csrf).headers["location"]
+    assert api.get("/runs").json()["datasets"] == []
+    stored = submit(browser, page(browser.get(address)), address)
     assert "demo is stored, with 17 resolved questions" in words(stored)
     estimate = page(submit(browser, page(stored), "/estimate", custom="market:floor=0.1"))
     assert "For 48 forecasts" in estimate.text_content()
@@ -47,7 +48,7 @@ def test_from_upload_to_report_through_the_forms(browser, api):
 def test_a_rejected_run_form_keeps_what_was_typed(browser, api):
     upload(api)
     refused = page(submit(browser, page(browser.get("/runs")), "/estimate", lead="soon", max_usd="2"), 422)
-    assert "lead" in refused.find_class("alert")[0].text_content()
+    assert "Lead before the close: 'soon'" in refused.find_class("alert")[0].text_content()
     assert (refused.forms[1].fields["lead"], refused.forms[1].fields["max_usd"]) == ("soon", "2")
 
 
@@ -86,17 +87,9 @@ def test_an_estimate_needs_no_key_but_a_start_does(api):
     assert "ANTHROPIC_API_KEY" in api.post("/runs", json=PAID).json()["error"]["message"]
 
 
-def test_stopping_and_resuming(paying, api, browser, world):
-    asked, go_on = threading.Event(), threading.Event()
-
-    def held(question):
-        asked.set()
-        go_on.wait(20)
-        return by_the_schema(question)
-
-    world.models.answer = held
+def test_stopping_and_resuming(paying, api, browser, world, held_calls):
     api.post("/runs", json=PAID)
-    assert asked.wait(20)
+    assert held_calls.asked.wait(20)
     running = page(browser.get("/runs/paid"))
     assert running.xpath("//meta[@http-equiv='refresh']") and not running.xpath("//input[@type!='hidden']")
     for still in ("/runs/paid?watch=false", "/runs"):
@@ -104,7 +97,7 @@ def test_stopping_and_resuming(paying, api, browser, world):
     assert "already running" in api.post("/runs/paid/resume").json()["error"]["message"]
     assert "stopping" in words(submit(browser, running, "/runs/paid/stop"))
     world.models.latency = 0.4
-    go_on.set()
+    held_calls.release.set()
     stopped = finished(api, "paid")
     assert stopped["status"] == "incomplete" and "it was stopped" in stopped["note"]
 
@@ -156,3 +149,31 @@ def test_an_upload_may_be_compressed_and_must_be_a_dataset(api):
     ):
         assert refused.status_code == 422
     assert [info["name"] for info in api.get("/runs").json()["datasets"]] == ["packed"]
+
+
+def test_a_side_or_its_results_cannot_name_the_servers_files(api, tmp_path):
+    upload(api)
+    replayed(api, FREE | {"run_id": "one"})
+    (tmp_path / "made.csv").write_bytes(api.get("/runs/one/rows").content)
+    (tmp_path / "past.jsonl").write_text(DEMO.read_text())
+    sides = {"a": "one:market", "b": "one:baseline", "against": "demo"}
+    assert api.get("/compare", params=sides).json()["comparison"]["n_forecasts"] == 16
+    for folder in ("", "../", f"{tmp_path}/"):
+        for change in ({"a": f"{folder}made.csv"}, {"against": f"{folder}past.jsonl"}):
+            assert api.get("/compare", params=sides | change).status_code == 422
+
+
+def test_a_program_can_hold_a_start_to_its_estimate(api):
+    upload(api)
+    quoted = FREE | {"quote": api.post("/estimate", json=FREE).json()["quote"]}
+    assert api.post("/runs", json=quoted | {"limit": 3}).json()["error"]["field"] == "quote"
+    assert replayed(api, quoted)["status"] == "complete"
+
+
+def test_an_upload_is_kept_for_a_day(console, browser, clock):
+    console.reload(clock)
+    browser.headers.update(BEARER)
+    preview = upload(browser).headers["location"]
+    assert "17 questions" in words(browser.get(preview))
+    clock.sleep(KEPT_FOR_S + 1)
+    assert "Upload the file again" in words(browser.get(preview), 404)

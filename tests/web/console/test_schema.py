@@ -1,5 +1,6 @@
 import re
 
+import pytest
 import schemathesis
 from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
@@ -40,7 +41,7 @@ def test_the_description_marks_exactly_the_routes_that_need_the_token(console, a
 
 def test_a_reply_matches_its_published_schema(api):
     reply = api.post("/predict", json={"title": "Rain?"}).json()
-    assert Reply.model_validate(reply).model_dump() == reply
+    assert Reply.model_validate(reply).model_dump(exclude_unset=True) == reply
 
 
 def test_no_generated_request_gets_a_server_error(console, api):
@@ -62,3 +63,10 @@ def test_no_generated_request_gets_a_server_error(console, api):
 
         call()
     assert {200, 404, 422} <= statuses
+
+
+@pytest.mark.parametrize("path", ["/predict", "/try"])
+def test_a_reply_names_the_keys_that_were_not_read(api, path):
+    body = {"question": "Rain?", "options": ["Wet", "Dry"], "crowed": {"Wet": 0.9}, "notes": None}
+    assert Reply.model_validate(api.post(path, json=body).json()).unread_keys == ["crowed"]
+    assert len(api.post(path, json=body | {f"key{n}": n for n in range(500)}).json()["unread_keys"]) == 20

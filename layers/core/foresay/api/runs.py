@@ -1,30 +1,17 @@
 """Opens a stored run from Python, and gives its scores and its forecasts as plain data."""
 
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import suppress
 from functools import cached_property
 from typing import Any
 
 from foresay.api.app import open_app
+from foresay.backtest.exporting import outcome_rows
 from foresay.backtest.records import RunStatus
-from foresay.backtest.runners.protocol import current_state
-from foresay.backtest.score import current_report, stored_report, summary
+from foresay.backtest.reports import latest_report
+from foresay.backtest.score import summary
 from foresay.backtest.spending import spending
-from foresay.backtest.store import DamagedRun
-from foresay.domain.forecast import MICROS_PER_USD, Forecast
-from foresay.domain.question import Case, Result
 from foresay.domain.records import to_jsonable
-from foresay.domain.times import iso
-from foresay.scoring.grading import market_prices
-from foresay.scoring.matching import SnapshotIndex
 from foresay.scoring.report import Report
 from foresay.wiring import App
-
-ROW_COLUMNS = (
-    *("id", "event_id", "title", "category", "source", "variant", "as_of", "outcome", "probability"),
-    *("price", "result", "status", "reasons", "cause", "contaminated", "model_calls", "cost_usd", "trace_id"),
-)
-_RESULTS = {Result.YES: 1, Result.NO: 0, Result.VOID: None}
 
 
 class Run:
@@ -79,51 +66,9 @@ class Run:
 
     @cached_property
     def _report(self) -> Report:
-        runs = self._app.runs
-        state = runs.state(self.run_id)
-        if state and state.status is RunStatus.RUNNING:
-            state = current_state(state, self._app.runner, runs)
-        with suppress(DamagedRun):
-            stored = stored_report(self.run_id, runs)
-            # While a run is being resumed, its stored report describes the attempt before.
-            if stored and (state is None or state.status == stored.status):
-                return stored
-        status = state.status if state else RunStatus.INCOMPLETE
-        return current_report(self._manifest, runs, status, self._app.clock.now())
+        return latest_report(self._manifest, self._app.runs, self._app.runner, self._app.clock.now())
 
 
 def load_run(run_id: str, *, stack: str | None = None) -> Run:
     """Open a run that is stored here, or on a deployed stack. An unknown id raises `InputError`."""
     return Run(run_id, open_app(stack), stack)
-
-
-def outcome_rows(forecasts: Iterable[Forecast], cases: Sequence[Case]) -> Iterator[dict[str, Any]]:
-    """Yield a dict with the keys of `ROW_COLUMNS` for each outcome of each of a run's forecasts."""
-    snapshots = SnapshotIndex((case.question.id, case) for case in cases)
-    for forecast in forecasts:
-        case = snapshots.find(forecast)
-        assert case, "a run stores a case for each of its forecasts"
-        question = case.question
-        prices, _ = market_prices(case, forecast)
-        results = case.resolution.results if case.resolution else {}
-        for label, probability in forecast.probabilities.items():
-            yield {
-                "id": question.id,
-                "event_id": question.event_id,
-                "title": question.title,
-                "category": question.category,
-                "source": question.source,
-                "variant": forecast.variant,
-                "as_of": iso(forecast.as_of) if forecast.as_of else None,
-                "outcome": label,
-                "probability": probability,
-                "price": prices.get(label),
-                "result": _RESULTS[results.get(label, Result.VOID)],
-                "status": forecast.status.value,
-                "reasons": " ".join(forecast.reasons),
-                "cause": forecast.cause,
-                "contaminated": forecast.contaminated,
-                "model_calls": forecast.model_calls,
-                "cost_usd": forecast.cost_micros / MICROS_PER_USD / len(forecast.probabilities),
-                "trace_id": forecast.trace_id,
-            }

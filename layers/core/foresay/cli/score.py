@@ -136,11 +136,11 @@ def export(
     as_json: AsJson = False,
 ) -> None:
     """Write a run's forecasts for another tool."""
-    from foresay.api.exporting import Submission, export_run
+    from foresay.backtest.exporting import Submission, export_run
 
     app = open_app(stack, read_options(encoding, columns, day_first, month_first))
     submission = Submission(organization, model_organization, number, allow_missing, model)
-    made = export_run(app, run, form, submission)
+    made = export_run(run, form, submission, app.runs, app.names, app.clock.now())
     if form == "forecastbench":
         folder = _made_folder(out or Path())
         files = {folder / name: content for name, content in made.files.items()}

@@ -20,6 +20,7 @@ def serve(
 
     import uvicorn
 
+    from foresay.web.server import Server
     from foresay.web.site import create_site
 
     app = open_app()
@@ -52,4 +53,4 @@ def serve(
         # Otherwise X-Forwarded-For would let a guesser on this machine choose a fresh address for each guess.
         proxy_headers=False,
     )
-    uvicorn.Server(config).run([listener])
+    Server(config, app, print_err).run([listener])

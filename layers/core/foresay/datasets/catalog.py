@@ -51,6 +51,13 @@ def default_name(dataset: Dataset) -> str:
     return re.sub(r"[^A-Za-z0-9._-]+", "-", without_accents(dataset.name)).strip("._-")[:64] or "dataset"
 
 
+def storable_name(name: str) -> str:
+    """Return a name for a new dataset, or raise an `InputError` if it is unsafe or reserved."""
+    if checked_name(name, "name").lower() == LIVE:
+        raise InputError(f"name: {LIVE!r} is reserved for live forecasts; choose another", field="name")
+    return name
+
+
 class Catalog:
     """Saves and loads named datasets. `options` say how to read the user's own files."""
 
@@ -60,9 +67,7 @@ class Catalog:
 
     def save(self, name: str, dataset: Dataset) -> DatasetInfo:
         """Store a dataset under a name, replacing any dataset of that name."""
-        if checked_name(name, "name").lower() == LIVE:
-            raise InputError(f"name: {LIVE!r} is reserved for live forecasts; choose another", field="name")
-        dataset = replace(dataset, name=name)
+        dataset = replace(dataset, name=storable_name(name))
         info = describe(dataset)
         # The blob goes first, so that whatever is listed can be loaded.
         self.store.blobs.put(f"{_FOLDER}{name}.json", encode(dataset))

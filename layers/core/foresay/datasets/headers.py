@@ -106,9 +106,26 @@ def find_headers(
     return [best] if best.sheet.delimiter else [header for header in headers if _is_like(header, best)]
 
 
+def likely_columns(
+    sheets: Sequence[Sheet], layouts: Sequence[Layout], chosen: Mapping[str, str]
+) -> dict[str, str | None]:
+    """Guess the columns of a table whose header was refused, each with the field that it would become.
+
+    They are the cells of the first row that is as wide as any.
+    """
+    rows = (_cells(raw) for sheet in sheets for raw in islice(sheet.rows(False), HEADER_WITHIN))
+    cells = max(([cell for cell in row if cell] for row in rows), key=len, default=list[str]())
+    fields = {theirs: ours for ours, theirs in match_fields(cells, layouts[-1].fields, chosen).items()}
+    return {cell: fields.get(cell) for cell in cells}
+
+
+def _cells(raw: Sequence[str]) -> list[str]:
+    return [clean(cell[:300]) for cell in raw[:MAX_COLUMNS]]
+
+
 def _readings(sheet: Sheet, layouts: Sequence[Layout], chosen: Mapping[str, str]) -> Iterator[Header]:
     for row, raw in enumerate(islice(sheet.rows(False), HEADER_WITHIN), 1):
-        cells = [clean(cell[:300]) for cell in raw[:MAX_COLUMNS]]
+        cells = _cells(raw)
         for layout in layouts:
             names = match_fields(cells, layout.fields, chosen)
             if names and (not layout.marker or layout.marker in names):

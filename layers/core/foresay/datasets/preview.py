@@ -1,6 +1,6 @@
 """Describes how a dataset file was understood, so that its owner can check before relying on it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from datetime import datetime
 
@@ -49,7 +49,13 @@ def preview(read: Callable[[ReadOptions], Dataset], options: ReadOptions) -> tup
     A column that the user named and that no file has is an error.
     """
     columns: dict[str, str | None] = {}
-    dataset = read(replace(options, on_columns=columns.update))
+
+    def note(found: Mapping[str, str | None]) -> None:
+        columns.update(found)
+        if options.on_columns:
+            options.on_columns(found)
+
+    dataset = read(replace(options, on_columns=note))
     seen = set(map(name_key, columns))
     for ours, theirs in options.columns.items():
         if theirs and name_key(theirs) not in seen:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from foresay.datasets.delimited import candidate_sheets
 from foresay.datasets.files import XLS, ZIP, File, check_rows
-from foresay.datasets.headers import Header, Layout, clean, find_headers, guarded, unguarded
+from foresay.datasets.headers import Header, Layout, clean, find_headers, guarded, likely_columns, unguarded
 from foresay.datasets.options import DEFAULT_OPTIONS, NeedsOptionError, ReadOptions
 from foresay.datasets.syntax import is_blank, read_text
 from foresay.datasets.workbook import MAX_COLUMNS, read_sheets
@@ -71,7 +71,13 @@ def read_table(content: bytes | str, *layouts: Layout, options: ReadOptions = DE
     In a workbook, every sheet that has such a header is read.
     """
     sheets = read_sheets(content) if isinstance(content, bytes) else candidate_sheets(content)
-    headers = find_headers(sheets, layouts, options.columns)
+    try:
+        headers = find_headers(sheets, layouts, options.columns)
+    except InputError:
+        # The user can then be asked which column is which.
+        if options.on_columns:
+            options.on_columns(likely_columns(sheets, layouts, options.columns))
+        raise
     lines = [line for header in headers for line in _checked_lines(header, options)]
     check_rows(len(lines))
     names = {ours: theirs for header in headers for ours, theirs in header.names.items()}

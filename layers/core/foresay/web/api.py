@@ -2,12 +2,13 @@
 
 import asyncio
 from collections.abc import Callable
-from typing import Any
+from typing import Any, TypeVar
 
 from fastapi import FastAPI, HTTPException, Request, Response
 from fastapi.responses import JSONResponse
 
-from foresay.domain.event import read_event
+from foresay.domain.event import read_event, unread_keys
+from foresay.domain.text import well_formed
 from foresay.live.reply import reply_body
 from foresay.live.service import Answer
 from foresay.runtime.deadline import Deadline
@@ -19,7 +20,9 @@ from foresay.web.schemas import Reply, takes_json
 from foresay.wiring import App
 
 PUBLIC_API_PATHS = ("/healthz", "/predict", "/chat/completions", "/v1/chat/completions")
+_MAX_UNREAD_KEYS = 20
 
+T = TypeVar("T")
 GetApp = Callable[[], App]
 
 
@@ -40,7 +43,7 @@ def create_api(get_app: GetApp) -> FastAPI:
     async def predict(request: Request) -> Response:
         """Forecast one question."""
         app, deadline = _authorize(request, get_app())
-        return JSONResponse(reply_body(await _answer_in_thread(app, await json_body(request), deadline)))
+        return JSONResponse(await _in_thread(predict_reply, app, await json_body(request), deadline))
 
     @api.post("/chat/completions", openapi_extra=takes_json("ChatRequest"))
     @api.post("/v1/chat/completions", openapi_extra=takes_json("ChatRequest"))
@@ -48,7 +51,7 @@ def create_api(get_app: GetApp) -> FastAPI:
         """Forecast one question that is written as an OpenAI chat request."""
         app, deadline = _authorize(request, get_app())
         body = await json_body(request)
-        answer = await _answer_in_thread(app, onboarding.event_from_chat(body), deadline)
+        answer = await _in_thread(_answer, app, onboarding.event_from_chat(body), deadline)
         completion = onboarding.completion(answer.forecast, app.clock.now())
         if body.get("stream"):
             return Response(onboarding.as_stream(completion), media_type="text/event-stream")
@@ -75,11 +78,18 @@ def _authorize(request: Request, app: App) -> tuple[App, Deadline]:
     return app, Deadline(app.settings.foresay_deadline_s)
 
 
-def answer_body(app: App, body: Any, deadline: Deadline) -> Answer:
+def predict_reply(app: App, body: Any, deadline: Deadline) -> dict[str, Any]:
+    """Answer a `/predict` body. If some of its keys were not read, the reply names them in `unread_keys`."""
+    reply = reply_body(_answer(app, body, deadline))
+    unread = [well_formed(key[:80]) for key in unread_keys(body)[:_MAX_UNREAD_KEYS]]
+    return reply | {"unread_keys": unread} if unread else reply
+
+
+def _answer(app: App, body: Any, deadline: Deadline) -> Answer:
     """Forecast the question in a `/predict` body with the served variant, under the public daily cap."""
     return app.service.predict(read_event(body), app.served.get(deadline), app.public_budget(), deadline)
 
 
-async def _answer_in_thread(app: App, body: Any, deadline: Deadline) -> Answer:
+async def _in_thread(job: Callable[..., T], *args: Any) -> T:
     # In the server's shared pool, a burst of requests would queue past their deadlines.
-    return await asyncio.wrap_future(spawn(answer_body, app, body, deadline))
+    return await asyncio.wrap_future(spawn(job, *args))

@@ -48,6 +48,7 @@ class Reply(BaseModel):
     event_id: str
     rationale: str
     trace_id: str
+    unread_keys: list[str] = Field([], description="The first keys of the request that were not read.")
 
 
 def takes_json(model: str) -> dict[str, Any]:

@@ -27,6 +27,8 @@ def read_json_rows(name: str, values: list[tuple[int, Any]], options: ReadOption
     """Build a dataset from a file's top-level JSON values."""
     rows = list(rows_of(values, options))
     if not any(is_question(row, options) for _, row in rows):
+        if options.on_columns and rows and isinstance(rows[0][1], dict):
+            options.on_columns(dict.fromkeys(map(well_formed, rows[0][1])))
         raise UnknownFormatError(
             "is JSON, but holds no event with a title, and no ForecastBench question set;"
             " if the title has another key, give --column title=KEY",

@@ -24,8 +24,15 @@ async def _posted(request: Request) -> Posted:
     return cast(Posted, request.state.posted)
 
 
+async def _queried(request: Request) -> Posted:
+    """Return the query string as a form, for a page that shows a form as it was filled in."""
+    return Posted(request.query_params)
+
+
 AppDep = Annotated[App, Depends(app_of)]
 PostedDep = Annotated[Posted, Depends(_posted)]
+QueriedDep = Annotated[Posted, Depends(_queried)]
 # The length fits a key of the table. A filter that is left blank arrives as "".
 ShortText = Annotated[str, Query(max_length=200)]
+LongText = Annotated[str, Query(max_length=2000)]
 PageSize = Annotated[int, Query(ge=1, le=200)]

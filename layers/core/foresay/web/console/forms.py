@@ -1,8 +1,8 @@
 """Reads the body of a POST to the console."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
+from urllib.parse import urlencode
 
 from fastapi import Request
 from starlette.datastructures import ImmutableMultiDict, UploadFile
@@ -19,6 +19,7 @@ TOO_LARGE = (
     f"file: is larger than {MAX_UPLOAD_BYTES // 1_000_000} MB. Compress it with gzip or zip,"
     " or store it with `foresay datasets add`"
 )
+MAX_FIELDS = 300
 _FORM_OVERHEAD_BYTES = 50_000
 
 
@@ -30,6 +31,15 @@ class Posted:
     filename: str | None = None
     file: bytes = b""
     json: dict[str, Any] | None = None
+
+    def query(self, *without: str, **changes: str) -> str:
+        """Return the fields that were filled in as a query string, for the page that shows them again.
+
+        A browser can go back to such a page, and reload it, without being asked to send a form again.
+        """
+        dropped = {"csrf", *without, *changes}
+        kept = [(name, value) for name, value in self.fields.multi_items() if name not in dropped]
+        return urlencode([(name, value) for name, value in [*kept, *changes.items()] if value.strip()])
 
     def all(self, name: str) -> list[str]:
         """Return every value of a field that is not blank."""
@@ -48,13 +58,6 @@ class Posted:
         return {name: self.text(name) for name in names if self.text(name)}
 
 
-def in_form_words(message: str, labels: Mapping[str, str]) -> str:
-    """Replace the JSON key or flag that starts an error message with the label of the form's field."""
-    name, _, problem = message.partition(": ")
-    label = labels.get(name.partition(".")[0].removeprefix("--").replace("-", "_"))
-    return f"{label}: {problem}" if label else message
-
-
 async def read_posted(request: Request) -> Posted:
     """Read a POST's body as JSON or as a form. A malformed one raises a 400, and too large a one a 413."""
     if sends_json(request):
@@ -68,7 +71,7 @@ async def read_posted(request: Request) -> Posted:
         return {"type": "http.request", "body": body}
 
     try:
-        async with Request(request.scope, receive).form(max_files=1, max_fields=100) as form:
+        async with Request(request.scope, receive).form(max_files=1, max_fields=MAX_FIELDS) as form:
             texts = [(name, well_formed(text)) for name, text in form.multi_items() if isinstance(text, str)]
             upload = next((part for _, part in form.multi_items() if isinstance(part, UploadFile)), None)
             filename, file = (upload.filename, await upload.read()) if upload else (None, b"")

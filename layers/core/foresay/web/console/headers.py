@@ -1,17 +1,28 @@
 """Content negotiation, and the security headers that every page carries."""
 
+import base64
+import hashlib
+
 from fastapi import Request
 
 STYLESHEET_PATH = "/console.css"
 
 
-def content_policy(style: str = "'self'") -> str:
-    """Build a content security policy that allows no script, and styles only from `style`.
+def content_policy(*, style: bytes | None = None, script: bytes | None = None) -> str:
+    """Build a content security policy that allows this site's stylesheet, and no script.
 
+    A page that carries its own `style` or `script` is allowed exactly that text, by its hash.
     `data:` images are allowed for the icon, which is written into the page.
     """
-    sources = f"default-src 'none'; style-src {style}; img-src 'self' data:"
+    styles = "'self'" if style is None else _by_hash(style)
+    sources = f"default-src 'none'; style-src {styles}; img-src 'self' data:"
+    if script:
+        sources += f"; script-src {_by_hash(script)}; connect-src 'self'"
     return f"{sources}; form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
+
+
+def _by_hash(text: bytes) -> str:
+    return f"'sha256-{base64.b64encode(hashlib.sha256(text).digest()).decode()}'"
 
 
 HEADERS = {

@@ -84,8 +84,8 @@ def spending(app: App, served: Variant | None, newest_first: Sequence[TraceSumma
     """Return each cap's balance, and whether it has room for one more forecast of the variant it pays for."""
     asked = [trace for trace in newest_first if trace.origin is Origin.PREDICT]
     scheduled = [trace for trace in newest_first if trace.origin in (Origin.ARENA, Origin.SHADOW)]
-    public_need = _room_needed(app, served or _latest_variant(app, asked))
-    scheduled_need = _room_needed(app, _latest_variant(app, scheduled) or served)
+    public_need = room_for_one(app, served or _latest_variant(app, asked))
+    scheduled_need = room_for_one(app, _latest_variant(app, scheduled) or served)
     return [
         _balance(app, "Public calls, today", app.public_budget(), public_need),
         _balance(app, "Scheduled, today", app.scheduled_budget(), scheduled_need),
@@ -100,7 +100,7 @@ def _latest_variant(app: App, newest_first: Sequence[TraceSummary]) -> Variant |
         return None
 
 
-def _room_needed(app: App, variant: Variant | None) -> int:
+def room_for_one(app: App, variant: Variant | None) -> int:
     """Return the room that the variant needs for a short Yes or No question, or 0 if that is not known."""
     if not variant or not variant.all_models:
         return 0

@@ -17,6 +17,7 @@ from foresay.domain.records import digest
 from foresay.domain.text import clip, well_formed
 from foresay.scoring import figures, page
 from foresay.web.console.headers import HEADERS, STYLESHEET_PATH
+from foresay.web.console.wording import LABELS, in_form_words, report_in_form_words
 
 _WEB_URL = re.compile(r"https?://[^\s\x00-\x1f\\]+", re.IGNORECASE)
 
@@ -37,8 +38,13 @@ def render(request: Request, name: str, values: Mapping[str, Any], status: int =
 @cache
 def stylesheet() -> str:
     """Return the report's stylesheet followed by the console's own."""
-    own = files("foresay.web.console") / "templates" / "console.css"
-    return page.stylesheet() + own.read_text(encoding="utf-8")
+    return page.stylesheet() + asset("console.css")
+
+
+@cache
+def asset(name: str) -> str:
+    """Return the text of a file that is kept beside the templates."""
+    return (files("foresay.web.console") / "templates" / name).read_text(encoding="utf-8")
 
 
 def host(url: str) -> str:
@@ -62,13 +68,17 @@ def duration(seconds: float | None) -> str:
 
 
 def prose(message: str) -> Markup:
-    """Escape a message, and show the commands that it puts in backticks as code."""
-    return Markup(re.sub(r"`([^`]+)`", r"<code>\1</code>", str(escape(message))))
+    """Escape a message, word it for the forms, and show the commands that it puts in backticks as code."""
+    return Markup(re.sub(r"`([^`]+)`", r"<code>\1</code>", str(escape(in_form_words(message)))))
+
+
+_FILTERS = (clip, dollars, duration, host, prose, report_in_form_words)
 
 
 @cache
 def _environment() -> Environment:
     built = page.environment(PackageLoader("foresay.web.console"))
-    built.filters.update({function.__name__: function for function in (clip, dollars, duration, host, prose)})
+    built.filters.update({function.__name__: function for function in _FILTERS})
+    built.globals["LABELS"] = LABELS
     built.globals["stylesheet_url"] = f"{STYLESHEET_PATH}?v={digest(stylesheet())[:8]}"
     return built

@@ -11,13 +11,12 @@ from foresay.domain.diagnosis import NO_MODEL_KEY, diagnose
 from foresay.domain.errors import ForesayError, InputError, ServiceError
 from foresay.domain.event import read_event
 from foresay.domain.forecast import Reason
-from foresay.live.reply import reply_body
 from foresay.runtime.deadline import Deadline
 from foresay.storage.traces import TraceFilter
-from foresay.web.api import answer_body
+from foresay.web.api import predict_reply
 from foresay.web.console import health
 from foresay.web.console.dependencies import AppDep, PostedDep
-from foresay.web.console.forms import Posted, in_form_words
+from foresay.web.console.forms import Posted
 from foresay.web.console.headers import from_browser, wants_json
 from foresay.web.console.rendering import render
 from foresay.web.console.replies import show
@@ -27,14 +26,6 @@ from foresay.wiring import App
 _RECENT_TRACES, _HEALTH_TRACES = 8, 100
 # Just inside the gateway's 30 s.
 _INVOKE_TIMEOUT_S = 28
-_FIELD_LABELS = {
-    "title": "Question",
-    "outcomes": "Outcomes",
-    "shape": "How many can win",
-    "prices": "Market prices",
-    "rules": "Rules",
-    "as_of_date": "As of",
-}
 
 router = APIRouter()
 
@@ -54,7 +45,7 @@ def try_question(request: Request, app: AppDep, posted: PostedDep) -> Response:
     except InputError as error:
         if not from_browser(request):
             raise
-        refusal = {"form": posted, "problem": in_form_words(str(error), _FIELD_LABELS)}
+        refusal = {"form": posted, "problem": str(error)}
         return render(request, "dashboard", _overview(app) | refusal, 422)
     if wants_json(request):
         return JSONResponse(reply)
@@ -108,7 +99,7 @@ def _predict(app: App, body: dict[str, Any]) -> dict[str, Any]:
     """Return the reply that `/predict` would give. The public daily cap pays for it."""
     if app.settings.foresay_predict_function:
         return _invoke_predict(app.settings.foresay_predict_function, body)
-    return reply_body(answer_body(app, body, Deadline(app.settings.foresay_deadline_s)))
+    return predict_reply(app, body, Deadline(app.settings.foresay_deadline_s))
 
 
 def _invoke_predict(function: str, body: dict[str, Any]) -> dict[str, Any]:

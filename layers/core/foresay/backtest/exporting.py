@@ -1,0 +1,138 @@
+"""Turns a run into the files that `foresay export` writes and the console offers."""
+
+import csv
+import io
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any
+
+from foresay.backtest.records import RunManifest
+from foresay.backtest.score import find_run_variant
+from foresay.backtest.store import RunStore
+from foresay.datasets.forecasts import exports
+from foresay.datasets.tables import guarded
+from foresay.domain.errors import InputError
+from foresay.domain.forecast import MICROS_PER_USD, Forecast
+from foresay.domain.question import Case, Result
+from foresay.domain.times import iso
+from foresay.forecasting.names import NameResolver
+from foresay.scoring.failures import forecast_warnings
+from foresay.scoring.grading import market_prices
+from foresay.scoring.matching import SnapshotIndex
+
+ROW_COLUMNS = (
+    *("id", "event_id", "title", "category", "source", "variant", "as_of", "outcome", "probability"),
+    *("price", "result", "status", "reasons", "cause", "contaminated", "model_calls", "cost_usd", "trace_id"),
+)
+_RESULTS = {Result.YES: 1, Result.NO: 0, Result.VOID: None}
+
+
+@dataclass(frozen=True, slots=True)
+class Submission:
+    """Says who is entering a ForecastBench round, and whether their entry may lack rows."""
+
+    organization: str
+    model_organization: str | None
+    number: int
+    allow_missing: bool
+    model: str | None = None
+    """The name of the entry. None means the variant's name."""
+
+
+@dataclass(frozen=True, slots=True)
+class Export:
+    """The contents of some files, by their default names, and the warnings to show with them."""
+
+    files: dict[str, bytes]
+    n_forecasts: int
+    warnings: list[str]
+
+
+def export_run(
+    reference: str, form: str, submission: Submission, runs: RunStore, names: NameResolver, now: datetime
+) -> Export:
+    """Write `RUN` or `RUN:VARIANT` in one format. Only `csv` may hold several variants."""
+    if form == "csv" and ":" not in reference:
+        run = runs.get(reference)
+        forecasts = [forecast for made in runs.forecasts(run) for forecast in made]
+    else:
+        run, position = find_run_variant(reference, runs)
+        forecasts = runs.forecasts(run)[position]
+    warnings, stem = forecast_warnings(forecasts), f"{run.run_id}-forecasts"
+    if form == "jsonl":
+        files = {f"{stem}.jsonl": exports.forecast_lines(forecasts)}
+    elif form == "csv":
+        files = {f"{stem}.csv": _csv(outcome_rows(forecasts, runs.answers(run.run_id).cases))}
+    elif form == "prophet":
+        files = {f"{stem}.json": exports.prophet_submission(forecasts, now)}
+    elif form == "forecastbench":
+        warnings += _round_warnings(run, forecasts, runs, names, submission.allow_missing)
+        files = exports.forecastbench_submission(
+            forecasts,
+            submission.organization,
+            submission.model or run.entries[position].variant.name,
+            model_organization=submission.model_organization,
+            number=submission.number,
+        )
+    else:
+        raise InputError(f"format: {form!r} is not jsonl, csv, prophet or forecastbench", field="format")
+    return Export(files, len(forecasts), warnings)
+
+
+def outcome_rows(forecasts: Iterable[Forecast], cases: Sequence[Case]) -> Iterator[dict[str, Any]]:
+    """Yield a dict with the keys of `ROW_COLUMNS` for each outcome of each of a run's forecasts."""
+    snapshots = SnapshotIndex((case.question.id, case) for case in cases)
+    for forecast in forecasts:
+        case = snapshots.find(forecast)
+        assert case, "a run stores a case for each of its forecasts"
+        question = case.question
+        prices, _ = market_prices(case, forecast)
+        results = case.resolution.results if case.resolution else {}
+        for label, probability in forecast.probabilities.items():
+            yield {
+                "id": question.id,
+                "event_id": question.event_id,
+                "title": question.title,
+                "category": question.category,
+                "source": question.source,
+                "variant": forecast.variant,
+                "as_of": iso(forecast.as_of) if forecast.as_of else None,
+                "outcome": label,
+                "probability": probability,
+                "price": prices.get(label),
+                "result": _RESULTS[results.get(label, Result.VOID)],
+                "status": forecast.status.value,
+                "reasons": " ".join(forecast.reasons),
+                "cause": forecast.cause,
+                "contaminated": forecast.contaminated,
+                "model_calls": forecast.model_calls,
+                "cost_usd": forecast.cost_micros / MICROS_PER_USD / len(forecast.probabilities),
+                "trace_id": forecast.trace_id,
+            }
+
+
+def _round_warnings(
+    run: RunManifest, forecasts: Sequence[Forecast], runs: RunStore, names: NameResolver, allow_missing: bool
+) -> list[str]:
+    """Check a submission against its whole datasets, since the run may have taken only a part of them."""
+    warnings = []
+    cases: Sequence[Case]
+    try:
+        cases = [case for name in run.order.datasets for case in names.dataset(name).cases]
+    except InputError as error:
+        cases = runs.answers(run.run_id).cases
+        warnings.append(f"only the run's own questions were checked for missing rows, since {error}")
+    return warnings + exports.submission_warnings(forecasts, cases, allow_missing=allow_missing)
+
+
+def _csv(rows: Iterable[Mapping[str, Any]]) -> bytes:
+    sheet = io.StringIO()
+    writer = csv.writer(sheet)
+    writer.writerow(ROW_COLUMNS)
+    for row in rows:
+        cells = map(row.get, ROW_COLUMNS)
+        writer.writerow(guarded(cell.replace("\0", "")) if isinstance(cell, str) else cell for cell in cells)
+    text = sheet.getvalue()
+    # Without a byte order mark, Excel takes UTF-8 for the local code page.
+    return text.encode("ascii" if text.isascii() else "utf-8-sig")

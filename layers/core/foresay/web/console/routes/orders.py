@@ -1,0 +1,151 @@
+"""The routes that price a run and start it. What was priced is what starts.
+
+A dataset or variant that is named here is looked up in the store, never in the server's files.
+"""
+
+import threading
+from typing import Any
+
+from fastapi import APIRouter, Request, Response
+from fastapi.responses import RedirectResponse
+from pydantic import ValidationError
+
+from foresay.backtest.config import ReplayConfig, read_config
+from foresay.backtest.quote import StaleQuote, as_quoted, quote_of
+from foresay.backtest.records import Plan, RunStatus, new_run_id
+from foresay.backtest.runners.protocol import current_state
+from foresay.backtest.spending import estimate_summary
+from foresay.datasets.catalog import LIVE
+from foresay.domain.errors import InputError
+from foresay.domain.event import as_input_error
+from foresay.web.console.dependencies import AppDep, PostedDep, QueriedDep
+from foresay.web.console.forms import Posted
+from foresay.web.console.headers import from_browser
+from foresay.web.console.rendering import render
+from foresay.web.console.replies import done, show
+from foresay.web.schemas import takes_json
+from foresay.wiring import App
+
+_OPTIONS = (
+    *("as_of", "lead", "max_usd", "sample", "seed", "limit", "workers", "run_id", "quote"),
+    *("batch", "fresh", "live", "include_open", "allow_contaminated"),
+)
+
+_starting = threading.Lock()
+
+router = APIRouter()
+
+
+@router.post("/estimate", openapi_extra=takes_json("Order"))
+def estimate(request: Request, app: AppDep, posted: PostedDep) -> Response:
+    """Price a run. Nothing is stored or spent."""
+    if from_browser(request) and posted.json is None:
+        return _to_estimate(app, posted)
+    return _show_estimate(request, app, posted)
+
+
+@router.get("/estimate")
+def estimate_page(request: Request, app: AppDep, form: QueriedDep) -> Response:
+    """Price the run that the query describes, in the fields of the console's form."""
+    return _show_estimate(request, app, form)
+
+
+@router.post("/runs", openapi_extra=takes_json("Order"))
+def start(request: Request, app: AppDep, posted: PostedDep) -> Response:
+    """Start a run. The same order under the same `run_id` starts nothing new."""
+    try:
+        run_id = _start(app, _read_config(posted))
+    except InputError as error:
+        if not from_browser(request):
+            raise
+        if isinstance(error, StaleQuote):
+            return _to_estimate(app, posted, changed="true")
+        return _show_estimate(request, app, posted, str(error))
+    return done(request, f"/runs/{run_id}", {"run_id": run_id}, 202)
+
+
+def form_choices(app: App) -> dict[str, Any]:
+    """Return the datasets and variants that the form for a new run offers."""
+    listed = app.catalog.listing()
+    unlisted = sorted({*app.catalog.names(), LIVE} - {info.name for info in listed})
+    available, _ = app.stored_names.available()
+    variants = [{"name": each.name, "description": each.description, "paid": each.paid} for each in available]
+    return {"datasets": listed, "other_datasets": unlisted, "known_variants": variants}
+
+
+def _to_estimate(app: App, form: Posted, changed: str = "") -> Response:
+    """Send a browser to the estimate's own address.
+
+    The address holds the id that an unnamed run will get, so a second Start leads to the first one's run.
+    """
+    query = form.query("quote", default_id=new_run_id(app.clock.now()), changed=changed)
+    return RedirectResponse(f"/estimate?{query}", 303)
+
+
+def _show_estimate(request: Request, app: App, form: Posted, problem: str = "") -> Response:
+    """Reply with the estimate. A browser whose order is refused gets its form back, under the reason."""
+    page = {"form": form, "problem": problem, "order": None}
+    try:
+        run = _plan(app, _read_config(form)).run
+    except InputError as error:
+        if not from_browser(request):
+            raise
+        return render(request, "estimate", page | form_choices(app) | {"problem": str(error)}, 422)
+    data = estimate_summary(run) | {"quote": quote_of(run)}
+    response = show(request, "estimate", data, **page | form_choices(app) | {"order": run.order})
+    response.status_code = 422 if problem else 200
+    return response
+
+
+def _read_config(posted: Posted) -> ReplayConfig:
+    """Read a run's settings from a form or from JSON."""
+    config = _form_config(posted) if posted.json is None else read_config(posted.json)
+    # The default follows the model keys, which the console cannot see on AWS.
+    if not config.variants or not all(isinstance(typed, str) for typed in config.variants):
+        raise InputError("variants: name at least one, and give each by name", field="variants")
+    return config
+
+
+def _form_config(form: Posted) -> ReplayConfig:
+    if not form.all("dataset"):
+        raise InputError("dataset: choose one, or upload one first", field="dataset")
+    # A run compares each variant with its first.
+    variants = dict.fromkeys([*form.all("reference"), *form.all("variant"), *form.lines("custom")])
+    typed = {"datasets": form.all("dataset"), "variants": list(variants), "where": form.lines("where")}
+    options = {"run_id": form.text("default_id") or None} | form.filled(*_OPTIONS)
+    try:
+        return ReplayConfig.model_validate(typed | options)
+    except ValidationError as error:
+        raise as_input_error(error) from None
+
+
+def _plan(app: App, config: ReplayConfig) -> Plan:
+    return app.planner.plan(config, app.stored_names, check_keys=False)
+
+
+def _start(app: App, config: ReplayConfig) -> str:
+    """Start a run and return its id, unless the same run has already been started."""
+    if config.run_id and _has_started(app, config):
+        return config.run_id
+    # The runner trusts its orders, so planning here is what keeps a request from naming code or files.
+    run_id = as_quoted(_plan(app, config)).run.run_id
+    config = config.model_copy(update={"run_id": run_id})
+    # The two requests of a double click plan side by side, and then only one may start.
+    with _starting:
+        if _has_started(app, config):
+            return run_id
+        if app.runs.find(run_id):
+            taken = f"run_id: there is already a run named {run_id}"
+            raise InputError(f"{taken}; resume it, or choose another name", field="run_id")
+        return app.runner.start(config)
+
+
+def _has_started(app: App, config: ReplayConfig) -> bool:
+    """Return whether this order's run exists, or a run of its name is still being planned on AWS."""
+    state = app.runs.state(config.run_id or "")
+    if not state:
+        return False
+    run = app.runs.find(state.run_id)
+    if run:
+        return run.order == config.model_copy(update={"quote": None})
+    return current_state(state, app.runner, app.runs).status is RunStatus.RUNNING

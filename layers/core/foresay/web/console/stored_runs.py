@@ -1,0 +1,61 @@
+"""Finds a stored run for a page, and keeps the work on it within the gateway's time."""
+
+from fastapi import HTTPException
+
+from foresay.backtest.records import RunManifest, RunState, RunStatus
+from foresay.backtest.reports import final_report, latest_report
+from foresay.backtest.runners.protocol import current_state
+from foresay.datasets.catalog import is_name
+from foresay.datasets.formats.forecastbench import CaseKey
+from foresay.scoring.report import Report
+from foresay.wiring import App
+
+MAX_FORECASTS_ON_AWS = 30_000
+"""The most forecasts that one request reads and scores behind the gateway, which waits for 30 s."""
+
+
+def find_state(app: App, run_id: str) -> RunState:
+    """Return a run's current state, or raise a 404."""
+    state = app.runs.state(run_id) if is_name(run_id) else None
+    if not state:
+        raise HTTPException(404, f"run: there is no run {run_id[:80]!r}")
+    return current_state(state, app.runner, app.runs)
+
+
+def report_of(app: App, state: RunState) -> Report | None:
+    """Return the report on all that an ended run has made, and never that of an earlier attempt.
+
+    A run that was killed is scored now. If it is too large for that, it has no report until it is resumed.
+    """
+    run = None if state.status is RunStatus.RUNNING else app.runs.find(state.run_id)
+    if not run:
+        return None
+    if _too_many(app, run.planned):
+        return final_report(run.run_id, app.runs)
+    return latest_report(run, app.runs, app.runner, app.clock.now())
+
+
+def has_rounds(app: App, run: RunManifest) -> bool:
+    """Return whether a run began with ForecastBench questions, so that it can be made into an entry."""
+    return any(CaseKey.read(forecast.id) for _, forecast, _ in app.runs.stored_forecasts(run.run_id, 0))
+
+
+def behind_gateway(app: App) -> bool:
+    """Return whether this console is the one on AWS."""
+    return bool(app.settings.foresay_predict_function)
+
+
+def check_size(app: App, n_forecasts: int, command: str) -> None:
+    """Refuse work that would outlast the gateway, and give the `command` that does it from a terminal."""
+    if _too_many(app, n_forecasts):
+        limit = f"On AWS the console reads up to {MAX_FORECASTS_ON_AWS:,} forecasts at a time"
+        raise too_large(f"{limit}, and this needs {n_forecasts:,}", command)
+
+
+def too_large(why: str, command: str) -> HTTPException:
+    """Build the refusal of work that does not fit through the gateway."""
+    return HTTPException(413, f"{why}. Use `foresay {command} --stack NAME`")
+
+
+def _too_many(app: App, n_forecasts: int) -> bool:
+    return behind_gateway(app) and n_forecasts > MAX_FORECASTS_ON_AWS
