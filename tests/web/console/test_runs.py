@@ -7,7 +7,18 @@ import pytest
 from foresay.web.console.forms import MAX_UPLOAD_BYTES
 from foresay.web.console.uploads import KEPT_FOR_S
 from tests.samples import DEMO, past_events
-from tests.web.console.driving import BEARER, FREE, finished, jsonl, page, replayed, submit, upload, words
+from tests.web.console.driving import (
+    BEARER,
+    FREE,
+    HTML,
+    finished,
+    jsonl,
+    page,
+    replayed,
+    submit,
+    upload,
+    words,
+)
 
 PAID = {"dataset": "demo", "variants": ["opus_47"], "run_id": "paid", "workers": 1}
 
@@ -170,9 +181,9 @@ def test_a_program_can_hold_a_start_to_its_estimate(api):
     assert replayed(api, quoted)["status"] == "complete"
 
 
-def test_an_upload_is_kept_for_a_day(console, browser, clock):
+def test_an_upload_is_kept_for_a_day(console, clock):
     console.reload(clock)
-    browser.headers.update(BEARER)
+    browser = console.client(HTML | BEARER)
     preview = upload(browser).headers["location"]
     assert "17 questions" in words(browser.get(preview))
     clock.sleep(KEPT_FOR_S + 1)

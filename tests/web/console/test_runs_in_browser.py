@@ -39,7 +39,7 @@ def test_what_was_priced_is_what_starts(serve, tab, app, home, world):
     (home / "variants").mkdir()
     (home / "variants/mine.toml").write_text('method = "market"')
     url, main = sign_in(tab, serve), tab.get_by_role("main")
-    tab.goto(f"{url}/estimate?dataset=demo&variant=mine")
+    tab.goto(f"{url}/estimate?dataset=demo&variant=mine.toml")
     changes = (
         (lambda: tab.get_by_label("uniform_prior").check(), "For 24 forecasts"),
         (lambda: store(app, past_events(3)), "For 6 forecasts"),
@@ -101,7 +101,7 @@ def test_a_capped_run_is_offered_more_and_a_killed_resume_shows_all_its_work(
     hold, world.models.answer = world.models.answer, by_the_schema
     served = serve()
     tab.goto(served["login_url"])
-    start(tab, served["url"], f"{PAID}&variant=market&max_usd=0.25")
+    start(tab, served["url"], f"{PAID}&variant=market&reference=opus_47&max_usd=0.25")
     wait_for(tab, "incomplete")
     assert "--max-usd" not in tab.get_by_role("main").inner_text()
     expect(tab.get_by_role("alert")).to_contain_text("raise “Cap in dollars” and resume")
@@ -176,3 +176,24 @@ def test_the_page_says_what_the_run_waits_for(serve, tab, app, world):
     expect(tab.locator("#waiting")).to_contain_text(" s more: ", timeout=_RUN_MS)
     tab.get_by_role("button", name="Stop").click()
     wait_for(tab, "incomplete")
+
+
+def test_an_open_batch_is_shown_outlives_the_server_and_can_be_stopped(serve, tab, app, world):
+    batches = world.models.batches
+    batches.polls_to_end = None
+    served = serve()
+    tab.goto(served["login_url"])
+    start(tab, served["url"], f"{PAID}&batch=true")
+    row = tab.locator("#progress li")
+    expect(row).to_contain_text("0 of 12 requests", timeout=_RUN_MS)
+    expect(row).to_contain_text(batches.submitted[0].id, timeout=_RUN_MS)
+    tab.goto("about:blank")
+    served["process"].send_signal(signal.SIGINT)
+    served["process"].wait(30)
+    assert not batches.submitted[0].canceled
+
+    tab.goto(f"{sign_in(tab, serve)}/runs/paid")
+    tab.get_by_role("button", name="Stop the open batches").click()
+    expect(row).to_have_count(0, timeout=_RUN_MS)
+    wait_for(tab, "incomplete")
+    assert [batch.canceled for batch in batches.submitted] == [True]

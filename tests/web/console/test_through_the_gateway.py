@@ -9,7 +9,7 @@ import time
 import httpx
 import pytest
 
-from foresay.backtest import batching
+from foresay.backtest import chunks
 from foresay.web.console import stored_runs
 from foresay.web.console.forms import MAX_UPLOAD_BYTES
 from foresay.web.console.routes import downloads
@@ -83,7 +83,7 @@ def hold(stack, is_held):
 
 def test_from_signing_in_to_downloading(browser, stack, world, monkeypatch):
     stack.put_secrets("keys", ANTHROPIC_API_KEY=models.KEY)
-    monkeypatch.setattr(batching, "_SLOW_BATCH", 2)
+    monkeypatch.setattr(chunks, "_SLOW_CHUNK", 2)
     # The largest file that is allowed.
     stored = store_through_the_preview(browser, jsonl(past_events(4)).ljust(MAX_UPLOAD_BYTES))
     estimate = price(browser, stored, variant="opus_47")
@@ -113,7 +113,7 @@ def test_a_dataset_replaced_before_the_machine_plans_is_not_run(browser, stack):
     estimate = price(browser, store_through_the_preview(browser, jsonl(past_events(2))))
     release = hold(stack, lambda function, event: function.endswith("PlanFunction"))
     submit(browser, estimate, "/runs")
-    program = JSON | {"authorization": f"Bearer {TOKEN}"}
+    program = JSON | {"x-csrf-token": estimate.forms[0].fields["csrf"]}
     files = {"file": ("demo.jsonl", jsonl(past_events(9)))}
     assert browser.post("/datasets", files=files, data={"replace": "1"}, headers=program).status_code == 201
     release.set()
@@ -131,9 +131,9 @@ def test_a_large_download_is_compressed_or_left_to_the_command_line(browser, sta
     assert len(browser.get("/runs/study/rows").content) > LAMBDA_PAYLOAD_BYTES
     command = "foresay export study --format csv --stack NAME"
     assert command in words(browser.get("/runs/study/rows", headers={"accept-encoding": "identity"}), 413)
-    monkeypatch.setattr(downloads, "MAX_REPLY_BYTES", 1000)
-    assert "more than Lambda can send" in words(browser.get("/runs/study/rows"), 413)
     monkeypatch.setattr(stored_runs, "MAX_FORECASTS_ON_AWS", 13)
     for path in ("/runs/study/rows", "/compare?a=study:market&b=study:baseline"):
         assert "reads up to 13 forecasts" in words(browser.get(path), 413)
     assert "Is it better?" in words(browser.get("/runs/study/report"))
+    monkeypatch.setattr(downloads, "MAX_REPLY_BYTES", 1000)
+    assert "more than Lambda can send" in words(browser.get("/runs/study/report"), 413)

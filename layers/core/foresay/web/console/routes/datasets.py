@@ -124,6 +124,8 @@ def _read(app: App, upload_id: str, form: Posted) -> _Reading:
         reading.replaces = earlier if earlier and earlier.digest != reading.info.digest else None
     except InputError as error:
         reading.problem = str(error)
+        # The file may not have been opened, and the choices must stay in the form to be corrected.
+        reading.columns = reading.columns or dict.fromkeys(theirs for _, theirs in choices)
     return reading
 
 

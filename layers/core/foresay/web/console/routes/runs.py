@@ -2,13 +2,14 @@
 
 import math
 from dataclasses import replace
+from typing import Any
 
 from fastapi import APIRouter, Request, Response
 from starlette.datastructures import ImmutableMultiDict
 
 from foresay.backtest.config import ReplayConfig, read_config
-from foresay.backtest.records import Progress, RunManifest, RunStatus
-from foresay.backtest.runners.protocol import ASKED_TO_STOP, current_state
+from foresay.backtest.records import OpenBatch, Progress, RunManifest, RunStatus
+from foresay.backtest.runners.protocol import ASKED_TO_STOP, current_state, stop_run
 from foresay.backtest.spending import spending
 from foresay.datasets.catalog import LIVE
 from foresay.domain.errors import CapSpent, InputError
@@ -60,7 +61,7 @@ def one_run(request: Request, app: AppDep, run_id: str, watch: bool = True) -> R
         "waiting_for": app.runs.waiting_for(run_id, app.clock.now()) if running else "",
         "progress": progress,
         **spent,
-        "open_batches": [],
+        "open_batches": list(map(_batch, app.runs.open_batches(run_id))),
         "scores": report and report.variants,
         "run": run,
         "resume_command": run.order.resume_command(run_id) if run and needs_command_line else None,
@@ -89,17 +90,22 @@ def resume(request: Request, app: AppDep, posted: PostedDep, run_id: str) -> Res
 
 @router.post("/runs/{run_id}/stop")
 def stop(request: Request, app: AppDep, run_id: str, now: bool = False) -> Response:
-    """Stop a run, and score what is done. Calls in flight finish first, unless `now` is true."""
+    """Stop a run and cancel its open batches. Calls in flight finish first, unless `now` is true."""
     state = find_state(app, run_id)
-    running = state.status is RunStatus.RUNNING
-    if running:
+    if state.status is RunStatus.RUNNING:
         if not app.runs.find(run_id):
             # Planning ends by clearing any request to stop.
             raise InputError(f"run: {run_id} is still being planned; stop it in a moment", field="run")
         app.runs.ask_to_stop(run_id, replace(ASKED_TO_STOP, let_calls_finish=True))
-        if now:
-            app.runs.abandon_calls(run_id)
-    return done(request, f"/runs/{run_id}", {"run_id": run_id, "status": state.status, "stopping": running})
+    stopping = stop_run(state, app.runner, app.runs)
+    if stopping and now:
+        app.runs.abandon_calls(run_id)
+    return done(request, f"/runs/{run_id}", {"run_id": run_id, "status": state.status, "stopping": stopping})
+
+
+def _batch(batch: OpenBatch) -> dict[str, Any]:
+    shown = ("model", "batch_id", "size", "finished", "submitted_at", "canceled", "held_micros")
+    return {name: getattr(batch, name) for name in shown}
 
 
 def _next_cap(app: App, run: RunManifest, progress: Progress, spent_usd: float) -> float:
