@@ -108,7 +108,7 @@ def anthropic_faults(body):
 
 def thinking_before(blocks):
     """Return the signed thinking block that opens a turn with these blocks."""
-    signature = zlib.crc32(json.dumps(blocks, sort_keys=True).encode())
+    signature = zlib.crc32(json.dumps([block.get("id") for block in blocks]).encode())
     return {"type": "thinking", "thinking": "", "signature": str(signature)}
 
 

@@ -283,7 +283,7 @@ def test_a_replay_reads_only_what_the_gate_admits(forecast, world, policy, leaks
         (("read", belief(0.5) | {"url": ["a"]}), "read takes text as its url"),
         (("read", belief(0.5) | {"url": "not an address"}), "Nothing could be had"),
         (("series", belief(0.5) | {"name": "no such:thing"}), "series takes a name such as"),
-        (("search", {"belief": "unsure", "query": "injuries"}), "held no probabilities"),
+        (("search", {"belief": "unsure", "query": "half a pair \ud83d"}), "held no probabilities"),
         (("answer", {"belief": {"rationale": "Unsure."}}), "answer takes a belief with probabilities"),
         (("search", '{"belief": {"probabilities": [{"outc'), "held no probabilities"),
     ],

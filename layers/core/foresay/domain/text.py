@@ -1,7 +1,9 @@
 """Text helpers that all packages share, so that they compare and shorten text in the same way."""
 
+import json
 import re
 import unicodedata
+from typing import Any
 
 _WORD = re.compile(r"[^\W_]+(?:[.,]\d+)*")
 # Letters that Unicode does not take apart.
@@ -36,6 +38,11 @@ def content_words(text: str) -> set[str]:
 def well_formed(text: str) -> str:
     """Replace lone surrogates, which JSON can spell but UTF-8 cannot store."""
     return text if text.isascii() else text.encode(errors="replace").decode()
+
+
+def well_formed_json(value: Any) -> Any:
+    """Return a JSON value with all of its text made `well_formed`, however deeply it is nested."""
+    return json.loads(well_formed(json.dumps(value, ensure_ascii=False)))
 
 
 def clip(text: str, limit: int) -> str:

@@ -7,7 +7,7 @@ from itertools import groupby
 from typing import TYPE_CHECKING, Any
 
 from foresay.domain.reply import Message, StopReason, ToolCall
-from foresay.domain.text import well_formed
+from foresay.domain.text import well_formed_json
 from foresay.llm.chat import MAX_REPLY_BYTES, ChatRequest, Completion, Usage
 from foresay.llm.providers.connection import Connection, check_schema
 from foresay.runtime.deadline import Deadline
@@ -149,7 +149,7 @@ def message_parameters(chat: ChatRequest) -> dict[str, Any]:
 
 def read_message(message: dict[str, Any]) -> Completion:
     """Read a completion from the message that the API returned."""
-    blocks, reason = message["content"], str(message["stop_reason"])
+    blocks, reason = well_formed_json(message["content"]), str(message["stop_reason"])
     text = "".join(block["text"] for block in blocks if block["type"] == "text")
     calls = tuple(
         ToolCall(str(block["id"]), str(block["name"]), dict(block["input"]))
@@ -157,9 +157,7 @@ def read_message(message: dict[str, Any]) -> Completion:
         if block["type"] == "tool_use"
     )
     turn = {"role": "assistant", "content": blocks} if calls else None
-    return Completion(
-        well_formed(text), _STOPS.get(reason, StopReason.DONE), reason, _usage(message), calls, turn
-    )
+    return Completion(text, _STOPS.get(reason, StopReason.DONE), reason, _usage(message), calls, turn)
 
 
 def _turns(messages: tuple[Message, ...]) -> list[Message]:

@@ -7,7 +7,7 @@ from typing import Any
 
 from foresay.domain.errors import ServiceError
 from foresay.domain.reply import StopReason, ToolCall
-from foresay.domain.text import clip, well_formed
+from foresay.domain.text import clip, well_formed_json
 from foresay.llm.chat import MAX_REPLY_BYTES, ChatRequest, Completion, Tool, Usage
 from foresay.llm.providers.connection import Connection, check_schema
 from foresay.llm.replies import without_reasoning
@@ -110,7 +110,7 @@ def completion_parameters(chat: ChatRequest) -> dict[str, Any]:
 def read_completion(reply: dict[str, Any]) -> Completion:
     """Read a completion from the body that the API returned."""
     choice = reply["choices"][0]
-    message, reason = choice["message"], str(choice.get("finish_reason"))
+    message, reason = well_formed_json(choice["message"]), str(choice.get("finish_reason"))
     stop = StopReason.REFUSED if message.get("refusal") else _STOPS.get(reason, StopReason.DONE)
     text = _text(message.get("content") or message.get("refusal") or "")
     if "<think>" in text or "</think>" in text:
@@ -118,7 +118,7 @@ def read_completion(reply: dict[str, Any]) -> Completion:
         text = without_reasoning(text).strip()
     calls = tuple(map(_tool_call, message.get("tool_calls") or ()))
     turn = {"role": "assistant", "content": text, "tool_calls": message["tool_calls"]} if calls else None
-    return Completion(well_formed(text), stop, reason, _usage(reply.get("usage")), calls, turn)
+    return Completion(text, stop, reason, _usage(reply.get("usage")), calls, turn)
 
 
 def _text(content: str | list[Any]) -> str:
@@ -151,7 +151,7 @@ def _function(tool: Tool) -> dict[str, Any]:
 def _tool_call(call: dict[str, Any]) -> ToolCall:
     """Read a tool call. Arguments that are not a JSON object are read as none."""
     try:
-        arguments = dict(json.loads(call["function"]["arguments"]))
+        arguments = dict(well_formed_json(json.loads(call["function"]["arguments"])))
     except (ValueError, TypeError):
         arguments = {}
     return ToolCall(str(call["id"]), str(call["function"]["name"]), arguments)
