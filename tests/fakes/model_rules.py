@@ -37,6 +37,7 @@ PRICES = {
     "gpt-5.6-luna": (0.2, 1.2),
     "google/gemini-3.1-pro-preview": (2, 12),
     "llama": (0, 0),
+    "smollm2": (0, 0),
 }
 _ALWAYS_THINK = {"claude-opus-5-6", "claude-sonnet-5-6", "claude-opus-5-5"}
 _ALWAYS_THINK |= {"claude-fable-5-2", "claude-fable-5-1"}

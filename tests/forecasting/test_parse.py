@@ -191,3 +191,10 @@ def test_a_reply_cut_anywhere_never_gives_a_half_written_number(labels, data):
 def test_any_reply_gives_only_probabilities(pieces):
     parsed = parse_reply("".join(pieces), ["A", "B"])
     assert all(label in "AB" and 0 <= p <= 1 for label, p in parsed.probabilities.items())
+
+
+@pytest.mark.parametrize(("again", "repairs"), [(0.7, 0), (0.2, 1)])
+def test_an_outcome_given_two_different_numbers_is_noted(again, repairs):
+    parsed = parse_reply(json.dumps([["A", 0.7], ["B", 0.3], ["A", again]]), ["A", "B"])
+
+    assert (parsed.probabilities["A"], len(parsed.repairs)) == (again, repairs)

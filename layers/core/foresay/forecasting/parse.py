@@ -223,8 +223,10 @@ def _read_pairs(
     others: float | None = None,
 ) -> Parsed:
     """Match (name, value) pairs to the outcomes. `others` is the probability of each one left out."""
-    read = ((name, _number(value)) for name, value in pairs)
-    numbers = {well_formed(name): number for name, number in read if number}
+    read = [(well_formed(name), _number(value)) for name, value in pairs]
+    numbers = {name: number for name, number in read if number}
+    if any(number and number != numbers[name] for name, number in read):
+        repairs = (*repairs, "took the last of an outcome's several numbers")
     decisions = match_labels(list(numbers), labels, LENIENT)
     matched = {decision.matched: numbers[decision.written] for decision in decisions if decision.matched}
     probabilities, scaling = _as_probabilities(matched)
