@@ -270,7 +270,9 @@ class Models:
         if self.context_tokens and _count(asked) + limit > self.context_tokens:
             return openai_error(400, f"This model's maximum context length is {self.context_tokens} tokens")
         caches = model.startswith("gpt") and not batch
-        said, tokens = self._generate(asked, body.get("reasoning_effort"), caches=caches, batch=batch)
+        effort = body.get("reasoning_effort")
+        thinks = bool(effort) or service != "local"
+        said, tokens = self._generate(asked, effort, thinks=thinks, caches=caches, batch=batch)
         if isinstance(said, Response):
             return said
         refusal = said.text if said.stop == "refusal" else None

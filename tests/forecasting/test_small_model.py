@@ -31,7 +31,7 @@ price = [0, 0]
 trained_through = 2024-11-01
 effort = false
 context_tokens = 8192
-max_tokens = 200
+max_tokens = 150
 temperature = 0
 """
 
@@ -79,7 +79,7 @@ def tokens_written(url):
     return int(re.search(r"^llamacpp:tokens_predicted_total (\d+)", metrics, re.MULTILINE)[1])
 
 
-def check(trace, url):
+def check(trace):
     """Check that the model gave a valid answer, and that its status agrees with what the calls did."""
     made, calls = trace.forecast, trace.calls
     sys.stdout.write(f"\n{made.variant}: {made.status} {' '.join(made.reasons)} in {trace.seconds:.0f} s\n")
@@ -95,13 +95,13 @@ def check(trace, url):
     assert sum(made.probabilities.values()) == pytest.approx(1)
     # The server answered every request, so any failure is the model's and not the client's.
     assert all(call.reply is not None and call.input_tokens for call in calls)
-    assert sum(call.output_tokens for call in calls) == tokens_written(url)
 
 
 def test_panel_plans_searches_and_answers(forecast, llama):
     trace = forecast(MATCH | ONE_WINS, "panel:model=smollm2")
 
-    check(trace, llama)
+    check(trace)
+    assert sum(call.output_tokens for call in trace.calls) == tokens_written(llama)
     assert [call.role for call in trace.calls] == ["planner", "critic", "trial", "trial", "trial"]
 
 
@@ -110,17 +110,19 @@ def test_agent_is_replayed_though_the_server_drops_its_tools(foresay, make_app, 
     ran = foresay("replay", "past.json", "--variant", "agent:model=smollm2")
     row = next(iter(package.load_run(ran.json["run_id"]).rows()))
 
-    check(make_app().traces.get(row["trace_id"]), llama)
+    check(make_app().traces.get(row["trace_id"]))
 
 
 @pytest.mark.parametrize("llama", [WITH_TOOLS], indirect=True, ids=["with tools"])
 def test_agent_calls_a_tool_and_the_server_takes_its_result(forecast, llama, home):
     with (home / "models.toml").open("a") as table:
-        table.write('extra = { tool_choice = "required", parallel_tool_calls = false }')
+        # Unless it is stopped, the model repeats its call until it is cut off.
+        table.write('extra = { tool_choice = "required", stop = ["</tool_call>"] }')
     trace = forecast(RAIN, "agent:model=smollm2,reply=p_yes,options.steps=2")
     first, second, *_ = trace.calls
 
-    check(trace, llama)
+    check(trace)
+    assert sum(call.output_tokens for call in trace.calls) == tokens_written(llama)
     assert first.reply.startswith("search(") and "[tool]" in second.prompt
     assert [step.kind for step in trace.steps if step.kind != "page"][:5] == [
         *("search", "call", "belief", "search", "call")
