@@ -39,6 +39,7 @@ def test_any_two_sides_are_compared_on_the_questions_that_they_share(url, tab, c
     tab.goto(f"{url}/compare?run=all")
     # Eight events have no price, so the market's score is not drawn beside the score on all twenty.
     expect(tab.get_by_text("The dashed line is the market")).to_have_count(0)
+    expect(tab.locator(".card-quiet")).to_contain_text("do not compare them with this one")
     expect(tab.get_by_label("Scores on priced outcomes").locator("td")).to_contain_text(
         ["12", "0.0100", "0.0100"]
     )

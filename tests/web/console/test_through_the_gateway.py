@@ -133,7 +133,7 @@ def test_a_large_download_is_compressed_or_left_to_the_command_line(browser, sta
     assert command in words(browser.get("/runs/study/rows", headers={"accept-encoding": "identity"}), 413)
     monkeypatch.setattr(stored_runs, "MAX_FORECASTS_ON_AWS", 13)
     for path in ("/runs/study/rows", "/compare?a=study:market&b=study:baseline"):
-        assert "reads up to 13 forecasts" in words(browser.get(path), 413)
+        assert "runs of up to 13 forecasts" in words(browser.get(path), 413)
     assert "Is it better?" in words(browser.get("/runs/study/report"))
     monkeypatch.setattr(downloads, "MAX_REPLY_BYTES", 1000)
     assert "more than Lambda can send" in words(browser.get("/runs/study/report"), 413)

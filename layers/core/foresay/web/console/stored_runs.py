@@ -11,7 +11,7 @@ from foresay.scoring.report import Report
 from foresay.wiring import App
 
 MAX_FORECASTS_ON_AWS = 30_000
-"""The most forecasts that one request reads and scores behind the gateway, which waits for 30 s."""
+"""The largest run that one request reads and scores behind the gateway, which waits for 30 s."""
 
 
 def find_state(app: App, run_id: str) -> RunState:
@@ -48,8 +48,8 @@ def behind_gateway(app: App) -> bool:
 def check_size(app: App, n_forecasts: int, command: str) -> None:
     """Refuse work that would outlast the gateway, and give the `command` that does it from a terminal."""
     if _too_many(app, n_forecasts):
-        limit = f"On AWS the console reads up to {MAX_FORECASTS_ON_AWS:,} forecasts at a time"
-        raise too_large(f"{limit}, and this needs {n_forecasts:,}", command)
+        limit = f"On AWS the console reads runs of up to {MAX_FORECASTS_ON_AWS:,} forecasts"
+        raise too_large(f"{limit}, and this one has {n_forecasts:,}", command)
 
 
 def too_large(why: str, command: str) -> HTTPException:

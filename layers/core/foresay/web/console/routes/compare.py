@@ -80,7 +80,7 @@ def _compare(
     if not (a and b):
         raise InputError("Choose both sides: a, the reference, and b", field="b" if a else "a")
     run_ids = [side.partition(":")[0] for side in (a, b)]
-    n_forecasts = sum(app.runs.get(run_id).planned for run_id in run_ids if run_id != LIVE)
+    n_forecasts = max((app.runs.get(run_id).planned for run_id in run_ids if run_id != LIVE), default=0)
     check_size(app, n_forecasts, shlex.join(["compare", a, b]))
     keep, answers = read_where(where), app.stored_names.dataset(against) if against else None
     first, second = (stored_side(side, app, keep, answers) for side in (a, b))
