@@ -15,6 +15,7 @@ from foresay.settings import Settings
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+COMMANDS = get_command(app)
 SET_BY_THE_STACK = {"BUCKET", "TABLE", "STATE_MACHINE", "PREDICT_FUNCTION", "COMMIT"}
 
 
@@ -47,7 +48,7 @@ def test_links_lead_somewhere(page):
 def test_commands_take_the_options_that_are_shown(page):
     unknown = []
     for line in re.findall(r"(?:^|`|bin/)foresay ([a-z][^`#\n]*)", page.read_text(), re.MULTILINE):
-        command, words = get_command(app), line.split()
+        command, words = COMMANDS, line.split()
         while words and words[0] in getattr(command, "commands", ()):
             command = command.commands[words.pop(0)]
         known = {name for option in command.params for name in option.opts}

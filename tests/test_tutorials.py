@@ -44,6 +44,7 @@ def invented_subset():
     rows = [
         subset_row(
             event_ticker=f"KXCUP-{number}",
+            title=f"Ash vs Elm in round {number}",
             category="Sports" if number % 3 else "Games",
             market_info=repr(books),
             market_outcome=repr({"Elm": int(number % 4 > 0), "Ash": int(number % 4 == 0)}),
@@ -186,3 +187,15 @@ def test_forecastbench(follow, keys, clock, monkeypatch):
     assert {row["reasoning"] for row in model["forecasts"]} == {"A fake model's guess."}
     assert "markets 70.0" in printed_by("foresay score", printed)
     assert f"on {MARKETS + 1} events" in printed_by("foresay compare", printed)
+
+
+def test_local_model(follow, world):
+    printed = follow("local-model")
+    run = load_run("local")
+    rows = [row for row in run.rows() if row["variant"] != "market"]
+
+    assert (run.status, run.summary["spent_usd"]) == ("complete", 0)
+    assert [(row["status"], row["contaminated"]) for row in rows] == [("ok", False)] * 6
+    assert len(world.calls("local")) == len(world.models.asked) == 3 + 1
+    [warning] = blocks("local-model", "text")
+    assert warning in printed_by("foresay predict", printed)
