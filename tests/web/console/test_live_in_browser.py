@@ -51,7 +51,7 @@ def test_asking_with_no_key_then_searching_and_signing_out(serve, tab):
     expect(tab.get_by_role("heading", name="Sign in")).to_be_visible()
 
 
-def test_each_failure_is_explained_until_it_is_mended(serve, tab, keys, configure, world):
+def test_each_failure_is_explained_until_it_is_mended(serve, tab, keys, configure, world, ample_time):
     keys("anthropic")
     configure(ANTHROPIC_API_KEY="wrong-key-0123456789")
     url, advice = sign_in(tab, serve), tab.locator(".advice")

@@ -126,6 +126,14 @@ def test_a_run_that_reached_its_cap_resumes_under_a_higher_one(paying, api):
     assert run["status"] == "complete" and 0 < run["spent_usd"] < 3
 
 
+def test_scores_on_different_questions_are_marked(paying, api, browser):
+    replayed(api, PAID | {"variants": ["market", "opus_47"], "max_usd": 0.12})
+    assert "only their paired comparison is like for like" in words(browser.get("/compare"))
+    api.post("/runs/paid/resume", json={"max_usd": 3})
+    finished(api, "paid")
+    assert "like for like" not in words(browser.get("/compare"))
+
+
 def test_a_run_is_not_resumed_on_other_questions(paying, api):
     replayed(api, PAID | {"max_usd": 0.001})
     assert upload(api, jsonl(past_events(3))).json()["error"]["field"] == "name"

@@ -107,10 +107,6 @@ def test_a_capped_run_is_offered_more_and_a_killed_resume_shows_all_its_work(
     expect(tab.get_by_role("alert")).to_contain_text("raise “Cap in dollars” and resume")
     assert float(tab.get_by_label("Cap in dollars").input_value()) >= 1
 
-    tab.get_by_role("link", name="Open the comparison").click()
-    expect(tab.get_by_role("main")).to_contain_text("only their paired comparison is like for like")
-    tab.go_back()
-
     made = len(world.models.asked) + 2
     world.models.answer = lambda asked: (by_the_schema if len(world.models.asked) <= made else hold)(asked)
     tab.get_by_role("button", name="Resume the run").click()
