@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 
 from foresay.backtest.config import read_config
+from foresay.storage import local
 from tests.backtest.processes import probabilities, until
 from tests.fakes.server import Response
 from tests.samples import add_clean_pages
@@ -184,7 +185,7 @@ def test_two_processes_share_one_home_and_one_ledger(events, world, start, make_
 
 def test_a_full_disk_stops_the_run_and_corrupts_nothing(events, foresay, world, home, monkeypatch):
     events(10)
-    write = Path.write_bytes
+    write = local._write
 
     def filling(path, data):
         if len(world.models.asked) < 4:
@@ -193,7 +194,7 @@ def test_a_full_disk_stops_the_run_and_corrupts_nothing(events, foresay, world, 
         raise OSError(errno.ENOSPC, "No space left on device")
 
     with monkeypatch.context() as patch:
-        patch.setattr(Path, "write_bytes", filling)
+        patch.setattr(local, "_write", filling)
         full = foresay(*REPLAY, "--workers", 1)
 
     assert full.code == 1

@@ -239,9 +239,9 @@ def _task(item: ScheduledCase, entries: dict[int, BaseRate | None]) -> Task:
 
 def _answer(item: ScheduledCase) -> Case:
     """Reduce a case to what the scorer needs, with the cutoff as its snapshot time."""
-    question = replace(item.case.question, rules="", background="")
-    only_quote = Supplied(item.case.supplied.quote)
-    return replace(item.case, question=question, supplied=only_quote, snapshot_at=_snapshot(item))
+    case = item.case
+    question = replace(case.question, rules="", background="")
+    return Case(question, Supplied(case.supplied.quote), _snapshot(item), case.resolution)
 
 
 def _snapshot(item: ScheduledCase) -> datetime | None:

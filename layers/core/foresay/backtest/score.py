@@ -5,7 +5,7 @@ from dataclasses import replace
 from datetime import datetime
 from typing import Any
 
-from foresay.backtest.records import RunManifest, RunStatus, StopRequest, describe_batches
+from foresay.backtest.records import AnswerKey, RunManifest, RunStatus, StopRequest, describe_batches
 from foresay.backtest.store import RunStore
 from foresay.domain.errors import CapSpent, InputError
 from foresay.domain.forecast import Forecast, Reason
@@ -22,13 +22,20 @@ _HEADLINE = (
 )
 
 
-def score_run(run: RunManifest, runs: RunStore, now: datetime) -> Report:
+def score_run(
+    run: RunManifest,
+    runs: RunStore,
+    now: datetime,
+    made: Sequence[Sequence[Forecast]] | None = None,
+    answers: AnswerKey | None = None,
+) -> Report:
     """Score a run, store its report and forecast files, and set its final status.
 
-    The run is complete only if every forecast was made and no variant has over 5% fallbacks.
+    The run is complete only if every forecast was made and no variant has over 5% fallbacks. A caller
+    that has the forecasts or the answers in memory may pass them, to save reading them back.
     """
-    made, state = runs.forecasts(run), runs.state(run.run_id)
-    entrants = _entrants(run, made, runs)
+    made, state = made or runs.forecasts(run), runs.state(run.run_id)
+    entrants = _entrants(run, made, answers or runs.answers(run.run_id))
     status, notes = _ending(entrants, runs.stop_request(run.run_id))
     left_open = runs.open_batches(run.run_id)
     if left_open:
@@ -46,7 +53,7 @@ def score_run(run: RunManifest, runs: RunStore, now: datetime) -> Report:
 
 def current_report(run: RunManifest, runs: RunStore, status: RunStatus, now: datetime) -> Report:
     """Score the forecasts that a run has so far, and store nothing."""
-    entrants = _entrants(run, runs.forecasts(run), runs)
+    entrants = _entrants(run, runs.forecasts(run), runs.answers(run.run_id))
     return build_report(run.run_id, entrants, status=status, warnings=run.warnings, created_at=now)
 
 
@@ -89,8 +96,8 @@ def entrant(
     )
 
 
-def _entrants(run: RunManifest, made: Sequence[Sequence[Forecast]], runs: RunStore) -> list[Entrant]:
-    cases = runs.answers(run.run_id).cases
+def _entrants(run: RunManifest, made: Sequence[Sequence[Forecast]], answers: AnswerKey) -> list[Entrant]:
+    cases = answers.cases
     return [entrant(run, made, at, cases, expect_open=run.order.live) for at in range(len(run.entries))]
 
 

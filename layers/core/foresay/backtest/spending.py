@@ -71,8 +71,8 @@ def estimate_summary(run: RunManifest) -> dict[str, Any]:
 
 def spending(run_id: str, runs: RunStore, ledger: Ledger, *, running: bool = False) -> dict[str, Any]:
     """Return a run's `spent_usd` and `reused_replies`."""
-    reused = sum(forecast.reused_replies for _, forecast, _ in runs.stored_forecasts(run_id))
-    return {"spent_usd": spent_usd(run_id, runs, ledger, running=running), "reused_replies": reused}
+    spent = spent_usd(run_id, runs, ledger, running=running)
+    return {"spent_usd": spent, "reused_replies": runs.reused_replies(run_id)}
 
 
 def spent_usd(run_id: str, runs: RunStore, ledger: Ledger, *, running: bool = False) -> float:

@@ -1,9 +1,9 @@
 """Stores runs: the plan and the report as files, and each forecast as a table row."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from datetime import datetime
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 from foresay.backtest.receipts import ReceiptStore
 from foresay.backtest.records import (
@@ -36,8 +36,7 @@ class DamagedRun(StoreError):
         self.location = location
 
 
-@dataclass(frozen=True, slots=True)
-class Slot:
+class Slot(NamedTuple):
     """A forecast's fixed place in a run: its chunk, task and variant. A second write replaces the first."""
 
     chunk: int
@@ -56,6 +55,14 @@ class Slot:
     def prefix(chunk: int) -> str:
         """Return how the keys of one chunk's slots begin."""
         return f"{chunk:05}/"
+
+
+def by_variant(run: RunManifest, forecasts: Mapping[Slot, Forecast]) -> list[list[Forecast]]:
+    """Sort a run's forecasts into one list for each variant, in the plan's order."""
+    lists: list[list[Forecast]] = [[] for _ in run.entries]
+    for slot in sorted(forecasts):
+        lists[slot.entry].append(forecasts[slot])
+    return lists
 
 
 class RunStore:
@@ -190,18 +197,24 @@ class RunStore:
     def close_batch(self, run_id: str, batch: OpenBatch) -> None:
         self._table.write(Delete(f"run#{run_id}", f"open/{batch.label}"))
 
-    def set_progress(self, run_id: str, chunk: int, progress: Progress) -> None:
-        fields = {"done": progress.done, "failed": progress.failed}
-        self._table.write(Put(f"run#{run_id}", f"progress/{chunk:05}", fields))
+    def progress_row(self, run_id: str, chunk: int, progress: Progress, reused_replies: int) -> Put:
+        """Return the change that stores one chunk's progress."""
+        fields = {"done": progress.done, "failed": progress.failed, "reused": reused_replies}
+        return Put(f"run#{run_id}", f"progress/{chunk:05}", fields)
 
     def progress(self, run_id: str) -> Progress:
         """Add up the progress of all of a run's chunks."""
         rows = self._table.rows(f"run#{run_id}", prefix="progress/")
         return Progress(sum(row.number("done") for row in rows), sum(row.number("failed") for row in rows))
 
-    def add_forecast(self, run: RunManifest, slot: Slot, forecast: Forecast) -> None:
+    def reused_replies(self, run_id: str) -> int:
+        """Count the replies that a run's forecasts had for nothing, since others had bought them."""
+        return sum(row.number("reused") for row in self._table.rows(f"run#{run_id}", prefix="progress/"))
+
+    def forecast_row(self, run: RunManifest, slot: Slot, forecast: Forecast) -> Put:
+        """Return the change that stores a forecast in its slot."""
         fields = {**to_fields(self.store, forecast, self.key(run.run_id, "large")), "attempt": run.attempt}
-        self._table.write(Put(f"forecasts#{run.run_id}", slot.key, fields))
+        return Put(f"forecasts#{run.run_id}", slot.key, fields)
 
     def stored_forecasts(self, run_id: str, chunk: int | None = None) -> Iterator[tuple[Slot, Forecast, int]]:
         """Yield each stored forecast in the plan's order, with its slot and the attempt that made it."""
@@ -211,10 +224,7 @@ class RunStore:
 
     def forecasts(self, run: RunManifest) -> list[list[Forecast]]:
         """Return a run's forecasts, as one list for each variant."""
-        by_entry: list[list[Forecast]] = [[] for _ in run.entries]
-        for slot, forecast, _ in self.stored_forecasts(run.run_id):
-            by_entry[slot.entry].append(forecast)
-        return by_entry
+        return by_variant(run, {slot: forecast for slot, forecast, _ in self.stored_forecasts(run.run_id)})
 
     def _required(self, kind: type[T], run_id: str, name: str) -> T:
         found = self.record(kind, run_id, name)

@@ -1,4 +1,4 @@
-"""Makes the forecasts of a run's chunks, storing each at once so that a resumed run can skip it."""
+"""Makes the forecasts of a run's chunks, and stores them so that a resumed run can skip them."""
 
 import threading
 import time
@@ -12,10 +12,12 @@ from foresay.backtest.batches.store import BatchStore
 from foresay.backtest.chunks import by_question
 from foresay.backtest.estimating import Bookkeeper
 from foresay.backtest.open_questions import as_round_entry
-from foresay.backtest.records import Progress, RunManifest, StopRequest, Task, Wait
+from foresay.backtest.recording import Recorder
+from foresay.domain.forecast import Forecast
+from foresay.backtest.records import Chunk, RunManifest, StopRequest, Task, Wait
 from foresay.backtest.store import RunStore, Slot
 from foresay.domain.errors import CapSpent, FatalError, LongWait
-from foresay.domain.forecast import Forecast, Status
+from foresay.domain.question import Supplied
 from foresay.domain.text import clip
 from foresay.domain.trace import Origin, Trace
 from foresay.domain.variant import Variant
@@ -35,15 +37,6 @@ _Remaining = list[tuple[Task, Slot]]
 
 
 @dataclass
-class _ChunkProgress:
-    """The forecasts made so far in one chunk, and when their count was last stored."""
-
-    number: int
-    made: dict[Slot, Forecast]
-    reported_at: float = 0.0
-
-
-@dataclass
 class ReplayWorker:
     """Makes a run's forecasts: all of them on a laptop, or one invocation's share on Lambda."""
 
@@ -60,65 +53,62 @@ class ReplayWorker:
     resume_in_s: float | None = None
     """Seconds to wait before calling again, if the worker stopped with work left for later."""
     _stopped: threading.Event = field(default_factory=threading.Event)
-    _chunks: list[_ChunkProgress] = field(default_factory=list)
     _checked_at: float = 0.0
     _wait_ends: float = 0.0
     _stop: StopRequest | None = None
 
     def __post_init__(self) -> None:
+        self._recorder = Recorder(self.run, self.runs, self.traces)
+        self._scope = self.run.journal_scope
         self._bookkeeper = Bookkeeper(self.run, self.harness, self.runs)
         store = BatchStore(self.runs.store, self.run)
         # A run that began with batches may be resumed without them, and still owes what they cost.
         has_rounds = self.run.order.batch or (self.run.attempt > 1 and store.has_paid())
         self._rounds = RoundKeeper(store, self.run.attempt) if has_rounds else None
 
-    def work(self, chunks: Iterable[int], threads: int) -> None:
-        """Forecast what is left of these chunks, until they are done, time is up or the run is stopped."""
+    def work(self, chunks: Iterable[tuple[int, Chunk]], threads: int) -> dict[Slot, Forecast]:
+        """Forecast what is left of these numbered chunks, until they are done, time is up or the run stops.
+
+        Returns all the forecasts that are stored for the chunks that it reached.
+        """
         queue = takewhile(lambda _: not self._stopped.is_set(), self._pending_questions(chunks))
         try:
-            ThreadPool(lambda item: self._forecast_question(*item), queue, threads).results()
+            ThreadPool(self._forecast_question, queue, threads).results()
         finally:
             self._stopped.set()
-            for chunk in self._chunks:
-                self._save_progress(chunk)
+            self._recorder.close()
+        return self._recorder.forecasts
 
-    def _pending_questions(self, chunks: Iterable[int]) -> Iterator[tuple[_ChunkProgress, _Remaining]]:
+    def _pending_questions(self, chunks: Iterable[tuple[int, Chunk]]) -> Iterator[_Remaining]:
         """Yield the slots that are left of each question, for all its horizons and variants.
 
         Retries come last. Questions that fail every time could otherwise open the breaker on each resume,
         before the run had got any further.
         """
         retries = []
-        for number in chunks:
-            tasks = self.runs.chunk(self.run.run_id, number).tasks
-            made = list(self.runs.stored_forecasts(self.run.run_id, number))
-            chunk = _ChunkProgress(number, {slot: forecast for slot, forecast, _ in made})
-            self._chunks.append(chunk)
+        for number, chunk in chunks:
+            tasks = chunk.tasks
+            done, to_retry = self._recorder.load(number)
             if self._rounds:
                 self._rounds.load(number)
-            # A failed forecast is retried once per attempt, however often the chunk is delivered.
-            done = {slot for slot, f, attempt in made if attempt == self.run.attempt or not f.worth_retrying}
-            self._save_progress(chunk)
             for group in by_question(tasks):
                 slots = [
                     Slot(number, position, entry) for position in group for entry in tasks[position].entries
                 ]
                 remaining = [(tasks[slot.task], slot) for slot in slots if slot not in done]
-                if any(slot not in chunk.made for _, slot in remaining):
-                    yield chunk, remaining
+                if any(slot not in to_retry for _, slot in remaining):
+                    yield remaining
                 elif remaining:
-                    retries.append((chunk, remaining))
+                    retries.append(remaining)
         yield from retries
 
-    def _forecast_question(self, chunk: _ChunkProgress, remaining: _Remaining) -> None:
+    def _forecast_question(self, remaining: _Remaining) -> None:
         try:
             # A question's horizons and variants run in turn, so that the later ones share its evidence.
             for task, slot in remaining:
-                if self._should_continue():
-                    horizons = sum(other.entry == slot.entry for _, other in remaining)
-                    trace = self._forecast(task, slot, horizons)
-                    if trace:
-                        self._save(chunk, task, slot, trace)
+                trace = self._forecast(task, slot, remaining) if self._should_continue() else None
+                if trace:
+                    self._save(task, slot, trace)
         except LongWait as wait:
             self.resume_in_s = max(self.resume_in_s or 0, wait.seconds)
             self._note_wait(str(wait), wait.seconds)
@@ -166,23 +156,21 @@ class ReplayWorker:
         live, run_id = self.run.order.live, self.run.run_id
         return ForecastRequest(
             task.question,
-            replace(task.supplied, base_rate=task.entries[entry]),
+            Supplied(task.supplied.quote, task.supplied.sources, task.entries[entry]),
             self.run.entries[entry].variant,
             Origin.FORECAST if live else Origin.REPLAY,
             None if live else task.as_of,
             task.as_of_origin,
             run_id,
-            journal_scope=self.run.journal_scope,
+            journal_scope=self._scope,
+            variant_hash=self.run.entries[entry].variant_hash,
             stop_requested=self._must_end_forecasts,
             let_calls_finish=self._calls_may_finish,
             on_wait=self._note_wait,
         )
 
-    def _forecast(self, task: Task, slot: Slot, horizons: int) -> Trace | None:
-        """Make one forecast. In a batched run, return None if it must wait for a later round.
-
-        `horizons` is how many forecasts share its replies, and so its room under the cap.
-        """
+    def _forecast(self, task: Task, slot: Slot, question: _Remaining) -> Trace | None:
+        """Make one of a question's forecasts. In a batched run, return None if it must wait for a round."""
         request = self._request(task, slot.entry)
         seconds = min(time_limit_s(request.variant), self.max_forecast_s)
         deadline = Deadline(seconds, max_wait_s=self.max_wait_s)
@@ -192,45 +180,22 @@ class ReplayWorker:
         def forecast(deferrals: Deferrals) -> Trace:
             return self.harness.forecast(replace(request, deferrals=deferrals), self.run.budget, deadline)
 
+        # Horizons share their replies, and so their room under the cap.
+        horizons = sum(other.entry == slot.entry for _, other in question)
         room = round(self.harness.need(request, deadline).usual * BATCH_FACTOR / horizons)
         return self._rounds.advance(slot, room, forecast)
 
-    def _save(self, chunk: _ChunkProgress, task: Task, slot: Slot, trace: Trace) -> None:
-        """Store a forecast and its trace, unless an earlier attempt made a better one."""
+    def _save(self, task: Task, slot: Slot, trace: Trace) -> None:
         if self._rounds:
             trace = self._rounds.with_earlier_spending(slot, trace)
         if self.run.order.live and task.question.due:
             trace = as_round_entry(trace, task.as_of)
-        earlier = chunk.made.get(slot)
-        forecast = _better_of(earlier, trace.forecast) if earlier else trace.forecast
-        # The trace goes first, so that no stored forecast lacks one.
-        if forecast.trace_id == trace.trace_id or trace.forecast.spent_micros:
-            self.traces.save(trace)
-        self.runs.add_forecast(self.run, slot, forecast)
+        self._recorder.add(slot, trace)
         self._bookkeeper.record(task, slot.entry, trace)
         if self._rounds:
             self._rounds.store.finish(slot)
-        chunk.made[slot] = forecast
-        if time.monotonic() - chunk.reported_at > _CHECK_IN_S or len(chunk.made) % 25 == 0:
-            self._save_progress(chunk)
-
-    def _save_progress(self, chunk: _ChunkProgress) -> None:
-        chunk.reported_at, made = time.monotonic(), list(chunk.made.values())
-        failed = sum(forecast.status is Status.FALLBACK for forecast in made)
-        self.runs.set_progress(self.run.run_id, chunk.number, Progress(len(made), failed))
 
 
 def time_limit_s(variant: Variant) -> float:
     """Return the seconds that one forecast of a run may take."""
     return variant.timeout_s or FORECAST_TIMEOUT_S
-
-
-def _better_of(earlier: Forecast, retry: Forecast) -> Forecast:
-    """Return the earlier forecast unless the retry improves on it, with what both of them cost."""
-    kept = retry if retry.improves_on(earlier) else earlier
-    if kept.status is Status.FALLBACK:
-        # The latest cause is the one that the user has to fix.
-        kept = replace(kept, cause=retry.cause)
-    # The replies that the retry read from the journal are in the earlier cost already.
-    cost = max(kept.cost_micros, earlier.cost_micros + retry.spent_micros)
-    return replace(kept, cost_micros=cost, spent_micros=earlier.spent_micros + retry.spent_micros)

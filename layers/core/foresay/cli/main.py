@@ -81,7 +81,7 @@ def run(arguments: Sequence[str]) -> int:
 def main() -> None:
     """Run the command given on the command line, and exit with its status."""
     # Collect garbage less often: imports and datasets create many long-lived objects.
-    gc.set_threshold(50_000)
+    gc.set_threshold(200_000, 50)
     status = run(sys.argv[1:])
     # Skip the collection at exit, which spends a second on the model SDK's thousands of classes.
     gc.freeze()

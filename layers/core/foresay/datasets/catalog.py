@@ -1,5 +1,6 @@
 """Stores datasets under names, and finds them again."""
 
+import hashlib
 import re
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
@@ -11,7 +12,7 @@ from foresay.datasets.public import PUBLIC
 from foresay.datasets.reading import read_dataset, read_dataset_bytes
 from foresay.domain.errors import InputError
 from foresay.domain.question import Dataset
-from foresay.domain.records import FORMAT, decode, digest, encode
+from foresay.domain.records import FORMAT, decode, encode
 from foresay.domain.text import well_formed, without_accents
 from foresay.storage.protocols import Put, Store, checked_name
 
@@ -37,7 +38,10 @@ class DatasetInfo:
 
 def dataset_digest(dataset: Dataset) -> str:
     """Hash a dataset's cases. Its name does not affect the hash."""
-    return digest(dataset.cases)
+    hashed = hashlib.sha256()
+    for case in dataset.cases:
+        hashed.update(encode(case))
+    return hashed.hexdigest()[:32]
 
 
 def describe(dataset: Dataset) -> DatasetInfo:

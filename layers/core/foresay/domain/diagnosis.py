@@ -96,9 +96,11 @@ def explain(error: FatalError) -> str:
 
 def knows_nothing(forecast: Forecast) -> bool:
     """Return whether a forecast is a placeholder: an even spread with no price, history or model in it."""
+    if forecast.price or forecast.tier:
+        return False
     asked_a_model = forecast.status is not Status.FALLBACK and (forecast.model_calls or forecast.cost_micros)
     values = list(forecast.probabilities.values())
-    if asked_a_model or forecast.price or forecast.tier or not values:
+    if asked_a_model or not values:
         return False
     count = len(values)
     spreads = [[0.5] * count, [1 / count] * count, *([forecast.shape.prior(count)] if forecast.shape else [])]

@@ -19,9 +19,12 @@ class Tier(StrEnum):
     HINDSIGHT = "hindsight"
 
 
+_TIER_ORDER = tuple(Tier)
+
+
 def weakest(tiers: Iterable[Tier | None]) -> Tier | None:
     """Return the least believable of the tiers, or None if there are none."""
-    return max(filter(None, tiers), key=list(Tier).index, default=None)
+    return max(filter(None, tiers), key=_TIER_ORDER.index, default=None)
 
 
 class EvidenceKind(StrEnum):
@@ -111,8 +114,13 @@ class Audit:
     """How many of those were dated after the cutoff."""
 
 
+_NOTHING_READ = Audit(kept=0, dropped={}, checked=0, caught=0)
+
+
 def audit(evidence: Sequence[Evidence], rejections: Sequence[Rejection]) -> Audit:
     """Count the texts that were kept and the sources that were dropped, by reason."""
+    if not (evidence or rejections):
+        return _NOTHING_READ
     texts = [item for item in evidence if item.kind is EvidenceKind.TEXT]
     everything: list[Evidence | Rejection] = [*texts, *rejections]
     return Audit(

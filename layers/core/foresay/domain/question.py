@@ -70,10 +70,14 @@ class Question:
         """
         if not self.horizon or len(self.horizons) < 2:
             return self
-        day = self.horizon.date().isoformat()
-        texts = (self.title, self.rules, self.background)
-        title, rules, background = (text.replace(day, "the resolution date") for text in texts)
+        title, rules, background = map(self.shared_wording, (self.title, self.rules, self.background))
         return replace(self, title=title, rules=rules, background=background)
+
+    def shared_wording(self, text: str) -> str:
+        """Return one of this question's texts as `across_horizons` words it."""
+        if not self.horizon or len(self.horizons) < 2:
+            return text
+        return text.replace(self.horizon.date().isoformat(), "the resolution date")
 
 
 @dataclass(frozen=True, slots=True)

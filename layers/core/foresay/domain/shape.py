@@ -111,6 +111,9 @@ def shared_belief(beliefs: Iterable[ShapeKind | None]) -> ShapeKind | None:
     return None if None in stated else max(filter(None, stated), key=STATABLE.index, default=None)
 
 
+_OPPOSITE_SIDES = Shape(ShapeKind.ONE_WINS, Basis.LABELS)
+
+
 def infer_shape(
     title: str,
     labels: Sequence[str],
@@ -143,6 +146,8 @@ def inferred_again(stored: Shape, title: str, labels: Sequence[str]) -> Shape:
     """
     if stored.basis is Basis.CALLER:
         return stored
+    if labels == ("Yes", "No"):
+        return _OPPOSITE_SIDES  # Most questions are these, and their titles need not be read.
     return infer_shape(title, labels, stored.limits_sum if stored.basis is Basis.FLAG else None)
 
 
@@ -150,7 +155,7 @@ def _from_labels(title: str, names: list[str], mutually_exclusive: bool | None) 
     if len(names) == 1:
         return Shape(ShapeKind.INDEPENDENT, Basis.LABELS)
     if len(names) == 2 and set(names) in _OPPOSITES:
-        return Shape(ShapeKind.ONE_WINS, Basis.LABELS)
+        return _OPPOSITE_SIDES
     order = ladder_order(names)
     if not order and not mutually_exclusive:
         order = ladder_order(titles.filled_in(title, names))

@@ -17,7 +17,9 @@ _STOP_WORDS = frozenset(_STOP_TEXT.split())
 def normalize(text: str) -> str:
     """Return the text in lower case, with single spaces and no invisible characters."""
     if not text.isascii():
-        text = "".join(c for c in unicodedata.normalize("NFKC", text) if unicodedata.category(c) != "Cf")
+        text = unicodedata.normalize("NFKC", text)
+        if not text.isprintable():
+            text = "".join(c for c in text if unicodedata.category(c) != "Cf")
     return " ".join(text.casefold().split())
 
 

@@ -134,6 +134,8 @@ class Variant(BaseModel):
     @property
     def all_models(self) -> tuple[str, ...]:
         """Every model that this variant may call, each listed once."""
+        if self.method != "model":
+            return ()
         named = (*self.model, self.binary_model, self.fallback_model, self.research_model)
         return tuple(dict.fromkeys(filter(None, named)))
 

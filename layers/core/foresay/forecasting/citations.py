@@ -19,6 +19,8 @@ def check_citations(rationale: str, evidence: Sequence[Evidence]) -> list[Citati
 
     A source supports a sentence if it holds all of its figures and at least half of its content words.
     """
+    if not _MARK.search(rationale):
+        return []
     texts = dict(enumerate(citable(evidence), 1))
     citations = []
     for sentence in _SENTENCE_END.split(rationale):

@@ -38,6 +38,8 @@ def fit_prices(prices: Mapping[int, float], count: int, shape: Shape) -> dict[in
 
     A guessed shape only trims overround: [0.56, 0.48] becomes [0.54, 0.46], but [0.9, 0.8] stays.
     """
+    if not prices:
+        return {}
     positions = [at for at in shape.order if at in prices] or list(prices)
     values = [prices[at] for at in positions]
     if shape.guessed:

@@ -46,7 +46,7 @@ def training_cutoff(variant: Variant, models: ModelTable) -> TrainingCutoff | No
 
 def contamination_warnings(variant: Variant, models: ModelTable, as_of: datetime | None) -> tuple[str, ...]:
     """Return a warning if the variant may have been trained on what happened after `as_of`, else nothing."""
-    if as_of is None:
+    if as_of is None or not (variant.all_models or variant.fitted_through):
         return ()
     trained = training_cutoff(variant, models)
     return (trained.warning(),) if trained and trained.contaminates(as_of) else ()

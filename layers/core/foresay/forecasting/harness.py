@@ -3,10 +3,10 @@
 Live calls and replays run this same code, with our forecasters or anyone's.
 """
 
+import secrets
 import threading
-import uuid
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, field
 from functools import partial
 
@@ -14,7 +14,6 @@ from foresay.domain.cutoff import Policy
 from foresay.domain.errors import InputError, OutOfTime
 from foresay.domain.evidence import audit, weakest
 from foresay.domain.forecast import Forecast
-from foresay.domain.records import digest
 from foresay.domain.times import Clock
 from foresay.domain.trace import Trace, for_storage
 from foresay.forecasting.answering import Conclusion, conclude
@@ -87,17 +86,20 @@ class Harness:
     ) -> Iterator[Attempt]:
         """Start an attempt once the cap has room for it. When the block ends, it can spend no more."""
         attempt = self._start(request, budget, deadline, always_answer)
-        deferrals = request.deferrals
+        deferrals, log = request.deferrals, attempt.log
         # A batched run keeps room for its forecasts itself, since they outlast any one attempt.
         need = Need() if deferrals else self.need(request, attempt.deadline)
-        with admitted(self.ledger, budget, need, attempt.deadline) as refusal:
+        with (
+            admitted(self.ledger, budget, need, attempt.deadline) if need.usual else nullcontext() as refusal
+        ):
 
             def may_spend() -> None:
                 # With part of its work in the journal it needs less room, so each call's reservation decides.
-                if refusal and not any(step.stored_micros for step in attempt.log.steps):
+                if refusal and not any(step.stored_micros for step in log.steps):
                     raise refusal
 
-            attempt.meter.may_spend = may_spend
+            if refusal:
+                attempt.meter.may_spend = may_spend
             try:
                 yield attempt
             except AwaitingBatch:
@@ -133,18 +135,17 @@ class Harness:
         """Return a forecast's breakers. Each attempt at a run has its own, so a resume tries afresh."""
         scope, live = request.journal_scope, always_answer or not request.run_id
         key = None if live else (request.run_id, scope and scope.attempt)
-        breakers = self._breakers.setdefault(key, Breakers(self.clock, live=live))
+        breakers = self._breakers.get(key) or self._breakers.setdefault(key, Breakers(self.clock, live=live))
         question = request.question
-        return Circuit(breakers, digest(question.event_id, question.title), request.variant.all_models)
+        return Circuit(breakers, hash((question.event_id, question.title)), request.variant.all_models)
 
     def _start(
         self, request: ForecastRequest, budget: Budget, deadline: Deadline, always_answer: bool
     ) -> Attempt:
         question, variant, now = request.question, request.variant, self.clock.now()
         forecaster = variant.source_hash or variant.forecaster_name
-        reader = Reader(
-            question.event_id, question.id, variant.hash(), forecaster, len(question.horizons) > 1
-        )
+        variant_hash = request.variant_hash or variant.hash()
+        reader = Reader(question.event_id, question.id, variant_hash, forecaster, len(question.horizons) > 1)
         journal = Journal(self.cache, request.journal_scope, reader)
         if request.as_of is None or variant.evidence is Policy.HINDSIGHT:
             # Today's date reaches these prompts, so a second attempt must see the first one's.
@@ -199,7 +200,7 @@ class Harness:
             evidence_urls=tuple(item.url for item in answer.used if item.url),
             audit=audit(read, rejections),
             cost_micros=sum(step.cost_micros for step in steps),
-            trace_id=uuid.uuid4().hex[:20],
+            trace_id=secrets.token_hex(10),
             spent_micros=sum(charge.cost_micros for step in steps for charge in step.charges),
             reused_replies=sum(call.reused for call in calls),
             contaminated=bool(contamination),

@@ -103,7 +103,7 @@ def load_forecaster(name: str) -> Loaded:
     """Import a forecaster as its code stands now. Whatever goes wrong is an `InputError`."""
     if name in built_in_forecasters():
         module = importlib.import_module(f"{forecasters.__name__}.{name}")
-        return Loaded(module.forecast, check=getattr(module, "check", None))
+        return _loaded.setdefault((name, ""), Loaded(module.forecast, check=getattr(module, "check", None)))
     if is_in_process(name):
         if name not in _functions:
             raise InputError("forecaster: it is a Python function, so only that program can run it")

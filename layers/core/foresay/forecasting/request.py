@@ -35,6 +35,8 @@ class ForecastRequest:
     """Told what a wait of five seconds or more is for, and how long it will be, as it begins."""
     deferrals: Deferrals | None = None
     """With this, no model is called. A reply that the journal lacks is noted here, for a batch."""
+    variant_hash: str = ""
+    """The variant's hash, if the caller has it already."""
 
     def cutoff(self, now: datetime) -> Cutoff:
         """Return the limits on this forecast's evidence, from its as-of time and its variant."""

@@ -99,7 +99,8 @@ def _forecast(app: App, run: RunManifest, event: dict[str, Any], context: Any) -
         return bool(context.get_remaining_time_in_millis() / 1000 > longest_s + _MARGIN_S)
 
     worker = ReplayWorker(run, app.harness, app.runs, app.traces, MAX_WAIT_S, has_time, longest_s)
-    worker.work([event["batch"]], min(THREADS, run.order.workers or THREADS))
+    number = event["batch"]
+    worker.work([(number, app.runs.chunk(run.run_id, number))], min(THREADS, run.order.workers or THREADS))
     more, wait_s = worker.resume_in_s is not None, math.ceil(worker.resume_in_s or 0)
     return event | {"round": event["round"] + 1, "more": more, "wait_s": wait_s}
 

@@ -8,13 +8,15 @@ shape's prior.
 import re
 from bisect import bisect_right
 from collections import defaultdict
-from collections.abc import Hashable, Iterable, Iterator
+from collections.abc import Hashable, Iterable
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from functools import lru_cache
+from itertools import islice
+from typing import NamedTuple
 
 from foresay.domain.question import BaseRate, Case, Question, Result
-from foresay.domain.shape import ShapeKind
+from foresay.domain.shape import Shape, ShapeKind
 from foresay.domain.text import normalize
 
 # How many results a group needs before it counts as much as the wider one.
@@ -24,6 +26,16 @@ _PUBLICATION_LAG = timedelta(days=14)
 _ROUND_PREFIX = re.compile(r"\d{4}-\d\d-\d\d:")
 _TEMPLATE_WORDS = 8
 _COMMON_WORD = re.compile(r"(?<![\w'’])[a-z]+\b")
+
+
+class _Kind(NamedTuple):
+    """All that a question's base rate depends on."""
+
+    labels: tuple[str, ...]
+    shape: Shape
+    source: str
+    category: str
+    wording: tuple[str, ...]
 
 
 @dataclass
@@ -46,17 +58,23 @@ class History:
                 known[question.id] = (resolution.known_at + _lag(question), question, resolution.results)
         self._groups: dict[Hashable, _Group] = defaultdict(_Group)
         for known_at, question, results in sorted(known.values(), key=lambda entry: entry[0]):
+            kind = _kind_of(question)
             for label, result in results.items():
-                for key in _group_keys(question, label) if result is not Result.VOID else ():
+                for key in _group_keys(kind, label) if result is not Result.VOID else ():
                     group = self._groups[key]
                     group.times.append(known_at)
                     group.yes_so_far.append(group.yes_so_far[-1] + (result is Result.YES))
+        # A round asks many questions of one kind at one cutoff.
+        self._rate_of_kind = lru_cache(maxsize=1024)(self._rate)
 
     def base_rate(self, question: Question, by: datetime) -> BaseRate | None:
         """Return each outcome's base rate from the results known at `by`, or None if there are none."""
+        return self._rate_of_kind(_kind_of(question), by)
+
+    def _rate(self, kind: _Kind, by: datetime) -> BaseRate | None:
         rates, similar, newest = {}, 0, None
-        for label, rate in zip(question.labels, question.shape.prior(len(question.labels)), strict=True):
-            for key in _group_keys(question, label):
+        for label, rate in zip(kind.labels, kind.shape.prior(len(kind.labels)), strict=True):
+            for key in _group_keys(kind, label):
                 group = self._groups.get(key)
                 if not group or group.times[0] > by:
                     break
@@ -74,20 +92,20 @@ def _lag(question: Question) -> timedelta:
     return _PUBLICATION_LAG if in_round else timedelta()
 
 
-def _group_keys(question: Question, label: str) -> Iterator[Hashable]:
-    """Yield the keys of the groups that an outcome belongs to, from the widest to the narrowest."""
-    kind, count = question.shape.kind, len(question.labels)
-    if kind is ShapeKind.LADDER:
+def _kind_of(question: Question) -> _Kind:
+    # The first lower-case words leave out a title's names, numbers and dates.
+    words = islice(_COMMON_WORD.finditer(question.title), _TEMPLATE_WORDS)
+    return _Kind(
+        question.labels, question.shape, question.source, question.category, tuple([w[0] for w in words])
+    )
+
+
+def _group_keys(kind: _Kind, label: str) -> tuple[Hashable, ...]:
+    """Return the keys of the groups that an outcome belongs to, from the widest to the narrowest."""
+    shape, count = kind.shape.kind, len(kind.labels)
+    if shape is ShapeKind.LADDER:
         # A threshold's rate moves with the level of the series, so old ladders say little.
-        return
+        return ()
     # Independent outcomes rarely repeat by name, but the share that come true does.
-    key = (kind, count == 1) if kind is ShapeKind.INDEPENDENT else (kind, count, normalize(label))
-    yield key
-    yield key, question.source, question.category
-    yield key, question.source, question.category, _template(question.title)
-
-
-@lru_cache(maxsize=4096)
-def _template(title: str) -> tuple[str, ...]:
-    """Return a title's first lower-case words, which leaves out its names, numbers and dates."""
-    return tuple(_COMMON_WORD.findall(title)[:_TEMPLATE_WORDS])
+    key = (shape, count == 1) if shape is ShapeKind.INDEPENDENT else (shape, count, normalize(label))
+    return key, (key, kind.source, kind.category), (key, kind.source, kind.category, kind.wording)

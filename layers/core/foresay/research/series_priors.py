@@ -23,6 +23,7 @@ from foresay.research.series_models import MODELS, Period, SeriesModel
 from foresay.storage.toml_files import packaged_text, read_toml
 
 _SUREST = 0.999
+_WORD = re.compile(r"\w+")
 # 2026-03-22, March 22, 2026 or 22 March 2026. In 03/04/2026 the month is ambiguous.
 _DAY = re.compile(r"\b(?:\d{4}-\d\d-\d\d|(?:[A-Za-z]{3,9} \d\d?|\d\d? [A-Za-z]{3,9}),? \d{4})\b")
 _STATED_LEVEL = re.compile(r"Value on (\d{4}-\d\d-\d\d): (-?\d{1,20}(?:\.\d{1,20})?)\.?(?!\S)")
@@ -30,7 +31,7 @@ _STATED_LEVEL = re.compile(r"Value on (\d{4}-\d\d-\d\d): (-?\d{1,20}(?:\.\d{1,20
 
 def _words(text: str) -> str:
     """Reduce text to lower-case words, each between spaces, so that `in` finds only whole words."""
-    return " " + " ".join(re.findall(r"\w+", without_accents(normalize(text)))) + " "
+    return " " + " ".join(_WORD.findall(without_accents(normalize(text)))) + " "
 
 
 _Phrase = Annotated[str, Field(pattern=r"\w"), AfterValidator(_words)]
@@ -46,11 +47,11 @@ class Wording(BaseModel):
 
     def fits(self, words: str) -> bool:
         """Return whether a title's words have these phrases."""
-        has_all = all(phrase in words for phrase in self.all_of)
-        return has_all and (not self.any_of or any(phrase in words for phrase in self.any_of))
+        has = words.__contains__
+        return all(map(has, self.all_of)) and (not self.any_of or any(map(has, self.any_of)))
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, slots=True, eq=False)
 class Rule:
     """One row of priors.toml: a wording, and the model that questions so worded get."""
 
@@ -65,8 +66,8 @@ class SeriesPriors:
 
     def __init__(self, user_rows: Callable[[], dict[str, Any]] = dict) -> None:
         self._user_rows = user_rows
-        # The horizons of a question share its title.
-        self._rule_for = lru_cache(maxsize=256)(self._first_fit)
+        # The horizons of a question share its title, and later rounds often repeat it.
+        self._rule_for = lru_cache(maxsize=4096)(self._first_fit)
 
     @cached_property
     def rules(self) -> list[Rule]:
@@ -78,29 +79,42 @@ class SeriesPriors:
 
     def prior(self, question: Question, cutoff: Cutoff, today: datetime) -> SeriesPrior | None:
         """Return the prior of a Yes or No question, or None if no rule fits it or its dates are unknown."""
-        if sorted(map(normalize, question.labels)) not in (["no", "yes"], ["yes"]):
+        labels = [normalize(label) for label in question.labels]
+        if sorted(labels) not in (["no", "yes"], ["yes"]):
             return None
-        rule = self._rule_for(question.across_horizons().title)
+        rule = self._rule_for(question.shared_wording(question.title))
         if not rule:
             return None
         level = question.level or _level_in(question.background)
         if level and not cutoff.covers(level.at):
             level = None
         start, end = _dates(question, today.date())
-        chances = {}
-        for day in [horizon.date() for horizon in question.horizons] + [end]:
-            period = Period(start, day) if day and day > start else None
-            chance = rule.model.chance(level.value if level else None, period)
-            if chance is None:
-                return None
-            chances[day] = round(min(_SUREST, max(1 - _SUREST, chance)), 4)
+        days = tuple(dict.fromkeys([*map(datetime.date, question.horizons), end]))
+        expected = _chances(rule, level.value if level else None, start, days)
+        if expected is None:
+            return None
+        chances, description = expected
         p_yes = chances[end]
-        values = {label: p_yes if normalize(label) == "yes" else 1 - p_yes for label in question.labels}
-        return SeriesPrior(values, rule.name, _description(rule, chances), level.at if level else today)
+        values = dict(zip(question.labels, [p_yes if each == "yes" else 1 - p_yes for each in labels], strict=True))
+        return SeriesPrior(values, rule.name, description, level.at if level else today)
 
     def _first_fit(self, title: str) -> Rule | None:
         words = _words(title)
         return next((rule for rule in self.rules if rule.wording.fits(words)), None)
+
+
+@lru_cache(maxsize=256)
+def _chances(
+    rule: Rule, level: float | None, start: date, days: tuple[date | None, ...]
+) -> tuple[dict[date | None, float], str] | None:
+    """Return a rule's chance of Yes on each day, and that in words. A question's horizons share both."""
+    chances = {}
+    for day in days:
+        chance = rule.model.chance(level, Period(start, day) if day and day > start else None)
+        if chance is None:
+            return None
+        chances[day] = round(min(_SUREST, max(1 - _SUREST, chance)), 4)
+    return chances, _description(rule, chances)
 
 
 def _read_rule(name: str, row: object) -> Rule:

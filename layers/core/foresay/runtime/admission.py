@@ -64,14 +64,13 @@ def admitted(
             _POLLING.release()
 
     promise, refusal = None, None
-    if need.usual:
-        try:
-            waiting = deadline.within(deadline.remaining * _WAITING_SHARE)
-            promise = wait_for_room(ask, ledger.release, budget, waiting, ask_again)
-        except (CapSpent, LedgerDown) as error:
-            refusal = error
-        except OutOfTime:
-            pass  # Its calls will meet the deadline too, and say so.
+    try:
+        waiting = deadline.within(deadline.remaining * _WAITING_SHARE)
+        promise = wait_for_room(ask, ledger.release, budget, waiting, ask_again)
+    except (CapSpent, LedgerDown) as error:
+        refusal = error
+    except OutOfTime:
+        pass  # Its calls will meet the deadline too, and say so.
     try:
         yield refusal
     finally:

@@ -1,7 +1,7 @@
 """Circuit breakers: once a service keeps failing, no more calls are sent to it."""
 
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass
 from typing import TypeVar
 
@@ -31,14 +31,14 @@ class Breaker:
 
     def _reset(self) -> None:
         self._failures = 0
-        self._failed_questions: set[str] = set()
+        self._failed_questions: set[Hashable] = set()
         self._last_error: ForesayError | None = None
         self._opened_at: float | None = None
-        self._probing: set[str] = set()
+        self._probing: set[Hashable] = set()
         # Questions that have failed take turns apart from new ones, so they cannot use up every probe.
         self._probed_at: dict[str, float] = {}
 
-    def refusal(self, question: str) -> ServiceDown | KeyRejected | None:
+    def refusal(self, question: Hashable) -> ServiceDown | KeyRejected | None:
         """Return the error that refuses this question's calls, or None if they may be sent."""
         with self._lock:
             if self._opened_at is None or question in self._probing:
@@ -62,7 +62,7 @@ class Breaker:
         with self._lock:
             self._reset()
 
-    def failed(self, question: str, error: ForesayError) -> None:
+    def failed(self, question: Hashable, error: ForesayError) -> None:
         """Record a call that failed after its retries."""
         if isinstance(error, OutOfTime) and not error.may_be_billed:
             return  # It was never sent, so it says nothing about the service.
@@ -106,7 +106,7 @@ class Circuit:
     """One forecast's way through the breakers."""
 
     breakers: Breakers
-    question: str
+    question: Hashable
     models: tuple[str, ...] = ()
     """The models that can answer it."""
 

@@ -82,15 +82,21 @@ class Deadline:
 
     def within(self, seconds: float) -> "Deadline":
         """Return a deadline that ends in `seconds`, or with this one if that is sooner."""
-        part = Deadline(min(self._ends, self._watch.elapsed() + seconds), max_wait_s=self.max_wait_s)
-        part._watch, part._watcher = self._watch, self._watcher
-        return part
+        return self._ending_at(min(self._ends, self._watch.elapsed() + seconds), self._watcher)
 
     def watched_by(self, watcher: Watcher) -> "Deadline":
         """Return this deadline with a watcher, who can end its waits."""
-        watched = self.within(float("inf"))
-        watched._watcher = watcher
-        return watched
+        return self._ending_at(self._ends, watcher)
+
+    def _ending_at(self, ends: float, watcher: Watcher | None) -> "Deadline":
+        other = object.__new__(Deadline)
+        other.max_wait_s, other._ends, other._watch, other._watcher = (
+            self.max_wait_s,
+            ends,
+            self._watch,
+            watcher,
+        )
+        return other
 
     def check(self) -> None:
         """Raise `Stopped` if the job has been asked to stop, or `OutOfTime` if no time is left."""

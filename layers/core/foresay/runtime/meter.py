@@ -19,6 +19,14 @@ T = TypeVar("T")
 
 
 @dataclass
+class _Switch:
+    """Closes a meter and all its parts together."""
+
+    lock: threading.Lock = field(default_factory=threading.Lock)
+    closed: bool = False
+
+
+@dataclass
 class Meter:
     """Pays for calls from one budget, and records what each attempt cost."""
 
@@ -32,8 +40,7 @@ class Meter:
     charges: list[Charge] = field(default_factory=list)
     """Its own attempts that were sent. One still in flight counts at its worst case."""
     _parts: list["Meter"] = field(default_factory=list)
-    _lock: threading.Lock = field(default_factory=threading.Lock)
-    _closed: threading.Event = field(default_factory=threading.Event)
+    _switch: _Switch = field(default_factory=_Switch)
 
     @property
     def micros(self) -> int:
@@ -42,15 +49,14 @@ class Meter:
 
     def part(self, service: str = "") -> "Meter":
         """Return a meter for one step's calls to a service. Its spending counts toward this one's."""
-        part = Meter(self.ledger, self.budget, self.circuit, self.may_spend, service)
-        part._lock, part._closed = self._lock, self._closed
+        part = Meter(self.ledger, self.budget, self.circuit, self.may_spend, service, _switch=self._switch)
         self._parts.append(part)
         return part
 
     def close(self) -> None:
         """Refuse all further attempts, so that nothing is spent which the trace does not show."""
-        with self._lock:
-            self._closed.set()
+        with self._switch.lock:
+            self._switch.closed = True
 
     def pay(self, worst: int, call: Callable[[], tuple[T, int]], deadline: Deadline) -> T:
         """Make a paid call, with retries, and return its value.
@@ -103,8 +109,8 @@ class Meter:
         )
 
     def _begin_charge(self, worst: int) -> int:
-        with self._lock:
-            if self._closed.is_set():
+        with self._switch.lock:
+            if self._switch.closed:
                 raise OutOfTime("the forecast had ended")
             self.charges.append(Charge(IN_FLIGHT, worst))
             return len(self.charges) - 1

@@ -3,7 +3,7 @@
 Whole events are resampled, because forecasts of one event are not independent.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from statistics import NormalDist
 
@@ -45,36 +45,51 @@ class Sample:
 
         It is (1.96 + 0.84) standard errors. It is None with fewer than two events.
         """
-        return (_Z_95 + _Z_POWER) * self._standard_error() if self.n_events > 1 else None
+        return (_Z_95 + _Z_POWER) * self.standard_error if self.n_events > 1 else None
 
     def interval(self, resamples: int = RESAMPLES) -> Interval | None:
         """Return the 95% interval of the mean, or None with fewer than two events."""
-        mean = self.mean
-        if mean is None or self.n_events < 2:
-            return None
-        if self.n_events > MAX_RESAMPLED_EVENTS:
-            margin = _Z_95 * self._standard_error()
-            return mean - margin, mean + margin
-        low, high = np.quantile(self._resampled_means(resamples), [0.025, 0.975])
-        return float(low), float(high)
+        return intervals([self], resamples)[0]
 
-    def _standard_error(self) -> float:
+    @property
+    def standard_error(self) -> float:
+        """The standard error of the mean. It needs at least two events."""
         residuals = self.totals - self.weights * self.totals.sum() / self.weights.sum()
         return float(residuals.std(ddof=1) * np.sqrt(self.n_events) / self.weights.sum())
 
-    def _resampled_means(self, resamples: int) -> Floats:
-        # Sorted, so that the order of a file's rows cannot move the interval.
-        order = np.lexsort((self.weights, self.totals))
-        totals, weights = self.totals[order], self.weights[order]
-        equal_weights = weights.min() == weights.max()
-        random = np.random.default_rng(_SEED)
-        means = np.empty(resamples)
-        step = _DRAWS_AT_ONCE // self.n_events
-        for start in range(0, resamples, step):
-            picks = random.integers(self.n_events, size=(min(step, resamples - start), self.n_events))
-            weight = weights[0] * self.n_events if equal_weights else weights.take(picks).sum(axis=1)
-            means[start : start + step] = totals.take(picks).sum(axis=1) / weight
-        return means
+
+def intervals(samples: Sequence[Sample], resamples: int = RESAMPLES) -> list[Interval | None]:
+    """Return each sample's 95% interval. Samples of one size share their random draws, which saves time."""
+    found: list[Interval | None] = [None] * len(samples)
+    for size in {sample.n_events for sample in samples} - {0, 1}:
+        places = [at for at, sample in enumerate(samples) if sample.n_events == size]
+        alike = [samples[at] for at in places]
+        ends = map(_normal_interval, alike) if size > MAX_RESAMPLED_EVENTS else _resampled(alike, resamples)
+        for at, (low, high) in zip(places, ends, strict=True):
+            found[at] = float(low), float(high)
+    return found
+
+
+def _normal_interval(sample: Sample) -> Floats:
+    return np.array([-_Z_95, _Z_95]) * sample.standard_error + float(sample.totals.sum() / sample.weights.sum())
+
+
+def _resampled(samples: Sequence[Sample], resamples: int) -> Iterable[Floats]:
+    """Return the 2.5th and 97.5th percentiles of each sample's resampled means."""
+    size, random = samples[0].n_events, np.random.default_rng(_SEED)
+    # Sorted, so that the order of a file's rows cannot move the interval.
+    orders = [np.lexsort((sample.weights, sample.totals)) for sample in samples]
+    # With totals as the real part and weights as the imaginary, one pass adds up both.
+    values = [
+        (sample.totals + 1j * sample.weights)[order] for sample, order in zip(samples, orders, strict=True)
+    ]
+    sums = np.empty((len(samples), resamples), dtype=complex)
+    step = _DRAWS_AT_ONCE // size
+    for start in range(0, resamples, step):
+        picks = random.integers(size, size=(min(step, resamples - start), size))
+        for row, each in zip(sums, values, strict=True):
+            row[start : start + step] = each.take(picks, mode="clip").sum(axis=1)
+    return np.quantile(sums.real / sums.imag, [0.025, 0.975], axis=1).T
 
 
 def by_event(values: Floats, events: NDArray[np.intp], *, equal_events: bool) -> Sample:

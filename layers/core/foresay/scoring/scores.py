@@ -9,7 +9,7 @@ from arena_evaluation import AgentScore, Cell, evaluate_cells
 
 from foresay.domain.evidence import Tier, weakest
 from foresay.domain.forecast import MICROS_PER_USD, Status
-from foresay.scoring.bootstrap import Interval
+from foresay.scoring.bootstrap import Interval, intervals
 from foresay.scoring.brier_index import BrierIndex, brier_index
 from foresay.scoring.calibration import Bin, Murphy, calibration
 from foresay.scoring.columns import Columns
@@ -140,7 +140,7 @@ def score(graded: Graded, *, n_excluded: int = 0, n_not_run: int = 0, warnings: 
         ),
         n_degraded=sum(forecast.status is Status.DEGRADED for forecast in forecasts),
         rule=graded.rule,
-        brier_ci=BrierIntervals(**{rule: sample.interval() for rule, sample in samples.items()}),
+        brier_ci=BrierIntervals(**dict(zip(samples, intervals(list(samples.values())), strict=True))),
         n_priced_events=official.n_skill_events if official else 0,
         skill_score=skill / crowd if skill is not None and crowd else None,
         price_age=price_age(graded.rows) if priced else None,

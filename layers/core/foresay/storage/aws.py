@@ -6,7 +6,7 @@ The table is keyed by `pk` and `sk`, and has a TTL on `expires`.
 import random
 import threading
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext
 from typing import Any
 
@@ -141,6 +141,10 @@ class DynamoTable:
             time.sleep(pause_s)
             waited_s, backoff_s = waited_s + pause_s, min(_MAX_BACKOFF_S, 2 * backoff_s)
         raise StoreError(f"{self._name}: a row stayed contended for {_CONTENTION_S} s")
+
+    def write_each(self, changes: Sequence[Change]) -> None:
+        for change in changes:
+            self.write(change)
 
     def _try_write(self, requests: list[dict[str, Any]]) -> bool | None:
         """Return whether the write's conditions held, or None if it conflicted with another write."""

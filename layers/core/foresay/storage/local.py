@@ -1,13 +1,15 @@
 """Stores data on this machine: plain files, and one SQLite database that several processes may share."""
 
-import json
+import io
 import os
 import sqlite3
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
+
+import orjson
 
 from foresay.domain.errors import StoreError
 from foresay.domain.times import Clock
@@ -22,7 +24,7 @@ CREATE INDEX IF NOT EXISTS by_expiry ON rows (expires) WHERE expires IS NOT NULL
 """
 _UNEXPIRED = "(expires IS NULL OR expires > ?)"
 _BLOB_KEYS = """
-SELECT json_extract(fields, '$.blob') FROM rows WHERE fields LIKE '{"blob": "cache/expiring/%"}'
+SELECT json_extract(fields, '$.blob') FROM rows WHERE fields LIKE '{"blob":%"cache/expiring/%"}'
 """
 _LOCK_WAIT_S = 10
 _SWEEP_EVERY_S = 600
@@ -33,20 +35,27 @@ def local_store(home: Path, clock: Clock) -> Store:
     return Store(FileBlobs(home), SqliteTable(home / "foresay.db", clock))
 
 
-def write_atomically(path: Path, data: bytes) -> None:
+def write_atomically(path: Path | str, data: bytes) -> None:
     """Write a file through a temporary one, so that no reader ever sees it half written."""
-    temporary = path.with_name(f".{os.getpid()}-{threading.get_ident()}.tmp")
+    folder = os.path.dirname(path)
+    temporary = os.path.join(folder, f".{os.getpid()}-{threading.get_ident()}.tmp")
     try:
         try:
-            temporary.write_bytes(data)
+            _write(temporary, data)
         except FileNotFoundError:
-            path.parent.mkdir(parents=True, exist_ok=True)
-            temporary.write_bytes(data)
-        temporary.replace(path)
+            os.makedirs(folder, exist_ok=True)
+            _write(temporary, data)
+        os.replace(temporary, path)
     except OSError as error:
         with suppress(OSError):
-            temporary.unlink()
+            os.unlink(temporary)
         raise StoreError(f"cannot write {path}: {error.strerror}") from error
+
+
+def _write(path: str, data: bytes) -> None:
+    # Given a size for its buffer, `open` does not ask whether the file is a terminal.
+    with open(path, "wb", buffering=io.DEFAULT_BUFFER_SIZE) as file:
+        file.write(data)
 
 
 class FileBlobs:
@@ -56,7 +65,7 @@ class FileBlobs:
         self._root = root
 
     def put(self, key: str, data: bytes) -> None:
-        write_atomically(self._path(key), data)
+        write_atomically(self.location(key), data)
 
     def get(self, key: str) -> bytes | None:
         try:
@@ -76,12 +85,12 @@ class FileBlobs:
             self._path(key).unlink()
 
     def location(self, key: str) -> str:
-        return str(self._path(key))
-
-    def _path(self, key: str) -> Path:
         if key.startswith("/") or ".." in key.split("/") or "\\" in key or "\0" in key:
             raise StoreError(f"{key!r} is not a key inside the store")
-        return self._root / key
+        return f"{self._root}{os.sep}{key}"
+
+    def _path(self, key: str) -> Path:
+        return Path(self.location(key))
 
 
 class SqliteTable:
@@ -118,7 +127,7 @@ class SqliteTable:
         )
         with self._reader.borrowed() as database:
             found = database.execute(sql, (partition, low, high, after, self._now(), limit or -1)).fetchall()
-            return [Row(key, json.loads(fields)) for key, fields in found]
+            return [Row(key, orjson.loads(fields)) for key, fields in found]
 
     def write(self, *changes: Change) -> bool:
         with self._writer.borrowed() as database:
@@ -133,6 +142,10 @@ class SqliteTable:
                 database.rollback()
         return applied
 
+    def write_each(self, changes: Sequence[Change]) -> None:
+        if changes:
+            self.write(*changes)
+
     def _apply(self, database: sqlite3.Connection, change: Change) -> bool:
         """Make one change inside a transaction, and return whether its condition held."""
         address = (change.partition, change.key)
@@ -143,7 +156,8 @@ class SqliteTable:
         if fields is None:
             return False
         expires = None if change.ttl_s is None else self._now() + change.ttl_s
-        database.execute("REPLACE INTO rows VALUES (?, ?, ?, ?)", (*address, json.dumps(fields), expires))
+        stored = orjson.dumps(fields).decode()
+        database.execute("REPLACE INTO rows VALUES (?, ?, ?, ?)", (*address, stored, expires))
         return True
 
     def _put(self, database: sqlite3.Connection, put: Put) -> Fields | None:
@@ -164,7 +178,7 @@ class SqliteTable:
     def _fields(self, database: sqlite3.Connection, partition: str, key: str) -> Fields | None:
         sql = f"SELECT fields FROM rows WHERE partition = ? AND key = ? AND {_UNEXPIRED}"
         found = database.execute(sql, (partition, key, self._now())).fetchone()
-        return json.loads(found[0]) if found else None
+        return orjson.loads(found[0]) if found else None
 
     def _now(self) -> float:
         return self._clock.now().timestamp()
@@ -196,7 +210,7 @@ class _Connection:
         try:
             self._database = self._database or self._connect()
             yield self._database
-        except (sqlite3.Error, OSError, json.JSONDecodeError) as error:
+        except (sqlite3.Error, OSError, orjson.JSONDecodeError) as error:
             raise StoreError(f"cannot use {self._path}: {error}") from error
         finally:
             self._lock.release()

@@ -9,7 +9,6 @@ from foresay.domain.errors import InputError
 
 Fields = Mapping[str, str | int]
 
-_MOST_CHANGES = 100
 _NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]{0,63}")
 
 
@@ -108,6 +107,9 @@ class Table(Protocol):
         One write takes at most 100 changes, each to a different row.
         """
 
+    def write_each(self, changes: Sequence[Change]) -> None:
+        """Make any number of unconditional changes, in order. A failure may leave only some made."""
+
 
 @dataclass(frozen=True, slots=True)
 class Store:
@@ -115,12 +117,6 @@ class Store:
 
     blobs: Blobs
     table: Table
-
-
-def write_each(table: Table, changes: Sequence[Change]) -> None:
-    """Make any number of changes that have no conditions, in as few writes as the table allows."""
-    for start in range(0, len(changes), _MOST_CHANGES):
-        table.write(*changes[start : start + _MOST_CHANGES])
 
 
 def checked_name(name: str, field: str) -> str:

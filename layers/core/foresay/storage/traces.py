@@ -1,9 +1,10 @@
 """Stores traces as blobs, and indexes them so that listing a page stays fast however many there are."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
+from functools import lru_cache
 
 from foresay.domain.diagnosis import Diagnosis, diagnose, favourites, knows_nothing
 from foresay.domain.errors import InputError, StoreError
@@ -11,7 +12,7 @@ from foresay.domain.forecast import Reason, Status
 from foresay.domain.records import decode, encode
 from foresay.domain.text import clip, normalize, without_accents
 from foresay.domain.trace import Origin, Trace
-from foresay.storage.protocols import Put, Store
+from foresay.storage.protocols import Change, Put, Store
 
 _MAX_SCANNED = 1000
 _PLAIN_PUNCTUATION = str.maketrans("‘’ʼ´`“”„‐‑–—−", "'''''" + '"""' + "-----")
@@ -96,14 +97,13 @@ class TraceStore:
 
     def save(self, trace: Trace) -> None:
         """Store a trace, and add its summary to each index that it belongs in."""
-        self._store.blobs.put(f"traces/{trace.trace_id}.json", encode(trace))
-        summary = _summary(trace)
-        key = f"{trace.created_at:%Y%m%dT%H%M%S%f}/{trace.trace_id}"
-        fields = {"record": encode(summary).decode()}
-        if summary.title != trace.question.title:
-            fields["title"] = trace.question.title
-        filters = (TraceFilter(), TraceFilter(trace.run_id, summary.live), TraceFilter(status=summary.status))
-        self._store.table.write(*(Put(index, key, fields) for index in set(map(_index_for, filters))))
+        self._store.table.write(*self.save_files([trace]))
+
+    def save_files(self, traces: Sequence[Trace]) -> list[Change]:
+        """Store the files of traces, and return the changes that list them, for the caller to write."""
+        for key, content in [(f"traces/{trace.trace_id}.json", encode(trace)) for trace in traces]:
+            self._store.blobs.put(key, content)
+        return [row for trace in traces for row in _index_rows(trace)]
 
     def get(self, trace_id: str) -> Trace:
         """Load a trace by its id, or raise `InputError` if there is none.
@@ -171,6 +171,22 @@ def _index_for(wanted: TraceFilter) -> str:
     if wanted.live or wanted.origin in (Origin.ARENA, Origin.SHADOW, Origin.TRADE):
         return "traces#live"
     return "traces" if wanted.status in (None, Status.OK) else f"traces#{wanted.status}"
+
+
+def _index_rows(trace: Trace) -> list[Put]:
+    summary = _summary(trace)
+    key = f"{trace.created_at:%Y%m%dT%H%M%S%f}/{trace.trace_id}"
+    fields = {"record": encode(summary).decode()}
+    if summary.title != trace.question.title:
+        fields["title"] = trace.question.title
+    return [Put(index, key, fields) for index in _indexes_of(trace.run_id, summary.live, summary.status)]
+
+
+@lru_cache(maxsize=64)
+def _indexes_of(run_id: str | None, live: bool, status: Status) -> frozenset[str]:
+    """Name every index that lists a trace of this kind."""
+    filters = (TraceFilter(), TraceFilter(run_id, live), TraceFilter(status=status))
+    return frozenset(map(_index_for, filters))
 
 
 def _summary(trace: Trace) -> TraceSummary:

@@ -13,7 +13,7 @@ from foresay.forecasting.deferral import DeferredCall, WantedReply
 from foresay.llm.chat import ChatRequest
 from foresay.runtime.journal import SCOPED_TTL_S
 from foresay.storage.cache import from_row, to_fields
-from foresay.storage.protocols import Add, Delete, Put, Row, Store, write_each
+from foresay.storage.protocols import Add, Delete, Put, Row, Store
 
 TRIES = 3
 """How many batches a request is sent in before it counts as a failed call."""
@@ -93,7 +93,7 @@ class BatchStore:
             rows = self._table.rows(self._queue, after=rows[-1].key, limit=_PAGE)
 
     def dequeue(self, digests: Sequence[str]) -> None:
-        write_each(self._table, [Delete(self._queue, digest) for digest in digests])
+        self._table.write_each([Delete(self._queue, digest) for digest in digests])
 
     def clear_queue(self) -> None:
         self.dequeue([request.item.wanted.digest for request in self.queued()])
@@ -140,7 +140,7 @@ class BatchStore:
         """Record what unfinished forecasts have paid. A second record with the same label replaces it."""
         label = label or secrets.token_hex(4)
         amounts = {f"{slot.key}/{label}": amount for slot, amount in micros.items() if amount}
-        write_each(self._table, [Put(self._paid, k, {"micros": v}, SCOPED_TTL_S) for k, v in amounts.items()])
+        self._table.write_each([Put(self._paid, k, {"micros": v}, SCOPED_TTL_S) for k, v in amounts.items()])
 
     def has_paid(self) -> bool:
         """Return whether any unfinished forecast has paid for something."""
@@ -153,7 +153,7 @@ class BatchStore:
     def finish(self, slot: Slot) -> None:
         """Forget a forecast's rounds, now that it is stored."""
         paid = [Delete(self._paid, row.key) for row in self._table.rows(self._paid, prefix=f"{slot.key}/")]
-        write_each(self._table, [Delete(self._waiting, slot.key), *paid])
+        self._table.write_each([Delete(self._waiting, slot.key), *paid])
 
     # Rounds.
 

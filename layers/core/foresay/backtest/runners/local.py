@@ -2,9 +2,9 @@
 
 import logging
 import time
-from collections.abc import Callable
+from collections.abc import Iterator
 from concurrent.futures import Future, wait
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -17,6 +17,8 @@ from foresay.backtest.config import ReplayConfig
 from foresay.backtest.plan import ReplayPlanner
 from foresay.backtest.quote import as_quoted
 from foresay.backtest.records import Plan, RunManifest, RunState, RunStatus
+from foresay.backtest.store import Slot, by_variant
+from foresay.domain.forecast import Forecast
 from foresay.backtest.work import ReplayWorker
 from foresay.domain.errors import ForesayError, InputError, StoreError
 from foresay.domain.question import MarketIds
@@ -53,30 +55,30 @@ class LocalRunner:
 
     def launch(self, plan: Plan) -> "Future[Report]":
         """Start a planned run in the background, and return a future of its report."""
-        return self._launch(plan.run.run_id, lambda: self.planner.begin(plan), _thread_count(plan))
+        with self._starting(plan.run.run_id) as lock:
+            run = self.planner.begin(plan)
+        # A resumed run goes by the tasks and answers that it stored, which a newer release may read otherwise.
+        return spawn(self._work_and_score, run, plan if run.attempt == 1 else None, _thread_count(plan), lock)
 
     def wind_up(self, state: RunState) -> None:
         """Start to cancel and collect the open batches of a run that nothing is working on."""
-        runs = self.planner.runs
+        with self._starting(state.run_id) as lock:
+            run = self.planner.runs.get(state.run_id)
+            self.planner.runs.set_state(replace(state, status=RunStatus.RUNNING, note=""))
+        spawn(self._work_and_score, run, None, 1, lock)
 
-        def begin() -> RunManifest:
-            run = runs.get(state.run_id)
-            runs.set_state(replace(state, status=RunStatus.RUNNING, note=""))
-            return run
-
-        self._launch(state.run_id, begin, threads=1)
-
-    def _launch(self, run_id: str, begin: Callable[[], RunManifest], threads: int) -> "Future[Report]":
+    @contextmanager
+    def _starting(self, run_id: str) -> Iterator[BaseFileLock]:
+        """Take a run's lock, and keep it unless the block fails."""
         lock = self._lock(run_id, wait_s=0.5)
         if lock is None:
             raise InputError(f"run_id: run {run_id} is already running", field="run_id")
         try:
-            run = begin()
+            yield lock
         except BaseException:
             lock.release()
             raise
-        self.under_way.add(run.run_id)
-        return spawn(self._work_and_score, run, threads, lock)
+        self.under_way.add(run_id)
 
     def stopped_reason(self, state: RunState) -> str | None:
         """Return a reason if no process holds the run's lock, and None if one does."""
@@ -86,16 +88,17 @@ class LocalRunner:
             return "it was interrupted"
         return None
 
-    def _work_and_score(self, run: RunManifest, threads: int, lock: BaseFileLock) -> "Report":
+    def _work_and_score(self, run: RunManifest, plan: Plan | None, threads: int, lock: BaseFileLock) -> "Report":
         harness, runs = self.planner.harness, self.planner.runs
         try:
-            working = spawn(self._work, run, threads)
+            working = spawn(self._work, run, plan, threads)
             # The scorer loads while the workers wait on the network.
             wait([working], _SCORER_LOADS_AFTER_S)
             from foresay.backtest.score import score_run
 
-            working.result()
-            return score_run(run, runs, harness.clock.now())
+            made = working.result()
+            whole = by_variant(run, made) if len(made) == run.planned else None
+            return score_run(run, runs, harness.clock.now(), whole, plan.answers if plan else None)
         except Exception as error:
             if not isinstance(error, ForesayError):
                 log.exception("run %s failed", run.run_id)
@@ -108,17 +111,19 @@ class LocalRunner:
             self.under_way.discard(run.run_id)
             lock.release()
 
-    def _work(self, run: RunManifest, threads: int) -> None:
-        """Make forecasts and wait for batches, in turn, until the run is ready to score."""
+    def _work(self, run: RunManifest, plan: Plan | None, threads: int) -> dict[Slot, Forecast]:
+        """Make forecasts and wait for batches, in turn, and return the forecasts that the last round saw."""
         harness, runs = self.planner.harness, self.planner.runs
         dispatcher = Dispatcher(run, harness, runs)
-        step = dispatcher.next_step(after_forecasts=False)
+        step, made = dispatcher.next_step(after_forecasts=False), {}
         while step.action is not Action.SCORE:
             if step.action is Action.FORECAST:
-                ReplayWorker(run, harness, runs, self.traces).work(range(run.batches), threads)
+                chunks = plan.chunks if plan else (runs.chunk(run.run_id, n) for n in range(run.batches))
+                made = ReplayWorker(run, harness, runs, self.traces).work(enumerate(chunks), threads)
             else:
                 self._sleep(run.run_id, step)
             step = dispatcher.next_step(after_forecasts=step.action is Action.FORECAST)
+        return made
 
     def _sleep(self, run_id: str, step: Step) -> None:
         """Sleep through a wait, but wake early for a request to stop that the dispatcher has not seen."""

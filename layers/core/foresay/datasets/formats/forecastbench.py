@@ -8,6 +8,7 @@ import math
 import re
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, time
+from functools import cache, lru_cache, partial
 from typing import Annotated, Any, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field
@@ -117,6 +118,7 @@ def is_combination(row: object) -> bool:
     return isinstance(row, dict) and isinstance(row.get("id"), list)
 
 
+@lru_cache(maxsize=4096)
 def midnight(day: date) -> datetime:
     """Return the start of a day in UTC."""
     return datetime.combine(day, time(), UTC)
@@ -189,12 +191,14 @@ class Sets:
         self._found.warn(NO_RESOLUTIONS, str(due))
         for asked, place in self._questions[due].values():
             with located(place):
+                horizons = _Horizons(asked, due)
                 for day in _days(asked):
-                    self._found.add(_case(asked, due, day, None), place)
+                    self._found.add(horizons.case(day, None), place)
 
     def _add_resolved(self, due: date) -> None:
         questions, left_out = self._questions.get(due, {}), self._found.left_out
         waiting = {(*key, day) for key, (asked, _) in questions.items() for day in _days(asked)}
+        horizons_of = cache(lambda *key: _Horizons(questions[key][0], due))
         for row, place in self._resolutions[due]:
             if (row.source, row.id) not in questions:
                 left_out["not in a question set"] += 1
@@ -209,7 +213,8 @@ class Sets:
                 left_out["resolved to neither 0 nor 1"] += 1
             else:
                 with located(asked_at):
-                    case = _case(asked, due, day, _resolution(row))
+                    resolution = _resolution(row.resolution_date, bool(row.resolved_to))
+                    case = horizons_of(row.source, row.id).case(day, resolution)
                 with located(place):
                     self._found.add(case, place, may_repeat=True)
         if waiting:
@@ -220,35 +225,52 @@ def _days(asked: _Question) -> list[date | None]:
     return [*dict.fromkeys(asked.resolution_dates)] if asked.resolution_dates else [None]
 
 
-def _resolution(row: _Resolved) -> Resolution:
-    day = TimeOrDay(midnight(row.resolution_date), date_only=True)
-    return Resolution(results_of(["Yes" if row.resolved_to else "No"], YES_NO), day.last, day.first)
+@lru_cache(maxsize=4096)
+def _resolution(resolution_date: date, happened: bool) -> Resolution:
+    day = TimeOrDay(midnight(resolution_date), date_only=True)
+    return Resolution(results_of(["Yes" if happened else "No"], YES_NO), day.last, day.first)
 
 
-def _case(asked: _Question, due: date, day: date | None, resolution: Resolution | None) -> Case:
-    def filled_in(*texts: str | None) -> str:
-        text = "\n\n".join(text.strip() for text in texts if text).replace("{forecast_due_date}", str(due))
-        return text.replace("{resolution_date}", str(day) if day else "the resolution date")
+class _Horizons:
+    """Makes the cases of one question in one round, and works out once what its horizons share."""
 
-    key = CaseKey(due, asked.source, asked.id, day)
-    question = Question(
-        id=key.case_id,
-        event_id=key.event_id,
-        title=filled_in(asked.question),
-        labels=YES_NO,
-        shape=infer_shape("", YES_NO),
-        rules=filled_in(asked.resolution_criteria, asked.market_info_resolution_criteria),
-        background=filled_in(_level_sentence(asked, due), asked.background),
-        category=asked.source,
-        source=asked.source,
-        horizon=midnight(day) if day else asked.market_info_close_datetime,
-        market=market_ids(asked.id if asked.source == "kalshi" else None, asked.url or ""),
-        horizons=tuple(map(midnight, sorted(set(asked.resolution_dates or ())))),
-        due=midnight(due),
-        series=_series_names(asked) if day else (),
-        level=_level(asked, due),
-    )
-    return Case(question, Supplied(None if day else _quote(asked)), midnight(due), resolution)
+    def __init__(self, asked: _Question, due: date) -> None:
+        def joined(*texts: str | None) -> str:
+            return "\n\n".join(text.strip() for text in texts if text).replace(
+                "{forecast_due_date}", str(due)
+            )
+
+        self._asked, self._due = asked, due
+        self._texts = (
+            joined(asked.question),
+            joined(asked.resolution_criteria, asked.market_info_resolution_criteria),
+            joined(_level_sentence(asked, due), asked.background),
+        )
+        self._question = partial(
+            Question,
+            event_id=CaseKey(due, asked.source, asked.id, None).event_id,
+            labels=YES_NO,
+            shape=infer_shape("", YES_NO),
+            category=asked.source,
+            source=asked.source,
+            market=market_ids(asked.id if asked.source == "kalshi" else None, asked.url or ""),
+            horizons=tuple(map(midnight, sorted(set(asked.resolution_dates or ())))),
+            due=midnight(due),
+            series=_series_names(asked) if asked.resolution_dates else (),
+            level=_level(asked, due),
+        )
+
+    def case(self, day: date | None, resolution: Resolution | None) -> Case:
+        asked, when = self._asked, str(day) if day else "the resolution date"
+        title, rules, background = [text.replace("{resolution_date}", when) for text in self._texts]
+        question = self._question(
+            id=CaseKey(self._due, asked.source, asked.id, day).case_id,
+            title=title,
+            rules=rules,
+            background=background,
+            horizon=midnight(day) if day else asked.market_info_close_datetime,
+        )
+        return Case(question, Supplied(None if day else _quote(asked)), midnight(self._due), resolution)
 
 
 def _series_names(asked: _Question) -> tuple[str, ...]:
