@@ -13,10 +13,10 @@ from foresay.backtest.chunks import by_question
 from foresay.backtest.estimating import Bookkeeper
 from foresay.backtest.open_questions import as_round_entry
 from foresay.backtest.recording import Recorder
-from foresay.domain.forecast import Forecast
 from foresay.backtest.records import Chunk, RunManifest, StopRequest, Task, Wait
 from foresay.backtest.store import RunStore, Slot
 from foresay.domain.errors import CapSpent, FatalError, LongWait
+from foresay.domain.forecast import Forecast
 from foresay.domain.question import Supplied
 from foresay.domain.text import clip
 from foresay.domain.trace import Origin, Trace

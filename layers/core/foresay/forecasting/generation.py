@@ -7,7 +7,7 @@ from functools import partial
 
 from foresay.domain.errors import InputError
 from foresay.domain.reply import IncompleteReply, Message, Reply
-from foresay.domain.text import well_formed
+from foresay.domain.text import well_formed, well_formed_json
 from foresay.domain.trace import ModelCall, StepKind
 from foresay.forecasting.deferral import Deferrals
 from foresay.llm.calls import Call, Models, Prompt
@@ -93,7 +93,7 @@ def conversation(prompt: str | Sequence[Message], system: str) -> tuple[str, tup
             f"generate takes text, or a list of messages with a content and a role: {', '.join(_ROLES)}"
         )
     # A lone surrogate in a forecaster's text could be neither sent nor stored.
-    messages = json.loads(well_formed(json.dumps(messages, ensure_ascii=False)))
+    messages = well_formed_json(messages)
     systems = [well_formed(system), *(str(each["content"]) for each in messages if each["role"] == "system")]
     turns = tuple(each for each in messages if each["role"] != "system")
     if not turns or turns[0]["content"] == "":

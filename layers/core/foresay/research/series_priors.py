@@ -95,7 +95,9 @@ class SeriesPriors:
             return None
         chances, description = expected
         p_yes = chances[end]
-        values = dict(zip(question.labels, [p_yes if each == "yes" else 1 - p_yes for each in labels], strict=True))
+        values = dict(
+            zip(question.labels, [p_yes if each == "yes" else 1 - p_yes for each in labels], strict=True)
+        )
         return SeriesPrior(values, rule.name, description, level.at if level else today)
 
     def _first_fit(self, title: str) -> Rule | None:

@@ -71,7 +71,8 @@ def intervals(samples: Sequence[Sample], resamples: int = RESAMPLES) -> list[Int
 
 
 def _normal_interval(sample: Sample) -> Floats:
-    return np.array([-_Z_95, _Z_95]) * sample.standard_error + float(sample.totals.sum() / sample.weights.sum())
+    mean, margin = sample.totals.sum() / sample.weights.sum(), _Z_95 * sample.standard_error
+    return np.array([mean - margin, mean + margin])
 
 
 def _resampled(samples: Sequence[Sample], resamples: int) -> Iterable[Floats]:

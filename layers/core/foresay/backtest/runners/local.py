@@ -18,9 +18,9 @@ from foresay.backtest.plan import ReplayPlanner
 from foresay.backtest.quote import as_quoted
 from foresay.backtest.records import Plan, RunManifest, RunState, RunStatus
 from foresay.backtest.store import Slot, by_variant
-from foresay.domain.forecast import Forecast
 from foresay.backtest.work import ReplayWorker
 from foresay.domain.errors import ForesayError, InputError, StoreError
+from foresay.domain.forecast import Forecast
 from foresay.domain.question import MarketIds
 from foresay.forecasting.names import NameResolver
 from foresay.runtime.threads import spawn
@@ -57,7 +57,7 @@ class LocalRunner:
         """Start a planned run in the background, and return a future of its report."""
         with self._starting(plan.run.run_id) as lock:
             run = self.planner.begin(plan)
-        # A resumed run goes by the tasks and answers that it stored, which a newer release may read otherwise.
+        # A resumed run goes by the tasks and answers that it stored, and not by this reading of them.
         return spawn(self._work_and_score, run, plan if run.attempt == 1 else None, _thread_count(plan), lock)
 
     def wind_up(self, state: RunState) -> None:
@@ -88,7 +88,9 @@ class LocalRunner:
             return "it was interrupted"
         return None
 
-    def _work_and_score(self, run: RunManifest, plan: Plan | None, threads: int, lock: BaseFileLock) -> "Report":
+    def _work_and_score(
+        self, run: RunManifest, plan: Plan | None, threads: int, lock: BaseFileLock
+    ) -> "Report":
         harness, runs = self.planner.harness, self.planner.runs
         try:
             working = spawn(self._work, run, plan, threads)
