@@ -74,7 +74,7 @@ def test_changing_later_results_changes_nothing_that_a_forecast_is_given(shared,
     assert min(changed) > cutoff
 
 
-def test_a_model_replays_all_126_through_the_real_sdk(foresay, shared, keys, world):
+def test_a_model_replays_all_126_through_the_real_client(foresay, shared, keys, world):
     keys("anthropic", "tavily")
     world.web.add("https://a.example/", date="2026-04-01", captures={"2026-04-02": story("Quiet week.")})
     datasets = (shared / "arena/sample-resolved.jsonl", shared / "arena/subset-100.csv")

@@ -226,3 +226,19 @@ def test_a_connection_that_is_reset_at_once_is_not_booked(
     app = make_app()
 
     assert send(app, model, prompt()).cost_micros == spent(app) == world.models.bill
+
+
+def test_a_message_is_sent_as_anthropics_own_sdk_would_send_it(make_app, keys, world, send, prompt):
+    import anthropic
+
+    keys("anthropic")
+    send(make_app(), OPUS, prompt(QUESTION, schema=P_YES))
+    (ours,) = world.requests
+    with anthropic.Anthropic(api_key=KEY, base_url=f"{world.url}/anthropic") as sdk:
+        sdk.messages.create(**ours.json)
+
+    def essentials(request):
+        names = ("authorization", "x-api-key", "anthropic-version", "anthropic-beta", "content-type")
+        return request.method, request.target, request.json, [request.headers.get(name) for name in names]
+
+    assert essentials(ours) == essentials(world.requests[1])

@@ -124,9 +124,11 @@ class Harness:
         cutoff = request.cutoff(self.clock.now())
         searches = bool(self.researcher.providers) and needs_search(variant, supplied, cutoff)
         search_micros = TYPICAL_SEARCH_MICROS if searches else 0
-        # The prices of models may have to be read from the store, which can hang.
         sizing = partial(room_needed, variant, request.question, supplied, self.models.table, search_micros)
         try:
+            if self.models.table.loaded:
+                return sizing()
+            # The prices of models are read from the store, which can hang.
             return deadline.within(deadline.remaining * _SIZING_SHARE).run(sizing, "pricing the forecast")
         except (InputError, OutOfTime):
             return Need()

@@ -116,8 +116,11 @@ def write_back(write: Callable[[], None], deadline: Deadline) -> None:
         except StoreError as error:
             log.warning("a reservation was not settled, so it stands until it expires: %s", error)
 
+    if deadline.max_wait_s is None:
+        wait([spawn(logged)], _LIVE_WRITE_S)
+        return
     with deadline.queueing():
-        wait([spawn(logged)], _LIVE_WRITE_S if deadline.max_wait_s is None else None)
+        logged()
 
 
 def _ask_ledger(
@@ -130,14 +133,14 @@ def _ask_ledger(
         if reservation:
             write_back(lambda: undo(reservation), deadline)
 
-    seconds = max(deadline.remaining - _REPORTING_S, deadline.remaining / 2)
-    future = spawn(take)
-    with deadline.queueing():
-        answered = wait([future], seconds if deadline.max_wait_s is None else None).done
-    if not answered:
-        future.add_done_callback(undo_late)
-        raise OutOfTime("the deadline passed")
     try:
-        return future.result()
+        if deadline.max_wait_s is not None:
+            with deadline.queueing():
+                return take()
+        future = spawn(take)
+        if wait([future], max(deadline.remaining - _REPORTING_S, deadline.remaining / 2)).done:
+            return future.result()
     except StoreError as error:
         raise LedgerDown(f"the ledger cannot be reached, so nothing is spent: {error}") from error
+    future.add_done_callback(undo_late)
+    raise OutOfTime("the deadline passed")

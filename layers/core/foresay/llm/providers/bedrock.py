@@ -1,15 +1,18 @@
 """The client for Claude models on Amazon Bedrock, which signs with AWS credentials and needs no key."""
 
+import threading
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from foresay.domain.errors import KeyRejected
-from foresay.llm.chat import ChatRequest
+from foresay.llm.chat import MAX_REPLY_BYTES
 from foresay.llm.providers.claude import Claude
+from foresay.llm.providers.connection import Connection
 from foresay.runtime.deadline import Deadline
-from foresay.services.http import HttpResponse
+from foresay.services.http import HttpResponse, connection_failure, read_bounded
 
 if TYPE_CHECKING:
     import anthropic
@@ -21,7 +24,12 @@ def bedrock_id(name: str) -> str:
 
 
 class Bedrock(Claude):
-    """Sends Messages API requests through Bedrock."""
+    """Sends Messages API requests through Bedrock. The `anthropic` SDK signs them."""
+
+    def __init__(self, connection: Connection) -> None:
+        super().__init__(connection)
+        self._lock = threading.Lock()
+        self._client: anthropic.AnthropicBedrock | None = None
 
     @property
     def endpoint(self) -> str:
@@ -39,6 +47,43 @@ class Bedrock(Claude):
             raise KeyRejected("bedrock needs AWS_REGION, which is not set")
         return region
 
+    def warm_up(self) -> None:
+        """Load the SDK now, so that the first call does not spend its deadline on that."""
+        self._sdk()
+
+    def _send_message(self, body: dict[str, Any], deadline: Deadline) -> HttpResponse:
+        return deadline.run(lambda: self._send_signed(body, deadline), self.service)
+
+    def _send_signed(self, body: dict[str, Any], deadline: Deadline) -> HttpResponse:
+        """Send a request and return the raw response. The SDK would not check its size or form."""
+        messages = self._sdk().messages.with_streaming_response
+        import anthropic
+        import httpx2
+
+        # As `extra_body`, fields that the SDK does not know are sent too.
+        required = {name: body.pop(name) for name in ("model", "max_tokens", "messages")}
+        seconds, started, answered = max(deadline.remaining, 0.001), time.monotonic(), False
+        try:
+            with (
+                _credential_errors(),
+                messages.create(**required, extra_body=body, timeout=seconds) as response,
+            ):
+                answered = True
+                content = read_bounded(self.service, response.iter_bytes(), MAX_REPLY_BYTES, seconds)
+                return HttpResponse(self.service, response.status_code, {}, content)
+        except anthropic.APIStatusError as error:
+            content = error.response.content[:MAX_REPLY_BYTES]
+            return HttpResponse(self.service, error.status_code, dict(error.response.headers), content)
+        except (anthropic.APIError, httpx2.HTTPError) as error:
+            cause, waited = error.__cause__ or error, time.monotonic() - started
+            raise connection_failure(self.service, cause, waited, answered=answered) from None
+
+    def _sdk(self) -> "anthropic.AnthropicBedrock":
+        with self._lock:
+            self._client = self._client or self._new_sdk()
+            self._client.messages.with_streaming_response  # noqa: B018 - loaded on first use
+            return self._client
+
     def _new_sdk(self) -> "anthropic.AnthropicBedrock":
         import anthropic
         import boto3
@@ -48,13 +93,10 @@ class Bedrock(Claude):
                 raise KeyRejected(
                     "bedrock needs AWS credentials or AWS_BEARER_TOKEN_BEDROCK; run `aws login`"
                 )
+        # The SDK would obey any retry-after, and its retries would bypass the ledger.
         return anthropic.AnthropicBedrock(
             api_key=self.connection.key, aws_region=self._region, base_url=self.endpoint, max_retries=0
         )
-
-    def _send(self, chat: ChatRequest, deadline: Deadline) -> HttpResponse:
-        with _credential_errors():
-            return super()._send(chat, deadline)
 
 
 @contextmanager

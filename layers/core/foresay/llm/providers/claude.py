@@ -1,20 +1,18 @@
-"""The client for Claude models, built on the `anthropic` SDK."""
+"""The client for Claude models.
+
+It sends what the `anthropic` SDK sends, and a test holds it to that. The SDK itself takes seconds to import.
+"""
 
 import re
-import threading
-import time
 from itertools import groupby
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from foresay.domain.reply import Message, StopReason, ToolCall
 from foresay.domain.text import well_formed_json
 from foresay.llm.chat import MAX_REPLY_BYTES, ChatRequest, Completion, Usage
 from foresay.llm.providers.connection import Connection, check_schema
 from foresay.runtime.deadline import Deadline
-from foresay.services.http import HttpResponse, checking_reply_form, connection_failure, read_bounded
-
-if TYPE_CHECKING:
-    import anthropic
+from foresay.services.http import HttpResponse, checking_reply_form
 
 _API_VERSION = "2026-10-21"
 _WORKSPACE_HEADER = "anthropic-workspace-id"
@@ -39,8 +37,6 @@ class Claude:
     def __init__(self, connection: Connection) -> None:
         self.connection = connection
         self.service = connection.service
-        self._lock = threading.Lock()
-        self._client: anthropic.Anthropic | anthropic.AnthropicBedrock | None = None
 
     @property
     def endpoint(self) -> str:
@@ -48,22 +44,27 @@ class Claude:
         return self.connection.url
 
     def warm_up(self) -> None:
-        """Load the SDK now, so that the first call does not spend its deadline on that."""
-        self._sdk()
+        """Load the HTTP library now, so that the first call does not spend its deadline on that."""
+        self.connection.http.warm_up()
 
     def complete(self, chat: ChatRequest, deadline: Deadline) -> Completion:
         """Make one attempt at a completion. A bad key or an empty account raises `KeyRejected`."""
-        response = self._checked(deadline.run(lambda: self._send(chat, deadline), self.service), chat)
+        response = self._checked(self._send_message(message_parameters(chat), deadline), chat)
         with checking_reply_form(self.service):
             return read_message(response.json())
 
     def request(self, method: str, path: str, deadline: Deadline, **options: Any) -> HttpResponse:
         """Send one request to another route of the API, and raise if it fails."""
+        return self._checked(self._send(method, path, deadline, **options))
+
+    def _send_message(self, body: dict[str, Any], deadline: Deadline) -> HttpResponse:
+        return self._send("POST", "/v1/messages", deadline, max_bytes=MAX_REPLY_BYTES, json=body)
+
+    def _send(self, method: str, path: str, deadline: Deadline, **options: Any) -> HttpResponse:
         headers = {"Authorization": f"Bearer {self.connection.key}", "anthropic-version": _API_VERSION}
-        options["headers"] = headers | self._workspace_header()
-        return self._checked(
-            self.connection.http.send(self.service, method, self.endpoint + path, deadline, **options)
-        )
+        workspace = self.connection.variables("ANTHROPIC_WORKSPACE_ID")
+        options["headers"] = headers | ({_WORKSPACE_HEADER: workspace} if workspace else {})
+        return self.connection.http.send(self.service, method, self.endpoint + path, deadline, **options)
 
     def _checked(self, response: HttpResponse, chat: ChatRequest | None = None) -> HttpResponse:
         """Return a successful response, or raise the error that a failed one stands for."""
@@ -78,50 +79,6 @@ class Claude:
             raise self.connection.rejected(response, model)
         check_schema(chat, response)
         return response.ok()
-
-    def _send(self, chat: ChatRequest, deadline: Deadline) -> HttpResponse:
-        """Send the request and return the raw response. The SDK would not check its size or form."""
-        messages = self._sdk().messages.with_streaming_response
-        import anthropic
-        import httpx2
-
-        # As `extra_body`, fields that the SDK does not know are sent too.
-        body = message_parameters(chat)
-        required = {name: body.pop(name) for name in ("model", "max_tokens", "messages")}
-        seconds, started, answered = max(deadline.remaining, 0.001), time.monotonic(), False
-        try:
-            with messages.create(**required, extra_body=body, timeout=seconds) as response:
-                answered = True
-                content = read_bounded(self.service, response.iter_bytes(), MAX_REPLY_BYTES, seconds)
-                return HttpResponse(self.service, response.status_code, {}, content)
-        except anthropic.APIStatusError as error:
-            content = error.response.content[:MAX_REPLY_BYTES]
-            return HttpResponse(self.service, error.status_code, dict(error.response.headers), content)
-        except (anthropic.APIError, httpx2.HTTPError) as error:
-            cause, waited = error.__cause__ or error, time.monotonic() - started
-            raise connection_failure(self.service, cause, waited, answered=answered) from None
-
-    def _sdk(self) -> "anthropic.Anthropic | anthropic.AnthropicBedrock":
-        with self._lock:
-            if self._client is None:
-                self._client = self._new_sdk()
-                self._client.messages.with_streaming_response  # noqa: B018 - loaded on first use
-            return self._client
-
-    def _new_sdk(self) -> "anthropic.Anthropic | anthropic.AnthropicBedrock":
-        import anthropic
-
-        # The SDK would obey any retry-after, and its retries would bypass the ledger.
-        return anthropic.Anthropic(
-            api_key=self.connection.key,
-            base_url=self.endpoint,
-            default_headers=self._workspace_header(),
-            max_retries=0,
-        )
-
-    def _workspace_header(self) -> dict[str, str]:
-        workspace = self.connection.variables("ANTHROPIC_WORKSPACE_ID")
-        return {_WORKSPACE_HEADER: workspace} if workspace else {}
 
 
 def message_parameters(chat: ChatRequest) -> dict[str, Any]:
