@@ -1,5 +1,6 @@
 """Scores a run's forecasts, counts those that were not made, and stores the report."""
 
+import io
 from collections.abc import Sequence
 from dataclasses import replace
 from datetime import datetime
@@ -43,7 +44,10 @@ def score_run(
     title = f"{state.title} ({run.run_id})" if state else run.run_id
     report = build_report(title, entrants, status=status, warnings=[*notes, *run.warnings], created_at=now)
     notes += [f"{name}: {scores.incomplete}" for name, scores in report.variants.items() if scores.incomplete]
-    runs.put_file(run.run_id, "forecasts.jsonl", b"".join(encode(f) + b"\n" for each in made for f in each))
+    del entrants  # Their rows take as much memory as the file that comes next.
+    lines = io.BytesIO()
+    lines.writelines(encode(forecast) + b"\n" for each in made for forecast in each)
+    runs.put_file(run.run_id, "forecasts.jsonl", lines.getvalue())
     runs.put_file(run.run_id, "report.html", render_report(report).encode())
     runs.put_file(run.run_id, "report.json", encode(report))
     if state:

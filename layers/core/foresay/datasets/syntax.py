@@ -3,6 +3,7 @@
 import ast
 import json
 import re
+import sys
 from collections import Counter
 from decimal import Decimal
 from typing import Any
@@ -101,7 +102,8 @@ def records(values: list[tuple[int, Any]], wrapper: str) -> list[tuple[str, Any]
 
 
 def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    found = dict(pairs)
+    # The parser makes new strings for the keys of each line, which would take a third of the memory.
+    found = {sys.intern(key): value for key, value in pairs}
     if len(found) < len(pairs):
         key = Counter(key for key, _ in pairs).most_common(1)[0][0]
         raise InputError(f"the key {key[:80]!r} appears twice in one object")
@@ -111,7 +113,7 @@ def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 def _check_depth(value: object) -> None:
     level = [value]
     for _ in range(MAX_DEPTH + 1):
-        nested = [item for item in level if isinstance(item, dict | list)]
+        nested = [item for item in level if type(item) in (dict, list)]
         if not nested:
             return
         level = [child for item in nested for child in (item.values() if isinstance(item, dict) else item)]

@@ -65,6 +65,15 @@ def match_fields(written: Sequence[str], fields: Sequence[str], chosen: Mapping[
 
     The user's `chosen` name comes first, then the field's own, then its aliases. "" leaves it unread.
     """
+    return dict(_matched(tuple(written), tuple(fields), tuple(chosen.items())))
+
+
+# The rows of a JSON file mostly have the same keys.
+@lru_cache(maxsize=16)
+def _matched(
+    written: tuple[str, ...], fields: tuple[str, ...], choices: tuple[tuple[str, str], ...]
+) -> dict[str, str]:
+    chosen = dict(choices)
     free = {name_key(name): name for name in reversed(written) if name_key(name)}
     picked = {field: name_key(chosen[field]) for field in fields if field in chosen}
     found = {field: free[key] for field, key in picked.items() if key in free}

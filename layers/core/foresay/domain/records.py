@@ -28,7 +28,7 @@ def encode(record: object) -> bytes:
         body = orjson.dumps(record, _as_pydantic_writes_it, orjson.OPT_UTC_Z | orjson.OPT_NON_STR_KEYS)
     except orjson.JSONEncodeError:
         body = to_json(record)  # A model's reply may hold a whole number beyond 64 bits.
-    return _HEAD + body[1:]
+    return _HEAD + memoryview(body)[1:]
 
 
 def _as_pydantic_writes_it(value: object) -> orjson.Fragment:

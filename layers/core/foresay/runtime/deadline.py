@@ -17,7 +17,7 @@ from foresay.runtime.threads import spawn
 STOP_GRACE_S = 5
 """How long a call in flight may go on after a stop. It is paid for, so its reply is worth a short wait."""
 LONG_WAIT_S = 5
-_POLL_S = 0.1
+_POLL_S, _CALL_POLL_S = 0.1, 1
 
 T = TypeVar("T")
 
@@ -144,7 +144,7 @@ class Deadline:
     def result(self, future: Future[T], what: str) -> T:
         """Return the future's result, or raise `OutOfTime`, naming `what`, if it comes too late."""
         stop_at = float("inf")
-        while self.remaining > 0 and not wait([future], min(max(self.remaining, 0.01), _POLL_S)).done:
+        while self.remaining > 0 and not wait([future], min(max(self.remaining, 0.01), _CALL_POLL_S)).done:
             watcher = self._watcher
             if watcher and watcher.stop_requested():
                 stop_at = min(stop_at, time.monotonic() + STOP_GRACE_S)

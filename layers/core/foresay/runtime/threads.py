@@ -1,26 +1,49 @@
 """Running work on daemon threads. An executor's threads would block exit on an abandoned call."""
 
+import os
 import threading
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import Future, wait
+from contextvars import Context
+from queue import SimpleQueue
 from typing import Any, Generic, TypeVar
 
 T = TypeVar("T")
 R = TypeVar("R")
+_Job = tuple[Future[Any], Callable[..., Any], tuple[Any, ...]]
+
+# Starting a thread costs more than most jobs do, so finished ones wait here for another.
+_idle: list[SimpleQueue[_Job]] = []
+_MOST_IDLE = 256
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_idle.clear)
 
 
 def spawn(job: Callable[..., T], *args: Any) -> Future[T]:
-    """Start `job(*args)` on a thread of its own, and return its future."""
+    """Start `job(*args)` at once on a thread of its own, and return its future."""
     future: Future[T] = Future()
-
-    def run() -> None:
-        try:
-            future.set_result(job(*args))
-        except BaseException as error:  # noqa: BLE001 - handed to whoever waits
-            future.set_exception(error)
-
-    threading.Thread(target=run, daemon=True).start()
+    try:
+        inbox = _idle.pop()
+    except IndexError:
+        inbox = SimpleQueue()
+        threading.Thread(target=_serve, args=(inbox,), daemon=True).start()
+    inbox.put((future, job, args))
     return future
+
+
+def _serve(inbox: SimpleQueue[_Job]) -> None:
+    _run(*inbox.get())
+    while len(_idle) < _MOST_IDLE:
+        _idle.append(inbox)
+        _run(*inbox.get())
+
+
+def _run(future: Future[T], job: Callable[..., T], args: tuple[Any, ...]) -> None:
+    try:
+        # A context of its own keeps one job's context variables from the next.
+        future.set_result(Context().run(job, *args))
+    except BaseException as error:  # noqa: BLE001 - handed to whoever waits
+        future.set_exception(error)
 
 
 def gather(futures: Sequence[Future[T]]) -> list[T]:

@@ -36,6 +36,13 @@ def stylesheet() -> str:
     return (files("foresay.scoring") / "templates" / "foresay.css").read_text(encoding="utf-8")
 
 
+def load_templates() -> None:
+    """Compile the report's templates now, so that rendering it later is quick."""
+    built = _report_environment()
+    for name in built.list_templates(["html"]):
+        built.get_template(name)
+
+
 def render_report(report: Report) -> str:
     """Return the report as an HTML page that loads nothing from the network."""
     template = _report_environment().get_template("scoring/report.html")

@@ -141,7 +141,7 @@ class Http:
         with self._lock:
             self._client = self._client or httpx.Client(
                 headers={"User-Agent": USER_AGENT, "Accept-Encoding": "gzip"},
-                limits=httpx.Limits(max_connections=None, max_keepalive_connections=128),
+                limits=httpx.Limits(max_connections=None, max_keepalive_connections=32),
             )
             return self._client
 

@@ -30,7 +30,7 @@ if TYPE_CHECKING:
     from foresay.scoring.report import Report
 
 DEFAULT_WORKERS = 8
-_SCORER_LOADS_AFTER_S = 5
+_SCORER_LOADS_AFTER_S = 0.5
 _STOP_CHECK_S = 0.25
 
 log = logging.getLogger(__name__)
@@ -97,7 +97,9 @@ class LocalRunner:
             # The scorer loads while the workers wait on the network.
             wait([working], _SCORER_LOADS_AFTER_S)
             from foresay.backtest.score import score_run
+            from foresay.scoring.page import load_templates
 
+            load_templates()
             made = working.result()
             whole = by_variant(run, made) if len(made) == run.planned else None
             return score_run(run, runs, harness.clock.now(), whole, plan.answers if plan else None)

@@ -1,6 +1,7 @@
 """Reads a JSON file of questions, whose rows may be events, arena tasks or an exchange's markets."""
 
-from collections.abc import Iterator, Mapping
+from collections import deque
+from collections.abc import Iterable, Iterator, Mapping
 from datetime import datetime
 from typing import Any
 
@@ -24,8 +25,9 @@ _SNAPSHOT_KEYS = ("snapshot_time", "fetched_at")
 
 
 def read_json_rows(name: str, values: list[tuple[int, Any]], options: ReadOptions) -> Dataset:
-    """Build a dataset from a file's top-level JSON values."""
-    rows = list(rows_of(values, options))
+    """Build a dataset from a file's top-level JSON values. It empties `values`, to free each row once read."""
+    rows = deque(rows_of(values, options))
+    values.clear()
     if not any(is_question(row, options) for _, row in rows):
         if options.on_columns and rows and isinstance(rows[0][1], dict):
             options.on_columns(dict.fromkeys(map(well_formed, rows[0][1])))
@@ -38,7 +40,8 @@ def read_json_rows(name: str, values: list[tuple[int, Any]], options: ReadOption
     kinds: set[str] = set()
     became: dict[str, str | None] = {}
     day_first = _date_orders(rows, options)
-    for place, row in rows:
+    while rows:
+        place, row = rows.popleft()
         with located(place):
             if not isinstance(row, dict):
                 raise InputError("expected an event as a JSON object")
@@ -99,7 +102,7 @@ def _unwrapped(value: Any, options: ReadOptions) -> list[Any] | None:
     return [taken | row if isinstance(row, dict) else row for row in rows] if rows and taken else rows
 
 
-def _date_orders(rows: list[tuple[str, Any]], options: ReadOptions) -> dict[str, bool | None]:
+def _date_orders(rows: Iterable[tuple[str, Any]], options: ReadOptions) -> dict[str, bool | None]:
     if options.day_first is not None:
         return dict.fromkeys(DATE_FIELDS, options.day_first)
     dates: dict[str, list[str]] = {field: [] for field in DATE_FIELDS}
