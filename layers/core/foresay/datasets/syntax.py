@@ -113,7 +113,7 @@ def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 def _check_depth(value: object) -> None:
     level = [value]
     for _ in range(MAX_DEPTH + 1):
-        nested = [item for item in level if type(item) in (dict, list)]
+        nested = [item for item in level if isinstance(item, (dict, list))]
         if not nested:
             return
         level = [child for item in nested for child in (item.values() if isinstance(item, dict) else item)]

@@ -25,7 +25,7 @@ _SNAPSHOT_KEYS = ("snapshot_time", "fetched_at")
 
 
 def read_json_rows(name: str, values: list[tuple[int, Any]], options: ReadOptions) -> Dataset:
-    """Build a dataset from a file's top-level JSON values. It empties `values`, to free each row once read."""
+    """Build a dataset from a file's top-level JSON values. It empties `values` to save memory."""
     rows = deque(rows_of(values, options))
     values.clear()
     if not any(is_question(row, options) for _, row in rows):
