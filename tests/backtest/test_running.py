@@ -225,3 +225,15 @@ def test_an_account_error_stops_the_run_but_a_refused_question_does_not(
 
     assert (result["status"], len(world.calls(service))) == (status, 1 if status == "failed" else 4)
     assert foresay("runs", "show", result["run_id"]).ok["spent_usd"] == 0
+
+
+def test_a_killed_resume_shows_the_forecasts_so_far_and_not_the_earlier_report(events, foresay, world, start):
+    events(8)
+    earlier = foresay(*REPLAY, "--workers", 1, "--max-usd", 0.1).json["variants"]["opus_47"]["n_forecasts"]
+    world.chaos = lambda request: "hang" if len(world.requests) > 6 else None
+    process = start(*REPLAY, "--workers", 1)
+    until(lambda: len(world.requests) > 6)
+    process.kill()
+    process.wait()
+
+    assert earlier < 6 == foresay("runs", "show", "r").ok["variants"]["opus_47"]["n_forecasts"]

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable
+from functools import partial
 from typing import TYPE_CHECKING, Annotated, TypeVar
 
 import typer
@@ -56,27 +57,25 @@ def list_runs(
 @app.command()
 def show(run_id: str, stack: OnStack = None, as_json: AsJson = False) -> None:
     """Show a run's progress, spending and scores."""
-    from foresay.backtest.score import stored_report, summary
+    from foresay.backtest.reports import final_report, latest_report
+    from foresay.backtest.score import summary
     from foresay.backtest.spending import spending
 
     foresay = open_app(stack)
     state, runs = _require_state(foresay, run_id), foresay.runs
     running, progress = state.status == "running", runs.progress(run_id)
     run = _unless_damaged(lambda: runs.find(run_id))
-    # While a run is resumed, the stored report is the earlier attempt's.
-    report = None if running else _unless_damaged(lambda: stored_report(run_id, runs))
+    report = None
+    if run and not running:
+        report = _unless_damaged(partial(latest_report, run, runs, foresay.runner, foresay.clock.now()))
     spent = spending(run_id, runs, foresay.ledger, running=running)
     waiting = runs.waiting_for(run_id, foresay.clock.now()) if running else ""
     batches = runs.open_batches(run_id)
     if as_json:
-        scored = summary(run_id, report, runs) if report and run else {"run_id": run_id}
-        latest: dict[str, object] = {
-            "status": state.status,
-            "note": state.note or waiting,
-            "waiting_for": waiting,
-        }
-        latest |= {"open_batches": batches}
-        print_json(scored | latest | spent | {"planned": state.planned, "progress": progress, "run": run})
+        scored = summary(run_id, report, runs) if report else {"run_id": run_id}
+        latest = {"status": state.status, "note": state.note or waiting, "waiting_for": waiting}
+        counts = {"planned": state.planned, "progress": progress, "open_batches": batches}
+        print_json(scored | latest | spent | counts | {"run": run})
         return
     done = f"{progress.done:,} of {state.planned:,} done"
     note = f"It is {waiting}" if waiting else state.note
@@ -86,6 +85,7 @@ def show(run_id: str, stack: OnStack = None, as_json: AsJson = False) -> None:
         print_table(("open batch", "model", "requests", "done", "reserved"), rows)
     if report:
         print_report(report)
+    if final_report(run_id, runs):
         print_out(f"\nReport: {runs.location(run_id, 'report.html')}")
 
 
@@ -103,7 +103,7 @@ def stop(run_id: str, stack: OnStack = None, as_json: AsJson = False) -> None:
         time.sleep(0.1)
         return run_id not in foresay.local_runner.under_way
 
-    if run_id in foresay.local_runner.under_way and state.status != "running":
+    if run_id in foresay.local_runner.under_way:
         # No other process is working on the run, so this one collects what the batches had finished.
         watch(foresay, run_id, wound_up)
     if as_json:

@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from statistics import median
 
-import arena_evaluation
-from arena_evaluation import AgentScore, Cell, evaluate_cells
+from arena_evaluation import AgentScore, Cell, Resolution, evaluate_cells
 
 from foresay.domain.evidence import Tier, weakest
 from foresay.domain.forecast import MICROS_PER_USD, Status
@@ -21,9 +21,9 @@ from foresay.scoring.splits import SPLIT_RESAMPLES, Brier, Slice, splits
 
 _AGENT = "foresay"
 _RESOLUTIONS = {
-    True: arena_evaluation.Resolution.YES,
-    False: arena_evaluation.Resolution.NO,
-    None: arena_evaluation.Resolution.VOID,
+    True: Resolution.YES,
+    False: Resolution.NO,
+    None: Resolution.VOID,
 }
 
 
@@ -187,14 +187,25 @@ def _arena_score(graded: Graded) -> AgentScore | None:
 
 
 def _cells(rows: Sequence[Row]) -> Iterator[Cell]:
+    """Yield each row as a cell. The scorer keeps them all, so they share what dicts they can."""
     for window, row in enumerate(rows):
-        labels = row.labels
-        prices = zip(labels, row.prices, strict=True)
+        labels, forecast = row.labels, row.forecast
+        probabilities = dict(zip(labels, row.probabilities, strict=True))
+        crowd = {label: price for label, price in zip(labels, row.prices, strict=True) if price is not None}
         yield Cell(
             agent=_AGENT,
             event=row.event_id,
             window=window,
-            probabilities=dict(zip(labels, row.probabilities, strict=True)),
-            resolutions=dict(zip(labels, map(_RESOLUTIONS.__getitem__, row.happened), strict=True)),
-            crowd={label: price for label, price in prices if price is not None},
+            probabilities=_same(probabilities, forecast.probabilities) if forecast else probabilities,
+            resolutions=_resolutions(labels, row.happened),
+            crowd=_same(crowd, forecast.price) if forecast else crowd,
         )
+
+
+def _same(new: dict[str, float], existing: dict[str, float]) -> dict[str, float]:
+    return existing if existing == new else new
+
+
+@lru_cache(maxsize=256)
+def _resolutions(labels: tuple[str, ...], happened: tuple[bool | None, ...]) -> dict[str, Resolution]:
+    return dict(zip(labels, map(_RESOLUTIONS.__getitem__, happened), strict=True))

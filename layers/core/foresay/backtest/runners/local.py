@@ -16,8 +16,8 @@ from foresay.backtest.chunks import may_be_slow
 from foresay.backtest.config import ReplayConfig
 from foresay.backtest.plan import ReplayPlanner
 from foresay.backtest.quote import as_quoted
-from foresay.backtest.records import Plan, RunManifest, RunState, RunStatus
-from foresay.backtest.store import Slot, by_variant
+from foresay.backtest.records import AnswerKey, Chunk, Plan, RunManifest, RunState, RunStatus
+from foresay.backtest.store import by_variant
 from foresay.backtest.work import ReplayWorker
 from foresay.domain.errors import ForesayError, InputError, StoreError
 from foresay.domain.forecast import Forecast
@@ -34,6 +34,16 @@ _SCORER_LOADS_AFTER_S = 0.5
 _STOP_CHECK_S = 0.25
 
 log = logging.getLogger(__name__)
+
+
+@dataclass
+class _Job:
+    """A run to carry out, and the parts of it that are in memory already and need not be read back."""
+
+    run: RunManifest
+    threads: int
+    chunks: list[Chunk] | None = None
+    answers: AnswerKey | None = None
 
 
 @dataclass
@@ -56,16 +66,18 @@ class LocalRunner:
     def launch(self, plan: Plan) -> "Future[Report]":
         """Start a planned run in the background, and return a future of its report."""
         with self._starting(plan.run.run_id) as lock:
-            run = self.planner.begin(plan)
+            job = _Job(self.planner.begin(plan), _thread_count(plan))
         # A resumed run goes by the tasks and answers that it stored, and not by this reading of them.
-        return spawn(self._work_and_score, run, plan if run.attempt == 1 else None, _thread_count(plan), lock)
+        if job.run.attempt == 1:
+            job.chunks, job.answers = plan.chunks, plan.answers
+        return spawn(self._work_and_score, job, lock)
 
     def wind_up(self, state: RunState) -> None:
         """Start to cancel and collect the open batches of a run that nothing is working on."""
         with self._starting(state.run_id) as lock:
-            run = self.planner.runs.get(state.run_id)
+            job = _Job(self.planner.runs.get(state.run_id), threads=1)
             self.planner.runs.set_state(replace(state, status=RunStatus.RUNNING, note=""))
-        spawn(self._work_and_score, run, None, 1, lock)
+        spawn(self._work_and_score, job, lock)
 
     @contextmanager
     def _starting(self, run_id: str) -> Iterator[BaseFileLock]:
@@ -88,21 +100,18 @@ class LocalRunner:
             return "it was interrupted"
         return None
 
-    def _work_and_score(
-        self, run: RunManifest, plan: Plan | None, threads: int, lock: BaseFileLock
-    ) -> "Report":
-        harness, runs = self.planner.harness, self.planner.runs
+    def _work_and_score(self, job: _Job, lock: BaseFileLock) -> "Report":
+        run, runs = job.run, self.planner.runs
         try:
-            working = spawn(self._work, run, plan, threads)
-            # The scorer loads while the workers wait on the network.
+            working = spawn(self._work, job)
+            # The scorer loads while the workers wait for their first replies.
             wait([working], _SCORER_LOADS_AFTER_S)
             from foresay.backtest.score import score_run
             from foresay.scoring.page import load_templates
 
             load_templates()
-            made = working.result()
-            whole = by_variant(run, made) if len(made) == run.planned else None
-            return score_run(run, runs, harness.clock.now(), whole, plan.answers if plan else None)
+            made, job.chunks = working.result(), None
+            return score_run(run, runs, self.planner.harness.clock.now(), made, job.answers)
         except Exception as error:
             if not isinstance(error, ForesayError):
                 log.exception("run %s failed", run.run_id)
@@ -115,19 +124,19 @@ class LocalRunner:
             self.under_way.discard(run.run_id)
             lock.release()
 
-    def _work(self, run: RunManifest, plan: Plan | None, threads: int) -> dict[Slot, Forecast]:
-        """Make forecasts and wait for batches, in turn, and return the forecasts that the last round saw."""
-        harness, runs = self.planner.harness, self.planner.runs
+    def _work(self, job: _Job) -> list[list[Forecast]] | None:
+        """Make forecasts and wait for batches, in turn. Return the forecasts, if all of them are made."""
+        run, harness, runs = job.run, self.planner.harness, self.planner.runs
         dispatcher = Dispatcher(run, harness, runs)
         step, made = dispatcher.next_step(after_forecasts=False), {}
         while step.action is not Action.SCORE:
             if step.action is Action.FORECAST:
-                chunks = plan.chunks if plan else (runs.chunk(run.run_id, n) for n in range(run.batches))
-                made = ReplayWorker(run, harness, runs, self.traces).work(enumerate(chunks), threads)
+                chunks = job.chunks or (runs.chunk(run.run_id, number) for number in range(run.batches))
+                made = ReplayWorker(run, harness, runs, self.traces).work(enumerate(chunks), job.threads)
             else:
                 self._sleep(run.run_id, step)
             step = dispatcher.next_step(after_forecasts=step.action is Action.FORECAST)
-        return made
+        return by_variant(run, made) if len(made) == run.planned else None
 
     def _sleep(self, run_id: str, step: Step) -> None:
         """Sleep through a wait, but wake early for a request to stop that the dispatcher has not seen."""
