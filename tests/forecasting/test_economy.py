@@ -11,7 +11,7 @@ import pytest
 from foresay.domain.variant import Variant
 from foresay.forecasting.sampling import price_decides, rounds, settled
 from tests.fakes.models import by_the_schema
-from tests.samples import MATCH, add_clean_pages, past_events, story
+from tests.samples import MATCH, add_clean_pages, past_events, story, write_news_forecaster
 
 RAIN = {"title": "Will it rain?"}
 ADAPTIVE = Variant(name="adaptive", model="m", trials=3, adaptive=True)
@@ -71,10 +71,13 @@ def test_the_largest_gap_decides_and_one_open_price_keeps_the_model():
     assert not price_decides(ADAPTIVE, "ABC", {"A": 0.99, "B": 0.01})
 
 
-def test_a_model_that_would_be_ignored_is_not_asked(forecast, world):
-    made = forecast(MATCH | {"crowd": {"Otters": 0.6, "Kites": 0.4}}, "panel:price_weight=1").forecast
+@pytest.mark.parametrize("variant", ["panel:", "agent:", "panel:show_price=false,", "news.toml:"])
+def test_a_model_that_would_be_ignored_is_not_asked(forecast, world, tmp_path, variant):
+    write_news_forecaster(tmp_path)
+    made = forecast(MATCH | {"crowd": {"Otters": 0.6, "Kites": 0.4}}, f"{variant}price_weight=1").forecast
 
     assert (made.status, made.probabilities["Otters"], world.requests) == ("ok", 0.6, [])
+    assert forecast(RAIN, f"{variant}price_weight=1").forecast.model_calls > 0
 
 
 def test_variants_that_differ_after_the_reply_cost_what_one_does(foresay, world):
@@ -104,6 +107,38 @@ def test_later_trials_read_the_cached_prompt_where_time_allows(
 
     assert all(cost < 0.7 * dearest for cost in others) == is_cached
     assert sum(call.cost_micros for call in trace.calls) == pytest.approx(world.models.bill, abs=3)
+
+
+def replay_long_pages(foresay, world, *variants):
+    """Replay one event whose prompt is long enough to cache, and return what the models billed."""
+    for number in range(8):
+        text = story(f"FACT{number} " + "The squad trained. " * 80)
+        world.web.add(
+            f"https://paper{number}.example/", text, date="2026-05-20", captures={"2026-05-21": text}
+        )
+    Path("past.json").write_text(json.dumps(past_events(1)))
+    world.models.latency, world.models.bill = 0.05, 0
+    assert foresay("replay", "past.json", *(f"--variant={name}" for name in variants)).code == 0
+    return world.models.bill
+
+
+def test_the_order_of_a_sweep_does_not_change_its_bill(foresay, world, configure, tmp_path):
+    alone = replay_long_pages(foresay, world, "panel")
+    configure(FORESAY_HOME=tmp_path / "other")
+    world.models._cached.clear()
+
+    assert replay_long_pages(foresay, world, "panel:trials=1", "panel") == alone
+
+
+def test_trials_added_to_an_earlier_runs_write_the_prompt_cache_once(foresay, world, make_app):
+    replay_long_pages(foresay, world, "panel:trials=1")
+    replay_long_pages(foresay, world, "panel")
+    app = make_app()
+    made = [each for run in app.runs.page()[0] for _, each, _ in app.runs.stored_forecasts(run.run_id)]
+    trace = app.traces.get(next(each for each in made if each.variant == "panel").trace_id)
+    reads, writes = sorted(call.cost_micros for call in trace.calls if not call.reused)
+
+    assert reads < 0.7 * writes
 
 
 def test_a_prompt_that_is_too_long_drops_its_weakest_sources(forecast, world, home):

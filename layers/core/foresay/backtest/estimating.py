@@ -105,9 +105,11 @@ class _Bill:
         for search in purchases.searches:
             self._charge(entry, search, search.micros, search.micros)
         # A prompt stays cached only for the forecast that sent it.
-        sent_here = {call.key for call in purchases.calls} - self._in_journal - self._counted.keys()
+        cached: set[str] = set()
         for call in purchases.calls:
-            is_warm = call.cached_by != call.key and call.cached_by in sent_here
+            is_warm = call.cached_by in cached
+            if call.key not in self._in_journal and call.key not in self._counted:
+                cached |= {call.key, call.cached_by}
             price = self.prices.typical(call, call.cached_share * is_warm if call.cached_by else None)
             share = self._charge(entry, call, price, self.prices.worst(call))
             self.caching_saves += share * (self.prices.typical(call) - price)
@@ -148,7 +150,7 @@ def with_estimate(plan: Plan, harness: Harness, runs: RunStore, *, keys_are_here
             bill.next_subject(set())
         left.next_subject(in_journal)
         for task in tasks:
-            for entry in sorted(task.entries.keys() & expectations.keys()):
+            for entry in run.in_working_order(task.entries.keys() & expectations.keys()):
                 purchases = expectations[entry].purchases(task)
                 skipped += purchases.skipped
                 alone[entry].add(entry, purchases)

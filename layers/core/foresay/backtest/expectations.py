@@ -15,7 +15,7 @@ from foresay.forecasting.estimate import ExpectedCall
 from foresay.forecasting.forecasters.agent import workload
 from foresay.forecasting.harness import Harness
 from foresay.forecasting.prompt import FULL_LENGTH, typical_answer_tokens
-from foresay.forecasting.sampling import price_decides, rounds
+from foresay.forecasting.sampling import price_decides, price_replaces_answer, rounds
 from foresay.forecasting.tools import LOOKUPS_IN_A_STEP
 from foresay.llm.models import Model
 from foresay.research.gate import admit_quote, takes_snippets
@@ -82,14 +82,17 @@ class Expectations:
         # A question with several horizons is about a series, whose prior all of them share.
         rate = task.entries[self._entry] if variant.base_rate and len(question.horizons) < 2 else None
         research = searching and self._research_settings
-        key = _key(self.settings, research, rate, variant.price_weight == 1, self._reply_scope)
-        price = self._price(task, cutoff)
-        if variant.forecaster_name == "agent":
-            searches, calls = self._agent(key, question, task, searching)
-        elif price_decides(variant, question.labels, price):
+        asking = _key(self.settings, research, rate, self._reply_scope)
+        # A forecast that a looked-up price decided has bought nothing for the variants that do ask.
+        key = _key(asking, variant.price_weight == 1)
+        labels, price = question.labels, self._price(task, cutoff)
+        shown = price if variant.show_price else {}
+        if price_replaces_answer(variant, labels, price) or price_decides(variant, labels, shown):
             return Purchases(key, skipped=True)
+        if variant.forecaster_name == "agent":
+            searches, calls = self._agent(asking, question, task, searching)
         else:
-            priced = len(price) == len(question.labels)
+            priced = len(shown) == len(labels)
             searches, calls = self._panel(rate, question, task, searching, priced)
         if searches and not takes_snippets(cutoff) and first_count(variant.sources) < WIDEST_COUNT:
             # It is sent only when too few of the first search's pages were archived.
@@ -101,9 +104,9 @@ class Expectations:
         return Purchases(key, tuple(searches), tuple(calls))
 
     def _price(self, task: Task, cutoff: Cutoff) -> dict[str, float]:
-        """Return the supplied price that the forecaster will see. One to be looked up is not known yet."""
+        """Return the supplied price, if it passes the gate. One to be looked up is not known yet."""
         quote = task.supplied.quote
-        verdict = admit_quote(quote, cutoff, task.as_of) if quote and self.variant.show_price else None
+        verdict = admit_quote(quote, cutoff, task.as_of) if quote else None
         return verdict.best_values if isinstance(verdict, Evidence) else {}
 
     def _panel(

@@ -1,7 +1,7 @@
 """Defines the records that are stored about a run."""
 
 import secrets
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from enum import StrEnum
@@ -34,7 +34,7 @@ class VariantPlan:
     planned: int
     excluded: int
     estimate_usd: float
-    """What it will typically add to the bill, given the journal and the variants before it."""
+    """What it will typically add to the bill, given the journal and the variants that go before it."""
     warnings: tuple[str, ...]
     inherited: tuple[str, ...] = ()
     """The settings that come from a built-in variant or prompt, which a release may change."""
@@ -89,6 +89,13 @@ class RunManifest:
     @property
     def estimate_usd(self) -> float:
         return round(sum(entry.estimate_usd for entry in self.entries), 6)
+
+    def in_working_order(self, entries: Iterable[int]) -> list[int]:
+        """Sort the positions of variants into the order in which they forecast a question.
+
+        Those with the most trials go first: they use the prompt cache, and the others then share their draws.
+        """
+        return sorted(entries, key=lambda entry: (-self.entries[entry].variant.trials, entry))
 
     @property
     def budget(self) -> Budget:

@@ -93,7 +93,9 @@ class ReplayWorker:
                 self._rounds.load(number)
             for group in by_question(tasks):
                 slots = [
-                    Slot(number, position, entry) for position in group for entry in tasks[position].entries
+                    Slot(number, position, entry)
+                    for position in group
+                    for entry in self.run.in_working_order(tasks[position].entries)
                 ]
                 remaining = [(tasks[slot.task], slot) for slot in slots if slot not in done]
                 if any(slot not in to_retry for _, slot in remaining):

@@ -184,7 +184,7 @@ class Context:
         `model` must be one that the variant names; the default is its first. The same request gets the
         same reply for free, so give different `sample` numbers for independent draws. `max_tokens` is for
         the answer, and room for thinking is added. `role` names the call in the trace. `cache` asks the
-        vendor to cache the prompt, which pays if it is sent again after this reply has begun.
+        vendor to cache the prompt, which pays if it is sent again; the first call then gets a head start.
 
         A call that fails raises `ServiceError`. A reply that is cut off or refused raises `IncompleteReply`.
         """

@@ -1,6 +1,8 @@
 """One forecast's model calls: each is looked up in the journal, paid for, and recorded for the trace."""
 
 import json
+import threading
+import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import partial
@@ -17,6 +19,9 @@ from foresay.research.trace_log import UNFINISHED, OpenStep
 from foresay.runtime.journal import SCOPED_TTL_S
 from foresay.runtime.meter import Meter
 
+HEAD_START_S = 4
+"""How long the first call with a cached prompt goes ahead. A vendor can read it only once a reply begins."""
+_MOST_HEAD_START_SHARE = 0.25
 _ROLES = ("system", "user", "assistant", "tool")
 
 
@@ -27,6 +32,14 @@ class _Received:
     step: OpenStep
 
 
+@dataclass(frozen=True, slots=True)
+class _HeadStart:
+    """The lead of the call that writes a prompt to the vendor's cache, over those that will read it."""
+
+    ends_at: float
+    answered: threading.Event = field(default_factory=threading.Event)
+
+
 @dataclass
 class Generation:
     """Makes the model calls of one forecast, and remembers which replies it has received."""
@@ -34,6 +47,7 @@ class Generation:
     models: Models
     deferrals: Deferrals | None = None
     _received: list[_Received] = field(default_factory=list)
+    _head_starts: dict[str, _HeadStart] = field(default_factory=dict)
 
     def ask(self, name: str, prompt: Prompt, sample: int, role: str, attempt: Attempt) -> Reply:
         """Return a model's whole reply. A failed call or an incomplete reply raises a `ServiceError`."""
@@ -67,9 +81,24 @@ class Generation:
     def _drawing(self, call: Call, digest: str, meter: Meter, attempt: Attempt) -> Callable[[], Reply]:
         """Return how to get a reply that the journal lacks: by sending the call, or in a later batch."""
         if self.deferrals is None:
-            return partial(call.send, meter, attempt.deadline)
+            return partial(self._send, call, meter, attempt)
         self.deferrals.asked.add(digest)
         return partial(self.deferrals.defer, call, digest, _ttl_s(attempt), attempt)
+
+    def _send(self, call: Call, meter: Meter, attempt: Attempt) -> Reply:
+        """Send a call. Of those with the same cached prompt, the first to be sent gets a head start."""
+        deadline = attempt.deadline
+        if not call.chat.cache:
+            return call.send(meter, deadline)
+        mine = _HeadStart(time.monotonic() + min(HEAD_START_S, deadline.remaining * _MOST_HEAD_START_SHARE))
+        first = self._head_starts.setdefault(call.digest(sample=0), mine)
+        if first is not mine:
+            first.answered.wait(first.ends_at - time.monotonic())
+            attempt.check()
+        try:
+            return call.send(meter, deadline)
+        finally:
+            mine.answered.set()
 
     def annotate(self, reply: Reply, outcome: str, **fields: object) -> None:
         """Change the trace's record of the call that gave this reply."""

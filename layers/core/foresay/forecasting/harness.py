@@ -14,6 +14,7 @@ from foresay.domain.cutoff import Policy
 from foresay.domain.errors import InputError, OutOfTime
 from foresay.domain.evidence import audit, weakest
 from foresay.domain.forecast import Forecast
+from foresay.domain.prediction import Prediction
 from foresay.domain.times import Clock
 from foresay.domain.trace import Trace, for_storage
 from foresay.forecasting.answering import Conclusion, conclude
@@ -22,9 +23,11 @@ from foresay.forecasting.contamination import contamination_warnings
 from foresay.forecasting.context import Context
 from foresay.forecasting.deferral import AwaitingBatch
 from foresay.forecasting.estimate import TYPICAL_SEARCH_MICROS, room_needed
+from foresay.forecasting.forecasters.baseline import in_place_of_a_model
 from foresay.forecasting.generation import Generation
 from foresay.forecasting.priors import Priors
 from foresay.forecasting.request import ForecastRequest
+from foresay.forecasting.sampling import price_replaces_answer
 from foresay.forecasting.supervision import run_forecaster
 from foresay.llm.calls import Models
 from foresay.research.attempt import Attempt, Control
@@ -75,7 +78,7 @@ class Harness:
             given = Given(request.supplied, attempt, self.prices, self.series_priors)
             generation = Generation(self.models, request.deferrals)
             context = Context(attempt, given, Research(self.researcher), generation)
-            prediction = run_forecaster(context, generation, attempt)
+            prediction = _from_price_alone(given, attempt) or run_forecaster(context, generation, attempt)
             priors = Priors(request.question, given.price, given.base_rate)
         conclusion = conclude(prediction, priors, attempt)
         return self._trace(request, attempt, priors, conclusion)
@@ -229,6 +232,16 @@ class Harness:
             warnings=tuple(dict.fromkeys([*contamination, *log.warnings])),
             steps=tuple(steps),
         )
+
+
+def _from_price_alone(given: Given, attempt: Attempt) -> Prediction | None:
+    """Return the price as the answer if it would replace the forecaster's, which then need not be paid for."""
+    variant, question = attempt.variant, attempt.question
+    # Asking for the price waits for its lookup, which can otherwise run beside the research.
+    price = given.price if variant.paid and variant.price_weight == 1 else None
+    if price and price_replaces_answer(variant, question.labels, price.best_values):
+        return in_place_of_a_model(Priors(question, price, given.base_rate))
+    return None
 
 
 def _rounded(probabilities: Mapping[str, float]) -> dict[str, float]:

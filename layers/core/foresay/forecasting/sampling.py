@@ -10,12 +10,15 @@ CLOSE_ENOUGH = 0.05
 _ROUNDING = 1e-9
 
 
+def price_replaces_answer(variant: Variant, labels: Sequence[str], price: Mapping[str, float]) -> bool:
+    """Return whether calibration would put these prices in place of whatever the forecaster answers."""
+    return variant.price_weight == 1 and len(price) == len(labels)
+
+
 def price_decides(variant: Variant, labels: Sequence[str], price: Mapping[str, float]) -> bool:
-    """Return whether a model's answer would be ignored, or is not worth buying, beside these prices."""
-    if len(price) < len(labels):
-        return False
+    """Return whether these prices are so extreme that `adaptive` asks no model."""
     all_extreme = all(p < EXTREME_PRICE or p > 1 - EXTREME_PRICE for p in price.values())
-    return variant.price_weight == 1 or (variant.adaptive and all_extreme)
+    return variant.adaptive and len(price) == len(labels) and all_extreme
 
 
 def rounds(variant: Variant, *, priced: bool) -> list[int]:

@@ -1,5 +1,7 @@
 """`baseline`: the price made coherent, else the rate of similar questions. It is every variant's fallback."""
 
+from dataclasses import replace
+
 from foresay.domain.evidence import EvidenceKind
 from foresay.domain.prediction import Prediction
 from foresay.domain.question import Question
@@ -26,3 +28,9 @@ def from_priors(priors: Priors) -> Prediction:
         rationale = f"With no price and no history, the prior for its shape ({priors.shape.describe()})."
     used = list(filter(None, (priors.price, base_rate)))
     return Prediction(dict(zip(labels, priors.baseline(), strict=True)), rationale, evidence=used, as_is=True)
+
+
+def in_place_of_a_model(priors: Priors) -> Prediction:
+    """Return the baseline's answer for a question whose price makes a model's not worth buying."""
+    answer = from_priors(priors)
+    return replace(answer, rationale=f"{answer.rationale} A model would not change it, so none was asked.")

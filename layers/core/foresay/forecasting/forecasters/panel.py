@@ -3,7 +3,6 @@
 Every built-in variant that asks a model in one pass is this forecaster with other settings.
 """
 
-import threading
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
@@ -15,8 +14,9 @@ from foresay.domain.prediction import Prediction
 from foresay.domain.question import Question
 from foresay.domain.shape import shared_belief
 from foresay.forecasting.context import Context
-from foresay.forecasting.forecasters.baseline import from_priors
+from foresay.forecasting.forecasters.baseline import in_place_of_a_model
 from foresay.forecasting.gathering import gather_sources
+from foresay.forecasting.generation import HEAD_START_S
 from foresay.forecasting.pacing import Pace, pace
 from foresay.forecasting.pooling import pool
 from foresay.forecasting.priors import Priors
@@ -26,8 +26,6 @@ from foresay.forecasting.trials import Trial, degrade_if_partial, prompt_that_fi
 
 # The share of the time left that the first model gets, where there is a second.
 _FIRST_MODEL_SHARE = 0.65
-# A vendor can read a cached prompt only once the first reply has begun.
-_HEAD_START_S = 4
 
 
 def forecast(question: Question, ctx: Context) -> Prediction:
@@ -35,12 +33,8 @@ def forecast(question: Question, ctx: Context) -> Prediction:
     # Every horizon then asks in the same words, and the journal pays once.
     question, variant = question.across_horizons(), ctx.variant
     # Asking for the price waits for its lookup, which can otherwise run beside the research.
-    may_skip = variant.adaptive or variant.price_weight == 1
-    if may_skip and price_decides(variant, question.labels, ctx.price):
-        answer = from_priors(Priors.of(question, ctx.figures))
-        return replace(
-            answer, rationale=f"{answer.rationale} A model would not change it, so none was asked."
-        )
+    if variant.adaptive and price_decides(variant, question.labels, ctx.price):
+        return in_place_of_a_model(Priors.of(question, ctx.figures))
 
     timing = pace(question, ctx)
     sources = gather_sources(question, timing.research_s, ctx)
@@ -103,22 +97,16 @@ def _draw(
 ) -> list[Trial | Exception]:
     """Run the trials at these positions in `models` together, and return each one's answer or failure.
 
-    Where time allows, a model's first trial gets a head start, and the others read its prompt from the cache.
+    Where time allows, a model's trials share the vendor's cache of their prompt.
     """
-    has_time = ctx.remaining > 2 * timing.reply_s + _HEAD_START_S
+    has_time = ctx.remaining > 2 * timing.reply_s + HEAD_START_S
     repeated = {model for model in models if models.count(model) > 1}
     cached = {model for model in repeated if has_time and ctx.caches(prompt.system + prompt.text, model)}
-    first_ended = {model: threading.Event() for model in models}
 
     def run(at: int) -> Trial:
         # Numbered for each model, so that variants with more or fewer trials share their draws.
         model, sample = models[at], models[:at].count(models[at])
-        if model in cached and sample and models.index(model) in wanted:
-            first_ended[model].wait(_HEAD_START_S)
-        try:
-            return run_trial(replace(prompt, cache=model in cached), model, sample, priors, ctx)
-        finally:
-            first_ended[model].set()
+        return run_trial(replace(prompt, cache=model in cached), model, sample, priors, ctx)
 
     with ctx.stage("trials"):
         outcomes = ctx.gather(*(partial(run, at) for at in wanted))
