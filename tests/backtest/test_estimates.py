@@ -58,8 +58,11 @@ def test_variants_that_share_their_draws_are_estimated_at_and_cost_what_one_does
     together, alone = estimate(*sweep), estimate(*flags("panel"))
 
     assert (together["estimate_usd"], together["worst_usd"]) == (alone["estimate_usd"], alone["worst_usd"])
-    assert [each["estimate_usd"] for each in together["variants"].values()] == [alone["estimate_usd"], 0, 0]
-    assert 0 < together["variants"]["panel:trials=1"]["alone_usd"] < alone["estimate_usd"]
+    assert [each["added_usd"] for each in together["variants"].values()] == [alone["estimate_usd"], 0, 0]
+    # As in the first release, a variant's own figure does not depend on what stands beside it.
+    for name, each in together["variants"].items():
+        assert each["estimate_usd"] == estimate(*flags(name))["estimate_usd"] > 0
+    assert estimate(*flags("panel:trials=1", "panel"))["estimate_usd"] == alone["estimate_usd"]
     assert says(together, "share searches or replies")
 
     spent = replay(*sweep)["spent_usd"]
@@ -111,11 +114,11 @@ def test_a_question_that_has_changed_is_not_taken_for_the_one_that_was_bought(es
 def test_another_prompt_shares_the_search_and_fresh_pays_for_every_reply_again(estimate, replay):
     both = estimate(*flags("lean", "lean:prompt=step_by_step"))["variants"]
     full = both["lean"]["estimate_usd"]
-    assert both["lean:prompt=step_by_step"]["estimate_usd"] == pytest.approx(full - 2 * SEARCH_USD, abs=1e-5)
+    assert both["lean:prompt=step_by_step"]["added_usd"] == pytest.approx(full - 2 * SEARCH_USD, abs=1e-5)
 
     replay(*flags("lean"), "--run-id", "first")
     fresh = estimate(*flags("lean"), "--fresh")
-    assert fresh["estimate_usd"] == pytest.approx(fresh["variants"]["lean"]["alone_usd"] - 2 * SEARCH_USD)
+    assert fresh["estimate_usd"] == pytest.approx(fresh["variants"]["lean"]["estimate_usd"] - 2 * SEARCH_USD)
     replay(*flags("lean"), "--fresh", "--run-id", "again")
     assert estimate(*flags("lean"), "--fresh", "--run-id", "again")["estimate_usd"] == 0
     assert estimate(*flags("lean"), "--fresh")["estimate_usd"] > 0
@@ -140,7 +143,7 @@ def test_a_forecast_that_failed_is_still_to_be_paid_for(estimate, foresay, world
     foresay("replay", "past.json", *flags("multi_outcome"), "--run-id", "r")
     summary = estimate(*flags("multi_outcome"), "--run-id", "r")
 
-    assert summary["estimate_usd"] == summary["variants"]["multi_outcome"]["alone_usd"] > 0
+    assert summary["estimate_usd"] == summary["variants"]["multi_outcome"]["estimate_usd"] > 0
 
 
 @pytest.mark.parametrize(
@@ -148,6 +151,8 @@ def test_a_forecast_that_failed_is_still_to_be_paid_for(estimate, foresay, world
     [
         ("lean", EXTREME_PRICE, True),
         ("panel:price_weight=1", OPEN_PRICE, True),
+        ("agent:price_weight=1", OPEN_PRICE, True),
+        ("panel:price_weight=1,show_price=false", OPEN_PRICE, True),
         ("lean:show_price=false", EXTREME_PRICE, False),
         ("panel", EXTREME_PRICE, False),
     ],

@@ -47,9 +47,9 @@ def estimate_summary(run: RunManifest) -> dict[str, Any]:
         entry.variant.name: {
             "n_forecasts": entry.planned,
             "n_excluded": entry.excluded,
-            "estimate_usd": entry.estimate_usd,
+            "estimate_usd": entry.alone_usd,
+            "added_usd": entry.estimate_usd,
             "worst_usd": entry.worst_usd,
-            "alone_usd": entry.alone_usd,
             "estimate_known": can_be_priced(entry.variant),
         }
         for entry in run.entries
@@ -99,8 +99,8 @@ def _saving_notes(run: RunManifest) -> Iterator[str]:
         yield f"About ${basis.in_journal_usd:,.2f} of what it needs is stored already, and so is free."
     if basis.shared_usd >= _HALF_A_CENT:
         yield (
-            f"The variants share searches or replies, which saves ${basis.shared_usd:,.2f}. Each one's figure"
-            " is what it adds to those before it."
+            f"The variants share searches or replies, which saves ${basis.shared_usd:,.2f}. What they share"
+            " is added by the one with the most trials, or else by the first."
         )
     if basis.n_skipped:
         yield f"The price decides {basis.n_skipped:,} of the forecasts, so those ask no model."

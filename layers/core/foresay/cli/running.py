@@ -135,10 +135,10 @@ def _print_estimate(config: "ReplayConfig", app: "App", as_json: bool) -> None:
         return
     rows = []
     for name, each in estimate["variants"].items():
-        figures = [each["estimate_usd"], each["worst_usd"], each["alone_usd"]]
+        figures = [each["estimate_usd"], each["added_usd"], each["worst_usd"]]
         prices = [f"${usd:,.2f}" if each["estimate_known"] else "unknown" for usd in figures]
         rows.append((name, each["n_forecasts"], each["n_excluded"], *prices))
-    print_table(("variant", "forecasts", "excluded", "typical", "worst", "alone, from scratch"), rows)
+    print_table(("variant", "forecasts", "excluded", "by itself", "adds", "at worst"), rows)
     scope = "in all" if estimate["estimate_known"] else "for the variants that can be priced"
     print_out(
         f"\nAbout ${estimate['estimate_usd']:,.2f} {scope}, and ${estimate['worst_usd']:,.2f} at worst,"
