@@ -35,7 +35,12 @@ def answer_errors_as_json(api: FastAPI) -> None:
         if isinstance(error, InputError):
             return error_response(422, error.code, str(error), error.field)
         log.error("%s failed: %s", request.url.path, error)
-        return error_response(503, error.code, "the store or a service is unavailable; the log has the cause")
+        # The cause can name files and tables, so only the signed-in operator sees it.
+        is_operator = getattr(request.state, "operator", None)
+        message = (
+            str(error) if is_operator else "the store or a service is unavailable; the log has the cause"
+        )
+        return error_response(503, error.code, message)
 
     @api.exception_handler(HTTPException)
     async def on_http_error(request: Request, error: HTTPException) -> JSONResponse:

@@ -16,14 +16,22 @@ from foresay.domain.forecast import MICROS_PER_USD
 from foresay.domain.records import digest
 from foresay.domain.text import clip, well_formed
 from foresay.scoring import figures, page
-from foresay.web.console.headers import HEADERS, STYLESHEET_PATH
+from foresay.web.console.headers import HEADERS, STYLESHEET_PATH, content_policy
 from foresay.web.console.wording import LABELS, in_form_words, report_in_form_words
 
+# The gateway takes 10 KB for the address and the headers together.
+_LONGEST_ADDRESS = 6000
 _WEB_URL = re.compile(r"https?://[^\s\x00-\x1f\\]+", re.IGNORECASE)
 
 
-def render(request: Request, name: str, values: Mapping[str, Any], status: int = 200) -> HTMLResponse:
-    """Render the named template as a page with the security headers."""
+def render(
+    request: Request, name: str, values: Mapping[str, Any], status: int = 200, *, address: str = ""
+) -> HTMLResponse:
+    """Render the named template as a page with the security headers.
+
+    A page that answers a POST goes into the browser's history as `address`, so that Back and Reload fetch
+    that and do not send the form again.
+    """
     operator = getattr(request.state, "operator", None)
 
     def here(**changes: object) -> str:
@@ -31,8 +39,13 @@ def render(request: Request, name: str, values: Mapping[str, Any], status: int =
         query = {key: value for key, value in {**request.query_params, **changes}.items() if value}
         return f"{request.scope['path']}?{urlencode(query)}".removesuffix("?")
 
-    html = _environment().get_template(f"{name}.html").render(values, operator=operator, here=here)
-    return HTMLResponse(well_formed(html), status, HEADERS)
+    script = asset("history.js") if request.method == "POST" else ""
+    # A long form does not fit in an address, and comes back empty.
+    address = address if len(address) <= _LONGEST_ADDRESS else address.partition("?")[0]
+    template = _environment().get_template(f"{name}.html")
+    html = template.render(values, operator=operator, here=here, history_script=script, address=address)
+    policy = {"Content-Security-Policy": content_policy(script=script.encode())}
+    return HTMLResponse(well_formed(html), status, HEADERS | policy)
 
 
 @cache

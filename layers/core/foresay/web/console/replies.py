@@ -1,6 +1,7 @@
 """Builds each reply as a page for a browser or as JSON for a program."""
 
 import json
+import re
 from collections.abc import Mapping
 from typing import Any
 
@@ -40,7 +41,8 @@ def show_errors_to_browsers(site: FastAPI) -> None:
                 return reply
             message = json.loads(bytes(reply.body))["error"]["message"]
             status = reply.status_code
-            page = render(request, "error", {"status": status, "message": message}, status)
+            values = {"status": status, "message": message}
+            page = render(request, "error", values, status, address=_form_page(request.scope["path"]))
             page.headers.update(getattr(error, "headers", None) or {})
             return page
 
@@ -48,3 +50,11 @@ def show_errors_to_browsers(site: FastAPI) -> None:
 
     for kind in (ForesayError, HTTPException, RequestValidationError):
         site.add_exception_handler(kind, as_page(site.exception_handlers[kind]))
+
+
+def _form_page(path: str) -> str:
+    """Return the page whose form posts to this path."""
+    own_page = re.match(r"/(?:runs|uploads)/[\w.-]{1,64}", path)
+    if own_page:
+        return own_page[0]
+    return "/runs" if path in ("/runs", "/estimate", "/datasets") else "/dashboard"

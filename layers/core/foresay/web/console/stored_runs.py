@@ -1,17 +1,25 @@
 """Finds a stored run for a page, and keeps the work on it within the gateway's time."""
 
+from collections.abc import Callable
+
 from fastapi import HTTPException
 
-from foresay.backtest.records import RunManifest, RunState, RunStatus
+from foresay.backtest.config import ReplayConfig
+from foresay.backtest.records import Plan, RunManifest, RunState, RunStatus
 from foresay.backtest.reports import final_report, latest_report
 from foresay.backtest.runners.protocol import current_state
 from foresay.datasets.catalog import is_name
 from foresay.datasets.formats.forecastbench import CaseKey
+from foresay.domain.errors import OutOfTime
+from foresay.forecasting.names import NameResolver
+from foresay.runtime.deadline import Deadline
 from foresay.scoring.report import Report
 from foresay.wiring import App
 
 MAX_FORECASTS_ON_AWS = 30_000
 """The largest run that one request reads and scores behind the gateway, which waits for 30 s."""
+PLANNING_S_ON_AWS = 20
+"""How long one request may spend on planning runs behind the gateway."""
 
 
 def find_state(app: App, run_id: str) -> RunState:
@@ -50,6 +58,27 @@ def check_size(app: App, n_forecasts: int, command: str) -> None:
     if _too_many(app, n_forecasts):
         limit = f"On AWS the console reads runs of up to {MAX_FORECASTS_ON_AWS:,} forecasts"
         raise too_large(f"{limit}, and this one has {n_forecasts:,}", command)
+
+
+def planner_for_request(app: App, names: NameResolver) -> Callable[[ReplayConfig], Plan]:
+    """Return a function that plans runs for one request. Behind the gateway, its calls share a time limit.
+
+    The limit is on time and not on size, since a sample or a filter is sized only by planning it.
+    """
+    deadline = Deadline(PLANNING_S_ON_AWS)
+
+    def plan(config: ReplayConfig) -> Plan:
+        def work() -> Plan:
+            return app.planner.plan(config, names, check_keys=False)
+
+        try:
+            return deadline.run(work, "planning") if behind_gateway(app) else work()
+        except OutOfTime:
+            limit = f"On AWS the console plans a run for up to {PLANNING_S_ON_AWS:g} s"
+            command = config.model_copy(update={"quote": None}).resume_command(config.run_id or "NEW_RUN")
+            raise too_large(f"{limit}, and this one takes longer", command.removeprefix("foresay ")) from None
+
+    return plan
 
 
 def too_large(why: str, command: str) -> HTTPException:

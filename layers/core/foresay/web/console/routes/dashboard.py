@@ -15,7 +15,7 @@ from foresay.runtime.deadline import Deadline
 from foresay.storage.traces import TraceFilter
 from foresay.web.api import predict_reply
 from foresay.web.console import health
-from foresay.web.console.dependencies import AppDep, PostedDep
+from foresay.web.console.dependencies import AppDep, PostedDep, QueriedDep
 from foresay.web.console.forms import Posted
 from foresay.web.console.headers import from_browser, wants_json
 from foresay.web.console.rendering import render
@@ -31,9 +31,9 @@ router = APIRouter()
 
 
 @router.get("/dashboard")
-def dashboard(request: Request, app: AppDep) -> Response:
+def dashboard(request: Request, app: AppDep, form: QueriedDep) -> Response:
     """Show what is failing, live skill and results, spending against each cap, and recent forecasts."""
-    return show(request, "dashboard", _overview(app), form=Posted(), problem="")
+    return show(request, "dashboard", _overview(app), form=form, problem="")
 
 
 @router.post("/try", openapi_extra=takes_json("EventBody"))
@@ -46,7 +46,9 @@ def try_question(request: Request, app: AppDep, posted: PostedDep) -> Response:
         if not from_browser(request):
             raise
         refusal = {"form": posted, "problem": str(error)}
-        return render(request, "dashboard", _overview(app) | refusal, 422)
+        return render(
+            request, "dashboard", _overview(app) | refusal, 422, address=f"/dashboard?{posted.query()}"
+        )
     if wants_json(request):
         return JSONResponse(reply)
     try:
@@ -54,7 +56,8 @@ def try_question(request: Request, app: AppDep, posted: PostedDep) -> Response:
     except ForesayError:
         # The answer was paid for, so it is shown even when its trace could not be stored.
         found = diagnose([Reason(reason) for reason in reply["reasons"]])
-        return render(request, "answer", {"title": posted.text("title"), "reply": reply, "diagnosis": found})
+        answer = {"title": posted.text("title"), "reply": reply, "diagnosis": found}
+        return render(request, "answer", answer, address="/dashboard")
     is_repeat = (asked_at - trace.created_at).total_seconds() > trace.seconds
     return RedirectResponse(f"/observatory/{trace.trace_id}{'?repeat=true' if is_repeat else ''}", 303)
 

@@ -1,6 +1,7 @@
 """The routes that sign the operator in and out."""
 
 import re
+from urllib.parse import urlencode
 
 from fastapi import APIRouter, HTTPException, Request, Response
 from fastapi.responses import RedirectResponse
@@ -78,7 +79,8 @@ def _sign_in(request: Request, app: App, target: str) -> Response:
 def _login_form(request: Request, app: App, target: str, problem: str = "", status: int = 200) -> Response:
     without_token = "link" if access_of(request).by_link else "shut"
     way = "token" if console_token(app) else without_token
-    return render(request, "login", {"way": way, "next": _local_path(target), "problem": problem}, status)
+    values = {"way": way, "next": _local_path(target), "problem": problem}
+    return render(request, "login", values, status, address=f"/login?{urlencode({'next': values['next']})}")
 
 
 def _local_path(wanted: str) -> str:

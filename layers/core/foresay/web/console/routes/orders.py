@@ -4,10 +4,11 @@ A dataset or variant that is named here is looked up in the store, never in the 
 """
 
 import threading
-from typing import Any
+from collections.abc import Callable
+from typing import Annotated, Any
 
-from fastapi import APIRouter, Request, Response
-from fastapi.responses import RedirectResponse
+from fastapi import APIRouter, Depends, Request, Response
+from fastapi.responses import JSONResponse, RedirectResponse
 from pydantic import ValidationError
 
 from foresay.backtest.config import ReplayConfig, read_config
@@ -18,11 +19,13 @@ from foresay.backtest.spending import estimate_summary
 from foresay.datasets.catalog import LIVE
 from foresay.domain.errors import InputError
 from foresay.domain.event import as_input_error
+from foresay.domain.records import to_jsonable
 from foresay.web.console.dependencies import AppDep, PostedDep, QueriedDep
 from foresay.web.console.forms import Posted
-from foresay.web.console.headers import from_browser
+from foresay.web.console.headers import from_browser, wants_json
 from foresay.web.console.rendering import render
-from foresay.web.console.replies import done, show
+from foresay.web.console.replies import done
+from foresay.web.console.stored_runs import planner_for_request
 from foresay.web.schemas import takes_json
 from foresay.wiring import App
 
@@ -36,31 +39,38 @@ _starting = threading.Lock()
 router = APIRouter()
 
 
+async def _planner(app: AppDep) -> Callable[[ReplayConfig], Plan]:
+    return planner_for_request(app, app.stored_names)
+
+
+PlanDep = Annotated[Callable[[ReplayConfig], Plan], Depends(_planner)]
+
+
 @router.post("/estimate", openapi_extra=takes_json("Order"))
-def estimate(request: Request, app: AppDep, posted: PostedDep) -> Response:
+def estimate(request: Request, app: AppDep, plan: PlanDep, posted: PostedDep) -> Response:
     """Price a run. Nothing is stored or spent."""
     if from_browser(request) and posted.json is None:
         return _to_estimate(app, posted)
-    return _show_estimate(request, app, posted)
+    return _show_estimate(request, app, plan, posted)
 
 
 @router.get("/estimate")
-def estimate_page(request: Request, app: AppDep, form: QueriedDep) -> Response:
+def estimate_page(request: Request, app: AppDep, plan: PlanDep, form: QueriedDep) -> Response:
     """Price the run that the query describes, in the fields of the console's form."""
-    return _show_estimate(request, app, form)
+    return _show_estimate(request, app, plan, form)
 
 
 @router.post("/runs", openapi_extra=takes_json("Order"))
-def start(request: Request, app: AppDep, posted: PostedDep) -> Response:
+def start(request: Request, app: AppDep, plan: PlanDep, posted: PostedDep) -> Response:
     """Start a run. The same order under the same `run_id` starts nothing new."""
     try:
-        run_id = _start(app, _read_config(posted))
+        run_id = _start(app, plan, _read_config(posted))
     except InputError as error:
         if not from_browser(request):
             raise
         if isinstance(error, StaleQuote):
             return _to_estimate(app, posted, changed="true")
-        return _show_estimate(request, app, posted, str(error))
+        return _show_estimate(request, app, plan, posted, str(error))
     return done(request, f"/runs/{run_id}", {"run_id": run_id}, 202)
 
 
@@ -82,19 +92,22 @@ def _to_estimate(app: App, form: Posted, changed: str = "") -> Response:
     return RedirectResponse(f"/estimate?{query}", 303)
 
 
-def _show_estimate(request: Request, app: App, form: Posted, problem: str = "") -> Response:
+def _show_estimate(request: Request, app: App, plan: PlanDep, form: Posted, problem: str = "") -> Response:
     """Reply with the estimate. A browser whose order is refused gets its form back, under the reason."""
     page = {"form": form, "problem": problem, "order": None}
+    address = f"/estimate?{form.query('quote')}"
     try:
-        run = _plan(app, _read_config(form)).run
+        run = plan(_read_config(form)).run
     except InputError as error:
         if not from_browser(request):
             raise
-        return render(request, "estimate", page | form_choices(app) | {"problem": str(error)}, 422)
+        page |= {"problem": str(error)}
+        return render(request, "estimate", page | form_choices(app), 422, address=address)
     data = estimate_summary(run) | {"quote": quote_of(run)}
-    response = show(request, "estimate", data, **page | form_choices(app) | {"order": run.order})
-    response.status_code = 422 if problem else 200
-    return response
+    if wants_json(request):
+        return JSONResponse(to_jsonable(data))
+    page |= {**data, **form_choices(app), "order": run.order}
+    return render(request, "estimate", page, 422 if problem else 200, address=address)
 
 
 def _read_config(posted: Posted) -> ReplayConfig:
@@ -119,16 +132,12 @@ def _form_config(form: Posted) -> ReplayConfig:
         raise as_input_error(error) from None
 
 
-def _plan(app: App, config: ReplayConfig) -> Plan:
-    return app.planner.plan(config, app.stored_names, check_keys=False)
-
-
-def _start(app: App, config: ReplayConfig) -> str:
+def _start(app: App, plan: PlanDep, config: ReplayConfig) -> str:
     """Start a run and return its id, unless the same run has already been started."""
     if config.run_id and _has_started(app, config):
         return config.run_id
     # The runner trusts its orders, so planning here is what keeps a request from naming code or files.
-    run_id = as_quoted(_plan(app, config)).run.run_id
+    run_id = as_quoted(plan(config)).run.run_id
     config = config.model_copy(update={"run_id": run_id})
     # The two requests of a double click plan side by side, and then only one may start.
     with _starting:

@@ -22,7 +22,7 @@ from foresay.web.console.headers import content_policy
 from foresay.web.console.rendering import asset
 from foresay.web.console.replies import done, show
 from foresay.web.console.routes.orders import form_choices
-from foresay.web.console.stored_runs import find_state, has_rounds, report_of
+from foresay.web.console.stored_runs import find_state, has_rounds, planner_for_request, report_of
 from foresay.web.schemas import takes_form
 from foresay.wiring import App
 
@@ -136,5 +136,5 @@ def _resume_config(app: App, run: RunManifest, max_usd: object) -> ReplayConfig:
     variants = [entry.variant.model_dump(mode="json", exclude_defaults=True) for entry in run.entries]
     config = read_config(run.order.model_dump() | {"variants": variants, "max_usd": max_usd})
     # Checked here, since a state machine that refused it would leave the run marked as dead.
-    app.planner.check_resume(app.planner.plan(config, app.trusted_names, check_keys=False))
+    app.planner.check_resume(planner_for_request(app, app.trusted_names)(config))
     return config

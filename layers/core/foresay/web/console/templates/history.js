@@ -1,0 +1,1 @@
+history.replaceState(null, "", document.currentScript.dataset.address + location.hash);
