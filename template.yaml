@@ -397,6 +397,9 @@ Resources:
               Action: [dynamodb:GetItem, dynamodb:Query, dynamodb:PutItem]
               Resource: !GetAtt Table.Arn
             - Effect: Allow
+              Action: s3:ListBucket
+              Resource: !GetAtt Bucket.Arn
+            - Effect: Allow
               Action: [s3:GetObject, s3:PutObject]
               Resource: !Sub "${Bucket.Arn}/runs/*"
 

@@ -109,3 +109,8 @@ def test_the_layer_pins_what_the_tests_run_with():
     layer = set((ROOT / "layers/core/requirements.txt").read_text().splitlines())
     assert layer <= tested
     assert not any(line.startswith(("typer", "uvicorn", "pytest", "moto")) for line in layer)
+
+
+def test_a_function_that_reads_files_can_tell_a_missing_one_from_a_forbidden_one(template):
+    for name in template.of_type("AWS::Serverless::Function"):
+        assert template.allows(name, "s3:ListBucket", "arn:aws:s3:::b"), name

@@ -7,6 +7,7 @@ import pytest
 
 from foresay.domain.errors import InputError, KeyRejected, ServiceError
 from foresay.llm.chat import schema_of
+from foresay.runtime import retry
 from tests.fakes.models import KEY
 from tests.fakes.server import Response
 from tests.samples import MATCH
@@ -242,3 +243,53 @@ def test_a_message_is_sent_as_anthropics_own_sdk_would_send_it(make_app, keys, w
         return request.method, request.target, request.json, [request.headers.get(name) for name in names]
 
     assert essentials(ours) == essentials(world.requests[1])
+
+
+def test_a_gateways_own_headers_are_sent_as_the_sdk_sends_them(
+    make_app, keys, configure, world, send, prompt
+):
+    keys("anthropic")
+    configure(ANTHROPIC_CUSTOM_HEADERS="X-Team: forecasts\nX-Route:eu:west\nnot a header")
+    send(make_app(), OPUS, prompt())
+
+    assert (world.requests[0].headers["x-team"], world.requests[0].headers["x-route"]) == (
+        "forecasts",
+        "eu:west",
+    )
+
+
+@pytest.mark.parametrize(("service", "model"), [("anthropic", OPUS), ("openai", "gpt-5.2")])
+def test_a_page_in_place_of_a_reply_is_quoted_without_the_key(
+    make_app, keys, world, send, prompt, service, model
+):
+    keys(service)
+    world.chaos = lambda request: Response(f"<h1>Sign in to the proxy to use {KEY}</h1>")
+
+    with pytest.raises(ServiceError, match=r"Sign in to the proxy to use \[secret\]"):
+        send(make_app(), model, prompt())
+
+
+@pytest.mark.parametrize(("status", "billed"), [(500, True), (503, True), (529, False), (429, False)])
+def test_a_server_error_that_comes_late_may_follow_billed_work(
+    make_app, keys, world, send, prompt, monkeypatch, status, billed
+):
+    keys("anthropic")
+    monkeypatch.setattr(retry, "LATE_ERROR_S", 0)
+    world.fail("anthropic", Response("upstream closed", status))
+    app = make_app()
+    send(app, OPUS, prompt())
+
+    assert (spent(app) > world.models.bill) is billed
+
+
+@pytest.mark.parametrize(
+    "setting", [{"ANTHROPIC_CUSTOM_HEADERS": "X-Team: “a”"}, {"ANTHROPIC_BASE_URL": "http://127.0.0.1:port"}]
+)
+def test_a_request_that_cannot_be_built_is_not_booked(make_app, keys, configure, send, prompt, setting):
+    keys("anthropic")
+    configure(**setting)
+    app = make_app()
+
+    with pytest.raises(ServiceError, match="could not be reached"):
+        send(app, OPUS, prompt())
+    assert spent(app) == 0

@@ -74,3 +74,10 @@ def test_a_rate_limit_is_backed_off_while_time_is_in_hand(time, monkeypatch, sec
 
     assert call.call_count == attempts
     assert sum(time.sleeps) < 45
+
+
+def test_retry_after_may_be_a_date_which_is_read_against_the_servers_own_clock():
+    headers = {"retry-after": "Fri, 05 Jun 2026 10:02:00 GMT", "date": "Fri, 05 Jun 2026 10:00:00 GMT"}
+
+    assert retry.failure("a service", 429, headers, "").retry_after == 120
+    assert retry.failure("a service", 429, {"retry-after": "soon"}, "").retry_after is None

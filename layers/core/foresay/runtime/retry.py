@@ -3,6 +3,7 @@
 import random
 from collections.abc import Callable, Mapping
 from contextlib import suppress
+from email.utils import parsedate_to_datetime
 from typing import TypeVar, cast
 
 from tenacity import Future, RetryCallState, Retrying, retry_if_exception
@@ -16,6 +17,9 @@ FIRST_BACKOFF_S = 0.4
 _MAX_BACKOFF_S = 15
 # A gateway gave up on the service, which may have finished the work and billed it.
 _GATEWAY_FAILURES = (408, 502, 504, 520, 524)
+LATE_ERROR_S = 5
+"""A server's error that takes this long may also follow billed work. An overload never does."""
+_OVERLOADED = 529
 
 T = TypeVar("T")
 
@@ -73,20 +77,35 @@ def _pause_seconds(state: RetryCallState) -> float:
     return backoff if retry_after is None else retry_after
 
 
-def failure(service: str, status: int, headers: Mapping[str, str], detail: str) -> ServiceError:
-    """Build the error for a failed HTTP status, noting when to try again and whether it may be billed."""
+def failure(
+    service: str, status: int, headers: Mapping[str, str], detail: str, seconds: float = 0
+) -> ServiceError:
+    """Build the error for an HTTP status that came after `seconds`.
+
+    It says when to try again, and whether the call may be billed.
+    """
+    late = status >= 500 and status != _OVERLOADED and seconds >= LATE_ERROR_S
     transient = status in (408, 409, 429) or status >= 500
     return ServiceError(
         f"{service} answered {status}: {detail}",
         status=status,
         transient=transient,
         retry_after=_retry_after(headers),
-        may_be_billed=status in _GATEWAY_FAILURES,
+        may_be_billed=late or status in _GATEWAY_FAILURES,
     )
 
 
 def _retry_after(headers: Mapping[str, str]) -> float | None:
+    """Return the wait that a response asks for, up to an hour."""
+    with suppress(KeyError, ValueError, TypeError, OverflowError):
+        return min(3600.0, max(0.0, _seconds_asked(headers)))
+    return None
+
+
+def _seconds_asked(headers: Mapping[str, str]) -> float:
     for name, scale in (("retry-after-ms", 0.001), ("retry-after", 1.0)):
         with suppress(KeyError, ValueError):
-            return min(3600.0, max(0.0, float(headers[name]) * scale))
-    return None
+            return float(headers[name]) * scale
+    # A date was written by the server's clock, which may differ from ours.
+    retry_at, now = (parsedate_to_datetime(headers[name]) for name in ("retry-after", "date"))
+    return (retry_at - now).total_seconds()

@@ -4,7 +4,7 @@ import json
 import threading
 import time
 import zlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
@@ -22,7 +22,10 @@ MAX_BYTES = 8_000_000
 USER_AGENT = f"foresay/{__version__}"
 _GZIP = b"\x1f\x8b"
 # By name, because httpx and the Anthropic SDK's fork of it share no classes.
-_NEVER_SENT = ("ConnectError", "ConnectTimeout", "LocalProtocolError", "WriteError", "UnsupportedProtocol")
+_NEVER_SENT = (
+    *("ConnectError", "ConnectTimeout", "ProxyError", "WriteError"),
+    *("InvalidURL", "UnsupportedProtocol", "LocalProtocolError", "UnicodeError", "UnicodeEncodeError"),
+)
 _DROPPED = ("ReadError", "RemoteProtocolError")
 _TURNED_AWAY_S = 1.0
 
@@ -40,11 +43,15 @@ class HttpResponse:
     headers: Mapping[str, str]
     """Names are lower-case."""
     body: bytes
+    seconds: float = 0
+    """How long it took to arrive."""
+    redact: Callable[[str], str] = str
+    """Removes the secrets from a part of the body that is to be quoted."""
 
     def ok(self) -> "HttpResponse":
         """Return this response, or raise `ServiceError` if its status is not 2xx."""
         if not 200 <= self.status < 300:
-            raise failure(self.service, self.status, self.headers, self.excerpt())
+            raise failure(self.service, self.status, self.headers, self.excerpt(), self.seconds)
         return self
 
     def json(self) -> Any:
@@ -52,12 +59,13 @@ class HttpResponse:
         try:
             return json.loads(self.ok().body)
         except (ValueError, RecursionError):
-            message = f"{self.service} did not answer with JSON"
+            message = f"{self.service} did not answer with JSON: {self.excerpt() or 'its reply was empty'}"
             raise ServiceError(message, transient=True, may_be_billed=True) from None
 
     def excerpt(self) -> str:
         """Return the start of the body on one line, for an error message."""
-        return clip(" ".join(self.body[:2000].decode(errors="replace").split()), 300)
+        text = self.redact(self.body.decode(errors="replace"))
+        return clip(" ".join(text[:2000].split()), 300)
 
 
 class Http:
@@ -133,7 +141,10 @@ class Http:
         content = _decompress(service, body, response.headers.get("content-encoding", ""), max_bytes)
         if response.status_code >= 400:
             content = self.redact(content.decode(errors="replace")).encode()
-        return HttpResponse(service, response.status_code, dict(response.headers), content)
+        elapsed = time.monotonic() - sent_at
+        return HttpResponse(
+            service, response.status_code, dict(response.headers), content, elapsed, self.redact
+        )
 
     def _shared_client(self) -> "httpx.Client":
         import httpx

@@ -72,8 +72,10 @@ class Bedrock(Claude):
                 content = read_bounded(self.service, response.iter_bytes(), MAX_REPLY_BYTES, seconds)
                 return HttpResponse(self.service, response.status_code, {}, content)
         except anthropic.APIStatusError as error:
-            content = error.response.content[:MAX_REPLY_BYTES]
-            return HttpResponse(self.service, error.status_code, dict(error.response.headers), content)
+            content, waited = error.response.content[:MAX_REPLY_BYTES], time.monotonic() - started
+            return HttpResponse(
+                self.service, error.status_code, dict(error.response.headers), content, waited
+            )
         except (anthropic.APIError, httpx2.HTTPError) as error:
             cause, waited = error.__cause__ or error, time.monotonic() - started
             raise connection_failure(self.service, cause, waited, answered=answered) from None

@@ -61,16 +61,26 @@ class Claude:
         return self._send("POST", "/v1/messages", deadline, max_bytes=MAX_REPLY_BYTES, json=body)
 
     def _send(self, method: str, path: str, deadline: Deadline, **options: Any) -> HttpResponse:
-        headers = {"Authorization": f"Bearer {self.connection.key}", "anthropic-version": _API_VERSION}
-        workspace = self.connection.variables("ANTHROPIC_WORKSPACE_ID")
-        options["headers"] = headers | ({_WORKSPACE_HEADER: workspace} if workspace else {})
+        options["headers"] = self._headers()
         return self.connection.http.send(self.service, method, self.endpoint + path, deadline, **options)
+
+    def _headers(self) -> dict[str, str]:
+        """Return a request's headers, with any that a gateway needs from `ANTHROPIC_CUSTOM_HEADERS`."""
+        headers = {"authorization": f"Bearer {self.connection.key}", "anthropic-version": _API_VERSION}
+        workspace = self.connection.variables("ANTHROPIC_WORKSPACE_ID")
+        if workspace:
+            headers[_WORKSPACE_HEADER] = workspace
+        for line in (self.connection.variables("ANTHROPIC_CUSTOM_HEADERS") or "").split("\n"):
+            name, colon, value = line.partition(":")
+            if colon:
+                headers[name.strip().lower()] = value.strip()
+        return headers
 
     def _checked(self, response: HttpResponse, chat: ChatRequest | None = None) -> HttpResponse:
         """Return a successful response, or raise the error that a failed one stands for."""
+        response, model = self.connection.redacted(response), chat.model if chat else ""
         if response.status < 400:
             return response.ok()
-        response, model = self.connection.redacted(response), chat.model if chat else ""
         if response.status == 400 and _WORKSPACE_HEADER.encode() in response.body:
             advice = "Set ANTHROPIC_WORKSPACE_ID to the id of a workspace that this key may use."
             raise self.connection.rejected(response, model, advice)

@@ -36,8 +36,8 @@ class Connection:
         return self.http.redact(text)
 
     def redacted(self, response: HttpResponse) -> HttpResponse:
-        """Return a response whose body can be quoted in a message."""
-        return replace(response, body=self.redact(response.body.decode(errors="replace")).encode())
+        """Return a response that leaves this key out of whatever is quoted from it."""
+        return replace(response, redact=self.redact)
 
     def rejected(self, response: HttpResponse, model: str = "", advice: str = "") -> KeyRejected:
         """Return the error for a refusal that every later call would meet too."""

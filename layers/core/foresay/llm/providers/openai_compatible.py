@@ -60,9 +60,9 @@ class OpenAICompatible:
 
     def _checked(self, response: HttpResponse, chat: ChatRequest | None = None) -> HttpResponse:
         """Return a successful response, or raise the error that a failed one stands for."""
+        response = self.connection.redacted(response)
         if response.status < 400:
             return response.ok()
-        response = self.connection.redacted(response)
         status, body = response.status, response.body
         if b"in_flight_budget_exhausted" in body:
             # OpenRouter's 402 for credit that other calls hold. It passes, as a rate limit does.
