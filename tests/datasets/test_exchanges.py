@@ -142,3 +142,73 @@ def test_manifolds_chosen_answer_wins_and_other_types_are_counted():
 def test_settled_markets_saved_as_a_table_do_not_give_their_last_price():
     case = only(text_of([SETTLED[1].keys(), SETTLED[1].values()]).encode())
     assert (results(case), case.supplied.quote) == (["yes", "no"], None)
+
+
+def winners(dataset):
+    return [
+        [label for label, result in case.resolution.results.items() if result == "yes"]
+        for case in dataset.cases
+    ]
+
+
+@pytest.mark.parametrize(
+    "markets",
+    [
+        [
+            settled("Ash", "yes") | {"yes_bid": 0, "yes_ask": 100},
+            settled("Elm", "no") | {"yes_bid": 0, "yes_ask": 1},
+        ],
+        [polymarket(closed=True, outcomePrices='["1", "0"]'), polymarket(id="72")],
+        [
+            {
+                "id": "m",
+                "question": "Rain?",
+                "outcomeType": "BINARY",
+                "probability": 0.4,
+                "lastBetTime": 1772442000000,
+            }
+        ],
+    ],
+)
+def test_markets_saved_as_a_table_are_read_as_their_json_is(markets):
+    table = text_of([markets[0].keys(), *(market.values() for market in markets)], ";")
+    assert read(table.encode()).cases == read(markets).cases
+
+
+def test_one_odd_event_does_not_cost_the_rest_of_a_dump():
+    huge = {"event_ticker": "KXBTC-26", "title": "Price?", "markets": [kalshi(f"P{n}") for n in range(501)]}
+    twice = {"id": "9", "title": "Who?", "markets": [polymarket(groupItemTitle="Ash")] * 2}
+    dataset = read([huge, twice])
+    assert [case.question.labels for case in dataset.cases] == [("Ash", "Ash (2)")]
+    assert dataset.left_out == {"it has more than the limit of 500 outcomes": 1}
+
+
+def test_a_closed_placeholder_does_not_keep_a_polymarket_event_open():
+    markets = [
+        polymarket(groupItemTitle="Ash", closed=True, outcomePrices='["1", "0"]'),
+        polymarket(groupItemTitle="Person F", closed=True, active=False, outcomePrices=None),
+    ]
+    assert winners(read([{"id": "9", "title": "Who?", "markets": markets}])) == [["Ash"]]
+
+
+def test_a_market_of_polymarkets_order_book_api_has_its_tokens_as_outcomes():
+    tokens = [{"outcome": "Ash", "price": 0, "winner": False}, {"outcome": "Elm", "price": 1, "winner": True}]
+    market = {"condition_id": "0x1", "question": "Ash vs Elm", "closed": True, "tokens": tokens}
+    assert winners(read({"data": [market]})) == [["Elm"]]
+
+
+@pytest.mark.parametrize("told", [{"resolution": "2"}, {"resolution": "MKT", "resolutions": {"y": 100}}])
+def test_manifolds_winner_may_be_told_by_its_number_or_its_payout(told):
+    answers = [{"id": "x", "number": 1, "text": "Ash"}, {"id": "y", "number": 2, "text": "Elm"}]
+    market = {"question": "Who?", "outcomeType": "MULTIPLE_CHOICE", "isResolved": True, "answers": answers}
+    assert winners(read([market | told])) == [["Elm"]]
+
+
+def test_is_resolved_alone_does_not_make_a_row_manifolds():
+    row = {"question": "Who?", "isResolved": True, "options": ["Ash", "Elm"], "winner": "Elm"}
+    assert winners(read([row])) == [["Elm"]]
+
+
+def test_a_metaculus_post_that_is_not_one_question_is_left_out():
+    dataset = read([{"title": "Rain?"}, {"title": "Seats by party", "group_of_questions": {"questions": []}}])
+    assert dataset.left_out == {"a group_of_questions question cannot be answered": 1}

@@ -13,6 +13,7 @@ from foresay.datasets.forecasts.reading import read_answers, read_forecasts, rea
 from foresay.datasets.options import NeedsOptionError, ReadOptions
 from foresay.datasets.reading import read_dataset_bytes
 from foresay.domain.errors import InputError
+from foresay.domain.fields import match_keys
 from foresay.domain.forecast import Forecast, Reason, Status
 from foresay.domain.order_book import OrderBook
 from tests.datasets.samples import TABLE, read, task, text_of, utc
@@ -250,3 +251,76 @@ def test_an_exported_table_keeps_its_variants_events_and_status():
         ("a", "e", "ok", True),
         ("b", "e", "fallback", True),
     ]
+
+
+@pytest.mark.parametrize(
+    "log",
+    [
+        '[{"question": "Rain?", "p": 0.9, "result": true}, {"question": "Snow?", "p": 0.2, "result": false}]',
+        '{"title": "Rain?", "p_yes": "90%", "outcome": 1}\n{"title": "Snow?", "p_yes": 0.2, "outcome": 0}\n'
+        '{"title": "Hail?", "p_yes": 0.5, "outcome": null}',
+        '{"log": [{"title": "Cup?", "probabilities": {"Ash": 0.1, "Elm": 0.8}, "outcome": "Elm"}]}',
+        '{"id": "cup", "options": ["Ash", "Elm"], "forecast": [0.1, 0.8], "result": {"value": ["Elm"]}}',
+        "Event,Forecast,Outcome\nRain?,0.9,T\nSnow?,0.2,F\n",
+        "Prediction,Probability (0-100),Result (1/0)\nRain?,90,1\nSnow?,20,0\n",
+        "id,name,probability,result\n1,Rain?,0.9,100%\n2,Snow?,0.2,0%\n",
+        "question;probability;result\nRain?;0,9;WAHR\nSnow?;0,2;FALSCH\n",
+        "question,probability,label\nRain?,0.9,1\nSnow?,0.2,0\n",
+        "question,probability,resolved,outcome\nRain?,0.9,TRUE,1\nSnow?,0.2,TRUE,0\nHail?,0.7,FALSE,0\n",
+        "question,probability,result,brier\nRain?,0.9,1,0.01\nSnow?,0.2,0,0.04\n,,,0.025\n",
+        "| question | probability | result |\n|---|---:|---|\n| Rain? | 0.9 | Yes |\n| Snow? | 0.2 | No |\n",
+        "question,outcome,probability,result\nRain?,No,0.9,0\nRain?,Yes,0.2,0\n",
+        "Question title,Forecast created by,Forecast (scale = 0-1),Question resolve by,Resolution\n"
+        "Rain?,Ann,0.9,2026-05-31,YES\nSnow?,Ann,0.2,2026-05-31,NO\n",
+    ],
+)
+def test_a_log_means_the_same_in_json_and_under_other_peoples_headers(log):
+    assert errors_in_log(log) == [0.1, 0.2]
+
+
+def test_a_bad_row_of_a_json_log_is_named_by_its_line():
+    with pytest.raises(InputError, match="line 3: probability: '7' is not a probability"):
+        errors_in_log('{"title": "Rain?", "p": 0.9, "result": 1}\n\n{"title": "Snow?", "p": 7, "result": 0}')
+
+
+def test_json_forecasts_are_for_the_outcome_that_they_name():
+    [forecast] = read_forecasts(saved('{"id": "snow", "outcome": "No", "probability": 0.8}'))
+    assert (forecast.probabilities, forecast.p_yes) == ({"No": 0.8}, None)
+
+
+def test_a_market_column_that_holds_the_venue_is_not_the_outcome():
+    dataset, _ = read_log(saved("question,market,p,result\nRain?,Kalshi,0.9,Yes\nSnow?,Manifold,0.2,No\n"))
+    assert [case.question.labels for case in dataset.cases] == [("Yes", "No")] * 2
+    assert dataset.warnings == ("columns that are not read: market",)
+
+
+def test_a_resolved_column_that_repeats_the_results_opens_no_question():
+    assert errors_in_log("question,p,resolved,result\nRain?,0.9,yes,1\nSnow?,0.2,no,0\n") == [0.1, 0.2]
+
+
+def test_a_log_with_a_call_beside_each_probability_is_refused_until_the_user_says():
+    log = "question,my call,probability,result\nRain?,Yes,0.9,Yes\nSnow?,No,0.8,No\n"
+    with pytest.raises(NeedsOptionError, match="--column outcome='my call'"):
+        errors_in_log(log)
+
+
+def test_results_under_label_are_not_taken_for_the_outcomes_forecast():
+    with pytest.raises(NeedsOptionError, match="label: is ambiguous"):
+        read_forecasts(saved("id,p,label\nrain,0.9,Yes\nsnow,0.2,No\n"), answers=read(QUESTIONS))
+
+
+def test_a_spreadsheets_day_numbers_are_dates_in_a_table_and_named_in_json():
+    dataset = read(b"title,closes\nRain?,46173\nSnow?,46173.75\n")
+    assert [case.question.horizon for case in dataset.cases] == [utc("2026-05-31"), utc("2026-05-31T18:00")]
+    assert dataset.warnings == ("closes: holds a spreadsheet's day numbers; 46173 was read as 2026-05-31",)
+    with pytest.raises(InputError, match="looks like a spreadsheet's day number"):
+        read([{"title": "Rain?", "closes": 46173}])
+
+
+def test_matching_the_keys_of_large_objects_keeps_no_memory():
+    tracemalloc.start()
+    for number in range(4):
+        assert match_keys({"title": "Rain?", f"{number}" * 500_000: 1}, ["title"], {}) == {"title": "title"}
+    kept, _ = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert kept < 100_000

@@ -93,7 +93,8 @@ def _log(path: Path, app: App) -> tuple[Dataset, list[Forecast]]:
     log = None if path.is_dir() else read_log(path, app.read_options)
     if log is None:
         message = f"against: {path} holds no results, so say with --against what to score it by"
-        raise InputError(message, field="against")
+        hint = "" if path.is_dir() else "; if it has them under another name, give --column result=NAME"
+        raise InputError(message + hint, field="against")
     return log
 
 

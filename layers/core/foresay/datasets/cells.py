@@ -11,13 +11,17 @@ from foresay.domain.shape import ShapeKind
 from foresay.domain.text import normalize
 
 _RESULTS = (
-    dict.fromkeys(("yes", "y", "true", "1", "1.0", "1,0", "1.00"), Result.YES)
-    | dict.fromkeys(("no", "n", "false", "0", "0.0", "0,0", "0.00"), Result.NO)
+    dict.fromkeys(("yes", "y", "true", "t", "1", "1.0", "1,0", "1.00", "1,00", "100%"), Result.YES)
+    | dict.fromkeys(("no", "n", "false", "f", "0", "0.0", "0,0", "0.00", "0,00", "0%"), Result.NO)
+    # A spreadsheet saves TRUE and FALSE in its user's language.
+    | dict.fromkeys(("wahr", "vrai", "verdadero", "verdadeiro", "vero", "waar"), Result.YES)
+    | dict.fromkeys(("falsch", "faux", "falso", "onwaar"), Result.NO)
     | dict.fromkeys(
-        ("void", "voided", "annulled", "ambiguous", "cancelled", "canceled", "cancel"), Result.VOID
+        ("void", "voided", "annulled", "ambiguous", "cancelled", "canceled", "cancel", "mkt", "scalar"),
+        Result.VOID,
     )
 )
-_STILL_OPEN = ("open", "pending", "unresolved", "tbd", "?", "-")
+_STILL_OPEN = ("open", "pending", "unresolved", "unknown", "tbd", "?", "-")
 
 
 def result_word(text: str) -> Result | None:
@@ -80,6 +84,8 @@ def _winner(written: str, labels: tuple[str, ...]) -> str:
         hint = (
             "; separate outcomes with |, as in Ash|Elm|Oak" if looks_unsplit(labels) or "," in written else ""
         )
+        if not hint and written[:1].isdigit():
+            hint = "; if another column holds the result, give --column result=NAME"
         raise InputError(message + hint, field="resolved_outcome")
     return label
 

@@ -45,7 +45,7 @@ class Header:
 
     @property
     def place(self) -> str:
-        return f"{self.sheet.prefix}row {self.row}"
+        return self.sheet.place(self.row)
 
     @property
     def missing(self) -> list[str]:

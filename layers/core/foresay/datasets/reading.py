@@ -1,6 +1,7 @@
 """Reads a file, a folder or an upload as a `Dataset`, telling the format from the content."""
 
 import hashlib
+from collections import deque
 from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
@@ -19,8 +20,9 @@ from foresay.datasets.files import (
 )
 from foresay.datasets.forecasts import from_log
 from foresay.datasets.formats import own_table, subset
+from foresay.datasets.formats.exchanges import table as exchange_table
 from foresay.datasets.formats.forecastbench import Sets, is_set
-from foresay.datasets.formats.json_rows import read_json_rows
+from foresay.datasets.formats.json_rows import read_json_rows, read_rows
 from foresay.datasets.formats.stored import is_stored, read_stored
 from foresay.datasets.options import DEFAULT_OPTIONS, ReadOptions
 from foresay.datasets.syntax import is_json, read_json
@@ -84,7 +86,10 @@ def read_files(
     if skipped:
         notes.append(f"skipped, being of no known format: {abbreviate([path for path, _ in skipped])}")
     return replace(
-        dataset, name=name, warnings=(*dataset.warnings, *notes), source_hash=source.hexdigest()[:32]
+        dataset,
+        name=name,
+        warnings=(*dataset.warnings, *dict.fromkeys(notes)),
+        source_hash=source.hexdigest()[:32],
     )
 
 
@@ -104,7 +109,14 @@ def _read(file: File, sets: Sets, options: ReadOptions) -> Dataset | None:
 
 
 def _read_table(name: str, content: bytes | str, options: ReadOptions) -> Dataset:
-    table = read_table(content, subset.LAYOUT, _LOG, own_table.LAYOUT, options=options)
+    table = read_table(
+        content, subset.LAYOUT, *exchange_table.LAYOUTS, _LOG, own_table.LAYOUT, options=options
+    )
+    if table.layout in exchange_table.LAYOUTS:
+        markets = exchange_table.market_rows(table, options)
+        if markets:
+            return read_rows(name, deque(markets), options)
+        table = read_table(content, _LOG, own_table.LAYOUT, options=options)
     if table.layout is subset.LAYOUT:
         return subset.read_subset(name, table)
     if table.layout is _LOG:

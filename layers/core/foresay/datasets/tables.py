@@ -3,21 +3,26 @@
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
+from datetime import UTC, datetime, timedelta
 
 from foresay.datasets.delimited import candidate_sheets
 from foresay.datasets.files import XLS, ZIP, File, check_rows
 from foresay.datasets.headers import Header, Layout, clean, find_headers, guarded, likely_columns, unguarded
 from foresay.datasets.options import DEFAULT_OPTIONS, NeedsOptionError, ReadOptions
 from foresay.datasets.syntax import is_blank, read_text
-from foresay.datasets.workbook import MAX_COLUMNS, read_sheets
+from foresay.datasets.workbook import MAX_COLUMNS, Sheet, read_sheets
 from foresay.domain.errors import InputError
-from foresay.domain.times import DateOrderError, TimeOrDay, is_day_first, read_time
+from foresay.domain.times import DateOrderError, TimeOrDay, is_day_first, iso, read_time
 
 __all__ = ["Layout", "Line", "Table", "content_of", "guarded", "read_date", "read_table", "unguarded"]
 
 DATE_FIELDS = ("close_time", "resolved_at", "as_of_date", "snapshot_time")
 
 _SHEET_ERROR = re.compile(r"#(?:N/A|REF!|VALUE!|DIV/0!|NAME\?|NUM!|NULL!|SPILL!)")
+_SERIAL = re.compile(r"[2-7]\d{4}(?:[.,]\d{1,20})?", re.ASCII)
+_SERIAL_ZERO = datetime(1899, 12, 30, tzinfo=UTC)
+_IN_HUNDREDTHS = re.compile(r"[%¢]|\b(?:100|percent|cents)\b", re.IGNORECASE)
+_RULE = re.compile(r":?-{3,}:?")
 _BARE_NUMBER = re.compile(r"(?:^|(?<=\|))\s*+(\d{0,9}[.,]?\d{1,40})\s*+(?=\||$)")
 
 
@@ -56,7 +61,7 @@ class Table:
     lines: list[Line]
     names: dict[str, str]
     """Maps each field that the table has to its column's name, as written."""
-    unread: tuple[str, ...]
+    unread: list[str]
     """The columns that hold no field of the layout."""
 
 
@@ -65,12 +70,17 @@ def content_of(file: File, options: ReadOptions = DEFAULT_OPTIONS) -> bytes | st
     return file.data if file.data.startswith((ZIP, XLS)) else read_text(file.data, options, file.name)
 
 
-def read_table(content: bytes | str, *layouts: Layout, options: ReadOptions = DEFAULT_OPTIONS) -> Table:
+def read_table(
+    content: bytes | str | Sheet, *layouts: Layout, options: ReadOptions = DEFAULT_OPTIONS
+) -> Table:
     """Read the rows under the header that best fits one of the layouts.
 
     In a workbook, every sheet that has such a header is read.
     """
-    sheets = read_sheets(content) if isinstance(content, bytes) else candidate_sheets(content)
+    if isinstance(content, Sheet):
+        sheets = [content]
+    else:
+        sheets = read_sheets(content) if isinstance(content, bytes) else candidate_sheets(content)
     try:
         headers = find_headers(sheets, layouts, options.columns)
     except InputError:
@@ -81,7 +91,7 @@ def read_table(content: bytes | str, *layouts: Layout, options: ReadOptions = DE
     lines = [line for header in headers for line in _checked_lines(header, options)]
     check_rows(len(lines))
     names = {ours: theirs for header in headers for ours, theirs in header.names.items()}
-    unread = tuple(dict.fromkeys(name for header in headers for name in header.unread))
+    unread = list(dict.fromkeys(name for header in headers for name in header.unread))
     if options.on_columns:
         options.on_columns({theirs: ours for ours, theirs in names.items()} | dict.fromkeys(unread))
     return Table(headers[0].layout, lines, names, unread)
@@ -94,6 +104,10 @@ def read_date(text: str, column: str, day_first: bool | None) -> TimeOrDay:
     except DateOrderError as error:
         advice = "or give --day-first or --month-first"
         raise NeedsOptionError(str(error), field=column, option="day_first", advice=advice) from None
+    except InputError as error:
+        if not _SERIAL.fullmatch(text):
+            raise
+        raise InputError(f"{error}; it looks like a spreadsheet's day number", field=column) from None
 
 
 def _checked_lines(header: Header, options: ReadOptions) -> list[Line]:
@@ -102,11 +116,24 @@ def _checked_lines(header: Header, options: ReadOptions) -> list[Line]:
     lines = list(_lines(header, orders))
     if options.day_first is None:
         orders |= {column: is_day_first(line[column][:80] for line in lines) for column in DATE_FIELDS}
+    for column in (column for column in DATE_FIELDS if column in header.names):
+        _spell_out_serials(lines, column, header.names[column], options)
     for column in (column for column in header.layout.shares if column in header.names):
         _refuse_torn_decimals(lines, column)
-        if re.search("[%¢]", header.names[column]):
+        if _IN_HUNDREDTHS.search(header.names[column]):
             _add_percent_signs(lines, column)
     return lines
+
+
+def _spell_out_serials(lines: list[Line], column: str, name: str, options: ReadOptions) -> None:
+    """Turn a spreadsheet's counts of days into dates. A warning shows one, since old Macs count from 1904."""
+    serials = [(line, line[column]) for line in lines if _SERIAL.fullmatch(line[column])]
+    for line, serial in serials:
+        moment = _SERIAL_ZERO + timedelta(seconds=round(float(serial.replace(",", ".")) * 86_400))
+        line.cells[column] = iso(moment).removesuffix("T00:00:00Z")
+    if serials and options.warn:
+        line, serial = serials[0]
+        options.warn(f"{name}: holds a spreadsheet's day numbers; {serial} was read as {line[column]}")
 
 
 def _lines(header: Header, day_first: Mapping[str, bool | None]) -> Iterator[Line]:
@@ -117,7 +144,7 @@ def _lines(header: Header, day_first: Mapping[str, bool | None]) -> Iterator[Lin
     width = max(at for at, cell in enumerate(header.cells) if cell) + 1
     for row, raw in enumerate(sheet.rows(True), 1):
         check_rows(row)
-        place = f"{sheet.prefix}row {row}"
+        place = sheet.place(row)
         if len(raw) > MAX_COLUMNS and any(raw[MAX_COLUMNS:]):
             raise InputError(f"{place}: has more than the limit of {MAX_COLUMNS} columns")
         cells = [clean(cell) for cell in raw[:MAX_COLUMNS]]
@@ -130,6 +157,9 @@ def _lines(header: Header, day_first: Mapping[str, bool | None]) -> Iterator[Lin
             )
         cells += [""] * (width + 1 - len(cells))
         named = {column: cells[at] for column, at in positions.items()}
+        # Such a row holds a total under an unread column, or is the rule under a Markdown header.
+        if not any(named.values()) or all(map(_RULE.fullmatch, named.values())):
+            continue
         for column, cell in named.items():
             if _SHEET_ERROR.fullmatch(cell):
                 raise InputError(f"{place}: {column}: holds {cell}, a formula with no value", field=column)

@@ -3,7 +3,7 @@
 import io
 import re
 import zipfile
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from datetime import date
 from decimal import Decimal
@@ -35,6 +35,12 @@ class Sheet:
     rows: Callable[[bool], Iterable[list[str]]]
     """Gives the rows. Pass True to refuse faulty quoting, or False when only looking for the header."""
     delimiter: str = ""
+    places: Sequence[str] = ()
+    """Where each row came from, if that is not its number."""
+
+    def place(self, row: int) -> str:
+        """Name a row for a message. The first is 1."""
+        return self.places[row - 1] if self.places else f"{self.prefix}row {row}"
 
 
 def read_sheets(data: bytes) -> list[Sheet]:

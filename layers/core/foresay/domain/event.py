@@ -22,8 +22,9 @@ MAX_SOURCES = 500
 _ALIASED = ("title", "outcomes", "type", "rules", "fine_print", "description")
 _UNANSWERABLE = (
     "numeric", "number", "discrete", "continuous", "scalar", "date", "datetime", "conditional",
-    "groupofquestions", "freeresponse",
+    "groupofquestions", "freeresponse", "notebook",
 )  # fmt: skip
+_OTHER_POSTS = ("group_of_questions", "conditional", "notebook")
 _OPEN_ENDED = re.compile(r"^\s*(?:who|which|what|when|where|how)\b", re.IGNORECASE)
 _TICKER = re.compile(r"KX[A-Z0-9._-]{1,100}|[A-Z][A-Z0-9.]{1,40}-\d\d[A-Z0-9._-]{0,60}")
 _POLYMARKET = re.compile(r"https?://(?:www\.)?polymarket\.com/(?:event|market)/[\w-]+(?:/[\w-]+)?", re.ASCII)
@@ -223,7 +224,9 @@ def flattened(raw: Mapping[str, Any]) -> dict[str, Any]:
     """Bring the keys of a nested `question` object, as in a Metaculus post, to the top level."""
     inner = raw.get("question")
     if not isinstance(inner, Mapping):
-        return dict(raw)
+        # A post that is not one question holds its content under the name of its kind.
+        kinds = [kind for kind in _OTHER_POSTS if kind in raw and isinstance(raw[kind], Mapping)]
+        return {"type": kinds[0], **raw} if kinds else dict(raw)
     return {**inner, **{key: value for key, value in raw.items() if key != "question" and value is not None}}
 
 
@@ -252,8 +255,9 @@ def _labels(body: EventBody) -> tuple[str, ...]:
         return checked_labels(body.markets, "markets")
     kind = name_key(str(body.type))
     if kind in _UNANSWERABLE:
-        message = f"type: a {body.type} question cannot be answered; list its ranges as outcomes"
-        raise NoOutcomesError(message, field="type")
+        message = f"type: a {body.type} question cannot be answered"
+        hint = "" if body.type in _OTHER_POSTS else "; list its ranges as outcomes"
+        raise NoOutcomesError(message + hint, field="type")
     # One market of an event is a Yes or No question, even under the event's title.
     is_whole_event = body.mutually_exclusive is not None and not body.market_ticker
     if kind == "multiplechoice" or (is_whole_event and is_open_ended(body.title)):

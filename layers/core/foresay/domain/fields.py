@@ -19,13 +19,15 @@ ALIASES: dict[str, tuple[str, ...]] = {
     "category": ("topic",),
     "close_time": (
         "close_date", "closes", "close", "predict_by", "close_at", "deadline", "end_date", "due_date",
-        "scheduled_close_time", "resolve_by",
+        "scheduled_close_time", "resolve_by", "question_resolve_by", "date_close",
     ),
     "resolved_outcome": (
         "resolution", "result", "winner", "ground_truth", "resolved_to", "actual", "happened",
     ),
-    "resolved_at": ("resolve_time", "actual_resolve_time", "resolution_time", "resolution_date"),
-    "as_of_date": ("as_of", "snapshot_time", "forecast_date"),
+    "resolved_at": (
+        "resolve_time", "actual_resolve_time", "resolution_time", "resolution_date", "date_resolve_at",
+    ),
+    "as_of_date": ("as_of", "snapshot_time", "forecast_date", "forecast_created_at"),
     "price": ("prices", "market_price"),
     "bid": ("yes_bid", "yes_bid_dollars", "best_bid"),
     "ask": ("yes_ask", "yes_ask_dollars", "best_ask"),
@@ -34,21 +36,30 @@ ALIASES: dict[str, tuple[str, ...]] = {
     "market_info": ("market_data",),
     "forecaster": (
         "forecaster_id", "user_id", "user", "name", "person", "participant", "respondent",
-        "variant",
+        "variant", "forecast_created_by",
     ),
     "outcome": ("label", "market"),
     "probability": ("p_yes", "forecast", "prob", "p", "my_probability", "my_forecast", "probability_yes"),
 }  # fmt: skip
 """Maps our name for each field to its other names, in order of preference."""
 
+# Only a scale or a unit: "Probability (No)" is not the probability.
+_UNIT = re.compile(
+    r"[(\[](?:scale\W*)?(?:0 ?(?:[-–/]|to|or) ?1(?:00)?%?|1 ?/ ?0|y(?:es)? ?/ ?no?|percent|cents|utc)[)\]]$"
+)
+_CACHED_NAMES, _CACHED_CHARS = 200, 5_000
+
 
 @lru_cache(maxsize=1024)
 def _folded(name: str) -> str:
-    return re.sub(r"[\W_]+", "", normalize(name))
+    return re.sub(r"[\W_]+", "", _UNIT.sub("", normalize(name)))
 
 
 def name_key(name: str) -> str:
-    """Reduce a name to its letters and digits, so that "Close Time", closeTime and close_time are equal."""
+    """Reduce a name to its letters and digits, so that "Close Time", closeTime and close_time are equal.
+
+    A scale or a unit at the end, as in "Probability (0-1)", is dropped.
+    """
     return _folded(name[:100])
 
 
@@ -65,7 +76,10 @@ def match_fields(written: Sequence[str], fields: Sequence[str], chosen: Mapping[
 
     The user's `chosen` name comes first, then the field's own, then its aliases. "" leaves it unread.
     """
-    return dict(_matched(tuple(written), tuple(fields), tuple(chosen.items())))
+    # A cache keeps its keys alive, and a request may have a megabyte of them.
+    is_small = len(written) <= _CACHED_NAMES and len("".join(written)) <= _CACHED_CHARS
+    match = _matched if is_small else _matched.__wrapped__
+    return dict(match(tuple(written), tuple(fields), tuple(chosen.items())))
 
 
 # The rows of a JSON file mostly have the same keys.

@@ -15,6 +15,7 @@ from foresay.datasets.forecasts.from_table import (
     refuse_unclear_sides,
     with_status,
 )
+from foresay.datasets.forecasts.log_columns import find_question, names_no_outcomes, reassign
 from foresay.datasets.formats import own_table
 from foresay.datasets.options import ReadOptions
 from foresay.datasets.syntax import is_blank, read_probability
@@ -26,7 +27,7 @@ from foresay.domain.question import Case, Dataset, Question, Result
 from foresay.domain.text import normalize
 
 LAYOUT = Layout(
-    ("question", *own_table.LAYOUT.fields, "forecaster", "outcome", "probability"),
+    ("question", *own_table.LAYOUT.fields, "forecaster", "outcome", "probability", "event", "prediction"),
     required=("probability",),
     shares=("probability", *own_table.LAYOUT.shares),
 )
@@ -36,18 +37,17 @@ OUTCOME_AS_RESULT = "a column is read as the result, not as the outcome that the
 def read_log_table(table: Table, name: str, options: ReadOptions) -> tuple[Dataset, list[Forecast]] | None:
     """Read a table as questions with results, and their forecasts. Returns None if it has no results."""
     found = Collector()
+    find_question(table, options, found)
     if may_hold_results(table, options) and _outcome_is_result(table):
         found.warn(OUTCOME_AS_RESULT, table.names["outcome"])
-        table.names["resolved_outcome"] = table.names["outcome"]
-        for line in table.lines:
-            line.cells["resolved_outcome"] = line.cells.pop("outcome", "")
-        if options.on_columns:
-            options.on_columns({table.names["outcome"]: "resolved_outcome"})
-        del table.names["outcome"]
+        reassign(table, "outcome", "resolved_outcome", options)
+    elif names_no_outcomes(table, options) and not _has_rows_by_outcome(table):
+        reassign(table, "outcome", None, options)
     refuse_unclear_sides(table, options)
     if "resolved_outcome" not in table.names:
         return None
     question_column(table)
+    own_table.clear_unresolved(table, found)
     own_table.warn_of_columns(table, options, found)
     who = forecaster_finder(table, name)
     forecasts = []
@@ -82,7 +82,7 @@ def read_log_table(table: Table, name: str, options: ReadOptions) -> tuple[Datas
 def _outcome_is_result(table: Table) -> bool:
     """Say whether the `outcome` column holds results. If it says Yes throughout, nobody can tell."""
     written = [line["outcome"] for line in table.lines]
-    if any(len(rows) > 1 and len({line["outcome"] for line in rows}) > 1 for rows in _grouped(table)):
+    if _has_rows_by_outcome(table):
         return False
     if not all(
         result_word(line["outcome"]) or is_unresolved(line["outcome"]) or line["outcomes"]
@@ -92,6 +92,12 @@ def _outcome_is_result(table: Table) -> bool:
     if set(map(normalize, written)) == {"yes"}:
         raise ambiguous_outcome(table.names["outcome"])
     return any(written)
+
+
+def _has_rows_by_outcome(table: Table) -> bool:
+    # With nothing to tell questions apart, all rows would pass for the outcomes of one.
+    question_column(table)
+    return any(len(rows) > 1 and len({line["outcome"] for line in rows}) > 1 for rows in _grouped(table))
 
 
 def _grouped(table: Table) -> list[list[Line]]:
@@ -137,7 +143,9 @@ def _winners(rows: list[Line], is_binary: bool) -> str:
                 "resolved_outcome: differs between this question's rows", field="resolved_outcome"
             )
         return next(iter(written.values()), "")
-    if is_binary and len(written) == 1 and written.keys() <= {"yes", "no"}:
+    # Yes and No cannot share a result of their own, so one that is on both rows is the question's.
+    is_on_both = len(rows) > 1 and all(row["resolved_outcome"] for row in rows)
+    if is_binary and len(written) == 1 and (is_on_both or written.keys() <= {"yes", "no"}):
         return next(iter(written))
     happened = [row["outcome"] for row in rows if result_word(row["resolved_outcome"]) is Result.YES]
     if is_binary and not happened:

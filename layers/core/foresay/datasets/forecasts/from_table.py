@@ -1,5 +1,6 @@
 """Reads forecasts from a table that has a row for each question, or for each outcome of each question."""
 
+import shlex
 from collections import Counter, defaultdict
 from collections.abc import Callable, Mapping
 from dataclasses import replace
@@ -13,6 +14,7 @@ from foresay.datasets.formats.own_table import warn_of_columns
 from foresay.datasets.options import NeedsOptionError, ReadOptions
 from foresay.datasets.syntax import is_blank, read_probability
 from foresay.datasets.tables import Layout, Line, Table, read_table
+from foresay.datasets.workbook import Sheet
 from foresay.domain.errors import InputError
 from foresay.domain.fields import name_key
 from foresay.domain.forecast import Forecast, Status
@@ -28,6 +30,8 @@ Answers = Dataset | Mapping[str, bool]
 """What forecasts are scored against: a dataset, or whether each id's first outcome happened."""
 
 _NAMES_FOR_A_SIDE = ("pick", "side", "choice", "option", "answer", "selection", "prediction", "bet", "team")
+# These say which side only if they hold words such as Yes and No.
+_NAMES_FOR_A_CALL = (*_NAMES_FOR_A_SIDE, "call", "guess", "forecast", "predicted", "direction", "position")
 _SHEET_ONLY = ("closes", "rules")
 _LABEL_OR_RESULT = "say which with --column result={0} or --column outcome={0}"
 
@@ -36,7 +40,7 @@ _Given = dict[str, tuple[float, str]]
 
 
 def read_forecast_table(
-    content: bytes | str,
+    content: bytes | str | Sheet,
     default_name: str,
     options: ReadOptions,
     found: Collector,
@@ -48,7 +52,7 @@ def read_forecast_table(
     """
     table = read_table(content, as_exported(LAYOUT), LAYOUT, options=options)
     refuse_unclear_sides(table, options)
-    unread = tuple(name for name in table.unread if name not in _SHEET_ONLY)
+    unread = [name for name in table.unread if name not in _SHEET_ONLY]
     warn_of_columns(Table(table.layout, table.lines, table.names, unread), options, found)
     key = question_column(table)
     id_of, who = _id_finder(answers), forecaster_finder(table, default_name)
@@ -116,9 +120,9 @@ def forecaster_finder(table: Table, default_name: str) -> Callable[[Line], str]:
 
 
 def may_hold_results(table: Table, options: ReadOptions) -> bool:
-    """Say whether a column named `outcome` could hold the results instead of the outcomes forecast."""
+    """Say whether a column named `outcome` or `label` could hold the results instead of the outcomes."""
     is_settled = "resolved_outcome" in table.names or "outcome" in options.columns
-    return name_key(table.names.get("outcome", "")) == "outcome" and not is_settled
+    return name_key(table.names.get("outcome", "")) in ("outcome", "label") and not is_settled
 
 
 def refuse_unclear_sides(table: Table, options: ReadOptions) -> None:
@@ -136,15 +140,20 @@ def refuse_unclear_sides(table: Table, options: ReadOptions) -> None:
         return
     for name in table.unread:
         words = {normalize(line.unread[name]) for line in table.lines if name in line.unread}
-        holds_sides = "no" in words and words <= {"yes", "no"} and "resolved_outcome" not in table.names
+        could_be_sides = "resolved_outcome" not in table.names or _is_a_call(name)
+        holds_sides = "no" in words and words <= {"yes", "no"} and could_be_sides
         if words and (holds_sides or name_key(name) in _NAMES_FOR_A_SIDE):
             problem = (
                 f"the header lacks outcome; rename {name} if it says which outcome each probability is for"
             )
-            advice = (
-                f"or give --column outcome={name}, --column result={name}, or --column outcome= to ignore it"
-            )
+            typed = shlex.quote(name)
+            choices = f"--column outcome={typed}, --column result={typed}"
+            advice = f"or give {choices}, or --column outcome= to ignore it"
             raise NeedsOptionError(problem, field="outcome", option="columns", advice=advice)
+
+
+def _is_a_call(name: str) -> bool:
+    return name_key(name).removeprefix("my").removesuffix("outcome") in _NAMES_FOR_A_CALL
 
 
 def ambiguous_outcome(name: str) -> NeedsOptionError:

@@ -12,6 +12,7 @@ from foresay.datasets.files import File, check_rows, exists, located, read_file,
 from foresay.datasets.forecasts.from_json import is_forecast_set, read_forecast_set, read_lines
 from foresay.datasets.forecasts.from_log import LAYOUT, read_log_table
 from foresay.datasets.forecasts.from_table import Answers, as_exported, read_forecast_table
+from foresay.datasets.forecasts.json_table import log_sheet, outcome_sheet
 from foresay.datasets.formats.json_rows import is_question
 from foresay.datasets.options import DEFAULT_OPTIONS, ReadOptions
 from foresay.datasets.public import HUMAN_QUESTIONS, HUMANS
@@ -40,17 +41,19 @@ def read_forecasts(
 
 
 def read_log(path: Path, options: ReadOptions = DEFAULT_OPTIONS) -> tuple[Dataset, list[Forecast]] | None:
-    """Read a sheet with a question, a probability and a result on each row, as a dataset and forecasts.
+    """Read a file with a question, a probability and a result on each row, as a dataset and forecasts.
 
     Returns None if the file has no results. Each forecast's `variant` is its forecaster, or the file's name.
     """
     file = _only_member(read_file(path))
     with located(file.name):
         content = content_of(file, options)
-        if isinstance(content, str) and is_json(content):
+        is_sheet = isinstance(content, bytes) or not is_json(content)
+        sheet = content if is_sheet else log_sheet(read_json(str(content)), options)
+        if sheet is None:
             return None
         log = read_log_table(
-            read_table(content, as_exported(LAYOUT), LAYOUT, options=options), stem(file.name), options
+            read_table(sheet, as_exported(LAYOUT), LAYOUT, options=options), stem(file.name), options
         )
         if not log:
             return None
@@ -110,14 +113,23 @@ def forecasters_in(
         content, name = content_of(file, options), stem(file.name)
         if isinstance(content, bytes) or not is_json(content):
             found = read_forecast_table(content, name, options, notes, answers)
-        elif is_forecast_set(values := read_json(content)):
-            found = read_forecast_set(values[0][1], name)
         else:
-            found = {name: read_lines(values, options, notes)}
+            found = _forecasters_in_json(read_json(content), name, options, notes, answers)
         if not any(found.values()):
             raise InputError("holds no forecasts")
     _warn(file, notes.warnings, options)
     return found
+
+
+def _forecasters_in_json(
+    values: list[tuple[int, Any]], name: str, options: ReadOptions, notes: Collector, answers: Answers | None
+) -> dict[str, list[Forecast]]:
+    if is_forecast_set(values):
+        return read_forecast_set(values[0][1], name)
+    sheet = outcome_sheet(values, options)
+    if sheet:
+        return read_forecast_table(sheet, name, options, notes, answers)
+    return {name: read_lines(values, options, notes)}
 
 
 def _only_member(file: File) -> File:

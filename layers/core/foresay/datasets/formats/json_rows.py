@@ -28,6 +28,11 @@ def read_json_rows(name: str, values: list[tuple[int, Any]], options: ReadOption
     """Build a dataset from a file's top-level JSON values. It empties `values` to save memory."""
     rows = deque(rows_of(values, options))
     values.clear()
+    return read_rows(name, rows, options)
+
+
+def read_rows(name: str, rows: deque[tuple[str, Any]], options: ReadOptions) -> Dataset:
+    """Build a dataset from JSON objects, each with its place. It empties `rows` as it goes."""
     if not any(is_question(row, options) for _, row in rows):
         if options.on_columns and rows and isinstance(rows[0][1], dict):
             options.on_columns(dict.fromkeys(map(well_formed, rows[0][1])))

@@ -4,7 +4,14 @@ from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 
 from foresay.datasets.cases import Collector, build_case
-from foresay.datasets.cells import looks_unsplit, read_results, read_shares, split_list, with_other_side
+from foresay.datasets.cells import (
+    looks_unsplit,
+    read_results,
+    read_shares,
+    result_word,
+    split_list,
+    with_other_side,
+)
 from foresay.datasets.files import located
 from foresay.datasets.formats.arena import NOT_YES_OR_NO
 from foresay.datasets.options import NeedsOptionError, ReadOptions
@@ -12,7 +19,7 @@ from foresay.datasets.tables import Layout, Line, Table
 from foresay.domain.errors import InputError
 from foresay.domain.event import Book, NoOutcomesError, is_open_ended, quote_of, read_event
 from foresay.domain.fields import name_key
-from foresay.domain.question import Case, Dataset, Question, Quote, Supplied
+from foresay.domain.question import Case, Dataset, Question, Quote, Result, Supplied
 from foresay.domain.records import digest
 from foresay.domain.text import normalize
 
@@ -32,12 +39,14 @@ NO_SUCH_COLUMN = "a column was named that this table does not have"
 UNSPLIT = "outcomes holds one label that looks like several; separate them with |, as in Ash|Elm|Oak"
 UNDATED_BOOK = "bids, asks and last prices are read only beside an as_of_date that is before the close"
 NO_CUTOFF = "resolved questions have no close_time or as_of_date, so a replay of them needs --as-of"
+NOT_YET = "rows that are marked as not resolved are open, whatever their result says"
 FAR_FUTURE = "a date is far in the future for a cutoff or a resolved question; check its year"
 
 
 def read_own_table(name: str, table: Table, options: ReadOptions) -> Dataset:
     """Build a dataset from a table that has one question on each row."""
     found = Collector()
+    clear_unresolved(table, found)
     warn_of_columns(table, options, found)
     first_seen: dict[str, Line] = {}
     for line in table.lines:
@@ -58,6 +67,19 @@ def read_own_table(name: str, table: Table, options: ReadOptions) -> Dataset:
                 )
                 raise InputError(f"id: {message}", field="id")
     return found.dataset(name, "table")
+
+
+def clear_unresolved(table: Table, found: Collector) -> None:
+    """Clear the result of each row that a `resolved` column calls open, since it is only a placeholder."""
+    for name in (name for name in table.unread if name_key(name) in ("resolved", "isresolved")):
+        flags = [(result_word(line.unread.get(name, "")), line) for line in table.lines]
+        # A column that says Yes only where the result is Yes may just repeat the results.
+        if any(
+            flag is Result.YES and result_word(line["resolved_outcome"]) is not flag for flag, line in flags
+        ):
+            for line in (line for flag, line in flags if flag is Result.NO and line["resolved_outcome"]):
+                line.cells["resolved_outcome"] = ""
+                found.warn(NOT_YET, line.place)
 
 
 def warn_of_columns(table: Table, options: ReadOptions, found: Collector) -> None:

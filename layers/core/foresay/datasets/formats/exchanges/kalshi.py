@@ -14,7 +14,7 @@ from foresay.datasets.formats.exchanges.listing import (
 )
 from foresay.datasets.formats.external import ExternalRecord, joined_rules
 from foresay.domain.event import Book, Name, Prose, Title, is_open_ended
-from foresay.domain.question import MAX_OUTCOMES, Result
+from foresay.domain.question import Result
 
 _TRADING = (None, "", "active", "open")
 _CONTESTED = ("disputed",)
@@ -23,7 +23,7 @@ _SHARED_KEYS = {"title": "title", "category": "category"}
 _EVENT_KEYS = _SHARED_KEYS | {
     "event_ticker": "id", "sub_title": "description", "markets": "outcomes", "mutually_exclusive": "shape",
 }  # fmt: skip
-_MARKET_KEYS = _SHARED_KEYS | {
+MARKET_KEYS = _SHARED_KEYS | {
     "ticker": "id", "event_ticker": "event_id", "yes_sub_title": "title", "subtitle": "title",
     "rules_primary": "rules", "rules_secondary": "fine_print", "close_time": "close_time",
     "status": "resolved_outcome", "result": "resolved_outcome", "settlement_ts": "resolved_at",
@@ -79,7 +79,7 @@ class _Market(ExternalRecord):
 class _Event(ExternalRecord):
     event_ticker: Name
     title: Title
-    markets: list[_Market] | None = Field(None, max_length=MAX_OUTCOMES)
+    markets: list[_Market] | None = None
 
 
 def recognises(row: dict[str, Any]) -> bool:
@@ -105,7 +105,7 @@ def _read_market(market: _Market) -> Listing:
     body = {"market_ticker": market.ticker, "event_ticker": market.event_ticker, "title": title}
     texts = {"rules": market.rules_primary, "fine_print": market.rules_secondary, "category": market.category}
     contracts = two_sided(market.contract("Yes"))
-    return Listing("kalshi", body | texts, contracts, market.close_time, market.settlement_ts, _MARKET_KEYS)
+    return Listing("kalshi", body | texts, contracts, market.close_time, market.settlement_ts, MARKET_KEYS)
 
 
 def _read_event(row: dict[str, Any]) -> Listing:

@@ -1,5 +1,6 @@
 """Turns an exchange's listing, which is a question with a contract for each outcome, into a case."""
 
+from collections import Counter
 from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Annotated, Any
@@ -10,7 +11,8 @@ from foresay.datasets.cases import Collector, build_case
 from foresay.datasets.cells import with_other_side
 from foresay.domain.errors import InputError
 from foresay.domain.event import Book, NoOutcomesError, Price, quote_of, read_event
-from foresay.domain.question import Case, Quote, Result, Supplied
+from foresay.domain.question import MAX_OUTCOMES, Case, Quote, Result, Supplied
+from foresay.domain.text import normalize
 from foresay.domain.times import TimeOrDay, read_time
 
 PARTLY_SETTLED = "an event is open until all of its markets settle, and the settled ones have no price"
@@ -65,13 +67,29 @@ def latest(*times: TimeOrDay | None) -> TimeOrDay | None:
     return max(filter(None, times), key=lambda when: when.last, default=None)
 
 
+def _distinct_labels(contracts: list[Contract]) -> list[str]:
+    """Return the contracts' labels, numbering any that repeats, as in "Ash" and "Ash (2)"."""
+    seen: Counter[str] = Counter()
+    labels = []
+    for contract in contracts:
+        name = normalize(contract.label)
+        seen[name] += 1
+        labels.append(contract.label if seen[name] == 1 else f"{contract.label} ({seen[name]})")
+    return labels
+
+
 def listing_case(listing: Listing, snapshot_at: datetime | None, found: Collector) -> Case:
     """Build a listing's case. `snapshot_at` is when the dump was taken, if the user added that."""
     contracts = listing.contracts
     if not contracts:
         message = "outcomes: it has no outcomes; fetch events with their markets or answers nested"
         raise NoOutcomesError(message, field="outcomes")
-    question = read_event(listing.body | {"outcomes": [each.label for each in contracts]}).question
+    # One odd listing must not cost the rest of a dump that its user cannot mend.
+    if len(contracts) > MAX_OUTCOMES:
+        raise NoOutcomesError(
+            f"outcomes: it has more than the limit of {MAX_OUTCOMES} outcomes", field="outcomes"
+        )
+    question = read_event(listing.body | {"outcomes": _distinct_labels(contracts)}).question
     question = replace(question, source=listing.venue)
     results = {
         label: each.result for label, each in zip(question.labels, contracts, strict=True) if each.result

@@ -1,8 +1,7 @@
 """Reads Manifold's binary and multiple-choice markets."""
 
+from functools import cached_property
 from typing import Any
-
-from pydantic import Field
 
 from foresay.datasets.formats.exchanges.listing import (
     Contract,
@@ -14,20 +13,23 @@ from foresay.datasets.formats.exchanges.listing import (
 )
 from foresay.datasets.formats.external import CamelCaseRecord
 from foresay.domain.event import Book, Name, NoOutcomesError, Prose, Text, Title
-from foresay.domain.question import MAX_OUTCOMES, Result
+from foresay.domain.fields import match_keys
+from foresay.domain.question import Result
 
-_KEYS = {
+MARKET_KEYS = {
     "id": "id", "question": "title", "textDescription": "rules", "outcomeType": "type", "answers": "outcomes",
     "shouldAnswersSumToOne": "shape", "closeTime": "close_time", "probability": "price",
     "lastBetTime": "price", "lastUpdatedTime": "price", "isResolved": "resolved_outcome",
-    "resolution": "resolved_outcome", "resolutionTime": "resolved_at",
+    "resolution": "resolved_outcome", "resolutions": "resolved_outcome", "resolutionTime": "resolved_at",
 }  # fmt: skip
 
 
 class _Answer(CamelCaseRecord):
     id: Name | None = None
+    number: Name | None = None
     text: Text
     probability: OptionalPrice = None
+    prob: OptionalPrice = None
     resolution: Name | None = None
 
 
@@ -37,10 +39,12 @@ class _Market(CamelCaseRecord):
     text_description: Prose | None = None
     outcome_type: Name = "BINARY"
     should_answers_sum_to_one: bool | None = None
-    answers: list[_Answer] | None = Field(None, max_length=MAX_OUTCOMES)
+    answers: list[_Answer] | None = None
     probability: OptionalPrice = None
     is_resolved: bool | None = None
     resolution: Name | None = None
+    resolutions: dict[Name, float] | None = None
+    """The share of the payout that each chosen answer got."""
     close_time: Time = None
     resolution_time: Time = None
     last_updated_time: Time = None
@@ -56,16 +60,30 @@ class _Market(CamelCaseRecord):
             label, None, Book(last_price=probability), latest(self.last_updated_time, self.last_bet_time)
         )
 
+    @cached_property
+    def chosen(self) -> _Answer | None:
+        """The one answer that got the whole payout, if there is one."""
+        paid = [name for name, share in (self.resolutions or {}).items() if share]
+        is_single = (
+            len(paid) == 1 and self.resolution != "CANCEL" and self.should_answers_sum_to_one is not False
+        )
+        name = paid[0] if is_single else self.resolution
+        return next((each for each in self.answers or () if name and name in (each.id, each.number)), None)
+
     def answer_resolution(self, answer: _Answer) -> str | None:
-        """Return an answer's resolution. When one answer is chosen, the market holds its id."""
-        if self.resolution and any(each.id == self.resolution for each in self.answers or ()):
-            return "YES" if answer.id == self.resolution else "NO"
+        """Return an answer's resolution. When one answer is chosen, the market holds its id or number."""
+        if self.chosen:
+            return "YES" if answer is self.chosen else "NO"
         return "CANCEL" if self.resolution == "CANCEL" else answer.resolution
 
 
 def recognises(row: dict[str, Any]) -> bool:
     """Say whether a JSON object is a Manifold market."""
-    return "question" in row and ("outcomeType" in row or "isResolved" in row)
+    if "question" not in row or "outcomeType" in row:
+        return "question" in row
+    # Other people's files have `isResolved` too, beside results and outcomes of their own.
+    is_manifolds = not row.get("isResolved") or row.get("resolution") in ("YES", "NO", "MKT", "CANCEL")
+    return "isResolved" in row and is_manifolds and not match_keys(row, ["outcomes"], {})
 
 
 def read(row: dict[str, Any]) -> Listing:
@@ -77,9 +95,10 @@ def read(row: dict[str, Any]) -> Listing:
     elif market.outcome_type in ("MULTIPLE_CHOICE", "FREE_RESPONSE"):
         answers = market.answers or ()
         contracts = [
-            market.contract(each.text, each.probability, market.answer_resolution(each)) for each in answers
+            market.contract(each.text, each.probability or each.prob, market.answer_resolution(each))
+            for each in answers
         ]
         body["shape"] = {True: "one_wins", False: "independent", None: None}[market.should_answers_sum_to_one]
     else:
         raise NoOutcomesError(f"type: a {market.outcome_type} question cannot be answered", field="type")
-    return Listing("manifold", body, contracts, market.close_time, market.resolution_time, _KEYS)
+    return Listing("manifold", body, contracts, market.close_time, market.resolution_time, MARKET_KEYS)

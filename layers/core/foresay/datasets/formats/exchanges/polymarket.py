@@ -7,11 +7,11 @@ from typing import Annotated, Any
 from pydantic import AliasChoices, BeforeValidator, Field
 
 from foresay.datasets.formats.exchanges.listing import Contract, Listing, OptionalPrice, Time, latest
-from foresay.datasets.formats.external import CamelCaseRecord
+from foresay.datasets.formats.external import CamelCaseRecord, ExternalRecord
 from foresay.datasets.syntax import read_literal
 from foresay.domain.errors import InputError
 from foresay.domain.event import Book, Name, Price, Prose, Text, Title
-from foresay.domain.question import MAX_OUTCOMES, YES_NO, Result
+from foresay.domain.question import YES_NO, Result
 
 _UNDECIDED = ("requested", "proposed", "disputed")
 _DECIDED = ("resolved", "settled")
@@ -25,11 +25,15 @@ _SHARED_KEYS = {
     "endDate": "close_time",
 }
 _EVENT_KEYS = _SHARED_KEYS | {"title": "title", "markets": "outcomes", "negRisk": "shape"}
-_MARKET_KEYS = _SHARED_KEYS | {
+MARKET_KEYS = _SHARED_KEYS | {
     "question": "title", "outcomes": "outcomes", "outcomePrices": "price or resolved_outcome",
     "bestBid": "price", "bestAsk": "price", "lastTradePrice": "price", "updatedAt": "price",
     "closed": "resolved_outcome", "umaResolutionStatus": "resolved_outcome", "closedTime": "resolved_at",
     "events": "event_id",
+}  # fmt: skip
+_CLOB_KEYS = {
+    "condition_id": "id", "market_slug": "id", "question": "title", "description": "rules",
+    "end_date_iso": "close_time", "tokens": "outcomes", "closed": "resolved_outcome",
 }  # fmt: skip
 
 _InString = BeforeValidator(lambda value: read_literal(value or "[]") if isinstance(value, str) else value)
@@ -97,7 +101,25 @@ class _Market(_Record):
 class _Event(_Record):
     title: Title
     neg_risk: bool | None = None
-    markets: list[_Market] | None = Field(None, max_length=MAX_OUTCOMES)
+    markets: list[_Market] | None = None
+
+
+class _Token(ExternalRecord):
+    outcome: Text = ""
+    price: Price = 0
+    winner: bool = False
+
+
+class _ClobMarket(ExternalRecord):
+    """A market as the order book's API lists it, with a token for each outcome."""
+
+    condition_id: Name
+    question: Title
+    tokens: list[_Token]
+    market_slug: Name | None = None
+    description: Prose | None = None
+    end_date_iso: Name | None = None
+    closed: bool = False
 
 
 def recognises(row: dict[str, Any]) -> bool:
@@ -105,16 +127,40 @@ def recognises(row: dict[str, Any]) -> bool:
     markets = row.get("markets")
     if markets and isinstance(markets, list):
         return isinstance(markets[0], dict) and "question" in markets[0]
-    return bool(row.keys() & {"outcomePrices", "conditionId", "clobTokenIds", "negRisk"})
+    return _is_from_clob(row) or bool(
+        row.keys() & {"outcomePrices", "conditionId", "clobTokenIds", "negRisk"}
+    )
 
 
 def read(row: dict[str, Any]) -> Listing:
     """Read a market or an event."""
+    if _is_from_clob(row):
+        return _read_clob_market(_ClobMarket.model_validate(row))
     return (
         _read_market(_Market.model_validate(row))
         if "question" in row
         else _read_event(_Event.model_validate(row))
     )
+
+
+def _is_from_clob(row: dict[str, Any]) -> bool:
+    return "condition_id" in row and "tokens" in row
+
+
+def _read_clob_market(market: _ClobMarket) -> Listing:
+    tokens = [token for token in market.tokens if token.outcome]
+    is_won = any(token.winner for token in tokens)
+    as_gamma = {
+        "id": market.condition_id or None,
+        "slug": market.market_slug,
+        "question": market.question,
+        "description": market.description,
+        "endDate": market.end_date_iso,
+        "closed": market.closed or is_won,
+        "outcomes": [token.outcome for token in tokens],
+        "outcomePrices": [float(token.winner) if is_won else token.price for token in tokens],
+    }
+    return replace(_read_market(_Market.model_validate(as_gamma)), read=_CLOB_KEYS)
 
 
 def _read_market(market: _Market) -> Listing:
@@ -124,12 +170,16 @@ def _read_market(market: _Market) -> Listing:
         body |= {"market_ticker": body["event_id"], "event_id": market.events[0].id or market.events[0].slug}
     if sorted(each.label for each in contracts) != sorted(YES_NO):
         body["shape"] = "one_wins"
-    return Listing("polymarket", body, contracts, market.end_date, market.closed_time, _MARKET_KEYS)
+    return Listing("polymarket", body, contracts, market.end_date, market.closed_time, MARKET_KEYS)
 
 
 def _read_event(event: _Event) -> Listing:
-    # An inactive market that never closed is a placeholder, such as "Person F".
-    markets = [market for market in event.markets or () if market.active is not False or market.closed]
+    # An inactive market that never paid out is a placeholder, such as "Person F".
+    markets = [
+        market
+        for market in event.markets or ()
+        if market.active is not False or (market.closed and any(market.outcome_prices or ()))
+    ]
     if len(markets) == 1 and not markets[0].group_item_title:
         only = _read_market(markets[0])
         body = only.body | {key: value for key, value in event.body("event").items() if value}
