@@ -4,6 +4,7 @@ import itertools
 import json
 import random
 import signal
+from pathlib import Path
 
 import pytest
 
@@ -11,11 +12,13 @@ import foresay as api
 from foresay.backtest.batches import dispatch
 from foresay.backtest.config import read_config
 from tests.backtest.processes import probabilities, until
+from tests.fakes.models import Said, by_the_schema
 from tests.fakes.server import Response
 from tests.samples import add_clean_pages, past_events, yes_no_events
 
 REPLAY = ("replay", "past.json", "--variant", "opus_47", "--run-id", "r")
 BATCHED = (*REPLAY, "--batch")
+CUT_OFF = Said('{"probab', "max_tokens")
 
 
 @pytest.fixture(autouse=True)
@@ -313,3 +316,42 @@ def test_what_cannot_be_batched_is_refused_before_spending(
 
     assert (ran.code, world.requests) == (2, [])
     assert cause in ran.json["error"]["message"]
+
+
+def stored_traces(app, run_id):
+    return [app.traces.get(forecast.trace_id) for _, forecast, _ in app.runs.stored_forecasts(run_id)]
+
+
+def leave_a_batch_open(foresay, world):
+    world.chaos = lambda request: "529" if request.method == "GET" else None
+    assert "stayed open" in foresay(*BATCHED).json["note"]
+    world.heal()
+
+
+def test_a_new_run_does_not_buy_what_an_open_batch_holds(events, foresay, world, batches):
+    events(3)
+    leave_a_batch_open(foresay, world)
+    new = ("replay", "past.json", "--variant")
+
+    for same_replies in (("opus_47", "--batch"), ("opus_47:floor=0.1", "--limit", 1)):
+        refused = foresay(*new, *same_replies)
+        assert (refused.code, sizes(batches), direct_calls(world)) == (2, [3], [])
+        assert "--run-id r" in refused.json["error"]["message"]
+    for other_replies in (("opus_47", "--fresh"), ("opus_47:effort=medium",)):
+        assert foresay(*new, *other_replies).code == 0
+    Path("later.json").write_text(json.dumps(past_events(3, snapshot_time="2026-06-02T00:00:00Z")))
+    assert foresay("replay", "later.json", "--variant", "opus_47").code == 0
+    assert foresay(*BATCHED).code == 0
+    assert foresay(*new, "opus_47").ok["spent_usd"] == 0
+
+
+def test_a_traces_steps_add_up_when_a_cut_off_reply_was_drawn_again(
+    events, foresay, world, batches, make_app
+):
+    events(1)
+    world.models.answer = lambda asked: by_the_schema(asked) if len(batches.submitted) > 1 else CUT_OFF
+    assert_money_adds_up(foresay(*BATCHED).ok, world, make_app)
+    (trace,) = stored_traces(make_app(), "r")
+
+    assert (sizes(batches), trace.forecast.status) == ([1, 1], "ok")
+    assert sum(step.cost_micros for step in trace.steps) == trace.forecast.cost_micros == world.models.bill

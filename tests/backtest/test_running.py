@@ -5,11 +5,13 @@ import json
 import random
 import shlex
 import signal
+from datetime import timedelta
 from pathlib import Path
 
 import pytest
 
 from foresay.backtest.config import read_config
+from foresay.backtest.records import Wait
 from foresay.storage import local
 from tests.backtest.processes import probabilities, until
 from tests.fakes.server import Response
@@ -237,3 +239,11 @@ def test_a_killed_resume_shows_the_forecasts_so_far_and_not_the_earlier_report(e
     process.wait()
 
     assert earlier < 6 == foresay("runs", "show", "r").ok["variants"]["opus_47"]["n_forecasts"]
+
+
+@pytest.mark.parametrize(("seconds", "words"), [(30, "waiting 30 s more: room"), (0.3, "waiting for room")])
+def test_a_wait_that_is_only_a_poll_is_shown_without_its_length(make_app, clock, seconds, words):
+    runs = make_app(clock).runs
+    runs.set_wait("r", Wait("room", clock.now() + timedelta(seconds=seconds)))
+
+    assert runs.waiting_for("r", clock.now()) == words

@@ -46,6 +46,12 @@ def can_be_priced(variant: Variant) -> bool:
     return not variant.paid or variant.forecaster_name in ("panel", "agent")
 
 
+def may_share_replies(variant: Variant, other: Variant) -> bool:
+    """Return whether two variants differ only in how many replies they draw and what they do with them."""
+    ignored = (*_CALIBRATION, "timeout_s", "trials", "adaptive")
+    return bool(variant.all_models) and variant.hash(*ignored) == other.hash(*ignored)
+
+
 class Expectations:
     """Lists what one variant of a run may buy for each task."""
 

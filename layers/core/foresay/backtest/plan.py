@@ -8,7 +8,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import datetime
 
-from foresay.backtest.batches.checks import require_batchable
+from foresay.backtest.batches.checks import require_batchable, require_not_in_open_batches
 from foresay.backtest.chunks import make_chunks
 from foresay.backtest.config import ReplayConfig
 from foresay.backtest.cutoffs import Schedule, schedule
@@ -150,6 +150,7 @@ class ReplayPlanner:
         except DamagedRun as damage:
             return rebuilt_run(plan, self.runs, damage)
         if earlier is None:
+            require_not_in_open_batches(plan, self.runs)
             self.runs.save_plan(plan.run.run_id, plan.chunks, plan.answers)
             return plan.run
         run = resumed_run(earlier, plan, self.runs)

@@ -23,6 +23,8 @@ from foresay.domain.records import decode, encode
 from foresay.storage.cache import from_row, to_fields
 from foresay.storage.protocols import Delete, Put, Store, checked_name
 
+# A shorter wait is one of a series of polls, whose end is not known.
+_SHORTEST_STATED_WAIT_S = 2
 _INDEX = "runs"
 
 T = TypeVar("T")
@@ -175,7 +177,9 @@ class RunStore:
         stop, row = self.stop_request(run_id), self._table.get(f"run#{run_id}", "wait")
         wait = from_row(self.store, Wait, row) if row else None
         if wait and wait.until > now and (stop is None or stop.code == CapSpent.code):
-            return f"waiting {(wait.until - now).total_seconds():,.0f} s more: {wait.what}"
+            seconds = (wait.until - now).total_seconds()
+            is_a_poll = seconds < _SHORTEST_STATED_WAIT_S
+            return f"waiting for {wait.what}" if is_a_poll else f"waiting {seconds:,.0f} s more: {wait.what}"
         batches = self.open_batches(run_id)
         if batches:
             doing = "cancelling" if stop and stop.cancel_batches else "waiting for"

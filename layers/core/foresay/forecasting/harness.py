@@ -235,7 +235,7 @@ class Harness:
 
 
 def _from_price_alone(given: Given, attempt: Attempt) -> Prediction | None:
-    """Return the price as the answer if it would replace the forecaster's, which then need not be paid for."""
+    """Return the price as the answer if it would replace that of a forecaster that costs money."""
     variant, question = attempt.variant, attempt.question
     # Asking for the price waits for its lookup, which can otherwise run beside the research.
     price = given.price if variant.paid and variant.price_weight == 1 else None

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 
 from foresay.backtest.batches.store import BatchStore, Waiting
 from foresay.backtest.store import Slot
-from foresay.domain.trace import Trace
+from foresay.domain.trace import Step, StepKind, Trace
 from foresay.forecasting.deferral import AwaitingBatch, Deferrals
 
 MOST_ROUNDS = 40
@@ -45,11 +45,21 @@ class RoundKeeper:
         return trace
 
     def with_earlier_spending(self, slot: Slot, trace: Trace) -> Trace:
-        """Add what earlier rounds paid to a forecast. Its last round read all of that from the journal."""
-        forecast = trace.forecast
+        """Add what earlier rounds paid to a forecast.
+
+        Its last round read that from the journal. What it did not read, such as a reply that was cut off and
+        drawn again, becomes one more step.
+        """
+        forecast, steps = trace.forecast, trace.steps
         spent = forecast.spent_micros + self.store.paid(slot)
+        unused = spent - forecast.cost_micros
+        if unused > 0:
+            steps = (
+                Step(StepKind.CALL, "in earlier batch rounds", "paid for, and not used", 0, 0, unused),
+                *steps,
+            )
         forecast = replace(forecast, spent_micros=spent, cost_micros=max(forecast.cost_micros, spent))
-        return replace(trace, forecast=forecast)
+        return replace(trace, forecast=forecast, steps=steps)
 
     def _wait(self, slot: Slot, earlier: Waiting, deferrals: Deferrals) -> None:
         self.store.add_paid({slot: deferrals.spent_micros})
