@@ -30,6 +30,8 @@ class Results:
     fetched_at: datetime
     hits: tuple[Hit, ...]
     cost_micros: int = 0
+    bought_for: str = ""
+    """The forecast that paid for it."""
 
 
 def named_providers(providers: Mapping[str, SearchProvider], setting: str) -> list[SearchProvider]:
@@ -88,11 +90,11 @@ def find_candidates(provider: SearchProvider, query: str, count: int, attempt: A
 def _results(
     provider: SearchProvider, search: SearchRequest, attempt: Attempt, meter: Meter, step: OpenStep
 ) -> tuple[Results, bool]:
-    """Return a search's results, and whether they were already stored."""
+    """Return a search's results, and whether another forecast bought them."""
 
     def fetch() -> Results:
         hits = paid_search(provider, search, meter, attempt.deadline)
-        return Results(attempt.now, tuple(hits), provider.cost(search))
+        return Results(attempt.now, tuple(hits), provider.cost(search), attempt.journal.buyer)
 
     if not provider.storable:
         return fetch(), False
@@ -104,8 +106,10 @@ def _results(
         live_ttl_s=LIVE_TTL_S,
         cost=lambda results: results.cost_micros,
     )
-    step.stored_micros, step.reused = found.micros, found.stored
-    return found.value, found.stored
+    # A forecast of a run is begun again after a resume or a batch, and then reads what it bought itself.
+    is_own = attempt.journal.scope is not None and found.value.bought_for == attempt.journal.buyer
+    step.stored_micros, step.reused = found.micros, found.stored and not is_own
+    return found.value, step.reused
 
 
 def _candidate(hit: Hit, provider: SearchProvider, fetched_at: datetime) -> Candidate:

@@ -213,7 +213,7 @@ class Journal:
             micros = self._share_of(key, entry.reply.cost_micros)
             if entry is not stored:
                 return Found(entry.reply)
-            return Found(entry.reply, stored=True, reused=entry.bought_for != self._buyer(), micros=micros)
+            return Found(entry.reply, stored=True, reused=entry.bought_for != self.buyer, micros=micros)
 
     def deliver(self, key: str, reply: Reply, ttl_s: float | None) -> None:
         """Store a reply from a batch, unless a usable one has been stored since it was asked for."""
@@ -228,7 +228,7 @@ class Journal:
         """Store a reply that has just been drawn, in place of the `earlier` one."""
         assert self.scope
         in_scope, in_attempt = self._draws(earlier) if earlier else (0, 0)
-        entry = Entry(reply, self._buyer(), self.scope.name, self.scope.attempt, in_attempt + 1, in_scope + 1)
+        entry = Entry(reply, self.buyer, self.scope.name, self.scope.attempt, in_attempt + 1, in_scope + 1)
         self._cache.put(key, entry, ttl_s)
         return entry
 
@@ -263,7 +263,9 @@ class Journal:
             return 0, 0
         return entry.draws_in_scope, entry.draws_in_attempt if entry.attempt == self.scope.attempt else 0
 
-    def _buyer(self) -> str:
+    @property
+    def buyer(self) -> str:
+        """What identifies this forecast, in every attempt at it, as the one that paid for something."""
         return digest(self.scope and self.scope.name, self.reader.variant_hash, self.reader.question_id)
 
     def _share_of(self, key: str, micros: int) -> int:
