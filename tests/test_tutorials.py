@@ -199,3 +199,13 @@ def test_local_model(follow, world):
     assert len(world.calls("local")) == len(world.models.asked) == 3 + 1
     [warning] = blocks("local-model", "text")
     assert warning in printed_by("foresay predict", printed)
+
+
+def test_the_readmes_forecaster_runs(foresay, hubs, keys, world, capsys):
+    keys("anthropic", "tavily")
+    assert foresay("datasets", "pull", "forecastbench").code == 0
+    (code,) = [text for _, kind, text in BLOCK.findall((ROOT / "README.md").read_text()) if kind == "python"]
+    exec(code, {})
+
+    assert "single_binary" in capsys.readouterr().out
+    assert len(world.models.asked) == MARKETS + 1

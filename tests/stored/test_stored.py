@@ -6,11 +6,16 @@ from pathlib import Path
 
 import pytest
 
+from foresay.backtest.batches import dispatch
 from foresay.domain.records import FORMAT, to_jsonable
 from foresay.runtime.deadline import Deadline
-from tests.stored.write import VARIANT
+from tests.fakes.model_batches import Batch
+from tests.stored.write import VARIANT, app_for_studies, start_study
 
 STORES = sorted(Path(__file__).parent.glob("format-*"))
+# Samples after the first also hold two studies, with a journal and an open batch.
+STUDIES = {"direct": "complete", "batched": "incomplete"}
+WITH_STUDIES = [path for path in STORES if path.name != "format-1"]
 
 
 @pytest.fixture(params=STORES, ids=lambda path: path.name)
@@ -43,7 +48,7 @@ def test_this_format_has_its_sample():
 def test_every_trace_is_listed_and_opens_whole(stored, foresay):
     files = {path.stem: load(path) for path in stored.glob("traces/*.json")}
 
-    assert len(files) == 9
+    assert len(files) == (11 if stored in WITH_STUDIES else 9)
     assert {trace["trace_id"] for trace in foresay("traces", "list").ok["traces"]} == set(files)
     for trace_id, trace in files.items():
         assert_kept(trace, foresay("traces", "show", trace_id).ok)
@@ -53,7 +58,9 @@ def test_runs_open_whole_and_score_the_same(stored, foresay, make_app):
     runs = make_app().runs
     listed = {run["run_id"]: run["status"] for run in foresay("runs").ok["runs"]}
 
-    assert listed == {"whole": "complete", "capped": "incomplete"}
+    assert listed == {"whole": "complete", "capped": "incomplete"} | (
+        STUDIES if stored in WITH_STUDIES else {}
+    )
     assert_kept(load(stored / "runs/whole/run.json"), to_jsonable(runs.get("whole")))
     assert_kept(load(stored / "runs/whole/answers.json"), to_jsonable(runs.answers("whole")))
     assert_kept(load(stored / "runs/whole/batches/0.json"), to_jsonable(runs.chunk("whole", 0)))
@@ -71,10 +78,13 @@ def test_the_dataset_and_an_exported_run_open(stored, foresay, make_app):
 
 
 def test_a_capped_run_remembers_its_spending_and_resumes_on_the_cached_evidence(stored, foresay, world):
-    order = ("replay", "past", "--variant", VARIANT, "--run-id", "capped", "--max-usd")
+    fresh = ["--fresh"] if stored in WITH_STUDIES else []
+    order = ("replay", "past", "--variant", VARIANT, "--run-id", "capped", *fresh, "--max-usd")
 
     estimate = foresay(*order, 1, "--estimate").ok["variants"][VARIANT]
-    assert estimate["estimate_usd"] == pytest.approx(estimate["alone_usd"] * 2 / 3, rel=0.01)
+    # Only a later store records that the searches for the two remaining questions are paid for.
+    left = estimate["estimate_usd"] * 2 / 3 - (2 * 0.008 if fresh else 0)
+    assert estimate["added_usd"] == pytest.approx(left, rel=0.01)
     assert foresay(*order, 0.02).code == 1
     assert foresay(*order, 1).ok["variants"][VARIANT]["n_forecasts"] == 3
     assert len(world.models.asked) == 2
@@ -100,3 +110,28 @@ def test_the_live_record_scores_and_replays(stored, foresay, world):
     assert foresay("score", "live").ok["crowd_brier"] == pytest.approx(0.09)
     assert foresay("replay", "live", "--variant", VARIANT).ok["variants"][VARIANT]["evidence"] == "frozen"
     assert world.searches() == []
+
+
+@pytest.mark.parametrize("stored", WITH_STUDIES, ids=lambda path: path.name, indirect=True)
+def test_the_journal_still_serves_its_replies(stored, world):
+    with app_for_studies(world) as app:
+        report = start_study(app, "again", limit=1).result()
+
+    assert (report.status, report.variants["own"].cost_usd > 0, world.requests) == ("complete", True, [])
+
+
+@pytest.mark.parametrize("stored", WITH_STUDIES, ids=lambda path: path.name, indirect=True)
+def test_an_open_batch_is_collected_and_not_sent_again(stored, world, monkeypatch):
+    monkeypatch.setattr(dispatch, "FIRST_POLL_S", 0.01)
+    with app_for_studies(world) as app:
+        (batch,) = app.runs.open_batches("batched")
+        at_the_vendor = Batch(
+            batch.batch_id, "anthropic", load(stored / "at-the-vendor.json"), batch.submitted_at
+        )
+        world.models.batches.submitted.append(at_the_vendor)
+        report = start_study(app, "batched", batch=True).result()
+        balance = app.ledger.balance(app.runs.get("batched").budget)
+
+    assert (report.status, report.variants["own"].n_forecasts) == ("complete", 3)
+    assert (world.models.batches.submitted, len(world.models.asked)) == ([at_the_vendor], 2)
+    assert (balance.spent, balance.held) == (world.models.bill, 0)

@@ -1,4 +1,4 @@
-"""Writes the sample store of a new format: `python -m tests.stored.write`. It never replaces one.
+"""Writes a new sample store: `python -m tests.stored.write format-N[-NAME]`. It never replaces one.
 
 The events are invented, and the model and the web are the tests' fakes.
 """
@@ -7,22 +7,34 @@ import json
 import os
 import shutil
 import sqlite3
+import sys
 import tempfile
-from contextlib import chdir, closing
+from contextlib import chdir, closing, contextmanager
 from pathlib import Path
 from unittest import mock
 
 from foresay.api.predicting import answer_event
+from foresay.backtest.config import read_config
+from foresay.backtest.runners.protocol import INTERRUPTED
 from foresay.cli.main import run
 from foresay.domain.records import FORMAT
+from foresay.services.http import Http
 from foresay.settings import read_settings
 from foresay.wiring import App
+from tests.backtest.processes import until
 from tests.fakes.clock import FakeClock
 from tests.fakes.world import World
 from tests.samples import MATCH, add_clean_pages, past_events
 
 # Its own prompt, so that rewording the built-in one does not change what was run.
 VARIANT = "multi_outcome_retrieval:prompt=mine.txt"
+# The sample keeps its own forecaster, so that no later change to ours alters what it asks.
+FORECASTER = """\
+def forecast(question, ctx):
+    p = float(ctx.generate(f"Give the chance that the Otters win: {question.title}").text)
+    return {"Otters": p, "Kites": 1 - p}
+"""
+_ENDPOINT = "http://anthropic.invalid"
 
 
 def replays():
@@ -31,7 +43,7 @@ def replays():
     Path("home/variants/mine.txt").write_text("Think like an actuary. $today")
     assert run(["datasets", "add", "past.json", "--name", "past"]) == 0
     assert run(["replay", "past", "--variant", "baseline", "--variant", VARIANT, "--run-id", "whole"]) == 0
-    capped = ["--workers", "1", "--max-usd", "0.09", "--run-id", "capped"]
+    capped = ["--workers", "1", "--max-usd", "0.09", "--run-id", "capped", "--fresh"]
     assert run(["replay", "past", "--variant", VARIANT, *capped]) == 1
 
 
@@ -44,18 +56,63 @@ def live_forecasts():
     assert run(["variants", "serve", VARIANT]) == 0
 
 
-def main():
-    target = Path(__file__).with_name(f"format-{FORMAT}")
+@contextmanager
+def app_for_studies(world):
+    """Give an app whose clock and model's address are always the same, as the journal's keys need."""
+    send = Http.send
+
+    def to_the_fake(http, service, method, url, *arguments, **options):
+        return send(
+            http, service, method, url.replace(_ENDPOINT, f"{world.url}/anthropic"), *arguments, **options
+        )
+
+    with (
+        mock.patch.object(Http, "send", to_the_fake),
+        mock.patch.dict(os.environ, ANTHROPIC_BASE_URL=_ENDPOINT),
+        mock.patch.object(sys, "path", [*sys.path, str(Path(os.environ["FORESAY_HOME"], "code").absolute())]),
+    ):
+        # A month after the live forecasts, so that the two do not share a monthly budget.
+        clock = FakeClock()
+        clock.sleep(31 * 24 * 3600)
+        yield App(read_settings(), clock)
+
+
+def start_study(app, run_id, **options):
+    """Start a replay of the sample's own forecaster, and give the future of its report."""
+    variant = {"name": "own", "forecaster": "sample_forecaster:forecast", "model": "claude-sonnet-5"}
+    config = read_config({"dataset": "past", "variants": [variant], "run_id": run_id, **options})
+    return app.local_runner.launch(app.planner.plan(config, app.names))
+
+
+def studies(world):
+    """Buy one question's reply directly, then leave the other two in an open batch."""
+    Path("home/code").mkdir()
+    Path("home/code/sample_forecaster.py").write_text(FORECASTER)
+    world.models.batches.polls_to_end = None
+    with app_for_studies(world) as app:
+        assert start_study(app, "direct", limit=1).result().status == "complete"
+        batched = start_study(app, "batched", batch=True)
+        until(lambda: any(batch.batch_id for batch in app.runs.open_batches("batched")))
+        app.runs.ask_to_stop("batched", INTERRUPTED)
+        assert batched.result().status == "incomplete"
+    (batch,) = world.models.batches.submitted
+    Path("home/at-the-vendor.json").write_text(json.dumps(batch.requests))
+
+
+def main(name):
+    assert name.split("-")[:2] == ["format", str(FORMAT)], f"its name must begin with format-{FORMAT}"
+    target = Path(__file__).with_name(name)
     with closing(World()) as world, tempfile.TemporaryDirectory() as folder, chdir(folder):
         add_clean_pages(world.web, 3)
         settings = world.environment("anthropic", "tavily") | {"FORESAY_HOME": "home"}
         with mock.patch.dict(os.environ, settings, clear=True):
             replays()
             live_forecasts()
-        shutil.copytree("home", target, ignore=shutil.ignore_patterns("foresay.db*", "locks"))
+            studies(world)
+        shutil.copytree("home", target, ignore=shutil.ignore_patterns("foresay.db*", "locks", "__pycache__"))
         with closing(sqlite3.connect("home/foresay.db")) as database:
             database.execute("VACUUM INTO ?", (str(target / "foresay.db"),))
 
 
 if __name__ == "__main__":
-    main()
+    main(sys.argv[1])
