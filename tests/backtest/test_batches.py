@@ -355,3 +355,17 @@ def test_a_traces_steps_add_up_when_a_cut_off_reply_was_drawn_again(
 
     assert (sizes(batches), trace.forecast.status) == ([1, 1], "ok")
     assert sum(step.cost_micros for step in trace.steps) == trace.forecast.cost_micros == world.models.bill
+
+
+@pytest.mark.parametrize("flags", [(), ("--batch",)])
+def test_a_run_does_not_wait_for_room_that_an_abandoned_batch_holds(
+    events, foresay, world, configure, start, flags
+):
+    events(20)
+    configure(FORESAY_MONTHLY_USD=0.5)
+    leave_a_batch_open(foresay, world)
+    process = start("replay", "past.json", "--variant", "opus_47:effort=medium", *flags)
+    out, _ = process.communicate(timeout=30)
+
+    assert process.returncode == 1
+    assert "until run/r collects or cancels them" in json.loads(out)["note"]

@@ -17,6 +17,8 @@ from foresay.storage.protocols import Add, Change, Delete, Put, Row, Table
 
 _SPEND, _HOLDS = "spend", "holds"
 _PROMISED, _PROMISES = "promised", "promises"
+# No call may take this long, so a reservation that lasts longer is a batch's.
+_BATCH_S = 2 * 24 * 3600
 
 
 @dataclass(frozen=True, slots=True)
@@ -91,7 +93,7 @@ class Ledger:
         """Reserve `amount` from a budget and from this month's, for a call that ends within `seconds`.
 
         Returns None if the money is tied up in other calls, so that trying again may succeed. Raises
-        `CapSpent` if what is already spent leaves no room. `along_with` gives a change that is made in the
+        `CapSpent` if spending and open batches leave no room. `along_with` gives a change that is made in the
         same write.
         """
         scopes = (scope, self.month())
@@ -151,15 +153,31 @@ class Ledger:
                 self.release(promise)
 
     def _room(self, scope: Budget, least: int, what: str) -> int:
-        """Return what a budget has not spent, or raise `CapSpent` if that is less than `least`."""
-        spent = self.balance(scope).spent
-        if spent + least > scope.cap:
+        """Return what a budget has not spent, or raise `CapSpent` if that is less than `least`.
+
+        Open batches count against `least` too: nothing may be left to collect them, so a wait might not end.
+        """
+        balance = self.balance(scope)
+        room = scope.cap - balance.spent
+        batches = self._batches(scope) if least > room - balance.held and balance.held else []
+        in_batches = sum(batch.micros for batch in batches)
+        if least > room - in_batches:
+            taken = f"${balance.spent / MICROS_PER_USD:.3f} is spent"
+            if batches:
+                owners = ", ".join(sorted({batch.scopes[0] for batch in batches}))
+                taken += (
+                    f", and open batches hold ${in_batches / MICROS_PER_USD:.3f} until {owners} collects or"
+                    " cancels them"
+                )
             raise CapSpent(
                 f"the cap of ${scope.cap / MICROS_PER_USD:g} on {scope.key} has no room for {what} that may"
-                f" cost ${least / MICROS_PER_USD:.3f} (${spent / MICROS_PER_USD:.3f} is spent);"
-                f" raise {scope.setting}"
+                f" cost ${least / MICROS_PER_USD:.3f} ({taken}); raise {scope.setting}"
             )
-        return scope.cap - spent
+        return room
+
+    def _batches(self, scope: Budget) -> list[Reservation]:
+        holds = map(_reservation, self._table.rows(_HOLDS, after=self._stamp(_BATCH_S)))
+        return [hold for hold in holds if scope.key in hold.scopes]
 
     def _promised(self, scope_key: str) -> int:
         row = self._table.get(_PROMISED, scope_key)
