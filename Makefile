@@ -31,8 +31,10 @@ install: .venv/runtime.done
 demo: install
 	$(BIN)/foresay demo
 
+# With bytecode kept, each process that a test starts need not compile the package again.
 test: .venv/dev.done
-	$(BIN)/pytest -q -n auto -m "not browser and not built and not packaging and not small_model"
+	PYTHONDONTWRITEBYTECODE= $(BIN)/pytest -q -n auto --dist worksteal \
+		-m "not browser and not built and not packaging and not small_model"
 
 test-browser: .venv/dev.done
 	$(BIN)/pytest -q -m browser

@@ -1,5 +1,6 @@
 """Fixtures that all tests share: an empty home, the fake services, and ways to run Foresay."""
 
+import gc
 import ipaddress
 import json
 import os
@@ -30,6 +31,13 @@ _SETTING = re.compile(
 
 settings.register_profile("seeded", derandomize=True, deadline=None, suppress_health_check=list(HealthCheck))
 settings.load_profile("seeded")
+# Collect garbage as seldom as the command does.
+gc.set_threshold(200_000, 50)
+
+
+def pytest_collection_finish():
+    """Spare the garbage collector the libraries and the tests, which live to the end."""
+    gc.freeze()
 
 
 def _require_loopback(host):
@@ -43,7 +51,7 @@ def _require_loopback(host):
 
 
 @pytest.fixture(scope="session", autouse=True)
-def loopback_only():
+def loopback_only(tmp_path_factory):
     """Keep tests off the network and away from the developer's own settings."""
     connect, resolve = socket.socket.connect, socket.getaddrinfo
 
@@ -65,6 +73,9 @@ def loopback_only():
         patch.setenv("AWS_ACCESS_KEY_ID", "testing")
         patch.setenv("AWS_SECRET_ACCESS_KEY", "testing")
         patch.setenv("AWS_DEFAULT_REGION", "us-east-1")
+        # Each new HTTP client would load the certificate bundle, which loopback never needs.
+        patch.delenv("SSL_CERT_FILE", raising=False)
+        patch.setenv("SSL_CERT_DIR", str(tmp_path_factory.mktemp("certificates")))
         patch.setattr(retry, "FIRST_BACKOFF_S", 0.002)
         yield
 

@@ -1,5 +1,6 @@
 import sys
 import threading
+import time
 import uuid
 from types import SimpleNamespace
 
@@ -11,6 +12,7 @@ def moto_server():
     from moto.core.config import default_user_config
     from moto.dynamodb.responses import DynamoHandler
     from moto.server import ThreadedMotoServer
+    from moto.stepfunctions.parser.asl.component.common.retry import retrier_decl
 
     lock, call_action = threading.Lock(), DynamoHandler.call_action
 
@@ -27,6 +29,8 @@ def moto_server():
         # moto's conditional writes are not atomic under threads.
         patch.setattr(DynamoHandler, "call_action", one_at_a_time)
         patch.setitem(default_user_config["stepfunctions"], "execute_state_machine", True)
+        # No test depends on how long a state machine pauses before it retries a step.
+        patch.setattr(retrier_decl, "time", SimpleNamespace(sleep=lambda seconds: time.sleep(seconds / 100)))
         yield server.get_host_and_port()[1]
     sys.setrecursionlimit(limit)
     server.stop()

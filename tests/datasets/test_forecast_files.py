@@ -5,7 +5,6 @@ from dataclasses import replace
 from pathlib import Path
 
 import pytest
-from ai_prophet.main import cli as prophet
 from click.testing import CliRunner
 from hypothesis import given
 from hypothesis import strategies as st
@@ -125,6 +124,8 @@ def test_a_forecastbench_submission_is_one_set_a_due_date_and_reads_back():
 
 
 def test_the_arenas_own_cli_scores_the_last_snapshot_of_our_submission():
+    from ai_prophet.main import cli as prophet  # It is slow to import.
+
     forecasts = [
         Forecast("a", {"Élm": 1.0, "Ash": 0.0}, as_of=utc("2026-03-02")),
         Forecast("a", {"Élm": 0.5, "Ash": 0.5}, as_of=utc("2026-03-01")),

@@ -2,10 +2,7 @@ import pytest
 
 
 @pytest.fixture(autouse=True)
-def quick_clients(monkeypatch, tmp_path):
-    # Each new HTTP client would load the certificate bundle, which loopback never needs.
-    monkeypatch.delenv("SSL_CERT_FILE", raising=False)
-    monkeypatch.setenv("SSL_CERT_DIR", str(tmp_path))
+def quick_retries(monkeypatch):
     monkeypatch.setattr("arena.client.BACKOFF_BASE", 0.001)
 
 

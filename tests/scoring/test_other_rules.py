@@ -5,7 +5,6 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from sklearn.metrics import brier_score_loss, log_loss
 
 from foresay.domain.forecast import Forecast
 from foresay.domain.shape import Basis, Shape, ShapeKind
@@ -18,6 +17,14 @@ RANGES = ("Under 10", "10 to 19", "20 to 29", "30 or more")
 TEAMS = ("Ash", "Elm", "Oak")
 
 
+@pytest.fixture
+def sklearn():
+    """Give scikit-learn's metrics. They are slow to import, so only the worker that needs them does."""
+    from sklearn import metrics
+
+    return metrics
+
+
 def one(probabilities, won, kind=None):
     asked = case("q", won, labels=tuple(probabilities))
     if kind:
@@ -25,7 +32,7 @@ def one(probabilities, won, kind=None):
     return grade([Forecast("q", probabilities)], [asked])
 
 
-def test_scores_of_ranges_listed_in_any_order_equal_scikit_learns():
+def test_scores_of_ranges_listed_in_any_order_equal_scikit_learns(sklearn):
     random = np.random.default_rng(0)
     given, winners = random.dirichlet([2] * 4, size=60), random.integers(4, size=60)
     cases = [
@@ -35,17 +42,19 @@ def test_scores_of_ranges_listed_in_any_order_equal_scikit_learns():
     forecasts = [Forecast(f"q{n}", dict(zip(RANGES, p.tolist(), strict=True))) for n, p in enumerate(given)]
     scores = score(grade(forecasts, cases))
 
-    cumulative = [brier_score_loss(winners <= step, given.cumsum(axis=1)[:, step]) for step in range(3)]
+    cumulative = [
+        sklearn.brier_score_loss(winners <= step, given.cumsum(axis=1)[:, step]) for step in range(3)
+    ]
     assert (scores.rps, scores.n_ordered) == (pytest.approx(np.mean(cumulative)), 60)
-    assert scores.log_score == pytest.approx(log_loss(winners, given))
+    assert scores.log_score == pytest.approx(sklearn.log_loss(winners, given))
     assert scores.log_score_ci[0] < scores.log_score < scores.log_score_ci[1]
 
 
-def test_the_log_score_of_p_yes_against_actuals_equals_scikit_learns():
+def test_the_log_score_of_p_yes_against_actuals_equals_scikit_learns(sklearn):
     given, happened = [0.9, 0.2, 0.6, 0.35], [True, False, False, True]
     forecasts = [Forecast(str(n), {}, p_yes=p) for n, p in enumerate(given)]
     scores = score(grade(forecasts, {str(n): y for n, y in enumerate(happened)}))
-    assert (scores.log_score, scores.rps) == (pytest.approx(log_loss(happened, given)), None)
+    assert (scores.log_score, scores.rps) == (pytest.approx(sklearn.log_loss(happened, given)), None)
 
 
 @pytest.mark.parametrize(

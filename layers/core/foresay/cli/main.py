@@ -3,7 +3,8 @@
 import gc
 import json
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import cache
 from typing import Annotated
 
 import typer
@@ -57,10 +58,16 @@ def root(context: typer.Context, version: Annotated[bool, typer.Option("--versio
         raise typer.Exit
 
 
+@cache
+def _command() -> Callable[..., int | None]:
+    """Build the command once. Calling `app` would read every subcommand's options again each time."""
+    return typer.main.get_command(app)
+
+
 def run(arguments: Sequence[str]) -> int:
     """Run one command and return its exit status: 0 done, 1 incomplete or failed, 2 bad input."""
     try:
-        return app(list(arguments), prog_name="foresay", standalone_mode=False) or 0
+        return _command()(list(arguments), prog_name="foresay", standalone_mode=False) or 0
     except ForesayError as error:
         code, message = error.code, str(error)
         status = 2 if isinstance(error, InputError) else 1
@@ -83,6 +90,6 @@ def main() -> None:
     # Collect garbage less often: imports and datasets create many long-lived objects.
     gc.set_threshold(200_000, 50)
     status = run(sys.argv[1:])
-    # Skip the collection at exit, which spends a second on the model SDK's thousands of classes.
+    # Skip the collection at exit, which would walk every object that the imports made.
     gc.freeze()
     sys.exit(status)
