@@ -212,3 +212,19 @@ def test_on_real_events_no_result_breaks_the_shape_and_most_are_recognised(share
     assert len(cases) == 126
     assert sum(ladders) == len(ladders) >= 10
     assert sum(fields) / len(fields) >= 0.9
+
+
+@pytest.mark.parametrize(
+    "title",
+    [
+        "What will gold hit in May?",
+        "In what minutes will goals be scored?",
+        "Which of these age groups will she win?",
+    ],
+)
+def test_ranges_of_which_several_could_hold_are_only_a_guess(title):
+    ranges = ["18-29", "30-44", "45-64"]
+    shape = infer_shape(title, ranges)
+    assert (shape.guessed, shape.prior(3)) == (True, [1 / 3] * 3)
+    assert not infer_shape(title, ranges, mutually_exclusive=True).guessed
+    assert not infer_shape("Which of these ranges will gold close in?", ranges).guessed

@@ -127,12 +127,12 @@ def infer_shape(
     if declared:
         return Shape(declared, Basis.CALLER)
     title, names = normalize(title), [normalize(label) for label in labels]
-    certain = _from_labels(title, names, mutually_exclusive)
-    if certain:
-        return certain
+    by_labels = _from_labels(title, names, mutually_exclusive)
+    if by_labels and not by_labels.guessed:
+        return by_labels
     if mutually_exclusive:
         return Shape(ShapeKind.AT_MOST, Basis.FLAG)
-    guess = _from_wording(title, names)
+    guess = by_labels or _from_wording(title, names)
     # A false flag denies one winner, but not five places.
     if mutually_exclusive is False and guess.winners == 1:
         return Shape(ShapeKind.INDEPENDENT, Basis.FLAG)
@@ -164,7 +164,9 @@ def _from_labels(title: str, names: list[str], mutually_exclusive: bool | None) 
     buckets = buckets_of(names)
     # The ranges in "Which age groups will she win?" are not values of one number.
     if buckets in (Buckets.COMPLETE, Buckets.PARTIAL) and not titles.asks_in_the_plural(title):
-        return Shape(ShapeKind.ONE_WINS if buckets is Buckets.COMPLETE else ShapeKind.AT_MOST, Basis.LABELS)
+        is_doubtful = not mutually_exclusive and titles.may_ask_for_several_ranges(title)
+        kind = ShapeKind.ONE_WINS if buckets is Buckets.COMPLETE else ShapeKind.AT_MOST
+        return Shape(kind, Basis.WORDING if is_doubtful else Basis.LABELS)
     return None
 
 

@@ -24,6 +24,10 @@ _ONE_PLACE = re.compile(
     r"|(?:^|\b(?:be|is|has|have) the )(?:#\d+|top|best|largest|biggest|richest|highest|most)\b"
 )
 _PLURAL = re.compile(r"\bwhich (?:\S+ )?\w+[^s\W]s (?:will|won|win|are|were|does|do|did)\b")
+_SEVERAL_RANGES = re.compile(
+    r"\b(?:what|which of (?:these|the following)) (?:\S+ )?(?!ranges)\w+[^s\W]s (?:will|did)\b"
+    r"|\b(?:hit|touch)\b"
+)
 _SEVERAL = re.compile(
     r"\b(?:winners|qualif\w+|nominated|nominations|nominees|relegated|eliminated|medals?|say|hit|reach)\b"
     r"|\b(?:win|wins|won|be|have|get) an? "
@@ -47,6 +51,11 @@ def places(title: str) -> int:
 def asks_in_the_plural(title: str) -> bool:
     """Return whether the title asks for more than one outcome, as "which teams will" does."""
     return bool(_PLURAL.search(title))
+
+
+def may_ask_for_several_ranges(title: str) -> bool:
+    """Return whether a number could fall in several ranges, as under "what prices will gold hit"."""
+    return bool(_SEVERAL_RANGES.search(title))
 
 
 def allows_several(title: str) -> bool:
