@@ -139,7 +139,7 @@ def _remarks(scores: "Scores") -> Iterator[str]:
     if scores.rps is not None:
         yield f"ranked probability score {figure(scores.rps)} on {scores.n_ordered:,} ordered forecasts"
     # Of a variant that never calls a model, the share says nothing.
-    if scores.no_call_share is not None and (scores.no_call_share < 1 or scores.cost_usd):
+    if scores.no_call_share and (scores.no_call_share < 1 or scores.cost_usd):
         yield f"{scores.no_call_share:.1%} of forecasts made no model call"
 
 

@@ -27,10 +27,13 @@ _WORDING = {
     Reason.INTERNAL_ERROR: ("Foresay itself failed", "Report it, with the traceback from the log."),
     Reason.MODEL_FAILED: (
         "the model gave no answer",
-        "Wait out an outage, choose another model with FORESAY_VARIANT, or raise FORESAY_DEADLINE_S if it"
-        f" ran out of time. {_CHECK}",
+        "Wait out an outage, or choose another variant (on a server, with FORESAY_VARIANT). If it ran out of"
+        f" time, raise FORESAY_DEADLINE_S, or in a run the variant's timeout_s. {_CHECK}",
     ),
-    Reason.SERVICE_DOWN: ("a service keeps failing", f"Calls resume once it is back. {_CHECK}"),
+    Reason.SERVICE_DOWN: (
+        "a service keeps failing",
+        f"Once it is back, a server recovers by itself, and a run can be resumed. {_CHECK}",
+    ),
     Reason.NO_SEARCH_PROVIDER: (
         "no search provider is set",
         "Set {keys} and restart any server, or add search=none to the variant.",
@@ -72,6 +75,11 @@ class Diagnosis:
         return f"{self.problem}{quoted}. {self.remedy}".rstrip()
 
 
+def gravity(reason: Reason | None) -> int:
+    """Rank a reason for sorting, with the gravest first."""
+    return next((rank for rank, each in enumerate(_WORDING) if each == reason), len(_WORDING))
+
+
 def diagnose(reasons: Collection[Reason], cause: str = "") -> Diagnosis | None:
     """Explain a forecast's `reasons` and `cause`, or return None if it has no reasons.
 
@@ -80,7 +88,7 @@ def diagnose(reasons: Collection[Reason], cause: str = "") -> Diagnosis | None:
     """
     if not reasons:
         return None
-    reason = next((each for each in _WORDING if each in reasons), next(iter(reasons)))
+    reason = min(reasons, key=gravity)
     problem, remedy = _WORDING.get(reason, (reason.replace("_", " "), ""))
     caps = " or ".join(dict.fromkeys(_CAP_SETTING.findall(cause))) or "the cap"
     # A cause gives its gravest part first, and a later part may be about another service's key.

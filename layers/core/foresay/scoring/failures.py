@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from foresay.domain.diagnosis import diagnose
+from foresay.domain.diagnosis import diagnose, gravity
 from foresay.domain.forecast import Forecast, Reason, Status
 from foresay.domain.text import clip
 from foresay.scoring.figures import counted, percent
@@ -34,7 +34,7 @@ class Failure:
 
 
 def failures(forecasts: Sequence[Forecast]) -> tuple[Failure, ...]:
-    """Group the forecasts that are not `ok` by status and reason, with the largest group first."""
+    """Group the forecasts that are not `ok` by status and reason, largest group first and then gravest."""
     causes: dict[tuple[Status, Reason | None], Counter[str]] = {}
     for forecast in forecasts:
         if forecast.status is not Status.OK:
@@ -44,7 +44,7 @@ def failures(forecasts: Sequence[Forecast]) -> tuple[Failure, ...]:
     for (status, reason), messages in causes.items():
         commonest = next((message for message, _ in messages.most_common() if message), "")
         found.append(Failure(status, reason, messages.total(), clip(commonest, _CAUSE_CHARS)))
-    return tuple(sorted(found, key=lambda failure: -failure.count))
+    return tuple(sorted(found, key=lambda failure: (-failure.count, gravity(failure.reason))))
 
 
 def too_many_fallbacks(forecasts: Sequence[Forecast]) -> str:
