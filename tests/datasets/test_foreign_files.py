@@ -324,3 +324,16 @@ def test_matching_the_keys_of_large_objects_keeps_no_memory():
     kept, _ = tracemalloc.get_traced_memory()
     tracemalloc.stop()
     assert kept < 100_000
+
+
+def test_a_settled_markets_last_probability_is_not_scored_as_a_forecast():
+    dump = (
+        '{"question": "Rain?", "outcomeType": "BINARY", "probability": 1, "mine": 0.9, "resolution": "YES"}'
+    )
+    with pytest.raises(NeedsOptionError, match="dump of Manifold's markets"):
+        errors_in_log(dump)
+    assert errors_in_log(dump, columns={"probability": "mine"}) == [0.1]
+
+
+def test_an_unread_outcome_key_names_the_option_that_reads_it_as_the_result():
+    assert "--column result=outcome" in read([{"question": "Rain?", "outcome": 1}]).warnings[0]

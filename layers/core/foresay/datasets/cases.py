@@ -1,12 +1,13 @@
 """Builds cases from the rows that readers parse, and merges datasets."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Container, Iterable, Mapping, Sequence
 from dataclasses import replace
 from datetime import datetime
 
 from foresay.datasets.files import check_rows
 from foresay.domain.errors import InputError
+from foresay.domain.fields import name_key
 from foresay.domain.question import Case, Dataset, Question, Resolution, Result, Supplied
 from foresay.domain.shape import Basis, ShapeKind, infer_shape
 from foresay.domain.text import clip, normalize
@@ -69,6 +70,12 @@ class Collector:
 def abbreviate(items: Sequence[str], shown: int = 3) -> str:
     """Join the first few items and count the rest, as in "a, b, c and 4 more"."""
     return ", ".join(items[:shown]) + (f" and {len(items) - shown:,} more" if len(items) > shown else "")
+
+
+def with_result_hint(unread: str, fields: Container[str | None]) -> str:
+    """Name an unread column or key. If it is `outcome` and none of the `fields` holds results, say how."""
+    is_result = name_key(unread) == "outcome" and "resolved_outcome" not in fields
+    return f"{unread} (for results, give --column result={unread})" if is_result else unread
 
 
 def build_case(

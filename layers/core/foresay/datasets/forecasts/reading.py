@@ -14,12 +14,13 @@ from foresay.datasets.forecasts.from_log import LAYOUT, read_log_table
 from foresay.datasets.forecasts.from_table import Answers, as_exported, read_forecast_table
 from foresay.datasets.forecasts.json_table import log_sheet, outcome_sheet
 from foresay.datasets.formats.json_rows import is_question
-from foresay.datasets.options import DEFAULT_OPTIONS, ReadOptions
+from foresay.datasets.options import DEFAULT_OPTIONS, NeedsOptionError, ReadOptions
 from foresay.datasets.public import HUMAN_QUESTIONS, HUMANS
 from foresay.datasets.reading import read_dataset_bytes
 from foresay.datasets.syntax import is_json, read_json
-from foresay.datasets.tables import content_of, read_table
+from foresay.datasets.tables import Table, content_of, read_table
 from foresay.domain.errors import InputError
+from foresay.domain.fields import name_key
 from foresay.domain.forecast import Forecast
 from foresay.domain.question import Dataset, Result
 from foresay.domain.text import well_formed
@@ -52,9 +53,9 @@ def read_log(path: Path, options: ReadOptions = DEFAULT_OPTIONS) -> tuple[Datase
         sheet = content if is_sheet else log_sheet(read_json(str(content)), options)
         if sheet is None:
             return None
-        log = read_log_table(
-            read_table(sheet, as_exported(LAYOUT), LAYOUT, options=options), stem(file.name), options
-        )
+        table = read_table(sheet, as_exported(LAYOUT), LAYOUT, options=options)
+        _refuse_market_dump(table, options)
+        log = read_log_table(table, stem(file.name), options)
         if not log:
             return None
         dataset, forecasts = log
@@ -62,6 +63,15 @@ def read_log(path: Path, options: ReadOptions = DEFAULT_OPTIONS) -> tuple[Datase
             raise InputError("holds no forecasts")
     _warn(file, dataset.warnings, options)
     return replace(dataset, warnings=()) if options.warn else dataset, forecasts
+
+
+def _refuse_market_dump(table: Table, options: ReadOptions) -> None:
+    """Refuse Manifold's markets as a log: a settled market's `probability` is its answer, not a forecast."""
+    is_manifolds = name_key("outcomeType") in map(name_key, table.unread)
+    if is_manifolds and "probability" not in options.columns:
+        problem = "is a dump of Manifold's markets, which is a dataset: give it to --against or to `replay`"
+        advice = "if it also holds your forecasts, give --column probability=NAME"
+        raise NeedsOptionError(problem, field="probability", option="columns", advice=advice)
 
 
 def read_humans(reference: str, catalog: Catalog) -> dict[str, list[Forecast]]:

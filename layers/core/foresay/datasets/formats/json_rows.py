@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from datetime import datetime
 from typing import Any
 
-from foresay.datasets.cases import Collector
+from foresay.datasets.cases import Collector, with_result_hint
 from foresay.datasets.files import UnknownFormatError, check_rows, located
 from foresay.datasets.formats import arena, exchanges
 from foresay.datasets.formats.exchanges.listing import listing_case
@@ -59,8 +59,9 @@ def read_rows(name: str, rows: deque[tuple[str, Any]], options: ReadOptions) -> 
             for key, value in flattened(row).items():
                 if value not in (None, "", [], {}):
                     became[well_formed(key)] = became.get(key) or read.get(key)
+    fields = set(became.values())
     for key in (key for key, ours in became.items() if not ours and key not in arena.PROVENANCE):
-        found.warn(UNREAD, key)
+        found.warn(UNREAD, with_result_hint(key, fields))
     if options.on_columns:
         options.on_columns(became)
     return found.dataset(name, "+".join(sorted(kinds)))

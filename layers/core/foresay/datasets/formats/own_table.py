@@ -3,7 +3,7 @@
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 
-from foresay.datasets.cases import Collector, build_case
+from foresay.datasets.cases import Collector, build_case, with_result_hint
 from foresay.datasets.cells import (
     looks_unsplit,
     read_results,
@@ -85,8 +85,7 @@ def clear_unresolved(table: Table, found: Collector) -> None:
 def warn_of_columns(table: Table, options: ReadOptions, found: Collector) -> None:
     """Name the columns that are not read, since a misspelt result would just leave every question open."""
     for header in table.unread:
-        is_result = name_key(header) == "outcome" and "resolved_outcome" not in table.names
-        found.warn(UNREAD, f"{header} (for results, give --column result={header})" if is_result else header)
+        found.warn(UNREAD, with_result_hint(header, table.names))
     for ours, theirs in options.columns.items():
         if theirs and ours in table.layout.fields and name_key(table.names.get(ours, "")) != name_key(theirs):
             found.warn(NO_SUCH_COLUMN, f"{ours}={theirs}")
