@@ -57,7 +57,8 @@ class Settings(_SearchSettings):
     foresay_console_token: Secret = None
     foresay_predict_token: Secret = None
 
-    anthropic_workspace_id: str | None = Field(None, pattern=r"^[\w-]{1,200}$")
+    # Spelt out, since a repeated \w takes a tenth of a second to compile.
+    anthropic_workspace_id: str | None = Field(None, pattern=r"^[A-Za-z0-9_-]{1,200}$")
     anthropic_base_url: Url = None
     anthropic_bedrock_base_url: Url = None
     openai_base_url: Url = None

@@ -65,7 +65,7 @@ class Variant(BaseModel):
     """The text of the prompt, filled in on loading so that a stored variant needs no other file."""
     reply: Literal["outcomes", "p_yes", "reasoning_first"] = "outcomes"
 
-    search: str = Field("none", pattern=r"^[\w.-]{1,100}$")
+    search: str = Field("none", pattern=r"^[A-Za-z0-9_.-]{1,100}$")
     """`none`, `frozen`, `auto`, or the name of a search provider."""
     sources: int = Field(5, ge=1, le=20)
     source_priority: Names = ("official", "news")

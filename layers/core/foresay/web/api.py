@@ -16,7 +16,7 @@ from foresay.runtime.threads import spawn
 from foresay.version import __version__
 from foresay.web import onboarding
 from foresay.web.http import answer_errors_as_json, bearer_token, json_body, same_secret
-from foresay.web.schemas import Reply, takes_json
+from foresay.web.schemas import gives_json, takes_json
 from foresay.wiring import App
 
 PUBLIC_API_PATHS = ("/healthz", "/predict", "/chat/completions", "/v1/chat/completions")
@@ -39,7 +39,7 @@ def create_api(get_app: GetApp) -> FastAPI:
         """Report that the server is up, and what it serves."""
         return JSONResponse({"status": "ok"} | deployment_info(get_app()))
 
-    @api.post("/predict", response_model=Reply, openapi_extra=takes_json("EventBody"))
+    @api.post("/predict", openapi_extra=takes_json("EventBody") | gives_json("Reply"))
     async def predict(request: Request) -> Response:
         """Forecast one question."""
         app, deadline = _authorize(request, get_app())

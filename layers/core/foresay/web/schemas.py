@@ -7,19 +7,24 @@ these models only describe, and each route names its body with `takes_json` or `
 from typing import Annotated, Any, Literal
 
 from fastapi.openapi.constants import REF_PREFIX
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, ConfigDict, Field
 
 Probability = Annotated[float, Field(ge=0, le=1)]
 
 
-class ChatMessage(BaseModel):
+class _Described(BaseModel):
+    # Only `/openapi.json` needs these built, and a cold start should not wait for that.
+    model_config = ConfigDict(defer_build=True)
+
+
+class ChatMessage(_Described):
     """One message of a chat request."""
 
     role: str = "user"
     content: str
 
 
-class ChatRequest(BaseModel):
+class ChatRequest(_Described):
     """An OpenAI chat request that describes a question.
 
     Its text has a title after "outcome of the event:" and "- label" lines after "possible outcomes:".
@@ -29,14 +34,14 @@ class ChatRequest(BaseModel):
     stream: bool = False
 
 
-class OutcomeProbability(BaseModel):
+class OutcomeProbability(_Described):
     """The probability of one outcome, which the arena calls a market."""
 
     market: str
     probability: Probability
 
 
-class Reply(BaseModel):
+class Reply(_Described):
     """A forecast, in each of the forms that the arena's clients read."""
 
     probabilities: list[OutcomeProbability]
@@ -54,6 +59,12 @@ class Reply(BaseModel):
 def takes_json(model: str) -> dict[str, Any]:
     """Return the `openapi_extra` of a route whose body is the named JSON schema."""
     return _request_body("application/json", {"$ref": REF_PREFIX + model})
+
+
+def gives_json(model: str) -> dict[str, Any]:
+    """Return the `openapi_extra` of a route that answers with the named JSON schema."""
+    content = {"application/json": {"schema": {"$ref": REF_PREFIX + model}}}
+    return {"responses": {"200": {"content": content}}}
 
 
 def takes_form(*names: str, file: str | None = None) -> dict[str, Any]:

@@ -6,7 +6,7 @@ from fastapi.responses import JSONResponse
 
 from foresay.backtest.config import ReplayConfig
 from foresay.domain.event import EventBody
-from foresay.web.schemas import ChatRequest
+from foresay.web.schemas import ChatRequest, Reply
 
 router = APIRouter()
 
@@ -20,7 +20,7 @@ def describe(request: Request) -> Response:
     """Describe every route of the site."""
     document = request.app.openapi()
     # FastAPI collects only the bodies that it parses itself.
-    for model in (EventBody, ChatRequest, Order):
+    for model in (EventBody, ChatRequest, Order, Reply):
         schema = model.model_json_schema(ref_template=REF_TEMPLATE)
         document["components"]["schemas"] |= schema.pop("$defs", {}) | {model.__name__: schema}
     return JSONResponse(document)
