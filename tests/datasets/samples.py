@@ -46,7 +46,8 @@ def workbook(*sheets):
         sheet = book.create_sheet() if number else book.active
         for row in rows:
             sheet.append(row)
-    book.save(out := io.BytesIO())
+    out = io.BytesIO()
+    book.save(out)
     return out.getvalue()
 
 

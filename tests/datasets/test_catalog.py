@@ -3,7 +3,8 @@ from pathlib import Path
 
 import pytest
 
-from foresay.datasets.catalog import Catalog, DatasetInfo, dataset_digest, merge
+from foresay.datasets.cases import merge
+from foresay.datasets.catalog import Catalog, DatasetInfo, dataset_digest
 from foresay.domain.errors import InputError
 from tests.datasets.samples import TABLE, event, lines, read, task, text_of
 

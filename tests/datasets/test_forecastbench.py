@@ -13,7 +13,8 @@ from tests.datasets.samples import question_set, read, resolution_set, utc
 @pytest.fixture
 def folder(tmp_path):
     for name, document in {"questions/a.json": question_set(), "b.json": resolution_set()}.items():
-        (path := tmp_path / "bench" / name).parent.mkdir(parents=True, exist_ok=True)
+        path = tmp_path / "bench" / name
+        path.parent.mkdir(parents=True, exist_ok=True)
         path.write_text(json.dumps(document))
     return tmp_path / "bench"
 

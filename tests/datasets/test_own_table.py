@@ -140,7 +140,8 @@ def formatted(value, number_format):
         io.BytesIO(workbook([["id", "title", "close_time", "Price %"], ["a", "Rain?"]]))
     )
     book.active.cell(2, 4, value).number_format = number_format
-    book.save(out := io.BytesIO())
+    out = io.BytesIO()
+    book.save(out)
     return out.getvalue()
 
 

@@ -4,7 +4,8 @@ from statistics import fmean
 
 import pytest
 
-from foresay.datasets.catalog import Catalog, describe, merge
+from foresay.datasets.cases import merge
+from foresay.datasets.catalog import Catalog, describe
 from foresay.datasets.forecasts.reading import read_answers, read_forecasts
 from foresay.datasets.reading import read_dataset
 
@@ -26,7 +27,8 @@ def test_subset_100_gives_the_published_crowd_brier(shared):
     briers = []
     for case in read_dataset(shared / "arena" / "subset-100.csv").cases:
         results, prices = case.resolution.results, case.supplied.quote.prices
-        if errors := [(p - (results[k] == "yes")) ** 2 for k, p in prices.items() if results[k] != "void"]:
+        errors = [(p - (results[k] == "yes")) ** 2 for k, p in prices.items() if results[k] != "void"]
+        if errors:
             briers.append(fmean(errors))
     assert fmean(briers) == pytest.approx(0.156187, abs=1e-6)
 

@@ -20,7 +20,8 @@ from tests.datasets.samples import TABLE, event, lines, read, subset_row, task, 
 
 
 def zipped(members):
-    with zipfile.ZipFile(out := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as archive:
+    out = io.BytesIO()
+    with zipfile.ZipFile(out, "w", zipfile.ZIP_DEFLATED) as archive:
         for name, data in members.items():
             archive.writestr(zipfile.ZipInfo(name), data, zipfile.ZIP_DEFLATED)
     return out.getvalue()
@@ -35,7 +36,8 @@ def test_the_content_decides_the_format_and_the_stem_the_name():
 def test_a_folder_and_its_zip_are_the_union_of_their_datasets():
     members = {"a.jsonl": lines(task()), "b.csv": text_of(TABLE).encode(), "c.json": b'{"x": 1}'}
     members |= {"README.md": b"notes", "._b.csv": b"\0\5"}
-    (folder := Path("both")).mkdir()
+    folder = Path("both")
+    folder.mkdir()
     for name, data in members.items():
         (folder / name).write_bytes(data)
     dataset = read_dataset(folder)
@@ -194,7 +196,8 @@ def outcome(reader, data):
 @settings(max_examples=700)
 @given(st.one_of(st.binary(max_size=60), spliced(), mistyped()))
 def test_any_bytes_give_an_error_that_names_the_file_or_a_result_that_can_be_stored(data):
-    if dataset := outcome(read, data):
+    dataset = outcome(read, data)
+    if dataset:
         assert read(encode(dataset)).cases == dataset.cases
     for forecasts in (outcome(lambda data: forecasters_in(File("file", data)), data) or {}).values():
         assert all(0 <= p <= 1 for forecast in forecasts for p in forecast.probabilities.values())

@@ -1,3 +1,5 @@
+"""Runs the command line, as `python -m foresay`."""
+
 from foresay.cli.main import main
 
 main()

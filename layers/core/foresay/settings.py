@@ -11,10 +11,9 @@ from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from foresay.domain.errors import InputError
 from foresay.domain.event import as_input_error
+from foresay.services.http import MIN_REDACTED_CHARS
 from foresay.services.search.table import PROVIDERS
 from foresay.services.web.wayback import INDEX_PER_MINUTE, PAGES_PER_MINUTE
-
-_MIN_REDACTED_CHARS = 8
 
 
 def _clean_secret(secret: SecretStr) -> SecretStr:
@@ -111,7 +110,7 @@ class Settings(_SearchSettings):
     def secrets(self) -> tuple[str, ...]:
         """Return the secret values to redact. Very short ones are left out, as they match ordinary text."""
         values = (value.get_secret_value() for _, value in self if isinstance(value, SecretStr))
-        return tuple(value for value in values if len(value) >= _MIN_REDACTED_CHARS)
+        return tuple(value for value in values if len(value) >= MIN_REDACTED_CHARS)
 
 
 # The secrets that a stack is given. Paper trading runs only on a laptop.

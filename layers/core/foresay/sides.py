@@ -7,7 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from foresay.backtest.score import entrant, find_run_variant
-from foresay.datasets.catalog import LIVE, is_name
+from foresay.datasets.catalog import LIVE
 from foresay.datasets.files import exists, located
 from foresay.datasets.forecasts.from_table import Answers
 from foresay.datasets.forecasts.reading import read_answers, read_forecasts, read_humans, read_log
@@ -18,6 +18,7 @@ from foresay.live.history.scores import live_entrant
 from foresay.scoring.filters import EVERY, Where
 from foresay.scoring.grading import Results, grade
 from foresay.scoring.report import Entrant
+from foresay.storage.protocols import is_name
 from foresay.wiring import App
 
 

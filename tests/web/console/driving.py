@@ -62,9 +62,11 @@ def jsonl(events):
 
 def finished(api, run_id):
     give_up = time.monotonic() + 30
-    while (run := api.get(f"/runs/{run_id}").json())["status"] == "running":
+    run = api.get(f"/runs/{run_id}").json()
+    while run["status"] == "running":
         assert time.monotonic() < give_up, run
         time.sleep(0.03)
+        run = api.get(f"/runs/{run_id}").json()
     return run
 
 

@@ -6,12 +6,13 @@ from typing import Any
 from botocore.exceptions import ClientError
 
 from foresay.backtest.config import ReplayConfig
-from foresay.datasets.catalog import dataset_digest, is_name
+from foresay.datasets.catalog import dataset_digest
 from foresay.domain.errors import InputError
 from foresay.domain.question import Dataset
 from foresay.domain.variant import Variant
 from foresay.forecasting.variants import for_a_stack
 from foresay.storage.aws import aws_client, aws_errors
+from foresay.storage.protocols import is_name
 from foresay.storage.toml_files import USER_TABLES
 from foresay.wiring import App
 

@@ -99,7 +99,7 @@ class _Bill:
         self._in_journal, self._counted = in_journal, {}
 
     def add(self, entry: int, purchases: Purchases) -> None:
-        """Charge a variant for what its forecast needs, and that nothing before it has bought."""
+        """Charge a variant for those of its forecast's purchases that no earlier forecast has made."""
         if purchases.key in self._in_journal:
             return
         for search in purchases.searches:

@@ -11,7 +11,7 @@ from foresay.backtest.records import RunManifest
 from foresay.backtest.score import find_run_variant
 from foresay.backtest.store import RunStore
 from foresay.datasets.forecasts import exports
-from foresay.datasets.tables import guarded
+from foresay.datasets.headers import guarded
 from foresay.domain.errors import InputError
 from foresay.domain.forecast import MICROS_PER_USD, Forecast
 from foresay.domain.question import Case, Result

@@ -28,7 +28,8 @@ from foresay.backtest.records import (
 from foresay.backtest.resuming import SOURCES, rebuilt_run, repair_files, resumed_run
 from foresay.backtest.selection import ScheduledCase
 from foresay.backtest.store import DamagedRun, RunStore
-from foresay.datasets.catalog import LIVE, dataset_digest, merge
+from foresay.datasets.cases import merge
+from foresay.datasets.catalog import LIVE, dataset_digest
 from foresay.datasets.formats.forecastbench import NO_RESOLUTIONS
 from foresay.domain.cutoff import CutoffOrigin
 from foresay.domain.errors import InputError

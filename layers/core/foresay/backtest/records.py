@@ -69,7 +69,9 @@ class RunManifest:
 
     run_id: str
     order: ReplayConfig
+    """The options that it was asked for with."""
     entries: tuple[VariantPlan, ...]
+    """One for each variant. Elsewhere, an `entry` is a position in this list."""
     batches: int
     """How many chunks of tasks it has. They are stored as `batches/N.json`."""
     dataset_hashes: dict[str, str]

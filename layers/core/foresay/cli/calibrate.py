@@ -44,8 +44,9 @@ def calibrate(
 
     from foresay.backtest.calibrate import fit
     from foresay.backtest.score import find_run_variant
+    from foresay.domain.forecast import CONTAMINATED
     from foresay.domain.records import to_jsonable
-    from foresay.scoring.failures import CONTAMINATED, forecast_warnings
+    from foresay.scoring.failures import forecast_warnings
 
     check_writable(out, inputs=[against])
     app = open_app(stack, read_options(encoding, columns, day_first, month_first))

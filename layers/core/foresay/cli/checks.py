@@ -138,7 +138,7 @@ def _check_names(app: App) -> list[Check]:
         known |= {model.key_variable for model in app.models.table.all.values() if model.key_variable}
     checks = []
     for name in sorted({name.upper() for name in app.settings.variable_names()} - known):
-        # With the same start, so that another vendor's key is not taken for a slip.
+        # With the same start, so that another vendor's key is not taken for a typo.
         meant = get_close_matches(name, [each for each in known if each[:3] == name[:3]], 1, cutoff=0.85)
         if meant or name.startswith("FORESAY_"):
             hint = f"Did you mean {meant[0]}?" if meant else "docs/settings.md lists them"

@@ -74,15 +74,16 @@ def list_datasets(stack: OnStack = None, as_json: AsJson = False) -> None:
 @app.command()
 def pull(name: str, stack: OnStack = None, as_json: AsJson = False) -> None:
     """Fetch a public dataset and store it under its name."""
-    from foresay.datasets import pull as public
+    from foresay.datasets.public import PUBLIC
+    from foresay.datasets.pull import pull as pull_dataset
     from foresay.runtime.deadline import Deadline
 
     opened = open_app(stack)
     print_err(f"Fetching {name}…")
-    info = public.pull(name, opened.http, opened.catalog, Deadline(PULL_SECONDS))
+    info = pull_dataset(name, opened.http, opened.catalog, Deadline(PULL_SECONDS))
     _report(info, opened.catalog.load(info.name), "Stored ", as_json)
-    if info.name in public.PUBLIC:
-        print_err(f"Credit: {public.PUBLIC[info.name].credit}")
+    if info.name in PUBLIC:
+        print_err(f"Credit: {PUBLIC[info.name].credit}")
 
 
 @app.command()

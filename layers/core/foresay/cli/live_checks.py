@@ -100,9 +100,7 @@ def _search(app: App, name: str) -> str:
 
 
 def _list_windows(app: App) -> str:
-    from foresay.services.arena import Arena
-
-    arena = Arena(app.http, app.clock, app.settings.secret("ARENA_API_KEY"), app.settings.arena_api_url)
+    arena = app.scheduled_jobs.arena
     # Both kinds of arena key may read the weekly release.
     return f"{len(arena.weekly_windows(Deadline(_TIMEOUT_S)))} weekly questions are open, at no cost"
 

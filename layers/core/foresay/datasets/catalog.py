@@ -5,7 +5,7 @@ import re
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
-from foresay.datasets.cases import abbreviate, merge
+from foresay.datasets.cases import abbreviate
 from foresay.datasets.files import DATA_SUFFIXES, exists, stem
 from foresay.datasets.options import DEFAULT_OPTIONS, ReadOptions
 from foresay.datasets.public import PUBLIC
@@ -14,9 +14,7 @@ from foresay.domain.errors import InputError
 from foresay.domain.question import Dataset
 from foresay.domain.records import FORMAT, decode, encode
 from foresay.domain.text import well_formed, without_accents
-from foresay.storage.protocols import Put, Store, checked_name
-
-__all__ = ["LIVE", "Catalog", "DatasetInfo", "dataset_digest", "default_name", "describe", "merge"]
+from foresay.storage.protocols import Put, Store, checked_name, is_name
 
 LIVE = "live"
 """Reserved for the forecasts that were made live."""
@@ -127,11 +125,3 @@ class Catalog:
         else:
             message = f"{reference[:200]}: {problem} (stored: {abbreviate(self.names(), 20) or 'none'})"
         return InputError(well_formed(message), field="dataset")
-
-
-def is_name(reference: str) -> bool:
-    """Say whether text is a valid name for something stored."""
-    try:
-        return bool(checked_name(reference, "name"))
-    except InputError:
-        return False

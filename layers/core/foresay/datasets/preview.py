@@ -8,7 +8,7 @@ from foresay.datasets.options import DEFAULT_OPTIONS, ReadOptions
 from foresay.datasets.reading import read_dataset_bytes
 from foresay.domain.errors import InputError
 from foresay.domain.fields import name_key
-from foresay.domain.question import Case, Dataset, Result
+from foresay.domain.question import Case, Dataset
 
 SHOWN_QUESTIONS = 5
 
@@ -78,7 +78,6 @@ def _question(case: Case) -> QuestionPreview:
 def _result(case: Case) -> str:
     if not case.resolution:
         return "open"
-    results = case.resolution.results
-    if set(results.values()) == {Result.VOID}:
+    if case.resolution.is_void:
         return "void"
-    return " | ".join(label for label, result in results.items() if result is Result.YES) or "none"
+    return " | ".join(case.resolution.winners) or "none"

@@ -17,8 +17,6 @@ from foresay.runtime.retry import retrying
 from foresay.services.http import Http, HttpResponse, checking_reply_form
 from foresay.storage.protocols import checked_name
 
-__all__ = ["PUBLIC", "pull"]
-
 _ARENA = "ai-prophet/ai-prophet-datasets"
 _FORECASTBENCH = "forecastingresearch/forecastbench-datasets"
 _HUMAN_ROUND = "2024-07-21"

@@ -67,8 +67,8 @@ def read_json(text: str) -> list[tuple[int, Any]]:
     decoder = json.JSONDecoder(object_pairs_hook=_object)
     visible = re.compile(r"[^\s\ufeff]")
     values: list[tuple[int, Any]] = []
-    line, start, end = 1, 0, 0
-    while found := visible.search(text, end):
+    line, start, found = 1, 0, visible.search(text)
+    while found:
         line += text.count("\n", start, found.start())
         start = found.start()
         try:
@@ -85,6 +85,7 @@ def read_json(text: str) -> list[tuple[int, Any]]:
             raise InputError(f"line {line}: holds a number with too many digits") from None
         values.append((line, value))
         check_rows(len(values))
+        found = visible.search(text, end)
     return values
 
 

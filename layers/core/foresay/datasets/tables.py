@@ -7,14 +7,12 @@ from datetime import UTC, datetime, timedelta
 
 from foresay.datasets.delimited import candidate_sheets
 from foresay.datasets.files import XLS, ZIP, File, check_rows
-from foresay.datasets.headers import Header, Layout, clean, find_headers, guarded, likely_columns, unguarded
+from foresay.datasets.headers import Header, Layout, clean, find_headers, likely_columns
 from foresay.datasets.options import DEFAULT_OPTIONS, NeedsOptionError, ReadOptions
 from foresay.datasets.syntax import is_blank, read_text
 from foresay.datasets.workbook import MAX_COLUMNS, Sheet, read_sheets
 from foresay.domain.errors import InputError
 from foresay.domain.times import DateOrderError, TimeOrDay, is_day_first, iso, read_time
-
-__all__ = ["Layout", "Line", "Table", "content_of", "guarded", "read_date", "read_table", "unguarded"]
 
 DATE_FIELDS = ("close_time", "resolved_at", "as_of_date", "snapshot_time")
 

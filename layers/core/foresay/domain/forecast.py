@@ -9,6 +9,8 @@ from foresay.domain.order_book import OrderBook
 from foresay.domain.shape import Shape
 
 MICROS_PER_USD = 1_000_000
+CONTAMINATED = "CONTAMINATED"
+"""The word that marks a warning about forecasts that may recall their results."""
 
 
 class Status(StrEnum):

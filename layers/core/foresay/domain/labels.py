@@ -9,6 +9,8 @@ from collections.abc import Sequence
 from enum import Enum
 from itertools import pairwise
 
+from foresay.domain.times import MONTHS
+
 _NUMBER = re.compile(
     r"(?<![\w.])([-−+]?)[$€£]?(\d[\d,]*(?:\.\d+)?|\.\d+)(?:\s?(k|m|b|t|thousand|million|billion|trillion)\b)?"
 )
@@ -26,8 +28,7 @@ _DOWNWARD = re.compile(
 _NEGATION = re.compile(r"\b(?:no|not|never)\b|n['’]t\b")
 # "3rd or higher" means a smaller number, and "3rd or later" a larger one.
 _RANK = re.compile(r"##|#(?:st|nd|rd|th)\b|\b(?:seed|place|rank|position)")
-_MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
-_MONTH = rf"({'|'.join(_MONTHS)})[a-z]*\.?"
+_MONTH = rf"({'|'.join(MONTHS)})[a-z]*\.?"
 _DEADLINE = re.compile(r"(on or before|before|by|on or after|after) (.+)")
 _DAY = r"(\d\d?)(?:st|nd|rd|th)?"
 _DATE = re.compile(rf"(?:{_DAY} )?(?:{_MONTH})?(?: {_DAY}\b)?,? ?(\d{{4}})?")
@@ -174,12 +175,12 @@ def _date(text: str, *, starts: bool) -> tuple[int, int] | None:
         text, starts = text.partition("end of ")[2], False
     quarter = re.match(r"q([1-4])\b", text)
     if quarter:
-        text = _MONTHS[3 * int(quarter[1]) - (3 if starts else 1)] + text[2:]
+        text = MONTHS[3 * int(quarter[1]) - (3 if starts else 1)] + text[2:]
     found = _DATE.fullmatch(text)
     if not found or not (found[2] or found[4]):
         return None
     default_month, default_day = (1, 1) if starts else (12, 31)
-    month = _MONTHS.index(found[2]) + 1 if found[2] else default_month
+    month = MONTHS.index(found[2]) + 1 if found[2] else default_month
     return int(found[4] or 0), month * 31 + int(found[1] or found[3] or default_day)
 
 

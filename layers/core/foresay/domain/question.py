@@ -146,6 +146,11 @@ class Result(StrEnum):
     NO = "no"
     VOID = "void"
 
+    @property
+    def opposite(self) -> "Result":
+        """The result of the other side of a Yes or No market. Where one side is void, so is the other."""
+        return {Result.YES: Result.NO, Result.NO: Result.YES}.get(self, self)
+
 
 @dataclass(frozen=True, slots=True)
 class Resolution:
@@ -158,6 +163,16 @@ class Resolution:
     closed_at: datetime | None = None
     origin: str = "dataset"
     """Where the result came from: `dataset`, `hand`, or the name of a service."""
+
+    @property
+    def is_void(self) -> bool:
+        """Whether every outcome is void, so that there is nothing to score."""
+        return set(self.results.values()) == {Result.VOID}
+
+    @property
+    def winners(self) -> tuple[str, ...]:
+        """The labels of the outcomes that came true."""
+        return tuple(label for label, result in self.results.items() if result is Result.YES)
 
 
 @dataclass(frozen=True, slots=True)

@@ -3,10 +3,9 @@
 from dataclasses import dataclass
 from datetime import date, datetime
 
+from foresay.domain.forecast import CONTAMINATED
 from foresay.domain.variant import Variant
 from foresay.llm.models import ModelTable
-
-CONTAMINATED = "CONTAMINATED"
 
 
 @dataclass(frozen=True, slots=True)

@@ -6,7 +6,7 @@ from foresay.domain.question import Question, Supplied
 from foresay.domain.variant import Variant
 from foresay.forecasting.planning import ANSWER_TOKENS, QUERY_LIMITS
 from foresay.forecasting.prompt import answer_tokens
-from foresay.llm.calls import THINKING_TOKENS
+from foresay.llm.calls import thinking_tokens
 from foresay.llm.models import Model, ModelTable
 from foresay.research.briefing import question_block
 from foresay.runtime.admission import Need
@@ -32,12 +32,12 @@ class ExpectedCall:
     @property
     def written(self) -> int:
         """Return the tokens that a typical reply takes, its thinking included."""
-        return round(self.answer * ANSWER_SHARE + self._thinking(self.effort) * THINKING_SHARE)
+        return round(self.answer * ANSWER_SHARE + thinking_tokens(self.model, self.effort) * THINKING_SHARE)
 
     @property
     def most_written(self) -> int:
         """Return the tokens that a reply takes if it fills its `max_tokens`."""
-        return self.model.max_tokens or self.answer + self._thinking(self.effort)
+        return self.model.max_tokens or self.answer + thinking_tokens(self.model, self.effort)
 
     @property
     def typical(self) -> int:
@@ -46,15 +46,14 @@ class ExpectedCall:
     @property
     def reserved(self) -> int:
         """Return about what the ledger will reserve for it: a token for each byte, and all its room."""
-        return self.model.cost(self.read * CHARS_PER_TOKEN, self.answer + self._thinking(self.effort))
+        return self.model.cost(
+            self.read * CHARS_PER_TOKEN, self.answer + thinking_tokens(self.model, self.effort)
+        )
 
     @property
     def least_reserved(self) -> int:
         """Return what it reserves if its prompt is short and it has little time to think."""
-        return self.model.cost(self.read, self.answer + self._thinking("low"))
-
-    def _thinking(self, effort: str) -> int:
-        return THINKING_TOKENS[effort] if self.model.effort else 0
+        return self.model.cost(self.read, self.answer + thinking_tokens(self.model, "low"))
 
 
 def room_to_finish(

@@ -1,4 +1,4 @@
-"""Finding a forecaster from its name. Ours and users' come through this one door.
+"""Finds a forecaster from its name, in the same way for the built-in ones and for users'.
 
 A name is one of:
 
@@ -92,7 +92,7 @@ def file_of(name: str) -> Path | None:
 
 
 def register_function(function: Forecaster, label: str) -> str:
-    """Return a name under which this process can load a function. `label` tells it from its twins."""
+    """Return a name under which this process can load a function. `label` tells copies apart."""
     loaded = Loaded(_checked(function, label), _function_hash(function))
     name = f"{_IN_PROCESS}:{digest(label, loaded.source_hash)[:12]}"
     _functions[name] = loaded

@@ -37,6 +37,7 @@ class Batch:
     agent: str = ""
     variant: Variant | None = None
     turns: tuple[ShadowTask, ...] = ()
+    """The shadow forecasts to make."""
     events: tuple[OpenQuestion, ...] = ()
 
     @property
@@ -50,6 +51,7 @@ class Progress:
     """The report of the pass so far. Each round stores its own copy, so a step can safely be retried."""
 
     tally: JobReport = field(default_factory=JobReport)
+    """What the rounds so far have done."""
     agent: str = ""
     batches: list[list[str]] = field(default_factory=list)
     """The names in each batch of the last round."""

@@ -200,13 +200,13 @@ class Models:
     def fits(self, name: str, prompt: Prompt) -> bool:
         """Return whether a prompt and room for its reply fit the model's context, if that is known."""
         model = self.table[name]
-        reply = model.max_tokens or prompt.answer_tokens + _thinking_tokens(model, prompt.effort)
+        reply = model.max_tokens or prompt.answer_tokens + thinking_tokens(model, prompt.effort)
         return not model.context_tokens or prompt_tokens(prompt) + reply <= model.context_tokens
 
     def seconds_for(self, name: str, answer_tokens: int, effort: str) -> float:
         """Return how long a model usually takes to think and then write this many tokens."""
         model = self.table[name]
-        thinking = _thinking_tokens(model, effort) * _USUAL_THINKING_SHARE
+        thinking = thinking_tokens(model, effort) * _USUAL_THINKING_SHARE
         return _FIRST_TOKEN_S + (thinking + answer_tokens) / model.tokens_per_s
 
     def caches(self, name: str, prompt: Prompt) -> bool:
@@ -254,7 +254,8 @@ def prompt_tokens(prompt: Prompt) -> int:
     return math.ceil(chat.prompt_bytes / BYTES_PER_TOKEN)
 
 
-def _thinking_tokens(model: Model, effort: str) -> int:
+def thinking_tokens(model: Model, effort: str) -> int:
+    """Return the room for thinking that a model gets at this effort. One with no such setting gets 0."""
     return THINKING_TOKENS[effort] if model.effort else 0
 
 
@@ -262,7 +263,7 @@ def _max_tokens(model: Model, prompt: Prompt, seconds: float) -> int:
     """Return room for the answer, and for the thinking that the time and the context allow."""
     writable = int(seconds * _MAX_TOKENS_PER_S) - prompt.answer_tokens
     # Never less than the least thinking: a reply cut off before its answer is paid for in vain.
-    thinking = min(_thinking_tokens(model, prompt.effort), max(writable, THINKING_TOKENS["low"]))
+    thinking = min(thinking_tokens(model, prompt.effort), max(writable, THINKING_TOKENS["low"]))
     wanted = model.max_tokens or prompt.answer_tokens + thinking
     if not model.context_tokens:
         return wanted

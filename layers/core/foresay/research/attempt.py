@@ -34,7 +34,7 @@ class Abandoned(BaseException):
 
 @dataclass
 class Control:
-    """What ends an attempt early. The forecaster cannot undo it by catching an exception."""
+    """Records that an attempt must end, so that a forecaster cannot go on by catching an exception."""
 
     always_answer: bool
     """True for a live caller, who gets a fallback where a run would stop."""

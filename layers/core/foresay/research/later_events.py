@@ -8,7 +8,8 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 
-_MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
+from foresay.domain.times import MONTHS
+
 _ANY_CASE_MONTH = (
     r"(?i:jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?|may|june?|july?|aug(?:ust)?|sep(?:t(?:ember)?)?"
     r"|oct(?:ober)?|nov(?:ember)?|dec(?:ember)?)(?![A-Za-z])"
@@ -140,4 +141,4 @@ def _day_end(year: str | None, month: int, day: int, cutoff: datetime) -> list[d
 
 
 def _month_number(found: re.Match[str]) -> int:
-    return _MONTHS.index(found["month"][:3].casefold()) + 1
+    return MONTHS.index(found["month"][:3].casefold()) + 1

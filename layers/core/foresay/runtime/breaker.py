@@ -103,7 +103,7 @@ class Breakers:
 
 @dataclass(frozen=True)
 class Circuit:
-    """One forecast's way through the breakers."""
+    """Checks the breakers before each of one forecast's calls, and tells them how the call ended."""
 
     breakers: Breakers
     question: Hashable

@@ -8,12 +8,12 @@ import numpy as np
 
 from foresay.domain.errors import InputError
 from foresay.domain.evidence import Tier
-from foresay.domain.forecast import Forecast, Status
+from foresay.domain.forecast import CONTAMINATED, Forecast, Status
 from foresay.domain.text import clip
 from foresay.scoring.bootstrap import Interval, Sample
 from foresay.scoring.brier_index import BrierIndex, brier_index
 from foresay.scoring.columns import Columns
-from foresay.scoring.failures import CONTAMINATED, no_call_share, too_many_fallbacks
+from foresay.scoring.failures import no_call_share, too_many_fallbacks
 from foresay.scoring.figures import counted
 from foresay.scoring.graded import Graded, Row, Rule
 from foresay.scoring.matching import SnapshotIndex

@@ -5,13 +5,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from foresay.domain.diagnosis import diagnose, gravity
-from foresay.domain.forecast import Forecast, Reason, Status
+from foresay.domain.forecast import CONTAMINATED, Forecast, Reason, Status
 from foresay.domain.text import clip
 from foresay.scoring.figures import counted, percent
 
 MAX_FALLBACK_SHARE = 0.05
 """With a larger share of fallbacks, a score says more about the fallback than about the forecaster."""
-CONTAMINATED = "CONTAMINATED"
 
 _CAUSE_CHARS = 300
 _KINDS_NAMED = 3

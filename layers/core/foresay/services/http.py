@@ -20,6 +20,8 @@ if TYPE_CHECKING:
 
 MAX_BYTES = 8_000_000
 USER_AGENT = f"foresay/{__version__}"
+MIN_REDACTED_CHARS = 8
+"""A shorter secret, such as a local server's "none", is not redacted: it would match ordinary text."""
 _GZIP = b"\x1f\x8b"
 # By name, because httpx and the Anthropic SDK's fork of it share no classes.
 _NEVER_SENT = (

@@ -119,9 +119,14 @@ class Store:
     table: Table
 
 
+def is_name(text: str) -> bool:
+    """Say whether text is a valid name for something stored, such as a run or a dataset."""
+    return bool(_NAME.fullmatch(text))
+
+
 def checked_name(name: str, field: str) -> str:
     """Return a user's name for a run or dataset, or raise `InputError` if it is unsafe in a path."""
-    if not _NAME.fullmatch(name):
+    if not is_name(name):
         raise InputError(
             f"{field}: {name[:80]!r} must be 1 to 64 letters, digits, dots, dashes or underscores,"
             " starting with a letter or digit",

@@ -14,8 +14,8 @@ from foresay.web.console.routes import (
     downloads,
     events,
     login,
+    new_runs,
     openapi,
-    orders,
     runs,
     traces,
 )
@@ -32,7 +32,7 @@ def create_site(get_app: GetApp, *, login_code: str | None = None) -> FastAPI:
     add_landing(site, get_app)
     for public in (login, assets):
         site.include_router(public.router)
-    for private in (dashboard, traces, datasets, orders, runs, downloads, compare, events, openapi):
+    for private in (dashboard, traces, datasets, new_runs, runs, downloads, compare, events, openapi):
         site.include_router(private.router, dependencies=[OPERATOR_ONLY])
     show_errors_to_browsers(site)
     site.add_middleware(Guard)

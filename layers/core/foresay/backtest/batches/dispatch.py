@@ -69,7 +69,7 @@ class Dispatcher:
             return Step(Action.SCORE)
         for batch in self._runs.open_batches(self._run.run_id):
             if self._vendor.follow(batch, cancel=stop is not None):
-                self._store.clear_trouble()
+                self._store.clear_failed_steps()
         if self._runs.open_batches(self._run.run_id):
             return self._wait(stopping=stop is not None)
         if stop:
@@ -99,7 +99,7 @@ class Dispatcher:
         for requests in split(self._affordable(), lambda request: request.chat):
             if not self._vendor.send(requests):
                 break
-            self._store.clear_trouble()
+            self._store.clear_failed_steps()
 
     def _affordable(self) -> Iterator[QueuedRequest]:
         room = self._harness.ledger.unreserved(self._run.budget)
@@ -119,7 +119,7 @@ class Dispatcher:
 
     def _after_failure(self, error: ServiceError) -> Step:
         """Try again later, unless the error is lasting. Open batches stay open for a resume."""
-        failures = self._store.count_trouble()
+        failures = self._store.count_failed_step()
         if failures >= _MOST_FAILURES or (error.status and not error.transient):
             return self._stop(StopRequest.because_of(ServiceDown(f"the batch API failed: {error}")))
         wait_s = error.retry_after or FIRST_POLL_S * 2 ** (failures - 1)

@@ -181,17 +181,17 @@ class BatchStore:
 
     # Failures to reach the vendor.
 
-    def count_trouble(self) -> int:
+    def count_failed_step(self) -> int:
         """Count one more failed step in a row, and return the count."""
-        self._table.write(Add(self._counts, self._trouble_key, {"count": 1}))
-        row = self._table.get(self._counts, self._trouble_key)
+        self._table.write(Add(self._counts, self._failed_steps_key, {"count": 1}))
+        row = self._table.get(self._counts, self._failed_steps_key)
         return row.number("count") if row else 1
 
-    def clear_trouble(self) -> None:
-        self._table.write(Delete(self._counts, self._trouble_key))
+    def clear_failed_steps(self) -> None:
+        self._table.write(Delete(self._counts, self._failed_steps_key))
 
     @property
-    def _trouble_key(self) -> str:
+    def _failed_steps_key(self) -> str:
         return f"trouble/{self._run.attempt}"
 
     @property

@@ -12,7 +12,7 @@ from datetime import date, datetime
 
 from foresay.datasets.forecasts.from_json import LINE_FORMAT
 from foresay.datasets.formats.forecastbench import CaseKey
-from foresay.datasets.tables import guarded
+from foresay.datasets.headers import guarded
 from foresay.domain.errors import InputError
 from foresay.domain.evidence import Tier
 from foresay.domain.forecast import Forecast, Status, bounded_p_yes

@@ -17,7 +17,6 @@ from foresay.datasets.formats.forecastbench import (
     Header,
     Row,
     is_combination,
-    midnight,
     yes_and_no,
 )
 from foresay.datasets.formats.json_rows import UNREAD
@@ -29,7 +28,7 @@ from foresay.domain.fields import match_keys
 from foresay.domain.forecast import Forecast, Reason, Status
 from foresay.domain.question import MAX_OUTCOMES
 from foresay.domain.text import well_formed
-from foresay.domain.times import read_time
+from foresay.domain.times import midnight, read_time
 
 LINE_FORMAT = 1
 

@@ -17,9 +17,10 @@ from foresay.datasets.forecasts.from_table import (
 )
 from foresay.datasets.forecasts.log_columns import find_question, names_no_outcomes, reassign
 from foresay.datasets.formats import own_table
+from foresay.datasets.headers import Layout
 from foresay.datasets.options import ReadOptions
 from foresay.datasets.syntax import is_blank, read_probability
-from foresay.datasets.tables import Layout, Line, Table
+from foresay.datasets.tables import Line, Table
 from foresay.domain.errors import InputError
 from foresay.domain.forecast import Forecast
 from foresay.domain.matching import matching_label

@@ -11,9 +11,10 @@ from foresay.datasets.cells import result_word
 from foresay.datasets.files import located
 from foresay.datasets.forecasts.from_json import known_reasons
 from foresay.datasets.formats.own_table import warn_of_columns
+from foresay.datasets.headers import Layout
 from foresay.datasets.options import NeedsOptionError, ReadOptions
 from foresay.datasets.syntax import is_blank, read_probability
-from foresay.datasets.tables import Layout, Line, Table, read_table
+from foresay.datasets.tables import Line, Table, read_table
 from foresay.datasets.workbook import Sheet
 from foresay.domain.errors import InputError
 from foresay.domain.fields import name_key

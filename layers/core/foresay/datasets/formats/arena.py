@@ -275,7 +275,8 @@ def _window_cases(row: dict[str, Any], found: Collector) -> Iterator[Case]:
         crowd = {matching_label(name, labels): price for name, price in (window.crowd or {}).items()}
         if None in crowd:
             found.warn(STRAY_PRICE, event.question.id)
-        prices = {label: price for label in labels if (price := crowd.get(label)) is not None}
+        quoted = {label: price for label, price in crowd.items() if price is not None}
+        prices = {label: quoted[label] for label in labels if label in quoted}
         yield build_case(
             event.question,
             {label: settled.get(label, Result.VOID) for label in labels} if settled else None,

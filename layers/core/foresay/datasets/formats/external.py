@@ -1,11 +1,13 @@
 """What the readers of other projects' formats share."""
 
 from collections.abc import Mapping
+from typing import Annotated
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, Field
 from pydantic.alias_generators import to_camel
 
 _ALL_RULES_CHARS = 1500
+Cents = Annotated[float, Field(ge=0, le=100)]
 
 
 class ExternalRecord(BaseModel):

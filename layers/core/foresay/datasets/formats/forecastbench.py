@@ -7,7 +7,7 @@ and `DUE:SOURCE:ID` for a market, because the day that a market settled would hi
 import math
 import re
 from dataclasses import dataclass
-from datetime import UTC, date, datetime, time
+from datetime import date, datetime
 from functools import cache, lru_cache, partial
 from typing import Annotated, Any, Self
 
@@ -21,7 +21,7 @@ from foresay.domain.errors import InputError
 from foresay.domain.event import Text, market_ids
 from foresay.domain.question import YES_NO, Case, Dataset, Level, Question, Quote, Resolution, Supplied
 from foresay.domain.shape import infer_shape
-from foresay.domain.times import TimeOrDay, as_utc
+from foresay.domain.times import TimeOrDay, as_utc, midnight
 
 MARKET_SOURCES = frozenset({"infer", "kalshi", "manifold", "metaculus", "polymarket"})
 NO_RESOLUTIONS = "a question set came with no resolution set, so its questions are open"
@@ -116,12 +116,6 @@ def is_set(value: object) -> bool:
 def is_combination(row: object) -> bool:
     """Return whether a row is about a combination of questions, which Foresay does not forecast."""
     return isinstance(row, dict) and isinstance(row.get("id"), list)
-
-
-@lru_cache(maxsize=4096)
-def midnight(day: date) -> datetime:
-    """Return the start of a day in UTC."""
-    return datetime.combine(day, time(), UTC)
 
 
 def _rows_field(document: dict[str, Any]) -> str | None:

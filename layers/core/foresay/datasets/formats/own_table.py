@@ -14,8 +14,9 @@ from foresay.datasets.cells import (
 )
 from foresay.datasets.files import located
 from foresay.datasets.formats.arena import NOT_YES_OR_NO
+from foresay.datasets.headers import Layout
 from foresay.datasets.options import NeedsOptionError, ReadOptions
-from foresay.datasets.tables import Layout, Line, Table
+from foresay.datasets.tables import Line, Table
 from foresay.domain.errors import InputError
 from foresay.domain.event import Book, NoOutcomesError, is_open_ended, quote_of, read_event
 from foresay.domain.fields import name_key

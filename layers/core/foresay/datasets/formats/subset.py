@@ -1,16 +1,17 @@
 """Reads Prophet Arena's Subset-100 and Subset-1200, which hold order books and sources as of a snapshot."""
 
 import math
-from typing import Annotated, Any, Literal
+from typing import Any, Literal
 
 from pydantic import Field
 
 from foresay.datasets.cases import Collector, build_case
 from foresay.datasets.files import located
 from foresay.datasets.formats.arena import STRAY_PRICE
-from foresay.datasets.formats.external import ExternalRecord, joined_rules
+from foresay.datasets.formats.external import Cents, ExternalRecord, joined_rules
+from foresay.datasets.headers import Layout
 from foresay.datasets.syntax import read_literal
-from foresay.datasets.tables import Layout, Line, Table, read_date
+from foresay.datasets.tables import Line, Table, read_date
 from foresay.domain.event import (
     MAX_SOURCES,
     Book,
@@ -37,8 +38,6 @@ LAYOUT = Layout(
 VOID = "an outcome has no entry in market_outcome, so it is void, though it may have been the winner"
 EXTRA = "market_outcome names outcomes that are not in markets, which are ignored"
 
-_Cents = Annotated[float, Field(ge=0, le=100)]
-
 
 class _Market(ExternalRecord):
     """One outcome's order book and rules.
@@ -46,10 +45,10 @@ class _Market(ExternalRecord):
     `result`, `expiration_value` and the close times are not read, because they give away the result.
     """
 
-    yes_bid: _Cents | None = None
-    yes_ask: _Cents | None = None
-    no_ask: _Cents | None = None
-    last_price: _Cents | None = None
+    yes_bid: Cents | None = None
+    yes_ask: Cents | None = None
+    no_ask: Cents | None = None
+    last_price: Cents | None = None
     yes_bid_dollars: Any = None
     yes_ask_dollars: Any = None
     last_price_dollars: Any = None

@@ -148,7 +148,6 @@ def _results(question: Question, winners: Sequence[str]) -> dict[str, Result]:
 
 
 def _resolved_item(name: str, resolution: Resolution) -> JobItem:
-    if set(resolution.results.values()) == {Result.VOID}:
+    if resolution.is_void:
         return JobItem(name, ItemState.VOID)
-    winners = [label for label, result in resolution.results.items() if result is Result.YES]
-    return JobItem(name, ItemState.RESOLVED, abbreviate(winners) or "no outcome came true")
+    return JobItem(name, ItemState.RESOLVED, abbreviate(resolution.winners) or "no outcome came true")

@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from itertools import groupby
 
-from foresay.domain.question import Question, Resolution, Result
+from foresay.domain.question import Question, Resolution
 from foresay.domain.trace import Origin
 from foresay.live.history.entries import LiveForecast
 from foresay.live.history.store import LiveHistory
@@ -83,7 +83,7 @@ def why_unscored(entry: LiveForecast, resolution: Resolution | None) -> str | No
     """Say why a forecast cannot be scored, or return None if it can."""
     if resolution is None:
         return OPEN
-    if set(resolution.results.values()) == {Result.VOID}:
+    if resolution.is_void:
         return VOID
     return None if entry.precedes(resolution) else LATE
 

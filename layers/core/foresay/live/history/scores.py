@@ -7,7 +7,7 @@ import numpy as np
 
 from foresay.datasets.catalog import LIVE
 from foresay.domain.errors import InputError
-from foresay.domain.question import Case, Resolution, Result
+from foresay.domain.question import Case, Resolution
 from foresay.domain.trace import Origin, Trace
 from foresay.live.history.entries import (
     LiveForecast,
@@ -87,7 +87,7 @@ def result_of(trace: Trace, history: LiveHistory) -> LiveResult | None:
 def _result(entry: LiveForecast, resolution: Resolution) -> LiveResult:
     """Score one live forecast under the arena's rule, or say why it does not count."""
     question, forecast = entry.question, entry.forecast
-    winners = tuple(label for label, result in resolution.results.items() if result is Result.YES)
+    winners = resolution.winners
     unscored = why_unscored(entry, resolution) or ""
     result = LiveResult(
         forecast.trace_id,

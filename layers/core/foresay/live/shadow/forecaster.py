@@ -29,6 +29,7 @@ class ShadowTask:
     """One shadow question for one variant to forecast."""
 
     fixture: ShadowQuestion
+    """The question, which may be about a game or a price."""
     variant: Variant
 
     @property

@@ -7,6 +7,7 @@ from zoneinfo import ZoneInfo
 from foresay.domain.question import Question
 from foresay.domain.records import decode, encode
 from foresay.domain.shape import ShapeKind, infer_shape
+from foresay.domain.times import midnight
 from foresay.services.feeds import coinbase, espn, yahoo
 from foresay.storage.protocols import Put, Table
 
@@ -111,7 +112,7 @@ def index_question(symbol: str, last_day: date, last: float, now: datetime) -> S
 def coin_question(product: str, last_at: datetime, last: float, now: datetime) -> ShadowQuestion:
     """Build the question of a coin's price at the end of the next UTC day."""
     day = now.astimezone(UTC).date() + timedelta(days=1)
-    starts_at = datetime.combine(day, time(), UTC)
+    starts_at = midnight(day)
     wording = (
         f"What will the price of {COINS[product]} be in US dollars at the end of {_long_date(day)} (UTC)?",
         f"An outcome resolves yes if the close of that day's last hourly {product} candle on Coinbase"

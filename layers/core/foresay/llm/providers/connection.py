@@ -6,13 +6,11 @@ from dataclasses import dataclass, field, replace
 
 from foresay.domain.errors import KeyRejected
 from foresay.llm.chat import ChatRequest, SchemaRefused
-from foresay.services.http import Http, HttpResponse
+from foresay.services.http import MIN_REDACTED_CHARS, Http, HttpResponse
 
 Variables = Callable[[str], str | None]
 """Returns the value of a setting, such as `ANTHROPIC_API_KEY`, or None if it is not set."""
 
-# A shorter key, such as a local server's "none", would match ordinary text.
-_MIN_REDACTED_CHARS = 8
 _ABOUT_THE_SCHEMA = re.compile(
     rb"schema|response.format|output_config\.format|output.format|structured.output|grammar", re.IGNORECASE
 )
@@ -31,7 +29,7 @@ class Connection:
 
     def redact(self, text: str) -> str:
         """Replace this key, and every other known secret, with `[secret]`."""
-        if self.key and len(self.key) >= _MIN_REDACTED_CHARS:
+        if self.key and len(self.key) >= MIN_REDACTED_CHARS:
             text = text.replace(self.key, "[secret]")
         return self.http.redact(text)
 

@@ -17,7 +17,6 @@ from foresay.services.markets.quotes import get_or_none
 SERVICE = "kalshi"
 # A market that is only `determined` can still be disputed and amended.
 _FINAL = ("finalized", "settled")
-_OPPOSITE = {Result.YES: Result.NO, Result.NO: Result.YES, Result.VOID: Result.VOID}
 
 Market = dict[str, Any]
 
@@ -41,7 +40,7 @@ class KalshiResults:
             title, markets = self._markets(ticker, yes_no or len(labels) == 1, deadline)
             if yes_no and len(markets) == 1 and normalize(markets[0].get("yes_sub_title") or "") != "no":
                 used, yes = markets, _result(markets[0])
-                results = {label: yes if sides[label] else _OPPOSITE[yes] for label in labels}
+                results = {label: yes if sides[label] else yes.opposite for label in labels}
             else:
                 named = by_label(labels, [(market.get("yes_sub_title") or "", market) for market in markets])
                 used = list(named.values())

@@ -1,11 +1,11 @@
 """Daily closing prices from Coinbase and Yahoo, as series."""
 
 import math
-from datetime import UTC, date, datetime, time, timedelta
+from datetime import UTC, date, datetime, timedelta
 from urllib.parse import quote
 
 from foresay.domain.series import Point
-from foresay.domain.times import iso
+from foresay.domain.times import iso, midnight
 from foresay.runtime.deadline import Deadline
 from foresay.services.feeds.yahoo import Yahoo
 from foresay.services.http import Http, checking_reply_form
@@ -37,7 +37,5 @@ def yahoo_closes(http: Http, symbol: str, since: date, until: datetime, deadline
     """Return a symbol's daily closes, as later splits have changed them."""
     closes = Yahoo(http).closes(symbol, since, until, deadline, digits=6)
     return [
-        Point(day, close, datetime.combine(day + _DAY, time(), UTC))
-        for day, close in sorted(closes.items())
-        if close is not None
+        Point(day, close, midnight(day + _DAY)) for day, close in sorted(closes.items()) if close is not None
     ]

@@ -1,10 +1,11 @@
 """The client for DBnomics, which gives a series only as it is today."""
 
 import math
-from datetime import UTC, date, datetime, time, timedelta
+from datetime import date, timedelta
 from urllib.parse import quote
 
 from foresay.domain.series import Point
+from foresay.domain.times import midnight
 from foresay.runtime.deadline import Deadline
 from foresay.services.http import Http, checking_reply_form
 
@@ -23,7 +24,7 @@ def dbnomics_today(http: Http, series: str, since: date, deadline: Deadline) -> 
                 first, after = _span_of(period)
                 # A missing value is null, or a word such as "NA".
                 if first >= since and isinstance(value, int | float) and math.isfinite(value):
-                    points.append(Point(first, float(value), datetime.combine(after, time(), UTC)))
+                    points.append(Point(first, float(value), midnight(after)))
     return sorted(points)
 
 

@@ -2,9 +2,10 @@
 
 import csv
 import math
-from datetime import UTC, date, datetime, time, timedelta
+from datetime import date, datetime, timedelta
 
 from foresay.domain.series import Point
+from foresay.domain.times import midnight
 from foresay.runtime.deadline import Deadline
 from foresay.runtime.retry import retrying
 from foresay.services.http import Http, checking_reply_form
@@ -19,7 +20,7 @@ def fred_today(http: Http, series: str, since: date, deadline: Deadline) -> list
     # A row is dated by the start of its period, which ends where the next begins.
     last_period = days[-1] - days[-2] if len(days) > 1 else _DAY
     ends = [*days[1:], days[-1] + last_period] if days else []
-    points = (Point(day, values[day], _start_of(end)) for day, end in zip(days, ends, strict=True))
+    points = (Point(day, values[day], midnight(end)) for day, end in zip(days, ends, strict=True))
     return [point for point in points if math.isfinite(point.value)]
 
 
@@ -33,7 +34,7 @@ def alfred_vintage(http: Http, series: str, since: date, at: datetime, deadline:
     if served != column:
         with checking_reply_form("alfred"):
             vintage = date.fromisoformat(served)
-    points = (Point(day, values[day], _start_of(max(day, vintage) + _DAY)) for day in sorted(values))
+    points = (Point(day, values[day], midnight(max(day, vintage) + _DAY)) for day in sorted(values))
     return [point for point in points if math.isfinite(point.value)]
 
 
@@ -55,7 +56,3 @@ def _download(
 
 def _number(cell: str) -> float:
     return math.nan if cell.strip() in ("", ".") else float(cell)
-
-
-def _start_of(day: date) -> datetime:
-    return datetime.combine(day, time(), UTC)

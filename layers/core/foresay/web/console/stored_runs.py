@@ -8,12 +8,12 @@ from foresay.backtest.config import ReplayConfig
 from foresay.backtest.records import Plan, RunManifest, RunState, RunStatus
 from foresay.backtest.reports import final_report, latest_report
 from foresay.backtest.runners.protocol import current_state
-from foresay.datasets.catalog import is_name
 from foresay.datasets.formats.forecastbench import CaseKey
 from foresay.domain.errors import OutOfTime
 from foresay.forecasting.names import NameResolver
 from foresay.runtime.deadline import Deadline
 from foresay.scoring.report import Report
+from foresay.storage.protocols import is_name
 from foresay.wiring import App
 
 MAX_FORECASTS_ON_AWS = 30_000

@@ -4,9 +4,8 @@ import base64
 import secrets
 from dataclasses import dataclass
 
-from foresay.datasets.catalog import is_name
 from foresay.storage.cache import from_row, to_fields
-from foresay.storage.protocols import Put, Store
+from foresay.storage.protocols import Put, Store, is_name
 
 KEPT_FOR_S = 24 * 3600
 

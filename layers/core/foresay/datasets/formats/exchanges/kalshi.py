@@ -1,8 +1,6 @@
 """Reads Kalshi's markets, each a Yes or No question, and its events, whose markets are the outcomes."""
 
-from typing import Annotated, Any
-
-from pydantic import Field
+from typing import Any
 
 from foresay.datasets.formats.exchanges.listing import (
     Contract,
@@ -12,7 +10,7 @@ from foresay.datasets.formats.exchanges.listing import (
     latest,
     two_sided,
 )
-from foresay.datasets.formats.external import ExternalRecord, joined_rules
+from foresay.datasets.formats.external import Cents, ExternalRecord, joined_rules
 from foresay.domain.event import Book, Name, Prose, Title, is_open_ended
 from foresay.domain.question import Result
 
@@ -30,8 +28,6 @@ MARKET_KEYS = _SHARED_KEYS | {
     **{key + unit: "price" for key in _PRICES for unit in ("", "_dollars")},
 }  # fmt: skip
 
-_Cents = Annotated[float, Field(ge=0, le=100)]
-
 
 class _Market(ExternalRecord):
     """One market. Its `updated_time` is not read: trades do not change it, so it cannot date a price."""
@@ -48,10 +44,10 @@ class _Market(ExternalRecord):
     result: Name | None = None
     close_time: Time = None
     settlement_ts: Time = None
-    yes_bid: _Cents | None = None
-    yes_ask: _Cents | None = None
-    no_ask: _Cents | None = None
-    last_price: _Cents | None = None
+    yes_bid: Cents | None = None
+    yes_ask: Cents | None = None
+    no_ask: Cents | None = None
+    last_price: Cents | None = None
     yes_bid_dollars: OptionalPrice = None
     yes_ask_dollars: OptionalPrice = None
     no_ask_dollars: OptionalPrice = None

@@ -17,8 +17,6 @@ from foresay.domain.times import TimeOrDay, read_time
 
 PARTLY_SETTLED = "an event is open until all of its markets settle, and the settled ones have no price"
 
-_OPPOSITE = {Result.YES: Result.NO, Result.NO: Result.YES, Result.VOID: Result.VOID}
-
 
 def _as_time(value: Any) -> Any:
     """Parse a time. Exchanges fill in a missing one with year 1 or year 9999, so a bad one is None."""
@@ -59,7 +57,7 @@ class Listing:
 
 def two_sided(yes: Contract) -> list[Contract]:
     """Return a Yes contract with the No that mirrors it."""
-    return [replace(yes, label="Yes"), Contract("No", _OPPOSITE[yes.result] if yes.result else None)]
+    return [replace(yes, label="Yes"), Contract("No", yes.result.opposite if yes.result else None)]
 
 
 def latest(*times: TimeOrDay | None) -> TimeOrDay | None:

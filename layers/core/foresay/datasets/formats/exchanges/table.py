@@ -5,9 +5,10 @@ from typing import Any
 
 from foresay.datasets.files import located
 from foresay.datasets.formats.exchanges import kalshi, manifold, polymarket
+from foresay.datasets.headers import Layout
 from foresay.datasets.options import ReadOptions
 from foresay.datasets.syntax import is_blank, read_literal
-from foresay.datasets.tables import Layout, Table, read_date
+from foresay.datasets.tables import Table, read_date
 from foresay.domain.times import is_day_first, iso
 
 # Whoever added one of these columns means the table to be read as their own.

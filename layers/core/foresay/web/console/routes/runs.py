@@ -21,7 +21,7 @@ from foresay.web.console.forms import MAX_UPLOAD_BYTES, Posted
 from foresay.web.console.headers import content_policy
 from foresay.web.console.rendering import asset
 from foresay.web.console.replies import done, show
-from foresay.web.console.routes.orders import form_choices
+from foresay.web.console.routes.new_runs import form_choices
 from foresay.web.console.stored_runs import find_state, has_rounds, planner_for_request, report_of
 from foresay.web.schemas import takes_form
 from foresay.wiring import App
