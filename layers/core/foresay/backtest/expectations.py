@@ -26,7 +26,7 @@ from foresay.storage.ledger import micros
 
 _ASSUMED_PROVIDER = PROVIDERS["tavily"]
 
-# The settings that play no part in a request. Any other, such as one that is added later, is taken to.
+# The settings that do not change a request. Any other, even one added later, is assumed to change it.
 _CALIBRATION = ("pool", "shrink", "extremize", "price_weight", "abstain_below", "fitted_through", "floor")
 _NOT_IN_FORECAST = (*_CALIBRATION, "timeout_s", "search", "planner_model")
 _NOT_IN_TRIAL = (*_NOT_IN_FORECAST, "trials", "adaptive", "model", "binary_model", "fallback_model")
@@ -56,7 +56,7 @@ class Expectations:
     """Lists what one variant of a run may buy for each task."""
 
     def __init__(self, run: RunManifest, entry: int, harness: Harness, *, keys_are_here: bool = True) -> None:
-        """Without `keys_are_here`, a search key that is missing is taken to be held where the run will be."""
+        """Prepare to price a variant. Without `keys_are_here`, a stack is taken to hold the search key."""
         self.variant = variant = run.entries[entry].variant
         self._entry, self._config, self._models = entry, run.order, harness.models
         provider = choose_provider(harness.researcher.providers, variant.search, replay=not run.order.live)

@@ -22,7 +22,7 @@ class Search:
     micros: int
     chance: float = 1.0
     like: str = ""
-    """Where it may not be needed: the name under which past forecasts say how often it is."""
+    """For an optional search, the name that receipts know it by, so that its chance can be measured."""
 
 
 @dataclass(frozen=True, slots=True)

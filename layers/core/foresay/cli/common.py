@@ -57,6 +57,7 @@ def read_options(
 
 def open_app(stack: str | None = None, options: ReadOptions = DEFAULT_OPTIONS) -> "App":
     """Build the `App` for this machine, or for a deployed stack if one is named."""
+    # Imported late, so that `--help` loads none of the forecasting code.
     from foresay.api import app
 
     return app.open_app(stack, options)

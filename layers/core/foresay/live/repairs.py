@@ -19,7 +19,7 @@ _STORING_S = 30
 
 @dataclass
 class Tries:
-    """The tries at the forecast that a lease covers."""
+    """Makes or repairs one scheduled forecast, and counts the tries in its lease's checkpoint."""
 
     service: ForecastService
     lease: Lease

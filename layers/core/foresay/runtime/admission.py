@@ -85,7 +85,11 @@ def wait_for_room(
     deadline: Deadline,
     take_again: Callable[[], Reservation | None] | None = None,
 ) -> Reservation:
-    """Call `take`, and then `take_again` or `take` until one gives a reservation or the wait is too long."""
+    """Wait until the cap has room and return a reservation, or raise if the wait would be too long.
+
+    `take` asks the ledger once, and gives None if there is no room. `take_again`, if given, makes the
+    later requests. `undo` gives back a reservation that arrives after the deadline.
+    """
     full = CapSpent(f"forecasts under way fill the cap on {budget.key}; raise {budget.setting}")
     seconds, waited = deadline.remaining, 0.0
     try:

@@ -132,16 +132,15 @@ def _graded(found: ResolvedRounds, variant: str) -> Graded:
 
 def _skill(variant: str, graded: Graded) -> VariantSkill:
     scores = score(graded)
-    crowd, skill = scores.crowd_brier, scores.skill
     return VariantSkill(
         variant=variant,
         n_forecasts=scores.n_forecasts,
         n_events=scores.n_events,
         brier=scores.brier.arena,
         n_priced_events=scores.n_priced_events,
-        priced_brier=None if crowd is None or skill is None else crowd - skill,
-        crowd_brier=crowd,
-        skill=skill,
+        priced_brier=scores.priced_brier,
+        crowd_brier=scores.crowd_brier,
+        skill=scores.skill,
         skill_ci=scores.skill_ci,
         over_time=_skill_over_time(graded),
     )

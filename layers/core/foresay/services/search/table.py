@@ -128,7 +128,7 @@ class SearchProviders(Mapping[str, SearchProvider]):
         is_true: Callable[[str], bool],
         rate_limit: Callable[[str, str, float], RateLimit],
     ) -> None:
-        """`key` and `is_true` read a setting, given its variable's name."""
+        """Make a client for each provider with a key. `key` and `is_true` read a setting by its name."""
         self._http, self._rate_limit = http, rate_limit
         self._installed: dict[str, SearchProvider] = {}
         self._keyed: dict[str, SearchProvider] = {}

@@ -53,6 +53,7 @@ def current_problems(newest_first: Sequence[TraceSummary]) -> list[Problem]:
 
 
 def _persists(trace: TraceSummary, reason: Reason, later: Sequence[TraceSummary]) -> bool:
+    """Return whether every later forecast of the same variant had this problem too."""
     alike = [each for each in later if each.variant == trace.variant]
     if reason is Reason.CAP_SPENT:
         # Room under one daily cap says nothing about another.
