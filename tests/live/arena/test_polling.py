@@ -350,3 +350,19 @@ def test_a_pass_says_once_why_windows_fell_back_and_what_to_do(world, foresay, c
     configure(FORESAY_SCHEDULED_USD=0)
     warnings = foresay(*PAID, "--workers", 1).ok["warnings"]
     assert sum(warning.endswith("Raise FORESAY_SCHEDULED_USD.") for warning in warnings) == 1
+
+
+def test_an_outage_that_uses_up_the_paid_tries_leaves_one_more_each_day(world, foresay, clock):
+    world.arena.add("weekly", weekly=True)
+    world.chaos = lambda request: Response("timeout", 504) if request.service == "anthropic" else None
+    for _ in range(MAX_PAID_TRIES):
+        foresay(*PAID)
+    calls_per_try = len(world.calls("anthropic")) // MAX_PAID_TRIES
+    clock.sleep(24 * 3600)
+    for _ in range(2):
+        foresay(*PAID)
+    assert len(world.calls("anthropic")) == calls_per_try * (MAX_PAID_TRIES + 1)
+
+    world.heal()
+    clock.sleep(24 * 3600)
+    assert foresay(*PAID).ok["counts"] == {"submitted": 1}

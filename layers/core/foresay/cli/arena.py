@@ -20,7 +20,7 @@ def run(
         bool, typer.Option("--dry-run", help="One pass that forecasts, and pays, but submits nothing.")
     ] = False,
     redo_fallbacks: Annotated[
-        bool, typer.Option("--redo-fallbacks", help="One pass that also retries fallbacks given up on.")
+        bool, typer.Option("--redo-fallbacks", help="One pass that retries every fallback now.")
     ] = False,
     variant: Annotated[str | None, typer.Option(help="The served one by default.")] = None,
     limit: Annotated[int | None, typer.Option(min=1, help="At most this many windows a pass.")] = None,

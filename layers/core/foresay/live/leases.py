@@ -20,6 +20,8 @@ from foresay.storage.protocols import Put, Store
 LEASE_S = 480
 _KEPT_S = 90 * 24 * 3600
 MAX_PAID_TRIES = 4
+# An hour's outage can use those up, so a fallback then gets one more try this often.
+_LATER_TRIES_EVERY = timedelta(days=1)
 # After this long, newer prices and news are worth more than the replies already bought.
 _INPUTS_FRESH_FOR = timedelta(hours=6)
 
@@ -61,6 +63,8 @@ class Checkpoint:
     inputs: Inputs | None = None
     tries: int = 0
     paid_tries: int = 0
+    paid_at: datetime | None = None
+    """When the latest paid try began."""
 
     @property
     def fell_back(self) -> bool:
@@ -76,8 +80,10 @@ class Checkpoint:
 
         A degraded one is repaired only while that costs no more than the calls that it lacks.
         """
-        if not (self.forecast and self.forecast.worth_retrying) or self.paid_tries >= MAX_PAID_TRIES:
+        if not (self.forecast and self.forecast.worth_retrying):
             return False
+        if self.paid_tries >= MAX_PAID_TRIES:
+            return self.fell_back and (not self.paid_at or now - self.paid_at >= _LATER_TRIES_EVERY)
         return self.fell_back or self.recent_inputs(now) is not None
 
 

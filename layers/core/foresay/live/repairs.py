@@ -43,9 +43,10 @@ class Tries:
         before = self.lease.checkpoint
         inputs = before.recent_inputs(self._now()) or fresh()
         started = replace(before, asking=True, inputs=inputs, tries=before.tries + 1)
+        as_paid = replace(started, paid_tries=before.paid_tries + 1, paid_at=self._now())
         if self.variant.paid:
             # Counted before the call, in case this process dies.
-            self.lease.save(replace(started, paid_tries=before.paid_tries + 1))
+            self.lease.save(as_paid)
         scope = JournalScope(inputs.scope, started.tries, fresh=True) if self.variant.paid else None
         request = ForecastRequest(inputs.question, inputs.supplied, self.variant, inputs.origin)
         try:
@@ -53,11 +54,9 @@ class Tries:
         except FatalError:
             self.lease.checkpoint = replace(started, asking=False)
             raise
-        paid = trace.forecast.spent_micros > 0
         self.lease.checkpoint = replace(
-            started,
+            as_paid if trace.forecast.spent_micros else started,
             asking=False,
-            paid_tries=before.paid_tries + paid,
             inputs=inputs if trace.forecast.cost_micros or inputs is before.inputs else None,
         )
         return trace

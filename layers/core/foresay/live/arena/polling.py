@@ -200,6 +200,6 @@ def _report_problems(forecast: Forecast, report: JobReport) -> None:
         report.warn_of(forecast)
     if forecast.status is Status.FALLBACK:
         report.warnings.append(
-            f"later passes replace the fallbacks. After {MAX_PAID_TRIES} paid tries at a window, only"
-            " `foresay arena run --redo-fallbacks` does"
+            f"later passes replace the fallbacks. After {MAX_PAID_TRIES} paid tries at a window they try once"
+            " a day, and `foresay arena run --redo-fallbacks` tries at once"
         )
