@@ -1,13 +1,16 @@
 """What the console shows when it refuses a form or cannot do its work."""
 
 import threading
+from unittest.mock import Mock
 
 import pytest
 
 from foresay.backtest.plan import ReplayPlanner
+from foresay.domain.errors import StoreError
 from foresay.web.console import stored_runs
+from tests.fakes.server import Response
 from tests.samples import past_events
-from tests.web.console.driving import FREE, TOKEN, replayed, sign_in, store, words
+from tests.web.console.driving import FREE, TOKEN, finished, page, replayed, sign_in, store, submit, words
 
 
 def leave_and_go_back(tab, url):
@@ -88,3 +91,26 @@ def test_a_run_that_takes_too_long_to_plan_on_aws_is_left_to_the_command_line(
         assert reply.status_code == 413
         assert "`foresay replay demo --variant market --variant baseline" in reply.json()["error"]["message"]
     assert [state.run_id for state in console.app.runs.page()[0]] == ["r"]
+
+
+def test_an_answer_whose_trace_was_lost_still_gives_its_cause(console, browser, keys, world, monkeypatch):
+    keys("anthropic")
+    console.reload()
+    world.chaos = lambda request: Response("revoked", 401) if request.service == "anthropic" else None
+    monkeypatch.setattr(console.app.store.blobs, "put", Mock(side_effect=StoreError("full")))
+    shown = words(submit(browser, page(browser.get("/dashboard")), "/try", title="Rain?"))
+
+    assert "Set ANTHROPIC_API_KEY" in shown and "revoked" in shown and "knows nothing" in shown
+
+
+def test_a_second_click_on_resume_leads_to_the_run(console, api, browser, keys, held_calls):
+    keys("anthropic")
+    console.reload()
+    store(console.app, past_events(1))
+    replayed(api, {"dataset": "demo", "variants": ["opus_47"], "run_id": "r", "max_usd": 0})
+    stopped = page(browser.get("/runs/r"))
+    clicks = [submit(browser, stopped, "/runs/r/resume") for _ in range(2)]
+    held_calls.release.set()
+
+    assert [(click.status_code, click.url.path) for click in clicks] == [(200, "/runs/r")] * 2
+    assert finished(api, "r")["run"]["attempt"] == 2

@@ -7,7 +7,7 @@ from mangum import Mangum
 from foresay.domain.errors import InputError
 from foresay.lambdas.runtime import current_app, logger
 from foresay.runtime.deadline import Deadline
-from foresay.web.api import create_api, predict_reply
+from foresay.web.api import create_api, predict_for_operator
 from foresay.web.landing import add_landing
 
 _api = create_api(current_app.for_request)
@@ -23,6 +23,6 @@ def handler(event: dict[str, Any], context: Any) -> dict[str, Any]:
         return _http(event, context)
     app = current_app.for_request()
     try:
-        return {"reply": predict_reply(app, event["try"], Deadline(app.settings.foresay_deadline_s))}
+        return predict_for_operator(app, event["try"], Deadline(app.settings.foresay_deadline_s))
     except InputError as error:
         return {"error": {"code": error.code, "message": str(error)}}

@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 from fastapi import FastAPI, HTTPException, Request, Response
 from fastapi.responses import JSONResponse
 
+from foresay.domain.diagnosis import knows_nothing
 from foresay.domain.event import read_event, unread_keys
 from foresay.domain.text import well_formed
 from foresay.live.reply import reply_body
@@ -80,7 +81,18 @@ def _authorize(request: Request, app: App) -> tuple[App, Deadline]:
 
 def predict_reply(app: App, body: Any, deadline: Deadline) -> dict[str, Any]:
     """Answer a `/predict` body. If some of its keys were not read, the reply names them in `unread_keys`."""
-    reply = reply_body(_answer(app, body, deadline))
+    return _reply(_answer(app, body, deadline), body)
+
+
+def predict_for_operator(app: App, body: Any, deadline: Deadline) -> dict[str, Any]:
+    """Answer a `/predict` body as `reply`, beside the details that only the console shows."""
+    answer = _answer(app, body, deadline)
+    made = answer.forecast
+    return {"reply": _reply(answer, body), "cause": made.cause, "knows_nothing": knows_nothing(made)}
+
+
+def _reply(answer: Answer, body: Any) -> dict[str, Any]:
+    reply = reply_body(answer)
     unread = [well_formed(key[:80]) for key in unread_keys(body)[:_MAX_UNREAD_KEYS]]
     return reply | {"unread_keys": unread} if unread else reply
 

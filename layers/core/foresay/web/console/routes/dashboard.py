@@ -13,7 +13,7 @@ from foresay.domain.event import read_event
 from foresay.domain.forecast import Reason
 from foresay.runtime.deadline import Deadline
 from foresay.storage.traces import TraceFilter
-from foresay.web.api import predict_reply
+from foresay.web.api import predict_for_operator
 from foresay.web.console import health
 from foresay.web.console.dependencies import AppDep, PostedDep, QueriedDep
 from foresay.web.console.forms import Posted
@@ -41,7 +41,7 @@ def try_question(request: Request, app: AppDep, posted: PostedDep) -> Response:
     """Forecast one question with the served variant."""
     asked_at = app.clock.now()
     try:
-        reply = _predict(app, _event_from(posted) if posted.json is None else posted.json)
+        answer = _predict(app, _event_from(posted) if posted.json is None else posted.json)
     except InputError as error:
         if not from_browser(request):
             raise
@@ -49,15 +49,16 @@ def try_question(request: Request, app: AppDep, posted: PostedDep) -> Response:
         return render(
             request, "dashboard", _overview(app) | refusal, 422, address=f"/dashboard?{posted.query()}"
         )
+    reply = answer["reply"]
     if wants_json(request):
         return JSONResponse(reply)
     try:
         trace = app.traces.get(reply["trace_id"])
     except ForesayError:
         # The answer was paid for, so it is shown even when its trace could not be stored.
-        found = diagnose([Reason(reason) for reason in reply["reasons"]])
-        answer = {"title": posted.text("title"), "reply": reply, "diagnosis": found}
-        return render(request, "answer", answer, address="/dashboard")
+        found = diagnose([Reason(reason) for reason in reply["reasons"]], answer["cause"])
+        values = answer | {"title": posted.text("title"), "diagnosis": found}
+        return render(request, "answer", values, address="/dashboard")
     is_repeat = (asked_at - trace.created_at).total_seconds() > trace.seconds
     return RedirectResponse(f"/observatory/{trace.trace_id}{'?repeat=true' if is_repeat else ''}", 303)
 
@@ -99,10 +100,10 @@ def _overview(app: App) -> dict[str, Any]:
 
 
 def _predict(app: App, body: dict[str, Any]) -> dict[str, Any]:
-    """Return the reply that `/predict` would give. The public daily cap pays for it."""
+    """Return the reply that `/predict` would give, with its cause. The public daily cap pays for it."""
     if app.settings.foresay_predict_function:
         return _invoke_predict(app.settings.foresay_predict_function, body)
-    return predict_reply(app, body, Deadline(app.settings.foresay_deadline_s))
+    return predict_for_operator(app, body, Deadline(app.settings.foresay_deadline_s))
 
 
 def _invoke_predict(function: str, body: dict[str, Any]) -> dict[str, Any]:
@@ -115,8 +116,8 @@ def _invoke_predict(function: str, body: dict[str, Any]) -> dict[str, Any]:
         invoked = client.invoke(FunctionName=function, Payload=json.dumps({"try": body}).encode())
         payload = invoked["Payload"].read()
     match None if invoked.get("FunctionError") else json.loads(payload):
-        case {"reply": dict(reply)}:
-            return reply
+        case {"reply": dict(reply), **details}:
+            return {"reply": reply, **details}
         case {"error": {"code": InputError.code, "message": str(message)}}:
             raise InputError(message)
     raise ServiceError(f"the predict function failed: {payload[:500].decode(errors='replace')}")

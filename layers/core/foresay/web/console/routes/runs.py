@@ -18,7 +18,7 @@ from foresay.domain.records import to_jsonable
 from foresay.web.console import health
 from foresay.web.console.dependencies import AppDep, PageSize, PostedDep, ShortText
 from foresay.web.console.forms import MAX_UPLOAD_BYTES, Posted
-from foresay.web.console.headers import content_policy
+from foresay.web.console.headers import content_policy, from_browser
 from foresay.web.console.rendering import asset
 from foresay.web.console.replies import done, show
 from foresay.web.console.routes.new_runs import form_choices
@@ -84,7 +84,13 @@ def resume(request: Request, app: AppDep, posted: PostedDep, run_id: str) -> Res
     if not run:
         raise InputError(f"run: {run_id} was never planned, so there is nothing to resume", field="run")
     given = posted.json or posted.filled("max_usd")
-    app.runner.start(_resume_config(app, run, given.get("max_usd", run.order.max_usd)))
+    config = _resume_config(app, run, given.get("max_usd", run.order.max_usd))
+    try:
+        app.runner.start(config)
+    except InputError:
+        # The second request of a double click finds the run that the first one resumed.
+        if not (from_browser(request) and find_state(app, run_id).status is RunStatus.RUNNING):
+            raise
     return done(request, f"/runs/{run_id}", {"run_id": run_id}, 202)
 
 
