@@ -4,6 +4,7 @@ import json
 import random
 import sqlite3
 import threading
+from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
@@ -216,3 +217,32 @@ def test_an_export_names_and_skips_a_truncated_trace(replay, foresay, home):
 
     assert (len(ran.ok["traces"]), ran.json["skipped"]) == (2, [damaged.stem])
     assert str(damaged) in ran.err
+
+
+@pytest.mark.parametrize(
+    ("seed", "variant"), [(1, "panel:evidence=hindsight"), (2, "agent:evidence=hindsight"), (3, "opus_47")]
+)
+def test_resumes_through_random_faults_only_improve_and_buy_no_reply_twice(
+    replay, world, make_app, seed, variant
+):
+    draw, app = random.Random(seed), make_app()
+    rank, ranks = {"fallback": 0, "degraded": 1, "ok": 2}, {}
+    faults = ["529", "reset", UNKNOWN_WORKSPACE]
+    for rate in (0.5, 0.9, 0.3, 0):
+        world.chaos = lambda request, rate=rate: draw.choice(faults) if draw.random() < rate else None
+        ran = replay(3, "--workers", 1, "--max-usd", 20, variant=variant)
+        (made,) = app.runs.forecasts(app.runs.get("r"))
+        now = {forecast.id: rank[forecast.status] for forecast in made}
+
+        assert all(now[name] >= before for name, before in ranks.items())
+        assert (ran.code == 0) == (ran.json["status"] == "complete")
+        assert ran.code == 1 or (len(now) == 3 and min(now.values()) > 0)
+        # None of these faults can have been billed, so the ledger is exact.
+        bill = world.models.bill + SEARCH_MICROS * len(world.web.queries)
+        assert bill == booked(app) == round(ran.json["spent_usd"] * 1e6)
+        ranks = now
+
+    assert (ran.code, list(ranks.values())) == (0, [2, 2, 2])
+    assert len(world.web.queries) == len(set(world.web.queries))
+    trials = 3 if variant.startswith("panel") else 1
+    assert max(Counter(world.models.prompts()).values()) <= trials

@@ -8,6 +8,7 @@ import pytest
 from foresay.domain.errors import InputError, KeyRejected, ServiceError
 from foresay.llm.chat import schema_of
 from foresay.runtime import retry
+from foresay.services.http import connection_failure
 from tests.fakes.models import KEY
 from tests.fakes.server import Response
 from tests.samples import MATCH
@@ -293,3 +294,24 @@ def test_a_request_that_cannot_be_built_is_not_booked(make_app, keys, configure,
     with pytest.raises(ServiceError, match="could not be reached"):
         send(app, OPUS, prompt())
     assert spent(app) == 0
+
+
+def test_a_reply_that_never_comes_is_out_of_time_whichever_clock_notices():
+    import httpx
+
+    error = connection_failure("anthropic", httpx.ReadTimeout("timed out"), 9.0)
+
+    assert (str(error), error.code, error.may_be_billed) == (
+        "anthropic did not finish in time",
+        "out_of_time",
+        True,
+    )
+
+
+@pytest.mark.parametrize(("service", "model"), [("anthropic", OPUS), ("openai", "gpt-5.2")])
+def test_an_unknown_model_is_not_blamed_on_the_key_alone(make_app, keys, world, send, prompt, service, model):
+    keys(service)
+    world.fail(service, Response({"error": {"message": "no such model"}}, 404))
+
+    with pytest.raises(KeyRejected, match="Check the model's name"):
+        send(make_app(), model, prompt())

@@ -236,6 +236,12 @@ def test_random_faults_in_every_service_still_give_an_answer(api, keys, world, c
         assert (reply["status"] == "fallback") == (answered == 0)
         assert reply["status"] != "ok" or answered == 3
     assert len({reply["status"] for reply, _ in answers}) > 1
+    app = client.foresay
+    in_traces = sum(app.traces.get(reply["trace_id"]).forecast.spent_micros for reply, _ in answers)
+    balance = app.ledger.balance(app.public_budget())
+    # A call that was in flight at the deadline is in its trace at its worst case, and may then cost less.
+    assert balance.spent <= in_traces
+    assert world.models.bill <= balance.spent + balance.held
 
 
 def test_the_arenas_own_client_gets_29_predictions_from_serve(shared, keys, tmp_path):

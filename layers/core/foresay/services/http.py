@@ -168,6 +168,9 @@ def connection_failure(
     beginning to answer.
     """
     kind = type(error).__name__
+    if kind == "ReadTimeout":
+        # The read was given the whole deadline, so this is the deadline passing.
+        return OutOfTime(f"{service} did not finish in time", may_be_billed=True)
     turned_away = kind in _DROPPED and not answered and seconds < _TURNED_AWAY_S
     message = f"{service} could not be reached: {kind} {detail}".strip()
     return ServiceError(message, transient=True, may_be_billed=not (kind in _NEVER_SENT or turned_away))

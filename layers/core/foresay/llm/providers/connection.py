@@ -42,6 +42,8 @@ class Connection:
         what = self.key_variable if self.key else "the call"
         purpose = f" for {model}" if model else ""
         said = f"{self.service} refused {what}{purpose} ({response.status}): {response.excerpt()}"
+        if model and response.status == 404:
+            advice = "Check the model's name and the service's address."
         return KeyRejected(f"{said} {advice}".strip())
 
 
