@@ -4,14 +4,14 @@ import re
 import unicodedata
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import islice
+from itertools import chain, islice
 
 from foresay.datasets.cases import abbreviate
 from foresay.datasets.files import UnknownFormatError
 from foresay.datasets.options import NeedsOptionError
 from foresay.datasets.workbook import MAX_COLUMNS, Sheet
 from foresay.domain.errors import InputError
-from foresay.domain.fields import match_fields, name_key
+from foresay.domain.fields import ALIASES, match_fields, name_key
 from foresay.domain.text import clip
 
 HEADER_WITHIN = 50
@@ -124,8 +124,13 @@ def _cells(raw: Sequence[str]) -> list[str]:
 
 
 def _readings(sheet: Sheet, layouts: Sequence[Layout], chosen: Mapping[str, str]) -> Iterator[Header]:
+    fields = {field for layout in layouts for field in layout.fields}
+    known = set(map(name_key, chain(fields, chosen.values(), *ALIASES.values())))
     for row, raw in enumerate(islice(sheet.rows(False), HEADER_WITHIN), 1):
         cells = _cells(raw)
+        # Most rows are data, with no known name in them.
+        if known.isdisjoint(map(name_key, cells)):
+            continue
         for layout in layouts:
             names = match_fields(cells, layout.fields, chosen)
             if names and (not layout.marker or layout.marker in names):

@@ -225,8 +225,10 @@ def flattened(raw: Mapping[str, Any]) -> dict[str, Any]:
     inner = raw.get("question")
     if not isinstance(inner, Mapping):
         # A post that is not one question holds its content under the name of its kind.
-        kinds = [kind for kind in _OTHER_POSTS if kind in raw and isinstance(raw[kind], Mapping)]
-        return {"type": kinds[0], **raw} if kinds else dict(raw)
+        for kind in _OTHER_POSTS:
+            if kind in raw and isinstance(raw[kind], Mapping):
+                return {"type": kind, **raw}
+        return dict(raw)
     return {**inner, **{key: value for key, value in raw.items() if key != "question" and value is not None}}
 
 
