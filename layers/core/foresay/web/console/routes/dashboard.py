@@ -115,9 +115,10 @@ def _invoke_predict(function: str, body: dict[str, Any]) -> dict[str, Any]:
     with aws_errors("the predict function"):
         invoked = client.invoke(FunctionName=function, Payload=json.dumps({"try": body}).encode())
         payload = invoked["Payload"].read()
-    match None if invoked.get("FunctionError") else json.loads(payload):
-        case {"reply": dict(reply), **details}:
-            return {"reply": reply, **details}
+    answer: dict[str, Any] = {} if invoked.get("FunctionError") else json.loads(payload)
+    match answer:
+        case {"reply": dict()}:
+            return answer
         case {"error": {"code": InputError.code, "message": str(message)}}:
             raise InputError(message)
     raise ServiceError(f"the predict function failed: {payload[:500].decode(errors='replace')}")
