@@ -315,3 +315,20 @@ def test_an_unknown_model_is_not_blamed_on_the_key_alone(make_app, keys, world, 
 
     with pytest.raises(KeyRejected, match="Check the model's name"):
         send(make_app(), model, prompt())
+
+
+@pytest.mark.parametrize(
+    ("after_thinking", "read"),
+    [
+        ("<|end|><|start|>assistant<|channel|>final<|message|>0.8<|return|>", "0.8"),
+        ('<|end|><|start|>assistant<|channel|>final <|constrain|>json<|message|>{"p": 1}', '{"p": 1}'),
+        (" but", ""),
+    ],
+)
+def test_only_the_final_channel_of_a_raw_reply_is_read(
+    make_app, llama, world, send, prompt, after_thinking, read
+):
+    llama()
+    world.models.answer = lambda asked: '<|channel|>analysis<|message|>{"Ash": 0.3}' + after_thinking
+
+    assert send(make_app(), "llama", prompt()).text == read

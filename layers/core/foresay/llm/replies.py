@@ -19,6 +19,8 @@ _SMART_KEY = re.compile(r"[{,]\s*[“”][^\"“”\n]*[“”]\s*:")
 _SMART_DELIMITER = re.compile(r"(?<=[{\[,:])(\s*)[“”]|[“”](?=\s*(?:[:,}\]]|$))")
 _BARE_PERCENT = re.compile(r'("(?:[^"\\]|\\.)*+"?)|(-?(?<![\d.])[\d.]++\s?%)')
 _REASONING_TAG = re.compile(r"[<\[◁](/?)(think|thinking|thought|reasoning|scratchpad)[>\]▷]", re.IGNORECASE)
+# gpt-oss writes its reasoning and its answer in separate channels, and some servers pass the markers on.
+CHANNEL = "<|channel|>"
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,6 +40,8 @@ def without_reasoning(text: str) -> str:
     with suppress(ValueError, RecursionError):
         json.loads(text)
         return text  # Any tag in it is only quoted.
+    if CHANNEL in text:
+        return _final_channel(text)
     kept: list[str] = []
     position, opened = 0, ""
     for tag in _REASONING_TAG.finditer(text):
@@ -50,6 +54,13 @@ def without_reasoning(text: str) -> str:
             kept.clear()
         position, opened = tag.end(), "" if closes else name
     return "".join(kept if opened else [*kept, text[position:]])
+
+
+def _final_channel(text: str) -> str:
+    """Return the message in the `final` channel, or nothing if the reply ended before it."""
+    _, found, final = text.rpartition(f"{CHANNEL}final")
+    message = final.partition("<|message|>")[2] if found else ""
+    return message.partition("<|")[0]
 
 
 def find_json(text: str) -> Iterator[FoundJson]:

@@ -10,7 +10,7 @@ from foresay.domain.reply import StopReason, ToolCall
 from foresay.domain.text import clip, well_formed_json
 from foresay.llm.chat import MAX_REPLY_BYTES, ChatRequest, Completion, Tool, Usage
 from foresay.llm.providers.connection import Connection, check_schema
-from foresay.llm.replies import without_reasoning
+from foresay.llm.replies import CHANNEL, without_reasoning
 from foresay.runtime.deadline import Deadline
 from foresay.services.http import HttpResponse, checking_reply_form
 
@@ -113,7 +113,7 @@ def read_completion(reply: dict[str, Any]) -> Completion:
     message, reason = well_formed_json(choice["message"]), str(choice.get("finish_reason"))
     stop = StopReason.REFUSED if message.get("refusal") else _STOPS.get(reason, StopReason.DONE)
     text = _text(message.get("content") or message.get("refusal") or "")
-    if "<think>" in text or "</think>" in text:
+    if any(mark in text for mark in ("<think>", "</think>", CHANNEL)):
         # A local reasoning model thinks aloud in its reply.
         text = without_reasoning(text).strip()
     calls = tuple(map(_tool_call, message.get("tool_calls") or ()))
