@@ -212,3 +212,9 @@ def test_is_resolved_alone_does_not_make_a_row_manifolds():
 def test_a_metaculus_post_that_is_not_one_question_is_left_out():
     dataset = read([{"title": "Rain?"}, {"title": "Seats by party", "group_of_questions": {"questions": []}}])
     assert dataset.left_out == {"a group_of_questions question cannot be answered": 1}
+
+
+def test_a_table_of_markets_may_have_decimal_commas():
+    table = b"ticker;title;yes_sub_title;yes_bid_dollars;yes_ask_dollars\nK-1;How many?;1,000;0,41;0,43\n"
+    [case] = read(table).cases
+    assert (case.question.title, case.supplied.quote.prices["Yes"]) == ("How many? (1,000)", 0.42)

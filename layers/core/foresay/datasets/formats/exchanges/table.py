@@ -14,6 +14,10 @@ from foresay.domain.times import is_day_first, iso
 # Whoever added one of these columns means the table to be read as their own.
 _OURS = ("resolved_outcome", "as_of_date", "price")
 _NESTED = ("answers", "events", "resolutions")
+_PRICES = (
+    "yes_bid_dollars", "yes_ask_dollars", "no_ask_dollars", "last_price_dollars", "bestBid", "bestAsk",
+    "lastTradePrice", "probability",
+)  # fmt: skip
 _TIMES = (
     "close_time", "settlement_ts", "endDate", "updatedAt", "closedTime", "closeTime", "resolutionTime",
     "lastBetTime", "lastUpdatedTime",
@@ -47,7 +51,8 @@ def market_rows(table: Table, options: ReadOptions) -> list[tuple[str, Any]] | N
             cells = {key: cell for key, cell in line.cells.items() if not is_blank(cell)}
             nested = {key: read_literal(cells[key]) for key in _NESTED if key in cells}
             times = {key: _as_iso(cells[key], key, orders[key]) for key in _TIMES if key in cells}
-        rows.append((line.place, line.unread | cells | nested | times))
+            prices = {key: cells[key].replace(",", ".") for key in _PRICES if key in cells}
+        rows.append((line.place, line.unread | cells | nested | times | prices))
     return rows
 
 
