@@ -322,6 +322,20 @@ def stored_traces(app, run_id):
     return [app.traces.get(forecast.trace_id) for _, forecast, _ in app.runs.stored_forecasts(run_id)]
 
 
+def test_a_trace_calls_a_search_reused_only_if_another_forecast_bought_it(
+    events, foresay, world, keys, make_app
+):
+    events(1)
+    keys("tavily")
+    add_clean_pages(world.web, 5)
+    for run_id, reused in (("first", False), ("second", True)):
+        assert foresay("replay", "past.json", "--variant", "lean", "--batch", "--run-id", run_id).code == 0
+        (trace,) = stored_traces(make_app(), run_id)
+
+        assert [step.reused for step in trace.steps if step.kind == "search"] == [reused]
+        assert [query.cached for query in trace.queries] == [reused]
+
+
 def leave_a_batch_open(foresay, world):
     world.chaos = lambda request: "529" if request.method == "GET" else None
     assert "stayed open" in foresay(*BATCHED).json["note"]

@@ -99,3 +99,26 @@ def test_a_second_run_reuses_replies_unless_it_is_fresh(past, keys, world):
     assert [each["reused_replies"] for each in (first, second, fresh)] == [0, 2, 0]
     assert second["spent_usd"] == 0 < second["variants"]["opus_47"]["cost_usd"]
     assert first["spent_usd"] + fresh["spent_usd"] == pytest.approx(world.models.bill / 1e6)
+
+
+NOTEBOOK = """
+BELIEF, calls = 0.25, 0
+def side(p): return {"Yes": p}
+def mine(question, ctx):
+    global calls
+    calls += 1
+    return side(min(BELIEF for _ in question.labels))
+"""
+
+
+@pytest.mark.parametrize("edit", ["BELIEF = 0.3", "def side(p): return {'No': p}"])
+def test_a_resume_notices_a_change_to_what_a_function_reads_from_its_notebook(tmp_path, edit):
+    (tmp_path / "yes_no.json").write_text(json.dumps(yes_no_events(1)))
+    cells = {}
+    exec(NOTEBOOK, cells)
+    for _ in range(2):
+        assert api.replay("yes_no.json", cells["mine"], run_id="r").status == "complete"
+    exec(edit, cells)
+
+    with pytest.raises(api.InputError, match="its forecaster's code"):
+        api.replay("yes_no.json", cells["mine"], run_id="r")

@@ -19,7 +19,7 @@ import traceback
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from types import CodeType, ModuleType
+from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
 from foresay.domain.errors import InputError
@@ -28,6 +28,7 @@ from foresay.domain.question import Question
 from foresay.domain.records import digest
 from foresay.domain.variant import Variant
 from foresay.forecasting import forecasters
+from foresay.forecasting.function_hash import function_hash
 
 if TYPE_CHECKING:
     from importlib.metadata import EntryPoint
@@ -93,7 +94,7 @@ def file_of(name: str) -> Path | None:
 
 def register_function(function: Forecaster, label: str) -> str:
     """Return a name under which this process can load a function. `label` tells copies apart."""
-    loaded = Loaded(_checked(function, label), _function_hash(function))
+    loaded = Loaded(_checked(function, label), function_hash(function))
     name = f"{_IN_PROCESS}:{digest(label, loaded.source_hash)[:12]}"
     _functions[name] = loaded
     return name
@@ -180,21 +181,3 @@ def _described(error: BaseException) -> str:
 
 def _hash_of_file(path: Path) -> str:
     return hashlib.sha256(path.read_bytes()).hexdigest()
-
-
-def _function_hash(function: Any) -> str:
-    """Return a digest of a function's code, and of the plain values that it was made with."""
-    if isinstance(function, functools.partial):
-        return digest(_function_hash(function.func), _plain((*function.args, *function.keywords.items())))
-    code = getattr(function, "__code__", None) or getattr(type(function).__call__, "__code__", None)
-    cells = [cell.cell_contents for cell in getattr(function, "__closure__", None) or ()]
-    return digest(_plain((code, *cells, getattr(function, "__defaults__", None))))
-
-
-def _plain(value: object) -> str:
-    """Describe a value in a way that is the same in every process. Mutable ones count by type alone."""
-    if isinstance(value, CodeType):
-        return _plain((value.co_code, value.co_names, value.co_consts))
-    if isinstance(value, tuple):
-        return f"({','.join(map(_plain, value))})"
-    return repr(value) if isinstance(value, str | bytes | int | float | None) else type(value).__name__

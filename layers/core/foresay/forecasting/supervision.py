@@ -15,6 +15,7 @@ from types import FrameType
 from typing import cast
 
 from foresay.domain.errors import FatalError, InputError, ServiceError
+from foresay.domain.evidence import Evidence
 from foresay.domain.forecast import Reason
 from foresay.domain.matching import match_labels
 from foresay.domain.prediction import Prediction
@@ -128,7 +129,9 @@ class _UserCall:
             raise ForecasterFailed(f"the forecaster raised {type(error).__name__}: {message}{line}")
         try:
             return checked_prediction(future.result(), self._attempt.question)
-        except ValueError as problem:
+        except Exception as error:  # noqa: BLE001 - reading a user's objects runs the user's code
+            unreadable = f"something that cannot be read: {type(error).__name__}: {error}"
+            problem = clip(well_formed(str(error) if isinstance(error, ValueError) else unreadable), 1000)
             generation.reject(self._attempt)
             line = self._line([(self._frame, self._frame.f_lineno)] if self._frame else [])
             raise ForecasterFailed(f"the forecaster returned {problem}{line}") from None
@@ -182,7 +185,20 @@ def checked_prediction(answer: object, question: Question) -> Prediction:
         probabilities=probabilities,
         rationale=clip(well_formed(str(prediction.rationale or "")), _MAX_RATIONALE_CHARS),
         confidence=None if confidence is None else _probability(confidence, "its confidence"),
+        evidence=None if prediction.evidence is None else _evidence(prediction.evidence),
+        as_is=bool(prediction.as_is),
     )
+
+
+def _evidence(given: object) -> tuple[Evidence, ...]:
+    if isinstance(given, str) or not isinstance(given, Iterable):
+        raise ValueError(f"{type(given).__name__} as its evidence, not a list of Evidence")
+    # `ctx.read` and `ctx.series` give None for what cannot be had.
+    items = tuple(item for item in given if item is not None)
+    for item in items:
+        if not isinstance(item, Evidence):
+            raise ValueError(f"{type(item).__name__} in its evidence, not Evidence from the context")
+    return items
 
 
 def _probability(value: object, what: str) -> float:
