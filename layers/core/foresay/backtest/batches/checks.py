@@ -1,10 +1,10 @@
 """Refuses, before anything is spent, a run that cannot use batches or would buy what one already holds."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 from foresay.backtest.expectations import may_share_replies
-from foresay.backtest.records import Chunk, Plan, RunManifest, RunStatus, describe_batches
-from foresay.backtest.store import DamagedRun, RunStore
+from foresay.backtest.records import Plan, RunManifest, RunStatus, Task, describe_batches
+from foresay.backtest.store import DamagedRun, RunStore, Slot
 from foresay.domain.errors import InputError
 from foresay.domain.variant import Variant
 from foresay.llm.calls import Models
@@ -47,18 +47,30 @@ def require_not_in_open_batches(plan: Plan, runs: RunStore) -> None:
 
 
 def _overlaps(plan: Plan, other_id: str, runs: RunStore) -> bool:
-    """Return whether a stored run puts any of the plan's questions to a model in the same words."""
+    """Return whether a stored run has yet to finish a question that the plan asks in the same words."""
     try:
         other = runs.get(other_id)
-        variants = [(ours.variant, theirs.variant) for ours in plan.run.entries for theirs in other.entries]
-        if other.order.fresh or not any(may_share_replies(*pair) for pair in variants):
+        alike = {
+            position
+            for position, theirs in enumerate(other.entries)
+            if any(may_share_replies(ours.variant, theirs.variant) for ours in plan.run.entries)
+        }
+        if other.order.fresh or not alike:
             return False
-        chunks = (runs.chunk(other_id, number) for number in range(other.batches))
-        return not _questions(plan.run, plan.chunks).isdisjoint(_questions(other, chunks))
+        planned = _questions(plan.run, (task for chunk in plan.chunks for task in chunk.tasks))
+        return not planned.isdisjoint(_questions(other, _unfinished(other, alike, runs)))
     except DamagedRun:
         return False
 
 
-def _questions(run: RunManifest, chunks: Iterable[Chunk]) -> set[object]:
-    tasks = (task for chunk in chunks for task in chunk.tasks)
+def _unfinished(run: RunManifest, entries: set[int], runs: RunStore) -> Iterator[Task]:
+    """Yield the tasks for which any of these variants has no forecast yet, or one that is to be retried."""
+    done = {slot for slot, forecast, _ in runs.stored_forecasts(run.run_id) if not forecast.worth_retrying}
+    for number in range(run.batches):
+        for position, task in enumerate(runs.chunk(run.run_id, number).tasks):
+            if any(Slot(number, position, entry) not in done for entry in entries & task.entries.keys()):
+                yield task
+
+
+def _questions(run: RunManifest, tasks: Iterable[Task]) -> set[object]:
     return {(task.question.id, task.question.title, None if run.order.live else task.as_of) for task in tasks}
