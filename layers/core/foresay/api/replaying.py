@@ -15,6 +15,7 @@ from foresay.datasets.options import ReadOptions
 from foresay.domain.errors import InputError
 from foresay.forecasting.registry import Forecaster, register_function
 from foresay.storage.local import write_atomically
+from foresay.storage.outputs import check_writable
 
 PathOrName = str | os.PathLike[str]
 VariantLike = PathOrName | Mapping[str, Any] | Forecaster
@@ -65,7 +66,7 @@ def replay(
         | {"batch": batch, "fresh": fresh}
     )
     if out is not None:
-        _check_output(Path(out), [*config.datasets, *config.variants])
+        check_writable(Path(out), inputs=[*config.datasets, *config.variants])
     here = open_app(options=ReadOptions(encoding, None, dict(columns or {}), day_first))
     job = start_run(config, here, stack, _print_err)
     job.wait(_print_err)
@@ -75,12 +76,6 @@ def replay(
     if run.status != "complete":
         _print_err(f"warning: run {run.run_id} is {run.status}: {run.summary['note']}")
     return run
-
-
-def _check_output(path: Path, inputs: Iterable[object]) -> None:
-    read = [os.path.realpath(name) for name in inputs if isinstance(name, str)]
-    if path.is_dir() or not os.access(path.parent, os.W_OK) or os.path.realpath(path) in read:
-        raise InputError(f"out: cannot write a file at {path}, or it is also an input", field="out")
 
 
 def _listed(given: Any) -> list[Any]:

@@ -12,7 +12,6 @@ from foresay.cli.common import (
     Encoding,
     MonthFirst,
     OnStack,
-    check_writable,
     open_app,
     print_json,
     print_out,
@@ -21,6 +20,7 @@ from foresay.cli.common import (
     write_file,
 )
 from foresay.cli.tables import with_interval
+from foresay.storage.outputs import check_writable
 
 
 def calibrate(

@@ -12,6 +12,7 @@ import typer
 
 from foresay.datasets.options import DEFAULT_OPTIONS, ReadOptions
 from foresay.domain.errors import InputError
+from foresay.storage.outputs import check_writable
 
 if TYPE_CHECKING:
     from foresay.wiring import App
@@ -109,21 +110,6 @@ def print_table(headings: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
     for row in rows:
         table.add_row(*(Text(_CONTROL.sub("", "-" if cell is None else str(cell))) for cell in row))
     Console(width=None if sys.stdout.isatty() else 200).print(table)
-
-
-def check_writable(path: Path | None, field: str = "out", inputs: Iterable[str | None] = ()) -> None:
-    """Refuse an output path that cannot be written, or that is one of the command's `inputs`.
-
-    Call it before anything is spent.
-    """
-    import os
-
-    if path is None:
-        return
-    if path.is_dir() or not path.parent.is_dir() or not os.access(path.parent, os.W_OK):
-        raise InputError(f"{field}: cannot write a file at {path}", field=field)
-    if path.is_file() and os.path.realpath(path) in (os.path.realpath(name) for name in inputs if name):
-        raise InputError(f"{field}: {path} is also an input, and would be overwritten", field=field)
 
 
 def write_file(path: Path, content: bytes) -> None:

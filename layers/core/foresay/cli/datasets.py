@@ -13,7 +13,6 @@ from foresay.cli.common import (
     Encoding,
     MonthFirst,
     OnStack,
-    check_writable,
     has_no_subcommand,
     open_app,
     print_err,
@@ -24,6 +23,7 @@ from foresay.cli.common import (
     warn,
     write_file,
 )
+from foresay.storage.outputs import check_writable
 
 if TYPE_CHECKING:
     from foresay.datasets.catalog import DatasetInfo

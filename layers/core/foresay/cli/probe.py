@@ -7,7 +7,6 @@ import typer
 
 from foresay.cli.common import (
     AsJson,
-    check_writable,
     open_app,
     print_err,
     print_json,
@@ -16,6 +15,7 @@ from foresay.cli.common import (
     write_file,
 )
 from foresay.domain.errors import InputError, StoreError
+from foresay.storage.outputs import check_writable
 
 if TYPE_CHECKING:
     from foresay.research.probe import Replies

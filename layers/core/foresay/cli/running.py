@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from foresay.cli.common import (
-    check_writable,
     open_app,
     print_err,
     print_json,
@@ -21,6 +20,7 @@ from foresay.cli.tables import print_report
 from foresay.datasets.options import ReadOptions
 from foresay.domain.errors import ForesayError, InputError
 from foresay.scoring.filters import WHERE_HELP
+from foresay.storage.outputs import check_writable
 
 if TYPE_CHECKING:
     from foresay.backtest.config import ReplayConfig

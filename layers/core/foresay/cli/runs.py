@@ -58,13 +58,14 @@ def list_runs(
 def show(run_id: str, stack: OnStack = None, as_json: AsJson = False) -> None:
     """Show a run's progress, spending and scores."""
     from foresay.backtest.reports import final_report, latest_report
-    from foresay.backtest.score import summary
+    from foresay.backtest.score import stored_report, summary
     from foresay.backtest.spending import spending
 
     foresay = open_app(stack)
     state, runs = _require_state(foresay, run_id), foresay.runs
     running, progress = state.status == "running", runs.progress(run_id)
     run = _unless_damaged(lambda: runs.find(run_id))
+    _unless_damaged(lambda: stored_report(run_id, runs))  # Only to name the file, if it is damaged.
     report = None
     if run and not running:
         report = _unless_damaged(partial(latest_report, run, runs, foresay.runner, foresay.clock.now()))

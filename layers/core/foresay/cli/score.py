@@ -12,7 +12,6 @@ from foresay.cli.common import (
     Encoding,
     MonthFirst,
     OnStack,
-    check_writable,
     open_app,
     print_json,
     print_out,
@@ -24,6 +23,7 @@ from foresay.cli.tables import print_comparison, print_details, print_report, pr
 from foresay.cli.trade import Kelly, Margin, Stake
 from foresay.domain.errors import InputError
 from foresay.scoring.filters import WHERE_HELP
+from foresay.storage.outputs import check_writable
 
 Forecasts = Annotated[str, typer.Argument(help="RUN, RUN:VARIANT, live[:VARIANT], or a forecasts file.")]
 Against = Annotated[

@@ -122,7 +122,8 @@ def score(
     as_json: AsJson = False,
 ) -> None:
     """Score the shadow set's forecasts, variant by variant. `foresay score live` covers all live ones."""
-    from foresay.cli.common import check_writable, warn, write_file
+    from foresay.storage.outputs import check_writable
+from foresay.cli.common import warn, write_file
     from foresay.cli.tables import print_report
     from foresay.domain.trace import Origin
     from foresay.live.history.scores import entrants_from

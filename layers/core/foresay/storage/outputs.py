@@ -1,0 +1,21 @@
+"""Checks a path that the user has named for output."""
+
+import os
+from collections.abc import Iterable
+from pathlib import Path
+
+from foresay.domain.errors import InputError
+
+
+def check_writable(path: Path | None, field: str = "out", inputs: Iterable[object] = ()) -> None:
+    """Refuse an output path that cannot be written, or that is one of the command's `inputs`.
+
+    Call it before anything is spent.
+    """
+    if path is None:
+        return
+    if path.is_dir() or not path.parent.is_dir() or not os.access(path.parent, os.W_OK):
+        raise InputError(f"{field}: cannot write a file at {path}", field=field)
+    read = {os.path.realpath(name) for name in inputs if isinstance(name, str)}
+    if path.is_file() and os.path.realpath(path) in read:
+        raise InputError(f"{field}: {path} is also an input, and would be overwritten", field=field)
