@@ -122,13 +122,13 @@ def score(
     as_json: AsJson = False,
 ) -> None:
     """Score the shadow set's forecasts, variant by variant. `foresay score live` covers all live ones."""
-    from foresay.storage.outputs import check_writable
-from foresay.cli.common import warn, write_file
+    from foresay.cli.common import warn, write_file
     from foresay.cli.tables import print_report
     from foresay.domain.trace import Origin
     from foresay.live.history.scores import entrants_from
     from foresay.scoring.page import render_report
     from foresay.scoring.report import build_report
+    from foresay.storage.outputs import check_writable
 
     check_writable(report, "report")
     foresay = open_app(stack)
