@@ -189,3 +189,11 @@ def test_doctor_notices_an_outage_and_a_missing_search_key(foresay, world, keys,
     world.fail("wayback", "529")
     states = {check["name"]: check["state"] for check in foresay("doctor").json["checks"]}
     assert (states["variant"], states["wayback"], states["kalshi"]) == ("broken", "missing", "ok")
+
+
+def test_a_trace_says_why_a_call_has_no_reply(foresay, keys, world):
+    keys("anthropic")
+    world.fail("anthropic", "529", times=10)
+    trace_id = foresay("predict", "--title", "Rain?", "--variant", "opus_47").json["trace_id"]
+
+    assert "No reply: anthropic answered 529" in foresay("traces", "show", trace_id, as_json=False).out

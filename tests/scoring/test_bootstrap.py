@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from foresay.scoring import bootstrap
-from foresay.scoring.bootstrap import by_event, interval
+from foresay.scoring.bootstrap import by_event, interval, intervals
 from foresay.scoring.grading import grade
 from foresay.scoring.scores import score
 from tests.scoring.builders import case, make_forecast
@@ -21,13 +21,16 @@ def world(random):
 
 @pytest.mark.parametrize("equal_events", [True, False])
 def test_the_interval_covers_the_truth_95_times_in_100(equal_events):
-    random, covered, by_rows, trials = np.random.default_rng(1), 0, 0, 2500
+    random, samples, by_rows, trials = np.random.default_rng(1), [], 0, 2500
     for _ in range(trials):
         events, p, happened = world(random)
         losses = (p - happened) ** 2
-        low, high = by_event(losses, events, equal_events=equal_events).interval(resamples=1000)
-        covered += low <= TRUE_BRIER <= high
+        samples.append(by_event(losses, events, equal_events=equal_events))
         by_rows += abs(losses.mean() - TRUE_BRIER) <= 1.96 * losses.std() / len(losses) ** 0.5
+    # Taken together, samples share their random draws. Each still gets the interval that it would alone.
+    found = intervals(samples, resamples=1000)
+    assert found[::250] == [sample.interval(resamples=1000) for sample in samples[::250]]
+    covered = sum(low <= TRUE_BRIER <= high for low, high in found)
     assert 0.93 <= covered / trials <= 0.97
     assert by_rows / trials < 0.8, "this world should punish an interval that treats rows as independent"
 

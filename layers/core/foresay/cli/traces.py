@@ -162,8 +162,10 @@ def _print_trace(trace: "Trace") -> None:
     }
     for number, call in enumerate(trace.calls, 1):
         tokens = f"{call.input_tokens}+{call.output_tokens} tokens"
+        answered = f"Reply ({call.error or call.parse_path}): {call.reply}"
+        reply = f"No reply: {call.error}" if call.reply is None else answered
         sections[f"Call {number}: {call.role} on {call.model}, {tokens}"] = [
-            *f"{call.prompt}\n\nReply ({call.error or call.parse_path}): {call.reply}".split("\n"),
+            *f"{call.prompt}\n\n{reply}".split("\n"),
             *call.repairs,
             *(f"{decision.written!r} -> {decision.matched!r}: {decision.how}" for decision in call.labels),
         ]
