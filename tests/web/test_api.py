@@ -197,7 +197,8 @@ def test_a_fault_in_any_one_service_gives_a_true_status_in_time(api, keys, world
     cases["openai"] = ("gpt55", {}, "model_failed")
     cases["kalshi"] = ("baseline", {"event_id": "KXGAME-26"}, "price_lookup_failed")
     cases["polymarket"] = ("baseline", {"url": "https://polymarket.com/event/game"}, "price_lookup_failed")
-    cases["wayback"] = ("multi_outcome_retrieval", {"as_of_date": CUTOFF}, "archive_outage")
+    # Not Brave: its own 429, above, slows it to one search a second, and a turn is already booked.
+    cases["wayback"] = ("multi_outcome_retrieval:search=tavily", {"as_of_date": CUTOFF}, "archive_outage")
     for service, (variant, fields, reason) in cases.items():
         configure(FORESAY_VARIANT=variant)
         client = api()
