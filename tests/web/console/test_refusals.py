@@ -23,6 +23,7 @@ def leave_and_go_back(tab, url):
     return set(methods)
 
 
+@pytest.mark.browser
 def test_going_back_to_a_refused_question_shows_it_as_typed(tab, serve):
     url = sign_in(tab, serve)
     tab.get_by_label("Question", exact=True).fill("Otters vs Kites")
@@ -34,6 +35,7 @@ def test_going_back_to_a_refused_question_shows_it_as_typed(tab, serve):
     assert tab.get_by_label("Market prices").input_value() == "most likely"
 
 
+@pytest.mark.browser
 def test_going_back_to_a_refused_start_shows_its_estimate(tab, serve, make_app):
     store(make_app(), past_events(2))
     url = sign_in(tab, serve)
@@ -45,6 +47,7 @@ def test_going_back_to_a_refused_start_shows_its_estimate(tab, serve, make_app):
     assert tab.get_by_role("button", name="Start the run").is_visible()
 
 
+@pytest.mark.browser
 def test_going_back_to_a_refused_upload_shows_the_form(tab, serve):
     url = sign_in(tab, serve)
     tab.goto(f"{url}/runs")
