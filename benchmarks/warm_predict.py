@@ -17,7 +17,7 @@ REQUESTS, WARM_UP = 200, 20
 
 
 def own_time():
-    for variant in ("baseline", "multi_outcome_retrieval", "panel"):
+    for variant in ("baseline", "panel:search=none", "multi_outcome_retrieval", "panel"):
         yield f"{variant}: median {with_target(_median_ms(variant), 25, ' ms')}"
 
 

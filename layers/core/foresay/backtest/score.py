@@ -36,6 +36,7 @@ def score_run(
     that has the forecasts or the answers in memory may pass them, to save reading them back.
     """
     made, state = made or runs.forecasts(run), runs.state(run.run_id)
+    _store_forecast_file(run, runs, made)
     entrants = _entrants(run, made, answers or runs.answers(run.run_id))
     status, notes = _ending(entrants, runs.stop_request(run.run_id))
     left_open = runs.open_batches(run.run_id)
@@ -44,15 +45,17 @@ def score_run(
     title = f"{state.title} ({run.run_id})" if state else run.run_id
     report = build_report(title, entrants, status=status, warnings=[*notes, *run.warnings], created_at=now)
     notes += [f"{name}: {scores.incomplete}" for name, scores in report.variants.items() if scores.incomplete]
-    del entrants  # Their rows take as much memory as the file that comes next.
-    lines = io.BytesIO()
-    lines.writelines(encode(forecast) + b"\n" for each in made for forecast in each)
-    runs.put_file(run.run_id, "forecasts.jsonl", lines.getvalue())
     runs.put_file(run.run_id, "report.html", render_report(report).encode())
     runs.put_file(run.run_id, "report.json", encode(report))
     if state:
         runs.set_state(replace(state, status=RunStatus(report.status), note=". ".join(notes)))
     return report
+
+
+def _store_forecast_file(run: RunManifest, runs: RunStore, made: Sequence[Sequence[Forecast]]) -> None:
+    lines = io.BytesIO()
+    lines.writelines(encode(forecast) + b"\n" for each in made for forecast in each)
+    runs.put_file(run.run_id, "forecasts.jsonl", lines.getvalue())
 
 
 def current_report(run: RunManifest, runs: RunStore, status: RunStatus, now: datetime) -> Report:

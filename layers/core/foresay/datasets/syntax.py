@@ -3,9 +3,9 @@
 import ast
 import json
 import re
-import sys
 from collections import Counter
 from decimal import Decimal
+from functools import partial
 from typing import Any
 
 from foresay.datasets.files import UnknownFormatError, check_rows, located
@@ -64,7 +64,7 @@ def read_json(text: str) -> list[tuple[int, Any]]:
         raise InputError(f"has more than the limit of {MAX_JSON_ITEMS:,} comma-separated items")
     if text.count("[") + text.count("{") > MAX_JSON_CONTAINERS:
         raise InputError(f"has more than the limit of {MAX_JSON_CONTAINERS:,} lists and objects")
-    decoder = json.JSONDecoder(object_pairs_hook=_object)
+    decoder = json.JSONDecoder(object_pairs_hook=partial(_object, {}))
     visible = re.compile(r"[^\s\ufeff]")
     values: list[tuple[int, Any]] = []
     line, start, found = 1, 0, visible.search(text)
@@ -102,9 +102,10 @@ def records(values: list[tuple[int, Any]], wrapper: str) -> list[tuple[str, Any]
     return [(f"row {number}", row) for number, row in enumerate(rows, 1)]
 
 
-def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    # The parser makes new strings for the keys of each line, which would take a third of the memory.
-    found = {sys.intern(key): value for key, value in pairs}
+def _object(strings: dict[str, str], pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    # Rows repeat their keys and many values. A copy of them for each row would take half of the memory.
+    shared = strings.setdefault
+    found = {shared(key, key): shared(value, value) if type(value) is str else value for key, value in pairs}
     if len(found) < len(pairs):
         key = Counter(key for key, _ in pairs).most_common(1)[0][0]
         raise InputError(f"the key {key[:80]!r} appears twice in one object")

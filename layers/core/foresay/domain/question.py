@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from enum import StrEnum
+from functools import lru_cache
 
 from foresay.domain.errors import InputError
 from foresay.domain.order_book import OrderBook
@@ -212,7 +213,13 @@ def checked_labels(labels: Sequence[str], field: str = "outcomes") -> tuple[str,
         if label in seen:
             raise InputError(f"{field}: {label!r} appears twice", field=field)
         seen.add(label)
-    return tuple(labels)
+    return _one_copy(tuple(labels))
+
+
+@lru_cache(maxsize=16)
+def _one_copy(labels: tuple[str, ...]) -> tuple[str, ...]:
+    """Return an equal tuple that is in use already, since a large file repeats the same few labels."""
+    return labels
 
 
 def book_price(bid: float | None, ask: float | None) -> float | None:

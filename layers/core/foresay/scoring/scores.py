@@ -111,12 +111,13 @@ def score(graded: Graded, *, n_excluded: int = 0, n_not_run: int = 0, warnings: 
 
     `n_excluded`, `n_not_run` and `warnings` describe the run. They are reported, and change no score.
     """
+    # It goes first, since it takes the most memory.
+    official = _arena_score(graded)
     columns = Columns(graded.rows)
     forecasts = graded.forecasts
     samples = {rule.value: columns.sample(columns.losses(rule), rule) for rule in graded.brier_rules}
     log, ranked = (columns.sample(columns.losses(rule), rule) for rule in (Rule.LOG, Rule.RPS))
     means = {rule: sample.mean for rule, sample in samples.items()}
-    official = _arena_score(graded)
     skill = official.skill if official else None
     priced = skill is not None
     crowd = columns.sample(columns.crowd_losses(Rule.ARENA), Rule.ARENA).mean if priced else None
