@@ -4,6 +4,7 @@ A model's fields are the constants that a rule in priors.toml sets.
 """
 
 import math
+from abc import abstractmethod
 from dataclasses import dataclass
 from datetime import date
 from statistics import NormalDist
@@ -37,9 +38,9 @@ class SeriesModel(BaseModel):
 
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, defer_build=True)
 
+    @abstractmethod
     def chance(self, level: float | None, period: Period | None) -> float | None:
         """Return the probability of Yes, or None if the model needs dates and has none."""
-        raise NotImplementedError
 
 
 class Constant(SeriesModel):
