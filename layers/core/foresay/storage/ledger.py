@@ -144,7 +144,10 @@ class Ledger:
         self._table.write(Delete(_PROMISES, promise.key, if_present=True), *credits)
 
     def close_out(self, scope: Budget, keep: Collection[Reservation] = ()) -> None:
-        """Count a budget's reservations, but for `keep`, as spent, and release its promises."""
+        """Count a budget's open reservations as spent, except those in `keep`.
+
+        The room that was promised to its unfinished forecasts is given back.
+        """
         for hold in map(_reservation, self._table.rows(_HOLDS)):
             if scope.key in hold.scopes and hold not in keep:
                 self.settle(hold, hold.micros)
