@@ -12,6 +12,7 @@ import foresay
 from foresay.domain.shape import infer_shape
 from foresay.forecasting.parse import parse_reply
 
+TOO_SHORT_TO_TIME_S = 0.03
 UNITS = [*' 1a\n"<[{(/.-*#', "1,", "1.", "a ", "a-", '\\"', "<a ", ",“", ": "]
 PIECES = st.sampled_from(
     [*UNITS, '"A"', "%", "}", "<think>", " vs ", "which ", "who will ", "above ", " to "]
@@ -25,12 +26,18 @@ def seconds(function, text):
     return time.thread_time() - started
 
 
-def grows_too_fast(function, text_of, size):
-    """Return whether four times the text takes over ten times as long. Quadratic time takes sixteen."""
-    if seconds(function, text_of(size)) < 0.002:
+def grows_too_fast(function, unit):
+    """Return whether one long text takes far longer than fifty texts of a fiftieth of its length.
+
+    Linear time takes as long, and quadratic time fifty times as long. The line is drawn at seven times, so
+    that a machine whose speed changes between two timings gives the same verdict.
+    """
+    whole, parts = unit * 8000 + "\0!", [unit * 160 + "\0!"] * 50
+    if any(seconds(function, whole) < TOO_SHORT_TO_TIME_S for _ in range(2)):
         return False
-    small, large = (min(seconds(function, text_of(n)) for _ in range(2)) for n in (size, 4 * size))
-    return large > 10 * small
+    at_once = min(seconds(function, whole) for _ in range(2))
+    in_parts = min(seconds(lambda texts: list(map(function, texts)), parts) for _ in range(3))
+    return at_once > 7 * in_parts
 
 
 def package_patterns():
@@ -44,14 +51,12 @@ def package_patterns():
 
 def is_slow(pattern):
     words = re.findall(r"(?<!\\)[a-z]{2,}", pattern.pattern)[:5]
-    return any(
-        grows_too_fast(pattern.findall, lambda n, unit=unit: unit * (n // len(unit)) + "\0!", 1500)
-        for unit in [*UNITS, *(f"{word} " for word in words)]
-    )
+    return any(grows_too_fast(pattern.findall, unit) for unit in [*UNITS, *(f"{word} " for word in words)])
 
 
 def test_the_check_finds_a_quadratic_pattern():
     assert is_slow(re.compile(r"\d+x"))
+    assert not is_slow(re.compile(r"(?<!\d)\d+x"))
 
 
 def test_every_pattern_in_the_package_searches_in_linear_time():
