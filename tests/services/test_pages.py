@@ -56,3 +56,38 @@ def test_a_page_is_bounded_in_size_and_time(server, fault, cause):
     server.fail("web", fault)
     with pytest.raises(ServiceError, match=cause):
         Pages(Http(server.url)).fetch("https://a.example/", Deadline(0.8))
+
+
+def cookies_sent(server):
+    return [request.headers.get("cookie") for request in server.calls("web")]
+
+
+def test_a_page_does_not_depend_on_the_pages_read_before_it(server):
+    server.services["web"] = lambda request: Response("text", headers={"set-cookie": "read=1; Path=/"})
+    pages = Pages(Http(server.url))
+    for url in ("https://a.example/", "https://a.example/", "https://b.example/"):
+        pages.fetch(url, Deadline(30))
+    assert cookies_sent(server) == [None, None, None]
+
+
+@pytest.mark.parametrize(
+    ("location", "cookie", "sent"),
+    [
+        ("/story", "pass=1; Path=/; Expires=Fri, 01 Jan 2100 00:00:00 GMT", "pass=1"),
+        ("https://www.a.example/story", "pass=1; Path=/; Domain=a.example", "pass=1"),
+        ("https://b.example/story", "pass=1; Path=/", None),
+        ("https://b.example/story", "pass=1; Path=/; Domain=b.example", None),
+    ],
+)
+def test_a_redirect_carries_its_cookies_to_the_same_site_only(server, location, cookie, sent):
+    server.fail("web", Response(b"", 302, {"location": location, "set-cookie": cookie}))
+    server.fail("web", Response("text"))
+    assert Pages(Http(server.url)).fetch("https://a.example/", Deadline(30)).body == b"text"
+    assert cookies_sent(server) == [None, sent]
+
+
+@pytest.mark.parametrize("cookie", ["", "=", "pass=\xe9", "pass=1; Expires=never; Max-Age=x", "pass=1; Port"])
+def test_an_odd_cookie_does_not_cost_the_page(server, cookie):
+    server.fail("web", Response(b"", 302, {"location": "/story", "set-cookie": cookie}))
+    server.fail("web", Response("text"))
+    assert Pages(Http(server.url)).fetch("https://a.example/", Deadline(30)).body == b"text"

@@ -1,4 +1,4 @@
-"""HTTP calls to outside services, limited in time and size. Redirects are not followed."""
+"""HTTP calls to outside services, limited in time and size. Redirects are not followed, nor cookies kept."""
 
 import json
 import threading
@@ -49,6 +49,8 @@ class HttpResponse:
     """How long it took to arrive."""
     redact: Callable[[str], str] = str
     """Removes the secrets from a part of the body that is to be quoted."""
+    set_cookies: tuple[str, ...] = ()
+    """Each Set-Cookie header. `headers` joins them with commas, which their dates hold too."""
 
     def ok(self) -> "HttpResponse":
         """Return this response, or raise `ServiceError` if its status is not 2xx."""
@@ -144,16 +146,19 @@ class Http:
         if response.status_code >= 400:
             content = self.redact(content.decode(errors="replace")).encode()
         elapsed = time.monotonic() - sent_at
-        return HttpResponse(
-            service, response.status_code, dict(response.headers), content, elapsed, self.redact
-        )
+        headers, cookies = dict(response.headers), tuple(response.headers.get_list("set-cookie"))
+        return HttpResponse(service, response.status_code, headers, content, elapsed, self.redact, cookies)
 
     def _shared_client(self) -> "httpx.Client":
+        from http.cookiejar import CookieJar, DefaultCookiePolicy
+
         import httpx
 
         with self._lock:
             self._client = self._client or httpx.Client(
                 headers={"User-Agent": USER_AGENT, "Accept-Encoding": "gzip"},
+                # Kept cookies would make a page depend on those read before it, and pile up for good.
+                cookies=CookieJar(DefaultCookiePolicy(allowed_domains=())),
                 limits=httpx.Limits(max_connections=None, max_keepalive_connections=32),
             )
             return self._client

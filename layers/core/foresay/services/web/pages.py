@@ -33,18 +33,26 @@ class Pages:
 
     def fetch(self, url: str, deadline: Deadline, method: str = "GET") -> HttpResponse:
         """Fetch a page within ten seconds, checking the address again at each redirect."""
+        # Imported here, since a start with no research has no use for it.
+        from foresay.services.web.cookies import Cookies
+
         deadline = deadline.within(_PAGE_S)
+        cookies, headers = Cookies(), dict[str, str]()
         for _ in range(_MAX_HOPS):
             try:
-                reply = self._send(method, urlsplit(url), deadline)
+                reply = self._send(method, urlsplit(url), headers, deadline)
                 if not (300 <= reply.status < 400 and "location" in reply.headers):
                     return reply.ok()
+                cookies.keep(url, reply)
                 url = urljoin(url, reply.headers["location"])
+                headers = cookies.headers_for(url)
             except (ValueError, OSError) as error:
                 raise ServiceError(f"{url[:200]} cannot be fetched: {error}") from error
         raise ServiceError("the page redirects too many times")
 
-    def _send(self, method: str, parts: SplitResult, deadline: Deadline) -> HttpResponse:
+    def _send(
+        self, method: str, parts: SplitResult, headers: dict[str, str], deadline: Deadline
+    ) -> HttpResponse:
         host = (parts.hostname or "").rstrip(".")
         is_web = parts.scheme in ("http", "https") and parts.port in (None, 80, 443)
         if not is_web or not _may_be_public(host):
@@ -52,7 +60,9 @@ class Pages:
         target = (parts.path or "/") + (f"?{parts.query}" if parts.query else "")
         if self.http.services_url:
             url = self.http.url("web", "", f"/{host}{target}")
-            return self.http.send("the page", method, url, deadline, max_bytes=MAX_PAGE_BYTES)
+            return self.http.send(
+                "the page", method, url, deadline, max_bytes=MAX_PAGE_BYTES, headers=headers
+            )
         addresses = deadline.run(lambda: self.resolver(host), "the name lookup")
         if not addresses or not all(map(_is_public, addresses)):
             raise ValueError("it is not a public web address")
@@ -61,7 +71,7 @@ class Pages:
         url = f"{parts.scheme}://{f'[{address}]' if ':' in address else address}{target}"
         name = host.encode("idna").decode()
         # A kept connection would be reused for another name on the same address.
-        headers = {"Host": name, "Connection": "close"}
+        headers = headers | {"Host": name, "Connection": "close"}
         options = {"headers": headers, "extensions": {"sni_hostname": name}}
         return self.http.send("the page", method, url, deadline, max_bytes=MAX_PAGE_BYTES, **options)
 
