@@ -2,5 +2,5 @@
 
 import gc
 
-# Imports create many long-lived objects. Collecting garbage less often shortens a cold start.
-gc.set_threshold(50_000)
+# A cold start makes about 180,000 objects and almost no garbage, so this lets it pass without a collection.
+gc.set_threshold(250_000)

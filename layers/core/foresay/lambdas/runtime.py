@@ -1,5 +1,6 @@
 """What every Lambda function shares: the logger, metrics and an `App` with secrets from SSM."""
 
+import gc
 import logging
 import os
 import time
@@ -58,7 +59,11 @@ class _AppCache:
             if not self._app:
                 raise
             return self._app
-        if not self._app or settings != self._app.settings:
+        if not self._app:
+            self._app = _build(settings)
+            # What a cold start made lives as long as the process, so no collection need go through it.
+            gc.freeze()
+        elif settings != self._app.settings:
             self._app = _build(settings)
         self._fresh_until = time.monotonic() + SECRETS_MAX_AGE_S
         return self._app
