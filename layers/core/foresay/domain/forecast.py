@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from enum import StrEnum
 
+from foresay.domain.doubts import Doubt
 from foresay.domain.evidence import Audit, Tier
 from foresay.domain.order_book import OrderBook
 from foresay.domain.shape import Shape
@@ -97,6 +98,8 @@ class Forecast:
     """How many replies it asked models for, bought or reused. None where that was not recorded."""
     shape: Shape | None = None
     """The shape that it was made under. Its `basis` says who decided. None where that was not recorded."""
+    doubts: tuple[Doubt, ...] = ()
+    """Why its score may not be believed."""
 
     def improves_on(self, earlier: "Forecast") -> bool:
         """Return whether less went wrong with this forecast than with an earlier try at it."""

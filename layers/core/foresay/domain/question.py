@@ -63,6 +63,8 @@ class Question:
     """The data series that it is about, as `ctx.series` names them: `("fred:DGS10",)`."""
     level: Level | None = None
     """The series' last value, if the question states one that was recorded by the due date."""
+    group: str = ""
+    """Names the questions whose results move together. Empty means those of its own event."""
 
     def across_horizons(self) -> "Question":
         """Return this question in words that all of its horizons share, so that they can share research.

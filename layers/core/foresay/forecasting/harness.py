@@ -211,6 +211,7 @@ class Harness:
             contaminated=bool(contamination),
             cause=log.cause(),
             shape=answer.shape,
+            doubts=request.doubts,
         )
         return Trace(
             trace_id=forecast.trace_id,

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from foresay.domain.cutoff import Cutoff, CutoffOrigin, read_since
+from foresay.domain.doubts import Doubt
 from foresay.domain.question import Question, Supplied
 from foresay.domain.trace import Origin
 from foresay.domain.variant import Variant
@@ -25,6 +26,8 @@ class ForecastRequest:
     as_of_origin: CutoffOrigin = CutoffOrigin.AS_OF
     run_id: str | None = None
     warnings: tuple[str, ...] = ()
+    doubts: tuple[Doubt, ...] = ()
+    """The doubts that are known before it starts."""
     journal_scope: JournalScope | None = None
     """The run or window that it is part of. With None, no model reply is stored or reused."""
     stop_requested: Callable[[], bool] = lambda: False
