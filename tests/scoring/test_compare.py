@@ -4,12 +4,13 @@ from statistics import stdev
 import pytest
 
 from foresay.domain import records
+from foresay.domain.doubts import Doubt
 from foresay.domain.errors import InputError
-from foresay.domain.evidence import Tier
 from foresay.domain.forecast import Forecast
 from foresay.scoring.compare import Comparison, compare
 from foresay.scoring.graded import Graded
 from foresay.scoring.grading import grade
+from foresay.scoring.scores import score
 from tests.scoring.builders import NOW, case, make_forecast, side
 
 POOR, GOOD = [0.5, 0.6] * 12, [0.8, 0.9] * 12
@@ -100,8 +101,17 @@ def test_runs_at_different_cutoffs_are_compared_with_a_warning():
     assert compare(a, b).warnings == ("The sides have different cutoffs for 1 question.",)
 
 
-def test_a_verdict_on_hindsight_evidence_carries_a_note():
-    assert "B used hindsight" in why(compare(side(POOR), side(GOOD, tier=Tier.HINDSIGHT)))
+@pytest.mark.parametrize("doubt", Doubt)
+@pytest.mark.parametrize(("a", "b"), [(POOR, GOOD), (GOOD, POOR)])
+def test_a_side_with_a_doubt_is_scored_but_gets_no_verdict(a, b, doubt):
+    clean, doubted = compare(side(a), side(b)), side(b, doubts=(doubt,))
+    result, swapped = compare(side(a), doubted), compare(doubted, side(a))
+    assert clean.verdict != "inconclusive" == result.verdict == swapped.verdict
+    assert (result.delta, result.ci) == (clean.delta, clean.ci)
+    assert (result.doubts_a, result.doubts_b, swapped.doubts_a) == ({}, {doubt: 24}, {doubt: 24})
+    assert f"B has the doubt {doubt}" in why(result)
+    assert records.to_jsonable(score(doubted))["doubts"] == {doubt.value: 24}
+    assert records.decode(Comparison, records.encode(result)) == result
 
 
 def test_the_rule_follows_the_data_unless_one_is_chosen():

@@ -82,7 +82,6 @@ def test_contamination_and_the_share_without_a_call_reach_scores_and_comparisons
     assert (scores.n_contaminated, scores.no_call_share) == (1, 0.25)
     assert scores.warnings[0].startswith("CONTAMINATED: 1 of 4")
     assert (result.no_call_share_a, result.no_call_share_b) == (None, 0.25)
-    assert "B is CONTAMINATED in 1 forecast" in result.reasons[-1]
 
 
 def test_the_cause_is_quoted_beside_the_gravest_reason():

@@ -1,14 +1,14 @@
 """Decide whether forecasts B are better than forecasts A, on the questions that both answered."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from enum import StrEnum
 
 import numpy as np
 
+from foresay.domain.doubts import Doubt
 from foresay.domain.errors import InputError
-from foresay.domain.evidence import Tier
-from foresay.domain.forecast import CONTAMINATED, Forecast, Status
+from foresay.domain.forecast import Forecast, Status
 from foresay.domain.text import clip
 from foresay.scoring.bootstrap import Interval, Sample
 from foresay.scoring.brier_index import BrierIndex, brier_index
@@ -59,6 +59,9 @@ class Comparison:
     """The share of each side's paired forecasts that asked no model."""
     brier_index_a: BrierIndex | None = None
     brier_index_b: BrierIndex | None = None
+    doubts_a: dict[Doubt, int] = field(default_factory=dict)
+    doubts_b: dict[Doubt, int] = field(default_factory=dict)
+    """How many of each side's forecasts have each doubt. Any doubt makes the verdict inconclusive."""
 
 
 def compare(
@@ -68,8 +71,8 @@ def compare(
 
     B is promoted when it lowers the score by more than `min_gain` on ten events or more, the 95% interval
     excludes zero, skill against the market does not fall, and neither side has missing or late forecasts. B
-    is worse when the whole interval is above zero. A side with over 5% fallbacks allows neither verdict. Pass
-    `complete=False` if a run stopped early: B is then never promoted.
+    is worse when the whole interval is above zero. A side with a doubt, or with over 5% fallbacks, allows
+    neither verdict. Pass `complete=False` if a run stopped early: B is then never promoted.
     """
     if not 0 <= min_gain < float("inf"):
         raise InputError(f"min_gain: must be zero or more, not {min_gain}", field="min_gain")
@@ -94,8 +97,9 @@ def compare(
     ci = sample.interval(RESAMPLES)
     made_a, made_b = _forecasts(rows_a), _forecasts(rows_b)
     failed = [*_failure("A", a, made_a), *_failure("B", b, made_b)]
-    if failed:
-        verdict, reasons = Verdict.INCONCLUSIVE, [*failed, *problems]
+    doubted = [*_doubts("A", a), *_doubts("B", b)]
+    if failed or doubted:
+        verdict, reasons = Verdict.INCONCLUSIVE, [*failed, *doubted, *problems]
     else:
         verdict, reasons = _verdict(sample, ci, min_gain, skill_delta, problems)
     return Comparison(
@@ -104,7 +108,7 @@ def compare(
         delta=sample.mean,
         ci=ci,
         verdict=verdict,
-        reasons=(*reasons, *_leak_notes("A", made_a), *_leak_notes("B", made_b)),
+        reasons=tuple(reasons),
         n_forecasts=int(shared.sum()),
         brier_a=left.sample(losses_a, used, shared).mean,
         brier_b=left.sample(losses_b, used, shared).mean,
@@ -117,6 +121,8 @@ def compare(
         no_call_share_b=no_call_share(made_b),
         brier_index_a=brier_index(rows_a),
         brier_index_b=brier_index(rows_b),
+        doubts_a=a.doubts,
+        doubts_b=b.doubts,
     )
 
 
@@ -241,15 +247,9 @@ def _verdict(
     ]
 
 
-def _leak_notes(name: str, forecasts: Sequence[Forecast]) -> Iterator[str]:
-    if any(forecast.tier is Tier.HINDSIGHT for forecast in forecasts):
-        yield f"{name} used hindsight evidence, so this verdict measures leakage and not skill."
-    contaminated = sum(forecast.contaminated for forecast in forecasts)
-    if contaminated:
-        yield (
-            f"{name} is {CONTAMINATED} in {counted(contaminated, 'forecast')}, so this verdict may measure"
-            " memory and not skill."
-        )
+def _doubts(name: str, side: Graded) -> Iterator[str]:
+    for doubt, count in side.doubts.items():
+        yield f"{name} has the doubt {doubt} on {counted(count, 'forecast')}, so there is no verdict."
 
 
 def _warnings(

@@ -1,10 +1,12 @@
 """Define the scoring rules, and the graded rows from which every score and comparison is computed."""
 
+from collections import Counter
 from dataclasses import dataclass
 from datetime import datetime
 from enum import StrEnum
 from functools import lru_cache
 
+from foresay.domain.doubts import Doubt
 from foresay.domain.forecast import Forecast
 from foresay.domain.matching import first_outcome
 from foresay.domain.question import Question, Quote
@@ -92,6 +94,12 @@ class Graded:
     def forecasts(self) -> list[Forecast]:
         """Return all the forecasts, scored or not."""
         return [row.forecast for row in self.rows if row.forecast] + list(self.unscored)
+
+    @property
+    def doubts(self) -> dict[Doubt, int]:
+        """Count the forecasts, scored or not, that have each doubt."""
+        counts = Counter(doubt for forecast in self.forecasts for doubt in set(forecast.doubts))
+        return {doubt: counts[doubt] for doubt in Doubt if counts[doubt]}
 
     @property
     def brier_rules(self) -> tuple[Rule, ...]:

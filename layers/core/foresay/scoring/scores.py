@@ -1,12 +1,13 @@
 """Compute all the scores for one set of forecasts."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import lru_cache
 from statistics import median
 
 from arena_evaluation import AgentScore, Cell, Resolution, evaluate_cells
 
+from foresay.domain.doubts import Doubt
 from foresay.domain.evidence import Tier, weakest
 from foresay.domain.forecast import MICROS_PER_USD, Status
 from foresay.scoring.bootstrap import Interval, intervals
@@ -99,6 +100,8 @@ class Scores:
     rps_ci: Interval | None = None
     n_ordered: int = 0
     brier_index: BrierIndex | None = None
+    doubts: dict[Doubt, int] = field(default_factory=dict)
+    """How many forecasts have each reason not to be believed."""
 
     @property
     def priced_brier(self) -> float | None:
@@ -161,6 +164,7 @@ def score(graded: Graded, *, n_excluded: int = 0, n_not_run: int = 0, warnings: 
         rps_ci=ranked.interval(SPLIT_RESAMPLES),
         n_ordered=int(ranked.weights.sum()),
         brier_index=brier_index(graded.rows),
+        doubts=graded.doubts,
     )
 
 
