@@ -1,5 +1,7 @@
 """Who is believed about an event's shape, from the request to the final probabilities."""
 
+import json
+
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -188,3 +190,24 @@ def test_the_baseline_on_real_events(foresay, shared):
 
     assert scores("arena/subset-100.csv")["skill"] >= 0.001
     assert scores("unpriced.csv")["brier"]["arena"] <= 0.208
+
+
+def test_no_chance_for_either_side_is_a_failure_and_not_an_even_chance(forecast, keys, world, tmp_path):
+    keys("anthropic")
+    world.models.answer = lambda asked: '{"probabilities": {"Yes": 0, "No": 0}}'
+    (tmp_path / "echo.py").write_text(ECHO)
+
+    for variant in ("opus_47:search=none", "echo.py:forecast"):
+        assert forecast({"title": "Will it rain?", "rules": "- 0 0"}, variant).forecast.status == "fallback"
+
+
+def test_one_side_of_two_exclusive_outcomes_scores_alike_in_a_run_and_from_a_file(tmp_path):
+    event = {"event_id": "e", "title": "Which colour is drawn?", "outcomes": ["Red", "Blue"]}
+    event |= {"mutually_exclusive": True, "snapshot_time": "2026-03-01", "resolved_outcome": "Blue"}
+    (tmp_path / "past.json").write_text(json.dumps([event]))
+    (tmp_path / "mine.json").write_text(json.dumps([{"id": "e", "probabilities": {"Red": 0.1}}]))
+
+    run = package.replay("past.json", lambda question, ctx: {"Red": 0.1})
+
+    scores = [package.score(run), package.score("mine.json", "past.json")]
+    assert [each["brier"]["arena"] for each in scores] == [pytest.approx(0.01)] * 2

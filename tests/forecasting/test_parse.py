@@ -198,3 +198,22 @@ def test_an_outcome_given_two_different_numbers_is_noted(again, repairs):
     parsed = parse_reply(json.dumps([["A", 0.7], ["B", 0.3], ["A", again]]), ["A", "B"])
 
     assert (parsed.probabilities["A"], len(parsed.repairs)) == (again, repairs)
+
+
+@pytest.mark.parametrize(
+    ("reply", "expected"),
+    [
+        ("The market says\nYes: 20%\nNo: 80%\nBut the polls moved, so I put it at 65%.", None),
+        ("Yes: 20%, No: 80%\nI would say 65 percent.", None),
+        ('It trades at {"Yes": 0.2, "No": 0.8}, but my own chance is 0.65.', None),
+        ("I put it at 65%.\nCurrent market prices:\n- Yes: 20%\n- No: 80%", None),
+        ("Yes: 20%\nNo: 80%\nMy probability: 65%", None),
+        ('{"market_prices": {"Yes": 0.2, "No": 0.8}, "rationale": "I say 65%"}', None),
+        ("Market:\nYes: 20%\nNo: 80%\n\nMy forecast, above the market:\nYes: 65%\nNo: 35%", 0.65),
+        ("Inflation is 3.1% and the market says 20%.\nYes: 65%\nNo: 35%\nConfidence: 0.5", 0.65),
+        ("Yes: 0.65\nSo there is a 35% chance that it fails, by 2026.", 0.65),
+        ('{"probabilities": {"Yes": 0.65, "No": 0.35}} The market is lower, at 20%.', 0.65),
+    ],
+)
+def test_numbers_that_a_reply_only_quotes_are_never_its_answer(reply, expected):
+    assert parse_reply(reply, ["Yes", "No"]).probabilities.get("Yes") == expected

@@ -115,6 +115,19 @@ def test_a_dry_run_sends_nothing_and_the_real_run_submits_what_it_paid_for(world
     assert len(world.models.asked) == 1
 
 
+@pytest.mark.parametrize("variant", ["baseline", "opus_47"])
+def test_a_forecast_that_has_gone_stale_unsent_is_made_again(world, foresay, clock, variant):
+    world.arena.add("a", ("Yes", "No"), {"Yes": 0.2, "No": 0.8})
+    [old] = foresay("arena", "run", "--dry-run", "--variant", variant).ok["items"]
+    clock.sleep(2 * 24 * 3600)
+    world.arena.add("a", ("Yes", "No"), {"Yes": 0.9, "No": 0.1})
+
+    [new] = foresay(*ONCE, "--variant", variant).ok["items"]
+
+    assert (new["state"], new["trace_id"] != old["trace_id"]) == ("submitted", True)
+    assert foresay("traces", "show", new["trace_id"]).ok["forecast"]["price"]["Yes"] == 0.9
+
+
 def test_a_free_dry_run_forecast_is_replaced_by_a_paid_one(world, foresay, configure):
     world.arena.add("a")
     foresay("arena", "run", "--dry-run", "--variant", "baseline")

@@ -74,6 +74,11 @@ class Shape:
         """Whether a forecaster's word can add to this shape. "At most one" leaves open whether none can."""
         return self.guessed or (self.kind is ShapeKind.AT_MOST and self.basis is not Basis.CALLER)
 
+    def is_two_way(self, count: int) -> bool:
+        """Return whether a forecast of one of `count` outcomes leaves the rest of 1 to the only other."""
+        flagged = (self.kind, self.basis) == (ShapeKind.AT_MOST, Basis.FLAG)
+        return count == 2 and (self.kind is ShapeKind.ONE_WINS or flagged)
+
     def with_belief(self, stated: str | None) -> "Shape":
         """Return the shape that holds once a forecaster has stated its own, or None for no belief."""
         if stated and self.open_to_belief and (self.guessed or stated == ShapeKind.ONE_WINS):

@@ -6,10 +6,10 @@ from foresay.domain.evidence import Evidence, EvidenceKind
 from foresay.domain.forecast import Reason, Status
 from foresay.domain.prediction import Prediction
 from foresay.domain.shape import Basis, Shape
-from foresay.forecasting.coherence import apply_floor, project
+from foresay.forecasting.coherence import RULES_OUT_EVERYTHING, apply_floor, project, rules_out_everything
 from foresay.forecasting.forecasters.baseline import from_priors
 from foresay.forecasting.pooling import calibrated
-from foresay.forecasting.priors import Priors, with_other_side
+from foresay.forecasting.priors import Priors
 from foresay.research.attempt import Attempt
 from foresay.research.gate import without_observations
 
@@ -38,6 +38,9 @@ def conclude(prediction: Prediction | None, priors: Priors, attempt: Attempt) ->
         return _fallback(priors, attempt)
     variant, shape = attempt.variant, priors.shape.with_belief(prediction.shape)
     predicted = _for_every_outcome(prediction, shape, priors, attempt)
+    if not prediction.as_is and rules_out_everything(predicted, shape):
+        attempt.log.degrade(Reason.FORECASTER_FAILED, f"the forecaster {RULES_OUT_EVERYTHING}")
+        return _fallback(priors, attempt)
     repeats_the_prior = not variant.all_models and predicted == shape.prior(len(predicted))
     if variant.method != "model" or repeats_the_prior:
         _warn_if_uninformed(priors, attempt)
@@ -90,12 +93,9 @@ def _for_every_outcome(prediction: Prediction, shape: Shape, priors: Priors, att
     known, count = priors.by_position(prediction.probabilities), len(attempt.question.labels)
     if len(known) == count:
         return list(known.values())
-    if priors.is_two_way(shape):
-        return with_other_side(known)
-    attempt.log.degrade(
-        Reason.PARTIAL_REPLY,
-        f"the forecaster left out {count - len(known)} outcomes, and they were filled in",
-    )
+    if not shape.is_two_way(count):
+        left_out = f"the forecaster left out {count - len(known)} outcomes, and they were filled in"
+        attempt.log.degrade(Reason.PARTIAL_REPLY, left_out)
     return priors.completed(known, shape)
 
 

@@ -13,6 +13,7 @@ from foresay.domain.shape import Shape, ShapeKind
 
 MAX_TRIM = 0.05
 """The most that a guessed shape may take off any one price."""
+RULES_OUT_EVERYTHING = "gave 0 to every outcome, though one of them must happen"
 _TOLERANCE = 1e-12
 
 
@@ -31,6 +32,11 @@ def project(values: Sequence[float], shape: Shape) -> list[float]:
         return list(values)
     must_shift = excess > 0 or shape.kind is ShapeKind.ONE_WINS
     return _shifted_to(shape.winners, values) if must_shift else list(values)
+
+
+def rules_out_everything(values: Sequence[float], shape: Shape) -> bool:
+    """Return whether the numbers deny every result. Projecting them would invent an even spread."""
+    return shape.kind is ShapeKind.ONE_WINS and not shape.guessed and not any(values)
 
 
 def fit_prices(prices: Mapping[int, float], count: int, shape: Shape) -> dict[int, float]:

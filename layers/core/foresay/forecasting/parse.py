@@ -28,10 +28,17 @@ _ANSWER_KEYS = (
 _NOT_AN_ANSWER = re.compile(
     r"(?:market.?)?(?:prices?|odds)|market|crowd|priors?|base.?rates?|initial.*", re.IGNORECASE
 )
+_QUOTED_HEADING = re.compile(
+    r"^(?!.*\b(?:I|my|our|final)\b).*\b(?:markets?|crowd|priors?|base.?rates?)\b[^.]{0,60}:[\s*]{0,9}$",
+    re.IGNORECASE,
+)
 _NOT_OUTCOMES = ("confidence", "each_other", "p_yes")
 _DATE_KEYS = ("date", "resolution_date", "horizon")
 _DAY = re.compile(r"\d{4}-\d\d-\d\d")
 _NUMERAL = re.compile(r"([-+]?(?:\d++(?:\.\d*+)?|\.\d++)(?:e[-+]?\d++)?)\s*+(%?)", re.IGNORECASE)
+_CHANCE_IN_PROSE = re.compile(
+    r"(?<![\w.$])(?:\d{1,3}(?:\.\d{1,9})?\s?(?:%|per\s?cent)|0?\.\d{1,9}\b(?!\s?%))", re.IGNORECASE
+)
 _MAX_DEPTH = 6
 _MAX_READINGS = 200
 _MAX_LINE_CHARS = 100_000
@@ -54,6 +61,9 @@ class Parsed:
     """The shape that the model stated, if it stated one."""
 
 
+_MAY_BE_QUOTED = Parsed({}, "nothing", ("ignored numbers that it may only quote, since others follow them",))
+
+
 def parse_reply(
     text: str, labels: Sequence[str], *, cut_off: bool = False, day: date | None = None
 ) -> Parsed:
@@ -62,10 +72,12 @@ def parse_reply(
     Of several possible readings, the one that covers the most outcomes wins, and then the last in the text.
     `cut_off` says that the reply hit its token limit, so an unfinished last line is ignored. `day` picks one
     answer out of a reply that was asked for several dates.
+
+    Numbers that the reply may only be quoting give nothing: a wrong reading is worse than a failure.
     """
     answer = without_reasoning(text)
     parsed = _from_json(list(find_json(answer)), labels, day)
-    if not parsed.probabilities:
+    if not parsed.probabilities and parsed is not _MAY_BE_QUOTED:
         parsed = _from_lines(answer, labels, cut_off, day) or parsed
     if answer != text:
         parsed = replace(parsed, repairs=("ignored the model's reasoning", *parsed.repairs))
@@ -89,6 +101,9 @@ def _from_json(values: Sequence[FoundJson], labels: Sequence[str], day: date | N
         if len(best.probabilities) == len(labels):
             break
     objects = _objects(source.value) if source else []
+    is_announced = any(key in holder for holder in objects for key in (*_ANSWER_KEYS, "p_yes", "horizons"))
+    if source and not is_announced and _states_another(source.after, best):
+        return _MAY_BE_QUOTED
     rationales = (_first(holder, _PROSE_KEYS) for holder in objects)
     return replace(
         best,
@@ -101,12 +116,16 @@ def _from_json(values: Sequence[FoundJson], labels: Sequence[str], day: date | N
 def _from_lines(text: str, labels: Sequence[str], cut_off: bool, day: date | None) -> Parsed | None:
     """Read lines such as "- **Ash**: 70%", or "2026-03-22: 0.7" if a date is wanted."""
     lines = (text if cut_off else text + "\n")[:_MAX_LINE_CHARS].split("\n")[:-1]
-    pairs = []
-    for line in lines:
+    pairs, last, is_quoting = [], 0, False
+    for number, line in enumerate(lines):
         at = max(line.rfind(":"), line.rfind("="))
         name, value = line[:at].lstrip("-* \t").rstrip("* "), line[at + 1 :].strip("* \r")
-        if at > 0 and _number(value) and (name in labels or name.lower() != "confidence"):
+        if not (at > 0 and _number(value)):
+            # A heading such as "Market prices:" or "My forecast:" says whose numbers follow.
+            is_quoting = bool(_QUOTED_HEADING.search(line[-200:])) if line.strip() else is_quoting
+        elif not is_quoting and (name in labels or name.lower() != "confidence"):
             pairs.append((name, value))
+            last = number if match_labels([name], labels, LENIENT)[0].matched else last
     repairs: tuple[str, ...] = ("read label: number lines",)
     if day:
         own = [(first_outcome(labels), value) for name, value in pairs if name == str(day)]
@@ -115,7 +134,24 @@ def _from_lines(text: str, labels: Sequence[str], cut_off: bool, day: date | Non
         if len(dict(pairs)) < len(pairs):
             return None  # A label is given for several dates, and nothing says which is which.
         repairs += (SAME_FOR_EVERY_DATE,)
-    return _read_pairs(pairs, labels, "lines", repairs) if pairs else None
+    if not pairs:
+        return None
+    parsed = _read_pairs(pairs, labels, "lines", repairs)
+    after = [line for line in lines[last + 1 :] if not line.lstrip("-* \t").lower().startswith("confidence")]
+    return _MAY_BE_QUOTED if _states_another("\n".join(after), parsed) else parsed
+
+
+def _states_another(prose: str, reading: Parsed) -> bool:
+    """Return whether the prose after a reading holds a chance that is not in it, and may be the answer."""
+    for written in _CHANCE_IN_PROSE.findall(prose):
+        found = _NUMERAL.match(written)
+        assert found
+        chance = float(found[1]) / (1 if found[1] == written else 100)
+        if not any(
+            math.isclose(chance, p) or math.isclose(chance, 1 - p) for p in reading.probabilities.values()
+        ):
+            return bool(reading.probabilities)
+    return False
 
 
 def _dated_parts(value: Any) -> Iterator[tuple[str, Any]]:
@@ -180,11 +216,10 @@ def _nodes(value: Any, depth: int) -> Iterator[dict[str, Any] | list[Any]]:
         for key in announced:
             yield from _nodes(value[key], depth - 1)
         yield value
-        # Later keys come first, since models revise. Echoed prices count only if no key names an answer.
-        echoed = dict.fromkeys(filter(_NOT_AN_ANSWER.fullmatch, value))
-        others = [key for key in reversed(value) if key not in announced and key not in echoed]
-        for key in others if announced else [*others, *echoed]:
-            yield from _nodes(value[key], depth - 1)
+        # Later keys come first, since models revise. Echoed prices are never the answer.
+        for key in reversed(value):
+            if key not in announced and not _NOT_AN_ANSWER.fullmatch(key):
+                yield from _nodes(value[key], depth - 1)
     elif depth and isinstance(value, list):
         yield value
         for child in value:

@@ -45,9 +45,9 @@ class Priors:
         """Key values by the outcome's position instead of by its label."""
         return {at: by_label[label] for at, label in enumerate(self.question.labels) if label in by_label}
 
-    def is_two_way(self, shape: Shape) -> bool:
-        """Return whether one side's probability gives the other's, which is what is left of 1."""
-        question = self.question
+    def _one_price_gives_both(self) -> bool:
+        """Return whether one side's price gives the other's, which is what is left of 1."""
+        question, shape = self.question, self.shape
         if shape.basis is Basis.FLAG and shape.limits_sum:
             # The flag does not say whether one of the two has to win, but "A vs B" does.
             shape = infer_shape(question.title, question.labels)
@@ -55,6 +55,8 @@ class Priors:
 
     def completed(self, known: Mapping[int, float], shape: Shape) -> list[float]:
         """Fill in the outcomes that `known` lacks: at their price, if any, or else from what remains."""
+        if len(known) == 1 and shape.is_two_way(len(self.question.labels)):
+            return _with_other_side(known)
         prices = {at: price for at, price in self.prices.items() if at not in known}
         room, priced = max(0.0, shape.winners - sum(known.values())), sum(prices.values())
         if shape.limits_sum and not shape.guessed and priced > room:
@@ -67,8 +69,8 @@ class Priors:
         count, shape = len(self.question.labels), self.shape
         # Fitted first, so that a guess at an unpriced outcome never drags a real price.
         known = fit_prices(self.prices, count, shape)
-        if len(known) == 1 and self.is_two_way(shape):
-            return with_other_side(known)
+        if len(known) == 1 and self._one_price_gives_both():
+            return _with_other_side(known)
         return project(fill_missing(known, self._expected(shape), shape), shape)
 
     def _expected(self, shape: Shape) -> list[float]:
@@ -79,7 +81,7 @@ class Priors:
         return shape.prior(len(labels))
 
 
-def with_other_side(known: Mapping[int, float]) -> list[float]:
+def _with_other_side(known: Mapping[int, float]) -> list[float]:
     """Complete a two-way forecast that gives one side, keyed by its position."""
     (given,) = known.values()
     return [known.get(at, 1 - given) for at in range(2)]

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from foresay.domain.errors import ServiceError
 from foresay.domain.evidence import Evidence, EvidenceKind
 from foresay.domain.forecast import Reason
-from foresay.domain.matching import first_outcome
 from foresay.domain.reply import IncompleteReply, Reply, StopReason
 from foresay.domain.shape import ShapeKind
+from foresay.forecasting.coherence import RULES_OUT_EVERYTHING, rules_out_everything
 from foresay.forecasting.context import Context
 from foresay.forecasting.pacing import Pace
 from foresay.forecasting.parse import SAME_FOR_EVERY_DATE, Parsed, parse_reply
@@ -76,17 +76,20 @@ def read_trial(text: str, reply: Reply, model: str, priors: Priors, ctx: Context
 
     belief = _belief(parsed, model, ctx)
     shape = priors.shape.with_belief(belief)
-    one_number_will_do = ctx.variant.reply == "p_yes" or priors.is_two_way(shape)
-    if parsed.path == "p_yes" and one_number_will_do and len(labels) > 1:
-        share = (1 - parsed.probabilities[first_outcome(labels)]) / (len(labels) - 1)
+    one_will_do = parsed.path == ctx.variant.reply == "p_yes" or shape.is_two_way(len(labels))
+    if one_will_do and len(known) == 1 < len(labels) and (reply.whole or parsed.path == "p_yes"):
+        share = (1 - sum(known.values())) / (len(labels) - 1)
         known = dict.fromkeys(range(len(labels)), share) | known
         repairs.append("spread the rest evenly")
     missing = len(labels) - len(known)
     if missing:
-        priced = len(priors.prices.keys() - known.keys())
+        priced = 0 if one_will_do else len(priors.prices.keys() - known.keys())
         repairs.append(f"filled in {missing} left out: {priced} at the price, the others from what remains")
-    ctx.accept(reply, parsed.path, repairs, parsed.labels)
     values = priors.completed(known, shape)
+    if rules_out_everything(values, shape):
+        ctx.accept(reply, parsed.path, [*repairs, RULES_OUT_EVERYTHING], parsed.labels)
+        return None
+    ctx.accept(reply, parsed.path, repairs, parsed.labels)
     every_horizon = _at_every_horizon(text, reply, priors) if day and ctx.variant.adaptive else values
     return Trial(values, every_horizon, parsed.rationale, parsed.confidence, belief, missing > 0)
 

@@ -75,6 +75,11 @@ class Checkpoint:
         """Return what the last try asked, unless that is too old to ask again."""
         return self.inputs if self.inputs and now - self.inputs.at < _INPUTS_FRESH_FOR else None
 
+    def is_stale(self, now: datetime) -> bool:
+        """Return whether the stored forecast is too old to be sent as today's."""
+        made_at = self.forecast and self.forecast.as_of
+        return made_at is not None and now - made_at >= _INPUTS_FRESH_FOR
+
     def needs_repair(self, now: datetime) -> bool:
         """Return whether a later pass should try to improve the stored forecast.
 

@@ -29,6 +29,8 @@ class FoundJson:
 
     value: Any
     repairs: tuple[str, ...]
+    after: str = ""
+    """The rest of the reply."""
 
 
 def without_reasoning(text: str) -> str:
@@ -81,15 +83,15 @@ def find_json(text: str) -> Iterator[FoundJson]:
         notes = [*repairs, *_notes_on_surroundings(text[:start] if cut_off else text[:start] + text[end:])]
         if cut_off:
             notes.append("kept what came before the cut")
-        span = text[start:end]
+        span, after = text[start:end], "" if cut_off else text[end:]
         try:
-            yield FoundJson(json.loads(span), tuple(notes))
+            yield FoundJson(json.loads(span), tuple(notes), after)
         except ValueError:
             if len(span) > may_mend:
                 continue
             may_mend -= len(span)
             with suppress(ValueError, RecursionError):
-                yield FoundJson(_repair_syntax(span), (*notes, "mended the syntax"))
+                yield FoundJson(_repair_syntax(span), (*notes, "mended the syntax"), after)
 
 
 def _repair_syntax(span: str) -> Any:

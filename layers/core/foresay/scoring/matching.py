@@ -8,7 +8,6 @@ from foresay.domain.errors import InputError
 from foresay.domain.forecast import Forecast
 from foresay.domain.matching import ALREADY_MATCHED, AMBIGUOUS, NO_SUCH_OUTCOME, match_labels, matching_label
 from foresay.domain.question import YES_NO, Question
-from foresay.domain.shape import Basis, ShapeKind
 from foresay.domain.text import clip, normalize
 from foresay.domain.times import iso
 
@@ -104,6 +103,4 @@ def with_other_side(given: Mapping[str, float], labels: Sequence[str]) -> Mappin
 
 def is_two_way(question: Question) -> bool:
     """Return whether a question has two outcomes, of which one happens or which are flagged as exclusive."""
-    shape = question.shape
-    flagged = shape.kind is ShapeKind.AT_MOST and shape.basis is Basis.FLAG
-    return len(question.labels) == 2 and (shape.kind is ShapeKind.ONE_WINS or flagged)
+    return question.shape.is_two_way(len(question.labels))

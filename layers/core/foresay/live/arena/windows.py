@@ -57,7 +57,7 @@ class WindowForecaster:
 
     def forecast(self, window: Window, lease: Lease, variant: Variant, budget: Budget) -> Forecast:
         """Return the best forecast of a window, first making or repairing it if need be."""
-        if _is_outdated(lease.checkpoint, variant):
+        if _is_outdated(lease.checkpoint, variant, self.arena.clock.now()):
             lease.checkpoint = Checkpoint()
         kept = lease.checkpoint.forecast
         was_lost = lease.checkpoint.asking and not kept
@@ -100,12 +100,14 @@ class WindowForecaster:
         return Inputs(question, supplied, Origin.ARENA, self.arena.clock.now(), tuple(warnings))
 
 
-def _is_outdated(checkpoint: Checkpoint, variant: Variant) -> bool:
-    """Return whether a forecast that was free, and is not yet submitted, was made by another variant."""
+def _is_outdated(checkpoint: Checkpoint, variant: Variant, now: datetime) -> bool:
+    """Return whether a forecast that is not yet submitted is stale, or was free and of another variant."""
     kept = checkpoint.forecast
-    if not kept or kept.cost_micros or checkpoint.finished_for or checkpoint.fell_back:
+    if not kept or checkpoint.finished_for:
         return False
-    return kept.variant_hash != variant.hash()
+    if checkpoint.is_stale(now):
+        return True
+    return not (kept.cost_micros or checkpoint.fell_back) and kept.variant_hash != variant.hash()
 
 
 def _marked_as_lost(trace: Trace) -> Trace:
