@@ -7,6 +7,7 @@ from pathlib import Path
 
 from foresay.datasets.cases import abbreviate
 from foresay.datasets.files import DATA_SUFFIXES, exists, stem
+from foresay.datasets.formats.stored import upgraded
 from foresay.datasets.options import DEFAULT_OPTIONS, ReadOptions
 from foresay.datasets.public import PUBLIC
 from foresay.datasets.reading import read_dataset, read_dataset_bytes
@@ -115,7 +116,7 @@ class Catalog:
                 continue
             # What `save` wrote needs neither the checks nor the size limit of a stranger's file.
             if data.startswith(b'{"format":') and self.store.table.get(_INDEX, name):
-                return decode(Dataset, data)
+                return upgraded(decode(Dataset, data))
             return replace(read_dataset_bytes(self.store.blobs.location(key), data, self.options), name=name)
         return None
 

@@ -14,7 +14,7 @@ from foresay.domain.order_book import OrderBook
 from foresay.domain.question import YES_NO, MarketIds, Question, Quote, Source, book_price, checked_labels
 from foresay.domain.records import digest
 from foresay.domain.shape import ShapeKind, infer_shape, read_shape
-from foresay.domain.text import well_formed
+from foresay.domain.text import normalize, well_formed
 from foresay.domain.times import TimeOrDay, read_time
 
 MAX_SOURCES = 500
@@ -127,6 +127,7 @@ class EventBody(_LazyModel):
     rules: Prose | None = None
     fine_print: Prose | None = None
     category: Category | None = None
+    group: Category | None = None
     url: Link | None = None
     close_time: Text | None = None
     close_at: Text | None = None
@@ -207,6 +208,7 @@ def read_event(raw: object) -> Event:
         background=background,
         category=body.category or "",
         market=market_ids(ticker, _text_with_own_link(body.url or "", f"{rules} {background}")),
+        group=normalize(body.group or ""),
     )
     return Event(
         question=question,

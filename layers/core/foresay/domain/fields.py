@@ -17,6 +17,7 @@ ALIASES: dict[str, tuple[str, ...]] = {
     "fine_print": ("rules_secondary",),
     "description": ("background", "background_info"),
     "category": ("topic",),
+    "group": (),
     "close_time": (
         "close_date", "closes", "close", "predict_by", "close_at", "deadline", "end_date", "due_date",
         "scheduled_close_time", "resolve_by", "question_resolve_by", "date_close",

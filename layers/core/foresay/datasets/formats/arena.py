@@ -45,7 +45,7 @@ PENDING = "an outcome of a resolved event is still pending, so it counts as void
 
 _FIELDS = (
     "id", "title", "outcomes", "type", "shape", "rules", "fine_print", "description", "category",
-    "close_time", "resolved_outcome", "resolved_at", "as_of_date", "price",
+    "close_time", "resolved_outcome", "resolved_at", "as_of_date", "price", "group",
 )  # fmt: skip
 _OWN_IDS = {"task_id", "event_id", "event_ticker", "market_ticker", "slug"}
 

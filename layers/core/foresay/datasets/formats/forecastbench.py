@@ -6,7 +6,8 @@ and `DUE:SOURCE:ID` for a market, because the day that a market settled would hi
 
 import math
 import re
-from dataclasses import dataclass
+import sys
+from dataclasses import dataclass, replace
 from datetime import date, datetime
 from functools import cache, lru_cache, partial
 from typing import Annotated, Any, Self
@@ -72,8 +73,22 @@ class CaseKey:
         return f"{self.source}:{self.id}"
 
     @property
+    def group(self) -> str:
+        """A round's series from one source move together. A market goes with its own event."""
+        return f"{self.due}:{self.source}" if self.day else ""
+
+    @property
     def case_id(self) -> str:
         return f"{self.due}:{self.event_id}" + (f":{self.day}" if self.day else "")
+
+
+def with_group(case: Case) -> Case:
+    """Give a ForecastBench case that was stored without a group the one that its id implies."""
+    question = case.question
+    key = None if question.group else CaseKey.read(question.id)
+    if not (key and key.group and key.source == question.source):
+        return case
+    return replace(case, question=replace(question, group=key.group))
 
 
 class Header(ExternalRecord):
@@ -257,8 +272,10 @@ class _Horizons:
     def case(self, day: date | None, resolution: Resolution | None) -> Case:
         asked, when = self._asked, str(day) if day else "the resolution date"
         title, rules, background = [text.replace("{resolution_date}", when) for text in self._texts]
+        key = CaseKey(self._due, asked.source, asked.id, day)
         question = self._question(
-            id=CaseKey(self._due, asked.source, asked.id, day).case_id,
+            id=key.case_id,
+            group=sys.intern(key.group),
             title=title,
             rules=rules,
             background=background,

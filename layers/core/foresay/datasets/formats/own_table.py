@@ -24,7 +24,7 @@ from foresay.domain.question import Case, Dataset, Question, Quote, Result, Supp
 from foresay.domain.records import digest
 from foresay.domain.text import normalize
 
-_TEXTS = ("type", "shape", "rules", "fine_print", "description", "category")
+_TEXTS = ("type", "shape", "rules", "fine_print", "description", "category", "group")
 _BOOK = {"bid": "yes_bid", "ask": "yes_ask", "no_ask": "no_ask", "last_price": "last_price"}
 LAYOUT = Layout(
     (

@@ -1,10 +1,12 @@
 """Reads a dataset in Foresay's own stored format, checking it because the file may have been edited."""
 
 import json
+from dataclasses import replace
 from typing import Any
 
 from foresay.datasets.cases import Collector
 from foresay.datasets.files import check_rows, located
+from foresay.datasets.formats.forecastbench import with_group
 from foresay.domain.errors import InputError, StoreError
 from foresay.domain.question import Case, Dataset, checked_labels
 from foresay.domain.records import decode
@@ -28,7 +30,12 @@ def read_stored(document: dict[str, Any]) -> Dataset:
         with located(f"row {number}"):
             _check(case)
             unique.add(case, f"row {number}")
-    return dataset
+    return upgraded(dataset)
+
+
+def upgraded(dataset: Dataset) -> Dataset:
+    """Fill in what an earlier release did not store about a dataset's questions."""
+    return replace(dataset, cases=tuple(map(with_group, dataset.cases)))
 
 
 def _check(case: Case) -> None:
