@@ -20,6 +20,7 @@ from foresay.scoring.report import Entrant, Report, build_report
 _HEADLINE = (
     *("n_forecasts", "n_events", "n_failed", "n_missing", "n_excluded", "n_not_run", "brier"),
     *("crowd_brier", "skill", "skill_ci", "ece", "cost_usd", "evidence", "n_degraded", "n_contaminated"),
+    "doubts",
 )
 
 

@@ -3,8 +3,10 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from datetime import datetime
+from functools import lru_cache, partial
 from typing import NamedTuple, TypeVar
 
+from foresay.backtest.doubts import migrated, with_variant_doubts
 from foresay.backtest.receipts import ReceiptStore
 from foresay.backtest.records import (
     AnswerKey,
@@ -57,14 +59,6 @@ class Slot(NamedTuple):
     def prefix(chunk: int) -> str:
         """Return how the keys of one chunk's slots begin."""
         return f"{chunk:05}/"
-
-
-def by_variant(run: RunManifest, forecasts: Mapping[Slot, Forecast]) -> list[list[Forecast]]:
-    """Sort a run's forecasts into one list for each variant, in the plan's order."""
-    lists: list[list[Forecast]] = [[] for _ in run.entries]
-    for slot in sorted(forecasts):
-        lists[slot.entry].append(forecasts[slot])
-    return lists
 
 
 class RunStore:
@@ -227,8 +221,20 @@ class RunStore:
             yield Slot.from_key(row.key), from_row(self.store, Forecast, row), row.number("attempt")
 
     def forecasts(self, run: RunManifest) -> list[list[Forecast]]:
-        """Return a run's forecasts, as one list for each variant."""
-        return by_variant(run, {slot: forecast for slot, forecast, _ in self.stored_forecasts(run.run_id)})
+        """Return a run's forecasts with all their doubts, as one list for each variant."""
+        stored = {slot: forecast for slot, forecast, _ in self.stored_forecasts(run.run_id)}
+        return self.by_variant(run, stored)
+
+    def by_variant(self, run: RunManifest, forecasts: Mapping[Slot, Forecast]) -> list[list[Forecast]]:
+        """Sort a run's forecasts into one list for each variant, and add the doubts that the run gives."""
+        lists: list[list[Forecast]] = [[] for _ in run.entries]
+        chunk = lru_cache(maxsize=1)(partial(self.chunk, run.run_id))
+        for slot in sorted(forecasts):
+            forecast = forecasts[slot]
+            if forecast.research is None:
+                forecast = migrated(forecast, run.entries[slot.entry], chunk(slot.chunk).tasks[slot.task])
+            lists[slot.entry].append(forecast)
+        return [with_variant_doubts(each) for each in lists]
 
     def _required(self, kind: type[T], run_id: str, name: str) -> T:
         found = self.record(kind, run_id, name)

@@ -1,6 +1,7 @@
 """The forecast record, which holds our own forecasts and those read from other people's files."""
 
-from dataclasses import dataclass, field
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from enum import StrEnum
 
@@ -50,6 +51,33 @@ class Reason(StrEnum):
 
 # No call failed in these, so trying again would give the same forecast.
 _LASTING = frozenset({Reason.NO_SEARCH_PROVIDER, Reason.MARKET_CLOSED, Reason.PARTIAL_REPLY})
+_RESEARCH_FAILURES = frozenset(
+    {
+        Reason.SEARCH_FAILED,
+        Reason.ARCHIVE_OUTAGE,
+        Reason.SERIES_FAILED,
+        Reason.SERVICE_DOWN,
+        Reason.KEY_REJECTED,
+    }
+)
+
+
+class ResearchOutcome(StrEnum):
+    """What came of a forecast's research. It is `lost` if a service failed and no source was kept."""
+
+    NOT_ASKED = "not_asked"
+    KEPT = "kept"
+    NONE_KEPT = "none_kept"
+    LOST = "lost"
+
+
+def research_outcome(reasons: Iterable[Reason], *, asked: bool, kept: bool) -> ResearchOutcome:
+    """Say what came of a forecast's research, from whether it kept a source and what went wrong."""
+    if kept:
+        return ResearchOutcome.KEPT
+    if not asked:
+        return ResearchOutcome.NOT_ASKED
+    return ResearchOutcome.NONE_KEPT if _RESEARCH_FAILURES.isdisjoint(reasons) else ResearchOutcome.LOST
 
 
 @dataclass(frozen=True, slots=True)
@@ -99,7 +127,22 @@ class Forecast:
     shape: Shape | None = None
     """The shape that it was made under. Its `basis` says who decided. None where that was not recorded."""
     doubts: tuple[Doubt, ...] = ()
-    """Why its score may not be believed."""
+    """Why its score may not be believed. Those that `tier` and `contaminated` imply are always here."""
+    research: ResearchOutcome | None = None
+    """None where that was not recorded."""
+
+    def __post_init__(self) -> None:
+        # Done here, so that it holds for a forecast from any file or any earlier release.
+        is_loose = self.tier in (Tier.DATED, Tier.HINDSIGHT)
+        if self.doubts or self.contaminated or is_loose:
+            implied = {Doubt.CONTAMINATED: self.contaminated, Doubt.LOOSE_EVIDENCE: is_loose}
+            doubts = tuple(doubt for doubt in Doubt if doubt in self.doubts or implied.get(doubt))
+            object.__setattr__(self, "doubts", doubts)
+            object.__setattr__(self, "contaminated", Doubt.CONTAMINATED in doubts)
+
+    def with_doubts(self, *doubts: Doubt) -> "Forecast":
+        """Return this forecast with these doubts as well as its own."""
+        return replace(self, doubts=(*self.doubts, *doubts)) if doubts else self
 
     def improves_on(self, earlier: "Forecast") -> bool:
         """Return whether less went wrong with this forecast than with an earlier try at it."""
@@ -111,8 +154,9 @@ class Forecast:
         return self.status is Status.FALLBACK or not _LASTING.issuperset(self.reasons)
 
 
-def _shortfall(forecast: Forecast) -> tuple[int, int]:
-    return list(Status).index(forecast.status), len(forecast.reasons)
+def _shortfall(forecast: Forecast) -> tuple[int, bool, int]:
+    lost = forecast.research is ResearchOutcome.LOST
+    return list(Status).index(forecast.status), lost, len(forecast.reasons)
 
 
 def bounded_p_yes(probability: float) -> float:

@@ -43,6 +43,12 @@ def training_cutoff(variant: Variant, models: ModelTable) -> TrainingCutoff | No
     return max(cutoffs, key=lambda cutoff: cutoff.through, default=None)
 
 
+def is_contaminated(variant: Variant, models: ModelTable, as_of: datetime | None) -> bool:
+    """Return whether the variant may have been trained on what happened after `as_of`."""
+    trained = training_cutoff(variant, models) if as_of else None
+    return bool(as_of and trained and trained.contaminates(as_of))
+
+
 def contamination_warnings(variant: Variant, models: ModelTable, as_of: datetime | None) -> tuple[str, ...]:
     """Return a warning if the variant may have been trained on what happened after `as_of`, else nothing."""
     if as_of is None or not (variant.all_models or variant.fitted_through):

@@ -19,7 +19,7 @@ from foresay.domain.times import Clock
 from foresay.domain.trace import Trace, for_storage
 from foresay.forecasting.answering import Conclusion, conclude
 from foresay.forecasting.citations import check_citations
-from foresay.forecasting.contamination import contamination_warnings
+from foresay.forecasting.contamination import is_contaminated
 from foresay.forecasting.context import Context
 from foresay.forecasting.deferral import AwaitingBatch
 from foresay.forecasting.estimate import TYPICAL_SEARCH_MICROS, room_needed
@@ -78,10 +78,11 @@ class Harness:
             given = Given(request.supplied, attempt, self.prices, self.series_priors)
             generation = Generation(self.models, request.deferrals)
             context = Context(attempt, given, Research(self.researcher), generation)
-            prediction = _from_price_alone(given, attempt) or run_forecaster(context, generation, attempt)
+            from_price = _from_price_alone(given, attempt)
+            prediction = from_price or run_forecaster(context, generation, attempt)
             priors = Priors(request.question, given.price, given.base_rate)
         conclusion = conclude(prediction, priors, attempt)
-        return self._trace(request, attempt, priors, conclusion)
+        return self._trace(request, attempt, priors, conclusion, forecaster_ran=not from_price)
 
     @contextmanager
     def _attempt(
@@ -174,17 +175,24 @@ class Harness:
                 self._warmed.add(models)
                 spawn(self.models.warm_up, models)
 
-    def _trace(self, request: ForecastRequest, attempt: Attempt, priors: Priors, answer: Conclusion) -> Trace:
+    def _trace(
+        self,
+        request: ForecastRequest,
+        attempt: Attempt,
+        priors: Priors,
+        answer: Conclusion,
+        *,
+        forecaster_ran: bool,
+    ) -> Trace:
         log, variant, now = attempt.log, request.variant, self.clock.now()
 
         def by_label(values: Sequence[float]) -> dict[str, float]:
             return _rounded(dict(zip(request.question.labels, values, strict=True)))
 
-        contamination = contamination_warnings(variant, self.models.table, request.as_of)
         steps, calls = log.closed_steps()
         read, rejections = list(log.evidence), [*log.rejections, *log.dropped_pages.values()]
         # What a forecaster has read may have swayed it, whether or not it says so.
-        seen = answer.used if answer.status == "fallback" else [*answer.used, *read]
+        seen = () if answer.status == "fallback" else tuple(log.tiers)
         forecast = Forecast(
             id=request.question.id,
             probabilities=by_label(answer.final),
@@ -201,17 +209,18 @@ class Harness:
             model_calls=len(calls),
             price_at=priors.price.observed_at if priors.price else None,
             rationale=answer.rationale,
-            tier=weakest(item.tier for item in seen),
+            tier=weakest([*seen, *(item.tier for item in answer.used)]),
             evidence_urls=tuple(item.url for item in answer.used if item.url),
             audit=audit(read, rejections),
             cost_micros=sum(step.cost_micros for step in steps),
             trace_id=secrets.token_hex(10),
             spent_micros=sum(charge.cost_micros for step in steps for charge in step.charges),
             reused_replies=sum(call.reused for call in calls),
-            contaminated=bool(contamination),
+            contaminated=is_contaminated(variant, self.models.table, request.as_of),
             cause=log.cause(),
             shape=answer.shape,
             doubts=request.doubts,
+            research=log.research(asked=forecaster_ran and variant.search != "none"),
         )
         return Trace(
             trace_id=forecast.trace_id,
@@ -230,7 +239,7 @@ class Harness:
             citations=tuple(check_citations(answer.rationale, answer.used)),
             repairs=answer.repairs,
             stages=tuple(sorted(log.stages, key=lambda stage: stage.start_s)),
-            warnings=tuple(dict.fromkeys([*contamination, *log.warnings])),
+            warnings=tuple(dict.fromkeys(log.warnings)),
             steps=tuple(steps),
         )
 

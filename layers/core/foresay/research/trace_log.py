@@ -6,8 +6,8 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from foresay.domain.evidence import Evidence, Rejection
-from foresay.domain.forecast import Reason
+from foresay.domain.evidence import Evidence, EvidenceKind, Rejection, Tier
+from foresay.domain.forecast import Reason, ResearchOutcome, research_outcome
 from foresay.domain.text import clip
 from foresay.domain.trace import ModelCall, Query, Stage, Step, StepKind
 from foresay.runtime.meter import Meter
@@ -79,6 +79,8 @@ class TraceLog:
     queries: list[Query] = field(default_factory=list)
     evidence: list[Evidence] = field(default_factory=list)
     """What the forecaster was given to read, less what it then set aside."""
+    tiers: set[Tier] = field(default_factory=set)
+    """The tiers of all that it was given, since what it set aside may have swayed it too."""
     rejections: list[Rejection] = field(default_factory=list)
     dropped_pages: dict[str, Rejection] = field(default_factory=dict)
     """The latest verdict on each page that was found and not kept, by URL."""
@@ -122,6 +124,7 @@ class TraceLog:
     def keep(self, evidence: Iterable[Evidence]) -> None:
         """Record evidence that the forecaster has been given."""
         for item in evidence:
+            self.tiers.add(item.tier)
             if item not in self.evidence:
                 self.evidence.append(item)
 
@@ -130,6 +133,12 @@ class TraceLog:
         for item in evidence:
             if item in self.evidence:
                 self.evidence.remove(item)
+
+    def research(self, *, asked: bool) -> ResearchOutcome:
+        """Say what came of the research. To read a page or a series is to ask, whatever `asked` says."""
+        asked = asked or any(step.kind in (StepKind.PAGE, StepKind.SERIES) for step in self.steps)
+        kept = any(item.kind in (EvidenceKind.TEXT, EvidenceKind.SERIES) for item in self.evidence)
+        return research_outcome(self.reasons, asked=asked, kept=kept)
 
     @contextmanager
     def stage(self, name: str) -> Iterator[None]:

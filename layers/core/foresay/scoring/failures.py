@@ -5,13 +5,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from foresay.domain.diagnosis import diagnose, gravity
-from foresay.domain.forecast import CONTAMINATED, Forecast, Reason, Status
+from foresay.domain.forecast import Forecast, Reason, ResearchOutcome, Status
 from foresay.domain.text import clip
 from foresay.scoring.figures import counted, percent
 
 MAX_FALLBACK_SHARE = 0.05
-"""With a larger share of fallbacks, a score says more about the fallback than about the forecaster."""
+"""If a larger share fell back or lost their research, a score says little about the forecaster."""
 
+_SPOILED_BY = {Status.FALLBACK: "fell back", Status.DEGRADED: "lost all their research"}
 _CAUSE_CHARS = 300
 _KINDS_NAMED = 3
 
@@ -47,35 +48,31 @@ def failures(forecasts: Sequence[Forecast]) -> tuple[Failure, ...]:
 
 
 def too_many_fallbacks(forecasts: Sequence[Forecast]) -> str:
-    """Say why these forecasts are no result, or return "" if at most 5% of them are fallbacks."""
-    fallbacks = _with_status(forecasts, Status.FALLBACK)
-    if len(fallbacks) <= MAX_FALLBACK_SHARE * len(forecasts):
+    """Say why these forecasts are no result, or return "" if at most 5% fell back or lost their research."""
+    spoiled = _spoiled(forecasts)
+    if len(spoiled) <= MAX_FALLBACK_SHARE * len(forecasts):
         return ""
-    share = percent(len(fallbacks) / len(forecasts), 1)
+    statuses = {forecast.status for forecast in spoiled}
+    what = " or ".join(text for status, text in _SPOILED_BY.items() if status in statuses)
+    share = percent(len(spoiled) / len(forecasts), 1)
     return (
-        f"{len(fallbacks):,} of {counted(len(forecasts), 'forecast')} fell back ({share}, over the"
-        f" {percent(MAX_FALLBACK_SHARE)} allowed): {_why(fallbacks)}"
+        f"{len(spoiled):,} of {counted(len(forecasts), 'forecast')} {what} ({share}, over the"
+        f" {percent(MAX_FALLBACK_SHARE)} allowed): {_why(spoiled)}"
     )
 
 
 def forecast_warnings(forecasts: Sequence[Forecast]) -> list[str]:
-    """Warn of fallbacks, of degraded forecasts and of contaminated ones, with the reasons for each."""
+    """Warn of fallbacks and of degraded forecasts, with the reasons for each."""
     warnings = []
     incomplete = too_many_fallbacks(forecasts)
     fallbacks, degraded = _with_status(forecasts, Status.FALLBACK), _with_status(forecasts, Status.DEGRADED)
-    contaminated = sum(forecast.contaminated for forecast in forecasts)
     total = counted(len(forecasts), "forecast")
     if incomplete:
-        warnings.append(f"Incomplete: {incomplete}. {_remedy(fallbacks)}".rstrip())
+        warnings.append(f"Incomplete: {incomplete}. {_remedy(_spoiled(forecasts))}".rstrip())
     elif fallbacks:
         warnings.append(f"Fallbacks: {len(fallbacks):,} of {total}: {_why(fallbacks)}")
     if degraded:
         warnings.append(f"Degraded: {len(degraded):,} of {total}: {_why(degraded)}")
-    if contaminated:
-        warnings.append(
-            f"{CONTAMINATED}: {contaminated:,} of {total} came from a model or a calibration that may have"
-            " seen the result."
-        )
     return warnings
 
 
@@ -83,6 +80,13 @@ def no_call_share(forecasts: Sequence[Forecast]) -> float | None:
     """Return the share of forecasts that asked no model, or None if none recorded its calls."""
     calls = [forecast.model_calls for forecast in forecasts if forecast.model_calls is not None]
     return calls.count(0) / len(calls) if calls else None
+
+
+def _spoiled(forecasts: Sequence[Forecast]) -> list[Forecast]:
+    """Return the fallbacks, and the forecasts that a failed service left with none of their research."""
+    degraded = _with_status(forecasts, Status.DEGRADED)
+    lost = [forecast for forecast in degraded if forecast.research is ResearchOutcome.LOST]
+    return _with_status(forecasts, Status.FALLBACK) + lost
 
 
 def _with_status(forecasts: Sequence[Forecast], status: Status) -> list[Forecast]:

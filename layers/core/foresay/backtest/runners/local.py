@@ -17,7 +17,6 @@ from foresay.backtest.config import ReplayConfig
 from foresay.backtest.plan import ReplayPlanner
 from foresay.backtest.quote import as_quoted
 from foresay.backtest.records import AnswerKey, Chunk, Plan, RunManifest, RunState, RunStatus
-from foresay.backtest.store import by_variant
 from foresay.backtest.work import ReplayWorker
 from foresay.domain.errors import ForesayError, InputError, StoreError
 from foresay.domain.forecast import Forecast
@@ -136,7 +135,7 @@ class LocalRunner:
             else:
                 self._sleep(run.run_id, step)
             step = dispatcher.next_step(after_forecasts=step.action is Action.FORECAST)
-        return by_variant(run, made) if len(made) == run.planned else None
+        return runs.by_variant(run, made) if len(made) == run.planned else None
 
     def _sleep(self, run_id: str, step: Step) -> None:
         """Sleep through a wait, but wake early for a request to stop that the dispatcher has not seen."""
