@@ -1,14 +1,18 @@
 """The context: a forecaster's only way to the world.
 
 Whatever comes through it has passed the gate, was reserved in the ledger, is bounded by the deadline,
-is recorded in the journal and is shown in the trace.
+is recorded in the journal and is shown in the trace. A forecaster is handed copies, so writing to them
+changes nothing else.
 """
 
+import functools
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager
+from copy import deepcopy
+from dataclasses import replace
 from datetime import datetime
-from typing import Any, TypeVar
+from typing import Any, Concatenate, ParamSpec, TypeVar
 
 from foresay.domain.errors import InputError, OutOfTime
 from foresay.domain.evidence import Evidence
@@ -21,12 +25,14 @@ from foresay.forecasting.generation import Generation, conversation
 from foresay.forecasting.priors import Priors
 from foresay.llm.calls import Prompt
 from foresay.llm.chat import Tool
+from foresay.llm.vendor_fetching import check_messages, checked_tools
 from foresay.research.attempt import Attempt
 from foresay.research.given import Given
 from foresay.research.queries import fitted
 from foresay.research.researcher import Research, needs_search
 from foresay.research.selection import best_supplied
 from foresay.research.series import read_series
+from foresay.runtime.outside_calls import current_owner, handed_on, owned_by
 from foresay.runtime.threads import spawn
 from foresay.services.search.provider import MAX_URL_CHARS
 from foresay.services.series.sources import SeriesName
@@ -35,6 +41,18 @@ DEFAULT_ANSWER_TOKENS = 1500
 _MAX_NOTE_CHARS = 1000
 
 T = TypeVar("T")
+P = ParamSpec("P")
+
+
+def _ours(method: Callable[Concatenate["Context", P], T]) -> Callable[Concatenate["Context", P], T]:
+    """Mark a method that may reach a service or the store, so that this is not taken for an outside call."""
+
+    @functools.wraps(method)
+    def wrapped(self: "Context", /, *args: P.args, **keywords: P.kwargs) -> T:
+        with owned_by(self._owner):
+            return method(self, *args, **keywords)
+
+    return wrapped
 
 
 class Context:
@@ -52,6 +70,8 @@ class Context:
         self._given = given
         self._research = research
         self._generation = generation
+        # Nobody, unless a user's forecaster began this forecast itself, outside its own context.
+        self._owner = current_owner()
 
     # What it knows from the start.
 
@@ -70,10 +90,11 @@ class Context:
         """The time before which sources are dropped, if the variant sets one."""
         return self._attempt.cutoff.since
 
-    @property
+    @functools.cached_property
     def variant(self) -> Variant:
         """The settings of this forecast. The user's own are under `options`."""
-        return self._attempt.variant
+        variant = self._attempt.variant
+        return variant.model_copy(update={"options": deepcopy(variant.options)})
 
     @property
     def remaining(self) -> float:
@@ -95,40 +116,46 @@ class Context:
     @property
     def figures(self) -> list[Evidence]:
         """The price and the base rate as evidence, with their dates. Either may be missing."""
-        return list(filter(None, (self._visible_price(), self._given.base_rate)))
+        return _copies(filter(None, (self._visible_price(), self._given.base_rate)))
 
     @property
     def evidence(self) -> list[Evidence]:
         """The sources that were supplied with the question and have passed the gate."""
         self._attempt.log.keep(self._given.sources)
-        return list(self._given.sources)
+        return _copies(self._given.sources)
 
     # Research.
 
     @property
+    @_ours
     def searches(self) -> bool:
         """Whether `search` goes to a provider. It does not where frozen sources stand in for it."""
         attempt = self._attempt
         wanted = needs_search(attempt.variant, self._given.supplied, attempt.cutoff)
         return wanted and self._research.provider(attempt) is not None
 
+    @_ours
     def search(self, *queries: str, add_to: Sequence[Evidence] | None = None) -> list[Evidence]:
         """Search the web as it stood at the cutoff, and return the best pages, one for each site.
 
         It returns at most `variant.sources` pages, however many queries are given. With `add_to`, it
         returns those sources and the new ones, and the weakest of those give way. Where nothing is
         searched, it returns the best of `evidence`. A failed search is marked in the trace and finds nothing.
+        A variant that sets no `search` raises `InputError`.
         """
         self._attempt.check()
         if self.variant.search == "none":
-            self.warn('nothing was searched, since the variant does not set search = "auto"')
-            return list(add_to or ())
+            raise InputError(
+                'ctx.search needs the setting `search`: give the variant search = "auto"', field="search"
+            )
         if not self.searches:
             return self.best(self.evidence) if add_to is None else list(add_to)
-        found = self._research.search([_checked_query(query) for query in queries], add_to, self._attempt)
+        earlier = None if add_to is None else _copies(add_to)
+        found = self._research.search([_checked_query(query) for query in queries], earlier, self._attempt)
         self._attempt.check()
-        return list(found)
+        return _copies(found)
 
+    @_ours
     def prefetch(self, query: str) -> None:
         """Start a search in the background, so that a later `search` for it need not wait."""
         if self.searches:
@@ -139,10 +166,11 @@ class Context:
         kept, spare = best_supplied(sources, self.variant.sources, self.variant.source_priority)
         log = self._attempt.log
         log.withdraw(sources)
-        log.keep(kept)
+        log.keep(_copies(kept))
         log.rejections += [rejection for rejection in spare if rejection not in log.rejections]
         return kept
 
+    @_ours
     def read(self, url: str) -> Evidence | None:
         """Return a web page as it stood at the cutoff, or None if no such copy can be had.
 
@@ -151,8 +179,9 @@ class Context:
         self._attempt.check()
         page = self._research.read(_checked_url(url), self._attempt)
         self._attempt.check()
-        return page
+        return page and _copy(page)
 
+    @_ours
     def series(self, name: str) -> Evidence | None:
         """Return a data series such as "fred:DGS10" as it stood at the cutoff, or None if it cannot be had.
 
@@ -161,10 +190,11 @@ class Context:
         """
         found = read_series(SeriesName.read(name), self._research.services.series, self._attempt)
         self._attempt.check()
-        return found
+        return found and _copy(found)
 
     # Models.
 
+    @_ours
     def generate(
         self,
         prompt: str | Sequence[Message],
@@ -187,12 +217,16 @@ class Context:
         vendor to cache the prompt, which pays if it is sent again; the first call then gets a head start.
 
         A call that fails raises `ServiceError`. A reply that is cut off or refused raises `IncompleteReply`.
+        A tool or a content block that the vendor would fetch for itself raises `InputError`.
         """
         name = self._model(model)
         system, turns = conversation(prompt, system)
-        asked = Prompt(system, turns, schema, tuple(tools), effort or self.variant.effort, max_tokens, cache)
+        check_messages(turns)
+        effort = effort or self.variant.effort
+        asked = Prompt(system, turns, deepcopy(schema), checked_tools(tools), effort, max_tokens, cache)
         return self._generation.ask(name, asked, sample, role, self._attempt)
 
+    @_ours
     def seconds_for(
         self, answer_tokens: int, model: str | None = None, effort: Effort | None = None
     ) -> float:
@@ -200,10 +234,12 @@ class Context:
         models = self._generation.models
         return models.seconds_for(self._model(model), answer_tokens, effort or self.variant.effort)
 
+    @_ours
     def fits(self, text: str, model: str | None = None, max_tokens: int = DEFAULT_ANSWER_TOKENS) -> bool:
         """Return whether this much text, and room for a reply, fit in a model's context."""
         return self._generation.models.fits(self._model(model), self._sized(text, max_tokens))
 
+    @_ours
     def caches(self, text: str, model: str | None = None) -> bool:
         """Return whether the vendor would cache a prompt this long, and charge less for sending it again."""
         in_batches = self._generation.deferrals is not None
@@ -216,6 +252,7 @@ class Context:
         fields = {"parse_path": how or None, "repairs": tuple(repairs), "labels": tuple(labels)}
         self._generation.annotate(reply, "answered", error=None, **fields)
 
+    @_ours
     def reject(self, reply: Reply, why: str = "the reply held no usable answer") -> None:
         """Count a reply as a failed call. When the run is resumed, it is drawn again."""
         self._generation.annotate(reply, _note(why), error=_note(why))
@@ -228,6 +265,10 @@ class Context:
 
         Under `--batch`, their model calls go into one batch.
         """
+        return self._gather([handed_on(function) for function in functions])
+
+    @_ours
+    def _gather(self, functions: Sequence[Callable[[], T]]) -> list[T | Exception]:
         futures = [spawn(function) for function in functions]
         self._attempt.deadline.wait(*futures)
         outcomes: list[T | Exception] = []
@@ -238,6 +279,7 @@ class Context:
         self._attempt.check(heed_stop=False)
         return outcomes
 
+    @_ours
     def within(self, seconds: float) -> "Context":
         """Return this context with a deadline that is at most `seconds` away."""
         return Context(self._attempt.within(seconds), self._given, self._research, self._generation)
@@ -277,9 +319,18 @@ class Context:
     def _sized(self, text: str, max_tokens: int) -> Prompt:
         return Prompt(*conversation(text, ""), None, (), self.variant.effort, max_tokens)
 
+    @_ours
     def _visible_price(self) -> Evidence | None:
         hidden = self.variant.method == "model" and not self.variant.show_price
         return None if hidden else self._given.price
+
+
+def _copy(item: Evidence) -> Evidence:
+    return replace(item, values=dict(item.values), books=dict(item.books))
+
+
+def _copies(items: Iterable[Evidence]) -> list[Evidence]:
+    return [_copy(item) for item in items]
 
 
 def _note(text: object) -> str:

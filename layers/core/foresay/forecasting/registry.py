@@ -17,7 +17,7 @@ import sys
 import threading
 import traceback
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from types import ModuleType
 from typing import TYPE_CHECKING, Any
@@ -29,6 +29,7 @@ from foresay.domain.records import digest
 from foresay.domain.variant import Variant
 from foresay.forecasting import forecasters
 from foresay.forecasting.function_hash import function_hash
+from foresay.runtime.outside_calls import Owner, Sightings, owned_by, start_watching
 
 if TYPE_CHECKING:
     from importlib.metadata import EntryPoint
@@ -51,6 +52,8 @@ class Loaded:
     """A digest of its code. It is empty for a built-in, whose code has the package's version."""
     check: Callable[[Variant], None] | None = None
     """A built-in's function `check`, if any. It raises `InputError` for settings that it cannot use."""
+    sightings: Sightings = field(default_factory=Sightings)
+    """The hosts that its code has called by itself. The forecasters of one imported module share them."""
 
     @property
     def built_in(self) -> bool:
@@ -60,6 +63,10 @@ class Loaded:
 
 _functions: dict[str, Loaded] = {}
 _loaded: dict[tuple[str, str], Loaded] = {}
+_sightings: dict[str | int, Sightings] = {}
+"""By the name of an imported module, or by the id of a function or object that a program gave."""
+_holders: list[object] = []
+"""Keeps those functions and objects, so that their ids are not used again."""
 _importing = threading.RLock()
 
 
@@ -92,10 +99,35 @@ def file_of(name: str) -> Path | None:
     return Path(place).expanduser() if place.endswith(".py") else None
 
 
+def module_of(variant: Variant) -> str:
+    """Name the module that a variant's forecaster is from, without importing it. A built-in gives ""."""
+    if not variant.source_hash:
+        return ""
+    try:
+        return _place_and_attribute(variant.forecaster_name)[0]
+    except InputError:
+        return variant.forecaster_name  # Its package is not installed here.
+
+
+def outside_hosts(variant: Variant) -> tuple[str, ...]:
+    """Return the hosts that a variant's code has been seen to call by itself, in this process."""
+    name = variant.forecaster_name
+    loaded = _functions.get(name) or _loaded.get((name, variant.source_hash))
+    return loaded.sightings.hosts if loaded else ()
+
+
 def register_function(function: Forecaster, label: str) -> str:
     """Return a name under which this process can load a function. `label` tells copies apart."""
-    loaded = Loaded(_checked(function, label), function_hash(function))
-    name = f"{_IN_PROCESS}:{digest(label, loaded.source_hash)[:12]}"
+    start_watching()
+    inner = function.func if isinstance(function, functools.partial) else function
+    # A notebook is one module for good, so a function that is written anew there starts with a clean record.
+    holder = getattr(inner, "__self__", inner)
+    if id(holder) not in _sightings:
+        _sightings[id(holder)] = Sightings()
+        _holders.append(holder)
+    loaded = Loaded(_checked(function, label), function_hash(function), sightings=_sightings[id(holder)])
+    module = getattr(inner, "__module__", "")
+    name = f"{_IN_PROCESS}:{module}:{digest(label, loaded.source_hash)[:12]}"
     _functions[name] = loaded
     return name
 
@@ -109,19 +141,23 @@ def load_forecaster(name: str) -> Loaded:
         if name not in _functions:
             raise InputError("forecaster: it is a Python function, so only that program can run it")
         return _functions[name]
-    place, _, attribute = (name if is_import_path(name) else _entry_point(name)).rpartition(":")
+    place, attribute = _place_and_attribute(name)
+    start_watching()
     try:
         with _importing:
             path = file_of(name)
-            module = _import_file(path, _hash_of_file(path)) if path else importlib.import_module(place)
+            module_name = _module_name(path) if path else place
+            sightings = _sightings.setdefault(module_name, Sightings())
+            with owned_by(Owner(sightings)):
+                module = _import_file(path, module_name) if path else importlib.import_module(place)
         function = functools.reduce(getattr, attribute.split("."), module)
     except (Exception, SystemExit) as error:  # noqa: BLE001 - importing runs the user's code
         raise InputError(f"forecaster: {name} cannot be imported: {_described(error)}") from None
     checked = _checked(function, name)
     # A package often defines the function in another file than the one that exports it.
     files = [Path(getattr(each, "__file__", None) or "") for each in (module, inspect.getmodule(checked))]
-    loaded = Loaded(checked, digest(attribute, [_hash_of_file(file) for file in files if file.is_file()]))
-    return _loaded.setdefault((name, loaded.source_hash), loaded)
+    source_hash = digest(attribute, [_hash_of_file(file) for file in files if file.is_file()])
+    return _loaded.setdefault((name, source_hash), Loaded(checked, source_hash, sightings=sightings))
 
 
 def forecaster_for(name: str, source_hash: str) -> Loaded:
@@ -130,6 +166,11 @@ def forecaster_for(name: str, source_hash: str) -> Loaded:
     if loaded.source_hash != source_hash:
         raise InputError(f"forecaster: {name} has changed since this variant was made")
     return loaded
+
+
+def _place_and_attribute(name: str) -> tuple[str, str]:
+    place, _, attribute = (name if is_import_path(name) else _entry_point(name)).rpartition(":")
+    return place, attribute
 
 
 def _entry_point(name: str) -> str:
@@ -142,9 +183,13 @@ def _entry_point(name: str) -> str:
     return f"{registered[name].module}:{registered[name].attr or 'forecast'}"
 
 
-def _import_file(path: Path, file_hash: str) -> ModuleType:
-    """Run a file as a module, once for each version of it."""
-    name = f"foresay_user_{path.stem}_{digest(str(path), file_hash)[:12]}"
+def _module_name(path: Path) -> str:
+    """Return the name under which a file is imported, which differs for each version of it."""
+    return f"foresay_user_{path.stem}_{digest(str(path), _hash_of_file(path))[:12]}"
+
+
+def _import_file(path: Path, name: str) -> ModuleType:
+    """Run a file as the module of this name, unless that has been done."""
     if name not in sys.modules:
         module = sys.modules[name] = ModuleType(name)
         module.__file__ = str(path)

@@ -8,6 +8,7 @@ import threading
 import traceback
 from collections.abc import Iterable, Mapping
 from concurrent.futures import wait
+from copy import deepcopy
 from dataclasses import replace
 from numbers import Real
 from pathlib import Path
@@ -26,8 +27,9 @@ from foresay.domain.variant import Variant
 from foresay.forecasting.context import Context
 from foresay.forecasting.deferral import AwaitingBatch
 from foresay.forecasting.generation import Generation
-from foresay.forecasting.registry import Forecaster, Loaded, forecaster_for
+from foresay.forecasting.registry import Loaded, forecaster_for
 from foresay.research.attempt import Attempt
+from foresay.runtime.outside_calls import Owner, owned_by
 from foresay.runtime.threads import spawn
 
 _FATAL_REASONS = {Reason.CAP_SPENT, Reason.KEY_REJECTED, Reason.LEDGER_UNREACHABLE, Reason.LONG_WAIT}
@@ -54,7 +56,7 @@ def run_forecaster(context: Context, generation: Generation, attempt: Attempt) -
         if loaded.built_in:
             prediction = checked_prediction(loaded.function(attempt.question, context), attempt.question)
         else:
-            prediction = _UserCall(loaded.function, attempt).run(context, generation)
+            prediction = _UserCall(loaded, attempt).run(context, generation)
     except ForecasterFailed as failure:
         attempt.log.degrade(Reason.FORECASTER_FAILED, str(failure))
     except (ServiceError, FatalError) as error:
@@ -97,8 +99,9 @@ def _model_failed(attempt: Attempt, why: str) -> None:
 class _UserCall:
     """One call of a user's forecaster, on a thread of its own so that it can be left behind."""
 
-    def __init__(self, function: Forecaster, attempt: Attempt) -> None:
-        self._function = function
+    def __init__(self, loaded: Loaded, attempt: Attempt) -> None:
+        self._function = loaded.function
+        self._owner = Owner(loaded.sightings)
         self._attempt = attempt
         self._thread = 0
         self._frame: FrameType | None = None
@@ -144,8 +147,10 @@ class _UserCall:
                 sys.setprofile(None)
 
         self._thread = threading.get_ident()
-        sys.setprofile(keep_frame)
-        return self._function(self._attempt.question, context)
+        question = deepcopy(self._attempt.question)
+        with owned_by(self._owner):
+            sys.setprofile(keep_frame)
+            return self._function(question, context)
 
     def _line(self, stack: Iterable[tuple[FrameType, int]]) -> str:
         """Describe the innermost line of a stack, given outermost first, that is in the user's own file."""

@@ -12,6 +12,7 @@ from foresay.domain.errors import InputError, StoreError
 from foresay.domain.event import as_input_error
 from foresay.domain.variant import Effort
 from foresay.llm.routing import PROVIDERS
+from foresay.llm.vendor_fetching import check_model
 from foresay.storage.toml_files import packaged_text, read_toml
 
 BATCH_FACTOR = 0.5
@@ -123,6 +124,7 @@ class ModelTable:
                 f" FORESAY_HOME, or use one of: {', '.join(known)}",
                 field="model",
             )
+        check_model(name, known[name].extra)
         return known[name]
 
     @property

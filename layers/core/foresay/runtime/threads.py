@@ -8,6 +8,8 @@ from contextvars import Context
 from queue import SimpleQueue
 from typing import Any, Generic, TypeVar
 
+from foresay.runtime.outside_calls import handed_on
+
 T = TypeVar("T")
 R = TypeVar("R")
 _Job = tuple[Future[Any], Callable[..., Any], tuple[Any, ...]]
@@ -27,7 +29,7 @@ def spawn(job: Callable[..., T], *args: Any) -> Future[T]:
     except IndexError:
         inbox = SimpleQueue()
         threading.Thread(target=_serve, args=(inbox,), daemon=True).start()
-    inbox.put((future, job, args))
+    inbox.put((future, handed_on(job), args))
     return future
 
 
