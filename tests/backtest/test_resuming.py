@@ -41,7 +41,7 @@ def refusal(ran):
     [
         ("v.toml", 'forecaster = "mine.py:forecast"\nprompt = "p.txt"\nfloor = 0.1', "floor"),
         ("p.txt", "Think harder.", "its prompt"),
-        ("mine.py", MINE.replace("0.4", "0.3"), "source_hash"),
+        ("mine.py", MINE.replace("0.4", "0.3"), "match-0 as of"),
     ],
 )
 @pytest.mark.parametrize("across_releases", [False, True])

@@ -9,7 +9,7 @@ from typing import Any
 from foresay.api.app import open_app
 from foresay.api.progress import is_interactive, watch
 from foresay.backtest.config import ReplayConfig
-from foresay.backtest.records import describe_batches
+from foresay.backtest.records import Plan, describe_batches
 from foresay.backtest.runners.protocol import INTERRUPTED
 from foresay.backtest.spending import over_cap_warning
 from foresay.datasets.forecasts.exports import forecast_lines
@@ -90,6 +90,15 @@ def start_run(config: ReplayConfig, here: App, stack: str | None, notify: Notify
     plan = here.planner.plan(config, here.names)
     _warn(over_cap_warning(plan.run), notify)
     return LocalJob(plan.run.run_id, here, here.local_runner.launch(plan))
+
+
+def plan_to_price(config: ReplayConfig, here: App, stack: str | None) -> Plan:
+    """Plan a run against the journal that it would use, here or on a stack, and store nothing."""
+    if not stack:
+        return here.planner.plan(config, here.names, check_keys=False)
+    from foresay.api.stacks import plan_without_uploading
+
+    return plan_without_uploading(config, here, open_app(stack))
 
 
 def _start_on_stack(config: ReplayConfig, here: App, stack: str, notify: Notify) -> StackJob:

@@ -6,10 +6,13 @@ from typing import Any
 from botocore.exceptions import ClientError
 
 from foresay.backtest.config import ReplayConfig
+from foresay.backtest.plan import ReplayPlanner
+from foresay.backtest.records import Plan
 from foresay.datasets.catalog import dataset_digest
 from foresay.domain.errors import InputError
 from foresay.domain.question import Dataset
 from foresay.domain.variant import Variant
+from foresay.forecasting.names import NameResolver
 from foresay.forecasting.variants import for_a_stack
 from foresay.storage.aws import aws_client, aws_errors
 from foresay.storage.protocols import is_name
@@ -74,6 +77,18 @@ def _describe_stack(name: str) -> dict[str, Any]:
             ) from None
 
 
+def plan_without_uploading(config: ReplayConfig, local: App, remote: App) -> Plan:
+    """Plan a run against a stack's journal and ledger, with the datasets and models that it would be sent."""
+    models = local.models if local.store.blobs.get("models.toml") else remote.models
+
+    def dataset(reference: str) -> Dataset:
+        return _local_dataset(reference, local, remote) or remote.trusted_names.dataset(reference)
+
+    names = NameResolver(dataset, local.names.files, remote.names.default_variant)
+    planner = ReplayPlanner(replace(remote.harness, models=models), remote.runs)
+    return planner.plan(config, names, check_keys=False)
+
+
 def upload_config(config: ReplayConfig, local: App, remote: App) -> tuple[ReplayConfig, ReplayConfig]:
     """Upload a run's local datasets and variants, and return two configs that name the copies.
 
@@ -106,17 +121,19 @@ def upload_variant(variant: Variant, local: App, remote: App) -> Variant:
     return variant.model_copy(update={"history": history})
 
 
-def _upload_dataset(reference: str, local: App, remote: App) -> str:
-    """Upload a dataset and return its name on the stack.
-
-    Nothing is uploaded for `live`, or for a name that only the stack knows.
-    """
-    dataset: Dataset | None = None
+def _local_dataset(reference: str, local: App, remote: App) -> Dataset | None:
+    """Read a dataset on this machine. Return None for `live`, or for a name that only the stack knows."""
     try:
-        dataset = None if reference == "live" else local.names.dataset(reference)
+        return None if reference == "live" else local.names.dataset(reference)
     except InputError:
         if not is_name(reference) or reference not in remote.catalog.names():
             raise
+    return None
+
+
+def _upload_dataset(reference: str, local: App, remote: App) -> str:
+    """Upload a dataset, unless it is the stack's own, and return its name on the stack."""
+    dataset = _local_dataset(reference, local, remote)
     if dataset is None:
         return reference
     slug = "".join(c if c.isascii() and c.isalnum() else "-" for c in dataset.name)

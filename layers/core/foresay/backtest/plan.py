@@ -15,6 +15,7 @@ from foresay.backtest.cutoffs import Schedule, schedule
 from foresay.backtest.estimating import with_estimate
 from foresay.backtest.inheritance import inherited_settings
 from foresay.backtest.open_questions import schedule_live
+from foresay.backtest.rechecking import Recheck
 from foresay.backtest.records import (
     AnswerKey,
     Plan,
@@ -25,9 +26,10 @@ from foresay.backtest.records import (
     VariantPlan,
     new_run_id,
 )
-from foresay.backtest.resuming import SOURCES, rebuilt_run, repair_files, resumed_run
+from foresay.backtest.resuming import SOURCES, rebuilt_run, repair_files, require_unused_id, resumed_run
 from foresay.backtest.selection import ScheduledCase
 from foresay.backtest.store import DamagedRun, RunStore
+from foresay.backtest.tables import table_settings
 from foresay.datasets.cases import merge
 from foresay.datasets.catalog import LIVE, dataset_digest
 from foresay.datasets.formats.forecastbench import NO_RESOLUTIONS
@@ -81,7 +83,8 @@ class ReplayPlanner:
         histories: dict[tuple[str, ...], History] = {}
         for position, variant in enumerate(variants):
             entry, clean = self._plan_for(variant, trainings[position], timetable, config, now, check_keys)
-            entries.append(replace(entry, inherited=inherited_settings(variant, names.files)))
+            tables = table_settings(variant, self.harness, self.runs)
+            entries.append(replace(entry, inherited=inherited_settings(variant, names.files), tables=tables))
             uses_history = variant.forecaster_name not in ("market", "uniform")
             if uses_history and variant.history not in histories:
                 past = [*(case for name in variant.history for case in datasets[name].cases), *replayed.cases]
@@ -120,7 +123,7 @@ class ReplayPlanner:
         """Mark a run as running, and store its plan if it is new.
 
         A run id that exists is resumed. That raises `InputError` if the user has changed its datasets,
-        variants, cutoffs or choice of questions.
+        variants, cutoffs or choice of questions, or if a stored forecast would now come out differently.
         """
         run, now = self._next_attempt(plan), self.harness.clock.now()
         self.runs.save(run)
@@ -138,7 +141,7 @@ class ReplayPlanner:
         return run
 
     def check_resume(self, plan: Plan) -> None:
-        """Raise `InputError` if the plan's run exists and `begin` would refuse to resume it."""
+        """Raise `InputError` if the plan's run exists with other options. `begin` checks more."""
         with suppress(DamagedRun):
             earlier = self.runs.find(plan.run.run_id)
             if earlier:
@@ -149,13 +152,16 @@ class ReplayPlanner:
         try:
             earlier = self.runs.find(plan.run.run_id)
         except DamagedRun as damage:
-            return rebuilt_run(plan, self.runs, damage)
+            run = rebuilt_run(plan, self.runs, damage)
+            return Recheck(run, run, self.harness, self.runs).passed()
         if earlier is None:
+            require_unused_id(plan.run.run_id, self.runs)
             require_not_in_open_batches(plan, self.runs)
             self.runs.save_plan(plan.run.run_id, plan.chunks, plan.answers)
             return plan.run
         run = resumed_run(earlier, plan, self.runs)
-        return replace(run, warnings=(*run.warnings, *repair_files(run, plan, self.runs)))
+        run = replace(run, warnings=(*run.warnings, *repair_files(run, plan, self.runs)))
+        return Recheck(earlier, run, self.harness, self.runs).passed()
 
     def _plan_for(
         self,

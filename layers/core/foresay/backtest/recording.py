@@ -45,7 +45,8 @@ class Recorder:
     def add(self, slot: Slot, trace: Trace) -> None:
         """Store a forecast and its trace, unless an earlier attempt made a better one."""
         earlier = self._made[slot.chunk].get(slot)
-        forecast = _better_of(earlier, trace.forecast) if earlier else trace.forecast
+        may_be_edited = bool(self._run.entries[slot.entry].variant.source_hash) and not self._run.order.live
+        forecast = _better_of(earlier, trace.forecast, may_be_edited) if earlier else trace.forecast
         with self._lock:
             self._made[slot.chunk][slot] = forecast
             self._unwritten.append((slot, forecast, trace))
@@ -82,9 +83,13 @@ class Recorder:
         return self._runs.progress_row(self._run.run_id, chunk, Progress(len(made), failed), reused)
 
 
-def _better_of(earlier: Forecast, retry: Forecast) -> Forecast:
-    """Return the earlier forecast unless the retry improves on it, with what both of them cost."""
-    kept = retry if retry.improves_on(earlier) else earlier
+def _better_of(earlier: Forecast, retry: Forecast, may_be_edited: bool) -> Forecast:
+    """Return the earlier forecast unless the retry improves on it, with what both of them cost.
+
+    Where the forecaster may have been edited since, an earlier forecast stays only if the retry repeats it.
+    """
+    is_outdated = may_be_edited and retry.probabilities != earlier.probabilities
+    kept = retry if is_outdated or retry.improves_on(earlier) else earlier
     if kept.status is Status.FALLBACK:
         # The latest cause is the one that the user has to fix.
         kept = replace(kept, cause=retry.cause)

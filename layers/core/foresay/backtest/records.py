@@ -41,6 +41,8 @@ class VariantPlan:
     worst_usd: float = 0.0
     alone_usd: float = 0.0
     """What it would typically cost by itself, with nothing in the journal."""
+    tables: dict[str, str] | None = None
+    """Digests of its settings in `models.toml` and the like, or None where they were not recorded."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -2,6 +2,7 @@
 
 A change that the user made is refused, since one run must answer one question. A change that came with a
 release of Foresay is a warning, and the run goes on with the tasks and settings that it stored.
+A user's code is judged by what it forecasts, in `rechecking.py`.
 """
 
 from collections.abc import Iterable, Iterator, Sequence
@@ -19,6 +20,7 @@ from foresay.domain.variant import Variant
 
 SOURCES = "sources"
 """The key in a run's fingerprint of its files' hashes. The first release did not store it."""
+_CODE = ("forecaster", "source_hash")
 _SELECTION = ("questions", "cutoff or --limit", "--allow-contaminated")
 _SELECTING_OPTIONS = {
     "--where filter": ("where",),
@@ -38,11 +40,7 @@ def resumed_run(earlier: RunManifest, plan: Plan, runs: RunStore) -> RunManifest
             " choose a new run id",
             field="run_id",
         )
-    # An unchanged variant is taken from the new plan, since its forecaster's file may have moved.
-    entries = tuple(
-        replace(old, variant=new.variant) if old.variant_hash == new.variant_hash else old
-        for old, new in zip(earlier.entries, run.entries, strict=True)
-    )
+    entries = tuple(_resumed_entry(*pair) for pair in zip(earlier.entries, run.entries, strict=True))
     return replace(
         earlier,
         order=run.order,
@@ -50,6 +48,27 @@ def resumed_run(earlier: RunManifest, plan: Plan, runs: RunStore) -> RunManifest
         warnings=tuple(dict.fromkeys([*earlier.warnings, *_our_changes(earlier, run)])),
         attempt=earlier.attempt + 1,
     )
+
+
+def _resumed_entry(old: VariantPlan, new: VariantPlan) -> VariantPlan:
+    """Return a variant's stored plan, with its forecaster's code as it is now and where it is now.
+
+    It keeps its first hash, by which the journal knows the replies that its forecasts have read.
+    """
+    if old.variant_hash == new.variant_hash:
+        return replace(old, variant=new.variant)
+    code = {name: getattr(new.variant, name) for name in _CODE} if new.variant.source_hash else {}
+    return replace(old, variant=old.variant.model_copy(update=code))
+
+
+def require_unused_id(run_id: str, runs: RunStore) -> None:
+    """Raise `InputError` if an id has no manifest, but a run that had it has left its work in the store."""
+    if any(runs.stored_forecasts(run_id)) or runs.open_batches(run_id):
+        raise InputError(
+            f"run_id: {runs.location(run_id, 'run.json')} is gone, but the store still holds the work of run"
+            f" {run_id}, which may have been made differently; a new run id reuses its replies",
+            field="run_id",
+        )
 
 
 def repair_files(run: RunManifest, plan: Plan, runs: RunStore) -> list[str]:
@@ -74,7 +93,9 @@ def rebuilt_run(plan: Plan, runs: RunStore, damage: DamagedRun) -> RunManifest:
     runs.save_plan(run.run_id, plan.chunks, plan.answers)
     warning = f"{damage.location} was damaged, and has been rebuilt"
     attempt = max((attempt for _, _, attempt in made), default=1) + 1
-    return replace(run, warnings=(*run.warnings, warning), attempt=attempt)
+    # What its tables said was lost with the manifest.
+    entries = tuple(replace(entry, tables=None) for entry in run.entries)
+    return replace(run, entries=entries, warnings=(*run.warnings, warning), attempt=attempt)
 
 
 def _users_change(earlier: RunManifest, plan: Plan, runs: RunStore) -> str | None:
@@ -109,13 +130,13 @@ def _users_settings(old: VariantPlan, new: VariantPlan, same_release: bool) -> l
         ours &= {"prompt_text"}
     if old.variant.prompt != new.variant.prompt:
         ours.discard("prompt_text")
-    words = {"prompt_text": "its prompt", "source_hash": "its forecaster's code, by source_hash"}
+    words = {"prompt_text": "its prompt", "source_hash": "its forecaster"}
     return [words.get(name, name) for name in _differences(old.variant, new.variant) if name not in ours]
 
 
 def _differences(old: Variant, new: Variant) -> list[str]:
-    """Return the settings that differ. Where a prompt, a forecaster or a history is kept does not count."""
-    ignored = {"description", "prompt", "history", *(["forecaster"] if new.source_hash else [])}
+    """Return the settings that differ. A user's code does not count, nor where a file is kept."""
+    ignored = {"description", "prompt", "history", *(_CODE if old.source_hash and new.source_hash else ())}
     names = [name for name in Variant.model_fields if name not in ignored]
     differing = [name for name in names if getattr(old, name) != getattr(new, name)]
     return differing + ["history"] * (len(old.history) != len(new.history))

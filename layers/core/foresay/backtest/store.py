@@ -105,13 +105,26 @@ class RunStore:
 
     def find(self, run_id: str) -> RunManifest | None:
         """Return a run's manifest, or None if there is no such run."""
-        return self.record(RunManifest, run_id, "run.json")
+        run = self.record(RunManifest, run_id, "run.json")
+        if run and run.run_id != run_id:
+            raise InputError(
+                f"run: {self.location(run_id, 'run.json')} belongs to run {run.run_id}. A run cannot be"
+                " renamed by its folder; remove the folder, or choose another id",
+                field="run",
+            )
+        return run
 
     def get(self, run_id: str) -> RunManifest:
         """Return a run's manifest, or raise `InputError` if there is no such run."""
         run = self.find(run_id)
         if run is None:
             raise InputError(f"run: there is no run {run_id!r}; `foresay runs` lists them", field="run")
+        if self.state(run_id) is None:
+            raise InputError(
+                f"run: this store has the folder of run {run_id} but not its forecasts, which are kept in the"
+                " store's table. Copy the whole of FORESAY_HOME, or make the run again",
+                field="run",
+            )
         return run
 
     def chunk(self, run_id: str, number: int) -> Chunk:

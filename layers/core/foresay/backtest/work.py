@@ -15,7 +15,8 @@ from foresay.backtest.open_questions import as_round_entry
 from foresay.backtest.recording import Recorder
 from foresay.backtest.records import Chunk, RunManifest, StopRequest, Task, Wait
 from foresay.backtest.store import RunStore, Slot
-from foresay.domain.errors import CapSpent, FatalError, LongWait
+from foresay.backtest.tables import changed_setting
+from foresay.domain.errors import CapSpent, FatalError, InputError, LongWait
 from foresay.domain.forecast import Forecast
 from foresay.domain.question import Supplied
 from foresay.domain.text import clip
@@ -59,7 +60,6 @@ class ReplayWorker:
 
     def __post_init__(self) -> None:
         self._recorder = Recorder(self.run, self.runs, self.traces)
-        self._scope = self.run.journal_scope
         self._bookkeeper = Bookkeeper(self.run, self.harness, self.runs)
         store = BatchStore(self.runs.store, self.run)
         # A run that began with batches may be resumed without them, and still owes what they cost.
@@ -71,6 +71,7 @@ class ReplayWorker:
 
         Returns all the forecasts that are stored for the chunks that it reached.
         """
+        self._stop_if_tables_changed()
         queue = takewhile(lambda _: not self._stopped.is_set(), self._pending_questions(chunks))
         try:
             ThreadPool(self._forecast_question, queue, threads).results()
@@ -78,6 +79,14 @@ class ReplayWorker:
             self._stopped.set()
             self._recorder.close()
         return self._recorder.forecasts
+
+    def _stop_if_tables_changed(self) -> None:
+        """Stop a run whose tables were edited while it worked, as another run's upload to a stack can do."""
+        for entry in self.run.entries:
+            changed = changed_setting(entry, self.harness, self.runs)
+            if changed:
+                error = InputError(f"{changed} changed during the run; put it back, or choose a new run id")
+                self.runs.ask_to_stop(self.run.run_id, StopRequest.because_of(error))
 
     def _pending_questions(self, chunks: Iterable[tuple[int, Chunk]]) -> Iterator[_Remaining]:
         """Yield the slots that are left of each question, for all its horizons and variants.
@@ -155,17 +164,8 @@ class ReplayWorker:
             self.runs.set_wait(self.run.run_id, Wait(clip(what, 300), until))
 
     def _request(self, task: Task, entry: int) -> ForecastRequest:
-        live, run_id = self.run.order.live, self.run.run_id
-        return ForecastRequest(
-            task.question,
-            Supplied(task.supplied.quote, task.supplied.sources, task.entries[entry]),
-            self.run.entries[entry].variant,
-            Origin.FORECAST if live else Origin.REPLAY,
-            None if live else task.as_of,
-            task.as_of_origin,
-            run_id,
-            journal_scope=self._scope,
-            variant_hash=self.run.entries[entry].variant_hash,
+        return replace(
+            request_for(self.run, task, entry),
             stop_requested=self._must_end_forecasts,
             let_calls_finish=self._calls_may_finish,
             on_wait=self._note_wait,
@@ -196,6 +196,22 @@ class ReplayWorker:
         self._bookkeeper.record(task, slot.entry, trace)
         if self._rounds:
             self._rounds.store.finish(slot)
+
+
+def request_for(run: RunManifest, task: Task, entry: int) -> ForecastRequest:
+    """Return the request for one of a run's forecasts."""
+    live = run.order.live
+    return ForecastRequest(
+        task.question,
+        Supplied(task.supplied.quote, task.supplied.sources, task.entries[entry]),
+        run.entries[entry].variant,
+        Origin.FORECAST if live else Origin.REPLAY,
+        None if live else task.as_of,
+        task.as_of_origin,
+        run.run_id,
+        journal_scope=run.journal_scope,
+        variant_hash=run.entries[entry].variant_hash,
+    )
 
 
 def time_limit_s(variant: Variant) -> float:

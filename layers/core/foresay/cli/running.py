@@ -61,10 +61,10 @@ def carry_out(
 
     check_writable(out, inputs=[*settings["datasets"], *settings["variants"]])
     config, here = read_config(settings), open_app(options=options)
-    if estimate or not stack:
+    if not stack:
         warn_if_keyless(here, config.variants)
     if estimate:
-        _print_estimate(config, here, as_json)
+        _print_estimate(config, here, stack, as_json)
         return
     job = start_run(config, here, stack, print_err)
     resume = config.resume_command(job.run_id, stack=stack, out=out, **_reading_flags(options))
@@ -125,10 +125,11 @@ def _print_results(config: "ReplayConfig", report: "Report", result: Mapping[str
         print_out(f"\n{ending} Report: {result['report']}")
 
 
-def _print_estimate(config: "ReplayConfig", app: "App", as_json: bool) -> None:
+def _print_estimate(config: "ReplayConfig", here: "App", stack: str | None, as_json: bool) -> None:
+    from foresay.api.running import plan_to_price
     from foresay.backtest.spending import estimate_summary
 
-    estimate = estimate_summary(app.planner.plan(config, app.names, check_keys=False).run)
+    estimate = estimate_summary(plan_to_price(config, here, stack).run)
     warn(estimate["warnings"])
     if as_json:
         print_json(estimate)

@@ -91,14 +91,21 @@ def show(run_id: str, stack: OnStack = None, as_json: AsJson = False) -> None:
 
 
 @app.command()
-def stop(run_id: str, stack: OnStack = None, as_json: AsJson = False) -> None:
+def stop(
+    run_id: str,
+    now: Annotated[
+        bool, typer.Option("--now", help="Give calls in flight only five seconds. They may still be billed.")
+    ] = False,
+    stack: OnStack = None,
+    as_json: AsJson = False,
+) -> None:
     """Let the calls in flight finish, cancel any open batches, then score what is done."""
     from foresay.api.progress import watch
     from foresay.backtest.runners.protocol import stop_run
 
     foresay = open_app(stack)
     state = _require_state(foresay, run_id)
-    stopping = stop_run(state, foresay.runner, foresay.runs)
+    stopping = stop_run(state, foresay.runner, foresay.runs, now=now)
 
     def wound_up() -> bool:
         time.sleep(0.1)

@@ -1,10 +1,14 @@
-"""Puts off a forecast's model calls, so that they can be sent in a batch and the forecast run again."""
+"""Runs a forecast from the journal, as far as the first model calls that the journal lacks.
+
+A round of batches then sends those calls, and runs the forecast again. A dry run sends nothing: it calls no
+service, spends nothing and stores nothing, and only tells how the forecast comes out or what it lacks.
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import NoReturn
 
-from foresay.domain.errors import ServiceError
+from foresay.domain.errors import NotFound, ServiceError
 from foresay.domain.forecast import Reason
 from foresay.llm.calls import Call
 from foresay.llm.chat import ChatRequest
@@ -42,15 +46,27 @@ class DeferredCall:
 class Deferrals:
     """Collects the calls that one forecast would have sent."""
 
-    failure_of: Callable[[str], str]
+    failure_of: Callable[[str], str] = lambda digest: ""
     """Given a request's digest, says why batches have failed it for good, or returns ""."""
     refusal: str = ""
     """Why this forecast may wait for no more batches, if it may not."""
+    dry: bool = False
+    """True makes it a dry run, which does not search, fetch or write to the journal either."""
+    reads: list[str] = field(default_factory=list)
+    """In a dry run, the kind of each read that the journal lacked, such as "search" or "capture"."""
     calls: dict[str, DeferredCall] = field(default_factory=dict)
     asked: set[str] = field(default_factory=set)
     """The digest of every request that it made, whether the journal had the reply or not."""
     spent_micros: int = 0
     """What it paid directly, for searches, before it had to wait."""
+
+    def skip_read(self, what: str) -> NoReturn:
+        """Note a read that a dry run lacks, and fail it as if the service had no such thing.
+
+        The forecast goes on, since the journal never holds a page or a series that was not found.
+        """
+        self.reads.append(what)
+        raise NotFound("a dry run reads only what the journal holds", status=404)
 
     def defer(self, call: Call, digest: str, ttl_s: float | None, attempt: Attempt) -> NoReturn:
         """Keep a call for the next batch and raise `AwaitingBatch`, or `ServiceError` if it cannot go."""

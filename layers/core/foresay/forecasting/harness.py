@@ -42,7 +42,7 @@ from foresay.runtime.deadline import Deadline, Watcher
 from foresay.runtime.journal import Journal, Reader
 from foresay.runtime.meter import Meter
 from foresay.runtime.threads import spawn
-from foresay.storage.cache import Cache
+from foresay.storage.cache import Cache, DryCache
 from foresay.storage.ledger import Budget, Ledger
 
 _DIGITS = 10
@@ -152,7 +152,8 @@ class Harness:
         forecaster = variant.source_hash or variant.forecaster_name
         variant_hash = request.variant_hash or variant.hash()
         reader = Reader(question.event_id, question.id, variant_hash, forecaster, len(question.horizons) > 1)
-        journal = Journal(self.cache, request.journal_scope, reader)
+        dry = request.deferrals if request.deferrals and request.deferrals.dry else None
+        journal = Journal(DryCache(self.cache) if dry else self.cache, request.journal_scope, reader)
         if request.as_of is None or variant.evidence is Policy.HINDSIGHT:
             # Today's date reaches these prompts, so a second attempt must see the first one's.
             now = journal.started_at(now)
@@ -164,9 +165,11 @@ class Harness:
         if cutoff.since and cutoff.since > (cutoff.at or now):
             log.warn(f"since={variant.since} is after the forecast's date, so it drops every dated source")
         self._warm_up(variant.all_models)
-        control = Control(always_answer, request.stop_requested)
+        control = Control(always_answer, request.stop_requested, dry.skip_read if dry else None)
         meter = Meter(self.ledger, budget, self._circuit(request, always_answer))
-        return Attempt(question, cutoff, variant, now, deadline, meter, journal, control, log)
+        return Attempt(
+            question, cutoff, variant, now, deadline, meter, journal, control, log, request.random()
+        )
 
     def _warm_up(self, models: tuple[str, ...]) -> None:
         """Load the models' clients in the background, since that takes as long as a search."""

@@ -3,10 +3,12 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import datetime
+from random import Random
 
 from foresay.domain.cutoff import Cutoff, CutoffOrigin, read_since
 from foresay.domain.doubts import Doubt
 from foresay.domain.question import Question, Supplied
+from foresay.domain.records import digest
 from foresay.domain.trace import Origin
 from foresay.domain.variant import Variant
 from foresay.forecasting.deferral import Deferrals
@@ -46,3 +48,9 @@ class ForecastRequest:
         since = read_since(self.variant.since, self.as_of or now) if self.variant.since else None
         origin = self.as_of_origin if self.as_of else CutoffOrigin.LIVE
         return Cutoff(self.as_of, origin, self.variant.evidence, since)
+
+    def random(self) -> Random:
+        """Return the forecast's random numbers, which are the same in every run and for every variant."""
+        # A snapshot tells apart the forecasts of one question. Another cutoff may depend on its result.
+        snapshot = self.as_of if self.as_of_origin is CutoffOrigin.SNAPSHOT else None
+        return Random(digest(self.question.id, self.question.title, snapshot))

@@ -6,14 +6,17 @@ They pass each other only ids and counts. Everything else is in the store.
 import math
 import os
 import re
+from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 
 from foresay.backtest.batches.dispatch import Action, Dispatcher
 from foresay.backtest.config import read_config
 from foresay.backtest.quote import as_quoted
-from foresay.backtest.records import RunManifest, RunStatus, StopRequest
+from foresay.backtest.records import RunManifest, RunState, RunStatus, StopRequest
 from foresay.backtest.runners.stack import WIND_UP
 from foresay.backtest.spending import over_cap_warning
+from foresay.backtest.store import DamagedRun
 from foresay.backtest.work import ReplayWorker, time_limit_s
 from foresay.domain.errors import InputError
 from foresay.domain.records import digest
@@ -37,9 +40,10 @@ def plan(event: dict[str, Any], context: Any) -> dict[str, Any]:
 
     Bad input is returned as `refused` and not raised, so the execution fails without setting off an alarm.
     """
-    app, execution = current_app(), event["execution"]
+    app, execution = current_app.with_current_tables(), event["execution"]
     if isinstance(event["order"], dict) and WIND_UP in event["order"]:
         return _started(app, app.runs.get(event["order"][WIND_UP]))
+    state = None
     try:
         config = read_config(event["order"])
         config = config.model_copy(update={"run_id": config.run_id or _run_id(execution)})
@@ -49,11 +53,23 @@ def plan(event: dict[str, Any], context: Any) -> dict[str, Any]:
             raise InputError(f"run_id: run {state.run_id} is already running")
         run = app.planner.begin(as_quoted(app.planner.plan(config, app.trusted_names)), execution)
     except InputError as error:
+        if state and state.execution == execution:
+            _restore_status(app, state, str(error))
         return {"refused": str(error)}
     warning = over_cap_warning(run)
     if warning:
         logger.warning(warning, run_id=run.run_id)
     return _started(app, run)
+
+
+def _restore_status(app: App, state: RunState, refusal: str) -> None:
+    """Give a run that may not be resumed the status of its report. Whoever asked has marked it as running."""
+    from foresay.backtest.score import stored_report
+
+    with suppress(DamagedRun):
+        report = stored_report(state.run_id, app.runs)
+        if report:
+            app.runs.set_state(replace(state, status=RunStatus(report.status), note=refusal))
 
 
 def _started(app: App, run: RunManifest) -> dict[str, Any]:
@@ -75,7 +91,7 @@ def _started(app: App, run: RunManifest) -> dict[str, Any]:
 @logger.inject_lambda_context(log_event=False)
 def work(event: dict[str, Any], context: Any) -> dict[str, Any]:
     """Do what needs the model keys: forecast one chunk of the run, or else dispatch its batches."""
-    app = current_app()
+    app = current_app.with_current_tables()
     run = app.runs.get(event["run_id"])
     return _forecast(app, run, event, context) if "batch" in event else _dispatch(app, run, event)
 

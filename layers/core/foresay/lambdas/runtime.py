@@ -15,6 +15,7 @@ from foresay.domain.forecast import Status
 from foresay.domain.trace import Trace
 from foresay.runtime.deadline import Deadline
 from foresay.settings import Settings, read_settings
+from foresay.storage.toml_files import USER_TABLES
 from foresay.wiring import App
 
 SECRETS_MAX_AGE_S = 300
@@ -32,10 +33,20 @@ class _AppCache:
     def __init__(self) -> None:
         self._app: App | None = None
         self._fresh_until = 0.0
+        self._tables: list[bytes | None] = [None] * len(USER_TABLES)
 
     def __call__(self) -> App:
         """Return the app for a state machine's step. Unreadable secrets raise, so the step is retried."""
         return self._with_secrets(_TASK_WAIT_S)
+
+    def with_current_tables(self) -> App:
+        """Return the app for a step of a run, rebuilt if `models.toml` or another table has been edited."""
+        app = self()
+        tables = [app.store.blobs.get(name) for name in USER_TABLES]
+        if tables != self._tables:
+            app = self._app = _build(app.settings)
+            self._tables = tables
+        return app
 
     def for_request(self) -> App:
         """Return the app for an HTTP request. If the secrets cannot be read, it has no keys."""

@@ -93,7 +93,7 @@ class PageReader:
         if candidate.storable:
             copy = attempt.read_today(TodaysCopy, "top_page", identity, fetch).value
         else:
-            copy = fetch()
+            copy = attempt.fetch("top_page", fetch)
         return gate.admit_top_page(candidate, copy.page, attempt.cutoff, _topic(attempt), copy.fetched_at)
 
     def _fetch_text(self, url: str, deadline: Deadline) -> Page:

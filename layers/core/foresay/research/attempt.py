@@ -7,7 +7,8 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from functools import partial
-from typing import TypeVar
+from random import Random
+from typing import NoReturn, TypeVar
 
 from foresay.domain.cutoff import Cutoff
 from foresay.domain.errors import FatalError, Stopped
@@ -39,6 +40,8 @@ class Control:
     always_answer: bool
     """True for a live caller, who gets a fallback where a run would stop."""
     stop_requested: Callable[[], bool] = lambda: False
+    dry_run: Callable[[str], NoReturn] | None = None
+    """In a dry run, it is called in place of each fetch, with the kind of thing that was wanted."""
     fatal: FatalError | None = None
     ended: bool = False
     calls_in_flight: int = 0
@@ -58,6 +61,7 @@ class Attempt:
     journal: Journal
     control: Control
     log: TraceLog
+    random: Random = field(default_factory=Random)
 
     @property
     def today(self) -> datetime:
@@ -107,6 +111,12 @@ class Attempt:
         circuit = self.meter.circuit
         return circuit.call_free(service, call) if circuit and service else call()
 
+    def fetch(self, what: str, fetch: Callable[[], T], service: str = "") -> T:
+        """Fetch something that the journal lacks. In a dry run, this raises `NotFound` instead."""
+        if self.control.dry_run:
+            self.control.dry_run(what)
+        return self.call_free(service, fetch)
+
     def read_as_of_cutoff(
         self,
         kind: type[T],
@@ -128,7 +138,7 @@ class Attempt:
             key, ttl_s = f"{what}#{iso(self.cutoff.at)}", None
         else:
             key, ttl_s = self._key_for_today(what, live_ttl_s)
-        guarded = partial(self.call_free, service, fetch)
+        guarded = partial(self.fetch, what, fetch, service)
         return self.journal.read(kind, f"{key}#{identity}", guarded, self.deadline, ttl_s=ttl_s, cost=cost)
 
     def read_today(
@@ -136,7 +146,7 @@ class Attempt:
     ) -> Found[T]:
         """Fetch something as it stands today. A later attempt in the same run is given the same copy."""
         key, ttl_s = self._key_for_today(what, 0)
-        guarded = partial(self.call_free, service, fetch)
+        guarded = partial(self.fetch, what, fetch, service)
         return self.journal.read(kind, f"{key}#{identity}", guarded, self.deadline, ttl_s=ttl_s)
 
     def _key_for_today(self, what: str, unscoped_ttl_s: float) -> tuple[str, float | None]:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from functools import partial
 
-from foresay.domain.errors import ServiceError, StoreError
+from foresay.domain.errors import NotFound, ServiceError, StoreError
 from foresay.domain.forecast import Reason
 from foresay.domain.question import Quote
 from foresay.domain.records import digest
@@ -63,6 +63,9 @@ def _first_version_quote(attempt: Attempt) -> Quote | None:
     if attempt.cutoff.live:
         return None
     identity = digest(attempt.question.market, attempt.question.labels)
-    quote = attempt.read_as_of_cutoff(Quote, "price", identity, lambda: Quote({}, None)).value
+    try:
+        quote = attempt.read_as_of_cutoff(Quote, "price", identity, lambda: Quote({}, None)).value
+    except NotFound:  # Only in a dry run.
+        return None
     favourite = max(quote.prices.values(), default=0)
     return quote if 1 - _NEAR_CERTAIN < favourite < _NEAR_CERTAIN else None

@@ -97,7 +97,7 @@ def _results(
         return Results(attempt.now, tuple(hits), provider.cost(search), attempt.journal.buyer)
 
     if not provider.storable:
-        return fetch(), False
+        return attempt.fetch("search", fetch), False
     found = attempt.read_as_of_cutoff(
         Results,
         "search",

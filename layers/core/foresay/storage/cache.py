@@ -67,3 +67,20 @@ class Cache:
         except StoreError as error:
             log.warning("the cache could not be written: %s", error)
             return True
+
+
+class DryCache(Cache):
+    """Reads another cache, and keeps what is written to it in memory, so that the store does not change."""
+
+    def __init__(self, cache: Cache) -> None:
+        super().__init__(cache._store)
+        self._written: dict[str, bytes] = {}
+
+    def get(self, kind: type[T], key: str) -> T | None:
+        return decode(kind, self._written[key]) if key in self._written else super().get(kind, key)
+
+    def _write(self, key: str, record: object, ttl_s: float | None, *, if_absent: bool) -> bool:
+        if if_absent and self.get(type(record), key) is not None:
+            return False
+        self._written[key] = encode(record)
+        return True

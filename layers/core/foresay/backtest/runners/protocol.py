@@ -6,8 +6,11 @@ from typing import Protocol
 from foresay.backtest.config import ReplayConfig
 from foresay.backtest.records import RunState, RunStatus, StopRequest
 from foresay.backtest.store import RunStore
+from foresay.domain.errors import InputError
 
-ASKED_TO_STOP = StopRequest(RunStatus.INCOMPLETE, "it was stopped", cancel_batches=True)
+ASKED_TO_STOP = StopRequest(
+    RunStatus.INCOMPLETE, "it was stopped", let_calls_finish=True, cancel_batches=True
+)
 INTERRUPTED = StopRequest(RunStatus.INCOMPLETE, "it was interrupted", let_calls_finish=True)
 
 
@@ -24,10 +27,18 @@ class Runner(Protocol):
         """Return why nothing is working on a run that is marked as running, or None if something is."""
 
 
-def stop_run(state: RunState, runner: Runner, runs: RunStore) -> bool:
-    """Ask a run to stop and to cancel its open batches. Return False if there was nothing to stop."""
+def stop_run(state: RunState, runner: Runner, runs: RunStore, *, now: bool = False) -> bool:
+    """Ask a run to stop and to cancel its open batches. Return False if there was nothing to stop.
+
+    Calls in flight finish, so that they are not paid for again, unless `now` is set.
+    """
     if current_state(state, runner, runs).status is RunStatus.RUNNING:
+        if not runs.find(state.run_id):
+            # Planning ends by clearing any request to stop.
+            raise InputError(f"run: {state.run_id} is still being planned; stop it in a moment", field="run")
         runs.ask_to_stop(state.run_id, ASKED_TO_STOP)
+        if now:
+            runs.abandon_calls(state.run_id)
         return True
     if not runs.open_batches(state.run_id):
         return False

@@ -1,7 +1,6 @@
 """The routes that list, watch, stop and resume runs."""
 
 import math
-from dataclasses import replace
 from typing import Any
 
 from fastapi import APIRouter, Request, Response
@@ -9,7 +8,7 @@ from starlette.datastructures import ImmutableMultiDict
 
 from foresay.backtest.config import ReplayConfig, read_config
 from foresay.backtest.records import OpenBatch, Progress, RunManifest, RunStatus
-from foresay.backtest.runners.protocol import ASKED_TO_STOP, current_state, stop_run
+from foresay.backtest.runners.protocol import current_state, stop_run
 from foresay.backtest.spending import spending
 from foresay.datasets.catalog import LIVE
 from foresay.domain.errors import CapSpent, InputError
@@ -98,14 +97,7 @@ def resume(request: Request, app: AppDep, posted: PostedDep, run_id: str) -> Res
 def stop(request: Request, app: AppDep, run_id: str, now: bool = False) -> Response:
     """Stop a run and cancel its open batches. Calls in flight finish first, unless `now` is true."""
     state = find_state(app, run_id)
-    if state.status is RunStatus.RUNNING:
-        if not app.runs.find(run_id):
-            # Planning ends by clearing any request to stop.
-            raise InputError(f"run: {run_id} is still being planned; stop it in a moment", field="run")
-        app.runs.ask_to_stop(run_id, replace(ASKED_TO_STOP, let_calls_finish=True))
-    stopping = stop_run(state, app.runner, app.runs)
-    if stopping and now:
-        app.runs.abandon_calls(run_id)
+    stopping = stop_run(state, app.runner, app.runs, now=now)
     return done(request, f"/runs/{run_id}", {"run_id": run_id, "status": state.status, "stopping": stopping})
 
 
@@ -134,12 +126,16 @@ def _reads_only_the_store(app: App, run: RunManifest) -> bool:
 def _resume_config(app: App, run: RunManifest, max_usd: object) -> ReplayConfig:
     """Build the settings that resume a run, or raise if the console cannot resume it.
 
-    The variants are passed as the run stored them, so one that came from a file needs no file.
+    The variants are passed as the run stored them, so one that came from a file needs no file. A
+    forecaster's code is taken as it is now, and the resume checks it.
     """
     advice = f"To resume it where it was started: `{run.order.resume_command(run.run_id)}`"
     if not _reads_only_the_store(app, run):
         raise InputError(f"run: {run.run_id} reads files, which the console may not. {advice}", field="run")
-    variants = [entry.variant.model_dump(mode="json", exclude_defaults=True) for entry in run.entries]
+    variants = [
+        entry.variant.model_dump(mode="json", exclude={"source_hash"}, exclude_defaults=True)
+        for entry in run.entries
+    ]
     config = read_config(run.order.model_dump() | {"variants": variants, "max_usd": max_usd})
     # Checked here, since a state machine that refused it would leave the run marked as dead.
     app.planner.check_resume(planner_for_request(app, app.trusted_names)(config))

@@ -1,0 +1,41 @@
+"""Records the settings in `models.toml` and the user's other tables that a variant's forecasts depend on."""
+
+from foresay.backtest.records import VariantPlan
+from foresay.backtest.store import RunStore
+from foresay.domain.records import digest
+from foresay.domain.variant import Variant
+from foresay.forecasting.harness import Harness
+from foresay.storage.toml_files import user_table
+
+# A price, a key's name or a speed may be corrected in the middle of a run.
+_MODEL_SETTINGS = (
+    "provider",
+    "base_url",
+    "trained_through",
+    "context_tokens",
+    "effort",
+    "json_schema",
+    "max_tokens",
+    "temperature",
+    "extra",
+)
+
+
+def table_settings(variant: Variant, harness: Harness, runs: RunStore) -> dict[str, str]:
+    """Return a digest of each such setting, under the name that a message gives it."""
+    settings: dict[str, object] = {
+        f"{setting} of {name} in models.toml": getattr(harness.models.table[name], setting)
+        for name in variant.all_models
+        for setting in _MODEL_SETTINGS
+    }
+    if variant.forecaster_name not in ("market", "uniform"):
+        settings["priors.toml"] = user_table(runs.store.blobs, "priors.toml")
+    if variant.searches:
+        settings["dashboards.toml"] = user_table(runs.store.blobs, "dashboards.toml")
+    return {name: digest(repr(value))[:12] for name, value in settings.items()}
+
+
+def changed_setting(entry: VariantPlan, harness: Harness, runs: RunStore) -> str | None:
+    """Return the name of a setting that is not what a run recorded for this variant, or None."""
+    now = table_settings(entry.variant, harness, runs)
+    return next((name for name, was in (entry.tables or {}).items() if now.get(name, was) != was), None)
