@@ -7,7 +7,7 @@ import os
 import platform
 import sys
 
-from benchmarks import cold_start, commands, cost, study, warm_predict
+from benchmarks import cold_start, commands, cost, intervals, study, warm_predict
 
 CASES = {
     "replay": commands.replay,
@@ -21,6 +21,7 @@ CASES = {
     "help": commands.help_text,
     "store": cost.store_use,
     "study": study.bill,
+    "intervals": intervals.rates,
 }
 
 if __name__ == "__main__":

@@ -17,7 +17,6 @@ from arena_evaluation import Resolution as ArenaResult
 from foresay.domain.forecast import Forecast
 from foresay.domain.question import YES_NO, Case, Question, Quote, Resolution, Result, Supplied
 from foresay.domain.shape import Basis, Shape, ShapeKind
-from foresay.scoring.bootstrap import MAX_RESAMPLED_EVENTS
 from foresay.scoring.compare import compare
 from foresay.scoring.grading import grade
 from foresay.scoring.scores import score
@@ -29,8 +28,8 @@ _CATEGORIES = ("Sports", "Politics", "Economics", "Science", "Culture")
 _ONE_WINS = Shape(ShapeKind.ONE_WINS, Basis.FLAG)
 
 
-def run(events: int = MAX_RESAMPLED_EVENTS) -> dict[str, float | bool]:
-    """Time both scorers. The default is the slowest case: the most events that are still resampled."""
+def run(events: int = 5_000) -> dict[str, float | bool]:
+    """Time both scorers."""
     # Each runs in a new process, so that the other's memory affects neither its time nor its peak.
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), max_tasks_per_child=1) as pool:
         ours_s, peak_mb = pool.submit(_time_ours, events).result()
@@ -80,7 +79,6 @@ def _make_data(events: int) -> tuple[list[Case], tuple[list[Forecast], list[Fore
     cases: list[Case] = []
     sides: tuple[list[Forecast], list[Forecast]] = [], []
     for n in range(FORECASTS):
-        # Events of uneven size take the slower of the bootstrap's two paths.
         event = n if n < events else chance.randrange(events)
         labels = YES_NO if event % 5 else ("A", "B", "C", "D", "E")
         winner = chance.choice(labels)

@@ -53,7 +53,7 @@ def test_a_file_is_compared_with_a_run_by_the_runs_own_results(foresay, run):
     assert foresay("replay", "q.csv", "--variant", "market", "--run-id", "m").ok
     Path("f.json").write_text(json.dumps([{"id": str(n), "p_yes": 1 - n % 2} for n in range(12)]))
     result = api.compare(api.load_run("m"), Path("f.json"))
-    assert (result["verdict"], result["delta"]) == ("promote", pytest.approx(-0.1))
+    assert (result["verdict"], result["delta"]) == ("inconclusive", pytest.approx(-0.1))
 
 
 def test_rows_go_into_pandas_and_give_the_same_score(run):

@@ -187,6 +187,16 @@ def test_a_prompt_file_travels_to_the_stack_and_a_run_can_be_stopped(stack, fore
     assert {asked.system for asked in world.models.asked} == {"Think like an actuary."}
 
 
+def test_an_estimate_for_a_stack_reads_the_stacks_journal(stack, foresay, keys, tmp_path):
+    keys("anthropic")
+    (tmp_path / "past.json").write_text(json.dumps(past_events(2)))
+    order = ("replay", "past.json", "--variant", "opus_47")
+    assert foresay(*order).ok
+
+    assert foresay(*order, "--estimate").ok["estimate_usd"] == 0
+    assert foresay(*order, "--estimate", "--stack", stack.name).ok["estimate_usd"] > 0
+
+
 def test_a_users_forecaster_runs_from_the_code_built_into_the_stack(stack, foresay, world, tmp_path):
     stack.put_secrets("keys", ANTHROPIC_API_KEY=models.KEY, TAVILY_API_KEY=web.KEY)
     (tmp_path / "past.json").write_text(json.dumps(yes_no_events(2)))

@@ -228,6 +228,41 @@ def test_a_submission_with_no_answer_is_looked_for_before_it_is_sent_again(
     assert sizes(batches) == [3]
 
 
+def test_a_batch_that_the_vendor_is_slow_to_list_is_not_sent_again(events, foresay, world, batches):
+    events(3)
+    looks = itertools.count()
+
+    def slow_to_list(request):
+        if request.method == "POST" and not batches.submitted:
+            batches.anthropic(request)
+            return Response("bad gateway", 502)
+        if request.path.endswith("/batches") and request.method == "GET" and not next(looks):
+            return Response({"data": [], "has_more": False})
+        return batches.end() if request.method == "GET" else None
+
+    world.chaos = slow_to_list
+    assert foresay(*BATCHED).ok
+    assert sizes(batches) == [3]
+
+
+def test_a_comment_added_while_a_batch_is_open_does_not_send_it_again(
+    foresay, world, keys, batches, tmp_path
+):
+    keys("anthropic")
+    (tmp_path / "past.json").write_text(json.dumps(yes_no_events(3)))
+    code = "def forecast(question, ctx): return {'Yes': float(ctx.generate(question.title).text)}"
+    (tmp_path / "mine.py").write_text(code)
+    order = ("replay", "past.json", "--variant", "mine.py:forecast:model=claude-sonnet-5", "--batch")
+    world.chaos = lambda request: "529" if request.method == "GET" else None
+    assert foresay(*order, "--run-id", "r").code == 1
+    world.heal()
+    (tmp_path / "mine.py").write_text(f"# A comment.\n{code}")
+
+    assert "--run-id r" in foresay(*order).json["error"]["message"]
+    assert foresay(*order, "--run-id", "r").ok
+    assert sizes(batches) == [3]
+
+
 def test_an_outage_while_polling_leaves_the_batch_for_a_resume(events, foresay, world, batches, make_app):
     events(3)
     world.chaos = lambda request: "529" if request.method == "GET" else None

@@ -6,6 +6,8 @@ from pathlib import Path
 
 import pytest
 
+from tests.samples import add_clean_pages
+
 
 def history(count, price_of):
     """One event a day, each resolved the day after it is forecast."""
@@ -49,8 +51,8 @@ def test_timid_forecasts_are_extremised_and_the_fit_contaminates_earlier_replays
     again = ("replay", "past.json", "--variant", fit["variant_file"], "--allow-contaminated", "--run-id", "c")
     assert foresay(*again).ok
     refit = foresay("calibrate", "c")
-    assert "CONTAMINATED" in refit.err
-    assert "CONTAMINATED" in Path(refit.ok["variant_file"]).read_text()
+    assert "contaminated" in refit.err
+    assert "contaminated" in Path(refit.ok["variant_file"]).read_text()
     assert (fit["contaminated"], refit.ok["contaminated"]) == (False, True)
 
 
@@ -96,7 +98,8 @@ def test_too_few_events_are_refused(replayed, foresay):
     assert "cannot be tested" in foresay("calibrate", "r").json["error"]["message"]
 
 
-def test_a_fit_to_a_hindsight_run_is_marked(replayed, foresay, keys):
+def test_a_fit_to_a_hindsight_run_is_marked(replayed, foresay, keys, world):
     keys("anthropic", "tavily")
+    add_clean_pages(world.web, 1)
     replayed(history(25, lambda number, truth: truth), "multi_outcome_retrieval:evidence=hindsight")
-    assert "hindsight evidence" in foresay("calibrate", "r").err
+    assert "loose_evidence" in foresay("calibrate", "r").err

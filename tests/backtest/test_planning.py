@@ -31,8 +31,8 @@ def lines(path):
         ("2026-06-01", [], "2026-06-01T00:00:00Z", None),
         ("2026-06-01", ["--as-of", "2026-05-01"], "2026-06-01T00:00:00Z", "overrides"),
         (None, ["--as-of", "2026-05-01"], "2026-05-01T00:00:00Z", None),
-        (None, [], "2026-06-02T21:17:43Z", "often follow the result"),
-        (None, ["--lead", "36h"], "2026-06-08T09:17:43Z", "often follow the result"),
+        (None, [], "2026-06-02T21:17:43Z", None),
+        (None, ["--lead", "36h"], "2026-06-08T09:17:43Z", None),
     ],
 )
 def test_the_cutoff_comes_from_the_snapshot_the_date_or_the_lead(
@@ -145,7 +145,7 @@ def test_a_users_model_with_no_training_cutoff_is_priced_but_counts_as_contamina
     variant = ("--variant", "opus_47:model=llama")
 
     assert "cutoff of llama is unknown" in replay(past_events(1), *variant).json["error"]["message"]
-    assert "CONTAMINATED" in replay(past_events(1), *variant, "--allow-contaminated").err
+    assert "doubt: contaminated" in replay(past_events(1), *variant, "--allow-contaminated").err
 
 
 def test_search_none_is_retrieval_free_and_frozen_sources_need_no_search(replay, world):
@@ -201,5 +201,5 @@ def test_an_estimate_warns_of_leaks_and_of_calls_that_it_cannot_know(replay, tmp
     estimate = replay(events, "--variant", "market", "--variant", variant, "--estimate").ok
 
     assert [each["estimate_known"] for each in estimate["variants"].values()] == [True, False]
-    for words in ("past tense", "often follow the result", "cannot know"):
+    for words in ("past tense", "cannot know"):
         assert any(words in warning for warning in estimate["warnings"])

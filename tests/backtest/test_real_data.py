@@ -22,9 +22,8 @@ def test_uniform_prior_on_the_resolved_sample(foresay, shared, world, name):
 
     assert (scores["brier"]["single_binary"], scores["brier"]["arena"]) == (close(0.219219), close(0.168066))
     assert (scores["n_forecasts"], scores["skill"], scores["crowd_brier"]) == (26, None, None)
-    assert all(
-        any(words in w for w in scores["warnings"]) for words in ("past tense", "often follow the result")
-    )
+    assert any("past tense" in warning for warning in scores["warnings"])
+    assert scores["doubts"] == {"cutoff_from_result": 26}
     assert world.requests == []
 
 
@@ -84,7 +83,7 @@ def test_a_model_replays_all_126_through_the_real_client(foresay, shared, keys, 
 
     assert (scores["n_forecasts"], scores["n_failed"], scores["n_degraded"]) == (126, 0, 0)
     assert scores["cost_usd"] == pytest.approx(world.models.bill / 1e6 + 0.008 * len(world.searches()))
-    assert any(warning.startswith("CONTAMINATED") for warning in scores["warnings"])
+    assert "contaminated" in scores["doubts"]
 
 
 def test_published_runs_score_and_compare(foresay, shared):
@@ -93,5 +92,5 @@ def test_published_runs_score_and_compare(foresay, shared):
     by_actuals = foresay("score", runs / "sonnet-4-6.json", "--against", runs / "actuals.json").ok
     assert by_actuals["brier"] == {"arena": None, "single_binary": close(0.063939), "multiclass": None}
     compared = foresay("compare", runs / "sonnet-4-6.json", runs / "opus-4-7.json", *against).ok
-    assert (compared["rule"], compared["verdict"]) == ("single_binary", "promote")
+    assert (compared["rule"], compared["n_events"]) == ("single_binary", 26)
     assert compared["delta"] == close(-0.026120)

@@ -12,6 +12,7 @@ import pytest
 
 from foresay.backtest.config import read_config
 from foresay.backtest.records import Wait
+from foresay.runtime import deadline
 from foresay.storage import local
 from tests.backtest.processes import probabilities, until
 from tests.fakes.server import Response
@@ -173,6 +174,23 @@ def test_a_long_wait_is_named_and_a_stop_ends_it(events, foresay, world, make_ap
     foresay("runs", "stop", "r")
     assert finished.result(timeout=20).status == "incomplete"
     assert len(world.requests) == 1
+
+
+@pytest.mark.parametrize(("flags", "made"), [((), 1), (("--now",), 0)])
+def test_a_stop_lets_a_call_finish_unless_it_is_now(
+    events, foresay, world, make_app, monkeypatch, flags, made
+):
+    monkeypatch.setattr(deadline, "STOP_GRACE_S", 0)
+    monkeypatch.setattr(deadline, "_CALL_POLL_S", 0.05)
+    events(3)
+    world.models.latency = 2
+    app = make_app()
+    config = read_config({"dataset": "past.json", "variants": "opus_47", "run_id": "r", "workers": 1})
+    finished = app.local_runner.launch(app.planner.plan(config, app.names))
+    until(lambda: world.models.asked)
+    foresay("runs", "stop", "r", *flags)
+
+    assert finished.result(timeout=20).variants["opus_47"].n_forecasts == made
 
 
 def test_two_processes_share_one_home_and_one_ledger(events, world, start, make_app):

@@ -60,7 +60,7 @@ def test_forecasts_dated_after_the_result_are_never_promoted(foresay, as_of, ver
     ran = foresay("compare", "m", save("f.json", perfect), "--against", "q.csv")
 
     assert ran.ok["verdict"] == verdict
-    assert ("dated after their result" in ran.err) == (verdict != "promote")
+    assert ("doubt: late" in ran.err) == (verdict != "promote")
 
 
 def test_a_run_against_its_dataset_is_not_penalised_for_excluded_questions(foresay):
@@ -148,8 +148,8 @@ def test_the_mark_of_contamination_travels_with_a_forecast(foresay, keys):
     assert foresay(*order, "--out", "f.jsonl").ok
 
     assert foresay("score", "f.jsonl", "--against", "old.csv").ok["n_contaminated"] == 2
-    assert "B is CONTAMINATED" in " ".join(foresay("compare", "r", "f.jsonl").ok["reasons"])
-    assert "CONTAMINATED" in foresay("export", "r", "--format", "prophet").err
+    assert "B has the doubt contaminated" in " ".join(foresay("compare", "r", "f.jsonl").ok["reasons"])
+    assert "contaminated" in foresay("export", "r", "--format", "prophet").err
     event = save("e.json", {"title": "Rain?", "outcomes": ["No", "Yes"]})
     reply = foresay("predict", event, "--variant", "opus_47", "--as-of", "2024-01-01").ok
     assert (reply["contaminated"], reply["p_yes"]) == (True, reply["prediction"]["Yes"])

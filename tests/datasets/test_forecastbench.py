@@ -46,9 +46,11 @@ def test_a_series_has_its_dates_filled_in_and_a_level_that_is_no_price(folder):
 
 def test_horizons_share_their_words_and_do_not_tell_which_have_resolved(folder):
     near, far = (case.question for case in read(question_set()).cases[2:])
+    dates = {"horizon": near.horizon, "scheduled_close": near.scheduled_close}
+
     assert near.horizons == (near.horizon, far.horizon)
     assert near == read_dataset(folder).cases[1].question
-    assert replace(far.across_horizons(), id=near.id, horizon=near.horizon) == near.across_horizons()
+    assert replace(far.across_horizons(), id=near.id, **dates) == near.across_horizons()
     assert (
         near.across_horizons().title == "Will the rate be higher on the resolution date than on 2026-03-15?"
     )

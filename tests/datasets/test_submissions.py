@@ -14,6 +14,7 @@ from foresay.datasets.forecasts.exports import (
 from foresay.domain.errors import InputError
 from foresay.domain.forecast import Forecast, Status
 from tests.datasets.samples import question_set, read, utc
+from tests.samples import add_clean_pages
 
 CASES = read(question_set()).cases
 WHOLE = [
@@ -53,7 +54,7 @@ def test_a_round_with_no_forecast_fallbacks_and_late_rows_are_named():
     rows = [replace(WHOLE[0], status=Status.FALLBACK), replace(WHOLE[1], as_of=utc("2026-03-16")), *WHOLE[2:]]
     fallbacks, late, absent = submission_warnings(rows, CASES + read(question_set("2026-03-29")).cases)
     assert "fallbacks, made by the baseline: 1" in fallbacks
-    assert "in hindsight" in late
+    assert "after the due day" in late
     assert absent == "round 2026-03-29: none of its 4 rows was forecast, so it gets no file"
 
 
@@ -76,7 +77,10 @@ def export(foresay, *options):
 
 
 @pytest.mark.parametrize(("due", "variant"), [("2026-11-08", "panel"), ("2026-11-22", "baseline")])
-def test_a_real_round_goes_from_forecast_to_a_whole_submission(foresay, keys, shared, on_day, due, variant):
+def test_a_real_round_goes_from_forecast_to_a_whole_submission(
+    foresay, keys, world, shared, on_day, due, variant
+):
+    add_clean_pages(world.web, 1)
     keys("anthropic", "tavily")
     on_day(due)
     path = shared / "forecastbench-current" / f"{due}-llm.json"
@@ -100,6 +104,6 @@ def test_export_refuses_a_round_that_was_cut_short_and_names_a_late_one(foresay,
     refused = export(foresay)
     assert (refused.code, Path("out").exists()) == (2, False)
     assert "3 of 4 rows are missing" in refused.err
-    missing, late = export(foresay, "--allow-missing").ok["warnings"]
+    _, late, no_room, missing, _ = export(foresay, "--allow-missing").ok["warnings"]
     assert "3 of 4 rows are missing" in missing
-    assert "in hindsight" in late
+    assert late.startswith("late") and "no room for doubts" in no_room

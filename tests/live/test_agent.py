@@ -88,12 +88,14 @@ def test_given_the_dataset_the_agent_sends_the_same_prompts_as_a_replay(world, f
     assert len(prompts) == 4 and sorted(prompts[:2]) == sorted(prompts[2:])
 
 
-def test_an_evaluation_warns_of_contamination_hidden_times_and_fallbacks(caplog):
+def test_an_evaluation_refuses_contamination_unless_allowed_and_warns_of_fallbacks(caplog):
     old = json.loads(json.dumps(record(1)).replace("2026-06", "2024-06"))
     dataset = arena.datasets.Dataset.from_records("past", "v1", [old])
-    report = arena.evaluate(ForesayAgent("opus_47", max_usd=0), dataset)
+    refused = arena.evaluate(ForesayAgent("opus_47", max_usd=0), dataset)
+    report = arena.evaluate(ForesayAgent("opus_47", max_usd=0, allow_contaminated=True), dataset)
     assert (report.failures, report.n_events) == ([], 1)
-    for warning in ("CONTAMINATED", "hides when a snapshot was taken", "cap_spent (2 forecasts)"):
+    assert "is contaminated" in refused.failures[0].error
+    for warning in ("the doubt contaminated", "cap_spent (2 forecasts)"):
         assert warning in caplog.text
 
 

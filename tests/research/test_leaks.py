@@ -137,9 +137,11 @@ def test_the_cache_of_another_cutoff_is_not_used(leaky, forecast):
         forecast(MATCH, VARIANT, as_of=later)
         assert "FUTUREFACT" in seen(leaky)
         leaky.models.asked.clear()
-    forecast(MATCH, VARIANT, as_of=CUTOFF)
+    trace = forecast(MATCH, VARIANT, as_of=CUTOFF)
 
     assert "FUTUREFACT" not in seen(leaky)
+    # The gate would drop a shared copy, so only the older capture shows that it was fetched apart.
+    assert [f"{item.observed_at:%m-%d}" for item in trace.evidence if item.url == URL] == ["05-02"]
 
 
 def test_a_result_or_close_time_left_in_the_input_stays_out(leaky, forecast, foresay, tmp_path):

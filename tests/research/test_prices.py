@@ -126,8 +126,9 @@ def test_a_replay_excludes_a_question_whose_market_had_closed(foresay, world, tm
     settled, still_open = past_events(2)
     world.kalshi.add("KXGAME-26JUN09-OTT", "Otters", candles=CANDLES, fields=SETTLED | {"result": "yes"})
     (tmp_path / "past.json").write_text(json.dumps([settled | GAME, still_open]))
-    scores = foresay("replay", "past.json", "--variant", "market").ok["variants"]["market"]
-    assert (scores["n_forecasts"], scores["n_excluded"]) == (1, 1)
+    # The second variant looks up no price, and must not be scored on a question that the first is spared.
+    variants = foresay("replay", "past.json", "--variant=market", "--variant=uniform_prior").ok["variants"]
+    assert [(scores["n_forecasts"], scores["n_excluded"]) for scores in variants.values()] == [(1, 1)] * 2
 
 
 def test_a_closed_polymarket_gives_no_price(forecast, world):

@@ -145,7 +145,7 @@ def test_evidence_is_shared_but_an_outage_is_not_and_resuming_tries_again(foresa
     (tmp_path / "past.json").write_text(json.dumps(past_events(1)))
     variants = ("--variant", "panel:trials=1", "--variant", "panel:trials=2,floor=0")
     world.chaos = lambda request: Response("down", 503) if request.service == "wayback" else None
-    first = foresay("replay", "past.json", *variants, "--run-id", "r").ok["variants"].values()
+    first = foresay("replay", "past.json", *variants, "--run-id", "r").json["variants"].values()
     assert [(s["n_degraded"], s["audit"]["dropped"], s["evidence"]) for s in first] == [
         (1, {"outage": 3}, None)
     ] * 2

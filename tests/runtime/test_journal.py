@@ -12,7 +12,7 @@ from foresay.domain.errors import OutOfTime, ServiceError
 from foresay.domain.reply import Reply, StopReason
 from foresay.llm.calls import Prompt
 from foresay.runtime.deadline import Deadline
-from foresay.runtime.journal import DRAWS_PER_ATTEMPT, DRAWS_PER_SCOPE, Journal, JournalScope, Reader
+from foresay.runtime.journal import DRAWS_PER_SCOPE, Journal, JournalScope, Reader, Request
 from foresay.storage.cache import MAX_INLINE_BYTES, Cache
 from foresay.storage.protocols import Put
 
@@ -43,10 +43,10 @@ def journal(store):
 
 
 def ask(journal, model, seconds=30):
-    return journal.reply(journal.reply_key("request"), model, Deadline(seconds))
+    return journal.reply(Request("request", 1000), model, Deadline(seconds))
 
 
-def test_the_key_is_what_decides_the_answer(make_app, keys):
+def test_the_key_is_what_decides_the_answer(make_app, keys, configure):
     keys("anthropic")
     models = make_app().models
 
@@ -65,6 +65,8 @@ def test_the_key_is_what_decides_the_answer(make_app, keys):
     ]
     assert len(set(different)) == len(different)
     assert key(seconds=3) == key()
+    configure(ANTHROPIC_BASE_URL="http://127.0.0.1:1/another")
+    assert make_app().models.prepare("claude-opus-4-7", PROMPT, 300).digest(0) != key()
 
 
 def test_another_variant_or_run_reuses_a_reply_and_still_counts_its_cost(journal):
@@ -97,22 +99,21 @@ def test_an_incomplete_reply_is_drawn_again_a_bounded_number_of_times(journal, s
     model = Model(stop)
     ask(journal(), model)
     ask(journal(variant_hash="other"), model)
-    assert model.draws == DRAWS_PER_ATTEMPT
+    assert model.draws == 2
 
     for attempt in range(2, 12):
         ask(journal(JournalScope("run", attempt)), model)
     assert model.draws == DRAWS_PER_SCOPE
 
     model.stop = StopReason.DONE
-    assert ask(journal(JournalScope("later")), model).value.whole
+    assert [ask(journal(JournalScope("later", n)), model).value.whole for n in (1, 2)] == [False, True]
 
 
 def test_a_reply_that_a_forecaster_failed_on_is_drawn_again_at_its_next_resume(journal):
     model, first = Model(), journal()
-    ask(first, model)
-    first.reject(first.reply_key("request"))
+    first.reject(ask(first, model).key)
     resume = JournalScope("run", attempt=2)
-    readers = [journal(), journal(resume, forecaster="other"), journal(resume), journal(resume)]
+    readers = [journal(), journal(resume, variant_hash="other"), journal(resume), journal(resume)]
 
     assert [ask(reader, model).value.text for reader in readers] == ["1", "1", "2", "2"]
 
@@ -121,8 +122,7 @@ def test_a_forecaster_that_always_fails_stops_buying_replies(journal):
     model = Model()
     for attempt in range(1, 20):
         forecast = journal(JournalScope("run", attempt))
-        ask(forecast, model)
-        forecast.reject(forecast.reply_key("request"))
+        forecast.reject(ask(forecast, model).key)
 
     assert model.draws == DRAWS_PER_SCOPE
 

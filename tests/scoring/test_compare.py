@@ -1,5 +1,4 @@
 from datetime import timedelta
-from statistics import stdev
 
 import pytest
 
@@ -81,9 +80,11 @@ def test_sides_with_no_shared_question_are_inconclusive():
     assert (result.n_events, result.delta, result.ci, result.verdict) == (0, None, None, "inconclusive")
 
 
-def test_the_smallest_detectable_difference():
-    expected = 2.8016 * stdev([0.21, 0.15] * 12) / 24**0.5
-    assert compare(side(POOR), side(GOOD)).detectable == pytest.approx(expected, rel=1e-4)
+def test_the_smallest_detectable_difference_is_wider_than_the_interval_and_falls_with_more_events():
+    few, many = compare(side(POOR), side(GOOD)), compare(side(POOR * 4), side(GOOD * 4))
+
+    assert few.detectable == pytest.approx((few.ci[1] - few.delta) * 2.8 / 1.96, rel=0.01)
+    assert many.detectable == pytest.approx(few.detectable / 2, rel=0.02)
 
 
 def test_snapshots_pair_by_time_and_count_as_one_event():

@@ -80,7 +80,7 @@ def test_contamination_and_the_share_without_a_call_reach_scores_and_comparisons
     )
     scores, result = score(graded), compare(side([0.5] * 4), graded)
     assert (scores.n_contaminated, scores.no_call_share) == (1, 0.25)
-    assert scores.warnings[0].startswith("CONTAMINATED: 1 of 4")
+    assert scores.doubts == result.doubts_b == {"contaminated": 1}
     assert (result.no_call_share_a, result.no_call_share_b) == (None, 0.25)
 
 

@@ -84,7 +84,7 @@ def test_another_page_can_use_the_sections_with_links_to_traces(hostile):
 
 def test_the_headline_names_its_rule_tier_and_cost():
     text = page_of(Entrant("v", side([0.5, 0.7], tier=Tier.DATED, cost_micros=600_000))).text
-    for expected in ("0.1700", "Brier, arena rule", "0.0900 to 0.2500", "dated", "$1.20", "no market prices"):
+    for expected in ("0.1700", "Brier, arena rule", "loose_evidence", "dated", "$1.20", "no market prices"):
         assert expected in text
 
 

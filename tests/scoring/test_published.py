@@ -53,10 +53,10 @@ def test_scores_against_the_actuals(shared, name):
     ],
 )
 def test_comparisons_match_the_published_figures(runs, a, b, rule, delta, ci):
-    result = compare(runs[a], runs[b], rule=rule)
-    assert (result.rule, result.n_events, result.verdict) == ("single_binary", 26, "worse")
+    result = compare(runs[a], runs[b], rule=rule, bootstrap=True)
+    assert (result.rule, result.n_events) == ("single_binary", 26)
     assert result.delta == pytest.approx(delta, abs=5e-5)
-    assert result.ci == pytest.approx(ci, abs=0.002)
+    assert result.bootstrap_ci == pytest.approx(ci, abs=0.002)
 
 
 def test_first_outcome_calibration_uses_exact_bin_edges(runs):

@@ -9,7 +9,7 @@ from foresay.scoring.grading import grade
 from foresay.scoring.report import Entrant, Report, build_report, compare_entrants
 from tests.scoring.builders import NOW, case, make_forecast, side
 
-POOR, GOOD = side([0.5, 0.6] * 5, price=0.7), side([0.8, 0.9] * 5, price=0.7)
+POOR, GOOD = side([0.5, 0.6] * 12, price=0.7), side([0.8, 0.9] * 12, price=0.7)
 
 
 def report_of(*entrants, status="complete"):
@@ -22,7 +22,7 @@ def test_later_variants_are_compared_with_the_first_and_the_market_is_there():
         "good": "promote",
         "cut": "inconclusive",
     }
-    assert (report.market.brier, report.market.n_events) == pytest.approx((0.09, 10))
+    assert (report.market.brier, report.market.n_events) == pytest.approx((0.09, 24))
     assert records.decode(Report, records.encode(report)) == report
 
 

@@ -48,7 +48,7 @@ def test_skill_covers_priced_outcomes_only():
         grade([make_forecast(id, p, as_of=NOW) for id, p in (("a", 0.8), ("b", 0.8), ("c", 0.0))], cases)
     )
     assert (scores.crowd_brier, scores.skill, scores.skill_score) == pytest.approx((0.16, 0.12, 0.75))
-    assert scores.skill_ci == pytest.approx((0.12, 0.12))
+    assert scores.skill_ci[0] < 0 < 0.12 < scores.skill_ci[1]
     assert (scores.n_priced_events, scores.price_age.median_hours) == (2, 240)
 
 

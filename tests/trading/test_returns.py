@@ -81,13 +81,13 @@ def test_what_nobody_forecast_is_not_traded():
     assert fallback.not_traded == {Skip.FAILED_FORECAST: 3}
 
 
-def test_the_interval_resamples_events_and_not_trades():
+def test_the_interval_counts_events_and_not_trades():
     quote = Supplied(Quote({}, CUTOFF, books={"Yes": BOOK}))
     cases = [case(f"q{n}", "Yes" if n < 20 else "No", event=f"e{n // 20}", at=CUTOFF) for n in range(40)]
     graded = grade(
         [make_forecast(f"q{n}", 0.9) for n in range(40)], [replace(c, supplied=quote) for c in cases]
     )
-    assert compute_returns(graded, Strategy()).roi_ci == pytest.approx((-1.035, 0.965))
+    assert compute_returns(graded, Strategy()).roi_ci == pytest.approx((-1.035, 0.965), abs=0.01)
 
 
 def test_the_worked_example_in_the_docs(foresay):

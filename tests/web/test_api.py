@@ -59,6 +59,7 @@ def test_one_reply_serves_every_client(api):
         "reasons",
         "trace_id",
         "contaminated",
+        "doubts",
     }
 
 

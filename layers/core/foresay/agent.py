@@ -9,11 +9,12 @@ import arena
 
 from foresay.backtest.config import DEFAULT_MAX_USD
 from foresay.backtest.work import FORECAST_TIMEOUT_S
-from foresay.domain.cutoff import CutoffOrigin
+from foresay.domain.cutoff import CutoffOrigin, choose_cutoff
+from foresay.domain.errors import InputError
 from foresay.domain.forecast import Forecast, Status
 from foresay.domain.times import as_utc, read_time
 from foresay.domain.trace import Origin
-from foresay.forecasting.contamination import contamination_warnings
+from foresay.forecasting.contamination import training_cutoff
 from foresay.forecasting.request import ForecastRequest
 from foresay.live.arena.polling import lease_name
 from foresay.live.arena.windows import read_arena_event
@@ -23,6 +24,7 @@ from foresay.settings import read_settings
 from foresay.storage.ledger import Budget, micros
 from foresay.wiring import App
 
+# Shorter than a replay's, since the sources of an event's last window are from just before its close.
 _LEAD = timedelta(days=1)
 
 log = logging.getLogger(__name__)
@@ -34,7 +36,8 @@ class ForesayAgent(arena.Agent):
     An open window is forecast live. A past event is forecast from only its recorded sources and prices.
 
     `variant` defaults to the served one, and `max_usd` caps one evaluation. The SDK hides when a snapshot
-    was taken: pass the `dataset` being evaluated, and that time is read from its records.
+    was taken: pass the `dataset` being evaluated, and that time is read from its records. An event
+    that the variant's model may have been trained on is refused, unless `allow_contaminated` is set.
     """
 
     track = TRACK
@@ -46,11 +49,13 @@ class ForesayAgent(arena.Agent):
         name: str | None = None,
         max_usd: float = DEFAULT_MAX_USD,
         dataset: arena.datasets.Dataset | None = None,
+        allow_contaminated: bool = False,
     ) -> None:
         self._app = app = App(read_settings(Path(".env")), own_files=True)
         super().__init__(name or app.settings.foresay_arena_agent)
         self._variant = app.variant(variant) if variant else app.served.get(Deadline(FORECAST_TIMEOUT_S))
         self._max_usd = max_usd
+        self._allow_contaminated = allow_contaminated
         self._taken_at = {
             (event.slug, window["round"]): read_time(window["taken_at"], "taken_at").first
             for event in dataset or ()
@@ -86,25 +91,34 @@ class ForesayAgent(arena.Agent):
             return poller.forecaster.forecast(window, lease, self._variant, app.scheduled_budget())
 
     def _forecast_past(self, event: arena.Event) -> Forecast:
-        as_of, origin, notes = self._cutoff(event)
+        as_of, origin = self._cutoff(event)
         search = "none" if self._variant.search == "none" else "frozen"
         variant = self._variant.model_copy(update={"search": search, "history": ()})
-        notes += contamination_warnings(variant, self._app.models.table, as_of)
-        self._warnings += notes
+        training = training_cutoff(variant, self._app.models.table)
+        if training and training.contaminates(as_of) and not self._allow_contaminated:
+            raise InputError(
+                f"{event.slug}: is contaminated, since {training.why}; choose an older model, or pass"
+                " allow_contaminated=True to forecast it with that doubt",
+                field="variant",
+            )
         # The quote is never None, even when it is empty, so no price is looked up.
         question, supplied = read_arena_event(from_sdk_event(event), as_of)
-        request = ForecastRequest(question, supplied, variant, Origin.REPLAY, as_of, origin, warnings=notes)
-        return self._app.service.run_and_save(request, self._budget, Deadline(FORECAST_TIMEOUT_S)).forecast
+        request = ForecastRequest(question, supplied, variant, Origin.REPLAY, as_of, origin)
+        forecast = self._app.service.run_and_save(
+            request, self._budget, Deadline(FORECAST_TIMEOUT_S)
+        ).forecast
+        self._warnings += [f"the doubt {doubt}" for doubt in forecast.doubts]
+        return forecast
 
-    def _cutoff(self, event: arena.Event) -> tuple[datetime, CutoffOrigin, tuple[str, ...]]:
-        """Return a past event's cutoff, where it came from, and a warning if it was estimated.
+    def _cutoff(self, event: arena.Event) -> tuple[datetime, CutoffOrigin]:
+        """Return a past event's cutoff, and where it came from.
 
-        The prompt gives the cutoff as today's date, so it must never be the event's own close.
+        The SDK hides when a snapshot was taken, so without the dataset it is dated at its window's close.
+        An event's `close_at` is its actual close, and so is that of a window which lasts until then.
         """
-        taken_at = self._taken_at.get((event.slug, event.window))
-        if taken_at:
-            return taken_at, CutoffOrigin.SNAPSHOT, ()
-        closed_at, hidden = as_utc(event.close_at), "the SDK hides when a snapshot was taken, so it is dated"
-        if event.window_closes_at and as_utc(event.window_closes_at) < closed_at:
-            return as_utc(event.window_closes_at), CutoffOrigin.SNAPSHOT, (f"{hidden} at its window's close",)
-        return closed_at - _LEAD, CutoffOrigin.LEAD, (f"{hidden} a day before the event's close",)
+        closed_at, snapshot = as_utc(event.close_at), self._taken_at.get((event.slug, event.window))
+        if not snapshot and event.window_closes_at and as_utc(event.window_closes_at) < closed_at:
+            snapshot = as_utc(event.window_closes_at)
+        chosen = choose_cutoff(_LEAD, snapshot=snapshot, ended_at=closed_at)
+        assert chosen
+        return chosen

@@ -66,6 +66,7 @@ def compare(
     *,
     rule: str | None = None,
     min_gain: float = 0.01,
+    bootstrap: bool = False,
     where: str | Sequence[str] = (),
     encoding: str | None = None,
     columns: Mapping[str, str] | None = None,
@@ -74,17 +75,18 @@ def compare(
 ) -> dict[str, Any]:
     """Compare B with A on the forecasts that both made, and return what `foresay compare --json` prints.
 
-    Each side is given as to `score`. A negative `delta` means that B is better.
+    Each side is given as to `score`. A negative `delta` means that B is better. `bootstrap=True` adds
+    `bootstrap_ci`, the percentile bootstrap that papers print.
 
     >>> foresay.compare("first:uniform_prior", "first:market")["verdict"]
     'promote'
     """
     options = ReadOptions(encoding, log.warning, columns or {}, day_first)
     app = open_app(stack or _stack_of(a, b), options)
-    result: dict[str, Any] = to_jsonable(
-        comparison(app, _name(a), _name(b), _optional(against), where, rule=rule, min_gain=min_gain)
+    result = comparison(
+        app, _name(a), _name(b), _optional(against), where, rule=rule, min_gain=min_gain, bootstrap=bootstrap
     )
-    return result
+    return comparison_json(result, bootstrap=bootstrap)
 
 
 def score_report(
@@ -121,6 +123,11 @@ def scores_json(report: Report) -> dict[str, Any]:
     return result | {name: to_jsonable(part) for name, part in extras.items() if part}
 
 
+def comparison_json(result: Comparison, *, bootstrap: bool) -> dict[str, Any]:
+    """Return a comparison as `foresay compare --json` prints it."""
+    return {key: value for key, value in to_jsonable(result).items() if bootstrap or key != "bootstrap_ci"}
+
+
 def comparison(
     app: App,
     a: str,
@@ -130,12 +137,13 @@ def comparison(
     *,
     rule: str | None,
     min_gain: float,
+    bootstrap: bool,
 ) -> Comparison:
     """Grade the sides that two references name, and compare them."""
     keep = read_where(where)
     answers = named_answers(against, app) if against is not None else None
     first, second = read_side(a, app, keep, answers, beside=b), read_side(b, app, keep, answers, beside=a)
-    return compare_entrants(first, second, rule=rule, min_gain=min_gain)
+    return compare_entrants(first, second, rule=rule, min_gain=min_gain, bootstrap=bootstrap)
 
 
 def _name(given: Run | Name) -> str:

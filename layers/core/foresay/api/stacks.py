@@ -139,4 +139,4 @@ def _upload_dataset(reference: str, local: App, remote: App) -> str:
     slug = "".join(c if c.isascii() and c.isalnum() else "-" for c in dataset.name)
     stem = slug.strip("-")[:50] or "dataset"
     name = f"{stem}-{dataset_digest(dataset)[:8]}"
-    return remote.catalog.save(name, replace(dataset, name=name)).name
+    return remote.catalog.save(name, dataset, overwrite=True).name

@@ -18,7 +18,10 @@ from foresay.domain.variant import Variant
 from foresay.forecasting.coherence import apply_floor
 from foresay.forecasting.pooling import calibrated
 from foresay.forecasting.priors import Priors
-from foresay.scoring.bootstrap import Interval, interval
+from foresay.scoring.columns import Columns
+from foresay.scoring.graded import Rule
+from foresay.scoring.grading import grade
+from foresay.scoring.intervals import Interval
 from foresay.scoring.matching import SnapshotIndex, forecast_error
 
 MIN_TRAINING_EVENTS = 20
@@ -70,7 +73,7 @@ def fit(method: str, variant: Variant, forecasts: Sequence[Forecast], cases: Seq
     if method == "abstain" and all(example.forecast.confidence is None for example in examples):
         raise InputError("method: abstain needs a model's confidence, and this run has none", field="method")
     tried = [variant.model_copy(update={setting: value}) for value in candidates]
-    losses = np.array([[_loss(example, each) for each in (*tried, variant)] for example in examples])
+    losses = np.array([[_loss(example, each) for each in tried] for example in examples])
 
     # `total` holds each candidate's loss under the arena rule: a sum of each resolved event's mean loss.
     known: dict[str, list[int]] = defaultdict(list)
@@ -82,18 +85,17 @@ def fit(method: str, variant: Variant, forecasts: Sequence[Forecast], cases: Seq
         nonlocal upcoming, total
         while upcoming is not None and examples[upcoming].known_at <= moment:
             rows = known[examples[upcoming].question.event_id]
-            total -= losses[rows, :-1].mean(axis=0) if rows else 0
+            total -= losses[rows].mean(axis=0) if rows else 0
             rows.append(upcoming)
-            total += losses[rows, :-1].mean(axis=0)
+            total += losses[rows].mean(axis=0)
             upcoming = next(in_resolution_order, None)
 
-    gains: dict[str, list[float]] = defaultdict(list)
+    tested: list[tuple[_Example, Variant]] = []
     for index in sorted(range(len(examples)), key=lambda index: examples[index].as_of):
         learn_until(examples[index].as_of)
         if len(known) >= MIN_TRAINING_EVENTS:
-            best = total.round(9).argmin()
-            gains[examples[index].question.event_id].append(losses[index, -1] - losses[index, best])
-    if not gains:
+            tested.append((examples[index], tried[total.round(9).argmin()]))
+    if not tested:
         raise InputError(
             f"run: no forecast in it was made after {MIN_TRAINING_EVENTS} of its events had resolved, so a"
             " fit cannot be tested; replay more events, over a longer time",
@@ -101,10 +103,10 @@ def fit(method: str, variant: Variant, forecasts: Sequence[Forecast], cases: Seq
         )
     last = max(example.known_at for example in examples)
     learn_until(last)
-    by_event = [fmean(values) for values in gains.values()]
+    gains = _columns([(example, variant) for example, _ in tested]).minus(_columns(tested), Rule.ARENA)
     value = candidates[int(total.round(9).argmin())]
     through = max(last.date(), variant.fitted_through or date.min)
-    return Fit(method, setting, value, through, "arena", len(by_event), fmean(by_event), interval(by_event))
+    return Fit(method, setting, value, through, "arena", gains.n_events, gains.mean or 0.0, gains.interval())
 
 
 def _examples(forecasts: Sequence[Forecast], cases: Sequence[Case]) -> list[_Example]:
@@ -125,8 +127,26 @@ def _examples(forecasts: Sequence[Forecast], cases: Sequence[Case]) -> list[_Exa
     return examples
 
 
+def _columns(adjusted: Sequence[tuple[_Example, Variant]]) -> Columns:
+    """Grade each example as it would have been with the calibration of the variant beside it."""
+    rows = []
+    for example, variant in adjusted:
+        given = dict(zip(example.question.labels, _probabilities(example, variant), strict=True))
+        case = Case(example.question, resolution=example.resolution)
+        rows.append(grade([Forecast(example.question.id, given)], [case]).rows[0])
+    return Columns(rows)
+
+
 def _loss(example: _Example, variant: Variant) -> float:
     """Return the Brier score that a forecast would have had with this variant's calibration."""
+    results = [example.resolution.results[label] for label in example.question.labels]
+    scored = zip(_probabilities(example, variant), results, strict=True)
+    return fmean(
+        (value - (result is Result.YES)) ** 2 for value, result in scored if result is not Result.VOID
+    )
+
+
+def _probabilities(example: _Example, variant: Variant) -> Sequence[float]:
     forecast, labels = example.forecast, example.question.labels
     raw = forecast.uncalibrated or forecast.probabilities
     better = {label: book.better_price for label, book in forecast.books.items()}
@@ -134,8 +154,4 @@ def _loss(example: _Example, variant: Variant) -> float:
     prices = {index: better.get(label) or forecast.price[label] for index, label in priced}
     shape = forecast.shape or Priors(example.question).shape
     values = calibrated([raw[label] for label in labels], prices, forecast.confidence, variant, shape)
-    results = [example.resolution.results[label] for label in labels]
-    scored = zip(apply_floor(values, variant.floor, shape), results, strict=True)
-    return fmean(
-        (value - (result is Result.YES)) ** 2 for value, result in scored if result is not Result.VOID
-    )
+    return apply_floor(values, variant.floor, shape)

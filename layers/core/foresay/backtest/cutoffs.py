@@ -1,4 +1,4 @@
-"""Chooses each case's cutoff, and drops the cases that had already resolved by then."""
+"""Chooses each case's cutoff, and excludes the cases that were not open at it."""
 
 import re
 from collections import Counter
@@ -8,21 +8,24 @@ from datetime import datetime, timedelta
 
 from foresay.backtest.config import DEFAULT_LEAD, ReplayConfig
 from foresay.backtest.selection import ScheduledCase, select
-from foresay.domain.cutoff import CutoffOrigin, read_as_of
+from foresay.domain.cutoff import Cutoff, CutoffOrigin, choose_cutoff, read_as_of
 from foresay.domain.errors import InputError
-from foresay.domain.question import Case
+from foresay.domain.question import YES_NO, Case
+from foresay.domain.text import normalize
 from foresay.domain.times import iso, read_span
+from foresay.research.gate import admit_question
 
 _PAST_TENSE = re.compile(
     r"^(?:did|was|were)\b|^(?:who|which|what|how|where|when)\b(?:(?!\bwill\b).){0,60}?"
     r"\b(?:won|was|were|did|became|voted|lost|finished|got)\b",
     re.IGNORECASE,
 )
+_MANY_EXCLUDED = 0.1
 
 
 @dataclass(frozen=True, slots=True)
 class Schedule:
-    """The cases that a replay will forecast, with a count of those that resolved before their cutoff."""
+    """The cases that a replay will forecast, with a count of those that were not open at their cutoff."""
 
     cases: list[ScheduledCase]
     already_resolved: int
@@ -48,55 +51,116 @@ def schedule(
             " --include-open forecasts them all the same",
             field="dataset",
         )
+
+    def with_cutoff(case: Case) -> ScheduledCase:
+        return _with_cutoff(case, as_of, lead, now)
+
+    def was_open(each: ScheduledCase) -> bool:
+        return not (_opened_later(each) or _had_ended(each, now))
+
     scheduled, warnings = select(
-        wanted,
-        config,
-        lambda case: _with_cutoff(case, as_of, lead, now),
-        lambda each: is_clean(each.at) and not _ended_before_cutoff(each),
+        wanted, config, with_cutoff, lambda each: is_clean(each.at) and was_open(each)
     )
-    kept = [each for each in scheduled if not _ended_before_cutoff(each)]
+    kept = list(filter(was_open, scheduled))
     if not kept:
-        raise InputError(
-            f"as_of: all {len(scheduled)} events had resolved by their cutoff; choose an earlier one"
-        )
+        raise _nothing_was_open(scheduled)
+    # A sample or a limit is drawn from what the exclusions leave, so they bias it just the same.
+    whole = config.model_copy(update={"sample": None, "limit": None})
+    drawn_from = scheduled if whole == config else select(wanted, whole, with_cutoff, was_open)[0]
+    unopened = sum(map(_opened_later, drawn_from))
+    ended = [each for each in drawn_from if not _opened_later(each) and _had_ended(each, now)]
 
     origins = Counter(each.origin for each in kept)
     counts = {
         "open questions were left out, since they cannot be scored": len(cases) - len(wanted),
-        "forecasts were excluded: the event had closed or resolved by the cutoff": len(scheduled) - len(kept),
+        "forecasts were excluded: the question had not opened by the cutoff": unopened,
         "questions have their own snapshot time, which overrides the date or lead given": (
             origins[CutoffOrigin.SNAPSHOT] if as_of or config.lead else 0
         ),
-        f"cutoffs are the close time minus {config.lead or DEFAULT_LEAD}. Close times often follow the"
-        " result, so such a cutoff can still be too late": origins[CutoffOrigin.LEAD],
+        "questions have no scheduled close, so their cutoff is a day after they opened": origins[
+            CutoffOrigin.OPENING
+        ],
+        "descriptions are withheld, since they may have been edited after the cutoff": sum(
+            admit_question(each.case.question, Cutoff(each.at))[1] is not None
+            for each in kept
+            if each.case.question.editable
+        ),
         "titles are in the past tense: they were written after the event, and may hint at its result": sum(
             bool(_PAST_TENSE.search(each.case.question.title)) for each in kept
         ),
     }
     warnings += [f"{what} ({count:,} of {len(cases):,})" for what, count in counts.items() if count]
+    if ended:
+        warnings.append(_ended_warning(ended, len(drawn_from)))
     return Schedule(kept, len(scheduled) - len(kept), warnings)
 
 
 def _with_cutoff(case: Case, as_of: datetime | None, lead: timedelta, now: datetime) -> ScheduledCase:
-    """Choose a case's cutoff: its own snapshot time, else `as_of`, else its close minus `lead`."""
-    result = case.resolution
-    ended_at = [moment for moment in (result.closed_at, result.known_at) if moment] if result else []
-    if case.snapshot_at:
-        cutoff, origin = case.snapshot_at, CutoffOrigin.SNAPSHOT
-    elif as_of:
-        cutoff, origin = as_of, CutoffOrigin.AS_OF
-    elif ended_at:
-        cutoff, origin = min(ended_at) - lead, CutoffOrigin.LEAD
-    else:
+    """Give a case its cutoff, or raise if it has none that can be replayed."""
+    question, result = case.question, case.resolution
+    chosen = choose_cutoff(
+        lead,
+        snapshot=case.snapshot_at,
+        as_of=as_of,
+        scheduled_close=question.scheduled_close,
+        opened_at=question.opened_at,
+        ended_at=min(filter(None, (result.closed_at, result.known_at)), default=None) if result else None,
+    )
+    if not chosen:
         raise InputError(
-            f"{case.question.id}: has no snapshot time and no actual close, so give --as-of", field="as_of"
+            f"{question.id}: has no snapshot time, no close and no opening, so give --as-of", field="as_of"
         )
-    if cutoff > now:
-        raise InputError(f"{case.question.id}: its cutoff, {iso(cutoff)}, is in the future", field="as_of")
+    cutoff, origin = chosen
+    # A question that settled long before its scheduled close is no mistake, and is only excluded.
+    if cutoff > now and (case.snapshot_at or not result):
+        advice = "" if case.snapshot_at else ", so give --as-of"
+        raise InputError(f"{question.id}: its cutoff, {iso(cutoff)}, is in the future{advice}", field="as_of")
     return ScheduledCase(case, cutoff, origin)
 
 
-def _ended_before_cutoff(scheduled: ScheduledCase) -> bool:
+def _opened_later(scheduled: ScheduledCase) -> bool:
+    opened_at = scheduled.case.question.opened_at
+    return opened_at is not None and opened_at > scheduled.at
+
+
+def _had_ended(scheduled: ScheduledCase, now: datetime) -> bool:
     result, cutoff = scheduled.case.resolution, scheduled.at
-    was_known = result and result.known_at and result.known_at <= cutoff
-    return bool(was_known or (result and result.closed_at and result.closed_at < cutoff))
+    if not result:
+        return False
+    was_known = cutoff > now or (result.known_at and result.known_at <= cutoff)
+    return bool(was_known or (result.closed_at and result.closed_at < cutoff))
+
+
+def _nothing_was_open(scheduled: Sequence[ScheduledCase]) -> InputError:
+    total, unopened = len(scheduled), sum(map(_opened_later, scheduled))
+    if not unopened:
+        problem = f"all {total} events had resolved by their cutoff; choose an earlier one"
+    elif unopened == total:
+        problem = f"all {total} events opened after their cutoff; choose a later one"
+    else:
+        problem = f"{unopened} events opened after their cutoff, and the others had resolved by it"
+    return InputError(f"as_of: {problem}")
+
+
+def _ended_warning(ended: Sequence[ScheduledCase], total: int) -> str:
+    """Count the cases that had ended by their result, since those that end early are mostly Yes."""
+    results = Counter(_result_word(each.case) for each in ended)
+    by_result = ", ".join(f"{count:,} {word}" for word, count in results.most_common())
+    warning = (
+        "forecasts were excluded: the event had closed or resolved by the cutoff"
+        f" ({len(ended):,} of {total:,}). By result: {by_result}"
+    )
+    # No option moves a snapshot.
+    movable = {each.origin for each in ended} - {CutoffOrigin.SNAPSHOT}
+    if len(ended) < _MANY_EXCLUDED * total or not movable:
+        return warning
+    options = "--as-of or a longer --lead" if CutoffOrigin.SCHEDULED_CLOSE in movable else "--as-of"
+    return f"{warning}. The rest may not be typical; an earlier cutoff, by {options}, would keep them"
+
+
+def _result_word(case: Case) -> str:
+    assert case.resolution
+    if case.resolution.is_void:
+        return "void"
+    winners = [normalize(label) for label in case.resolution.winners]
+    return next((word for word in YES_NO if winners == [word.lower()]), "other")

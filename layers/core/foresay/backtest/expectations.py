@@ -48,7 +48,7 @@ def can_be_priced(variant: Variant) -> bool:
 
 def may_share_replies(variant: Variant, other: Variant) -> bool:
     """Return whether two variants differ only in how many replies they draw and what they do with them."""
-    ignored = (*_CALIBRATION, "timeout_s", "trials", "adaptive")
+    ignored = (*_CALIBRATION, "timeout_s", "trials", "adaptive", "source_hash")
     return bool(variant.all_models) and variant.hash(*ignored) == other.hash(*ignored)
 
 

@@ -12,6 +12,7 @@ from foresay.backtest.score import find_run_variant
 from foresay.backtest.store import RunStore
 from foresay.datasets.forecasts import exports
 from foresay.datasets.headers import guarded
+from foresay.domain.doubts import count_doubts, explain_doubts
 from foresay.domain.errors import InputError
 from foresay.domain.forecast import MICROS_PER_USD, Forecast
 from foresay.domain.question import Case, Result
@@ -24,6 +25,7 @@ from foresay.scoring.matching import SnapshotIndex
 ROW_COLUMNS = (
     *("id", "event_id", "title", "category", "source", "variant", "as_of", "outcome", "probability"),
     *("price", "result", "status", "reasons", "cause", "contaminated", "model_calls", "cost_usd", "trace_id"),
+    *("doubts", "research"),
 )
 _RESULTS = {Result.YES: 1, Result.NO: 0, Result.VOID: None}
 
@@ -59,7 +61,9 @@ def export_run(
     else:
         run, position = find_run_variant(reference, runs)
         forecasts = runs.forecasts(run)[position]
-    warnings, stem = forecast_warnings(forecasts), f"{run.run_id}-forecasts"
+    doubts = count_doubts(forecast.doubts for forecast in forecasts)
+    warnings = [*explain_doubts({reference: doubts}), *forecast_warnings(forecasts)]
+    stem = f"{run.run_id}-forecasts"
     if form == "jsonl":
         files = {f"{stem}.jsonl": exports.forecast_lines(forecasts)}
     elif form == "csv":
@@ -67,6 +71,11 @@ def export_run(
     elif form == "prophet":
         files = {f"{stem}.json": exports.prophet_submission(forecasts, now)}
     elif form == "forecastbench":
+        if doubts:
+            warnings.append(
+                f"ForecastBench's format has no room for doubts, so the file lacks {', '.join(doubts)}."
+                " Score the run itself, or its export as jsonl or csv"
+            )
         warnings += _round_warnings(run, forecasts, runs, names, submission.allow_missing)
         files = exports.forecastbench_submission(
             forecasts,
@@ -89,6 +98,8 @@ def outcome_rows(forecasts: Iterable[Forecast], cases: Sequence[Case]) -> Iterat
         question = case.question
         prices, _ = market_prices(case, forecast)
         results = case.resolution.results if case.resolution else {}
+        # Rows hold results but not their times, so a reader could not work this out.
+        doubts = forecast.marked_if_late(case.resolution.known_at if case.resolution else None).doubts
         for label, probability in forecast.probabilities.items():
             yield {
                 "id": question.id,
@@ -109,6 +120,8 @@ def outcome_rows(forecasts: Iterable[Forecast], cases: Sequence[Case]) -> Iterat
                 "model_calls": forecast.model_calls,
                 "cost_usd": forecast.cost_micros / MICROS_PER_USD / len(forecast.probabilities),
                 "trace_id": forecast.trace_id,
+                "doubts": " ".join(doubts),
+                "research": forecast.research.value if forecast.research else None,
             }
 
 

@@ -8,6 +8,7 @@ from foresay.backtest.config import ReplayConfig
 from foresay.backtest.cutoffs import Schedule
 from foresay.backtest.selection import ScheduledCase, select
 from foresay.domain.cutoff import CutoffOrigin
+from foresay.domain.doubts import Doubt
 from foresay.domain.errors import InputError
 from foresay.domain.evidence import Tier
 from foresay.domain.question import Case, Question
@@ -37,7 +38,6 @@ def schedule_live(cases: Sequence[Case], config: ReplayConfig, now: datetime) ->
     if resolved:
         warnings.append(f"{len(resolved):,} questions were left out, since they have resolved")
     questions = [each.case.question for each in chosen]
-    warnings += sorted({_hindsight_warning(each) for each in questions if _is_late(each, now)})
     overdue = sum(1 for each in questions if not each.due and each.horizon and each.horizon < now)
     if overdue:
         warnings.append(f"{overdue:,} questions are past their close time, so their results may be public")
@@ -45,12 +45,11 @@ def schedule_live(cases: Sequence[Case], config: ReplayConfig, now: datetime) ->
 
 
 def as_round_entry(trace: Trace, round_cutoff: datetime) -> Trace:
-    """File a live forecast under its round's cutoff, marked as hindsight if it was made after the due day."""
-    forecast, warnings = replace(trace.forecast, as_of=round_cutoff), trace.warnings
+    """File a live forecast under its round's cutoff, with a doubt if it was made after the due day."""
+    forecast = replace(trace.forecast, as_of=round_cutoff)
     if _is_late(trace.question, trace.created_at):
-        forecast = replace(forecast, tier=Tier.HINDSIGHT)
-        warnings = (_hindsight_warning(trace.question), *warnings)
-    return replace(trace, forecast=forecast, warnings=warnings)
+        forecast = replace(forecast, tier=Tier.HINDSIGHT).with_doubts(Doubt.LATE)
+    return replace(trace, forecast=forecast)
 
 
 def _as_live(case: Case, now: datetime) -> ScheduledCase:
@@ -60,10 +59,3 @@ def _as_live(case: Case, now: datetime) -> ScheduledCase:
 
 def _is_late(question: Question, now: datetime) -> bool:
     return question.due is not None and now >= question.due + timedelta(days=1)
-
-
-def _hindsight_warning(question: Question) -> str:
-    return (
-        f"HINDSIGHT: the round was due on {question.due:%Y-%m-%d}, so live forecasts of it may know what came"
-        " later. They are no fair entry; `foresay replay` backtests a past round"
-    )

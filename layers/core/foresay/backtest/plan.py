@@ -180,14 +180,13 @@ class ReplayPlanner:
         if training and tainted:
             if config.allow_contaminated:
                 clean = list(range(len(cases)))
-                warnings.append(training.warning(f"{tainted:,} forecasts may recall their result"))
             elif clean:
                 warnings.append(f"{tainted:,} forecasts were excluded, since {training.why}")
             else:
                 raise InputError(
                     f"variant {variant.name}: all {tainted:,} questions are contaminated, since"
                     f" {training.why}. {clean_alternative(variant, table, [item.at for item in cases])}; or"
-                    " --allow-contaminated runs them and marks the report",
+                    " --allow-contaminated runs them with that doubt",
                     field="variant",
                 )
         as_of = None if config.live else cases[0].at

@@ -247,7 +247,7 @@ class RunStore:
             if forecast.research is None:
                 forecast = migrated(forecast, run.entries[slot.entry], chunk(slot.chunk).tasks[slot.task])
             lists[slot.entry].append(forecast)
-        return [with_variant_doubts(each) for each in lists]
+        return with_variant_doubts(run, lists)
 
     def _required(self, kind: type[T], run_id: str, name: str) -> T:
         found = self.record(kind, run_id, name)

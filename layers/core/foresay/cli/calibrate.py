@@ -44,7 +44,7 @@ def calibrate(
 
     from foresay.backtest.calibrate import fit
     from foresay.backtest.score import find_run_variant
-    from foresay.domain.forecast import CONTAMINATED
+    from foresay.domain.doubts import Doubt, count_doubts, explain_doubts
     from foresay.domain.records import to_jsonable
     from foresay.scoring.failures import forecast_warnings
 
@@ -52,15 +52,12 @@ def calibrate(
     app = open_app(stack, read_options(encoding, columns, day_first, month_first))
     runs = app.runs
     stored, position = find_run_variant(run, runs)
-    entry = stored.entries[position]
-    variant = entry.variant
+    variant = stored.entries[position].variant
     forecasts = runs.forecasts(stored)[position]
     answers = app.names.dataset(against) if against else runs.answers(stored.run_id)
     adjustment = fit(method, variant, forecasts, answers.cases)
-    # Runs of the first release kept the mark only in their plan.
-    doubts = [*forecast_warnings(forecasts), *(w for w in entry.warnings if w.startswith(CONTAMINATED))]
-    contaminated = any(warning.startswith(CONTAMINATED) for warning in doubts)
-    mark = f" {CONTAMINATED}: that run's model may have seen its results." if contaminated else ""
+    doubts = count_doubts(forecast.doubts for forecast in forecasts)
+    mark = f" That run's doubts: {', '.join(doubts)}." if doubts else ""
     settings = variant.model_dump(mode="json", exclude_defaults=True, exclude={"name", "prompt"}) | {
         "description": f"{variant.name}, with {adjustment.setting} fitted on run {stored.run_id}.{mark}",
         adjustment.setting: adjustment.value,
@@ -71,13 +68,11 @@ def calibrate(
     warnings = (
         [] if adjustment.ci and adjustment.ci[0] > 0 else ["the walk-forward interval does not show a gain"]
     )
-    warnings += doubts
-    if variant.searches and variant.evidence == "hindsight":
-        warnings.append("the run used hindsight evidence, so the fit is too confident for live use")
+    warnings = [*explain_doubts({run: doubts}), *warnings, *forecast_warnings(forecasts)]
     warn(warnings)
     if as_json:
-        written = {"variant_file": str(out), "contaminated": contaminated, "warnings": warnings}
-        print_json(to_jsonable(adjustment) | written)
+        written = {"variant_file": str(out), "doubts": doubts, "warnings": warnings}
+        print_json(to_jsonable(adjustment) | written | {"contaminated": Doubt.CONTAMINATED in doubts})
         return
     print_out(f"{adjustment.setting} = {adjustment.value:g}, fitted through {adjustment.fitted_through}")
     gain = with_interval(adjustment.gain, adjustment.ci)

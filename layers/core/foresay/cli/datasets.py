@@ -108,6 +108,7 @@ def check(
 def add(
     path: Annotated[Path, typer.Argument(help="A dataset file or folder.")],
     name: Annotated[str | None, typer.Option(help="What to call it; by default, the file's name.")] = None,
+    overwrite: Annotated[bool, typer.Option("--replace", help="Replace a dataset of that name.")] = False,
     encoding: Encoding = None,
     columns: Columns = None,
     day_first: DayFirst = False,
@@ -115,14 +116,15 @@ def add(
     stack: OnStack = None,
     as_json: AsJson = False,
 ) -> None:
-    """Store a file or folder under a name, replacing any dataset of that name."""
+    """Store a file or folder under a name."""
     from foresay.datasets.catalog import default_name
     from foresay.datasets.preview import preview
     from foresay.datasets.reading import read_dataset
 
     options = read_options(encoding, columns, day_first, month_first, print_warnings=False)
     dataset, _ = preview(lambda watched: read_dataset(path, watched), options)
-    info = open_app(stack).catalog.save(default_name(dataset) if name is None else name, dataset)
+    name = default_name(dataset) if name is None else name
+    info = open_app(stack).catalog.save(name, dataset, overwrite=overwrite)
     _report(info, dataset, "Stored ", as_json)
 
 

@@ -11,6 +11,7 @@ def demo(as_json: AsJson = False) -> None:
     """Replay a bundled, invented sample with no key and no network, and show the gate at work."""
     from foresay.api.running import LocalJob
     from foresay.backtest.config import read_config
+    from foresay.datasets.catalog import NameTaken
     from foresay.datasets.reading import read_dataset_bytes
     from foresay.domain.cutoff import Cutoff, CutoffOrigin
     from foresay.domain.evidence import Rejection
@@ -19,8 +20,11 @@ def demo(as_json: AsJson = False) -> None:
 
     app, rows = open_app(), []
     sample = read_dataset_bytes(_SAMPLE, packaged_text("foresay.cli", _SAMPLE).encode())
-    app.catalog.save("demo", sample)
-    config = read_config({"dataset": "demo", "variants": ["uniform_prior", "market", "baseline"]})
+    try:
+        stored = app.catalog.save("demo", sample)
+    except NameTaken:
+        stored = app.catalog.save(f"demo-{sample.source_hash[:8]}", sample)
+    config = read_config({"dataset": stored.name, "variants": ["uniform_prior", "market", "baseline"]})
     # Stored names only, so that a file called `demo` in this folder is not read instead.
     plan = app.planner.plan(config, app.stored_names)
     LocalJob(plan.run.run_id, app, app.local_runner.launch(plan)).wait(print_err)

@@ -49,8 +49,10 @@ def predict(
     app = open_app()
     warn_if_keyless(app, variant)
     answer = answer_event(app, body, variant, as_of, since, shape)
-    warn(answer.warnings)
     forecast = answer.forecast
+    for doubt in forecast.doubts:
+        print_err(f"doubt: {doubt.explain()}")
+    warn(answer.warnings)
     found = diagnose(forecast.reasons, forecast.cause)
     if found:
         print_err(f"{forecast.status}: {found.problem}. {found.remedy}".rstrip())

@@ -16,7 +16,7 @@ from foresay.cli.common import (
     write_file,
 )
 from foresay.cli.predict import warn_if_keyless
-from foresay.cli.tables import print_report
+from foresay.cli.tables import print_report, warn_of_doubts
 from foresay.datasets.options import ReadOptions
 from foresay.domain.errors import ForesayError, InputError
 from foresay.scoring.filters import WHERE_HELP
@@ -90,6 +90,8 @@ def carry_out(
     if config.live:
         progress = job.app.runs.progress(job.run_id)
         result |= {"n_forecasts": progress.done, "n_failed": progress.failed}
+    if as_json or config.live:
+        warn_of_doubts({name: scores.doubts for name, scores in report.variants.items()})
     if as_json:
         print_json(result)
     else:

@@ -19,7 +19,7 @@ from foresay.cli.common import (
     warn,
     write_file,
 )
-from foresay.cli.tables import print_comparison, print_details, print_report, print_returns
+from foresay.cli.tables import print_comparison, print_details, print_report, print_returns, warn_of_doubts
 from foresay.cli.trade import Kelly, Margin, Stake
 from foresay.domain.errors import InputError
 from foresay.scoring.filters import WHERE_HELP
@@ -78,6 +78,7 @@ def score(
     if report:
         write_file(report, render_report(built).encode())
     if as_json:
+        warn_of_doubts({forecasts: scores.doubts})
         print_json(scores_json(built))
     else:
         print_report(built)
@@ -93,6 +94,9 @@ def compare(
     where: Filters = None,
     rule: Annotated[str | None, typer.Option(help="arena, single_binary, multiclass, log or rps.")] = None,
     min_gain: Annotated[float, typer.Option(help="The least gain worth promoting.")] = 0.01,
+    bootstrap: Annotated[
+        bool, typer.Option("--bootstrap", help="Add the percentile bootstrap that papers print.")
+    ] = False,
     encoding: Encoding = None,
     columns: Columns = None,
     day_first: DayFirst = False,
@@ -101,13 +105,14 @@ def compare(
     as_json: AsJson = False,
 ) -> None:
     """Compare B with A on the events that both cover. A negative difference means that B is better."""
-    from foresay.api.scoring import comparison
+    from foresay.api.scoring import comparison, comparison_json
 
     app = open_app(stack, read_options(encoding, columns, day_first, month_first))
-    result = comparison(app, a, b, against, where or (), rule=rule, min_gain=min_gain)
+    result = comparison(app, a, b, against, where or (), rule=rule, min_gain=min_gain, bootstrap=bootstrap)
     warn(result.warnings)
     if as_json:
-        print_json(result)
+        warn_of_doubts({"A": result.doubts_a, "B": result.doubts_b})
+        print_json(comparison_json(result, bootstrap=bootstrap))
     else:
         print_comparison(a, b, result)
 

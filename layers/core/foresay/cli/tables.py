@@ -3,7 +3,8 @@
 from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING
 
-from foresay.cli.common import print_out, print_table
+from foresay.cli.common import print_err, print_out, print_table
+from foresay.domain.doubts import Doubt, explain_doubts
 from foresay.domain.forecast import Status
 
 if TYPE_CHECKING:
@@ -24,8 +25,22 @@ def with_interval(value: float | None, ci: tuple[float, float] | None) -> str:
     return figure(value, "+") + (f" [{figure(ci[0], '+')}, {figure(ci[1], '+')}]" if ci else "")
 
 
+def print_doubts(sides: Mapping[str, Mapping[Doubt, int]]) -> None:
+    """Print the doubts of some sides and what would remove each, or nothing if they have none."""
+    lines = explain_doubts(sides)
+    if lines:
+        print_out("\n- ".join(["Doubts, which rule out a verdict:", *lines]) + "\n")
+
+
+def warn_of_doubts(sides: Mapping[str, Mapping[Doubt, int]]) -> None:
+    """Print the same to stderr, for when stdout holds JSON."""
+    for line in explain_doubts(sides):
+        print_err(f"doubt: {line}")
+
+
 def print_report(report: "Report") -> None:
-    """Print a report's scores, counts and comparisons."""
+    """Print a report's doubts, scores, counts and comparisons."""
+    print_doubts({name: scores.doubts for name, scores in report.variants.items()})
     print_table(
         ("variant", "events", "arena Brier", "single_binary", "multiclass", "log", "skill [95%]", "ECE"),
         [
@@ -40,7 +55,7 @@ def print_report(report: "Report") -> None:
         ("variant", "scored", "failed", "degraded", "missing", "excluded", "not run", "evidence", "cost"),
         [
             (name, s.n_forecasts, s.n_failed, s.n_degraded, s.n_missing, s.n_excluded, s.n_not_run)
-            + (s.evidence, f"${s.cost_usd:.2f}")
+            + (s.evidence, "unknown" if s.cost_usd is None else f"${s.cost_usd:.2f}")
             for name, s in report.variants.items()
         ],
     )
@@ -104,7 +119,8 @@ def print_returns(returns: "Returns") -> None:
 
 
 def print_comparison(a: str, b: str, result: "Comparison") -> None:
-    """Print both sides' scores, the verdict and its reasons."""
+    """Print both sides' doubts and scores, the verdict and its reasons."""
+    print_doubts({"A": result.doubts_a, "B": result.doubts_b})
     sides = (
         ("A", a, result.brier_a, result.no_call_share_a),
         ("B", b, result.brier_b, result.no_call_share_b),
@@ -115,6 +131,8 @@ def print_comparison(a: str, b: str, result: "Comparison") -> None:
     _print_indices({"A": result.brier_index_a, "B": result.brier_index_b})
     print_out("\n".join(["", verdict_line(result), *result.reasons]))
     print_out(f"The smallest difference it could detect: {figure(result.detectable)}")
+    if result.bootstrap_ci:
+        print_out(f"The percentile bootstrap: {with_interval(result.delta, result.bootstrap_ci)}")
 
 
 def verdict_line(comparison: "Comparison") -> str:
@@ -130,8 +148,6 @@ def _remarks(scores: "Scores") -> Iterator[str]:
     for failure in scores.failures:
         if failure.status is Status.DEGRADED:
             yield f"degraded: {failure}"
-    if scores.n_contaminated:
-        yield f"{scores.n_contaminated:,} forecasts are contaminated"
     parts = scores.splits.get("price", ())
     if parts:
         each = [f"{figure(getattr(p.brier, scores.rule))} on {p.n_forecasts:,} {p.name}" for p in parts]

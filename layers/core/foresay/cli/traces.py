@@ -145,6 +145,7 @@ def _print_trace(trace: "Trace") -> None:
     )
     print_out(f"{trace.seconds:.2f} s, ${forecast.cost_micros / 1e6:.4f}\n\n{forecast.rationale}")
     sections = {
+        "Doubts": [doubt.explain() for doubt in forecast.doubts],
         "Cause": list(filter(None, (found.problem, found.cause, found.remedy))) if found else [],
         "Shape": [forecast.shape.describe()] if forecast.shape else [],
         "Probabilities": [f"{p:.4f}  {label}" for label, p in forecast.probabilities.items()],

@@ -15,6 +15,9 @@ from foresay.domain.times import TimeOrDay, iso
 
 UNDATED = "prices or sources have no date, so replays drop them; add snapshot_time, or a table's as_of_date"
 
+# Kalshi's and Manifold's own keys. The arena's tasks and events are Kalshi's markets.
+_MOVING_CLOSE = frozenset({"eventticker", "marketticker", "taskid", "yessubtitle", "outcometype"})
+
 _Key = tuple[str, datetime | None]
 
 
@@ -64,7 +67,7 @@ class Collector:
     def dataset(self, name: str, kind: str) -> Dataset:
         """Build the dataset from everything collected."""
         cases = tuple(case for case, _ in self._cases.values())
-        return Dataset(name, kind, cases, self.warnings, dict(self.left_out))
+        return Dataset(name, kind, cases, self.warnings, dict(self.left_out), knows_schedules=True)
 
 
 def abbreviate(items: Sequence[str], shown: int = 3) -> str:
@@ -86,12 +89,20 @@ def build_case(
     supplied: Supplied = Supplied(),  # noqa: B008 - frozen
     snapshot_at: datetime | None = None,
     resolved_at: TimeOrDay | None = None,
+    opened: TimeOrDay | None = None,
+    scheduled: TimeOrDay | None = None,
 ) -> Case:
     """Build a case, keeping what a forecaster may see apart from the resolution.
 
     An open question's close time is its horizon. A resolved question's close time can give the answer
-    away, so it is kept with the resolution.
+    away, so it is kept with the resolution. `scheduled` is a close that no result can have moved.
     """
+    if opened or scheduled:
+        question = replace(
+            question,
+            opened_at=opened.first if opened else None,
+            scheduled_close=scheduled.first if scheduled else None,
+        )
     closed_at = close.first if close else None
     if results is None:
         return Case(replace(question, horizon=closed_at), supplied, snapshot_at)
@@ -99,6 +110,11 @@ def build_case(
     return Case(
         question, supplied, snapshot_at, Resolution(results, known.last if known else None, closed_at)
     )
+
+
+def close_can_move(names: Iterable[str]) -> bool:
+    """Say whether a row's keys are those of an exchange that moves `close_time` when a market settles."""
+    return not _MOVING_CLOSE.isdisjoint(map(name_key, names))
 
 
 def results_of(winners: Iterable[str], labels: Sequence[str]) -> dict[str, Result]:
@@ -140,6 +156,7 @@ def merge(datasets: Iterable[Dataset]) -> Dataset:
         cases=tuple(case for case, _ in kept.values()),
         warnings=tuple(dict.fromkeys(warning for part in parts for warning in part.warnings)),
         left_out=dict(left_out),
+        knows_schedules=True,
     )
 
 

@@ -35,6 +35,10 @@ class DatasetInfo:
     digest: str
 
 
+class NameTaken(InputError):
+    """A different dataset is stored under the name."""
+
+
 def dataset_digest(dataset: Dataset) -> str:
     """Hash a dataset's cases. Its name does not affect the hash."""
     hashed = hashlib.sha256()
@@ -68,9 +72,14 @@ class Catalog:
         self.store = store
         self.options = options
 
-    def save(self, name: str, dataset: Dataset) -> DatasetInfo:
-        """Store a dataset under a name, replacing any dataset of that name."""
+    def save(self, name: str, dataset: Dataset, *, overwrite: bool = False) -> DatasetInfo:
+        """Store a dataset under a name. If another has that name, raise `NameTaken` unless `overwrite`."""
         dataset = replace(dataset, name=storable_name(name))
+        earlier = None if overwrite else self._stored(name)
+        same_file = earlier and earlier.source_hash and earlier.source_hash == dataset.source_hash
+        if earlier and not same_file and earlier.cases != dataset.cases:
+            message = f"name: another dataset is stored as {name}; choose a new name, or give --replace"
+            raise NameTaken(message, field="name")
         info = describe(dataset)
         # The blob goes first, so that whatever is listed can be loaded.
         self.store.blobs.put(f"{_FOLDER}{name}.json", encode(dataset))

@@ -58,7 +58,7 @@ def pull(name: str, http: Http, catalog: Catalog, deadline: Deadline) -> Dataset
         raise ServiceError(f"{name} was fetched but cannot be read: {error}") from None
     for humans_name, file in humans.items():
         catalog.store.blobs.put(humans_key(humans_name), file.data)
-    return catalog.save(name, dataset)
+    return catalog.save(name, dataset, overwrite=True)
 
 
 class _Downloader:

@@ -121,7 +121,7 @@ def _read_table(name: str, content: bytes | str, options: ReadOptions) -> Datase
         return subset.read_subset(name, table)
     if table.layout is _LOG:
         # A full table of questions stays one, even if its owner keeps forecasts in it.
-        is_full = {"id", "close_time"} <= table.names.keys()
+        is_full = "id" in table.names and table.names.keys() & {"close_time", "actual_close_time"}
         log = None if is_full else from_log.read_log_table(table, name, options)
         if log:
             return log[0]

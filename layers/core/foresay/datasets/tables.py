@@ -14,7 +14,9 @@ from foresay.datasets.workbook import MAX_COLUMNS, Sheet, read_sheets
 from foresay.domain.errors import InputError
 from foresay.domain.times import DateOrderError, TimeOrDay, is_day_first, iso, read_time
 
-DATE_FIELDS = ("close_time", "resolved_at", "as_of_date", "snapshot_time")
+# `scheduled_close_time` is another name for `close_time`, and a field of its own where a row has both.
+SCHEDULE_FIELDS = ("close_time", "scheduled_close_time", "actual_close_time", "open_time")
+DATE_FIELDS = (*SCHEDULE_FIELDS, "resolved_at", "as_of_date", "snapshot_time")
 
 _SHEET_ERROR = re.compile(r"#(?:N/A|REF!|VALUE!|DIV/0!|NAME\?|NUM!|NULL!|SPILL!)")
 _SERIAL = re.compile(r"[2-7]\d{4}(?:[.,]\d{1,20})?", re.ASCII)

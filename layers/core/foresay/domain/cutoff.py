@@ -1,9 +1,10 @@
 """A cutoff is the moment at which a forecast is made: it may use nothing that came later."""
 
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import datetime, timedelta
 from enum import StrEnum
 
+from foresay.domain.doubts import Doubt
 from foresay.domain.errors import InputError
 from foresay.domain.times import is_span, iso, read_span, read_time
 
@@ -20,12 +21,20 @@ class Policy(StrEnum):
 
 
 class CutoffOrigin(StrEnum):
-    """Where a cutoff came from: the dataset's snapshot, `--as-of`, `--lead`, or nowhere (live)."""
+    """Where a cutoff came from. After `LIVE`, which has none, they are in order of preference."""
 
     LIVE = "live"
     SNAPSHOT = "snapshot"
     AS_OF = "as_of"
+    SCHEDULED_CLOSE = "scheduled_close"
+    OPENING = "opening"
     LEAD = "lead"
+    """Counted back from the actual close, which moves when a question settles early."""
+
+    @property
+    def doubts(self) -> tuple[Doubt, ...]:
+        """The doubts that such a cutoff puts on a forecast."""
+        return (Doubt.CUTOFF_FROM_RESULT,) if self is CutoffOrigin.LEAD else ()
 
 
 @dataclass(frozen=True, slots=True)
@@ -49,6 +58,32 @@ class Cutoff:
         An unknown moment passes only in a live forecast.
         """
         return self.at is None or (moment is not None and moment <= self.at)
+
+
+def choose_cutoff(
+    lead: timedelta,
+    *,
+    snapshot: datetime | None = None,
+    as_of: datetime | None = None,
+    scheduled_close: datetime | None = None,
+    opened_at: datetime | None = None,
+    ended_at: datetime | None = None,
+) -> tuple[datetime, CutoffOrigin] | None:
+    """Choose a past question's cutoff from the first of these times that is known, if any is.
+
+    `ended_at`, when it actually closed or resolved, comes last. A "by 30 June" question ends early only
+    on Yes, so a date that is counted back from there gives the result away.
+    """
+    if snapshot:
+        return snapshot, CutoffOrigin.SNAPSHOT
+    if as_of:
+        return as_of, CutoffOrigin.AS_OF
+    if scheduled_close:
+        before_close = scheduled_close - lead
+        return max(before_close, opened_at or before_close), CutoffOrigin.SCHEDULED_CLOSE
+    if opened_at:
+        return opened_at + timedelta(days=1), CutoffOrigin.OPENING
+    return (ended_at - lead, CutoffOrigin.LEAD) if ended_at else None
 
 
 def read_as_of(text: str, now: datetime, field: str = "as_of_date") -> datetime:

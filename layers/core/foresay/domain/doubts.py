@@ -4,8 +4,9 @@ It is stored on the forecast and goes wherever the forecast goes. A side that ha
 verdict is `inconclusive`. Each doubt is worded here alone, for the commands and the pages alike.
 """
 
+import re
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from enum import StrEnum
 
 from foresay.domain.errors import InputError
@@ -70,9 +71,20 @@ def count_doubts(each_forecast: Iterable[Iterable[Doubt]]) -> dict[Doubt, int]:
     return {doubt: counts[doubt] for doubt in Doubt if counts[doubt]}
 
 
-def read_doubts(written: Iterable[str]) -> tuple[Doubt, ...]:
-    """Read the codes in a file. An unknown one is refused, since to skip it would be to clear it."""
-    codes = [code.lower() for code in written]
+def explain_doubts(sides: Mapping[str, Mapping[Doubt, int]]) -> list[str]:
+    """Explain each doubt once, given each side's counts by its name."""
+    lines = []
+    for doubt in Doubt:
+        counts = {name: side[doubt] for name, side in sides.items() if doubt in side}
+        where = [f"{n:,} forecast{'' if n == 1 else 's'} of {name}" for name, n in counts.items()]
+        if where:
+            lines.append(doubt.explain("; ".join(where)))
+    return lines
+
+
+def read_doubts(written: str) -> tuple[Doubt, ...]:
+    """Read the codes in a file's text. An unknown one is refused, since to skip it would be to clear it."""
+    codes = re.findall(r"\w+", written.lower())
     for code in codes:
         if code not in _WORDING:
             known = ", ".join(Doubt)

@@ -2,11 +2,20 @@
 
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass
-from datetime import datetime
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from datetime import datetime, timedelta
 from typing import Annotated, Any
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, field_validator
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    ValidationError,
+    field_validator,
+    model_validator,
+)
 
 from foresay.domain.errors import InputError
 from foresay.domain.fields import match_keys, name_key
@@ -19,7 +28,10 @@ from foresay.domain.times import TimeOrDay, read_time
 
 MAX_SOURCES = 500
 
-_ALIASED = ("title", "outcomes", "type", "rules", "fine_print", "description")
+_ALIASED = ("title", "outcomes", "type", "rules", "fine_print", "description", "edited_at")
+# Keys by which a market of Manifold or Polymarket is known, whatever else was added to it.
+_EDITABLE_MARKETS = frozenset({"outcomeType", "outcomePrices", "conditionId", "clobTokenIds"})
+_PUBLISHED = ("published_at", "published_date", "published", "publish_date", "pub_date", "date")
 _UNANSWERABLE = (
     "numeric", "number", "discrete", "continuous", "scalar", "date", "datetime", "conditional",
     "groupofquestions", "freeresponse", "notebook",
@@ -103,11 +115,20 @@ class SourceItem(_LazyModel):
     title: Title | None = None
     summary: Prose | None = None
     recorded_at: Text | None = None
+    published_at: Any = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _with_stated_date(cls, raw: Any) -> Any:
+        keys = match_keys(raw, _PUBLISHED, {}) if isinstance(raw, dict) else {}
+        return raw | {"published_at": raw[next(iter(keys.values()))]} if keys else raw
 
     def recorded(self, at: datetime | None) -> Source:
         """Convert this to a `Source`, dated `at` unless it says when it was recorded."""
         at = read_time(self.recorded_at, "recorded_at").last if self.recorded_at else at
-        return Source(self.url or "", self.title or "", self.summary or "", at)
+        # What is dated by its day alone came after that day's first instant, which is often the cutoff.
+        earliest = (when.first + timedelta(seconds=when.date_only) for when in _readings(self.published_at))
+        return Source(self.url or "", self.title or "", self.summary or "", at, min(earliest, default=None))
 
 
 class EventBody(_LazyModel):
@@ -127,7 +148,8 @@ class EventBody(_LazyModel):
     rules: Prose | None = None
     fine_print: Prose | None = None
     category: Category | None = None
-    group: Category | None = None
+    group: Any = None
+    edited_at: Any = None
     url: Link | None = None
     close_time: Text | None = None
     close_at: Text | None = None
@@ -208,18 +230,37 @@ def read_event(raw: object) -> Event:
         background=background,
         category=body.category or "",
         market=market_ids(ticker, _text_with_own_link(body.url or "", f"{rules} {background}")),
-        group=normalize(body.group or ""),
+        group=normalize(str(body.group))[:300] if isinstance(body.group, str | int) else "",
     )
+    snapshot = read_time(body.snapshot_time, "snapshot_time") if body.snapshot_time else None
+    # Kalshi's rules are fixed when a market is listed.
+    if not ticker and (body.edited_at or not _EDITABLE_MARKETS.isdisjoint(raw)):
+        edited_at = max((when.last for when in _readings(body.edited_at)), default=None)
+        question = as_editable(question, edited_at, snapshot.first if snapshot else None)
     return Event(
         question=question,
         close_time=read_time(close_time, "close_time").first if close_time else None,
-        snapshot=read_time(body.snapshot_time, "snapshot_time") if body.snapshot_time else None,
+        snapshot=snapshot,
         as_of_date=body.as_of_date,
         prices=_prices(body, labels),
         price_at=read_time(body.price_time, "price_time").last if body.price_time else None,
         sources=None if body.sources is None else tuple(body.sources),
         books={} if body.crowd else quote_of(books, None).books,
     )
+
+
+def as_editable(question: Question, *seen_at: datetime | None) -> Question:
+    """Mark a question's text as one that its author can edit, given the times when it was as it is now."""
+    return replace(question, editable=True, text_at=min(filter(None, seen_at), default=None))
+
+
+def _readings(written: object) -> list[TimeOrDay]:
+    """Return what a date may mean: nothing if it is not a date, and both orders for 03/04/2026."""
+    readings = []
+    for day_first in (True, False) if written else ():
+        with suppress(InputError):
+            readings.append(read_time(str(written)[:80], day_first=day_first))
+    return readings
 
 
 def flattened(raw: Mapping[str, Any]) -> dict[str, Any]:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from enum import StrEnum
 
-from foresay.domain.order_book import OrderBook
+from foresay.domain.order_book import OrderBook, best_prices
 
 
 class Tier(StrEnum):
@@ -65,8 +65,7 @@ class Evidence:
     @property
     def best_values(self) -> dict[str, float]:
         """The values, with a better price in place of the midpoint of any wide order book."""
-        better = {label: book.better_price for label, book in self.books.items()}
-        return {label: better.get(label) or value for label, value in self.values.items()}
+        return best_prices(self.values, self.books)
 
 
 class DropReason(StrEnum):

@@ -19,9 +19,12 @@ ALIASES: dict[str, tuple[str, ...]] = {
     "category": ("topic",),
     "group": (),
     "close_time": (
-        "close_date", "closes", "close", "predict_by", "close_at", "deadline", "end_date", "due_date",
+        "close_date", "closes", "close", "close_at", "deadline", "end_date", "due_date",
         "scheduled_close_time", "resolve_by", "question_resolve_by", "date_close",
     ),
+    "actual_close_time": ("predict_by", "closed_time", "closed_at"),
+    "open_time": ("opened_at", "open_date", "opens", "date_begin", "created_time", "created_at"),
+    "edited_at": ("updated_at", "last_updated_time"),
     "resolved_outcome": (
         "resolution", "result", "winner", "ground_truth", "resolved_to", "actual", "happened",
     ),

@@ -11,8 +11,8 @@ from foresay.domain.order_book import OrderBook
 from foresay.domain.shape import Shape
 
 MICROS_PER_USD = 1_000_000
-CONTAMINATED = "CONTAMINATED"
-"""The word that marks a warning about forecasts that may recall their results."""
+LOOSE_TIERS = (Tier.DATED, Tier.HINDSIGHT)
+"""The tiers of evidence that may hold what was written after the cutoff."""
 
 
 class Status(StrEnum):
@@ -130,10 +130,12 @@ class Forecast:
     """Why its score may not be believed. Those that `tier` and `contaminated` imply are always here."""
     research: ResearchOutcome | None = None
     """None where that was not recorded."""
+    outside_hosts: tuple[str, ...] = ()
+    """The first few hosts that its forecaster's code was seen to call by itself."""
 
     def __post_init__(self) -> None:
         # Done here, so that it holds for a forecast from any file or any earlier release.
-        is_loose = self.tier in (Tier.DATED, Tier.HINDSIGHT)
+        is_loose = self.tier in LOOSE_TIERS
         if self.doubts or self.contaminated or is_loose:
             implied = {Doubt.CONTAMINATED: self.contaminated, Doubt.LOOSE_EVIDENCE: is_loose}
             doubts = tuple(doubt for doubt in Doubt if doubt in self.doubts or implied.get(doubt))
@@ -143,6 +145,11 @@ class Forecast:
     def with_doubts(self, *doubts: Doubt) -> "Forecast":
         """Return this forecast with these doubts as well as its own."""
         return replace(self, doubts=(*self.doubts, *doubts)) if doubts else self
+
+    def marked_if_late(self, known_at: datetime | None) -> "Forecast":
+        """Return this forecast, with the doubt `late` if its result was known before it was made."""
+        is_late = self.as_of and known_at and self.as_of > known_at
+        return self.with_doubts(Doubt.LATE) if is_late else self
 
     def improves_on(self, earlier: "Forecast") -> bool:
         """Return whether less went wrong with this forecast than with an earlier try at it."""

@@ -1,5 +1,7 @@
 """The top of one outcome's order book, and the prices that can be read from it."""
 
+import math
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 WIDE_SPREAD = 0.5
@@ -27,3 +29,16 @@ class OrderBook:
         if not self.last or round(ask - bid, 9) < WIDE_SPREAD:
             return None
         return min(ask, max(bid, self.last))
+
+
+def best_prices(prices: Mapping[str, float], books: Mapping[str, OrderBook]) -> dict[str, float]:
+    """Return prices by label, with a better one in place of the midpoint of any wide order book.
+
+    Where two outcomes are the sides of one book, the side that only mirrors the other moves with it.
+    """
+    better = {label: book.better_price for label, book in books.items() if label in prices}
+    best = {label: better.get(label) or price for label, price in prices.items()}
+    if len(prices) == 2 and len(better) == 1 and best != prices and math.isclose(sum(prices.values()), 1):
+        (quoted,) = better
+        return {label: best[label] if label == quoted else round(1 - best[quoted], 15) for label in best}
+    return best

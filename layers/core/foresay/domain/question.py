@@ -38,7 +38,7 @@ class Level:
 
 @dataclass(frozen=True, slots=True)
 class Question:
-    """A question to forecast, with its outcome labels. Every field is safe to show to a model."""
+    """A question to forecast, with its outcome labels. The gate makes it safe to show to a forecaster."""
 
     id: str
     """Identifies one question at one horizon. Its snapshots share the id and differ in their cutoff."""
@@ -65,6 +65,14 @@ class Question:
     """The series' last value, if the question states one that was recorded by the due date."""
     group: str = ""
     """Names the questions whose results move together. Empty means those of its own event."""
+    opened_at: datetime | None = None
+    """When it was first asked."""
+    scheduled_close: datetime | None = None
+    """When it was meant to close. It never comes from a field that moves when a market settles early."""
+    editable: bool = False
+    """Whether its author may have rewritten its rules and background, as on Manifold and Polymarket."""
+    text_at: datetime | None = None
+    """When editable text was recorded or last updated, whichever is earlier."""
 
     def across_horizons(self) -> "Question":
         """Return this question in words that all of its horizons share, so that they can share research.
@@ -104,6 +112,8 @@ class Source:
     text: str
     at: datetime | None
     """When this text was recorded."""
+    published_at: datetime | None = None
+    """The earliest that it can have been published, by the date that it states."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -202,6 +212,8 @@ class Dataset:
     """Rows that gave no case, counted by reason."""
     source_hash: str = ""
     """A hash of the files' bytes and of the options that they were read with. No release changes it."""
+    knows_schedules: bool = False
+    """False if it was stored before readers told a scheduled close from an actual one."""
 
 
 def checked_labels(labels: Sequence[str], field: str = "outcomes") -> tuple[str, ...]:

@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 from datetime import date, datetime
 
-from foresay.domain.forecast import CONTAMINATED
 from foresay.domain.variant import Variant
 from foresay.llm.models import ModelTable
 
@@ -18,10 +17,6 @@ class TrainingCutoff:
     def contaminates(self, cutoff: datetime) -> bool:
         """Return whether training may have covered what happened after a forecast's cutoff."""
         return cutoff.date() <= self.through
-
-    def warning(self, subject: str = "this forecast may recall its result") -> str:
-        """Return the warning that marks contaminated forecasts."""
-        return f"{CONTAMINATED}: {subject}, since {self.why}"
 
 
 def training_cutoff(variant: Variant, models: ModelTable) -> TrainingCutoff | None:
@@ -47,14 +42,6 @@ def is_contaminated(variant: Variant, models: ModelTable, as_of: datetime | None
     """Return whether the variant may have been trained on what happened after `as_of`."""
     trained = training_cutoff(variant, models) if as_of else None
     return bool(as_of and trained and trained.contaminates(as_of))
-
-
-def contamination_warnings(variant: Variant, models: ModelTable, as_of: datetime | None) -> tuple[str, ...]:
-    """Return a warning if the variant may have been trained on what happened after `as_of`, else nothing."""
-    if as_of is None or not (variant.all_models or variant.fitted_through):
-        return ()
-    trained = training_cutoff(variant, models)
-    return (trained.warning(),) if trained and trained.contaminates(as_of) else ()
 
 
 def clean_alternative(variant: Variant, models: ModelTable, cutoffs: list[datetime]) -> str:

@@ -10,8 +10,8 @@ import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from copy import deepcopy
-from dataclasses import replace
 from datetime import datetime
+from random import Random
 from typing import Any, Concatenate, ParamSpec, TypeVar
 
 from foresay.domain.errors import InputError, OutOfTime
@@ -23,10 +23,12 @@ from foresay.domain.trace import LabelDecision, StepKind
 from foresay.domain.variant import Effort, Variant
 from foresay.forecasting.generation import Generation, conversation
 from foresay.forecasting.priors import Priors
+from foresay.forecasting.repeats import as_branches
 from foresay.llm.calls import Prompt
 from foresay.llm.chat import Tool
 from foresay.llm.vendor_fetching import check_messages, checked_tools
 from foresay.research.attempt import Attempt
+from foresay.research.gate import copy_of
 from foresay.research.given import Given
 from foresay.research.queries import fitted
 from foresay.research.researcher import Research, needs_search
@@ -95,6 +97,11 @@ class Context:
         """The settings of this forecast. The user's own are under `options`."""
         variant = self._attempt.variant
         return variant.model_copy(update={"options": deepcopy(variant.options)})
+
+    @property
+    def random(self) -> Random:
+        """Random numbers that are the same whenever this question is forecast, so that a run can resume."""
+        return self._attempt.random
 
     @property
     def remaining(self) -> float:
@@ -179,7 +186,7 @@ class Context:
         self._attempt.check()
         page = self._research.read(_checked_url(url), self._attempt)
         self._attempt.check()
-        return page and _copy(page)
+        return page and copy_of(page)
 
     @_ours
     def series(self, name: str) -> Evidence | None:
@@ -190,7 +197,7 @@ class Context:
         """
         found = read_series(SeriesName.read(name), self._research.services.series, self._attempt)
         self._attempt.check()
-        return found and _copy(found)
+        return found and copy_of(found)
 
     # Models.
 
@@ -202,7 +209,7 @@ class Context:
         model: str | None = None,
         schema: dict[str, Any] | None = None,
         tools: Sequence[Tool] = (),
-        sample: int = 0,
+        sample: int | None = None,
         system: str = "",
         effort: Effort | None = None,
         max_tokens: int = DEFAULT_ANSWER_TOKENS,
@@ -211,10 +218,11 @@ class Context:
     ) -> Reply:
         """Ask a model, and return its reply.
 
-        `model` must be one that the variant names; the default is its first. The same request gets the
-        same reply for free, so give different `sample` numbers for independent draws. `max_tokens` is for
-        the answer, and room for thinking is added. `role` names the call in the trace. `cache` asks the
-        vendor to cache the prompt, which pays if it is sent again; the first call then gets a head start.
+        `model` must be one that the variant names; the default is its first. Equal calls in one forecast
+        are separate draws, unless they give the same `sample` number. Each draw is stored, and is free when
+        it is asked for again. `max_tokens` is for the answer, and room for thinking is added. `role` names
+        the call in the trace. `cache` asks the vendor to cache the prompt, which pays if it is sent again;
+        the first call then gets a head start.
 
         A call that fails raises `ServiceError`. A reply that is cut off or refused raises `IncompleteReply`.
         A tool or a content block that the vendor would fetch for itself raises `InputError`.
@@ -265,7 +273,7 @@ class Context:
 
         Under `--batch`, their model calls go into one batch.
         """
-        return self._gather([handed_on(function) for function in functions])
+        return self._gather([handed_on(function) for function in as_branches(functions)])
 
     @_ours
     def _gather(self, functions: Sequence[Callable[[], T]]) -> list[T | Exception]:
@@ -325,12 +333,8 @@ class Context:
         return None if hidden else self._given.price
 
 
-def _copy(item: Evidence) -> Evidence:
-    return replace(item, values=dict(item.values), books=dict(item.books))
-
-
 def _copies(items: Iterable[Evidence]) -> list[Evidence]:
-    return [_copy(item) for item in items]
+    return [copy_of(item) for item in items]
 
 
 def _note(text: object) -> str:

@@ -13,7 +13,7 @@ from foresay.domain.forecast import Reason
 from foresay.llm.calls import Call
 from foresay.llm.chat import ChatRequest
 from foresay.research.attempt import Attempt
-from foresay.runtime.journal import Reader
+from foresay.runtime.journal import Reader, Request
 
 
 class AwaitingBatch(BaseException):
@@ -32,6 +32,12 @@ class WantedReply:
     worst_micros: int
     reader: Reader
     ttl_s: float | None
+    limit: int = 0
+    """The limit on its tokens, or 0 where that was not recorded."""
+
+    @property
+    def request(self) -> Request:
+        return Request(self.digest, self.limit, self.ttl_s)
 
 
 @dataclass(frozen=True, slots=True)
@@ -46,8 +52,8 @@ class DeferredCall:
 class Deferrals:
     """Collects the calls that one forecast would have sent."""
 
-    failure_of: Callable[[str], str] = lambda digest: ""
-    """Given a request's digest, says why batches have failed it for good, or returns ""."""
+    failure_of: Callable[[Request], str] = lambda request: ""
+    """Given a request, says why batches have failed it for good, or returns ""."""
     refusal: str = ""
     """Why this forecast may wait for no more batches, if it may not."""
     dry: bool = False
@@ -68,16 +74,17 @@ class Deferrals:
         self.reads.append(what)
         raise NotFound("a dry run reads only what the journal holds", status=404)
 
-    def defer(self, call: Call, digest: str, ttl_s: float | None, attempt: Attempt) -> NoReturn:
+    def defer(self, call: Call, request: Request, attempt: Attempt) -> NoReturn:
         """Keep a call for the next batch and raise `AwaitingBatch`, or `ServiceError` if it cannot go."""
         if self.refusal:
             attempt.log.degrade(Reason.FORECASTER_FAILED, self.refusal)
-        failure = self.refusal or self.failure_of(digest)
+        failure = self.refusal or self.failure_of(request)
         if failure:
             raise ServiceError(failure)
         # A cache write costs extra, and a batch does not promise that it will be read.
         call = replace(call, chat=replace(call.chat, cache=False))
         worst = call.worst_micros(batch=True)
-        wanted = WantedReply(digest, call.model.id, worst, attempt.journal.reader, ttl_s)
-        self.calls[digest] = DeferredCall(wanted, call.outgoing)
+        reader = attempt.journal.reader
+        wanted = WantedReply(request.digest, call.model.id, worst, reader, request.ttl_s, request.limit)
+        self.calls[request.digest] = DeferredCall(wanted, call.outgoing)
         raise AwaitingBatch

@@ -12,11 +12,12 @@ from foresay.domain.reply import IncompleteReply, Message, Reply
 from foresay.domain.text import well_formed, well_formed_json
 from foresay.domain.trace import ModelCall, StepKind
 from foresay.forecasting.deferral import Deferrals
+from foresay.forecasting.repeats import Repeats
 from foresay.llm.calls import Call, Models, Prompt
 from foresay.research.attempt import Attempt
 from foresay.research.briefing import storable_prompt
 from foresay.research.trace_log import UNFINISHED, OpenStep
-from foresay.runtime.journal import SCOPED_TTL_S
+from foresay.runtime.journal import SCOPED_TTL_S, Request
 from foresay.runtime.meter import Meter
 
 HEAD_START_S = 4
@@ -47,10 +48,14 @@ class Generation:
     models: Models
     deferrals: Deferrals | None = None
     _received: list[_Received] = field(default_factory=list)
+    _repeats: Repeats = field(default_factory=Repeats)
     _head_starts: dict[str, _HeadStart] = field(default_factory=dict)
 
-    def ask(self, name: str, prompt: Prompt, sample: int, role: str, attempt: Attempt) -> Reply:
-        """Return a model's whole reply. A failed call or an incomplete reply raises a `ServiceError`."""
+    def ask(self, name: str, prompt: Prompt, sample: int | None, role: str, attempt: Attempt) -> Reply:
+        """Return a model's whole reply. A failed call or an incomplete reply raises a `ServiceError`.
+
+        With no `sample`, a call that equals an earlier one is a separate draw.
+        """
         log, journal, deadline = attempt.log, attempt.journal, attempt.deadline
         meter = attempt.meter.part(name)
         with attempt.outside_call(), log.step(StepKind.CALL, f"{role}: {name}", meter) as step:
@@ -58,9 +63,9 @@ class Generation:
             try:
                 call = self.models.prepare(name, prompt, deadline.remaining)
                 step.update_call(max_tokens=call.chat.max_tokens)
-                digest = call.digest(sample)
-                key, draw = journal.reply_key(digest), self._drawing(call, digest, meter, attempt)
-                found = journal.reply(key, draw, deadline, ttl_s=_ttl_s(attempt))
+                request = Request(self._digest(call, sample, attempt), call.limit, _ttl_s(attempt))
+                draw = self._drawing(call, request, meter, attempt)
+                found = journal.reply(request, draw, deadline, sends=self.deferrals is None)
             except Exception as error:
                 step.update_call(error=str(error))
                 raise
@@ -73,17 +78,26 @@ class Generation:
                 output_tokens=reply.output_tokens,
                 error=None if reply.whole else str(IncompleteReply(reply)),
             )
-            self._received.append(_Received(reply, key, step))
+            self._received.append(_Received(reply, found.key, step))
             if not reply.whole:
                 raise IncompleteReply(reply)
             return reply
 
-    def _drawing(self, call: Call, digest: str, meter: Meter, attempt: Attempt) -> Callable[[], Reply]:
+    def _digest(self, call: Call, sample: int | None, attempt: Attempt) -> str:
+        """Return a call's digest. With no `sample`, the first of equal calls is sample 0."""
+        if sample is not None:
+            return call.digest(sample)
+        first = call.digest(0)
+        number = self._repeats.number(first, attempt.journal, _ttl_s(attempt))
+        # The others are named apart from any sample that the forecaster numbers itself.
+        return call.digest(f"repeat {number}") if number else first
+
+    def _drawing(self, call: Call, request: Request, meter: Meter, attempt: Attempt) -> Callable[[], Reply]:
         """Return how to get a reply that the journal lacks: by sending the call, or in a later batch."""
         if self.deferrals is None:
             return partial(self._send, call, meter, attempt)
-        self.deferrals.asked.add(digest)
-        return partial(self.deferrals.defer, call, digest, _ttl_s(attempt), attempt)
+        self.deferrals.asked.add(request.digest)
+        return partial(self.deferrals.defer, call, request, attempt)
 
     def _send(self, call: Call, meter: Meter, attempt: Attempt) -> Reply:
         """Send a call. Of those with the same cached prompt, the first to be sent gets a head start."""

@@ -11,6 +11,7 @@ from dataclasses import dataclass, field
 from functools import partial
 
 from foresay.domain.cutoff import Policy
+from foresay.domain.doubts import Doubt
 from foresay.domain.errors import InputError, OutOfTime
 from foresay.domain.evidence import audit, weakest
 from foresay.domain.forecast import Forecast
@@ -26,11 +27,13 @@ from foresay.forecasting.estimate import TYPICAL_SEARCH_MICROS, room_needed
 from foresay.forecasting.forecasters.baseline import in_place_of_a_model
 from foresay.forecasting.generation import Generation
 from foresay.forecasting.priors import Priors
+from foresay.forecasting.registry import outside_hosts
 from foresay.forecasting.request import ForecastRequest
 from foresay.forecasting.sampling import price_replaces_answer
 from foresay.forecasting.supervision import run_forecaster
 from foresay.llm.calls import Models
 from foresay.research.attempt import Attempt, Control
+from foresay.research.gate import admit_question
 from foresay.research.given import Given
 from foresay.research.prices import Prices
 from foresay.research.researcher import Research, Researcher, needs_search
@@ -80,7 +83,7 @@ class Harness:
             context = Context(attempt, given, Research(self.researcher), generation)
             from_price = _from_price_alone(given, attempt)
             prediction = from_price or run_forecaster(context, generation, attempt)
-            priors = Priors(request.question, given.price, given.base_rate)
+            priors = Priors(attempt.question, given.price, given.base_rate)
         conclusion = conclude(prediction, priors, attempt)
         return self._trace(request, attempt, priors, conclusion, forecaster_ran=not from_price)
 
@@ -149,9 +152,10 @@ class Harness:
         self, request: ForecastRequest, budget: Budget, deadline: Deadline, always_answer: bool
     ) -> Attempt:
         question, variant, now = request.question, request.variant, self.clock.now()
-        forecaster = variant.source_hash or variant.forecaster_name
         variant_hash = request.variant_hash or variant.hash()
-        reader = Reader(question.event_id, question.id, variant_hash, forecaster, len(question.horizons) > 1)
+        reader = Reader(
+            question.event_id, question.id, variant_hash, variant.name, len(question.horizons) > 1
+        )
         dry = request.deferrals if request.deferrals and request.deferrals.dry else None
         journal = Journal(DryCache(self.cache) if dry else self.cache, request.journal_scope, reader)
         if request.as_of is None or variant.evidence is Policy.HINDSIGHT:
@@ -162,6 +166,10 @@ class Harness:
         if variant.timeout_s:
             deadline = deadline.within(variant.timeout_s)
         cutoff, log = request.cutoff(now), TraceLog(warnings=list(request.warnings))
+        question, withheld = admit_question(question, cutoff)
+        if withheld:
+            log.rejections.append(withheld)
+            log.warn("the description was withheld, since it may have been edited after the cutoff")
         if cutoff.since and cutoff.since > (cutoff.at or now):
             log.warn(f"since={variant.since} is after the forecast's date, so it drops every dated source")
         self._warm_up(variant.all_models)
@@ -196,6 +204,7 @@ class Harness:
         read, rejections = list(log.evidence), [*log.rejections, *log.dropped_pages.values()]
         # What a forecaster has read may have swayed it, whether or not it says so.
         seen = () if answer.status == "fallback" else tuple(log.tiers)
+        hosts = outside_hosts(variant)
         forecast = Forecast(
             id=request.question.id,
             probabilities=by_label(answer.final),
@@ -222,14 +231,15 @@ class Harness:
             contaminated=is_contaminated(variant, self.models.table, request.as_of),
             cause=log.cause(),
             shape=answer.shape,
-            doubts=request.doubts,
+            doubts=(*attempt.cutoff.origin.doubts, *[Doubt.OUTSIDE_CALLS] * bool(hosts)),
+            outside_hosts=hosts,
             research=log.research(asked=forecaster_ran and variant.search != "none"),
         )
         return Trace(
             trace_id=forecast.trace_id,
             created_at=now if request.journal_scope else attempt.now,
             origin=request.origin,
-            question=request.question,
+            question=attempt.question,
             cutoff=attempt.cutoff,
             forecast=forecast,
             seconds=log.elapsed,

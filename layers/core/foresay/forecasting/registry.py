@@ -8,6 +8,7 @@ A name is one of:
 - the name that `register_function` gave to a function in this process.
 """
 
+import ast
 import functools
 import hashlib
 import importlib
@@ -16,7 +17,7 @@ import pkgutil
 import sys
 import threading
 import traceback
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from types import ModuleType
@@ -29,7 +30,7 @@ from foresay.domain.records import digest
 from foresay.domain.variant import Variant
 from foresay.forecasting import forecasters
 from foresay.forecasting.function_hash import function_hash
-from foresay.runtime.outside_calls import Owner, Sightings, owned_by, start_watching
+from foresay.runtime.outside_calls import Owner, Sightings, called_at_import, owned_by, start_watching
 
 if TYPE_CHECKING:
     from importlib.metadata import EntryPoint
@@ -157,6 +158,9 @@ def load_forecaster(name: str) -> Loaded:
     # A package often defines the function in another file than the one that exports it.
     files = [Path(getattr(each, "__file__", None) or "") for each in (module, inspect.getmodule(checked))]
     source_hash = digest(attribute, [_hash_of_file(file) for file in files if file.is_file()])
+    if called_at_import and not sightings.hosts:
+        imported = {name for file in files if file.suffix == ".py" for name in _imports_of(file)}
+        sightings.hosts = tuple({called_at_import[name] for name in imported & called_at_import.keys()})
     return _loaded.setdefault((name, source_hash), Loaded(checked, source_hash, sightings=sightings))
 
 
@@ -222,6 +226,14 @@ def _described(error: BaseException) -> str:
     own = [each for each in frames if each.filename != __file__ and "importlib" not in each.filename]
     where = f" ({Path(own[-1].filename).name}, line {own[-1].lineno})" if own else ""
     return f"{type(error).__name__}: {error}{where if not isinstance(error, OSError) else ''}"
+
+
+def _imports_of(file: Path) -> Iterator[str]:
+    for node in ast.walk(ast.parse(file.read_bytes())):
+        if isinstance(node, ast.Import):
+            yield from (alias.name for alias in node.names)
+        elif isinstance(node, ast.ImportFrom) and node.module:
+            yield node.module
 
 
 def _hash_of_file(path: Path) -> str:

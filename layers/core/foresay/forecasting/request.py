@@ -6,7 +6,6 @@ from datetime import datetime
 from random import Random
 
 from foresay.domain.cutoff import Cutoff, CutoffOrigin, read_since
-from foresay.domain.doubts import Doubt
 from foresay.domain.question import Question, Supplied
 from foresay.domain.records import digest
 from foresay.domain.trace import Origin
@@ -28,8 +27,6 @@ class ForecastRequest:
     as_of_origin: CutoffOrigin = CutoffOrigin.AS_OF
     run_id: str | None = None
     warnings: tuple[str, ...] = ()
-    doubts: tuple[Doubt, ...] = ()
-    """The doubts that are known before it starts."""
     journal_scope: JournalScope | None = None
     """The run or window that it is part of. With None, no model reply is stored or reused."""
     stop_requested: Callable[[], bool] = lambda: False

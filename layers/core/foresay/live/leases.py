@@ -77,7 +77,7 @@ class Checkpoint:
 
     def is_stale(self, now: datetime) -> bool:
         """Return whether the stored forecast is too old to be sent as today's."""
-        made_at = self.forecast and self.forecast.as_of
+        made_at = self.forecast.as_of if self.forecast else None
         return made_at is not None and now - made_at >= _INPUTS_FRESH_FOR
 
     def needs_repair(self, now: datetime) -> bool:

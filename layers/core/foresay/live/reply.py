@@ -22,5 +22,6 @@ def reply_body(answer: Answer) -> dict[str, Any]:
         "status": forecast.status.value,
         "reasons": [reason.value for reason in forecast.reasons],
         "contaminated": forecast.contaminated,
+        "doubts": [doubt.value for doubt in forecast.doubts],
         "trace_id": forecast.trace_id,
     }

@@ -65,6 +65,8 @@ class Call:
     client: ChatClient
     chat: ChatRequest
     schemas: SchemaSupport
+    limit: int
+    """The most tokens that its reply may have, before thinking is cut to fit the time left."""
 
     @property
     def service(self) -> str:
@@ -76,10 +78,10 @@ class Call:
         """The request to send now, which has no schema once the server is known to refuse them."""
         return self.chat.without_schema() if self.schemas.lacking else self.chat
 
-    def digest(self, sample: int) -> str:
+    def digest(self, sample: int | str) -> str:
         """Return a digest of all that decides the answer.
 
-        It leaves out cache markers, and a `max_tokens` that was worked out from the time left.
+        It leaves out cache markers, and `max_tokens`: the journal checks a reply against `limit` instead.
         """
         chat = self.chat
         asked = (chat.model, chat.system, chat.messages, chat.schema, chat.tools, chat.effort)
@@ -232,7 +234,8 @@ class Models:
             cache=prompt.cache,
         )
         schemas = self._schemas.setdefault(name, SchemaSupport())
-        return Call(model, route.client, chat if model.json_schema else chat.without_schema(), schemas)
+        chat = chat if model.json_schema else chat.without_schema()
+        return Call(model, route.client, chat, schemas, _max_tokens(model, prompt, math.inf))
 
     def warm_up(self, names: tuple[str, ...]) -> None:
         """Load the clients of these models, skipping any that has no key."""
@@ -261,9 +264,9 @@ def thinking_tokens(model: Model, effort: str) -> int:
 
 def _max_tokens(model: Model, prompt: Prompt, seconds: float) -> int:
     """Return room for the answer, and for the thinking that the time and the context allow."""
-    writable = int(seconds * _MAX_TOKENS_PER_S) - prompt.answer_tokens
+    writable = seconds * _MAX_TOKENS_PER_S - prompt.answer_tokens
     # Never less than the least thinking: a reply cut off before its answer is paid for in vain.
-    thinking = min(thinking_tokens(model, prompt.effort), max(writable, THINKING_TOKENS["low"]))
+    thinking = int(min(thinking_tokens(model, prompt.effort), max(writable, THINKING_TOKENS["low"])))
     wanted = model.max_tokens or prompt.answer_tokens + thinking
     if not model.context_tokens:
         return wanted

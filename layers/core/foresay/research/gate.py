@@ -38,6 +38,26 @@ class Candidate:
         return self.hit.url
 
 
+def admit_question(question: Question, cutoff: Cutoff) -> tuple[Question, Rejection | None]:
+    """Return a question as a forecaster may see it, and the record of any text that was withheld.
+
+    Rules and background that their author can edit must have been recorded by the cutoff. This holds
+    under every policy, so that all variants face the same question.
+    """
+    if not question.editable:
+        return question, None
+    # The time of the last edit is often that of the result.
+    shown = replace(question, editable=False, text_at=None)
+    text = question.rules + question.background
+    if cutoff.covers(question.text_at) or not text:
+        return shown, None
+    market = question.market
+    if market.polymarket and market.polymarket in text and question.source != "polymarket":
+        market = replace(market, polymarket=None)
+    rejection = _reject_late_or_undated("question:description", question.text_at, cutoff)
+    return replace(shown, rules="", background="", market=market), rejection
+
+
 def admit_quote(quote: Quote, cutoff: Cutoff, now: datetime) -> Evidence | Rejection:
     """Admit market prices if they were observed by the cutoff.
 
@@ -102,6 +122,11 @@ def admit_series(series: Series, cutoff: Cutoff, question: Question) -> Evidence
     )
 
 
+def copy_of(item: Evidence) -> Evidence:
+    """Return evidence that a forecaster may write to, without changing what anyone else sees."""
+    return replace(item, values=dict(item.values), books=dict(item.books))
+
+
 def without_observations(series: Evidence) -> Evidence:
     """Return a series as a trace keeps it: with its summary, and without its thousands of values."""
     return replace(series, values={})
@@ -113,11 +138,16 @@ def reject_series(url: str, reason: DropReason, cutoff: Cutoff, detail: str = ""
 
 
 def admit_source(source: Source, cutoff: Cutoff, now: datetime) -> Evidence | Rejection:
-    """Admit a source that came with the question if it was recorded by the cutoff and is not too old."""
+    """Admit a source that came with the question if it is dated by the cutoff and is not too old."""
     tier = Tier.LIVE if cutoff.live else Tier.FROZEN
     if not cutoff.covers(source.at):
         if cutoff.policy is not Policy.HINDSIGHT:
             return _reject_late_or_undated(source.url, source.at, cutoff)
+        tier = Tier.HINDSIGHT
+    elif source.published_at and not cutoff.covers(source.published_at):
+        if cutoff.policy is not Policy.HINDSIGHT:
+            reason = DropReason.PUBLISHED_AFTER_CUTOFF
+            return Rejection(source.url, reason, "", source.published_at, "supplied", cutoff.at, "supplied")
         tier = Tier.HINDSIGHT
     if _too_old(date_in_url(source.url), cutoff):
         reason = DropReason.BEFORE_SINCE

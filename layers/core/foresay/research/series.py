@@ -11,7 +11,7 @@ from foresay.research.attempt import Attempt
 from foresay.services.series.sources import SeriesName, SeriesRoute, SeriesSources
 
 # Raise this when a client changes how it reads a reply. It is in the key of every stored series.
-SERIES_VERSION = 1
+SERIES_VERSION = 2
 _LIVE_TTL_S = 15 * 60
 _FETCH_S = 20
 

@@ -20,7 +20,21 @@ def summarize(points: Sequence[Point], start: date, horizons: Sequence[date]) ->
 
     `start` is the day from which the horizons are counted.
     """
-    last = "; ".join(f"{point.day}: {_figure(point.value)}" for point in points[-_LAST_VALUES:])
+    projected = [point for point in points if point.day > point.known_from.date()]
+    if not projected:
+        return _history(points, start, horizons)
+    observed = points[: -len(projected)]
+    first = _listed(projected[:_LAST_VALUES])
+    ahead = f"Its source projects {len(projected):,} later values. The first are: {first}."
+    return f"{_history(observed, start, horizons)}\n{ahead}" if observed else ahead
+
+
+def _listed(points: Sequence[Point]) -> str:
+    return "; ".join(f"{point.day}: {_figure(point.value)}" for point in points)
+
+
+def _history(points: Sequence[Point], start: date, horizons: Sequence[date]) -> str:
+    last = _listed(points[-_LAST_VALUES:])
     lines = [
         f"There are {len(points):,} values from {points[0].day} on. The last are: {last}.",
         f"Today's season ({start}): {_season(points, start)}",

@@ -2,23 +2,28 @@
 
 Resuming a run, and sharing replies between variants, horizons and runs, are all this one mechanism.
 It stores what a service sent and never the gate's verdict on it, so the gate runs on every read.
+
+It only grows. A request's replies are its draws, numbered from 0, and none is ever replaced. A forecast reads
+the first draw that is of use to it.
 """
 
 import threading
+from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from datetime import datetime
+from itertools import count
 from typing import Any, Generic, TypeVar
 from weakref import WeakValueDictionary
 
 from foresay.domain.errors import NotFound, ServiceError, StoreError
 from foresay.domain.records import digest
-from foresay.domain.reply import Reply
+from foresay.domain.reply import Reply, StopReason
+from foresay.runtime.claims import make_once
 from foresay.runtime.deadline import Deadline
-from foresay.storage.cache import Cache
+from foresay.storage.cache import Cache, Gap
 
-DRAWS_PER_ATTEMPT = 2
 DRAWS_PER_SCOPE = 6
 SCOPED_TTL_S = 90 * 24 * 3600
 _POLL_S = 0.05
@@ -46,23 +51,43 @@ class Reader:
     event_id: str
     question_id: str
     variant_hash: str
-    forecaster: str
-    """It identifies the code, so that a reply which one forecaster failed on stays free to others."""
+    variant_name: str = ""
     has_other_horizons: bool = False
 
 
 @dataclass(frozen=True, slots=True)
+class Request:
+    """A request for a model's reply."""
+
+    digest: str
+    limit: int
+    """The most tokens that the reply may have. It is not in the digest, so that limits can share a reply."""
+    ttl_s: float | None = None
+    """How long to keep the reply. None keeps it for good."""
+
+
+@dataclass(frozen=True, slots=True)
 class Entry:
-    """A stored reply, and how it came to be drawn."""
+    """One draw: a stored reply, and how it came to be drawn."""
 
     reply: Reply
     bought_for: str
     scope: str
     attempt: int
+    limit: int = 0
+    """The limit on tokens that it was drawn under, or 0 if that was not recorded."""
+    batch: str = ""
+    """The label of the batch that it came in, if any."""
     draws_in_attempt: int = 1
-    draws_in_scope: int = 1
     failed_forecaster: str = ""
-    """The forecaster that could not use it, if any."""
+    """Only entries from the first release set these two: it kept one draw, and noted failures on it."""
+
+    def fits(self, limit: int) -> bool:
+        """Return whether a call with this limit on tokens could have been given this reply."""
+        written = self.reply.output_tokens
+        if self.reply.stop is StopReason.CUT_OFF:
+            return limit == (self.limit or written)
+        return 0 < self.limit <= limit or (written or self.limit) <= limit
 
 
 @dataclass(frozen=True, slots=True)
@@ -76,6 +101,8 @@ class Found(Generic[T]):
     """True when it is a reply that another forecast bought."""
     micros: int = 0
     """What it cost when it was bought, where that counts toward this forecast's cost."""
+    key: str = ""
+    """For a reply, the key of its draw."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -86,6 +113,18 @@ class _Moment:
 @dataclass(frozen=True, slots=True)
 class _Owner:
     question_id: str
+
+
+@dataclass(frozen=True, slots=True)
+class _Turn:
+    place: str
+
+
+@dataclass(frozen=True, slots=True)
+class _Useless:
+    """Marks a draw that a variant could not use, with the first attempt in which it could not."""
+
+    attempt: int
 
 
 @dataclass(frozen=True, slots=True)
@@ -134,6 +173,7 @@ class Journal:
         self._cache = cache
         self.reader = reader
         self._seen: dict[str, Any] = {}
+        self._replies: dict[str, dict[str, Entry]] = defaultdict(dict)
         self._locks = _IN_FLIGHT if scope else _KeyLocks()
 
     def event_key(self, what: str) -> str | None:
@@ -143,7 +183,19 @@ class Journal:
     def started_at(self, now: datetime) -> datetime:
         """Return the moment when this event first started in this scope."""
         key = self.event_key("clock")
-        return self._cache.add(_Moment, key, _Moment(now), SCOPED_TTL_S).at if key else now
+        return self._first(_Moment, key, _Moment(now), SCOPED_TTL_S).at if key else now
+
+    def take_turn(self, turn: str, place: str, ttl_s: float | None) -> bool:
+        """Return whether a turn belongs to this place in the variant's code. The first to ask keeps it."""
+        key = f"turn#{digest(self.reader.variant_hash, self.reader.event_id, turn)}"
+        return not self.scope or self._first(_Turn, key, _Turn(place), ttl_s).place == place
+
+    def _first(self, kind: type[T], key: str, record: T, ttl_s: float | None) -> T:
+        """Return the first record that was ever offered for a key, which may be this one."""
+        if key not in self._seen:
+            self._seen[key] = self._cache.add(kind, key, record, ttl_s)
+        kept: T = self._seen[key]
+        return kept
 
     def read(
         self,
@@ -153,23 +205,33 @@ class Journal:
         deadline: Deadline,
         *,
         ttl_s: float | None = None,
-        cost: Callable[[T], int] = lambda value: 0,
+        cost: Callable[[T], int] | None = None,
     ) -> Found[T]:
         """Return the record stored under `key`, or else fetch and store it.
 
         A `ttl_s` of None keeps it for good, and 0 keeps it for this forecast alone. If `fetch` raises,
-        nothing is stored, except that the later rounds of a batched run meet the same failure.
+        nothing is stored, except that the later rounds of a batched run meet the same failure. `cost` is
+        given for a record that is paid for, which only one process then fetches.
         """
         with self._locks.holding(key, deadline), self._repeating_failure(key):
             if key in self._seen:
                 return Found(self._seen[key], stored=True)
-            stored = self._cache.get(kind, key) if ttl_s != 0 else None
-            value = fetch() if stored is None else stored
-            if stored is None and ttl_s != 0:
-                value = self._cache.add(kind, key, value, ttl_s)
+            value = self._cache.get(kind, key) if ttl_s != 0 else None
+            fetched: list[T] = []
+
+            def fetch_here() -> T:
+                fetched.append(fetch())
+                return fetched[0]
+
+            if value is None and ttl_s == 0:
+                value = fetch_here()
+            if value is None and cost and self.scope:
+                value = make_once(self._cache, kind, key, fetch_here, deadline, ttl_s)
+            if value is None:
+                value = self._cache.add(kind, key, fetch_here(), ttl_s)
             self._seen[key] = value
-            micros = self._share_of(key, cost(value))
-            return Found(value) if stored is None else Found(value, stored=True, micros=micros)
+            micros = self._share_of(key, cost(value) if cost else 0)
+            return Found(value) if fetched else Found(value, stored=True, micros=micros)
 
     @contextmanager
     def _repeating_failure(self, key: str) -> Iterator[None]:
@@ -188,80 +250,110 @@ class Journal:
             self._cache.put(failure_key, failure, SCOPED_TTL_S)
             raise
 
-    def reply_key(self, request_digest: str) -> str:
-        """Return the key of the reply to a request."""
-        salt = f"#{self.scope.name}" if self.scope and self.scope.fresh else ""
-        return f"journal#{request_digest}{salt}"
-
     def reply(
-        self, key: str, draw: Callable[[], Reply], deadline: Deadline, *, ttl_s: float | None = None
+        self, request: Request, draw: Callable[[], Reply], deadline: Deadline, *, sends: bool = True
     ) -> Found[Reply]:
-        """Return the stored reply, or else draw and store one.
+        """Return the first stored reply that is of use to this forecast, or else draw and store one.
 
-        In a scope, a reply that is cut off or refused is drawn again, a bounded number of times.
+        `sends` is False where `draw` only puts the request off, so that no other process need wait for it.
         """
-        with self._locks.holding(key, deadline):
-            if key in self._seen:
-                return Found(self._seen[key], stored=True)
+        drawn: list[Entry] = []
+
+        def draw_here() -> Entry:
+            drawn.append(self._entry(draw(), request))
+            return drawn[-1]
+
+        def buy(key: str) -> Entry | None:
+            if not sends:
+                return draw_here()
+            return make_once(self._cache, Entry, key, draw_here, deadline, request.ttl_s)
+
+        with self._locks.holding(self._key(request, 0), deadline):
+            given = self._replies[request.digest]
+            for key, entry in given.items():
+                if entry.fits(request.limit):
+                    return Found(entry.reply, stored=True, key=key)
             if not self.scope:
-                self._seen[key] = draw()
-                return Found(self._seen[key])
-            entry = stored = self._cache.get(Entry, key)
-            while entry is None or self._should_draw_again(entry):
-                entry = self._store(key, draw(), entry, ttl_s)
-            self._seen[key] = entry.reply
-            micros = self._share_of(key, entry.reply.cost_micros)
-            if entry is not stored:
-                return Found(entry.reply)
-            return Found(entry.reply, stored=True, reused=entry.bought_for != self.buyer, micros=micros)
-
-    def deliver(self, key: str, reply: Reply, ttl_s: float | None) -> None:
-        """Store a reply from a batch, unless a usable one has been stored since it was asked for."""
-        earlier = self._cache.get(Entry, key)
-        if earlier is None or self._should_draw_again(earlier):
-            self._store(key, reply, earlier, ttl_s)
-            # The cache only logs a failed write. The batch must stay open until its replies are safe.
-            if self._cache.get(Entry, key) == earlier:
-                raise StoreError("a batch's replies could not be stored in the journal")
-
-    def _store(self, key: str, reply: Reply, earlier: Entry | None, ttl_s: float | None = None) -> Entry:
-        """Store a reply that has just been drawn, in place of the `earlier` one."""
-        assert self.scope
-        in_scope, in_attempt = self._draws(earlier) if earlier else (0, 0)
-        entry = Entry(reply, self.buyer, self.scope.name, self.scope.attempt, in_attempt + 1, in_scope + 1)
-        self._cache.put(key, entry, ttl_s)
-        return entry
-
-    def _should_draw_again(self, entry: Entry) -> bool:
-        """Return whether a stored reply is of no use to this forecast and another draw is allowed."""
-        in_scope, in_attempt = self._draws(entry)
-        if in_scope >= DRAWS_PER_SCOPE:
-            return False
+                key, entry = self._key(request, len(given)), draw_here()
+            else:
+                key, entry = self._choose(request, buy)
+            given[key] = entry
         if not entry.reply.whole:
-            return in_attempt < DRAWS_PER_ATTEMPT
-        return entry.failed_forecaster == self.reader.forecaster and not in_attempt
+            self.reject(key, request.ttl_s)
+        micros = self._share_of(key, entry.reply.cost_micros)
+        if drawn and entry is drawn[-1]:
+            return Found(entry.reply, key=key)
+        return Found(entry.reply, stored=True, reused=entry.bought_for != self.buyer, micros=micros, key=key)
+
+    def _choose(self, request: Request, buy: Callable[[str], Entry | None]) -> tuple[str, Entry]:
+        """Go through a request's draws in order, buying the next when none is left, until one is of use."""
+        assert self.scope
+        in_scope, may_retry = 0, True
+        stand_in: tuple[str, Entry] | None = None
+        for key in (self._key(request, number) for number in count()):
+            found = self._cache.look(Entry, key)
+            lacking = found is Gap.MISSING or found is Gap.CLAIMED
+            if lacking and stand_in:
+                return stand_in
+            entry = buy(key) if lacking else found
+            if not (isinstance(entry, Entry) and entry.fits(request.limit)):
+                continue
+            in_scope += entry.scope == self.scope.name
+            if in_scope >= DRAWS_PER_SCOPE:
+                break
+            if may_retry and not entry.reply.whole and entry.draws_in_attempt == 1:
+                may_retry = False
+                continue
+            # Nobody can have failed on a draw that has only just been bought.
+            mark = None if lacking else self._mark(key, entry)
+            if mark is None or mark.attempt >= self.scope.attempt:
+                break
+            # The code may have been mended since it failed in another scope, so that buys no new draw.
+            may_retry, stand_in = True, None if mark.attempt else (key, entry)
+        assert isinstance(entry, Entry)
+        return key, entry
+
+    def deliver(self, request: Request, reply: Reply, batch: str) -> None:
+        """Store a reply from the batch with this label as the request's next draw, unless it is stored."""
+        entry = replace(self._entry(reply, request), batch=batch)
+        for key in (self._key(request, number) for number in count()):
+            found = self._cache.look(Entry, key)
+            if found is Gap.MISSING:
+                self._cache.fill(key, entry, request.ttl_s)
+                found = self._cache.look(Entry, key)
+            # The cache only logs a failed write. The batch must stay open until its replies are safe.
+            if found is Gap.MISSING:
+                raise StoreError("a batch's replies could not be stored in the journal")
+            if isinstance(found, Entry) and found.batch == batch:
+                return
 
     def reject(self, key: str, ttl_s: float | None = None) -> None:
-        """Note that this forecaster failed on a reply, so that its next attempt draws another."""
-        entry = self._cache.get(Entry, key) if self.scope else None
-        if not (self.scope and entry):
-            return
-        in_scope, in_attempt = self._draws(entry)
-        rejected = replace(
-            entry,
-            scope=self.scope.name,
-            attempt=self.scope.attempt,
-            draws_in_attempt=max(1, in_attempt),
-            draws_in_scope=max(1, in_scope),
-            failed_forecaster=self.reader.forecaster,
-        )
-        self._cache.put(key, rejected, ttl_s)
+        """Mark a draw as useless to this variant, so that its next attempt moves on to another."""
+        if self.scope:
+            self._cache.add(
+                _Useless, self._mark_key(key, self.scope.name), _Useless(self.scope.attempt), ttl_s
+            )
+            self._cache.put(self._mark_key(key, None), _Useless(0), ttl_s)
 
-    def _draws(self, entry: Entry) -> tuple[int, int]:
-        """Return how often this request has been drawn in this scope, and in this attempt."""
-        if not self.scope or entry.scope != self.scope.name:
-            return 0, 0
-        return entry.draws_in_scope, entry.draws_in_attempt if entry.attempt == self.scope.attempt else 0
+    def _mark(self, key: str, entry: Entry) -> _Useless | None:
+        """Return this variant's mark on a draw, if any. One that is only from another scope has attempt 0."""
+        assert self.scope
+        if entry.failed_forecaster and entry.scope == self.scope.name:
+            return _Useless(entry.attempt)
+        anywhere = self._cache.get(_Useless, self._mark_key(key, None))
+        return anywhere and (self._cache.get(_Useless, self._mark_key(key, self.scope.name)) or anywhere)
+
+    def _mark_key(self, key: str, scope: str | None) -> str:
+        return f"useless#{digest(key, self.reader.variant_hash, self.reader.variant_name, scope)}"
+
+    def _key(self, request: Request, number: int) -> str:
+        """Return the key of a request's draw. Stored journals rely on draw 0 having no suffix."""
+        salt = f"#{self.scope.name}" if self.scope and self.scope.fresh else ""
+        return f"journal#{request.digest}{salt}{f'@{number}' if number else ''}"
+
+    def _entry(self, reply: Reply, request: Request) -> Entry:
+        scope = self.scope or JournalScope("")
+        return Entry(reply, self.buyer, scope.name, scope.attempt, request.limit)
 
     @property
     def buyer(self) -> str:
@@ -276,4 +368,4 @@ class Journal:
             return micros
         mine = _Owner(self.reader.question_id)
         claim = f"counted#{digest(self.scope.name, self.reader.variant_hash, key)}"
-        return micros if self._cache.add(_Owner, claim, mine, SCOPED_TTL_S) == mine else 0
+        return micros if self._first(_Owner, claim, mine, SCOPED_TTL_S) == mine else 0

@@ -11,6 +11,7 @@ import functools
 import socket
 import sys
 import threading
+import traceback
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -46,6 +47,8 @@ class Owner:
 
 _owner: ContextVar[Owner | None] = ContextVar("owner", default=None)
 _installing = threading.Lock()
+called_at_import: dict[str, str] = {}
+"""The host that each module called while it was imported. Whoever imports it later shares what it got."""
 
 
 def current_owner() -> Owner | None:
@@ -155,5 +158,9 @@ def _note(owner: Owner, host: str | bytes, port: object, *, is_name: bool) -> No
     # A bare address after a name is most likely that name's.
     if called not in hosts and len(hosts) < _MOST_HOSTS and (is_name or not hosts):
         owner.sightings.hosts = (*hosts, called)
+    for frame, _ in traceback.walk_stack(None):
+        is_importing = getattr(frame.f_globals.get("__spec__"), "_initializing", False)
+        if is_importing and frame.f_code.co_name == "<module>":
+            called_at_import.setdefault(frame.f_globals["__name__"], called)
     if owner.refuse:
         raise OutsideCallRefused(f"a dry run refuses the forecaster's own call to {called}")

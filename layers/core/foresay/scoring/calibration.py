@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from foresay.scoring.bootstrap import Floats
+from foresay.scoring.intervals import Floats
 
 BINS = 10
 

@@ -3,15 +3,18 @@
 NaN marks a void outcome or a missing price. It becomes None before a figure leaves this package.
 """
 
-from collections.abc import Iterable, Sequence
+import math
+from collections.abc import Hashable, Iterable, Sequence
+from functools import cached_property
 from itertools import chain
 
 import numpy as np
 from numpy.typing import NDArray
 
-from foresay.scoring.bootstrap import Floats, Sample, by_event
 from foresay.scoring.graded import Row, Rule
-from foresay.scoring.other_rules import log_scores, ranked_scores
+from foresay.scoring.implied import Outcomes, ranked_variances
+from foresay.scoring.intervals import Floats, Interval, Numbers, Sample
+from foresay.scoring.other_rules import LOG_CLIP, log_scores, ranked_scores
 
 Mask = NDArray[np.bool_]
 
@@ -19,15 +22,14 @@ Mask = NDArray[np.bool_]
 class Columns:
     """Graded rows as arrays.
 
-    `p` (probability), `y` (result), `price` and `row` have one entry for each outcome. `event`, `size`,
-    `start`, `p_first` and `y_first` have one for each row.
+    `p` (probability), `y` (result), `price` and `row` have one entry for each outcome. `event`, `group`,
+    `size`, `start`, `p_first` and `y_first` have one for each row.
     """
 
     def __init__(self, rows: Sequence[Row]) -> None:
         self._rows = rows
-        numbers: dict[str, int] = {}
-        self.event = np.array([numbers.setdefault(row.event_id, len(numbers)) for row in rows], dtype=np.intp)
-        self.event_ids = list(numbers)
+        self.event, self.group = events_and_groups(rows)
+        self.event_ids = list(dict.fromkeys(row.event_id for row in rows))
         self.size = np.array([len(row.happened) for row in rows], dtype=np.intp)
         self.start = np.cumsum(self.size) - self.size
         self.row = np.repeat(np.arange(len(rows)), self.size)
@@ -61,10 +63,50 @@ class Columns:
             return self.crowd_losses(rule) - self.losses(rule)
         return self._by_row((self.price - self.y) ** 2 - (self.p - self.y) ** 2)
 
-    def sample(self, values: Floats, rule: Rule, rows: Mask | None = None) -> Sample:
-        """Group one value for each row by event, weighted as `rule` says. `rows` selects a subset."""
-        chosen = slice(None) if rows is None else rows
-        return by_event(values[chosen], self.event[chosen], equal_events=rule is Rule.ARENA)
+    def sample(
+        self, values: Floats, rule: Rule, rows: Mask | None = None, variances: Floats | None = None
+    ) -> Sample:
+        """Make a sample of one value for each row, weighted as `rule` says. `rows` selects a subset."""
+        chosen = values if rows is None else np.where(rows, values, np.nan)
+        return Sample.of(chosen, self.event, self.group, variances, equal_events=rule is Rule.ARENA)
+
+    def loss_interval(self, losses: Sample, rule: Rule) -> Interval | None:
+        """Return the 95% interval of a mean loss under a rule."""
+        # A large loss is a clear miss: a Brier score of 0.5, or one chance in ten under the log score.
+        if rule is Rule.LOG:
+            return losses.skewed_interval(large=-math.log(0.1), most=-math.log(LOG_CLIP))
+        if rule is Rule.MULTICLASS:
+            return losses.skewed_interval(large=1, most=float(self.size.max(initial=1)))
+        return losses.skewed_interval(large=0.5, most=1)
+
+    def skill_sample(self, rows: Mask | None = None) -> Sample:
+        """Make the sample of skills under the arena rule. `rows` selects a subset."""
+        variances = self._outcomes.brier_variances(self.price, self._scored_p)
+        return self.sample(self.skills(Rule.ARENA), Rule.ARENA, rows, variances)
+
+    def minus(self, other: "Columns", rule: Rule) -> Sample:
+        """Make the sample of these losses minus those of other forecasts of the same rows."""
+        if rule is Rule.RPS:
+            variances = ranked_variances(other._rows, self._rows)
+        elif rule is Rule.SINGLE_BINARY:
+            middle = (self.p_first + other.p_first) / 2
+            variances = 4 * (self.p_first - other.p_first) ** 2 * middle * (1 - middle)
+        elif rule is Rule.LOG:
+            variances = self._outcomes.log_variances(other._scored_p, self._scored_p)
+        else:
+            summed = rule is Rule.MULTICLASS
+            variances = self._outcomes.brier_variances(other._scored_p, self._scored_p, summed=summed)
+        # One side's answers may know of groups that the other's do not.
+        grouped = min(other, self, key=lambda side: int(side.group.max(initial=0)))
+        return grouped.sample(self.losses(rule) - other.losses(rule), rule, variances=variances)
+
+    @cached_property
+    def _outcomes(self) -> Outcomes:
+        return Outcomes(self._rows, self.row)
+
+    @property
+    def _scored_p(self) -> Floats:
+        return np.where(np.isnan(self.y), np.nan, self.p)
 
     def _by_row(self, values: Floats, *, summed: bool = False) -> Floats:
         """Average or sum one value for each outcome into one for each row, skipping NaN values."""
@@ -72,6 +114,16 @@ class Columns:
         counts = np.bincount(self.row[present], minlength=len(self.size))
         totals = np.bincount(self.row[present], values[present], minlength=len(self.size))
         return np.where(counts > 0, totals if summed else totals / np.maximum(counts, 1), np.nan)
+
+
+def events_and_groups(rows: Sequence[Row]) -> tuple[Numbers, Numbers]:
+    """Number each row's event and its group. A row with no group is grouped with its event."""
+    return _numbered(row.event_id for row in rows), _numbered(row.group or (row.event_id,) for row in rows)
+
+
+def _numbered(keys: Iterable[Hashable]) -> Numbers:
+    numbers: dict[Hashable, int] = {}
+    return np.array([numbers.setdefault(key, len(numbers)) for key in keys], dtype=np.intp)
 
 
 def _flatten(tuples: Iterable[Sequence[float | None]]) -> Floats:

@@ -1,6 +1,6 @@
 """Decide whether forecasts B are better than forecasts A, on the questions that both answered."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
 
@@ -10,18 +10,17 @@ from foresay.domain.doubts import Doubt
 from foresay.domain.errors import InputError
 from foresay.domain.forecast import Forecast, Status
 from foresay.domain.text import clip
-from foresay.scoring.bootstrap import Interval, Sample
+from foresay.scoring.bootstrap import bootstrap_interval
 from foresay.scoring.brier_index import BrierIndex, brier_index
 from foresay.scoring.columns import Columns
 from foresay.scoring.failures import no_call_share, too_many_fallbacks
-from foresay.scoring.figures import counted
+from foresay.scoring.figures import counted, percent
 from foresay.scoring.graded import Graded, Row, Rule
+from foresay.scoring.intervals import ALPHA, FLOAT_NOISE, Interval, Sample, holm
 from foresay.scoring.matching import SnapshotIndex
 
-RESAMPLES = 50_000
-FEW_EVENTS = 20
+MIN_GAIN = 0.01
 MIN_EVENTS_TO_PROMOTE = 10
-FLOAT_NOISE = 1e-12
 
 
 class Verdict(StrEnum):
@@ -41,6 +40,7 @@ class Comparison:
     delta: float | None
     """B's score minus A's. Negative means that B is better. None if they share no scored event."""
     ci: Interval | None
+    """The interval that the verdict uses: 95%, or wider where several variants meet one reference."""
     verdict: Verdict
     reasons: tuple[str, ...]
     n_forecasts: int
@@ -62,65 +62,111 @@ class Comparison:
     doubts_a: dict[Doubt, int] = field(default_factory=dict)
     doubts_b: dict[Doubt, int] = field(default_factory=dict)
     """How many of each side's forecasts have each doubt. Any doubt makes the verdict inconclusive."""
+    bootstrap_ci: Interval | None = None
+    """The percentile bootstrap over events, if it was asked for. No verdict uses it."""
 
 
 def compare(
-    a: Graded, b: Graded, *, rule: str | None = None, min_gain: float = 0.01, complete: bool = True
+    a: Graded,
+    b: Graded,
+    *,
+    rule: str | None = None,
+    min_gain: float = MIN_GAIN,
+    complete: bool = True,
+    bootstrap: bool = False,
 ) -> Comparison:
     """Compare B with A on the forecasts that both made.
 
     B is promoted when it lowers the score by more than `min_gain` on ten events or more, the 95% interval
-    excludes zero, skill against the market does not fall, and neither side has missing or late forecasts. B
+    excludes zero, skill against the market does not fall, and neither side has missing forecasts. B
     is worse when the whole interval is above zero. A side with a doubt, or with over 5% fallbacks, allows
     neither verdict. Pass `complete=False` if a run stopped early: B is then never promoted.
     """
     if not 0 <= min_gain < float("inf"):
         raise InputError(f"min_gain: must be zero or more, not {min_gain}", field="min_gain")
+    pair = _pair(a, b, rule)
+    result = _judge(pair, min_gain, complete, ALPHA)
+    return replace(result, bootstrap_ci=bootstrap_interval(pair.differences)) if bootstrap else result
+
+
+def compare_several(
+    a: Graded, others: Mapping[str, Graded], *, rule: str | None, unfinished: Container[str] = ()
+) -> dict[str, Comparison]:
+    """Compare each of several sides with A, as `compare` does, with intervals widened for their number.
+
+    Otherwise chance would often promote one of many equal variants. The `unfinished` are never promoted.
+    """
+    pairs = {name: _pair(a, b, rule) for name, b in others.items()}
+    alphas = holm({name: pair.differences.p_value for name, pair in pairs.items()})
+    return {
+        name: _judge(pair, MIN_GAIN, name not in unfinished, alphas[name]) for name, pair in pairs.items()
+    }
+
+
+@dataclass(frozen=True, slots=True)
+class _Pair:
+    """Two sides, measured on the rows that both forecast."""
+
+    a: Graded
+    b: Graded
+    rows_a: list[Row]
+    rows_b: list[Row]
+    rule: Rule
+    differences: Sample
+    score_a: float | None
+    score_b: float | None
+    skill_delta: float | None
+
+
+def _pair(a: Graded, b: Graded, asked: str | None) -> _Pair:
     first_only = a.first_only or b.first_only
-    used = _choose_rule(rule, first_only)
+    rule = _choose_rule(asked, first_only)
     rows_a, rows_b = _paired_rows(a, b)
-    if first_only and used is Rule.LOG:
+    if first_only and rule is Rule.LOG:
         rows_a, rows_b = _first_outcomes(rows_a), _first_outcomes(rows_b)
     left, right = Columns(rows_a), Columns(rows_b)
-    losses_a, losses_b = left.losses(used), right.losses(used)
-    differences = losses_b - losses_a
-    shared = ~np.isnan(differences)
-    if used is Rule.RPS and rows_a and not shared.any():
+    losses_a, losses_b = left.losses(rule), right.losses(rule)
+    shared = ~np.isnan(losses_b - losses_a)
+    if rule is Rule.RPS and rows_a and not shared.any():
         raise InputError(
             "rule: rps needs ordered outcomes, such as ranges or a ladder, and no shared question has them",
             field="rule",
         )
-    sample = left.sample(differences, used)
+    score_a, score_b = (left.sample(losses, rule, shared).mean for losses in (losses_a, losses_b))
     skill_rule = Rule.SINGLE_BINARY if first_only else Rule.ARENA
     skill_delta = left.sample(right.skills(skill_rule) - left.skills(skill_rule), skill_rule).mean
+    return _Pair(a, b, rows_a, rows_b, rule, right.minus(left, rule), score_a, score_b, skill_delta)
+
+
+def _judge(pair: _Pair, min_gain: float, complete: bool, alpha: float) -> Comparison:
+    a, b, sample = pair.a, pair.b, pair.differences
     problems = _completeness_problems(a, b, complete)
-    ci = sample.interval(RESAMPLES)
-    made_a, made_b = _forecasts(rows_a), _forecasts(rows_b)
+    made_a, made_b = _forecasts(pair.rows_a), _forecasts(pair.rows_b)
     failed = [*_failure("A", a, made_a), *_failure("B", b, made_b)]
     doubted = [*_doubts("A", a), *_doubts("B", b)]
     if failed or doubted:
         verdict, reasons = Verdict.INCONCLUSIVE, [*failed, *doubted, *problems]
     else:
-        verdict, reasons = _verdict(sample, ci, min_gain, skill_delta, problems)
+        verdict, reasons = _verdict(sample, alpha, min_gain, pair.skill_delta, problems)
     return Comparison(
-        rule=used,
+        rule=pair.rule,
         n_events=sample.n_events,
         delta=sample.mean,
-        ci=ci,
+        ci=sample.interval(alpha),
         verdict=verdict,
-        reasons=tuple(reasons),
-        n_forecasts=int(shared.sum()),
-        brier_a=left.sample(losses_a, used, shared).mean,
-        brier_b=left.sample(losses_b, used, shared).mean,
-        detectable=sample.detectable,
+        reasons=(*reasons, *_interval_notes(sample, alpha)),
+        n_forecasts=len(sample.values),
+        brier_a=pair.score_a,
+        brier_b=pair.score_b,
+        detectable=sample.detectable(alpha),
         min_gain=min_gain,
-        skill_delta=skill_delta,
+        skill_delta=pair.skill_delta,
         complete=not (problems or failed),
-        warnings=tuple(_warnings(a, b, rows_a, rows_b, sample.n_events)),
+        warnings=tuple(_warnings(a, b, pair.rows_a, pair.rows_b)),
         no_call_share_a=no_call_share(made_a),
         no_call_share_b=no_call_share(made_b),
-        brier_index_a=brier_index(rows_a),
-        brier_index_b=brier_index(rows_b),
+        brier_index_a=brier_index(pair.rows_a),
+        brier_index_b=brier_index(pair.rows_b),
         doubts_a=a.doubts,
         doubts_b=b.doubts,
     )
@@ -153,8 +199,24 @@ def _paired_rows(a: Graded, b: Graded) -> tuple[list[Row], list[Row]]:
             if other and other.forecast and row.forecast:
                 _require_same_question(row, other)
                 rows_a.append(row)
-                rows_b.append(other)
+                rows_b.append(_in_order_of(row, other))
     return rows_a, rows_b
+
+
+def _in_order_of(a: Row, b: Row) -> Row:
+    """Return row B with its outcomes in A's order, since two datasets may list them differently."""
+    if a.question is b.question or len(a.happened) < 2 or len(b.happened) < 2 or a.labels == b.labels:
+        return b
+    order = [b.labels.index(label) for label in a.labels]
+    probabilities = tuple(b.probabilities[at] for at in order)
+    return replace(
+        b,
+        question=a.question,
+        probabilities=probabilities,
+        happened=tuple(b.happened[at] for at in order),
+        prices=tuple(b.prices[at] for at in order),
+        p_first=probabilities[0] if order[0] else b.p_first,
+    )
 
 
 def _require_same_question(a: Row, b: Row) -> None:
@@ -198,27 +260,21 @@ def _failure(name: str, side: Graded, paired: Sequence[Forecast]) -> Iterator[st
 
 
 def _completeness_problems(a: Graded, b: Graded, complete: bool) -> list[str]:
-    """List what rules out promotion whatever the scores: missing or late forecasts, or an unfinished run."""
+    """List what rules out promotion whatever the scores: missing forecasts, or an unfinished run."""
     problems = [
         f"{name} is incomplete: it lacks {counted(missing, 'forecast')}."
         for name, missing in (("A", a.n_missing), ("B", b.n_missing))
         if missing
     ]
-    problems += [
-        f"{name} has {counted(side.n_late, 'forecast')} dated after the result."
-        for name, side in (("A", a), ("B", b))
-        if side.n_late
-    ]
     return problems if complete else [*problems, "A run is incomplete."]
 
 
 def _verdict(
-    sample: Sample, ci: Interval | None, min_gain: float, skill_delta: float | None, problems: list[str]
+    sample: Sample, alpha: float, min_gain: float, skill_delta: float | None, problems: list[str]
 ) -> tuple[Verdict, list[str]]:
-    delta = sample.mean
+    delta, ci = sample.mean, sample.interval(alpha)
     if delta is None or ci is None:
-        shared = "no scored event" if delta is None else "one event, too few for an interval"
-        return Verdict.INCONCLUSIVE, [f"The two sides share {shared}.", *problems]
+        return Verdict.INCONCLUSIVE, problems
     unchecked = []
     if skill_delta is None:
         unchecked.append("Skill against the market went unchecked: the sides share no prices.")
@@ -247,16 +303,24 @@ def _verdict(
     ]
 
 
+def _interval_notes(sample: Sample, alpha: float) -> Iterator[str]:
+    if sample.mean is None:
+        yield "The two sides share no scored event."
+    elif sample.why_no_interval:
+        yield sample.why_no_interval
+    elif alpha < ALPHA:
+        yield (
+            "Several variants meet this reference, so the interval is widened by Holm's method to hold its"
+            f" 95% for them all. Alone it is a {percent(1 - alpha, 1)} interval."
+        )
+
+
 def _doubts(name: str, side: Graded) -> Iterator[str]:
     for doubt, count in side.doubts.items():
         yield f"{name} has the doubt {doubt} on {counted(count, 'forecast')}, so there is no verdict."
 
 
-def _warnings(
-    a: Graded, b: Graded, rows_a: Sequence[Row], rows_b: Sequence[Row], n_events: int
-) -> Iterator[str]:
-    if 1 < n_events < FEW_EVENTS:
-        yield f"With only {n_events} events the interval is likely to be too narrow."
+def _warnings(a: Graded, b: Graded, rows_a: Sequence[Row], rows_b: Sequence[Row]) -> Iterator[str]:
     for name, side, rows in (("A", a, rows_a), ("B", b, rows_b)):
         unpaired = len(side.rows) - side.n_missing - len(rows)
         if unpaired:

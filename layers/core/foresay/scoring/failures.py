@@ -71,6 +71,9 @@ def forecast_warnings(forecasts: Sequence[Forecast]) -> list[str]:
         warnings.append(f"Incomplete: {incomplete}. {_remedy(_spoiled(forecasts))}".rstrip())
     elif fallbacks:
         warnings.append(f"Fallbacks: {len(fallbacks):,} of {total}: {_why(fallbacks)}")
+    hosts = dict.fromkeys(host for forecast in forecasts for host in forecast.outside_hosts)
+    if hosts:
+        warnings.append(f"The forecaster's code called {', '.join(hosts)} by itself.")
     if degraded:
         warnings.append(f"Degraded: {len(degraded):,} of {total}: {_why(degraded)}")
     return warnings

@@ -50,8 +50,10 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}" if count == 1 else f"{count:,} {noun}s"
 
 
-def usd(amount: float) -> str:
+def usd(amount: float | None) -> str:
     """Format dollars, with four decimal places for amounts under ten cents."""
+    if amount is None:
+        return "unknown"
     if amount < 0:
         return f"−{usd(-amount)}"
     return f"${amount:.4f}" if 0 < amount < 0.1 else f"${amount:,.2f}"

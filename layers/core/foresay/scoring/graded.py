@@ -1,12 +1,11 @@
 """Define the scoring rules, and the graded rows from which every score and comparison is computed."""
 
-from collections import Counter
 from dataclasses import dataclass
 from datetime import datetime
 from enum import StrEnum
 from functools import lru_cache
 
-from foresay.domain.doubts import Doubt
+from foresay.domain.doubts import Doubt, count_doubts
 from foresay.domain.forecast import Forecast
 from foresay.domain.matching import first_outcome
 from foresay.domain.question import Question, Quote
@@ -65,6 +64,11 @@ class Row:
         """Return the question's outcomes with the first outcome in front, or () if there is no question."""
         return first_in_front(self.question.labels) if self.question else ()
 
+    @property
+    def group(self) -> str:
+        """Return the name of the questions whose results move with this one's. Empty means its event."""
+        return self.question.group if self.question else ""
+
 
 @lru_cache(maxsize=4096)
 def first_in_front(labels: tuple[str, ...]) -> tuple[str, ...]:
@@ -82,8 +86,6 @@ class Graded:
     """True when the forecasts or the results cover only each question's first outcome."""
     cost_micros: int = 0
     """The cost of all the forecasts, scored or not, in millionths of a dollar."""
-    n_late: int = 0
-    """The number of scored forecasts that are dated after their result."""
     warnings: tuple[str, ...] = ()
     unscored: tuple[Forecast, ...] = ()
     """The forecasts that have no row, because their questions are open or void."""
@@ -98,8 +100,7 @@ class Graded:
     @property
     def doubts(self) -> dict[Doubt, int]:
         """Count the forecasts, scored or not, that have each doubt."""
-        counts = Counter(doubt for forecast in self.forecasts for doubt in set(forecast.doubts))
-        return {doubt: counts[doubt] for doubt in Doubt if counts[doubt]}
+        return count_doubts(forecast.doubts for forecast in self.forecasts)
 
     @property
     def brier_rules(self) -> tuple[Rule, ...]:

@@ -31,7 +31,6 @@ _WARNINGS = {
     "open": "Forecasts for questions that are still open, not scored: {:,}.",
     "void": "Forecasts whose outcomes are void, not scored: {:,}.",
     "other_round": "Questions of ForecastBench rounds that were not entered, not scored: {:,}.",
-    "late": "Forecasts dated after their result was known: {:,}.",
     "file_order": "Forecasts with no p_yes, whose first listed outcome was taken for the first: {:,}.",
     "partial": "Forecasts that leave out some outcomes, which are scored as 1/n: {:,}.",
 }
@@ -73,7 +72,6 @@ def grade(
         rows=entered,
         first_only=first_only,
         cost_micros=sum(forecast.cost_micros for forecast in forecasts),
-        n_late=counts["late"],
         warnings=tuple(text.format(counts[kind]) for kind, text in _WARNINGS.items() if counts[kind]),
         unscored=tuple(unscored),
         void=tuple(void),
@@ -205,8 +203,7 @@ def _row(
         counts["void"] += 1
     elif forecast:
         counts["partial"] += len(given) < len(labels)
-        if forecast.as_of and resolution.known_at and forecast.as_of > resolution.known_at:
-            counts["late"] += 1
+        forecast = forecast.marked_if_late(resolution.known_at)
     prior = 1 / len(question.labels)
     probabilities = tuple([given.get(label, prior) for label in labels])
     prices, age_s = market_prices(case, forecast)
@@ -243,13 +240,14 @@ def market_prices(case: Case, forecast: Forecast | None) -> tuple[Mapping[str, f
     """Return the market prices that a forecast is compared with, and their age in seconds.
 
     The forecast's own prices come first. The dataset's quote is ignored if it is later than the forecast,
-    because it reflects news that the forecaster could not have had.
+    because it reflects news that the forecaster could not have had. So is one with no date, where the gate
+    kept it from the forecaster.
     """
     as_of = forecast.as_of if forecast else None
     quote = case.supplied.quote
     if forecast and forecast.price:
         prices, at = forecast.price, forecast.price_at
-    elif quote and not (quote.at and as_of and quote.at > as_of):
+    elif quote and not (as_of and (quote.at > as_of if quote.at else forecast and forecast.trace_id)):
         prices, at = quote.prices, quote.at
     else:
         return {}, None

@@ -9,9 +9,9 @@ import numpy as np
 
 from foresay.domain.forecast import Status
 from foresay.domain.text import clip
-from foresay.scoring.bootstrap import Floats
 from foresay.scoring.columns import Columns
 from foresay.scoring.graded import Graded, Row, Rule
+from foresay.scoring.intervals import Floats
 from foresay.scoring.matching import labels_from_forecast
 
 MAX_EVENTS = 200
@@ -115,7 +115,7 @@ def worst_misses(sides: Mapping[str, GradedColumns], rule: Rule) -> tuple[Miss, 
 
 def _event_means(columns: Columns, values: Floats) -> dict[str, float]:
     events = np.unique(columns.event[~np.isnan(values)])
-    means = columns.sample(values, Rule.ARENA).totals
+    means = columns.sample(values, Rule.ARENA).by_event.means
     return {columns.event_ids[event]: mean for event, mean in zip(events, means.tolist(), strict=True)}
 
 

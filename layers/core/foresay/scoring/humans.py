@@ -2,19 +2,17 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
-from statistics import fmean, median
-
-import numpy as np
+from statistics import median
 
 from foresay.domain.errors import InputError
 from foresay.domain.forecast import Forecast
 from foresay.domain.question import YES_NO
-from foresay.scoring.bootstrap import Interval, Sample, by_event
-from foresay.scoring.compare import FLOAT_NOISE, RESAMPLES
+from foresay.scoring.columns import Columns
 from foresay.scoring.figures import counted
 from foresay.scoring.graded import Graded, Row, Rule
+from foresay.scoring.intervals import FLOAT_NOISE, Interval, Sample
 from foresay.scoring.matching import (
     SnapshotIndex,
     forecast_error,
@@ -87,31 +85,31 @@ def against_humans(graded: Graded, humans: Mapping[str, Sequence[Forecast]]) -> 
             for position, probability in given.items():
                 pooled[row.id, row.snapshot_at][position].append(probability)
         if answers:
-            human_losses, run_losses = _samples(answers, graded.rule)
-            people.append(Person(name, len(answers), _mean(human_losses), _mean(run_losses)))
+            briers = (_brier(side, graded.rule) for side in _sides(answers))
+            people.append(Person(name, len(answers), *briers))
     if not people:
         raise InputError("humans: nobody answered a question on which the run is scored", field="humans")
     medians = [
         (snapshots.by_id[question_id][at], {position: median(values) for position, values in votes.items()})
         for (question_id, at), votes in pooled.items()
     ]
-    crowd, run = _samples(medians, graded.rule)
-    difference = Sample(run.totals - crowd.totals, run.weights)
+    crowd, run = _sides(medians)
+    difference = run.minus(crowd, graded.rule)
     return HumanComparison(
         rule=graded.rule,
         n_humans=len(people),
         n_forecasts=len(medians),
-        n_events=run.n_events,
-        run_brier=_mean(run),
-        median_brier=_mean(crowd),
+        n_events=difference.n_events,
+        run_brier=_brier(run, graded.rule),
+        median_brier=_brier(crowd, graded.rule),
         delta=_mean(difference),
-        ci=difference.interval(RESAMPLES),
+        ci=difference.interval(),
         rank=1 + sum(person.brier < person.run_brier - FLOAT_NOISE for person in people),
         rank_of=len(people) + 1,
         n_tied=sum(abs(person.brier - person.run_brier) <= FLOAT_NOISE for person in people),
         method=METHOD,
         people=tuple(sorted(people, key=lambda person: (person.brier - person.run_brier, person.name))),
-        warnings=_warnings(humans, people, medians),
+        warnings=(*_warnings(humans, people, medians), *filter(None, [difference.why_no_interval])),
     )
 
 
@@ -147,19 +145,19 @@ def _probabilities_by_position(forecast: Forecast, row: Row) -> dict[int, float]
     return {labels.index(label): p for label, p in given.items()}
 
 
-def _samples(answers: Sequence[_Answer], rule: Rule) -> tuple[Sample, Sample]:
-    """Return the Brier scores of the answers, and those of the run on the same outcomes."""
-    numbers: dict[str, int] = {}
-    events = np.array([numbers.setdefault(row.event_id, len(numbers)) for row, _ in answers])
-    human_losses, run_losses = [], []
+def _sides(answers: Sequence[_Answer]) -> tuple[Columns, Columns]:
+    """Return the answers and the run's forecasts, with the outcomes that were not answered made void."""
+    theirs, ours = [], []
     for row, given in answers:
-        results = {position: bool(row.happened[position]) for position in given}
-        human_losses.append(fmean([(given[position] - y) ** 2 for position, y in results.items()]))
-        run_losses.append(fmean([(row.probabilities[position] - y) ** 2 for position, y in results.items()]))
-    return (
-        by_event(np.array(human_losses), events, equal_events=rule is Rule.ARENA),
-        by_event(np.array(run_losses), events, equal_events=rule is Rule.ARENA),
-    )
+        happened = tuple(result if at in given else None for at, result in enumerate(row.happened))
+        stated = tuple(given.get(at, 0.0) for at in range(len(happened)))
+        theirs.append(replace(row, probabilities=stated, happened=happened, p_first=stated[0]))
+        ours.append(replace(row, happened=happened))
+    return Columns(theirs), Columns(ours)
+
+
+def _brier(side: Columns, rule: Rule) -> float:
+    return _mean(side.sample(side.losses(rule), rule))
 
 
 def _mean(sample: Sample) -> float:

@@ -11,8 +11,8 @@ import numpy as np
 from foresay.domain.labels import bucket_order
 from foresay.domain.shape import ShapeKind
 from foresay.domain.text import normalize
-from foresay.scoring.bootstrap import Floats
 from foresay.scoring.graded import Row
+from foresay.scoring.intervals import Floats
 
 LOG_CLIP = 0.0001
 """The log score raises any smaller probability to this, so one forecast costs at most 9.21."""
@@ -39,10 +39,15 @@ def ranked_scores(rows: Sequence[Row]) -> Floats:
     return np.array([_ranked_score(row) for row in rows], dtype=float)
 
 
+def has_one_winner(row: Row) -> bool:
+    """Return whether a row has several outcomes, of which at most one can happen."""
+    shape = row.question.shape if row.question else None
+    return bool(shape and len(row.probabilities) > 1 and shape.kind in _EXCLUSIVE and shape.winners == 1)
+
+
 def _log_score(row: Row) -> float:
     given, happened = row.probabilities, row.happened
-    shape = row.question.shape if row.question else None
-    if shape and len(given) > 1 and shape.kind in _EXCLUSIVE and shape.winners == 1:
+    if has_one_winner(row):
         winners, total = happened.count(True), sum(given)
         if winners == 1:
             # Dividing by the total stops a forecast of 1 for every outcome from scoring 0.
@@ -58,18 +63,24 @@ def _surprise(probability: float) -> float:
 
 
 def _ranked_score(row: Row) -> float:
+    steps = cumulative(row)
+    return fmean([(p - y) ** 2 for p, y in steps]) if steps else math.nan
+
+
+def cumulative(row: Row) -> list[tuple[float, float]]:
+    """Return a row's cumulative probabilities, each with its result, or [] if its outcomes have no order."""
     given, happened = row.probabilities, row.happened
     if not row.question or len(given) < 2:
-        return math.nan
+        return []
     if row.question.shape.kind is ShapeKind.LADDER:
         # A ladder's probabilities are cumulative already.
-        return fmean([(p - y) ** 2 for p, y in zip(given, happened, strict=True) if y is not None])
+        return [(p, y) for p, y in zip(given, happened, strict=True) if y is not None]
     order = _order(row.labels) if len(given) > 2 else None
     if not order or happened.count(True) != 1:
-        return math.nan
-    total = sum(given) or 1
-    gaps = accumulate(given[at] / total - bool(happened[at]) for at in order[:-1])
-    return fmean([gap**2 for gap in gaps])
+        return []
+    total, steps = sum(given) or 1, order[:-1]
+    chances, results = (given[at] / total for at in steps), (float(bool(happened[at])) for at in steps)
+    return list(zip(accumulate(chances), accumulate(results), strict=True))
 
 
 @lru_cache(maxsize=4096)

@@ -9,14 +9,14 @@ import numpy as np
 
 from foresay.domain.cutoff import Policy
 from foresay.domain.errors import InputError
-from foresay.scoring.bootstrap import Interval
 from foresay.scoring.columns import Columns
-from foresay.scoring.compare import Comparison, compare
+from foresay.scoring.compare import Comparison, compare, compare_several
 from foresay.scoring.failures import forecast_warnings
 from foresay.scoring.figures import counted
 from foresay.scoring.graded import Graded, Rule
 from foresay.scoring.grid import GradedColumns, Grid, Miss, grid, worst_misses
 from foresay.scoring.humans import HumanComparison
+from foresay.scoring.intervals import Interval
 from foresay.scoring.returns import Returns
 from foresay.scoring.scores import PriceAge, Scores, price_age, score
 
@@ -114,15 +114,13 @@ def build_report(
         raise InputError("variant: two variants in one report have the same name", field="variant")
     rule = Rule.SINGLE_BINARY if any(entrant.graded.first_only for entrant in entrants) else Rule.ARENA
     priced = _most_priced(sides.values(), rule)
-    comparisons = {
-        entrant.name: compare(
-            entrants[0].graded,
-            entrant.graded,
-            rule=rule,
-            complete=status == "complete" and not (entrants[0].n_not_run or entrant.n_not_run),
-        )
-        for entrant in entrants[1:]
+    later = {entrant.name: entrant.graded for entrant in entrants[1:]}
+    unfinished = {
+        each.name for each in entrants if status != "complete" or entrants[0].n_not_run or each.n_not_run
     }
+    comparisons = (
+        compare_several(entrants[0].graded, later, rule=rule, unfinished=unfinished) if later else {}
+    )
     variants = {entrant.name: _scores(entrant) for entrant in entrants}
     if status == "complete" and any(scores.incomplete for scores in variants.values()):
         status = "incomplete"
@@ -135,7 +133,7 @@ def build_report(
         variants=variants,
         comparisons=comparisons,
         market=_market(priced, rule),
-        hindsight=tuple(_inflations(entrants, comparisons, rule)),
+        hindsight=tuple(_inflations(entrants, rule)),
         grid=grid(sides, rule, priced[1] if priced else None),
         misses=worst_misses(sides, rule),
         humans=humans,
@@ -143,11 +141,11 @@ def build_report(
 
 
 def compare_entrants(
-    a: Entrant, b: Entrant, *, rule: str | None = None, min_gain: float = 0.01
+    a: Entrant, b: Entrant, *, rule: str | None = None, min_gain: float = 0.01, bootstrap: bool = False
 ) -> Comparison:
     """Compare B with A, and add each side's own warnings to those of the comparison."""
     complete = not (a.n_not_run or b.n_not_run)
-    result = compare(a.graded, b.graded, rule=rule, min_gain=min_gain, complete=complete)
+    result = compare(a.graded, b.graded, rule=rule, min_gain=min_gain, complete=complete, bootstrap=bootstrap)
     sides_by_warning: dict[str, set[str]] = {}
     for name, side in (("A", a), ("B", b)):
         for warning in (*forecast_warnings(side.graded.forecasts), *side.warnings, *side.graded.warnings):
@@ -188,16 +186,14 @@ def _market(side: GradedColumns | None, rule: Rule) -> Market:
         rule=rule,
         note=f"The price, on priced outcomes only, in {coverage}.",
         brier=sample.mean,
-        ci=sample.interval(),
+        ci=columns.loss_interval(sample, rule),
         n_forecasts=_n_priced(side, rule),
         n_events=sample.n_events,
         price_age=price_age(graded.rows),
     )
 
 
-def _inflations(
-    entrants: Sequence[Entrant], comparisons: dict[str, Comparison], rule: Rule
-) -> Iterator[Inflation]:
+def _inflations(entrants: Sequence[Entrant], rule: Rule) -> Iterator[Inflation]:
     """Compare each entrant with the one in its policy group that has the strictest evidence policy."""
     groups: dict[str, list[tuple[Policy, Entrant]]] = {}
     for entrant in entrants:
@@ -208,10 +204,7 @@ def _inflations(
         for policy, loose in members:
             if policy is strictest:
                 continue
-            if strict is entrants[0]:
-                pair = comparisons[loose.name]
-            else:
-                pair = compare(strict.graded, loose.graded, rule=rule)
+            pair = compare(strict.graded, loose.graded, rule=rule)
             yield Inflation(
                 strict=strict.name,
                 strict_policy=strictest,

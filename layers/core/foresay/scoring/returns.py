@@ -1,9 +1,9 @@
 """Compute what a set of forecasts would have earned, had each been traded at its cutoff."""
 
 import math
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from itertools import accumulate
 
@@ -13,9 +13,10 @@ from foresay.domain.forecast import Forecast, Status
 from foresay.domain.order_book import OrderBook
 from foresay.domain.question import Question, Quote
 from foresay.domain.text import normalize
-from foresay.scoring.bootstrap import Interval, Sample
+from foresay.scoring.columns import events_and_groups
 from foresay.scoring.graded import Graded, Row
 from foresay.scoring.grading import stated_probabilities
+from foresay.scoring.intervals import Interval, Sample
 from foresay.scoring.matching import is_two_way
 from foresay.trading.decision import Side, Skip, Strategy, asks_of
 from foresay.trading.returns import PastMarket, Trade, trade
@@ -46,7 +47,7 @@ class Returns:
     """The profit for each dollar staked. None if nothing was."""
     roi_ci: Interval | None
     n_events: int
-    """How many events had a trade. The interval resamples these."""
+    """How many events had a trade."""
     won: int
     refunded: int
     not_traded: dict[Skip, int]
@@ -61,7 +62,7 @@ class Returns:
 def compute_returns(graded: Graded, strategy: Strategy) -> Returns:
     """Trade every outcome of every forecast, and add up the results."""
     counts: Counter[str] = Counter()
-    by_event: dict[str, list[Trade]] = defaultdict(list)
+    rows: list[Row] = []
     settled: list[Trade] = []
     for row in sorted((*graded.rows, *graded.void), key=_in_time_order):
         for result in _trades(row, strategy, counts):
@@ -71,25 +72,44 @@ def compute_returns(graded: Graded, strategy: Strategy) -> Returns:
                 counts["refunded"] += 1
             else:
                 settled.append(result)
-                by_event[row.event_id].append(result)
-    profits = [math.fsum(each.profit_usd for each in trades) for trades in by_event.values()]
-    stakes = [math.fsum(each.order.stake_usd for each in trades) for trades in by_event.values()]
-    sample = Sample(np.array(profits), np.array(stakes))
+                rows.append(row)
+    stakes = np.array([each.order.stake_usd for each in settled])
+    profits = np.array([each.profit_usd for each in settled])
+    sample = Sample(profits / stakes, stakes, *events_and_groups(rows))
+    warnings = [text.format(counts[kind]) for kind, text in _WARNINGS.items() if counts[kind]]
+    if settled and sample.why_no_interval:
+        warnings.append(f"The return has no interval. {sample.why_no_interval}")
     return Returns(
         trades=len(settled),
         staked_usd=round(math.fsum(stakes), 6),
         fees_usd=round(math.fsum(each.order.fee_usd for each in settled), 6),
         profit_usd=round(math.fsum(profits), 6),
         roi=sample.mean,
-        roi_ci=sample.interval(),
+        roi_ci=_roi_interval(sample, settled),
         n_events=sample.n_events,
         won=sum(bool(each.won) for each in settled),
         refunded=counts["refunded"],
         not_traded={reason: counts[reason] for reason in Skip if counts[reason]},
         running_profit=_running_profit(settled),
         strategy=strategy,
-        warnings=tuple(text.format(counts[kind]) for kind, text in _WARNINGS.items() if counts[kind]),
+        warnings=tuple(warnings),
     )
+
+
+def _roi_interval(returns: Sample, trades: Sequence[Trade]) -> Interval | None:
+    """Return the interval of the return, from that of the payout for each dollar staked.
+
+    Payouts are skewed as losses are: a longshot seldom pays, and then pays much.
+    """
+    if not trades:
+        return None
+    staked = float(returns.weights.sum())
+    cost = 1 + math.fsum(each.order.fee_usd for each in trades) / staked
+    if_won = np.array([each.order.contracts for each in trades]) / returns.weights
+    if_all_won = float(if_won @ returns.weights) / staked
+    payouts = replace(returns, values=if_won * [bool(each.won) for each in trades])
+    ends = payouts.skewed_interval(large=if_all_won, most=if_all_won)
+    return (ends[0] - cost, ends[1] - cost) if ends else None
 
 
 def _trades(row: Row, strategy: Strategy, counts: Counter[str]) -> Iterator[Trade | Skip]:

@@ -4,21 +4,22 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
 from statistics import median
+from typing import Literal
 
 from arena_evaluation import AgentScore, Cell, Resolution, evaluate_cells
 
 from foresay.domain.doubts import Doubt
 from foresay.domain.evidence import Tier, weakest
 from foresay.domain.forecast import MICROS_PER_USD, Status
-from foresay.scoring.bootstrap import Interval, intervals
 from foresay.scoring.brier_index import BrierIndex, brier_index
 from foresay.scoring.calibration import Bin, Murphy, calibration
 from foresay.scoring.columns import Columns
 from foresay.scoring.failures import Failure, failures, forecast_warnings, no_call_share, too_many_fallbacks
 from foresay.scoring.graded import Graded, Row, Rule
+from foresay.scoring.intervals import Interval
 from foresay.scoring.leakage import GateAudit, ResultWords, gate_audit, result_words
 from foresay.scoring.other_rules import LOG_CLIP
-from foresay.scoring.splits import SPLIT_RESAMPLES, Brier, Slice, splits
+from foresay.scoring.splits import Brier, Slice, splits
 
 _AGENT = "foresay"
 _RESOLUTIONS = {
@@ -30,7 +31,7 @@ _RESOLUTIONS = {
 
 @dataclass(frozen=True, slots=True)
 class BrierIntervals:
-    """The 95% interval of the Brier score under each rule. Each is None with fewer than two events."""
+    """The 95% interval of the Brier score under each rule. `Scores.no_interval` explains a None."""
 
     arena: Interval | None = None
     single_binary: Interval | None = None
@@ -67,9 +68,9 @@ class Scores:
     skill_ci: Interval | None
     ece: float | None
     """The expected calibration error. Zero is perfect."""
-    cost_usd: float
-    evidence: Tier | None
-    """The weakest tier of evidence that any forecast used."""
+    cost_usd: float | None
+    evidence: Tier | Literal["unknown"] | None
+    """The weakest tier of evidence that any forecast used. Outside calls leave it and the cost unknown."""
     warnings: tuple[str, ...]
     n_degraded: int
     rule: Rule
@@ -102,6 +103,8 @@ class Scores:
     brier_index: BrierIndex | None = None
     doubts: dict[Doubt, int] = field(default_factory=dict)
     """How many forecasts have each reason not to be believed."""
+    no_interval: str = ""
+    """Why the headline score has no interval, and what would be enough. Empty if it has one."""
 
     @property
     def priced_brier(self) -> float | None:
@@ -118,13 +121,15 @@ def score(graded: Graded, *, n_excluded: int = 0, n_not_run: int = 0, warnings: 
     official = _arena_score(graded)
     columns = Columns(graded.rows)
     forecasts = graded.forecasts
-    samples = {rule.value: columns.sample(columns.losses(rule), rule) for rule in graded.brier_rules}
+    samples = {rule: columns.sample(columns.losses(rule), rule) for rule in graded.brier_rules}
     log, ranked = (columns.sample(columns.losses(rule), rule) for rule in (Rule.LOG, Rule.RPS))
-    means = {rule: sample.mean for rule, sample in samples.items()}
+    means = {rule.value: sample.mean for rule, sample in samples.items()}
+    cis = {rule.value: columns.loss_interval(sample, rule) for rule, sample in samples.items()}
     skill = official.skill if official else None
     priced = skill is not None
     crowd = columns.sample(columns.crowd_losses(Rule.ARENA), Rule.ARENA).mean if priced else None
-    fit = calibration(columns.p, columns.y)
+    fit, doubts = calibration(columns.p, columns.y), graded.doubts
+    observed = Doubt.OUTSIDE_CALLS not in doubts
     return Scores(
         n_forecasts=len(graded.rows),
         n_events=len(columns.event_ids),
@@ -135,16 +140,16 @@ def score(graded: Graded, *, n_excluded: int = 0, n_not_run: int = 0, warnings: 
         brier=Brier(**means | {Rule.ARENA.value: official.brier if official else None}),
         crowd_brier=crowd,
         skill=skill,
-        skill_ci=columns.sample(columns.skills(Rule.ARENA), Rule.ARENA).interval() if priced else None,
+        skill_ci=columns.skill_sample().interval() if priced else None,
         ece=official.ece if official else None,
-        cost_usd=graded.cost_micros / MICROS_PER_USD,
-        evidence=weakest({forecast.tier for forecast in forecasts}),
+        cost_usd=graded.cost_micros / MICROS_PER_USD if observed else None,
+        evidence=weakest({forecast.tier for forecast in forecasts}) if observed else "unknown",
         warnings=tuple(
             dict.fromkeys([*forecast_warnings(forecasts), *warnings, *graded.warnings, *_skipped(graded)])
         ),
         n_degraded=sum(forecast.status is Status.DEGRADED for forecast in forecasts),
         rule=graded.rule,
-        brier_ci=BrierIntervals(**dict(zip(samples, intervals(list(samples.values())), strict=True))),
+        brier_ci=BrierIntervals(**cis),
         n_priced_events=official.n_skill_events if official else 0,
         skill_score=skill / crowd if skill is not None and crowd else None,
         price_age=price_age(graded.rows) if priced else None,
@@ -159,12 +164,13 @@ def score(graded: Graded, *, n_excluded: int = 0, n_not_run: int = 0, warnings: 
         n_contaminated=sum(forecast.contaminated for forecast in forecasts),
         no_call_share=no_call_share(forecasts),
         log_score=log.mean,
-        log_score_ci=log.interval(SPLIT_RESAMPLES),
+        log_score_ci=columns.loss_interval(log, Rule.LOG),
         rps=ranked.mean,
-        rps_ci=ranked.interval(SPLIT_RESAMPLES),
+        rps_ci=columns.loss_interval(ranked, Rule.RPS),
         n_ordered=int(ranked.weights.sum()),
         brier_index=brier_index(graded.rows),
-        doubts=graded.doubts,
+        doubts=doubts,
+        no_interval=samples[graded.rule].why_no_interval,
     )
 
 

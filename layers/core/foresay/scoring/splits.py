@@ -7,13 +7,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from foresay.domain.text import clip
-from foresay.scoring.bootstrap import Floats, Interval
 from foresay.scoring.calibration import Bin, Murphy, calibration
 from foresay.scoring.columns import Columns, Mask
 from foresay.scoring.graded import Graded, Row, Rule
+from foresay.scoring.intervals import Floats, Interval
 
 MAX_CATEGORIES = 15
-SPLIT_RESAMPLES = 2_000
 _OUTCOME_COUNTS = {"1 or 2": 0.0, "3 to 5": 3.0, "6 to 20": 6.0, "over 20": 21.0}
 _CONFIDENCES = {"under 60%": 0.0, "60% to 80%": 0.6, "80% to 95%": 0.8, "95% and over": 0.95}
 
@@ -60,7 +59,7 @@ def splits(graded: Graded, columns: Columns) -> dict[str, tuple[Slice, ...]]:
             n_forecasts=int(chosen.sum()),
             n_events=samples[graded.rule].n_events,
             brier=Brier(**{rule.value: sample.mean for rule, sample in samples.items()}),
-            ci=samples[graded.rule].interval(SPLIT_RESAMPLES),
+            ci=columns.loss_interval(samples[graded.rule], graded.rule),
             crowd_brier=None if graded.first_only else columns.sample(crowd, Rule.ARENA, chosen).mean,
             skill=None if graded.first_only else columns.sample(skills, Rule.ARENA, chosen).mean,
             ece=None if graded.first_only else fit.ece,

@@ -1,6 +1,7 @@
 """Caches records in the table, moving any that is too large for a row into a blob."""
 
 import logging
+from enum import Enum, auto
 from typing import TypeVar
 
 from foresay.domain.errors import StoreError
@@ -31,6 +32,15 @@ def from_row(store: Store, kind: type[T], row: Row) -> T:
     return decode(kind, stored)
 
 
+class Gap(Enum):
+    """Why a key gives no record."""
+
+    MISSING = auto()
+    CLAIMED = auto()
+    """Some process is making the record."""
+    DAMAGED = auto()
+
+
 class Cache:
     """Keeps records by key. Storage errors are logged and never raised, so they cannot fail a forecast."""
 
@@ -39,31 +49,60 @@ class Cache:
 
     def get(self, kind: type[T], key: str) -> T | None:
         """Return the record under `key`, or None if it is missing, expired or unreadable."""
+        found = self.look(kind, key)
+        return None if isinstance(found, Gap) else found
+
+    def look(self, kind: type[T], key: str) -> T | Gap:
+        """Return the record under `key`, or why there is none."""
+        row = None
         try:
-            row = self._store.table.get(f"cache#{key}", "value")
-            return from_row(self._store, kind, row) if row else None
+            row = self._row(key)
+            if row is None or row.text("holder"):
+                return Gap.CLAIMED if row else Gap.MISSING
+            return from_row(self._store, kind, row)
         except StoreError as error:
             log.warning("the cache could not be read: %s", error)
-            return None
+            return Gap.DAMAGED if row else Gap.MISSING
 
     def put(self, key: str, record: object, ttl_s: float | None = None) -> None:
         """Keep a record for `ttl_s` seconds, or for good if that is None."""
-        self._write(key, record, ttl_s, if_absent=False)
+        self._write(key, record, ttl_s)
 
     def add(self, kind: type[T], key: str, record: T, ttl_s: float | None = None) -> T:
         """Keep a record unless another writer was first, and return whichever is kept."""
-        if self._write(key, record, ttl_s, if_absent=True):
+        if self.fill(key, record, ttl_s):
             return record
         first = self.get(kind, key)
         if first is None:
             self.put(key, record, ttl_s)
         return record if first is None else first
 
-    def _write(self, key: str, record: object, ttl_s: float | None, *, if_absent: bool) -> bool:
-        """Return False only if `if_absent` is set and the key is taken."""
+    def fill(self, key: str, record: object, ttl_s: float | None, holder: str | None = None) -> bool:
+        """Keep a record if its key is free or is claimed by `holder`, and return whether it was."""
+        if holder and self._write(key, record, ttl_s, holder=holder):
+            return True
+        return self._write(key, record, ttl_s, if_absent=True)
+
+    def claim(self, key: str, holder: str, seconds: float) -> bool:
+        """Claim a free key for some seconds, and return whether it was free."""
+        return self._write(key, {"holder": holder}, seconds, if_absent=True)
+
+    def renew(self, key: str, holder: str, seconds: float) -> None:
+        """Make a claim end in `seconds`, if `holder` still has it."""
+        self._write(key, {"holder": holder}, seconds, holder=holder)
+
+    def _row(self, key: str) -> Row | None:
+        return self._store.table.get(f"cache#{key}", "value")
+
+    def _write(
+        self, key: str, content: object, ttl_s: float | None, *, if_absent: bool = False, holder: str = ""
+    ) -> bool:
+        """Write a record, or a claim's fields. Return False only if a condition does not hold."""
         try:
-            fields = to_fields(self._store, record, "cache/kept" if ttl_s is None else "cache/expiring")
-            return self._store.table.write(Put(f"cache#{key}", "value", fields, ttl_s, if_absent))
+            folder = "cache/kept" if ttl_s is None else "cache/expiring"
+            fields = content if isinstance(content, dict) else to_fields(self._store, content, folder)
+            expected = {"holder": holder} if holder else {}
+            return self._store.table.write(Put(f"cache#{key}", "value", fields, ttl_s, if_absent, expected))
         except StoreError as error:
             log.warning("the cache could not be written: %s", error)
             return True
@@ -74,13 +113,17 @@ class DryCache(Cache):
 
     def __init__(self, cache: Cache) -> None:
         super().__init__(cache._store)
-        self._written: dict[str, bytes] = {}
+        self._written: dict[str, Row] = {}
 
-    def get(self, kind: type[T], key: str) -> T | None:
-        return decode(kind, self._written[key]) if key in self._written else super().get(kind, key)
+    def _row(self, key: str) -> Row | None:
+        row = self._written.get(key) or super()._row(key)
+        return None if row and row.text("holder") else row
 
-    def _write(self, key: str, record: object, ttl_s: float | None, *, if_absent: bool) -> bool:
-        if if_absent and self.get(type(record), key) is not None:
+    def _write(
+        self, key: str, content: object, ttl_s: float | None, *, if_absent: bool = False, holder: str = ""
+    ) -> bool:
+        if if_absent and self._row(key):
             return False
-        self._written[key] = encode(record)
+        if not isinstance(content, dict):
+            self._written[key] = Row(key, {"record": encode(content).decode()})
         return True

@@ -7,6 +7,7 @@ from datetime import datetime
 from functools import lru_cache
 
 from foresay.domain.diagnosis import Diagnosis, diagnose, favourites, knows_nothing
+from foresay.domain.doubts import Doubt
 from foresay.domain.errors import InputError, StoreError
 from foresay.domain.forecast import Reason, Status
 from foresay.domain.records import decode, encode
@@ -46,6 +47,7 @@ class TraceSummary:
     """How many outcomes share the highest probability."""
     knows_nothing: bool = False
     contaminated: bool = False
+    doubts: tuple[Doubt, ...] = ()
 
     @property
     def diagnosis(self) -> Diagnosis | None:
@@ -211,4 +213,5 @@ def _summary(trace: Trace) -> TraceSummary:
         n_favourites=len(likeliest),
         knows_nothing=knows_nothing(forecast),
         contaminated=forecast.contaminated,
+        doubts=forecast.doubts,
     )

@@ -50,6 +50,7 @@ class Reply(_Described):
     status: Literal["ok", "degraded", "fallback"]
     reasons: list[str]
     contaminated: bool
+    doubts: list[str] = Field(description="The codes of the reasons why it may not be believed.")
     event_id: str
     rationale: str
     trace_id: str

@@ -11,7 +11,7 @@ from foresay.domain.errors import StoreError
 from foresay.domain.records import encode
 from foresay.forecasting.deferral import DeferredCall, WantedReply
 from foresay.llm.chat import ChatRequest
-from foresay.runtime.journal import SCOPED_TTL_S
+from foresay.runtime.journal import SCOPED_TTL_S, Request
 from foresay.storage.cache import from_row, to_fields
 from foresay.storage.protocols import Add, Delete, Put, Row, Store
 
@@ -109,17 +109,17 @@ class BatchStore:
             raise StoreError(f"{self._runs.location(self._run.run_id, _contents_file(label))} is missing")
         return contents.items
 
-    def note_failure(self, digest: str, why: str, *, final: bool) -> bool:
+    def note_failure(self, request: Request, why: str, *, final: bool) -> bool:
         """Count a try that gave no reply, and return whether the request is now given up."""
-        key = self._failure_key(digest)
+        key = self._failure_key(request)
         earlier = self._table.get(self._failed, key) or Row(key, {})
         tries = TRIES if final else earlier.number("tries") + 1
         self._table.write(Put(self._failed, key, {"tries": tries, "why": why}, SCOPED_TTL_S))
         return tries >= TRIES
 
-    def failure_of(self, digest: str) -> str:
+    def failure_of(self, request: Request) -> str:
         """Say why this attempt at the run has given a request up, or return "" if it has not."""
-        row = self._table.get(self._failed, self._failure_key(digest))
+        row = self._table.get(self._failed, self._failure_key(request))
         return row.text("why") if row and row.number("tries") >= TRIES else ""
 
     # Forecasts that have begun.
@@ -198,8 +198,8 @@ class BatchStore:
     def _folder(self) -> str:
         return self._runs.key(self._run.run_id, "large")
 
-    def _failure_key(self, digest: str) -> str:
-        return f"{self._run.attempt}/{digest}"
+    def _failure_key(self, request: Request) -> str:
+        return f"{self._run.attempt}/{request.digest}/{request.limit}"
 
 
 def cost_by_slot(items: Sequence[Item], costs: Mapping[str, int]) -> dict[Slot, int]:

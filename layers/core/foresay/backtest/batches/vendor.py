@@ -110,10 +110,12 @@ class VendorBatches:
             result = by_digest.get(digest, BatchResult(digest, Outcome.ERRORED, error="it had no result"))
             if result.completion:
                 replies[digest] = priced(model, result.completion, item.wanted.worst_micros, batch=True)
-            elif self.store.note_failure(digest, _why(result), final=result.outcome is Outcome.INVALID):
+            elif self.store.note_failure(
+                item.wanted.request, _why(result), final=result.outcome is Outcome.INVALID
+            ):
                 given_up.append((item, result))
         answered = [item for item in items if item.wanted.digest in replies]
-        ThreadPool(partial(self._deliver, replies), answered, _STORING_THREADS).results()
+        ThreadPool(partial(self._deliver, replies, batch.label), answered, _STORING_THREADS).results()
         costs = {digest: reply.cost_micros for digest, reply in replies.items()}
         self.store.add_paid(cost_by_slot(answered, costs), batch.label)
         self._close(batch, sum(costs.values()))
@@ -125,10 +127,10 @@ class VendorBatches:
                 f" The last error: {_why(given_up[-1][1])}"
             )
 
-    def _deliver(self, replies: dict[str, Reply], item: Item) -> None:
+    def _deliver(self, replies: dict[str, Reply], label: str, item: Item) -> None:
         wanted = item.wanted
         journal = Journal(self.harness.cache, self.run.journal_scope, wanted.reader)
-        journal.deliver(journal.reply_key(wanted.digest), replies[wanted.digest], wanted.ttl_s)
+        journal.deliver(wanted.request, replies[wanted.digest], label)
 
     def _save(self, batch: OpenBatch) -> OpenBatch:
         self.runs.save_open_batch(self.run.run_id, batch)

@@ -14,7 +14,6 @@ from foresay.datasets.forecasts.from_json import LINE_FORMAT
 from foresay.datasets.formats.forecastbench import CaseKey
 from foresay.datasets.headers import guarded
 from foresay.domain.errors import InputError
-from foresay.domain.evidence import Tier
 from foresay.domain.forecast import Forecast, Status, bounded_p_yes
 from foresay.domain.matching import first_outcome
 from foresay.domain.question import Case, Question
@@ -42,6 +41,8 @@ def forecast_lines(forecasts: Iterable[Forecast]) -> bytes:
             "reasons": [reason.value for reason in forecast.reasons],
             "cause": forecast.cause,
             "contaminated": forecast.contaminated,
+            "doubts": forecast.doubts,
+            "research": forecast.research,
             "model_calls": forecast.model_calls,
         }
         | ({} if forecast.p_yes is None else {"p_yes": forecast.p_yes})
@@ -63,9 +64,18 @@ def prophet_submission(forecasts: Iterable[Forecast], now: datetime) -> bytes:
             "rationale": forecast.rationale or None,
             "evidence_urls": forecast.evidence_urls,
         }
+        | _flaws(forecast)
         for forecast in _latest(forecasts)
     ]
     return _document({"timestamp": iso(now), "predictions": predictions})
+
+
+def _flaws(forecast: Forecast) -> dict[str, object]:
+    """Return the keys that say what is wrong with a forecast. A sound one has none."""
+    flaws: dict[str, object] = {"doubts": forecast.doubts} if forecast.doubts else {}
+    if forecast.status is not Status.OK:
+        flaws |= {"status": forecast.status, "reasons": forecast.reasons, "research": forecast.research}
+    return flaws
 
 
 def forecastbench_submission(
@@ -130,7 +140,7 @@ def submission_warnings(
             if not allow_missing and all(case.resolution is None for case in asked):
                 raise InputError(f"{gap}. {_IF_MISSING}. Forecast the whole round, or pass --allow-missing")
             warnings.append(f"{gap}. {_IF_MISSING}")
-        warnings += _doubts(due, [made[row] for row in rows & made.keys()])
+        warnings += _unfit_rows(due, [made[row] for row in rows & made.keys()])
     return warnings
 
 
@@ -141,13 +151,12 @@ def _row_ids(question: Question) -> set[str]:
     return {question.id} | others
 
 
-def _doubts(due: date, forecasts: Sequence[Forecast]) -> list[str]:
+def _unfit_rows(due: date, forecasts: Sequence[Forecast]) -> list[str]:
     """Count the rows of a round that are not what they would be taken for."""
     counts = {
         "are fallbacks, made by the baseline": sum(each.status is Status.FALLBACK for each in forecasts),
-        "were made in hindsight, or by a model that may know their results": sum(
-            each.contaminated or each.tier is Tier.HINDSIGHT or bool(each.as_of and each.as_of.date() > due)
-            for each in forecasts
+        "have a cutoff after the due day": sum(
+            bool(each.as_of and each.as_of.date() > due) for each in forecasts
         ),
     }
     return [f"round {due}: rows that {what}: {count:,}" for what, count in counts.items() if count]

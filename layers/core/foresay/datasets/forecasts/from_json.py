@@ -22,10 +22,11 @@ from foresay.datasets.formats.forecastbench import (
 from foresay.datasets.formats.json_rows import UNREAD
 from foresay.datasets.options import ReadOptions
 from foresay.datasets.syntax import read_probability, records
+from foresay.domain.doubts import Doubt, read_doubts
 from foresay.domain.errors import InputError
 from foresay.domain.event import Text
 from foresay.domain.fields import match_keys
-from foresay.domain.forecast import Forecast, Reason, Status
+from foresay.domain.forecast import LOOSE_TIERS, Forecast, Reason, ResearchOutcome, Status
 from foresay.domain.question import MAX_OUTCOMES
 from foresay.domain.text import well_formed
 from foresay.domain.times import midnight, read_time
@@ -64,6 +65,10 @@ class _Line(ExternalRecord):
     reasons: list[Text] | None = None
     cause: Text | None = None
     contaminated: bool = False
+    doubts: list[Text] | Text | None = None
+    # In anyone else's file, these two may hold anything.
+    research: Any = None
+    tier: Any = None
     model_calls: int | None = Field(None, ge=0, le=1_000_000)
     trace_id: Text | None = None
     p_yes: _Probability | None = None
@@ -123,6 +128,16 @@ def known_reasons(written: Iterable[str]) -> tuple[Reason, ...]:
     return tuple(Reason(reason) for reason in written if reason in known)
 
 
+def known_research(written: object) -> ResearchOutcome | None:
+    """Read what came of a forecast's research, or return None if the file does not say."""
+    return next((outcome for outcome in ResearchOutcome if outcome == written), None)
+
+
+def _doubts(line: _Line) -> tuple[Doubt, ...]:
+    doubts = read_doubts(" ".join(line.doubts) if isinstance(line.doubts, list) else line.doubts or "")
+    return (*doubts, Doubt.LOOSE_EVIDENCE) if line.tier in LOOSE_TIERS else doubts
+
+
 def _forecast(line: _Line) -> Forecast:
     if line.format != LINE_FORMAT:
         raise InputError(f"format: is {line.format}; upgrade Foresay to read it", field="format")
@@ -143,6 +158,8 @@ def _forecast(line: _Line) -> Forecast:
         reasons=known_reasons(line.reasons or ()),
         cause=line.cause or "",
         contaminated=line.contaminated,
+        doubts=_doubts(line),
+        research=known_research(line.research),
         model_calls=line.model_calls,
         p_yes=line.p_yes,
         rationale=line.rationale or "",

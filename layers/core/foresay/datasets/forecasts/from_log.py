@@ -48,6 +48,8 @@ def read_log_table(table: Table, name: str, options: ReadOptions) -> tuple[Datas
     if "resolved_outcome" not in table.names:
         return None
     question_column(table)
+    if _groups_forecasters(table):
+        reassign(table, "group", None, options)
     own_table.clear_unresolved(table, found)
     own_table.warn_of_columns(table, options, found)
     who = forecaster_finder(table, name)
@@ -95,6 +97,12 @@ def _outcome_is_result(table: Table) -> bool:
     return any(written)
 
 
+def _groups_forecasters(table: Table) -> bool:
+    """Say whether the `group` column differs between the rows of one question, and so is about people."""
+    grouped = {(line["id"], line["question"], line["title"], line["group"]) for line in table.lines}
+    return len({row[:3] for row in grouped}) < len(grouped)
+
+
 def _has_rows_by_outcome(table: Table) -> bool:
     # With nothing to tell questions apart, all rows would pass for the outcomes of one.
     question_column(table)
@@ -107,7 +115,7 @@ def _grouped(table: Table) -> list[list[Line]]:
         return [[line] for line in table.lines]
     groups = defaultdict(list)
     for line in table.lines:
-        columns = ("forecaster", "as_of_date", "close_time", "id", "question", "title")
+        columns = ("forecaster", "as_of_date", "close_time", "actual_close_time", "id", "question", "title")
         groups[tuple(normalize(line[column]) for column in columns)].append(line)
     return list(groups.values())
 

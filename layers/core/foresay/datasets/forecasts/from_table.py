@@ -9,13 +9,14 @@ from datetime import datetime
 from foresay.datasets.cases import Collector
 from foresay.datasets.cells import result_word
 from foresay.datasets.files import located
-from foresay.datasets.forecasts.from_json import known_reasons
+from foresay.datasets.forecasts.from_json import known_reasons, known_research
 from foresay.datasets.formats.own_table import warn_of_columns
 from foresay.datasets.headers import Layout
 from foresay.datasets.options import NeedsOptionError, ReadOptions
 from foresay.datasets.syntax import is_blank, read_probability
 from foresay.datasets.tables import Line, Table, read_table
 from foresay.datasets.workbook import Sheet
+from foresay.domain.doubts import read_doubts
 from foresay.domain.errors import InputError
 from foresay.domain.fields import name_key
 from foresay.domain.forecast import Forecast, Status
@@ -81,7 +82,7 @@ def read_forecast_table(
 def as_exported(layout: Layout) -> Layout:
     """Add the columns that `export --format csv` writes. In anyone else's table, they mean other things."""
     extra = ("event_id", "status", "reasons", "cause", "contaminated", "model_calls", "trace_id")
-    return replace(layout, fields=(*layout.fields, *extra), marker="contaminated")
+    return replace(layout, fields=(*layout.fields, *extra, "doubts", "research"), marker="contaminated")
 
 
 def with_status(forecast: Forecast, line: Line) -> Forecast:
@@ -91,8 +92,12 @@ def with_status(forecast: Forecast, line: Line) -> Forecast:
         raise InputError(
             f"{line.place}: status: {status[:40]!r} is not one of {', '.join(Status)}", field="status"
         )
+    with located(line.place):
+        doubts = read_doubts(line["doubts"])
     return replace(
         forecast,
+        doubts=doubts,
+        research=known_research(normalize(line["research"])),
         event_id=line["event_id"] or forecast.event_id,
         status=Status(status),
         reasons=known_reasons(line["reasons"].split()),

@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AliasChoices, AliasPath, BeforeValidator, Field
 
-from foresay.datasets.cases import Collector, abbreviate, build_case, is_either_or, results_of
+from foresay.datasets.cases import Collector, abbreviate, build_case, close_can_move, is_either_or, results_of
 from foresay.datasets.cells import (
     names_a_result,
     read_results,
@@ -18,7 +18,7 @@ from foresay.datasets.files import File, located
 from foresay.datasets.formats.external import ExternalRecord
 from foresay.datasets.options import DEFAULT_OPTIONS, ReadOptions
 from foresay.datasets.syntax import read_json, read_text, records
-from foresay.datasets.tables import DATE_FIELDS, read_date
+from foresay.datasets.tables import DATE_FIELDS, SCHEDULE_FIELDS, read_date
 from foresay.domain.errors import InputError
 from foresay.domain.event import (
     MAX_SOURCES,
@@ -45,7 +45,7 @@ PENDING = "an outcome of a resolved event is still pending, so it counts as void
 
 _FIELDS = (
     "id", "title", "outcomes", "type", "shape", "rules", "fine_print", "description", "category",
-    "close_time", "resolved_outcome", "resolved_at", "as_of_date", "price", "group",
+    *SCHEDULE_FIELDS, "resolved_outcome", "resolved_at", "as_of_date", "price", "group", "edited_at",
 )  # fmt: skip
 _OWN_IDS = {"task_id", "event_id", "event_ticker", "market_ticker", "slug"}
 
@@ -131,7 +131,7 @@ def add_event(
         return "arena-sdk", became
     unwanted = {field for field, key in options.columns.items() if not key}
     wanted = {key: value for key, value in row.items() if became.get(key, key) not in unwanted}
-    found.add(_event_case(_event_body(wanted, keys, day_first), found), place)
+    found.add(_event_case(_event_body(wanted, keys, day_first), close_can_move(row), found), place)
     return ("arena-tasks" if "task_id" in row else "arena-events"), became
 
 
@@ -182,7 +182,7 @@ def _task_body(row: dict[str, Any]) -> dict[str, Any]:
     }
 
 
-def _event_case(body: dict[str, Any], found: Collector) -> Case:
+def _event_case(body: dict[str, Any], close_moves: bool, found: Collector) -> Case:
     event = read_event(body)
     question = event.question
     results, resolved_at = _resolution(body, question, found)
@@ -197,9 +197,21 @@ def _event_case(body: dict[str, Any], found: Collector) -> Case:
     if quote is None and isinstance(body.get("price"), str | int | float):
         quote = Quote(with_other_side(read_shares(str(body["price"]), question, "price"), question), at)
     supplied = Supplied(quote, event.recorded_sources(recorded))
+    close, actual = _close(body, event), _time(body, "actual_close_time")
     return build_case(
-        question, results, _close(body, event), supplied=supplied, snapshot_at=at, resolved_at=resolved_at
+        question,
+        results,
+        (actual or close) if results else (close or actual),
+        supplied=supplied,
+        snapshot_at=at,
+        resolved_at=resolved_at,
+        opened=_time(body, "open_time"),
+        scheduled=_time(body, "scheduled_close_time") or (None if close_moves else close),
     )
+
+
+def _time(body: dict[str, Any], field: str) -> TimeOrDay | None:
+    return read_time(str(body[field]), field) if body.get(field) else None
 
 
 def _resolution(

@@ -16,6 +16,7 @@ from pydantic import AfterValidator, BeforeValidator, Field
 
 from foresay.datasets.cases import Collector, results_of
 from foresay.datasets.files import check_rows, located
+from foresay.datasets.formats.exchanges.listing import Time
 from foresay.datasets.formats.external import ExternalRecord
 from foresay.datasets.syntax import read_probability
 from foresay.domain.errors import InputError
@@ -110,6 +111,7 @@ class _Question(Row):
     background: _OptionalText = None
     url: _OptionalText = None
     market_info_resolution_criteria: _OptionalText = None
+    market_info_open_datetime: Time = None
     market_info_close_datetime: Annotated[_Instant | None, BlankAsNone] = None
     freeze_datetime: Annotated[_Instant | None, BlankAsNone] = None
     freeze_datetime_value: _OptionalText = None
@@ -249,7 +251,7 @@ class _Horizons:
                 "{forecast_due_date}", str(due)
             )
 
-        self._asked, self._due = asked, due
+        self._asked, self._due, opened = asked, due, asked.market_info_open_datetime
         self._texts = (
             joined(asked.question),
             joined(asked.resolution_criteria, asked.market_info_resolution_criteria),
@@ -267,19 +269,23 @@ class _Horizons:
             due=midnight(due),
             series=_series_names(asked) if asked.resolution_dates else (),
             level=_level(asked, due),
+            # The round itself asks it by the due date.
+            opened_at=min(opened.first, midnight(due)) if opened else None,
         )
 
     def case(self, day: date | None, resolution: Resolution | None) -> Case:
         asked, when = self._asked, str(day) if day else "the resolution date"
         title, rules, background = [text.replace("{resolution_date}", when) for text in self._texts]
         key = CaseKey(self._due, asked.source, asked.id, day)
+        horizon = midnight(day) if day else asked.market_info_close_datetime
         question = self._question(
             id=key.case_id,
             group=sys.intern(key.group),
             title=title,
             rules=rules,
             background=background,
-            horizon=midnight(day) if day else asked.market_info_close_datetime,
+            horizon=horizon,
+            scheduled_close=horizon,
         )
         return Case(question, Supplied(None if day else _quote(asked)), midnight(self._due), resolution)
 

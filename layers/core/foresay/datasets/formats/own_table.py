@@ -3,7 +3,7 @@
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 
-from foresay.datasets.cases import Collector, build_case, with_result_hint
+from foresay.datasets.cases import Collector, build_case, close_can_move, with_result_hint
 from foresay.datasets.cells import (
     looks_unsplit,
     read_results,
@@ -16,20 +16,21 @@ from foresay.datasets.files import located
 from foresay.datasets.formats.arena import NOT_YES_OR_NO
 from foresay.datasets.headers import Layout
 from foresay.datasets.options import NeedsOptionError, ReadOptions
-from foresay.datasets.tables import Line, Table
+from foresay.datasets.tables import SCHEDULE_FIELDS, Line, Table
 from foresay.domain.errors import InputError
 from foresay.domain.event import Book, NoOutcomesError, is_open_ended, quote_of, read_event
 from foresay.domain.fields import name_key
 from foresay.domain.question import Case, Dataset, Question, Quote, Result, Supplied
 from foresay.domain.records import digest
 from foresay.domain.text import normalize
+from foresay.domain.times import TimeOrDay
 
 _TEXTS = ("type", "shape", "rules", "fine_print", "description", "category", "group")
 _BOOK = {"bid": "yes_bid", "ask": "yes_ask", "no_ask": "no_ask", "last_price": "last_price"}
 LAYOUT = Layout(
     (
-        "id", "title", "outcomes", *_TEXTS, "close_time", "resolved_outcome", "resolved_at", "as_of_date",
-        "price", *_BOOK,
+        "id", "title", "outcomes", *_TEXTS, *SCHEDULE_FIELDS, "resolved_outcome", "resolved_at",
+        "as_of_date", "price", *_BOOK,
     ),
     required=("title",),
     shares=("price", *_BOOK),
@@ -55,8 +56,8 @@ def read_own_table(name: str, table: Table, options: ReadOptions) -> Dataset:
             case = table_case(line, found)
             if not case:
                 continue
-            # With neither date, a resolved question has no cutoff to be replayed at.
-            if case.resolution and not case.snapshot_at and not line["close_time"]:
+            # With none of these dates, a resolved question has no cutoff to be replayed at.
+            if case.resolution and not case.snapshot_at and not any(map(line.time, SCHEDULE_FIELDS)):
                 if "close_time" in line.cells:
                     line.need("close_time")
                 found.warn(NO_CUTOFF, line.place)
@@ -116,12 +117,13 @@ def table_case(line: Line, found: Collector) -> Case | None:
         found.warn(UNSPLIT, line.place)
     if is_open_ended(question.title) and not line["outcomes"]:
         found.warn(NOT_YES_OR_NO, line.place)
-    as_of, close = line.time("as_of_date"), line.time("close_time")
+    as_of, close = line.time("as_of_date"), _stated_close(line)
     next_year = datetime.now(UTC) + timedelta(days=366)
     for column, when in (("as_of_date", as_of), ("close_time", close if results else None)):
         if when and when.first > next_year:
             found.warn(FAR_FUTURE, f"{line.place} ({column} {line[column]})")
     at = as_of.first if as_of else None
+    close = (line.time("actual_close_time") if results else None) or close
     books = {}
     # In a dump of settled markets, these columns hold the last price, which is the answer.
     if at and not (results and close and close.last <= at):
@@ -132,7 +134,27 @@ def table_case(line: Line, found: Collector) -> Case | None:
     prices = with_other_side(read_shares(line["price"], question, "price") or quote.prices, question)
     supplied = Supplied(Quote(prices, at, books=quote.books) if prices or books else None)
     resolved_at = line.time("resolved_at") if results else None
-    return build_case(question, results, close, supplied=supplied, snapshot_at=at, resolved_at=resolved_at)
+    return build_case(
+        question,
+        results,
+        close,
+        supplied=supplied,
+        snapshot_at=at,
+        resolved_at=resolved_at,
+        opened=line.time("open_time"),
+        scheduled=_scheduled_close(line),
+    )
+
+
+def _stated_close(line: Line) -> TimeOrDay | None:
+    return line.time("close_time") or line.time("actual_close_time")
+
+
+def _scheduled_close(line: Line) -> TimeOrDay | None:
+    """Return a row's scheduled close. Its `close_time` is taken as one, unless an exchange wrote it."""
+    return line.time("scheduled_close_time") or (
+        None if close_can_move(line.unread) else line.time("close_time")
+    )
 
 
 def _question(line: Line) -> Question:
@@ -147,7 +169,7 @@ def _question(line: Line) -> Question:
     if line["id"]:
         return question
     # The id rests on nothing that changes when rows are added, sorted or resolved.
-    close = line.time("close_time")
+    close = _stated_close(line)
     made = digest(
         normalize(question.title), sorted(map(normalize, question.labels)), close and close.first.date()
     )[:12]

@@ -8,6 +8,7 @@ from pydantic import Field
 from foresay.datasets.cases import Collector, build_case
 from foresay.datasets.files import located
 from foresay.datasets.formats.arena import STRAY_PRICE
+from foresay.datasets.formats.exchanges.listing import Time, earliest
 from foresay.datasets.formats.external import Cents, ExternalRecord, joined_rules
 from foresay.datasets.headers import Layout
 from foresay.datasets.syntax import read_literal
@@ -52,6 +53,7 @@ class _Market(ExternalRecord):
     yes_bid_dollars: Any = None
     yes_ask_dollars: Any = None
     last_price_dollars: Any = None
+    open_time: Time = None
     rules_primary: Prose | None = None
     rules_secondary: Prose | None = None
 
@@ -126,6 +128,7 @@ def _case(line: Line, found: Collector) -> Case:
         line.time("close_time"),
         supplied=Supplied(quote, sources),
         snapshot_at=at,
+        opened=earliest(*(market.open_time for market in markets.values())),
     )
 
 

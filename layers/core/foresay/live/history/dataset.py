@@ -1,5 +1,7 @@
 """The dataset named `live`, which lets past live forecasts be replayed."""
 
+from dataclasses import replace
+
 from foresay.datasets.catalog import LIVE
 from foresay.domain.errors import InputError
 from foresay.domain.evidence import EvidenceKind
@@ -36,7 +38,8 @@ def live_dataset(history: LiveHistory, traces: TraceStore) -> Dataset:
             f"{withheld:,} sources are left out: their text was not stored, under Brave's terms, so a replay"
             " sees less than the live forecast did"
         )
-    return Dataset(LIVE, LIVE, tuple(case for case, _ in frozen), tuple(warnings), dict(left_out))
+    cases = tuple(case for case, _ in frozen)
+    return Dataset(LIVE, LIVE, cases, tuple(warnings), dict(left_out), knows_schedules=True)
 
 
 def _case(round_: Round, latest_first: list[Trace]) -> tuple[Case, int]:
@@ -54,5 +57,8 @@ def _case(round_: Round, latest_first: list[Trace]) -> tuple[Case, int]:
             elif item.kind not in _FIGURES:
                 withheld.add(item.url)
     supplied = Supplied(quote, tuple(sources.values()))
-    case = Case(round_.with_unique_ids(latest_first[0].question), supplied, round_.at, round_.resolution)
+    question = round_.with_unique_ids(latest_first[0].question)
+    # A horizon that was given while the question was open is its scheduled close.
+    question = replace(question, scheduled_close=question.scheduled_close or question.horizon)
+    case = Case(question, supplied, round_.at, round_.resolution)
     return case, len(withheld - sources.keys())

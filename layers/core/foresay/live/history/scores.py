@@ -155,6 +155,6 @@ def _skill_over_time(graded: Graded) -> tuple[SkillPoint, ...]:
     points = []
     for step in range(1, count + 1):
         at = times[step * len(times) // count - 1]
-        sample = columns.sample(skills, Rule.ARENA, made_at <= at)
+        sample = columns.skill_sample(made_at <= at)
         points.append(SkillPoint(at, sample.n_events, sample.mean or 0.0, sample.interval()))
     return tuple(points)

@@ -11,6 +11,8 @@ from foresay.runtime.retry import retrying
 from foresay.services.http import Http, checking_reply_form
 
 _DAY = timedelta(days=1)
+# A vintage holds all that was posted until midnight in St. Louis, which is 05:00 or 06:00 UTC.
+_VINTAGE_LASTS = _DAY + timedelta(hours=6)
 
 
 def fred_today(http: Http, series: str, since: date, deadline: Deadline) -> list[Point]:
@@ -25,8 +27,8 @@ def fred_today(http: Http, series: str, since: date, deadline: Deadline) -> list
 
 
 def alfred_vintage(http: Http, series: str, since: date, at: datetime, deadline: Deadline) -> list[Point]:
-    """Return a series as it stood at the end of the last whole day before `at`."""
-    vintage = at.date() - _DAY
+    """Return a series as it stood in the last vintage that had ended by `at`, with any projections."""
+    vintage = (at - _VINTAGE_LASTS).date()
     query = {"id": series, "vintage_date": str(vintage), "cosd": str(since)}
     column, values = _download(http, "alfred", query, deadline)
     # The column names the vintage that was served, as in DGS10_20260228. It may not be the one asked for.
@@ -34,7 +36,10 @@ def alfred_vintage(http: Http, series: str, since: date, at: datetime, deadline:
     if served != column:
         with checking_reply_form("alfred"):
             vintage = date.fromisoformat(served)
-    points = (Point(day, values[day], midnight(max(day, vintage) + _DAY)) for day in sorted(values))
+    else:
+        # With no vintage named, a later row may be an observation and not a projection.
+        values = {day: value for day, value in values.items() if day <= vintage}
+    points = (Point(day, values[day], midnight(vintage) + _VINTAGE_LASTS) for day in sorted(values))
     return [point for point in points if math.isfinite(point.value)]
 
 

@@ -7,6 +7,7 @@ from foresay.datasets.formats.exchanges.listing import (
     Listing,
     OptionalPrice,
     Time,
+    earliest,
     latest,
     two_sided,
 )
@@ -25,6 +26,7 @@ MARKET_KEYS = _SHARED_KEYS | {
     "ticker": "id", "event_ticker": "event_id", "yes_sub_title": "title", "subtitle": "title",
     "rules_primary": "rules", "rules_secondary": "fine_print", "close_time": "close_time",
     "status": "resolved_outcome", "result": "resolved_outcome", "settlement_ts": "resolved_at",
+    "open_time": "open_time", "expected_expiration_time": "scheduled_close_time",
     **{key + unit: "price" for key in _PRICES for unit in ("", "_dollars")},
 }  # fmt: skip
 
@@ -42,7 +44,10 @@ class _Market(ExternalRecord):
     rules_secondary: Prose | None = None
     status: Name | None = None
     result: Name | None = None
+    open_time: Time = None
+    expected_expiration_time: Time = None
     close_time: Time = None
+    """It moves to the moment when a market settles early."""
     settlement_ts: Time = None
     yes_bid: Cents | None = None
     yes_ask: Cents | None = None
@@ -101,7 +106,7 @@ def _read_market(market: _Market) -> Listing:
     body = {"market_ticker": market.ticker, "event_ticker": market.event_ticker, "title": title}
     texts = {"rules": market.rules_primary, "fine_print": market.rules_secondary, "category": market.category}
     contracts = two_sided(market.contract("Yes"))
-    return Listing("kalshi", body | texts, contracts, market.close_time, market.settlement_ts, MARKET_KEYS)
+    return _listing(body | texts, contracts, [market], MARKET_KEYS)
 
 
 def _read_event(row: dict[str, Any]) -> Listing:
@@ -120,6 +125,19 @@ def _read_event(row: dict[str, Any]) -> Listing:
     if len(markets) == 1 and not is_open_ended(event.title):
         contracts = two_sided(contracts[0])
         body["description"] = markets[0].label and f"Yes means: {markets[0].label}"
-    close = latest(*(market.close_time for market in markets))
-    settled = latest(*(market.settlement_ts for market in markets))
-    return Listing("kalshi", body, contracts, close, settled, _EVENT_KEYS)
+    return _listing(body, contracts, markets, _EVENT_KEYS)
+
+
+def _listing(
+    body: dict[str, Any], contracts: list[Contract], markets: list[_Market], keys: dict[str, str]
+) -> Listing:
+    return Listing(
+        "kalshi",
+        body,
+        contracts,
+        close=latest(*(market.close_time for market in markets)),
+        resolved_at=latest(*(market.settlement_ts for market in markets)),
+        read=keys,
+        opened=earliest(*(market.open_time for market in markets)),
+        scheduled=latest(*(market.expected_expiration_time for market in markets)),
+    )

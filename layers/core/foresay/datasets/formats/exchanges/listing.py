@@ -3,6 +3,7 @@
 from collections import Counter
 from dataclasses import dataclass, replace
 from datetime import datetime
+from functools import partial
 from typing import Annotated, Any
 
 from pydantic import BeforeValidator
@@ -10,11 +11,13 @@ from pydantic import BeforeValidator
 from foresay.datasets.cases import Collector, build_case
 from foresay.datasets.cells import with_other_side
 from foresay.domain.errors import InputError
-from foresay.domain.event import Book, NoOutcomesError, Price, quote_of, read_event
+from foresay.domain.event import Book, NoOutcomesError, Price, as_editable, quote_of, read_event
 from foresay.domain.question import MAX_OUTCOMES, Case, Quote, Result, Supplied
 from foresay.domain.text import normalize
 from foresay.domain.times import TimeOrDay, read_time
 
+EDITABLE_VENUES = ("manifold", "polymarket")
+"""The exchanges where a description can be edited after a market opens."""
 PARTLY_SETTLED = "an event is open until all of its markets settle, and the settled ones have no price"
 
 
@@ -53,6 +56,11 @@ class Listing:
     resolved_at: TimeOrDay | None
     read: dict[str, str]
     """Maps each key that was read to the field that it became."""
+    opened: TimeOrDay | None = None
+    scheduled: TimeOrDay | None = None
+    """Its close, from a field that stays put when it settles early."""
+    updated: TimeOrDay | None = None
+    """When anything about it last changed, which may have been its description."""
 
 
 def two_sided(yes: Contract) -> list[Contract]:
@@ -63,6 +71,11 @@ def two_sided(yes: Contract) -> list[Contract]:
 def latest(*times: TimeOrDay | None) -> TimeOrDay | None:
     """Return the latest of the times that are known."""
     return max(filter(None, times), key=lambda when: when.last, default=None)
+
+
+def earliest(*times: TimeOrDay | None) -> TimeOrDay | None:
+    """Return the earliest of the times that are known."""
+    return min(filter(None, times), key=lambda when: when.first, default=None)
 
 
 def _distinct_labels(contracts: list[Contract]) -> list[str]:
@@ -89,12 +102,17 @@ def listing_case(listing: Listing, snapshot_at: datetime | None, found: Collecto
         )
     question = read_event(listing.body | {"outcomes": _distinct_labels(contracts)}).question
     question = replace(question, source=listing.venue)
+    if listing.venue in EDITABLE_VENUES:
+        question = as_editable(question, snapshot_at, listing.updated.last if listing.updated else None)
+    build = partial(
+        build_case, question, close=listing.close, opened=listing.opened, scheduled=listing.scheduled
+    )
     results = {
         label: each.result for label, each in zip(question.labels, contracts, strict=True) if each.result
     }
     if len(results) == len(contracts):
         # A dump that holds the result was taken too late to be a cutoff.
-        return build_case(question, results, listing.close, resolved_at=listing.resolved_at)
+        return build(results, resolved_at=listing.resolved_at)
     if results:
         found.warn(PARTLY_SETTLED, question.id)
     trading = {label: each for label, each in zip(question.labels, contracts, strict=True) if each.book}
@@ -103,4 +121,4 @@ def listing_case(listing: Listing, snapshot_at: datetime | None, found: Collecto
     quote = quote_of(books, snapshot_at or (priced_at.last if priced_at else None))
     quote = Quote(with_other_side(quote.prices, question), quote.at, listing.venue, quote.books)
     supplied = Supplied(quote if quote.prices or quote.books else None)
-    return build_case(question, None, listing.close, supplied=supplied, snapshot_at=snapshot_at)
+    return build(None, supplied=supplied, snapshot_at=snapshot_at)

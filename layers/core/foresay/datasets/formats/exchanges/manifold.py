@@ -21,6 +21,7 @@ MARKET_KEYS = {
     "shouldAnswersSumToOne": "shape", "closeTime": "close_time", "probability": "price",
     "lastBetTime": "price", "lastUpdatedTime": "price", "isResolved": "resolved_outcome",
     "resolution": "resolved_outcome", "resolutions": "resolved_outcome", "resolutionTime": "resolved_at",
+    "createdTime": "open_time",
 }  # fmt: skip
 
 
@@ -45,7 +46,9 @@ class _Market(CamelCaseRecord):
     resolution: Name | None = None
     resolutions: dict[Name, float] | None = None
     """The share of the payout that each chosen answer got."""
+    created_time: Time = None
     close_time: Time = None
+    """It moves to the moment when a market is resolved early, so Manifold has no scheduled close."""
     resolution_time: Time = None
     last_updated_time: Time = None
     last_bet_time: Time = None
@@ -101,4 +104,13 @@ def read(row: dict[str, Any]) -> Listing:
         body["shape"] = {True: "one_wins", False: "independent", None: None}[market.should_answers_sum_to_one]
     else:
         raise NoOutcomesError(f"type: a {market.outcome_type} question cannot be answered", field="type")
-    return Listing("manifold", body, contracts, market.close_time, market.resolution_time, MARKET_KEYS)
+    return Listing(
+        "manifold",
+        body,
+        contracts,
+        market.close_time,
+        market.resolution_time,
+        MARKET_KEYS,
+        opened=market.created_time,
+        updated=market.last_updated_time,
+    )

@@ -6,7 +6,14 @@ from typing import Annotated, Any
 
 from pydantic import AliasChoices, BeforeValidator, Field
 
-from foresay.datasets.formats.exchanges.listing import Contract, Listing, OptionalPrice, Time, latest
+from foresay.datasets.formats.exchanges.listing import (
+    Contract,
+    Listing,
+    OptionalPrice,
+    Time,
+    earliest,
+    latest,
+)
 from foresay.datasets.formats.external import CamelCaseRecord, ExternalRecord
 from foresay.datasets.syntax import read_literal
 from foresay.domain.errors import InputError
@@ -22,9 +29,15 @@ _SHARED_KEYS = {
     "slug": "id",
     "description": "rules",
     "category": "category",
+    "createdAt": "open_time",
     "endDate": "close_time",
 }
-_EVENT_KEYS = _SHARED_KEYS | {"title": "title", "markets": "outcomes", "negRisk": "shape"}
+_EVENT_KEYS = _SHARED_KEYS | {
+    "title": "title",
+    "markets": "outcomes",
+    "negRisk": "shape",
+    "updatedAt": "edited_at",
+}
 MARKET_KEYS = _SHARED_KEYS | {
     "question": "title", "outcomes": "outcomes", "outcomePrices": "price or resolved_outcome",
     "bestBid": "price", "bestAsk": "price", "lastTradePrice": "price", "updatedAt": "price",
@@ -44,7 +57,10 @@ class _Record(CamelCaseRecord):
     slug: Name | None = None
     description: Prose | None = None
     category: Any = None
+    created_at: Time = None
+    updated_at: Time = None
     end_date: Time = None
+    """It stays put when a market settles early."""
 
     def body(self, kind: str) -> dict[str, Any]:
         link = f"https://polymarket.com/{kind}/{self.slug}" if self.slug else None
@@ -69,7 +85,6 @@ class _Market(_Record):
     status: Name | None = Field(
         None, validation_alias=AliasChoices("umaResolutionStatus", "resolutionStatus")
     )
-    updated_at: Time = None
     closed_time: Time = None
     events: list[_Record] | None = None
 
@@ -170,7 +185,17 @@ def _read_market(market: _Market) -> Listing:
         body |= {"market_ticker": body["event_id"], "event_id": market.events[0].id or market.events[0].slug}
     if sorted(each.label for each in contracts) != sorted(YES_NO):
         body["shape"] = "one_wins"
-    return Listing("polymarket", body, contracts, market.end_date, market.closed_time, MARKET_KEYS)
+    return Listing(
+        "polymarket",
+        body,
+        contracts,
+        market.end_date,
+        market.closed_time,
+        MARKET_KEYS,
+        opened=market.created_at,
+        scheduled=market.end_date,
+        updated=market.updated_at,
+    )
 
 
 def _read_event(event: _Event) -> Listing:
@@ -183,12 +208,26 @@ def _read_event(event: _Event) -> Listing:
     if len(markets) == 1 and not markets[0].group_item_title:
         only = _read_market(markets[0])
         body = only.body | {key: value for key, value in event.body("event").items() if value}
-        return replace(only, body=body, close=only.close or event.end_date, read=_EVENT_KEYS)
+        end = only.close or event.end_date
+        is_events_text = event.description and event.description != markets[0].description
+        updated = event.updated_at if is_events_text else only.updated
+        opened = only.opened or event.created_at
+        return replace(
+            only, body=body, close=end, read=_EVENT_KEYS, opened=opened, scheduled=end, updated=updated
+        )
     contracts = [_as_outcome(market) for market in markets]
     body = event.body("event") | {"title": event.title, "mutually_exclusive": event.neg_risk or None}
     close = event.end_date or latest(*(market.end_date for market in markets))
     return Listing(
-        "polymarket", body, contracts, close, latest(*(each.closed_time for each in markets)), _EVENT_KEYS
+        "polymarket",
+        body,
+        contracts,
+        close,
+        latest(*(each.closed_time for each in markets)),
+        _EVENT_KEYS,
+        opened=event.created_at or earliest(*(each.created_at for each in markets)),
+        scheduled=close,
+        updated=event.updated_at,
     )
 
 

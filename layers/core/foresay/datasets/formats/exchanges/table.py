@@ -20,7 +20,7 @@ _PRICES = (
 )  # fmt: skip
 _TIMES = (
     "close_time", "settlement_ts", "endDate", "updatedAt", "closedTime", "closeTime", "resolutionTime",
-    "lastBetTime", "lastUpdatedTime",
+    "lastBetTime", "lastUpdatedTime", "open_time", "expected_expiration_time", "createdAt", "createdTime",
 )  # fmt: skip
 # These include the year 1 and the year 9999, which stand for a missing time.
 _AS_THE_API_WRITES = re.compile(r"\d{4}-\d\d-\d\d|\d{10}")

@@ -99,7 +99,7 @@ def _to_preview(upload_id: str, form: Posted, refused: str = "") -> Response:
 
 
 def _store(request: Request, app: App, name: str, dataset: Dataset) -> Response:
-    info = app.catalog.save(name, dataset)
+    info = app.catalog.save(name, dataset, overwrite=True)
     return done(request, f"/runs?dataset={info.name}", {"dataset": info}, 201)
 
 
