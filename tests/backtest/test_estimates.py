@@ -59,9 +59,9 @@ def test_variants_that_share_their_draws_are_estimated_at_and_cost_what_one_does
 
     assert (together["estimate_usd"], together["worst_usd"]) == (alone["estimate_usd"], alone["worst_usd"])
     assert [each["added_usd"] for each in together["variants"].values()] == [alone["estimate_usd"], 0, 0]
-    # As in the first release, a variant's own figure does not depend on what stands beside it.
+    # A variant's own figure does not depend on what stands beside it.
     for name, each in together["variants"].items():
-        assert each["estimate_usd"] == estimate(*flags(name))["estimate_usd"] > 0
+        assert each["alone_usd"] == estimate(*flags(name))["estimate_usd"] > 0
     assert estimate(*flags("panel:trials=1", "panel"))["estimate_usd"] == alone["estimate_usd"]
     assert says(together, "share searches or replies")
 
@@ -113,12 +113,12 @@ def test_a_question_that_has_changed_is_not_taken_for_the_one_that_was_bought(es
 
 def test_another_prompt_shares_the_search_and_fresh_pays_for_every_reply_again(estimate, replay):
     both = estimate(*flags("lean", "lean:prompt=step_by_step"))["variants"]
-    full = both["lean"]["estimate_usd"]
+    full = both["lean:prompt=step_by_step"]["alone_usd"]
     assert both["lean:prompt=step_by_step"]["added_usd"] == pytest.approx(full - 2 * SEARCH_USD, abs=1e-5)
 
     replay(*flags("lean"), "--run-id", "first")
     fresh = estimate(*flags("lean"), "--fresh")
-    assert fresh["estimate_usd"] == pytest.approx(fresh["variants"]["lean"]["estimate_usd"] - 2 * SEARCH_USD)
+    assert fresh["estimate_usd"] == pytest.approx(fresh["variants"]["lean"]["alone_usd"] - 2 * SEARCH_USD)
     replay(*flags("lean"), "--fresh", "--run-id", "again")
     assert estimate(*flags("lean"), "--fresh", "--run-id", "again")["estimate_usd"] == 0
     assert estimate(*flags("lean"), "--fresh")["estimate_usd"] > 0
@@ -143,7 +143,7 @@ def test_a_forecast_that_failed_is_still_to_be_paid_for(estimate, foresay, world
     foresay("replay", "past.json", *flags("multi_outcome"), "--run-id", "r")
     summary = estimate(*flags("multi_outcome"), "--run-id", "r")
 
-    assert summary["estimate_usd"] == summary["variants"]["multi_outcome"]["estimate_usd"] > 0
+    assert summary["estimate_usd"] == summary["variants"]["multi_outcome"]["alone_usd"] > 0
 
 
 @pytest.mark.parametrize(
@@ -166,19 +166,14 @@ def test_forecasts_that_the_price_decides_cost_nothing(estimate, replay, variant
 
 
 def test_a_batch_halves_the_models_but_not_the_searches_and_caches_nothing(estimate):
-    uncached = estimate(*flags("panel:timeout_s=20"))
-    cached, batched = estimate(*flags("panel")), estimate(*flags("panel"), "--batch")
+    direct, batched = (
+        estimate(*flags("panel:trials=1"), *more)["estimate_usd"] for more in ((), ["--batch"])
+    )
     searches = 2 * 6 * SEARCH_USD
 
-    assert batched["estimate_usd"] - searches == pytest.approx(
-        (uncached["estimate_usd"] - searches) / 2, abs=1e-4
-    )
-    assert cached["estimate_usd"] < uncached["estimate_usd"]
-    assert [says(each, "Prompt caching saves") for each in (cached, uncached, batched)] == [
-        True,
-        False,
-        False,
-    ]
+    assert batched - searches == pytest.approx((direct - searches) / 2, abs=1e-4)
+    assert says(estimate(*flags("panel")), "Prompt caching saves")
+    assert not says(estimate(*flags("panel"), "--batch"), "Prompt caching saves")
 
 
 @pytest.mark.parametrize("words", ["panel", "lean", "agent", "panel --batch"])
@@ -268,3 +263,49 @@ def test_a_model_with_other_sampling_settings_is_paid_for_again(estimate, replay
 
     assert estimate(*flags("gpt52"))["estimate_usd"] > 0
     assert replay(*flags("gpt52"))["spent_usd"] > 0
+
+
+ONE_CALL = """
+import foresay
+
+def forecast(question, ctx):
+    reply = ctx.generate(f"{question.title} " + "Weigh the form of both sides. " * 100, max_tokens=300)
+    return dict.fromkeys(question.labels, len(reply.text) % 10 / 20 + 0.1)
+
+def twice(question, ctx):
+    notes = ctx.generate(f"Think about {question.title}", max_tokens=300, stand_in=foresay.StandIn("Notes."))
+    return forecast(question, ctx) if notes.text else {}
+"""
+
+
+def test_a_users_forecaster_is_priced_by_its_own_prompt_and_is_free_once_it_has_run(estimate, replay, world):
+    Path("mine.py").write_text(ONE_CALL)
+    mine = flags("mine.py:forecast:model=claude-sonnet-5")
+    before = estimate(*mine)
+    replay(*mine)
+
+    assert bill(world) / 1.5 < before["estimate_usd"] < bill(world) * 1.5
+    assert says(before, "ends at the first replies")
+    assert estimate(*mine)["estimate_usd"] == 0
+
+
+def test_a_stand_in_lets_the_estimate_reach_a_forecasters_later_calls(estimate):
+    Path("mine.py").write_text(ONE_CALL)
+    once, twice = (
+        estimate(*flags(f"mine.py:{name}:model=claude-sonnet-5")) for name in ("forecast", "twice")
+    )
+
+    assert twice["estimate_usd"] > 1.3 * once["estimate_usd"]
+
+
+def test_an_estimate_needs_no_key_and_gives_the_time_that_the_archive_takes(estimate, monkeypatch):
+    write_events(1200)
+    for key in ("ANTHROPIC_API_KEY", "TAVILY_API_KEY"):
+        monkeypatch.delenv(key)
+    monkeypatch.setenv("FORESAY_ARCHIVE_PAGES_PER_MINUTE", "480")
+    monkeypatch.setattr("foresay.backtest.estimating.SAMPLE", 5)
+    summary = estimate(*flags("panel"), "--workers", 64)
+
+    assert summary["estimate_usd"] > 100
+    assert 30 < summary["archive_calls"] / 1200 < 70 and 1.2 < summary["seconds"] / 3600 < 3
+    assert says(summary, "calls to the archive")

@@ -8,7 +8,6 @@ import pytest
 from fastapi.testclient import TestClient
 
 import foresay as package
-from foresay.forecasting.forecasters.agent import workload
 from foresay.web.api import create_api
 from tests.datasets.samples import write_one_question_with_horizons
 from tests.fakes.models import Said, calling
@@ -101,7 +100,7 @@ def test_a_model_that_never_stops_gets_its_steps_and_no_more(forecast, make_app,
     trace = forecast(MATCH, "agent:options.steps=3")
 
     assert (outcome(trace), beliefs(trace)) == (("ok", (), 0.3), [0.1, 0.2, 0.3])
-    assert len(world.searches()) == workload(make_app().variant("agent:options.steps=3")).most_searches == 7
+    assert len(world.searches()) == 7
     assert results(world).endswith("at most 3 lookups.\n\nOne step is left: call `answer`.")
     assert any("used all of its steps (3)" in warning for warning in trace.warnings)
 

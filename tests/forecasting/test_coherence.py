@@ -3,8 +3,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from foresay.domain.shape import Basis, Shape, ShapeKind
+from foresay.forecasters.panel.pooling import pool
 from foresay.forecasting.coherence import apply_floor, fit_prices, project
-from foresay.forecasting.pooling import pool
 
 ONE = Shape(ShapeKind.ONE_WINS, Basis.CALLER)
 GUESS = Shape(ShapeKind.ONE_WINS, Basis.WORDING)

@@ -9,7 +9,7 @@ from statistics import fmean
 import pytest
 
 from foresay.domain.variant import Variant
-from foresay.forecasting.sampling import price_decides, rounds, settled
+from foresay.forecasters.panel.sampling import price_decides, rounds, settled
 from tests.fakes.models import by_the_schema
 from tests.samples import MATCH, add_clean_pages, past_events, story, write_news_forecaster
 

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 import foresay
 from foresay.domain.shape import infer_shape
-from foresay.forecasting.parse import parse_reply
+from foresay.forecasters.panel.parse import parse_reply
 
 TOO_SHORT_TO_TIME_S = 0.03
 UNITS = [*' 1a\n"<[{(/.-*#', "1,", "1.", "a ", "a-", '\\"', "<a ", ",“", ": "]

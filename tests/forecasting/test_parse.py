@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from foresay.domain.matching import LENIENT, match_labels
-from foresay.forecasting.parse import parse_reply
+from foresay.forecasters.panel.parse import parse_reply
 
 BOTH = {"A": 0.7, "B": 0.3}
 LABELS = st.lists(st.text(min_size=1, max_size=12).filter(str.strip), min_size=1, max_size=6, unique=True)

@@ -18,8 +18,10 @@ if TYPE_CHECKING:
     from foresay.domain.evidence import Evidence
     from foresay.domain.prediction import Prediction
     from foresay.domain.question import Question
-    from foresay.domain.reply import IncompleteReply, Reply
+    from foresay.domain.reply import IncompleteReply, Reply, StandIn
+    from foresay.domain.variant import Variant
     from foresay.forecasting.context import Context
+    from foresay.forecasting.registry import takes
 
 __all__ = [
     "Context",
@@ -33,15 +35,21 @@ __all__ = [
     "Reply",
     "Run",
     "ServiceError",
+    "StandIn",
+    "Variant",
     "__version__",
     "compare",
     "load_run",
     "predict",
     "replay",
     "score",
+    "takes",
 ]
 
 _LAZY = {
+    "StandIn": "foresay.domain.reply",
+    "Variant": "foresay.domain.variant",
+    "takes": "foresay.forecasting.registry",
     "Context": "foresay.forecasting.context",
     "Evidence": "foresay.domain.evidence",
     "ForesayAgent": "foresay.agent",

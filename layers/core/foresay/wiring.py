@@ -13,6 +13,7 @@ from foresay.domain.times import Clock, SystemClock
 from foresay.domain.variant import Variant
 from foresay.forecasting.harness import Harness
 from foresay.forecasting.names import NameResolver
+from foresay.forecasting.registry import with_own_settings
 from foresay.forecasting.variant_files import VariantFolders
 from foresay.live.history.store import LiveHistory
 from foresay.live.served_variant import ServedVariant
@@ -95,7 +96,7 @@ class App:
     def variant(self, typed: str | None = None) -> Variant:
         """Resolve a variant's name, refusing a model with no known price or an effort that it lacks."""
         variant = self.names.variant(typed)
-        self.models.check(variant)
+        self.models.check(with_own_settings(variant))
         return variant
 
     def public_budget(self) -> Budget:

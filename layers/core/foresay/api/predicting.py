@@ -6,7 +6,7 @@ from typing import Any
 from foresay.api.app import open_app
 from foresay.domain.event import read_event
 from foresay.domain.shape import read_shape
-from foresay.forecasting.variants import checked_variant
+from foresay.forecasting.variants import resolve_settings
 from foresay.live.reply import reply_body
 from foresay.live.service import Answer
 from foresay.runtime.deadline import Deadline
@@ -34,7 +34,7 @@ def answer_event(
     """Forecast the event in a request's body. `as_of` and `shape` replace any that the body gives."""
     variant = app.variant(typed)
     if since is not None:
-        variant = checked_variant(variant.model_dump() | {"since": since})
+        variant = resolve_settings(variant.model_dump() | {"since": since}, app.names.files)
     if as_of is not None and isinstance(body, Mapping):
         body = {**body, "as_of_date": as_of}
     if shape is not None and isinstance(body, Mapping):

@@ -95,7 +95,7 @@ def start_run(config: ReplayConfig, here: App, stack: str | None, notify: Notify
 def plan_to_price(config: ReplayConfig, here: App, stack: str | None) -> Plan:
     """Plan a run against the journal that it would use, here or on a stack, and store nothing."""
     if not stack:
-        return here.planner.plan(config, here.names, check_keys=False)
+        return here.planner.plan(config, here.names, check_keys=False, estimate=True)
     from foresay.api.stacks import plan_without_uploading
 
     return plan_without_uploading(config, here, open_app(stack))

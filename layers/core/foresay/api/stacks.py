@@ -86,7 +86,7 @@ def plan_without_uploading(config: ReplayConfig, local: App, remote: App) -> Pla
 
     names = NameResolver(dataset, local.names.files, remote.names.default_variant)
     planner = ReplayPlanner(replace(remote.harness, models=models), remote.runs)
-    return planner.plan(config, names, check_keys=False)
+    return planner.plan(config, names, check_keys=False, estimate=True)
 
 
 def upload_config(config: ReplayConfig, local: App, remote: App) -> tuple[ReplayConfig, ReplayConfig]:

@@ -3,15 +3,26 @@
 import shlex
 from typing import Annotated, Any
 
-from pydantic import AliasChoices, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
+from pydantic import (
+    AfterValidator,
+    AliasChoices,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    ValidationError,
+)
 
 from foresay.domain.errors import InputError
 from foresay.domain.event import as_input_error
+from foresay.domain.format_1 import upgraded_variant
 
 DEFAULT_LEAD = "7d"
 DEFAULT_MAX_USD = 5.0
+DEFAULT_WORKERS = 8
 
 OneOrMore = BeforeValidator(lambda value: [value] if isinstance(value, str) else value)
+StoredVariant = Annotated[dict[str, Any], AfterValidator(upgraded_variant)]
 
 
 class ReplayConfig(BaseModel):
@@ -22,7 +33,7 @@ class ReplayConfig(BaseModel):
     datasets: Annotated[tuple[str, ...], OneOrMore] = Field(
         min_length=1, validation_alias=AliasChoices("dataset", "datasets")
     )
-    variants: Annotated[tuple[str | dict[str, Any], ...], OneOrMore] = Field((), max_length=32)
+    variants: Annotated[tuple[str | StoredVariant, ...], OneOrMore] = Field((), max_length=32)
     """Each is a name as the user typed it, or a variant's full settings. Empty means the default variant."""
     as_of: str | None = None
     lead: str | None = None

@@ -44,7 +44,7 @@ def migrated(forecast: Forecast, entry: VariantPlan, task: Task) -> Forecast:
     question, origin = task.question, task.as_of_origin
     # An author can edit these descriptions, and they were then given to the forecaster as they stood.
     was_editable = question.source in ("manifold", "polymarket") and bool(question.rules) and not question.due
-    read_edits = was_editable and entry.variant.method == "model" and origin in _CHOSEN_CUTOFFS
+    read_edits = was_editable and not entry.variant.is_reference and origin in _CHOSEN_CUTOFFS
     found = {
         Doubt.CUTOFF_FROM_RESULT: origin is CutoffOrigin.LEAD,
         Doubt.LOOSE_EVIDENCE: read_edits,

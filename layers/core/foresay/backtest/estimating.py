@@ -1,240 +1,258 @@
-"""Estimates what a run will add to the bill. It spends nothing and calls no service.
+"""Estimates what a run will cost and how long it will take, by a dry run of some of its questions.
 
-The cap, and not the estimate, is the guarantee.
+It spends nothing and calls no service. The cap, and not the estimate, is the guarantee.
 """
 
-from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections import Counter
+from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from statistics import fmean
+from random import Random
 
-from foresay.backtest.expectations import Expectations, can_be_priced
-from foresay.backtest.purchases import Call, Purchases, Search, subject_of
-from foresay.backtest.receipts import CallUsage, Usage
+from foresay.backtest.chunks import by_question
+from foresay.backtest.config import DEFAULT_WORKERS
 from foresay.backtest.records import EstimateBasis, Plan, RunManifest, Task
 from foresay.backtest.resuming import resumed_run
 from foresay.backtest.spending import spent_usd
 from foresay.backtest.store import DamagedRun, RunStore
+from foresay.backtest.usage import ENOUGH, Usage
+from foresay.backtest.work import request_for, time_limit_s
 from foresay.domain.errors import InputError
-from foresay.domain.forecast import MICROS_PER_USD
-from foresay.domain.trace import Trace
+from foresay.domain.forecast import MICROS_PER_USD, Reason
 from foresay.forecasting.harness import Harness
+from foresay.forecasting.registry import outside_hosts
+from foresay.research.dry_run import DryRun
 
-# Fewer observations than this say less than the assumptions do.
-_ENOUGH = 5
-
-
-class Pricer:
-    """Prices purchases, from what the store's earlier forecasts used where there are enough of them."""
-
-    def __init__(self, usages: Sequence[Usage], *, batch: bool) -> None:
-        self._batch = batch
-        needed: dict[str, list[bool]] = defaultdict(list)
-        calls: dict[tuple[str, str | None], list[CallUsage]] = defaultdict(list)
-        for usage in usages:
-            for like, was_made in usage.needed.items():
-                needed[like].append(was_made)
-            for call in usage.calls:
-                calls[call.model, call.kind].append(call)
-                calls[call.model, None].append(call)
-        self._chances = {like: fmean(seen) for like, seen in needed.items() if len(seen) >= _ENOUGH}
-        self._scales = {group: _scales(seen) for group, seen in calls.items() if len(seen) >= _ENOUGH}
-
-    def is_measured(self, model: str) -> bool:
-        """Return whether this model's calls are sized from its real usage."""
-        return (model, None) in self._scales
-
-    def chance(self, purchase: Search | Call) -> float:
-        """Return how likely a purchase is to be needed."""
-        return self._chances.get(purchase.like, purchase.chance)
-
-    def typical(self, call: Call, from_cache: float | None = None) -> int:
-        """Return a call's usual price in micro-dollars.
-
-        `from_cache` is the share of its prompt that the vendor's cache holds, and the rest is written to it.
-        With None, the prompt is not cached.
-        """
-        size, model = call.size, call.size.model
-        of_any_kind = self._scales.get((model.id, None), (1.0, 1.0))
-        read_scale, written_scale = self._scales.get((model.id, call.kind), of_any_kind)
-        read = round(size.read * read_scale)
-        cached = read if from_cache is not None and read >= model.min_cached_tokens else 0
-        cache_reads = round(cached * (from_cache or 0))
-        return model.cost(
-            read,
-            round(size.written * written_scale),
-            cache_read_tokens=cache_reads,
-            cache_write_tokens=cached - cache_reads,
-            batch=self._batch,
-        )
-
-    def worst(self, call: Call) -> int:
-        """Return a call's price if its prompt is long, no cache serves it, and its reply fills its room."""
-        to_cache = call.most_read if call.cached_by else 0
-        model = call.size.model
-        most = model.cost(call.most_read, call.most_written, cache_write_tokens=to_cache, batch=self._batch)
-        return max(most, self.typical(call, 0 if call.cached_by else None))
-
-
-def _scales(calls: Sequence[CallUsage]) -> tuple[float, float]:
-    """Return how many times the assumed tokens these calls read, and wrote."""
-    read = sum(call.read for call in calls) / sum(call.assumed_read for call in calls)
-    return read, sum(call.written for call in calls) / sum(call.assumed_written for call in calls)
+SAMPLE, QUICK_SAMPLE = 150, 8
+"""How many questions are dry-run for an estimate that was asked for, and at the start of a run."""
+# A page may need two or three requests to find a capture from before the cutoff.
+_ARCHIVE_CALLS = {"capture": 2, "date": 1}
+# Real hits are often undated or not archived, so more are tried than the stand-ins need.
+_TRIED_FOR_EACH_KEPT = 2
 
 
 @dataclass
 class _Bill:
-    """Adds up forecasts in micro-dollars, for each variant, and charges for each purchase once."""
+    """Adds up dry runs in micro-dollars, and counts each thing that they share once."""
 
-    prices: Pricer
-    typical: dict[int, float] = field(default_factory=lambda: defaultdict(float))
-    worst: dict[int, float] = field(default_factory=lambda: defaultdict(float))
+    typical: float = 0.0
+    worst: float = 0.0
     caching_saves: float = 0.0
-    _in_journal: set[str] = field(default_factory=set)
-    _counted: dict[str, float] = field(default_factory=dict)
-    """The chance with which each of the present subject's purchases has been counted."""
+    seconds: float = 0.0
+    archive_calls: int = 0
 
-    def next_subject(self, in_journal: set[str]) -> None:
-        """Move on to another question, for which the journal holds these purchases."""
-        self._in_journal, self._counted = in_journal, {}
-
-    def add(self, entry: int, purchases: Purchases) -> None:
-        """Charge a variant for those of its forecast's purchases that no earlier forecast has made."""
-        if purchases.key in self._in_journal:
-            return
-        for search in purchases.searches:
-            self._charge(entry, search, search.micros, search.micros)
-        # A prompt stays cached only for the forecast that sent it.
-        cached: set[str] = set()
-        for call in purchases.calls:
-            is_warm = call.cached_by in cached
-            if call.key not in self._in_journal and call.key not in self._counted:
-                cached |= {call.key, call.cached_by}
-            price = self.prices.typical(call, call.cached_share * is_warm if call.cached_by else None)
-            share = self._charge(entry, call, price, self.prices.worst(call))
-            self.caching_saves += share * (self.prices.typical(call) - price)
-
-    def _charge(self, entry: int, purchase: Search | Call, typical: int, worst: int) -> float:
-        """Charge for a purchase, and return the share of its price that was charged."""
-        if purchase.key in self._in_journal:
-            return 0.0
-        if purchase.key not in self._counted:
-            self.worst[entry] += worst
-        counted = self._counted.get(purchase.key, 0.0)
-        share = max(0.0, self.prices.chance(purchase) - counted)
-        self._counted[purchase.key] = counted + share
-        self.typical[entry] += share * typical
-        return share
-
-    @property
-    def total(self) -> float:
-        return sum(self.typical.values())
+    def add(self, dry: DryRun, counted: dict[str, float]) -> None:
+        """Add a forecast. `counted` holds the chance with which each purchase and read is already in."""
+        steps: dict[str, float] = {}
+        for each in dry.purchases:
+            self.worst += 0 if each.key in counted else each.worst
+            share = max(0.0, each.chance - counted.get(each.key, 0.0))
+            counted[each.key] = counted.get(each.key, 0.0) + share
+            self.typical += share * each.typical
+            self.caching_saves += share * (each.uncached - each.typical) if each.uncached else 0
+            steps[each.step] = max(steps.get(each.step, 0.0), share * each.seconds)
+        self.seconds += sum(steps.values())
+        for what, key in dry.reads:
+            self.archive_calls += 0 if key in counted else _ARCHIVE_CALLS.get(what, 0) * _TRIED_FOR_EACH_KEPT
+            counted[key] = 1.0
 
 
-def with_estimate(plan: Plan, harness: Harness, runs: RunStore, *, keys_are_here: bool) -> Plan:
-    """Return a plan with its variants' estimates, and the basis of them, filled in."""
+@dataclass
+class _Sampled:
+    """The dry runs of one variant's forecasts in the sample."""
+
+    alone: list[DryRun] = field(default_factory=list)
+    """As they would be with nothing in the journal."""
+    left: list[DryRun] = field(default_factory=list)
+    cut_short: bool = False
+    unknown: str = ""
+
+
+def with_estimate(plan: Plan, harness: Harness, runs: RunStore, *, asked: bool, keys_are_here: bool) -> Plan:
+    """Return a plan with its variants' estimates, and the basis of them, filled in.
+
+    Unless the estimate was `asked` for, the sample is small, and no user's code is run.
+    """
     run = plan.run
-    basis = EstimateBasis(len({case.question.event_id for case in plan.answers.cases}))
-    expectations = _expectations(run, harness, keys_are_here)
-    if not run.paid:
-        return replace(plan, run=replace(run, estimate_basis=basis))
-
-    prices = Pricer(runs.receipts.usage(), batch=run.order.batch)
-    finished = _finished_forecasts(plan, runs)
-    # The three bills differ in what is free: nothing, what other variants buy, and also the journal.
-    alone = {entry: _Bill(prices) for entry in expectations}
-    together, left = _Bill(prices), _Bill(prices)
-    skipped = 0
-    for tasks, in_journal in _by_subject(plan, runs):
-        for bill in (*alone.values(), together):
-            bill.next_subject(set())
-        left.next_subject(in_journal)
-        for task in tasks:
-            for entry in run.in_working_order(task.entries.keys() & expectations.keys()):
-                purchases = expectations[entry].purchases(task)
-                skipped += purchases.skipped
-                alone[entry].add(entry, purchases)
-                together.add(entry, purchases)
-                if _slot_name(entry, task.question.id, task.as_of, run) not in finished:
-                    left.add(entry, purchases)
-
-    entries = list(run.entries)
-    for entry, bill in alone.items():
-        typical, worst = _usd(left.typical[entry]), _usd(left.worst[entry])
-        entries[entry] = replace(
-            entries[entry], estimate_usd=typical, worst_usd=worst, alone_usd=_usd(bill.total)
-        )
-    models = dict.fromkeys(model for each in expectations.values() for model in each.variant.all_models)
+    n_events = len({case.question.event_id for case in plan.answers.cases})
+    priced = [at for at, entry in enumerate(run.entries) if entry.variant.paid or entry.variant.source_hash]
+    if not priced:
+        return replace(plan, run=replace(run, estimate_basis=EstimateBasis(n_events)))
+    attempt, questions = _questions_left(plan, runs)
+    size = SAMPLE if asked else QUICK_SAMPLE
+    sample = questions if len(questions) <= size else Random(0).sample(questions, size)
+    harnesses = {
+        at: harness
+        if keys_are_here
+        else harness.assuming_keys(run.entries[at].variant, replay=not run.order.live)
+        for at in priced
+    }
+    sampled = {at: _dry_runs(attempt, at, sample, harnesses[at], asked) for at in priced}
+    for at, each in sampled.items():
+        if asked and run.entries[at].variant.paid and _is_free(each.left) and len(sample) < len(questions):
+            # A sample cannot show that nothing at all is left to buy.
+            sampled[at] = _dry_runs(attempt, at, questions, harnesses[at], asked, with_alone=each.alone)
+    left = Counter(at for tasks in questions for task in tasks for at in task.entries)
+    run = _priced(run, sampled, left, harness, runs)
     basis = replace(
-        basis,
-        spent_usd=spent_usd(run.run_id, runs, harness.ledger),
-        in_journal_usd=_usd(together.total - left.total),
-        shared_usd=_usd(sum(bill.total for bill in alone.values()) - together.total),
-        caching_usd=_usd(left.caching_saves),
-        n_skipped=skipped,
-        measured_models=tuple(filter(prices.is_measured, models)),
-        assumed_models=tuple(model for model in models if not prices.is_measured(model)),
+        run.estimate_basis, n_events=n_events, spent_usd=spent_usd(run.run_id, runs, harness.ledger)
     )
-    return replace(plan, run=replace(run, entries=tuple(entries), estimate_basis=basis))
+    return replace(plan, run=replace(run, estimate_basis=basis))
 
 
-class Bookkeeper:
-    """Writes a receipt for each paid forecast that a worker finishes, for later estimates."""
+def _questions_left(plan: Plan, runs: RunStore) -> tuple[RunManifest, list[list[Task]]]:
+    """Return the run's next attempt, and each question's tasks without the forecasts that it will keep."""
+    run, finished = plan.run, set()
+    # Starting the run repairs it, or says why it cannot be resumed.
+    with suppress(DamagedRun, InputError):
+        if earlier := runs.find(run.run_id):
+            run = resumed_run(earlier, plan, runs)
+            finished = {
+                (slot.entry, forecast.id, None if run.order.live else forecast.as_of)
+                for slot, forecast, _ in runs.stored_forecasts(run.run_id)
+                if not forecast.worth_retrying
+            }
 
-    def __init__(self, run: RunManifest, harness: Harness, runs: RunStore) -> None:
-        self._run, self._receipts = run, runs.receipts
-        self._expectations = _expectations(run, harness, keys_are_here=True)
+    def unfinished(task: Task) -> Task:
+        name = task.question.id, None if run.order.live else task.as_of
+        return replace(
+            task, entries={at: rate for at, rate in task.entries.items() if (at, *name) not in finished}
+        )
 
-    def record(self, task: Task, entry: int, trace: Trace) -> None:
-        """Note what a forecast bought and used. One that a retry may change is left to be priced in full."""
-        expectations = self._expectations.get(entry)
-        if not expectations or trace.forecast.worth_retrying:
-            return
-        purchases = expectations.purchases(task)
-        if not purchases.skipped:
-            subject, lasting = subject_of(task, self._run), not self._run.order.live
-            self._receipts.add(subject, *purchases.receipt(trace), expectations.settings, lasting=lasting)
-
-
-def _expectations(run: RunManifest, harness: Harness, keys_are_here: bool) -> dict[int, Expectations]:
-    """Return the expectations of each variant that costs money and can be priced, by its position."""
-    return {
-        position: Expectations(run, position, harness, keys_are_here=keys_are_here)
-        for position, entry in enumerate(run.entries)
-        if entry.variant.paid and can_be_priced(entry.variant)
-    }
+    tasks = [unfinished(task) if finished else task for chunk in plan.chunks for task in chunk.tasks]
+    questions = [[tasks[at] for at in group] for group in by_question(tasks)]
+    return run, [tasks for tasks in questions if any(task.entries for task in tasks)]
 
 
-def _by_subject(plan: Plan, runs: RunStore) -> Iterator[tuple[list[Task], set[str]]]:
-    """Yield the tasks of each subject, with the keys of what the journal holds for it."""
-    tasks = defaultdict(list)
-    for chunk in plan.chunks:
-        for task in chunk.tasks:
-            tasks[subject_of(task, plan.run)].append(task)
-    bought = runs.receipts.bought({subject.partition for subject in tasks})
-    for subject, its_tasks in tasks.items():
-        yield its_tasks, bought.get(subject.digest, set())
+def _dry_runs(
+    run: RunManifest,
+    entry: int,
+    questions: Sequence[Sequence[Task]],
+    harness: Harness,
+    asked: bool,
+    with_alone: list[DryRun] | None = None,
+) -> _Sampled:
+    """Dry-run one variant on these questions. `with_alone` spares those that have an empty journal."""
+    variant, found = run.entries[entry].variant, _Sampled(with_alone or [])
+    if variant.source_hash and not asked:
+        return _Sampled(unknown="its code is not run for an estimate unless one is asked for")
+    for task in (task for tasks in questions for task in tasks if entry in task.entries):
+        if outside_hosts(variant):
+            break
+        request, seconds = request_for(run, task, entry), time_limit_s(variant)
+        dry = DryRun(stand_ins=True, batch=run.order.batch)
+        trace = harness.dry_run(request, dry, seconds)
+        found.left.append(dry)
+        found.cut_short |= trace is None
+        if (
+            trace
+            and variant.source_hash
+            and Reason.FORECASTER_FAILED in trace.forecast.reasons
+            and not dry.purchases
+        ):
+            found.unknown = f"in a dry run, {trace.forecast.cause}"
+        if not with_alone:
+            alone = DryRun(stand_ins=True, empty_journal=True, batch=run.order.batch)
+            if dry.found:
+                harness.dry_run(request, alone, seconds)
+            found.alone.append(alone if dry.found else dry)
+    if hosts := outside_hosts(variant):
+        return _Sampled(unknown=f"its code calls {', '.join(hosts)} by itself, which may cost money")
+    return found if _is_free(found.left) else replace(found, unknown="")
 
 
-def _finished_forecasts(plan: Plan, runs: RunStore) -> set[object]:
-    """Name the forecasts that a resume of this plan will keep. A run that is no resume has none."""
-    try:
-        earlier = runs.find(plan.run.run_id)
-        if not earlier:
-            return set()
-        resumed_run(earlier, plan, runs)
-    except (DamagedRun, InputError):
-        return set()  # Starting the run repairs it, or says why it cannot be resumed.
-    return {
-        _slot_name(slot.entry, forecast.id, forecast.as_of, earlier)
-        for slot, forecast, _ in runs.stored_forecasts(earlier.run_id)
-        if not forecast.worth_retrying
-    }
+def _is_free(dry_runs: Sequence[DryRun]) -> bool:
+    return not any(dry.purchases for dry in dry_runs)
 
 
-def _slot_name(entry: int, question_id: str, as_of: object, run: RunManifest) -> object:
-    # A live run forecasts each question once, at whatever time it gets to it.
-    return entry, question_id, None if run.order.live else as_of
+def _bill(dry_runs: Sequence[DryRun], counted: dict[str, float]) -> _Bill:
+    bill = _Bill()
+    for dry in dry_runs:
+        bill.add(dry, counted)
+    return bill
+
+
+def _priced(
+    run: RunManifest, sampled: dict[int, _Sampled], left: Counter[int], harness: Harness, runs: RunStore
+) -> RunManifest:
+    """Scale the sample up to the run, and correct it by what each variant's recent forecasts really used."""
+    entries = list(run.entries)
+    for at, each in sampled.items():
+        assumed = _bill(each.alone, {}).typical / (len(each.alone) or 1)
+        entries[at] = replace(entries[at], assumed_micros=assumed, unknown=each.unknown)
+    run = replace(run, entries=tuple(entries))
+    counted: dict[str, float] = {}
+    counted_alone: dict[str, float] = {}
+    total, together, measured = _Bill(), 0.0, []
+    for at in run.in_working_order(sampled):
+        entry, each = entries[at], sampled[at]
+        real, seconds = _real_usage(runs.usage.recent(entry.variant, run.order.batch), entry.assumed_micros)
+        measured += [at] * (real is not None and entry.assumed_micros > 0)
+        correction = real / entry.assumed_micros if real and entry.assumed_micros else 1.0
+        bill, scale = _bill(each.left, counted), left[at] / (len(each.left) or 1)
+        alone = (entry.assumed_micros if real is None else real) * entry.planned
+        share_left = (
+            bill.typical / len(each.left) / entry.assumed_micros if each.left and entry.assumed_micros else 0
+        )
+        typical = bill.typical * scale * (correction if share_left <= 1 else min(1, correction))
+        entries[at] = replace(
+            entry,
+            estimate_usd=_usd(typical),
+            worst_usd=_usd(max(typical, bill.worst * scale * (correction if each.cut_short else 1))),
+            alone_usd=_usd(alone),
+            seconds=seconds * share_left * left[at] if seconds else bill.seconds * scale,
+        )
+        together += (
+            _bill(each.alone, counted_alone).typical * correction * entry.planned / (len(each.alone) or 1)
+        )
+        total.typical += typical
+        total.caching_saves += bill.caching_saves * scale
+        total.archive_calls += round(bill.archive_calls * scale)
+
+    def names(positions: Sequence[int]) -> tuple[str, ...]:
+        return tuple(entries[at].variant.name for at in sorted(positions))
+
+    assumed_for = [at for at in sampled if at not in measured and entries[at].estimate_usd]
+    archive_s = 60 * total.archive_calls / harness.researcher.reader.archive.page_limit.per_minute
+    basis = EstimateBasis(
+        in_journal_usd=_usd(max(0, together - total.typical)),
+        shared_usd=max(0, round(sum(entry.alone_usd for entry in entries) - _usd(together), 6)),
+        caching_usd=_usd(total.caching_saves),
+        n_sampled=sum(len(each.left) for each in sampled.values()),
+        n_stored=sum(bool(dry.found) and not dry.purchases for each in sampled.values() for dry in each.left),
+        archive_calls=total.archive_calls,
+        seconds=max(
+            archive_s, sum(entry.seconds for entry in entries) / (run.order.workers or DEFAULT_WORKERS)
+        ),
+        measured=names(measured),
+        assumed=names(assumed_for),
+        cut_short=names([at for at in assumed_for if sampled[at].cut_short]),
+        n_skipped=sum(
+            round(left[at] * sum(not dry.purchases for dry in each.alone) / len(each.alone))
+            for at, each in sampled.items()
+            if each.alone and entries[at].variant.all_models and not entries[at].variant.source_hash
+        ),
+    )
+    return replace(run, entries=tuple(entries), estimate_basis=basis)
+
+
+def _real_usage(recent: Sequence[Usage], assumed_micros: float) -> tuple[float | None, float]:
+    """Return what a forecast should really cost, or None if too few are known, and its seconds or 0."""
+    forecasts = sum(usage.forecasts for usage in recent)
+    if forecasts < ENOUGH:
+        return None, 0.0
+    timed = [usage for usage in recent if usage.milliseconds]
+    seconds = (
+        sum(each.milliseconds for each in timed) / 1000 / sum(each.forecasts for each in timed)
+        if timed
+        else 0
+    )
+    # Set against their own dry runs, past forecasts also speak for questions of another size.
+    compared = [usage for usage in recent if usage.assumed_micros]
+    if compared and assumed_micros:
+        ratio = sum(usage.micros for usage in compared) / sum(usage.assumed_micros for usage in compared)
+        return ratio * assumed_micros, seconds
+    return sum(usage.micros for usage in recent) / forecasts, seconds
 
 
 def _usd(micros: float) -> float:

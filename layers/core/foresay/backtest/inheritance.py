@@ -4,6 +4,7 @@ from contextlib import suppress
 
 from foresay.domain.errors import InputError
 from foresay.domain.variant import Variant
+from foresay.forecasting.registry import with_own_settings
 from foresay.forecasting.variant_files import VariantFiles
 from foresay.forecasting.variants import PROMPTS, built_in, resolve_settings
 from foresay.storage.toml_files import decode_text, packaged_text, read_toml
@@ -20,8 +21,9 @@ def inherited_settings(variant: Variant, files: VariantFiles) -> tuple[str, ...]
     parent_name, stated = _parent(variant.name.partition(":")[0], files)
     if parent_name in built_in():
         parent = resolve_settings({"name": parent_name, "extends": parent_name}, files)
-        names = [name for name in Variant.model_fields if name not in _NEVER_INHERITED | stated]
-        inherited += [name for name in names if getattr(parent, name) == getattr(variant, name)]
+        theirs, ours_now = dict(with_own_settings(parent)), dict(with_own_settings(variant))
+        names = [name for name in theirs if name not in _NEVER_INHERITED | stated]
+        inherited += [name for name in names if theirs[name] == ours_now.get(name)]
     return tuple(inherited)
 
 

@@ -42,7 +42,7 @@ from foresay.domain.variant import Variant
 from foresay.forecasting.contamination import TrainingCutoff, clean_alternative, training_cutoff
 from foresay.forecasting.harness import Harness
 from foresay.forecasting.names import NameResolver
-from foresay.forecasting.planning import QUERY_LIMITS, instructions
+from foresay.forecasting.registry import with_own_settings
 from foresay.forecasting.request import ForecastRequest
 from foresay.research.base_rates import History
 from foresay.research.researcher import needs_search
@@ -58,10 +58,13 @@ class ReplayPlanner:
     harness: Harness
     runs: RunStore
 
-    def plan(self, config: ReplayConfig, names: NameResolver, *, check_keys: bool = True) -> Plan:
+    def plan(
+        self, config: ReplayConfig, names: NameResolver, *, check_keys: bool = True, estimate: bool = False
+    ) -> Plan:
         """Check a replay's options and return its plan, without storing anything.
 
-        Set `check_keys` to false to estimate a run whose API keys are held elsewhere, such as on a stack.
+        Set `check_keys` to false for a run whose API keys are held elsewhere, such as on a stack.
+        `estimate` prices it thoroughly, which runs users' forecasters in a dry run.
         """
         now = self.harness.clock.now()
         run_id = new_run_id(now) if config.run_id is None else checked_name(config.run_id, "run_id")
@@ -85,7 +88,7 @@ class ReplayPlanner:
             entry, clean = self._plan_for(variant, trainings[position], timetable, config, now, check_keys)
             tables = table_settings(variant, self.harness, self.runs)
             entries.append(replace(entry, inherited=inherited_settings(variant, names.files), tables=tables))
-            uses_history = variant.forecaster_name not in ("market", "uniform")
+            uses_history = with_own_settings(variant).needs_base_rates
             if uses_history and variant.history not in histories:
                 past = [*(case for name in variant.history for case in datasets[name].cases), *replayed.cases]
                 histories[variant.history] = History(past)
@@ -117,7 +120,7 @@ class ReplayPlanner:
             warnings=(*_dataset_warnings(replayed, config), *timetable.warnings),
         )
         plan = Plan(run, chunks, AnswerKey(tuple(_answer(item) for item, _ in planned)))
-        return with_estimate(plan, self.harness, self.runs, keys_are_here=check_keys)
+        return with_estimate(plan, self.harness, self.runs, asked=estimate, keys_are_here=check_keys)
 
     def begin(self, plan: Plan, execution: str | None = None) -> RunManifest:
         """Mark a run as running, and store its plan if it is new.
@@ -195,7 +198,7 @@ class ReplayPlanner:
         )
         searched = {at for at in clean if needs_search(variant, cases[at].case.supplied, cutoff)}
         provider = choose_provider(self.harness.researcher.providers, variant.search, replay=not config.live)
-        self.harness.models.check(variant)
+        self.harness.models.check(with_own_settings(variant))
         if config.batch:
             require_batchable(variant, self.harness.models, provider if searched else None)
         if check_keys:
@@ -263,10 +266,7 @@ def _sources_hash(datasets: Sequence[Dataset]) -> str:
 
 
 def _prompt_hashes(variants: Sequence[Variant]) -> dict[str, str]:
-    hashes = {variant.name: digest(variant.prompt_text) for variant in variants if variant.prompt_text}
-    if any(variant.research_model for variant in variants):
-        hashes |= {role: digest(instructions(role)) for role in QUERY_LIMITS}
-    return hashes
+    return {variant.name: digest(variant.prompt_text) for variant in variants if variant.prompt_text}
 
 
 def _dataset_warnings(dataset: Dataset, config: ReplayConfig) -> list[str]:

@@ -21,9 +21,8 @@ from foresay.domain.forecast import Forecast, Status
 from foresay.domain.text import clip
 from foresay.domain.times import iso
 from foresay.domain.trace import StepKind, Trace
-from foresay.forecasting.deferral import AwaitingBatch, Deferrals
 from foresay.forecasting.harness import Harness
-from foresay.runtime.deadline import Deadline
+from foresay.research.dry_run import DryRun
 from foresay.runtime.threads import ThreadPool
 from foresay.storage.traces import TraceStore
 
@@ -110,11 +109,10 @@ class Recheck:
 
     def _difference(self, task: Task, entry: int, stored: Forecast, attempt: int) -> str | None:
         """Make one forecast again in a dry run, and say how it differs from the stored one, if it does."""
-        dry = Deferrals(dry=True)
-        request = replace(request_for(replace(self.run, attempt=attempt), task, entry), deferrals=dry)
-        try:
-            trace = self.harness.forecast(request, self.run.budget, Deadline(time_limit_s(request.variant)))
-        except AwaitingBatch:
+        dry = DryRun()
+        request = request_for(replace(self.run, attempt=attempt), task, entry)
+        trace = self.harness.dry_run(request, dry, time_limit_s(request.variant))
+        if not trace:
             return "asks a model for a reply that the journal lacks"
         again = trace.forecast
         if not request.variant.source_hash:

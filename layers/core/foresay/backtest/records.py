@@ -43,6 +43,12 @@ class VariantPlan:
     """What it would typically cost by itself, with nothing in the journal."""
     tables: dict[str, str] | None = None
     """Digests of its settings in `models.toml` and the like, or None where they were not recorded."""
+    assumed_micros: float = 0.0
+    """What a dry run said that one forecast costs, before any correction from real usage."""
+    unknown: str = ""
+    """Why its cost could not be estimated, if it could not."""
+    seconds: float = 0.0
+    """How long its remaining forecasts would take, one after another."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -58,11 +64,20 @@ class EstimateBasis:
     """What its variants save by sharing searches and replies."""
     caching_usd: float = 0.0
     """What prompt caching saves. It is negative if more is written to the cache than is read."""
+    n_stored: int = 0
+    """How many of the forecasts that were dry-run need nothing that the journal lacks."""
+    n_sampled: int = 0
+    """How many forecasts were dry-run."""
+    archive_calls: int = 0
+    seconds: float = 0.0
+    """About how long the run will take, with its workers and the archive's limits."""
+    measured: tuple[str, ...] = ()
+    """The variants whose estimates were corrected by their real usage."""
+    assumed: tuple[str, ...] = ()
+    cut_short: tuple[str, ...] = ()
+    """The variants whose dry runs ended at a reply, so that any later calls are not counted."""
     n_skipped: int = 0
     """How many forecasts will ask no model, because the price decides them."""
-    measured_models: tuple[str, ...] = ()
-    """The models whose calls were sized from their usage in earlier runs."""
-    assumed_models: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True, slots=True)
@@ -97,9 +112,9 @@ class RunManifest:
     def in_working_order(self, entries: Iterable[int]) -> list[int]:
         """Sort the positions of variants into the order in which they forecast a question.
 
-        Those with the most trials go first: they use the prompt cache, and the others then share their draws.
+        The dearest go first: they use the prompt cache most, and the others then share their draws.
         """
-        return sorted(entries, key=lambda entry: (-self.entries[entry].variant.trials, entry))
+        return sorted(entries, key=lambda entry: (-self.entries[entry].assumed_micros, entry))
 
     @property
     def budget(self) -> Budget:

@@ -137,8 +137,10 @@ def _users_settings(old: VariantPlan, new: VariantPlan, same_release: bool) -> l
 def _differences(old: Variant, new: Variant) -> list[str]:
     """Return the settings that differ. A user's code does not count, nor where a file is kept."""
     ignored = {"description", "prompt", "history", *(_CODE if old.source_hash and new.source_hash else ())}
-    names = [name for name in Variant.model_fields if name not in ignored]
-    differing = [name for name in names if getattr(old, name) != getattr(new, name)]
+    before, after = dict(old), dict(new)
+    differing = [
+        name for name in before | after if name not in ignored and before.get(name) != after.get(name)
+    ]
     return differing + ["history"] * (len(old.history) != len(new.history))
 
 
@@ -146,7 +148,7 @@ def _our_changes(earlier: RunManifest, run: RunManifest) -> list[str]:
     """Return a warning about what a release has changed since the run began, if anything."""
     pairs = zip(earlier.entries, run.entries, strict=True)
     changes = {
-        "its prompts": earlier.prompt_hashes != run.prompt_hashes,
+        "its prompts": not run.prompt_hashes.items() <= earlier.prompt_hashes.items(),
         "a built-in variant": any(
             set(_differences(a.variant, b.variant)) - {"prompt_text"} for a, b in pairs
         ),

@@ -4,7 +4,6 @@ import math
 from collections.abc import Iterator
 from typing import Any
 
-from foresay.backtest.expectations import can_be_priced
 from foresay.backtest.records import RunManifest, run_budget
 from foresay.backtest.store import RunStore
 from foresay.domain.forecast import MICROS_PER_USD
@@ -37,27 +36,27 @@ def estimate_summary(run: RunManifest) -> dict[str, Any]:
     """
     warnings = [over_cap_warning(run)]
     for entry in run.entries:
-        if not can_be_priced(entry.variant):
-            warnings.append(
-                f"variant {entry.variant.name}: the estimate cannot know what calls its forecaster makes, and"
-                " leaves them out. Price it on a small --sample; the cap holds in any case"
-            )
+        if entry.unknown:
+            warnings.append(f"variant {entry.variant.name}: its cost is unknown, since {entry.unknown}")
         warnings += entry.warnings
     variants = {
         entry.variant.name: {
             "n_forecasts": entry.planned,
             "n_excluded": entry.excluded,
-            "estimate_usd": entry.alone_usd,
-            "added_usd": entry.estimate_usd,
-            "worst_usd": entry.worst_usd,
-            "estimate_known": can_be_priced(entry.variant),
+            "alone_usd": None if entry.unknown else entry.alone_usd,
+            "added_usd": None if entry.unknown else entry.estimate_usd,
+            "worst_usd": None if entry.unknown else entry.worst_usd,
+            "estimate_known": not entry.unknown,
         }
         for entry in run.entries
     }
+    known = not any(entry.unknown for entry in run.entries)
     return {
-        "estimate_usd": run.estimate_usd,
-        "worst_usd": round(sum(entry.worst_usd for entry in run.entries), 6),
-        "estimate_known": all(each["estimate_known"] for each in variants.values()),
+        "estimate_usd": run.estimate_usd if known else None,
+        "worst_usd": round(sum(entry.worst_usd for entry in run.entries), 6) if known else None,
+        "estimate_known": known,
+        "seconds": round(run.estimate_basis.seconds) if known and not run.order.batch else None,
+        "archive_calls": run.estimate_basis.archive_calls,
         "max_usd": run.order.max_usd,
         "batch": run.order.batch,
         "n_forecasts": run.planned,
@@ -100,7 +99,7 @@ def _saving_notes(run: RunManifest) -> Iterator[str]:
     if basis.shared_usd >= _HALF_A_CENT:
         yield (
             f"The variants share searches or replies, which saves ${basis.shared_usd:,.2f}. What they share"
-            " is added by the one with the most trials, or else by the first."
+            " is added by the dearest of them, or else by the first."
         )
     if basis.n_skipped:
         yield f"The price decides {basis.n_skipped:,} of the forecasts, so those ask no model."
@@ -112,17 +111,32 @@ def _saving_notes(run: RunManifest) -> Iterator[str]:
 
 def _assumption_notes(run: RunManifest) -> Iterator[str]:
     basis, detectable = run.estimate_basis, _detectable(run)
-    if basis.measured_models:
-        yield f"Calls to {', '.join(basis.measured_models)} are sized from their real usage in earlier runs."
-    if basis.assumed_models:
+    if basis.n_sampled:
         yield (
-            f"Calls to {', '.join(basis.assumed_models)} are sized by assumption. After a small run, such as"
-            " --sample 20, the estimate uses their real usage."
+            f"It comes from a dry run of {basis.n_sampled:,} forecasts. It is exact for the"
+            f" {basis.n_stored:,} that the journal holds in full. The others begin with their real calls."
         )
+    if basis.measured:
+        yield f"The calls of {', '.join(basis.measured)} are sized from their real usage in earlier runs."
+    if basis.assumed:
+        yield (
+            f"The replies and sources of {', '.join(basis.assumed)} are sized by assumption. After a small"
+            " run, such as --sample 20, the estimate uses their real usage."
+        )
+    if basis.cut_short:
+        yield (
+            f"The dry run of {', '.join(basis.cut_short)} ends at the first replies that it would buy. Any"
+            " later calls are counted only after a small run, or where `generate` is given a `stand_in`."
+        )
+    if run.order.batch and run.paid:
+        yield "The time depends on the vendor, who may take up to a day over each round of batches."
+    elif basis.seconds >= 1:
+        archive = f", with about {basis.archive_calls:,} calls to the archive" if basis.archive_calls else ""
+        yield f"It should take about {_duration(basis.seconds)}{archive}."
     if any(entry.worst_usd for entry in run.entries):
         yield (
-            "The worst figure has every search and trial made, long sources, replies that fill their token"
-            " limit, and no prompt read from a cache. It leaves out retries."
+            "The worst figure has every search and call made, a token for each byte, replies that fill"
+            " their limit, and no prompt read from a cache. It leaves out retries."
         )
     if detectable:
         yield (
@@ -131,3 +145,9 @@ def _assumption_notes(run: RunManifest) -> Iterator[str]:
             f" deviation of {_DIFFERENCE_SD} from event to event, as it has between unrelated models."
             " Variants that are much alike can show a smaller one."
         )
+
+
+def _duration(seconds: float) -> str:
+    if seconds < 120:
+        return f"{seconds:.0f} s"
+    return f"{seconds / 60:.0f} minutes" if seconds < 7200 else f"{seconds / 3600:.1f} hours"

@@ -7,7 +7,6 @@ from functools import lru_cache, partial
 from typing import NamedTuple, TypeVar
 
 from foresay.backtest.doubts import migrated, with_variant_doubts
-from foresay.backtest.receipts import ReceiptStore
 from foresay.backtest.records import (
     AnswerKey,
     Chunk,
@@ -19,6 +18,7 @@ from foresay.backtest.records import (
     Wait,
     describe_batches,
 )
+from foresay.backtest.usage import UsageStore
 from foresay.domain.errors import CapSpent, InputError, StoreError
 from foresay.domain.forecast import Forecast
 from foresay.domain.records import decode, encode
@@ -67,7 +67,7 @@ class RunStore:
     def __init__(self, store: Store) -> None:
         self.store = store
         self._table = store.table
-        self.receipts = ReceiptStore(store.table)
+        self.usage = UsageStore(store.table)
 
     def key(self, run_id: str, name: str) -> str:
         return f"runs/{checked_name(run_id, 'run_id')}/{name}"

@@ -28,7 +28,7 @@ def table_settings(variant: Variant, harness: Harness, runs: RunStore) -> dict[s
         for name in variant.all_models
         for setting in _MODEL_SETTINGS
     }
-    if variant.forecaster_name not in ("market", "uniform"):
+    if variant.forecaster not in ("market", "uniform"):
         settings["priors.toml"] = user_table(runs.store.blobs, "priors.toml")
     if variant.searches:
         settings["dashboards.toml"] = user_table(runs.store.blobs, "dashboards.toml")

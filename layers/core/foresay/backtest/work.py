@@ -2,24 +2,27 @@
 
 import threading
 import time
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from datetime import timedelta
 from itertools import takewhile
+from statistics import fmean
 
 from foresay.backtest.batches.rounds import RoundKeeper
 from foresay.backtest.batches.store import BatchStore
 from foresay.backtest.chunks import by_question
-from foresay.backtest.estimating import Bookkeeper
 from foresay.backtest.open_questions import as_round_entry
 from foresay.backtest.recording import Recorder
 from foresay.backtest.records import Chunk, RunManifest, StopRequest, Task, Wait
 from foresay.backtest.store import RunStore, Slot
 from foresay.backtest.tables import changed_setting
+from foresay.backtest.usage import Usage
 from foresay.domain.errors import CapSpent, FatalError, InputError, LongWait
 from foresay.domain.forecast import Forecast
 from foresay.domain.question import Supplied
 from foresay.domain.text import clip
+from foresay.domain.times import iso
 from foresay.domain.trace import Origin, Trace
 from foresay.domain.variant import Variant
 from foresay.forecasting.deferral import Deferrals
@@ -60,7 +63,7 @@ class ReplayWorker:
 
     def __post_init__(self) -> None:
         self._recorder = Recorder(self.run, self.runs, self.traces)
-        self._bookkeeper = Bookkeeper(self.run, self.harness, self.runs)
+        self._used: dict[int, list[tuple[int, float]]] = defaultdict(list)
         store = BatchStore(self.runs.store, self.run)
         # A run that began with batches may be resumed without them, and still owes what they cost.
         has_rounds = self.run.order.batch or (self.run.attempt > 1 and store.has_paid())
@@ -78,7 +81,17 @@ class ReplayWorker:
         finally:
             self._stopped.set()
             self._recorder.close()
+        self._store_usage()
         return self._recorder.forecasts
+
+    def _store_usage(self) -> None:
+        for position, used in self._used.items():
+            entry, timed = self.run.entries[position], [seconds for _, seconds in used if seconds]
+            assumed = round(entry.assumed_micros * len(used))
+            milliseconds = round(1000 * fmean(timed) * len(used)) if timed else 0
+            usage = Usage(len(used), sum(micros for micros, _ in used), assumed, milliseconds)
+            self.runs.usage.add(entry.variant, self.run.order.batch, usage, iso(self.harness.clock.now()))
+        self._used.clear()
 
     def _stop_if_tables_changed(self) -> None:
         """Stop a run whose tables were edited while it worked, as another run's upload to a stack can do."""
@@ -193,7 +206,10 @@ class ReplayWorker:
         if self.run.order.live and task.question.due:
             trace = as_round_entry(trace, task.as_of)
         self._recorder.add(slot, trace)
-        self._bookkeeper.record(task, slot.entry, trace)
+        if self.run.entries[slot.entry].variant.paid and not trace.forecast.worth_retrying:
+            # A forecast that came from the journal says nothing of how long one takes.
+            seconds = 0.0 if trace.forecast.reused_replies or self._rounds else trace.seconds
+            self._used[slot.entry].append((trace.forecast.cost_micros, seconds))
         if self._rounds:
             self._rounds.store.finish(slot)
 

@@ -13,8 +13,8 @@ from foresay.domain.event import read_event
 from foresay.domain.forecast import MICROS_PER_USD, Status
 from foresay.domain.question import Supplied
 from foresay.domain.trace import Origin
+from foresay.forecasting.registry import with_own_settings
 from foresay.forecasting.request import ForecastRequest
-from foresay.llm.calls import answering_models
 from foresay.research.searching import first_count, paid_search
 from foresay.runtime.deadline import Deadline
 from foresay.runtime.meter import Meter
@@ -58,7 +58,11 @@ def _models(app: App) -> dict[str, str]:
 
     They are those of the variants in use, and the cheapest at each other server that the settings reach.
     """
-    efforts = {name: variant.effort for variant in variants_in_use(app) for name in answering_models(variant)}
+    efforts = {
+        name: variant.effort
+        for variant in variants_in_use(app)
+        for name in with_own_settings(variant).models_at_effort
+    }
     reachable = {}
     # A faulty models.toml has been reported already.
     with suppress(ForesayError):

@@ -138,15 +138,14 @@ def _print_estimate(config: "ReplayConfig", here: "App", stack: str | None, as_j
         return
     rows = []
     for name, each in estimate["variants"].items():
-        figures = [each["estimate_usd"], each["added_usd"], each["worst_usd"]]
+        figures = [each["alone_usd"], each["added_usd"], each["worst_usd"]]
         prices = [f"${usd:,.2f}" if each["estimate_known"] else "unknown" for usd in figures]
         rows.append((name, each["n_forecasts"], each["n_excluded"], *prices))
     print_table(("variant", "forecasts", "excluded", "by itself", "adds", "at worst"), rows)
-    scope = "in all" if estimate["estimate_known"] else "for the variants that can be priced"
-    print_out(
-        f"\nAbout ${estimate['estimate_usd']:,.2f} {scope}, and ${estimate['worst_usd']:,.2f} at worst,"
-        f" against a cap of ${config.max_usd:,.2f}. Nothing was spent."
-    )
+    total = "The cost is unknown"
+    if estimate["estimate_known"]:
+        total = f"About ${estimate['estimate_usd']:,.2f} in all, and ${estimate['worst_usd']:,.2f} at worst"
+    print_out(f"\n{total}, against a cap of ${config.max_usd:,.2f}. Nothing was spent.")
     for note in estimate["notes"]:
         print_out(f"- {note}")
 

@@ -63,6 +63,18 @@ class Reply:
         return self.vendor_turn or {"role": "assistant", "content": self.text}
 
 
+@dataclass(frozen=True, slots=True)
+class StandIn:
+    """What a model call returns in an estimate, so that the calls which follow it are priced too."""
+
+    text: str = ""
+    tool_calls: tuple[ToolCall, ...] = ()
+    chance: float = 1.0
+    """How likely a real forecast is to make this call."""
+    share: float = 1.0
+    """The share of the call's `max_tokens` that is meant for a usual answer, if the rest is to spare."""
+
+
 _WHY_INCOMPLETE = {
     StopReason.CUT_OFF: "the reply was cut off",
     StopReason.REFUSED: "the model refused",

@@ -4,7 +4,7 @@ Do not change a default: a variant's hash leaves defaults out, so stored runs de
 """
 
 from datetime import date
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, ClassVar, Literal
 
 from pydantic import (
     BaseModel,
@@ -18,6 +18,7 @@ from pydantic import (
 
 from foresay.domain.cutoff import Policy
 from foresay.domain.errors import InputError
+from foresay.domain.format_1 import as_first_hashed, upgraded_variant
 from foresay.domain.records import digest
 from foresay.domain.times import is_span, read_time
 
@@ -34,15 +35,21 @@ Names = Annotated[tuple[str, ...], BeforeValidator(_split_on_plus)]
 
 
 class Variant(BaseModel):
-    """The settings of one way to forecast: its forecaster, models, research and calibration."""
+    """The settings of one way to forecast: its forecaster, models, research and calibration.
 
-    model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True, allow_inf_nan=False)
+    A forecaster declares settings of its own as the fields of a subclass: see `foresay.takes`. One whose name
+    ends in `_model` names another model that it may call.
+    """
+
+    needs_prompt: ClassVar[bool] = False
+    """True fills in `prompt_text` even where the variant leaves `prompt` at its default."""
+    needs_base_rates: ClassVar[bool] = True
+
+    model_config = ConfigDict(frozen=True, extra="allow", defer_build=True, allow_inf_nan=False)
 
     name: str
     description: str = ""
-    method: Literal["model", "baseline", "market", "uniform"] = "model"
-    """Which built-in forecaster to use when `forecaster` is not set. `model` is `panel`."""
-    forecaster: str | None = None
+    forecaster: str = "panel"
     """A built-in or registered name, `file.py:function` or `package.module:function`."""
     source_hash: str = ""
     """A digest of a user's forecaster's code, filled in on loading."""
@@ -51,19 +58,11 @@ class Variant(BaseModel):
     timeout_s: float | None = Field(None, gt=0, le=86_400)
 
     model: Names = ()
-    """The models to ask. Every trial is run on each of them."""
-    binary_model: str | None = None
-    """The model to ask instead when an event has one or two outcomes."""
-    fallback_model: str | None = None
-    trials: int = Field(1, ge=1, le=20)
-    adaptive: bool = False
-    """True stops drawing trials once more would not help, and asks no model beside an extreme price."""
-    pool: Literal["logit", "mean", "median"] = "logit"
+    """The models that it may ask."""
     effort: Effort = "low"
     prompt: str = "forecast"
     prompt_text: str = Field("", max_length=50_000)
     """The text of the prompt, filled in on loading so that a stored variant needs no other file."""
-    reply: Literal["outcomes", "p_yes", "reasoning_first"] = "outcomes"
 
     search: str = Field("none", pattern=r"^[A-Za-z0-9_.-]{1,100}$")
     """`none`, `frozen`, `auto`, or the name of a search provider."""
@@ -73,10 +72,6 @@ class Variant(BaseModel):
     evidence: Policy = Policy.STRICT
     since: str | None = None
     window_days: int = Field(365, ge=1, le=20_000)
-    planner: bool = False
-    critic: bool = False
-    planner_model: str | None = None
-    role_play: bool = False
 
     show_price: bool = True
     price_lookup: bool = True
@@ -101,18 +96,15 @@ class Variant(BaseModel):
                 raise ValueError(f"{since!r} is neither a date nor a span such as 180d") from None
         return since if since is None else str(since)
 
-    @model_validator(mode="after")
-    def _settings_fit_the_method(self) -> Self:
-        if self.forecaster_name == "panel" and not self.model:
-            raise ValueError("model: a variant that asks a model must name one")
-        if self.method != "model" and (self.model or self.search != "none"):
-            raise ValueError(f"method: {self.method} asks no model, so it takes no model and no search")
-        return self
+    @model_validator(mode="before")
+    @classmethod
+    def _from_format_1(cls, stored: Any) -> Any:
+        return upgraded_variant(stored) if isinstance(stored, dict) else stored
 
     @property
-    def forecaster_name(self) -> str:
-        """The forecaster that it runs."""
-        return self.forecaster or ("panel" if self.method == "model" else self.method)
+    def is_reference(self) -> bool:
+        """Whether it is a built-in forecaster that asks no model, such as the market's price."""
+        return not self.source_hash and not self.model
 
     @property
     def paid(self) -> bool:
@@ -125,24 +117,15 @@ class Variant(BaseModel):
         return self.search not in ("none", "frozen")
 
     @property
-    def research_model(self) -> str | None:
-        """The model that plans and reviews searches, or None if the variant does neither."""
-        if not (self.searches and (self.planner or self.critic)):
-            return None
-        return self.planner_model or next(iter(self.model), None)
-
-    @property
     def all_models(self) -> tuple[str, ...]:
         """Every model that this variant may call, each listed once."""
-        if self.method != "model":
-            return ()
-        named = (*self.model, self.binary_model, self.fallback_model, self.research_model)
-        return tuple(dict.fromkeys(filter(None, named)))
+        own = (value for name, value in self if name.endswith("_model") and isinstance(value, str))
+        return tuple(dict.fromkeys(filter(None, (*self.model, *own))))
 
-    def trial_models(self, outcomes: int) -> tuple[str, ...]:
-        """Return the model for each trial of an event with this many outcomes."""
-        models = (self.binary_model,) if self.binary_model and outcomes <= 2 else self.model
-        return models * self.trials
+    @property
+    def models_at_effort(self) -> tuple[str, ...]:
+        """The models that are asked at the variant's `effort`, and so must have it."""
+        return self.all_models
 
     def hash(self, *ignoring: str) -> str:
         """Return a hash of the settings that affect forecasts, leaving out those named in `ignoring`.
@@ -153,4 +136,5 @@ class Variant(BaseModel):
         if self.source_hash:
             # The code counts, and not the folder that it is in.
             ignored.add("forecaster")
-        return digest(self.model_dump(mode="json", exclude=ignored, exclude_defaults=True))[:12]
+        settings = self.model_dump(mode="json", exclude=ignored, exclude_defaults=True)
+        return digest(as_first_hashed(settings))[:12]

@@ -6,9 +6,8 @@ from foresay.domain.evidence import Evidence, EvidenceKind
 from foresay.domain.forecast import Reason, Status
 from foresay.domain.prediction import Prediction
 from foresay.domain.shape import Basis, Shape
+from foresay.forecasting.calibration import calibrated
 from foresay.forecasting.coherence import RULES_OUT_EVERYTHING, apply_floor, project, rules_out_everything
-from foresay.forecasting.forecasters.baseline import from_priors
-from foresay.forecasting.pooling import calibrated
 from foresay.forecasting.priors import Priors
 from foresay.research.attempt import Attempt
 from foresay.research.gate import without_observations
@@ -42,7 +41,7 @@ def conclude(prediction: Prediction | None, priors: Priors, attempt: Attempt) ->
         attempt.log.degrade(Reason.FORECASTER_FAILED, f"the forecaster {RULES_OUT_EVERYTHING}")
         return _fallback(priors, attempt)
     repeats_the_prior = not variant.all_models and predicted == shape.prior(len(predicted))
-    if variant.method != "model" or repeats_the_prior:
+    if variant.is_reference or repeats_the_prior:
         _warn_if_uninformed(priors, attempt)
     coherent = predicted if prediction.as_is else project(predicted, shape)
     adjusted = calibrated(coherent, priors.prices, prediction.confidence, variant, shape)
@@ -67,7 +66,7 @@ def conclude(prediction: Prediction | None, priors: Priors, attempt: Attempt) ->
 def _fallback(priors: Priors, attempt: Attempt) -> Conclusion:
     """Return the baseline's answer, in place of a forecaster that gave none."""
     _warn_if_uninformed(priors, attempt)
-    answer = from_priors(priors)
+    answer = priors.prediction()
     values, used = list(answer.probabilities.values()), list(answer.evidence or ())
     who = "The forecaster failed" if Reason.FORECASTER_FAILED in attempt.log.reasons else "No model answered"
     return Conclusion(Status.FALLBACK, values, values, f"{who}. {answer.rationale}", used, priors.shape)

@@ -17,12 +17,13 @@ from typing import Any, Concatenate, ParamSpec, TypeVar
 from foresay.domain.errors import InputError, OutOfTime
 from foresay.domain.evidence import Evidence
 from foresay.domain.forecast import Reason
-from foresay.domain.reply import Message, Reply
+from foresay.domain.reply import Message, Reply, StandIn
 from foresay.domain.text import clip, well_formed
 from foresay.domain.trace import LabelDecision, StepKind
 from foresay.domain.variant import Effort, Variant
 from foresay.forecasting.generation import Generation, conversation
 from foresay.forecasting.priors import Priors
+from foresay.forecasting.registry import with_own_settings
 from foresay.forecasting.repeats import as_branches
 from foresay.llm.calls import Prompt
 from foresay.llm.chat import Tool
@@ -94,9 +95,8 @@ class Context:
 
     @functools.cached_property
     def variant(self) -> Variant:
-        """The settings of this forecast. The user's own are under `options`."""
-        variant = self._attempt.variant
-        return variant.model_copy(update={"options": deepcopy(variant.options)})
+        """The settings of this forecast, with those that its forecaster declares."""
+        return with_own_settings(self._attempt.variant)
 
     @property
     def random(self) -> Random:
@@ -215,6 +215,7 @@ class Context:
         max_tokens: int = DEFAULT_ANSWER_TOKENS,
         role: str = "call",
         cache: bool = False,
+        stand_in: StandIn | None = None,
     ) -> Reply:
         """Ask a model, and return its reply.
 
@@ -222,7 +223,8 @@ class Context:
         are separate draws, unless they give the same `sample` number. Each draw is stored, and is free when
         it is asked for again. `max_tokens` is for the answer, and room for thinking is added. `role` names
         the call in the trace. `cache` asks the vendor to cache the prompt, which pays if it is sent again;
-        the first call then gets a head start.
+        the first call then gets a head start. An estimate stops at the first call that it would have to buy,
+        unless that call gives it a `stand_in` to go on with.
 
         A call that fails raises `ServiceError`. A reply that is cut off or refused raises `IncompleteReply`.
         A tool or a content block that the vendor would fetch for itself raises `InputError`.
@@ -232,7 +234,7 @@ class Context:
         check_messages(turns)
         effort = effort or self.variant.effort
         asked = Prompt(system, turns, deepcopy(schema), checked_tools(tools), effort, max_tokens, cache)
-        return self._generation.ask(name, asked, sample, role, self._attempt)
+        return self._generation.ask(name, asked, sample, role, self._attempt, stand_in)
 
     @_ours
     def seconds_for(
@@ -250,7 +252,8 @@ class Context:
     @_ours
     def caches(self, text: str, model: str | None = None) -> bool:
         """Return whether the vendor would cache a prompt this long, and charge less for sending it again."""
-        in_batches = self._generation.deferrals is not None
+        scope = self._attempt.journal.scope
+        in_batches = scope is not None and scope.batched
         return not in_batches and self._generation.models.caches(self._model(model), self._sized(text, 0))
 
     def accept(
@@ -329,7 +332,7 @@ class Context:
 
     @_ours
     def _visible_price(self) -> Evidence | None:
-        hidden = self.variant.method == "model" and not self.variant.show_price
+        hidden = not (self.variant.is_reference or self.variant.show_price)
         return None if hidden else self._given.price
 
 

@@ -1,18 +1,18 @@
 """Runs a forecast from the journal, as far as the first model calls that the journal lacks.
 
-A round of batches then sends those calls, and runs the forecast again. A dry run sends nothing: it calls no
-service, spends nothing and stores nothing, and only tells how the forecast comes out or what it lacks.
+A round of batches then sends those calls, and runs the forecast again. A dry run only notes them.
 """
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from typing import NoReturn
 
-from foresay.domain.errors import NotFound, ServiceError
+from foresay.domain.errors import ServiceError
 from foresay.domain.forecast import Reason
+from foresay.domain.reply import Reply, StandIn
 from foresay.llm.calls import Call
 from foresay.llm.chat import ChatRequest
 from foresay.research.attempt import Attempt
+from foresay.research.dry_run import DryRun
 from foresay.runtime.journal import Reader, Request
 
 
@@ -56,26 +56,21 @@ class Deferrals:
     """Given a request, says why batches have failed it for good, or returns ""."""
     refusal: str = ""
     """Why this forecast may wait for no more batches, if it may not."""
-    dry: bool = False
-    """True makes it a dry run, which does not search, fetch or write to the journal either."""
-    reads: list[str] = field(default_factory=list)
-    """In a dry run, the kind of each read that the journal lacked, such as "search" or "capture"."""
+    dry: DryRun | None = None
     calls: dict[str, DeferredCall] = field(default_factory=dict)
     asked: set[str] = field(default_factory=set)
     """The digest of every request that it made, whether the journal had the reply or not."""
     spent_micros: int = 0
     """What it paid directly, for searches, before it had to wait."""
 
-    def skip_read(self, what: str) -> NoReturn:
-        """Note a read that a dry run lacks, and fail it as if the service had no such thing.
+    def defer(self, call: Call, request: Request, attempt: Attempt, stand_in: StandIn | None) -> Reply:
+        """Keep a call for the next batch and raise `AwaitingBatch`, or `ServiceError` if it cannot go.
 
-        The forecast goes on, since the journal never holds a page or a series that was not found.
+        Only a dry run returns, with the call's stand-in reply.
         """
-        self.reads.append(what)
-        raise NotFound("a dry run reads only what the journal holds", status=404)
-
-    def defer(self, call: Call, request: Request, attempt: Attempt) -> NoReturn:
-        """Keep a call for the next batch and raise `AwaitingBatch`, or `ServiceError` if it cannot go."""
+        reply = self.dry and self.dry.buy_reply(f"{request.digest}#{request.limit}", call, stand_in)
+        if reply:
+            return reply
         if self.refusal:
             attempt.log.degrade(Reason.FORECASTER_FAILED, self.refusal)
         failure = self.refusal or self.failure_of(request)

@@ -3,12 +3,12 @@
 import json
 import threading
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import partial
 
 from foresay.domain.errors import InputError
-from foresay.domain.reply import IncompleteReply, Message, Reply
+from foresay.domain.reply import IncompleteReply, Message, Reply, StandIn
 from foresay.domain.text import well_formed, well_formed_json
 from foresay.domain.trace import ModelCall, StepKind
 from foresay.forecasting.deferral import Deferrals
@@ -51,7 +51,15 @@ class Generation:
     _repeats: Repeats = field(default_factory=Repeats)
     _head_starts: dict[str, _HeadStart] = field(default_factory=dict)
 
-    def ask(self, name: str, prompt: Prompt, sample: int | None, role: str, attempt: Attempt) -> Reply:
+    def ask(
+        self,
+        name: str,
+        prompt: Prompt,
+        sample: int | None,
+        role: str,
+        attempt: Attempt,
+        stand_in: StandIn | None,
+    ) -> Reply:
         """Return a model's whole reply. A failed call or an incomplete reply raises a `ServiceError`.
 
         With no `sample`, a call that equals an earlier one is a separate draw.
@@ -64,7 +72,10 @@ class Generation:
                 call = self.models.prepare(name, prompt, deadline.remaining)
                 step.update_call(max_tokens=call.chat.max_tokens)
                 request = Request(self._digest(call, sample, attempt), call.limit, _ttl_s(attempt))
-                draw = self._drawing(call, request, meter, attempt)
+                draw = partial(self._send, call, meter, attempt)
+                if self.deferrals:
+                    self.deferrals.asked.add(request.digest)
+                    draw = partial(self.deferrals.defer, call, request, attempt, stand_in)
                 found = journal.reply(request, draw, deadline, sends=self.deferrals is None)
             except Exception as error:
                 step.update_call(error=str(error))
@@ -91,13 +102,6 @@ class Generation:
         number = self._repeats.number(first, attempt.journal, _ttl_s(attempt))
         # The others are named apart from any sample that the forecaster numbers itself.
         return call.digest(f"repeat {number}") if number else first
-
-    def _drawing(self, call: Call, request: Request, meter: Meter, attempt: Attempt) -> Callable[[], Reply]:
-        """Return how to get a reply that the journal lacks: by sending the call, or in a later batch."""
-        if self.deferrals is None:
-            return partial(self._send, call, meter, attempt)
-        self.deferrals.asked.add(request.digest)
-        return partial(self.deferrals.defer, call, request, attempt)
 
     def _send(self, call: Call, meter: Meter, attempt: Attempt) -> Reply:
         """Send a call. Of those with the same cached prompt, the first to be sent gets a head start."""

@@ -7,8 +7,7 @@ import secrets
 import threading
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext
-from dataclasses import dataclass, field
-from functools import partial
+from dataclasses import dataclass, field, replace
 
 from foresay.domain.cutoff import Policy
 from foresay.domain.doubts import Doubt
@@ -18,25 +17,26 @@ from foresay.domain.forecast import Forecast
 from foresay.domain.prediction import Prediction
 from foresay.domain.times import Clock
 from foresay.domain.trace import Trace, for_storage
+from foresay.domain.variant import Variant
 from foresay.forecasting.answering import Conclusion, conclude
 from foresay.forecasting.citations import check_citations
 from foresay.forecasting.contamination import is_contaminated
 from foresay.forecasting.context import Context
-from foresay.forecasting.deferral import AwaitingBatch
-from foresay.forecasting.estimate import TYPICAL_SEARCH_MICROS, room_needed
-from foresay.forecasting.forecasters.baseline import in_place_of_a_model
+from foresay.forecasting.deferral import AwaitingBatch, Deferrals
 from foresay.forecasting.generation import Generation
 from foresay.forecasting.priors import Priors
 from foresay.forecasting.registry import outside_hosts
 from foresay.forecasting.request import ForecastRequest
-from foresay.forecasting.sampling import price_replaces_answer
+from foresay.forecasting.rooms import Rooms, guessed_need, need_of
 from foresay.forecasting.supervision import run_forecaster
 from foresay.llm.calls import Models
 from foresay.research.attempt import Attempt, Control
+from foresay.research.dry_run import DryRun
 from foresay.research.gate import admit_question
 from foresay.research.given import Given
 from foresay.research.prices import Prices
-from foresay.research.researcher import Research, Researcher, needs_search
+from foresay.research.researcher import Research, Researcher
+from foresay.research.searching import choose_provider
 from foresay.research.series_priors import SeriesPriors
 from foresay.research.trace_log import TraceLog
 from foresay.runtime.admission import Need, admitted
@@ -45,11 +45,13 @@ from foresay.runtime.deadline import Deadline, Watcher
 from foresay.runtime.journal import Journal, Reader
 from foresay.runtime.meter import Meter
 from foresay.runtime.threads import spawn
+from foresay.services.search.table import assumed_provider
 from foresay.storage.cache import Cache, DryCache
 from foresay.storage.ledger import Budget, Ledger
 
 _DIGITS = 10
 _SIZING_SHARE = 0.2
+_NO_MONEY = Budget("dry run", 0, "")
 
 
 @dataclass
@@ -64,6 +66,7 @@ class Harness:
     clock: Clock
     code_version: str
     series_priors: SeriesPriors = field(default_factory=SeriesPriors)
+    _rooms: Rooms = field(default_factory=Rooms)
     _breakers: dict[object, Breakers] = field(default_factory=dict)
     _warmed: set[tuple[str, ...]] = field(default_factory=set)
     _lock: threading.Lock = field(default_factory=threading.Lock)
@@ -84,6 +87,8 @@ class Harness:
             from_price = _from_price_alone(given, attempt)
             prediction = from_price or run_forecaster(context, generation, attempt)
             priors = Priors(attempt.question, given.price, given.base_rate)
+        if prediction and not request.deferrals:
+            self._rooms.add(attempt.journal.reader.variant_hash, attempt.meter)
         conclusion = conclude(prediction, priors, attempt)
         return self._trace(request, attempt, priors, conclusion, forecaster_ran=not from_price)
 
@@ -125,20 +130,47 @@ class Harness:
 
     def need(self, request: ForecastRequest, deadline: Deadline) -> Need:
         """Return the room that a forecast needs. If that cannot be told, its calls will say what is wrong."""
-        variant, supplied = request.variant, request.supplied
+        variant = request.variant
         if not variant.all_models:
             return Need()
-        cutoff = request.cutoff(self.clock.now())
-        searches = bool(self.researcher.providers) and needs_search(variant, supplied, cutoff)
-        search_micros = TYPICAL_SEARCH_MICROS if searches else 0
-        sizing = partial(room_needed, variant, request.question, supplied, self.models.table, search_micros)
-        try:
-            if self.models.table.loaded:
-                return sizing()
+
+        def first() -> Need | None:
+            if variant.source_hash:
+                # A user's code is not run an extra time unasked.
+                return guessed_need(self.models.table[variant.all_models[0]], variant.effort)
+            dry = DryRun(stand_ins=True, empty_journal=True)
+            self.dry_run(request, dry, deadline.remaining)
+            return need_of(dry)
+
+        def sized() -> Need | None:
             # The prices of models are read from the store, which can hang.
-            return deadline.within(deadline.remaining * _SIZING_SHARE).run(sizing, "pricing the forecast")
+            return deadline.within(deadline.remaining * _SIZING_SHARE).run(first, "pricing the forecast")
+
+        try:
+            return self._rooms.need(
+                request.variant_hash or variant.hash(), first if self.models.table.loaded else sized
+            )
         except (InputError, OutOfTime):
             return Need()
+
+    def dry_run(self, request: ForecastRequest, dry: DryRun, seconds: float) -> Trace | None:
+        """Run a forecast without calling a service. It returns None if it ended at a reply that it lacks."""
+        # Its own breakers, so that nothing which it meets counts against a service.
+        harness = replace(self, _breakers={})
+        request = replace(request, deferrals=Deferrals(dry=dry), stop_requested=lambda: False)
+        try:
+            return harness.forecast(request, _NO_MONEY, Deadline(seconds), always_answer=dry.empty_journal)
+        except AwaitingBatch:
+            return None
+
+    def assuming_keys(self, variant: Variant, *, replay: bool) -> "Harness":
+        """Return a harness for dry runs of a variant whose keys are held elsewhere, or are not yet set."""
+        table, researcher = self.models.table, self.researcher
+        models = Models(table, self.models.router.assuming_keys(table[name] for name in variant.all_models))
+        if variant.searches and not choose_provider(researcher.providers, variant.search, replay=replay):
+            provider = assumed_provider(variant.search)
+            researcher = replace(researcher, providers={provider.name: provider})
+        return replace(self, models=models, researcher=researcher, _rooms=Rooms())
 
     def _circuit(self, request: ForecastRequest, always_answer: bool) -> Circuit:
         """Return a forecast's breakers. Each attempt at a run has its own, so a resume tries afresh."""
@@ -156,8 +188,9 @@ class Harness:
         reader = Reader(
             question.event_id, question.id, variant_hash, variant.name, len(question.horizons) > 1
         )
-        dry = request.deferrals if request.deferrals and request.deferrals.dry else None
-        journal = Journal(DryCache(self.cache) if dry else self.cache, request.journal_scope, reader)
+        dry = request.deferrals.dry if request.deferrals else None
+        cache = DryCache(self.cache, dry.found, empty=dry.empty_journal) if dry else self.cache
+        journal = Journal(cache, request.journal_scope, reader)
         if request.as_of is None or variant.evidence is Policy.HINDSIGHT:
             # Today's date reaches these prompts, so a second attempt must see the first one's.
             now = journal.started_at(now)
@@ -172,8 +205,8 @@ class Harness:
             log.warn("the description was withheld, since it may have been edited after the cutoff")
         if cutoff.since and cutoff.since > (cutoff.at or now):
             log.warn(f"since={variant.since} is after the forecast's date, so it drops every dated source")
-        self._warm_up(variant.all_models)
-        control = Control(always_answer, request.stop_requested, dry.skip_read if dry else None)
+        self._warm_up(() if dry else variant.all_models)
+        control = Control(always_answer, request.stop_requested, dry)
         meter = Meter(self.ledger, budget, self._circuit(request, always_answer))
         return Attempt(
             question, cutoff, variant, now, deadline, meter, journal, control, log, request.random()
@@ -262,8 +295,8 @@ def _from_price_alone(given: Given, attempt: Attempt) -> Prediction | None:
     variant, question = attempt.variant, attempt.question
     # Asking for the price waits for its lookup, which can otherwise run beside the research.
     price = given.price if variant.paid and variant.price_weight == 1 else None
-    if price and price_replaces_answer(variant, question.labels, price.best_values):
-        return in_place_of_a_model(Priors(question, price, given.base_rate))
+    if price and len(price.best_values) == len(question.labels):
+        return Priors(question, price, given.base_rate).in_place_of_a_model()
     return None
 
 

@@ -1,10 +1,11 @@
 """Works out what to believe from a question's price and base rate alone."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 from foresay.domain.evidence import Evidence, EvidenceKind
+from foresay.domain.prediction import Prediction
 from foresay.domain.question import Question
 from foresay.domain.shape import Basis, Shape, ShapeKind, infer_shape, inferred_again
 from foresay.forecasting.coherence import fill_missing, fit_prices, project
@@ -72,6 +73,30 @@ class Priors:
         if len(known) == 1 and self._one_price_gives_both():
             return _with_other_side(known)
         return project(fill_missing(known, self._expected(shape), shape), shape)
+
+    def prediction(self) -> Prediction:
+        """Return the baseline's answer, with the figures that it rests on."""
+        labels = self.question.labels
+        base_rate = None if len(self.prices) == len(labels) else self.base_rate
+        if self.price:
+            rationale = "The market price, made coherent."
+        elif base_rate and base_rate.kind is EvidenceKind.SERIES_PRIOR:
+            rationale = base_rate.text
+        elif base_rate:
+            rationale = f"The rate at which {base_rate.text} resolved."
+        else:
+            rationale = f"With no price and no history, the prior for its shape ({self.shape.describe()})."
+        used = list(filter(None, (self.price, base_rate)))
+        return Prediction(
+            dict(zip(labels, self.baseline(), strict=True)), rationale, evidence=used, as_is=True
+        )
+
+    def in_place_of_a_model(self) -> Prediction:
+        """Return the baseline's answer for a question whose price makes a model's not worth buying."""
+        answer = self.prediction()
+        return replace(
+            answer, rationale=f"{answer.rationale} A model would not change it, so none was asked."
+        )
 
     def _expected(self, shape: Shape) -> list[float]:
         """Return each outcome's base rate, or the shape's prior if there is no base rate."""

@@ -2,7 +2,7 @@
 
 A name is one of:
 
-- a built-in, which is a module in `foresay.forecasting.forecasters` with a function `forecast`;
+- a built-in, which is a module in `foresay.forecasters` with a function `forecast`;
 - a name that an installed package registers under the entry point `foresay.forecasters`;
 - `path/to/file.py:function` or `package.module:function`;
 - the name that `register_function` gave to a function in this process.
@@ -21,14 +21,13 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from types import ModuleType
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from foresay.domain.errors import InputError
 from foresay.domain.prediction import Prediction
 from foresay.domain.question import Question
 from foresay.domain.records import digest
 from foresay.domain.variant import Variant
-from foresay.forecasting import forecasters
 from foresay.forecasting.function_hash import function_hash
 from foresay.runtime.outside_calls import Owner, Sightings, called_at_import, owned_by, start_watching
 
@@ -38,7 +37,12 @@ if TYPE_CHECKING:
     from foresay.forecasting.context import Context
 
 ENTRY_POINT_GROUP = "foresay.forecasters"
+_BUILT_IN = "foresay.forecasters"
 _IN_PROCESS = "<function>"
+_SETTINGS = "foresay_settings"
+_DEFAULT: str = Variant.model_fields["forecaster"].default
+
+F = TypeVar("F", bound=Callable[..., Any])
 
 Forecaster = Callable[[Question, "Context"], Prediction | Mapping[str, float]]
 """A function that answers a question, with a `Prediction` or just its probabilities by label."""
@@ -51,8 +55,6 @@ class Loaded:
     function: Forecaster
     source_hash: str = ""
     """A digest of its code. It is empty for a built-in, whose code has the package's version."""
-    check: Callable[[Variant], None] | None = None
-    """A built-in's function `check`, if any. It raises `InputError` for settings that it cannot use."""
     sightings: Sightings = field(default_factory=Sightings)
     """The hosts that its code has called by itself. The forecasters of one imported module share them."""
 
@@ -60,6 +62,55 @@ class Loaded:
     def built_in(self) -> bool:
         """Return whether it is one of ours."""
         return not self.source_hash
+
+    @property
+    def settings(self) -> type[Variant]:
+        """The class that declares its settings. One that declares none accepts the default forecaster's."""
+        function = self.function.func if isinstance(self.function, functools.partial) else self.function
+        return getattr(function, _SETTINGS, None) or load_forecaster(_DEFAULT).settings
+
+    @property
+    def declares_settings(self) -> bool:
+        return self.built_in or self.settings is not load_forecaster(_DEFAULT).settings
+
+
+def takes(settings: type[Variant]) -> Callable[[F], F]:
+    """Declare a forecaster's own settings, as the fields of a subclass of `Variant`.
+
+    Variants then set them as they do any other, they are checked before a run, and `ctx.variant` has them.
+
+    Example:
+        class Settings(foresay.Variant):
+            weight: float = pydantic.Field(0.5, ge=0, le=1, description="The weight on the price.")
+
+        @foresay.takes(Settings)
+        def forecast(question, ctx): ...
+    """
+    if not (isinstance(settings, type) and issubclass(settings, Variant)):
+        raise InputError("takes: give it a subclass of foresay.Variant")
+    if "method" in settings.model_fields:
+        raise InputError("takes: `method` had another meaning in stored variants, so choose another name")
+
+    def declare(function: F) -> F:
+        setattr(function, _SETTINGS, settings)
+        return function
+
+    return declare
+
+
+def with_own_settings(variant: Variant) -> Variant:
+    """Return a copy of a variant in its forecaster's own class, which adds that forecaster's defaults."""
+    declared = forecaster_for(variant.forecaster, variant.source_hash).settings
+    return declared.model_validate(settings_and_options(variant.model_dump(), declared))
+
+
+def settings_and_options(settings: dict[str, Any], declared: type[Variant]) -> dict[str, Any]:
+    """Return settings, with any that a forecaster declares and that were given under `options`."""
+    options, own = settings.get("options"), declared.model_fields.keys() - Variant.model_fields.keys()
+    # A user's own options are not the default forecaster's settings, even if they have the same names.
+    if not isinstance(options, dict) or declared is load_forecaster(_DEFAULT).settings:
+        return settings
+    return {name: value for name, value in options.items() if name in own} | settings
 
 
 _functions: dict[str, Loaded] = {}
@@ -74,7 +125,7 @@ _importing = threading.RLock()
 @functools.cache
 def built_in_forecasters() -> tuple[str, ...]:
     """Return the names of our own forecasters."""
-    return tuple(module.name for module in pkgutil.iter_modules(forecasters.__path__))
+    return tuple(module.name for module in pkgutil.iter_modules(importlib.import_module(_BUILT_IN).__path__))
 
 
 def registered_forecasters() -> dict[str, "EntryPoint"]:
@@ -105,14 +156,14 @@ def module_of(variant: Variant) -> str:
     if not variant.source_hash:
         return ""
     try:
-        return _place_and_attribute(variant.forecaster_name)[0]
+        return _place_and_attribute(variant.forecaster)[0]
     except InputError:
-        return variant.forecaster_name  # Its package is not installed here.
+        return variant.forecaster  # Its package is not installed here.
 
 
 def outside_hosts(variant: Variant) -> tuple[str, ...]:
     """Return the hosts that a variant's code has been seen to call by itself, in this process."""
-    name = variant.forecaster_name
+    name = variant.forecaster
     loaded = _functions.get(name) or _loaded.get((name, variant.source_hash))
     return loaded.sightings.hosts if loaded else ()
 
@@ -136,8 +187,8 @@ def register_function(function: Forecaster, label: str) -> str:
 def load_forecaster(name: str) -> Loaded:
     """Import a forecaster as its code stands now. Whatever goes wrong is an `InputError`."""
     if name in built_in_forecasters():
-        module = importlib.import_module(f"{forecasters.__name__}.{name}")
-        return _loaded.setdefault((name, ""), Loaded(module.forecast, check=getattr(module, "check", None)))
+        module = importlib.import_module(f"{_BUILT_IN}.{name}")
+        return _loaded.setdefault((name, ""), Loaded(module.forecast))
     if is_in_process(name):
         if name not in _functions:
             raise InputError("forecaster: it is a Python function, so only that program can run it")

@@ -73,7 +73,7 @@ def run_forecaster(context: Context, generation: Generation, attempt: Attempt) -
 
 def _load(variant: Variant) -> Loaded:
     try:
-        return forecaster_for(variant.forecaster_name, variant.source_hash)
+        return forecaster_for(variant.forecaster, variant.source_hash)
     except InputError as error:
         raise ForecasterFailed(str(error)) from None
 
@@ -101,7 +101,7 @@ class _UserCall:
 
     def __init__(self, loaded: Loaded, attempt: Attempt) -> None:
         self._function = loaded.function
-        self._owner = Owner(loaded.sightings)
+        self._owner = Owner(loaded.sightings, refuse=attempt.control.dry_run is not None)
         self._attempt = attempt
         self._thread = 0
         self._frame: FrameType | None = None

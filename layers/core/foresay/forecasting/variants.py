@@ -13,19 +13,19 @@ from foresay.domain.errors import InputError
 from foresay.domain.event import as_input_error
 from foresay.domain.variant import Variant
 from foresay.forecasting.registry import (
+    Loaded,
     file_of,
     is_import_path,
     is_in_process,
     load_forecaster,
     registered_forecasters,
+    settings_and_options,
 )
 from foresay.forecasting.variant_files import VariantFiles
 from foresay.services.search.table import check_search_setting
 from foresay.storage.toml_files import decode_text, packaged_text, read_toml
 
 PROMPTS = ("forecast", "step_by_step")
-# The forecasters that use the default prompt.
-_PROMPTED = ("panel", "agent")
 _OVERRIDES = re.compile(r"^(.+?):(\s*[\w.]+\s*=.*)", re.DOTALL)
 _FILLED_IN = ("name", "prompt_text", "source_hash")
 
@@ -58,8 +58,6 @@ def resolve_settings(settings: dict[str, Any], files: VariantFiles) -> Variant:
 
 def for_a_stack(variant: Variant) -> Variant:
     """Return a variant whose forecaster's file has no folder, so that a stack finds its own copy."""
-    if not variant.forecaster:
-        return variant
     if is_in_process(variant.forecaster):
         raise InputError(
             f"variant {variant.name}: a stack cannot run a function of this program. Put it in a file in"
@@ -70,42 +68,44 @@ def for_a_stack(variant: Variant) -> Variant:
     return variant.model_copy(update={"forecaster": name})
 
 
-def checked_variant(settings: dict[str, Any]) -> Variant:
-    """Build a variant from its settings, raising an `InputError` that names an unknown or bad one."""
-    unknown = sorted(set(settings) - set(Variant.model_fields))
+def checked_variant(settings: dict[str, Any], loaded: Loaded) -> Variant:
+    """Build a variant of a forecaster, raising an `InputError` that names an unknown or bad setting."""
+    declared = loaded.settings
+    own = [name for name in declared.model_fields if name not in Variant.model_fields]
+    unknown = sorted(settings.keys() - declared.model_fields.keys())
     if unknown:
-        known = ", ".join(name for name in Variant.model_fields if name not in _FILLED_IN)
-        raise InputError(
-            f"{unknown[0]} is not a setting; the settings are {known}. A forecaster's own go under options",
-            field="variant",
-        )
+        known = ", ".join(name for name in declared.model_fields if name not in _FILLED_IN)
+        whose = "" if loaded.declares_settings else ". A forecaster's own go under options"
+        raise InputError(f"{unknown[0]} is not a setting; the settings are {known}{whose}", field="variant")
     try:
-        return Variant.model_validate(settings)
+        typed = declared.model_validate(settings_and_options(settings, declared))
     except ValidationError as error:
         raise as_input_error(error) from None
+    # What is stored must be readable without the forecaster's code, and its hash leaves defaults out.
+    stated = typed.model_dump(mode="json", include=set(own) & settings.keys(), exclude_defaults=True)
+    models = {name: value for name, value in typed if name in own and name.endswith("_model") and value}
+    return Variant.model_validate(typed.model_dump(exclude=set(own)) | stated | models)
 
 
 def _completed(settings: dict[str, Any], files: VariantFiles) -> Variant:
-    """Check the settings, then fill in the prompt's text and import the forecaster."""
-    variant = checked_variant(settings)
+    """Import the forecaster, check the settings against it, and fill in the prompt's text."""
+    named = str(settings.get("forecaster") or Variant.model_fields["forecaster"].default)
+    name = _relocated(named, lambda path: files.locate(str(path)))
+    loaded = load_forecaster(name)
+    if "method" in settings:
+        raise InputError('method is not a setting; name the forecaster, as forecaster = "baseline"')
+    if settings.get("source_hash", "") not in ("", loaded.source_hash):
+        raise InputError(
+            f"forecaster: {named} is not the same code here as where this variant was made."
+            " On a stack, copy it to layers/core/forecasters and deploy again",
+            field="variant",
+        )
+    variant = checked_variant(settings | {"forecaster": name, "source_hash": loaded.source_hash}, loaded)
     check_search_setting(variant.search)
-    filled_in = {"source_hash": ""}
-    if not variant.prompt_text and (variant.forecaster_name in _PROMPTED or variant.prompt != "forecast"):
-        filled_in["prompt_text"] = _prompt(variant.prompt, files) if variant.method == "model" else ""
-    if variant.forecaster:
-        name = _relocated(variant.forecaster, lambda path: files.locate(str(path)))
-        loaded = load_forecaster(name)
-        if loaded.check:
-            loaded.check(variant)
-        source_hash = loaded.source_hash
-        if variant.source_hash not in ("", source_hash):
-            raise InputError(
-                f"forecaster: {variant.forecaster} is not the same code here as where this variant was made."
-                " On a stack, copy it to layers/core/forecasters and deploy again",
-                field="variant",
-            )
-        filled_in |= {"forecaster": name, "source_hash": source_hash}
-    return checked_variant(settings | filled_in)
+    needs_prompt = (loaded.declares_settings and loaded.settings.needs_prompt) or variant.prompt != "forecast"
+    if needs_prompt and not variant.prompt_text:
+        return checked_variant(variant.model_dump() | {"prompt_text": _prompt(variant.prompt, files)}, loaded)
+    return variant
 
 
 def _refuse_code(settings: dict[str, Any], files: VariantFiles) -> None:

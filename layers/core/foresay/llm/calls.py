@@ -67,6 +67,8 @@ class Call:
     schemas: SchemaSupport
     limit: int
     """The most tokens that its reply may have, before thinking is cut to fit the time left."""
+    answer_tokens: int
+    """The part of `limit` that is for the answer, and not for thinking."""
 
     @property
     def service(self) -> str:
@@ -168,7 +170,7 @@ class Models:
         """Raise `InputError` if a variant names a model with no price, or an effort that a model lacks."""
         for name in variant.all_models:
             model = self.table[name]
-            if name in answering_models(variant):
+            if name in variant.models_at_effort:
                 model.require_effort(variant.effort)
 
     def require_keys(self, variant: Variant) -> None:
@@ -235,7 +237,9 @@ class Models:
         )
         schemas = self._schemas.setdefault(name, SchemaSupport())
         chat = chat if model.json_schema else chat.without_schema()
-        return Call(model, route.client, chat, schemas, _max_tokens(model, prompt, math.inf))
+        return Call(
+            model, route.client, chat, schemas, _max_tokens(model, prompt, math.inf), prompt.answer_tokens
+        )
 
     def warm_up(self, names: tuple[str, ...]) -> None:
         """Load the clients of these models, skipping any that has no key."""
@@ -244,11 +248,6 @@ class Models:
                 self.require(name).client.warm_up()
             except FatalError:
                 continue
-
-
-def answering_models(variant: Variant) -> list[str]:
-    """Return the models that a variant asks at its own effort: all but one that only plans searches."""
-    return [name for name in (*variant.model, variant.binary_model, variant.fallback_model) if name]
 
 
 def prompt_tokens(prompt: Prompt) -> int:

@@ -5,7 +5,7 @@ To add a provider, write its client in `providers/` and add a row to `PROVIDERS`
 """
 
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -120,6 +120,15 @@ class Router:
             if client:
                 return Route(provider, client, provider.model_id(model))
         return None
+
+    def assuming_keys(self, models: Iterable["Model"]) -> "Router":
+        """Return a router for dry runs, in which these models have a route even if their key is not set."""
+        lacking = {
+            model.key_variable or PROVIDERS[model.provider].key_variable
+            for model in models
+            if not self.route(model)
+        }
+        return Router(self._http, lambda name: "unset" if name in lacking else self._variables(name))
 
     def serves(self, name: str) -> bool:
         """Return whether the settings reach the models of this provider, directly or through another."""

@@ -3,6 +3,7 @@
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
+from functools import partial
 
 from foresay.domain.errors import NotFound, ServiceError
 from foresay.domain.evidence import DropReason, Evidence, Rejection
@@ -12,6 +13,7 @@ from foresay.research import gate
 from foresay.research.attempt import Attempt
 from foresay.research.dates import ClaimedDate, parse_claimed_date
 from foresay.research.domains import tier_of
+from foresay.research.dry_run import filler
 from foresay.research.extract import EXTRACTION_VERSION, Page, main_text
 from foresay.research.gate import Candidate
 from foresay.research.walls import is_wall
@@ -90,10 +92,11 @@ class PageReader:
             return TodaysCopy(page, attempt.now)
 
         identity = _identity(candidate.url, EXTRACTION_VERSION)
+        stand_in = partial(_stand_in_copy, candidate.url, attempt)
         if candidate.storable:
-            copy = attempt.read_today(TodaysCopy, "top_page", identity, fetch).value
+            copy = attempt.read_today(TodaysCopy, "top_page", identity, fetch, stand_in=stand_in).value
         else:
-            copy = attempt.fetch("top_page", fetch)
+            copy = attempt.fetch("top_page", identity, fetch, stand_in=stand_in)
         return gate.admit_top_page(candidate, copy.page, attempt.cutoff, _topic(attempt), copy.fetched_at)
 
     def _fetch_text(self, url: str, deadline: Deadline) -> Page:
@@ -106,7 +109,8 @@ class PageReader:
 
         identity = _identity(candidate.url, EXTRACTION_VERSION)
         try:
-            copy = attempt.read_today(TodaysCopy, "page", identity, fetch).value
+            stand_in = partial(_stand_in_copy, candidate.url, attempt)
+            copy = attempt.read_today(TodaysCopy, "page", identity, fetch, stand_in=stand_in).value
         except ServiceError as error:
             return gate.reject(candidate, DropReason.UNREACHABLE, attempt.cutoff, str(error), "live_page")
         return gate.admit_todays_page(candidate, copy.page, attempt.cutoff, _topic(attempt), copy.fetched_at)
@@ -156,8 +160,13 @@ class PageReader:
                 return Archived(missing=capture)
             return Archived(main_text(capture.body, capture.content_type), capture.served_at)
 
+        def stand_in() -> Archived:
+            return Archived(_stand_in_copy(url, attempt).page, attempt.today - timedelta(hours=1))
+
         identity = _identity(url, EXTRACTION_VERSION) + (f"#{iso(before)}" if before else "")
-        return attempt.read_as_of_cutoff(Archived, "capture", identity, fetch, service="the archive").value
+        return attempt.read_as_of_cutoff(
+            Archived, "capture", identity, fetch, service="the archive", stand_in=stand_in
+        ).value
 
 
 def _identity(url: str, version: int) -> str:
@@ -168,3 +177,7 @@ def _identity(url: str, version: int) -> str:
 
 def _topic(attempt: Attempt) -> str:
     return " ".join([attempt.question.across_horizons().title, *attempt.question.labels])
+
+
+def _stand_in_copy(url: str, attempt: Attempt) -> TodaysCopy:
+    return TodaysCopy(Page("A source", filler(url)), attempt.now)

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 from datetime import datetime
 from functools import partial
 from random import Random
-from typing import NoReturn, TypeVar
+from typing import TypeVar
 
 from foresay.domain.cutoff import Cutoff
 from foresay.domain.errors import FatalError, Stopped
@@ -16,6 +16,7 @@ from foresay.domain.forecast import Reason
 from foresay.domain.question import Question
 from foresay.domain.times import iso
 from foresay.domain.variant import Variant
+from foresay.research.dry_run import DryRun
 from foresay.research.trace_log import TraceLog
 from foresay.runtime.deadline import Deadline
 from foresay.runtime.journal import SCOPED_TTL_S, Found, Journal
@@ -40,8 +41,7 @@ class Control:
     always_answer: bool
     """True for a live caller, who gets a fallback where a run would stop."""
     stop_requested: Callable[[], bool] = lambda: False
-    dry_run: Callable[[str], NoReturn] | None = None
-    """In a dry run, it is called in place of each fetch, with the kind of thing that was wanted."""
+    dry_run: DryRun | None = None
     fatal: FatalError | None = None
     ended: bool = False
     calls_in_flight: int = 0
@@ -111,10 +111,17 @@ class Attempt:
         circuit = self.meter.circuit
         return circuit.call_free(service, call) if circuit and service else call()
 
-    def fetch(self, what: str, fetch: Callable[[], T], service: str = "") -> T:
-        """Fetch something that the journal lacks. In a dry run, this raises `NotFound` instead."""
+    def fetch(
+        self,
+        what: str,
+        key: str,
+        fetch: Callable[[], T],
+        service: str = "",
+        stand_in: Callable[[], T] | None = None,
+    ) -> T:
+        """Fetch something that the journal lacks. A dry run returns its stand-in, or raises `NotFound`."""
         if self.control.dry_run:
-            self.control.dry_run(what)
+            return self.control.dry_run.read(what, key, stand_in)
         return self.call_free(service, fetch)
 
     def read_as_of_cutoff(
@@ -127,6 +134,7 @@ class Attempt:
         live_ttl_s: float = 0,
         cost: Callable[[T], int] = lambda value: 0,
         service: str = "",
+        stand_in: Callable[[], T] | None = None,
     ) -> Found[T]:
         """Fetch something as it stood at the cutoff, through the journal.
 
@@ -138,15 +146,22 @@ class Attempt:
             key, ttl_s = f"{what}#{iso(self.cutoff.at)}", None
         else:
             key, ttl_s = self._key_for_today(what, live_ttl_s)
-        guarded = partial(self.fetch, what, fetch, service)
+        guarded = partial(self.fetch, what, f"{key}#{identity}", fetch, service, stand_in)
         return self.journal.read(kind, f"{key}#{identity}", guarded, self.deadline, ttl_s=ttl_s, cost=cost)
 
     def read_today(
-        self, kind: type[T], what: str, identity: str, fetch: Callable[[], T], *, service: str = ""
+        self,
+        kind: type[T],
+        what: str,
+        identity: str,
+        fetch: Callable[[], T],
+        *,
+        service: str = "",
+        stand_in: Callable[[], T] | None = None,
     ) -> Found[T]:
         """Fetch something as it stands today. A later attempt in the same run is given the same copy."""
         key, ttl_s = self._key_for_today(what, 0)
-        guarded = partial(self.fetch, what, fetch, service)
+        guarded = partial(self.fetch, what, f"{key}#{identity}", fetch, service, stand_in)
         return self.journal.read(kind, f"{key}#{identity}", guarded, self.deadline, ttl_s=ttl_s)
 
     def _key_for_today(self, what: str, unscoped_ttl_s: float) -> tuple[str, float | None]:

@@ -10,6 +10,7 @@ from foresay.domain.records import digest
 from foresay.domain.trace import Query, StepKind
 from foresay.research.attempt import Attempt
 from foresay.research.dates import date_in_url, parse_claimed_date
+from foresay.research.dry_run import filler
 from foresay.research.gate import Candidate, takes_snippets
 from foresay.research.trace_log import OpenStep
 from foresay.runtime.deadline import Deadline
@@ -96,20 +97,38 @@ def _results(
         hits = paid_search(provider, search, meter, attempt.deadline)
         return Results(attempt.now, tuple(hits), provider.cost(search), attempt.journal.buyer)
 
+    identity = f"{provider.name}{provider.row.version}#{digest(search)}"
+
+    def stand_in() -> Results:
+        assert attempt.control.dry_run
+        # Results that may not be stored are shared with no other forecast, and today's only in one event.
+        sharers = (
+            attempt.cutoff.at or attempt.question.event_id if provider.storable else attempt.journal.buyer
+        )
+        attempt.control.dry_run.buy_search(f"{identity}#{sharers}", provider.cost(search))
+        return Results(attempt.now, _stand_in_hits(search, attempt), provider.cost(search))
+
     if not provider.storable:
-        return attempt.fetch("search", fetch), False
+        return attempt.fetch("search", identity, fetch, stand_in=stand_in), False
     found = attempt.read_as_of_cutoff(
         Results,
         "search",
-        f"{provider.name}{provider.row.version}#{digest(search)}",
+        identity,
         fetch,
         live_ttl_s=LIVE_TTL_S,
         cost=lambda results: results.cost_micros,
+        stand_in=stand_in,
     )
     # A forecast of a run is begun again after a resume or a batch, and then reads what it bought itself.
     is_own = attempt.journal.scope is not None and found.value.bought_for == attempt.journal.buyer
     step.stored_micros, step.reused = found.micros, found.stored and not is_own
     return found.value, step.reused
+
+
+def _stand_in_hits(search: SearchRequest, attempt: Attempt) -> tuple[Hit, ...]:
+    day = f"{attempt.today - timedelta(days=2):%Y-%m-%d}"
+    sites = (f"https://s{digest(search.query)[:8]}n{number}.example/story" for number in range(search.count))
+    return tuple(Hit(url, "A source", filler(url)[:300], day) for url in sites)
 
 
 def _candidate(hit: Hit, provider: SearchProvider, fetched_at: datetime) -> Candidate:

@@ -39,18 +39,20 @@ class Meter:
     """The model or search provider whose breaker its calls go through."""
     charges: list[Charge] = field(default_factory=list)
     """Its own attempts that were sent. One still in flight counts at its worst case."""
-    _parts: list["Meter"] = field(default_factory=list)
+    spare: int = 0
+    """The most by which a reservation of its own has exceeded what the attempt then cost."""
+    parts: list["Meter"] = field(default_factory=list)
     _switch: _Switch = field(default_factory=_Switch)
 
     @property
     def micros(self) -> int:
         """The total so far, with that of its parts, in micro-dollars."""
-        return sum(charge.cost_micros for charge in self.charges) + sum(part.micros for part in self._parts)
+        return sum(charge.cost_micros for charge in self.charges) + sum(part.micros for part in self.parts)
 
     def part(self, service: str = "") -> "Meter":
         """Return a meter for one step's calls to a service. Its spending counts toward this one's."""
         part = Meter(self.ledger, self.budget, self.circuit, self.may_spend, service, _switch=self._switch)
-        self._parts.append(part)
+        self.parts.append(part)
         return part
 
     def close(self) -> None:
@@ -90,6 +92,7 @@ class Meter:
                 raise
             finally:
                 self.charges[position] = Charge(outcome, cost)
+                self.spare = max(self.spare, worst - cost)
         finally:
             if reservation:
                 write_back(lambda: self.ledger.settle(reservation, cost), deadline)

@@ -109,14 +109,21 @@ class Cache:
 
 
 class DryCache(Cache):
-    """Reads another cache, and keeps what is written to it in memory, so that the store does not change."""
+    """Reads another cache, and keeps what is written to it in memory, so that the store does not change.
 
-    def __init__(self, cache: Cache) -> None:
+    The key of each record that it reads is added to `found`. If `empty`, it reads none.
+    """
+
+    def __init__(self, cache: Cache, found: list[str], *, empty: bool = False) -> None:
         super().__init__(cache._store)
+        self._empty = empty
+        self._found = found
         self._written: dict[str, Row] = {}
 
     def _row(self, key: str) -> Row | None:
-        row = self._written.get(key) or super()._row(key)
+        row = self._written.get(key)
+        if not (row or self._empty) and (row := super()._row(key)):
+            self._found.append(key)
         return None if row and row.text("holder") else row
 
     def _write(

@@ -37,6 +37,7 @@ class RateLimit:
         self._clock = clock
         self._turn_key = f"{group}/{name}"
         self._pause_key = f"{group}/paused"
+        self.per_minute = per_minute
         self._spacing_ms = round(60_000 / per_minute)
 
     def wait_for_turn(self, deadline: Waiter, what: str) -> None:

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Iterator
 
-from foresay.backtest.expectations import may_share_replies
 from foresay.backtest.records import Plan, RunManifest, RunStatus, Task, describe_batches
 from foresay.backtest.store import DamagedRun, RunStore, Slot
 from foresay.domain.errors import InputError
@@ -53,7 +52,7 @@ def _overlaps(plan: Plan, other_id: str, runs: RunStore) -> bool:
         alike = {
             position
             for position, theirs in enumerate(other.entries)
-            if any(may_share_replies(ours.variant, theirs.variant) for ours in plan.run.entries)
+            if any(_may_share_replies(ours.variant, theirs.variant) for ours in plan.run.entries)
         }
         if other.order.fresh or not alike:
             return False
@@ -61,6 +60,17 @@ def _overlaps(plan: Plan, other_id: str, runs: RunStore) -> bool:
         return not planned.isdisjoint(_questions(other, _unfinished(other, alike, runs)))
     except DamagedRun:
         return False
+
+
+def _may_share_replies(variant: Variant, other: Variant) -> bool:
+    """Return whether two variants put the same research to the same model, and so may ask the same."""
+    shared = ("model", "effort", "prompt_text", "options", "search", "sources", "evidence", "show_price")
+    is_same_code = variant.forecaster == other.forecaster or bool(variant.source_hash and other.source_hash)
+    return (
+        bool(variant.all_models)
+        and is_same_code
+        and all(getattr(variant, each) == getattr(other, each) for each in shared)
+    )
 
 
 def _unfinished(run: RunManifest, entries: set[int], runs: RunStore) -> Iterator[Task]:

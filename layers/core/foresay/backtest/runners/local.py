@@ -13,7 +13,7 @@ from filelock import BaseFileLock, FileLock, Timeout
 
 from foresay.backtest.batches.dispatch import Action, Dispatcher, Step
 from foresay.backtest.chunks import may_be_slow
-from foresay.backtest.config import ReplayConfig
+from foresay.backtest.config import DEFAULT_WORKERS, ReplayConfig
 from foresay.backtest.plan import ReplayPlanner
 from foresay.backtest.quote import as_quoted
 from foresay.backtest.records import AnswerKey, Chunk, Plan, RunManifest, RunState, RunStatus
@@ -28,7 +28,6 @@ from foresay.storage.traces import TraceStore
 if TYPE_CHECKING:
     from foresay.scoring.report import Report
 
-DEFAULT_WORKERS = 8
 _SCORER_LOADS_AFTER_S = 0.5
 _STOP_CHECK_S = 0.25
 

@@ -5,6 +5,7 @@ To add one of our own, write its client beside this file and give it a row in `P
 
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
+from typing import Any
 
 from foresay.domain.errors import InputError, ServiceError, StoreError
 from foresay.runtime.deadline import Deadline
@@ -151,3 +152,9 @@ class SearchProviders(Mapping[str, SearchProvider]):
 
     def __len__(self) -> int:
         return len(self._keyed)
+
+
+def assumed_provider(setting: str) -> SearchProvider:
+    """Return a provider that has only a name and a price, for a dry run that lacks the key."""
+    unused: Any = None
+    return SearchProvider(PROVIDERS.get(setting, PROVIDERS["tavily"]), unused, True, unused)

@@ -13,7 +13,8 @@ from foresay.domain.forecast import MICROS_PER_USD, Reason, Status
 from foresay.domain.question import Supplied
 from foresay.domain.trace import Origin
 from foresay.domain.variant import Variant
-from foresay.forecasting.estimate import TYPICAL_SEARCH_MICROS, room_to_finish
+from foresay.forecasting.request import ForecastRequest
+from foresay.runtime.deadline import Deadline
 from foresay.storage.ledger import Budget
 from foresay.storage.traces import TraceSummary
 from foresay.wiring import App
@@ -101,16 +102,21 @@ def _latest_variant(app: App, newest_first: Sequence[TraceSummary]) -> Variant |
         return None
 
 
+_SIZING_S = 30
+
+
 def room_for_one(app: App, variant: Variant | None) -> int:
     """Return the room that the variant needs for a short Yes or No question, or 0 if that is not known."""
     if not variant or not variant.all_models:
         return 0
-    # On AWS the console cannot see the search keys, and takes it that there is one.
-    has_search = app.harness.researcher.providers or app.settings.foresay_predict_function
-    search_micros = TYPICAL_SEARCH_MICROS if variant.searches and has_search else 0
-    question = read_event({"title": "Will it snow?"}).question
+    request = ForecastRequest(
+        read_event({"title": "Will it snow?"}).question, Supplied(), variant, Origin.REPLAY
+    )
     try:
-        return room_to_finish(variant, question, Supplied(), app.models.table, search_micros)
+        # On AWS the console cannot see the search keys, and takes it that there is one.
+        has_search = app.harness.researcher.providers or app.settings.foresay_predict_function
+        priced = variant if has_search else variant.model_copy(update={"search": "none"})
+        return app.harness.assuming_keys(priced, replay=False).need(request, Deadline(_SIZING_S)).usual
     except InputError:
         return 0
 

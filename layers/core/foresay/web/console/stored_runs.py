@@ -60,7 +60,9 @@ def check_size(app: App, n_forecasts: int, command: str) -> None:
         raise too_large(f"{limit}, and this one has {n_forecasts:,}", command)
 
 
-def planner_for_request(app: App, names: NameResolver) -> Callable[[ReplayConfig], Plan]:
+def planner_for_request(
+    app: App, names: NameResolver, *, estimate: bool = False
+) -> Callable[[ReplayConfig], Plan]:
     """Return a function that plans runs for one request. Behind the gateway, its calls share a time limit.
 
     The limit is on time and not on size, since a sample or a filter is sized only by planning it.
@@ -69,7 +71,7 @@ def planner_for_request(app: App, names: NameResolver) -> Callable[[ReplayConfig
 
     def plan(config: ReplayConfig) -> Plan:
         def work() -> Plan:
-            return app.planner.plan(config, names, check_keys=False)
+            return app.planner.plan(config, names, check_keys=False, estimate=estimate)
 
         try:
             return deadline.run(work, "planning") if behind_gateway(app) else work()

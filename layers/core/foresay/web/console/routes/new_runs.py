@@ -43,11 +43,16 @@ async def _planner(app: AppDep) -> Callable[[ReplayConfig], Plan]:
     return planner_for_request(app, app.stored_names)
 
 
+async def _estimator(app: AppDep) -> Callable[[ReplayConfig], Plan]:
+    return planner_for_request(app, app.stored_names, estimate=True)
+
+
 PlanDep = Annotated[Callable[[ReplayConfig], Plan], Depends(_planner)]
+EstimateDep = Annotated[Callable[[ReplayConfig], Plan], Depends(_estimator)]
 
 
 @router.post("/estimate", openapi_extra=takes_json("Order"))
-def estimate(request: Request, app: AppDep, plan: PlanDep, posted: PostedDep) -> Response:
+def estimate(request: Request, app: AppDep, plan: EstimateDep, posted: PostedDep) -> Response:
     """Price a run. Nothing is stored or spent."""
     if from_browser(request) and posted.json is None:
         return _to_estimate(app, posted)
@@ -55,7 +60,7 @@ def estimate(request: Request, app: AppDep, plan: PlanDep, posted: PostedDep) ->
 
 
 @router.get("/estimate")
-def estimate_page(request: Request, app: AppDep, plan: PlanDep, form: QueriedDep) -> Response:
+def estimate_page(request: Request, app: AppDep, plan: EstimateDep, form: QueriedDep) -> Response:
     """Price the run that the query describes, in the fields of the console's form."""
     return _show_estimate(request, app, plan, form)
 

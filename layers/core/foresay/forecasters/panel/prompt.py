@@ -5,15 +5,22 @@ from dataclasses import dataclass
 from string import Template
 from typing import Any
 
-from foresay.domain.evidence import Evidence
-from foresay.domain.matching import first_outcome
-from foresay.domain.question import YES_NO, Question
-from foresay.domain.shape import Shape, ShapeKind
-from foresay.domain.variant import Effort, Variant
-from foresay.forecasting.context import Context
-from foresay.forecasting.parse import NONE, SEVERAL
-from foresay.llm.chat import schema_of
-from foresay.research.briefing import outcomes_block, question_block, quoted, sources_block, today_line
+from foresay import Context, Evidence, Question, StandIn
+from foresay.forecasters.panel.parse import NONE, SEVERAL
+from foresay.forecasters.panel.settings import PromptSettings, prompt_settings
+from foresay.toolkit import (
+    YES_NO,
+    Effort,
+    Shape,
+    ShapeKind,
+    first_outcome,
+    outcomes_block,
+    question_block,
+    quoted,
+    schema_of,
+    sources_block,
+    today_line,
+)
 
 # Past this many outcomes a reply names them by number, so that 156 fit the deadline.
 MAX_NAMED_OUTCOMES = 20
@@ -41,6 +48,7 @@ class RolePrompt:
     answer_tokens: int
     effort: Effort
     cache: bool = False
+    stand_in: StandIn | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -60,7 +68,7 @@ REPLY_LENGTHS = (FULL_LENGTH, ReplyLength(most_named=3), ReplyLength(3, 12, one_
 
 def today_in(ctx: Context) -> str:
     """Return the sentence that tells a model the date of this forecast."""
-    return today_line(ctx.today, role_play=ctx.variant.role_play and not ctx.live)
+    return today_line(ctx.today, role_play=prompt_settings(ctx).role_play and not ctx.live)
 
 
 def forecast_prompt(
@@ -71,7 +79,7 @@ def forecast_prompt(
     length: ReplyLength = FULL_LENGTH,
 ) -> RolePrompt:
     """Build the prompt for one trial from the question, its evidence and its shape."""
-    variant, today = ctx.variant, today_in(ctx)
+    variant, today = prompt_settings(ctx), today_in(ctx)
     system = Template(variant.prompt_text).safe_substitute(today=today)
     schema, how = _reply_form(question, shape, variant, length)
     parts = [
@@ -89,7 +97,7 @@ def forecast_prompt(
     )
 
 
-def answer_tokens(question: Question, variant: Variant) -> int:
+def answer_tokens(question: Question, variant: PromptSettings) -> int:
     """Estimate how many output tokens the answer needs, not counting the model's thinking."""
     prose = 1200 if variant.reply == "reasoning_first" else 500
     dates = max(1, len(question.horizons))
@@ -100,7 +108,7 @@ def answer_tokens(question: Question, variant: Variant) -> int:
     return prose + dates * sum(20 + len(label.encode()) // 2 for label in question.labels)
 
 
-def typical_answer_tokens(question: Question, variant: Variant, length: ReplyLength) -> int:
+def typical_answer_tokens(question: Question, variant: PromptSettings, length: ReplyLength) -> int:
     """Estimate how many tokens an answer usually takes, where `answer_tokens` is the most that it may."""
     labels = question.labels
     prose = 50 if length.one_sentence else 130
@@ -115,13 +123,13 @@ def typical_answer_tokens(question: Question, variant: Variant, length: ReplyLen
     return _TOKENS_FOR_OTHER_FIELDS + prose + numbers * max(1, len(question.horizons))
 
 
-def _one_number_answers(question: Question, variant: Variant) -> bool:
+def _one_number_answers(question: Question, variant: PromptSettings) -> bool:
     """Return whether to ask only for `p_yes`. For Yes and No at many dates, that halves the reply."""
     return variant.reply == "p_yes" or (len(question.horizons) > 1 and question.labels == YES_NO)
 
 
 def _reply_form(
-    question: Question, shape: Shape, variant: Variant, length: ReplyLength
+    question: Question, shape: Shape, variant: PromptSettings, length: ReplyLength
 ) -> tuple[dict[str, Any], str]:
     """Return the reply's JSON schema and the instruction that describes it."""
     fields, how = _probabilities_form(question, shape, variant, length)
@@ -150,7 +158,7 @@ def _reply_form(
 
 
 def _probabilities_form(
-    question: Question, shape: Shape, variant: Variant, length: ReplyLength
+    question: Question, shape: Shape, variant: PromptSettings, length: ReplyLength
 ) -> tuple[dict[str, Any], str]:
     """Return the fields that hold one date's probabilities, and the words that ask for them."""
     labels = question.labels

@@ -4,14 +4,9 @@ from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
-from foresay.domain.errors import InputError, ServiceError
-from foresay.domain.evidence import Evidence
-from foresay.domain.forecast import Reason
-from foresay.domain.reply import Message, ToolCall
-from foresay.forecasting.context import Context
-from foresay.forecasting.gathering import WRAP_UP_S
-from foresay.llm.chat import Tool, schema_of
-from foresay.research.briefing import citable, sources_block
+from foresay import Context, Evidence, InputError, ServiceError
+from foresay.forecasters.panel.gathering import WRAP_UP_S
+from foresay.toolkit import Message, Reason, Tool, ToolCall, citable, schema_of, sources_block
 
 ANSWER = "answer"
 """The name of the tool that ends the research."""

@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass
 
-from foresay.domain.question import Question
-from foresay.forecasting.context import Context
-from foresay.forecasting.prompt import REPLY_LENGTHS, ReplyLength, typical_answer_tokens
+from foresay import Context, Question
+from foresay.forecasters.panel.prompt import REPLY_LENGTHS, ReplyLength, typical_answer_tokens
+from foresay.forecasters.panel.settings import prompt_settings
 
 _MOST_RESEARCH_SHARE = 0.5
 # A shorter reply is asked for rather than leave research less than this.
@@ -24,11 +24,11 @@ class Pace:
 
 def pace(question: Question, ctx: Context) -> Pace:
     """Choose the fullest reply that leaves time for research, or else the shortest."""
-    variant, seconds = ctx.variant, ctx.remaining
+    variant, seconds = prompt_settings(ctx), ctx.remaining
     wanted_s = _USEFUL_RESEARCH_S if variant.searches else 0
     for length in REPLY_LENGTHS:
         tokens = typical_answer_tokens(question, variant, length)
-        reply_s = max(ctx.seconds_for(tokens, name) for name in variant.trial_models(len(question.labels)))
+        reply_s = max(ctx.seconds_for(tokens, name) for name in variant.models_for(len(question.labels)))
         if reply_s + wanted_s <= seconds:
             break
     research_s = min(seconds - reply_s, seconds * _MOST_RESEARCH_SHARE)

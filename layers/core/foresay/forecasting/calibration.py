@@ -1,27 +1,14 @@
-"""Combines several trials into one forecast, and applies a variant's calibration to it."""
+"""Applies a variant's calibration to a forecast."""
 
 import math
-from collections.abc import Callable, Sequence
 from dataclasses import replace
-from statistics import fmean, median
 
 from foresay.domain.shape import Basis, Shape, ShapeKind
 from foresay.domain.variant import Variant
 from foresay.forecasting.coherence import project
 
-# One trial's 0 must not outvote every other trial.
+# A 0 has no log-odds, and must not outvote every other number.
 _EDGE = 0.0005
-
-
-def pool(trials: Sequence[Sequence[float]], how: str) -> list[float]:
-    """Combine the trials' probabilities for each outcome by their `mean`, `median` or mean `logit`."""
-    averages: dict[str, Callable[[Sequence[float]], float]] = {
-        "mean": fmean,
-        "median": median,
-        "logit": _logit_mean,
-    }
-    average = averages[how]
-    return [column[0] if len(set(column)) == 1 else average(column) for column in zip(*trials, strict=True)]
 
 
 def calibrated(
@@ -39,7 +26,7 @@ def calibrated(
     for at, (value, prior) in enumerate(zip(values, shape.prior(len(values)), strict=True)):
         value += variant.shrink * (prior - value)
         if variant.extremize != 1:
-            value = _expit(variant.extremize * _logit(value))
+            value = expit(variant.extremize * logit(value))
         adjusted.append(value + weight * (prices.get(at, value) - value))
     if weight and prices and (shape.kind, shape.basis) == (ShapeKind.ONE_WINS, Basis.MODEL):
         # The market may not share the model's belief that the winner is listed.
@@ -47,14 +34,12 @@ def calibrated(
     return project(adjusted, shape)
 
 
-def _logit_mean(probabilities: Sequence[float]) -> float:
-    return _expit(fmean(map(_logit, probabilities)))
-
-
-def _logit(probability: float) -> float:
+def logit(probability: float) -> float:
+    """Return the log-odds of a probability, which is first kept a little way from 0 and 1."""
     held = min(1 - _EDGE, max(_EDGE, probability))
     return math.log(held / (1 - held))
 
 
-def _expit(logit: float) -> float:
-    return 1 / (1 + math.exp(-logit))
+def expit(log_odds: float) -> float:
+    """Return the probability that has these log-odds."""
+    return 1 / (1 + math.exp(-log_odds))

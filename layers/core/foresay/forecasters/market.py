@@ -1,11 +1,11 @@
 """`market`: the price untouched. It is the crowd that forecasts are scored against."""
 
-from foresay.domain.evidence import EvidenceKind
-from foresay.domain.prediction import Prediction
-from foresay.domain.question import Question
-from foresay.forecasting.context import Context
+from foresay import Context, Prediction, Question, takes
+from foresay.forecasters import NoHistorySettings
+from foresay.toolkit import EvidenceKind
 
 
+@takes(NoHistorySettings)
 def forecast(question: Question, ctx: Context) -> Prediction:
     """Give each outcome the midpoint of its order book, however wide, or 1/n if it has no price."""
     quoted = [item for item in ctx.figures if item.kind is EvidenceKind.PRICE]

@@ -8,11 +8,19 @@ from datetime import date
 from itertools import islice
 from typing import Any
 
-from foresay.domain.matching import LENIENT, first_outcome, match_labels
-from foresay.domain.shape import STATABLE, ShapeKind
-from foresay.domain.text import clip, well_formed
-from foresay.domain.trace import LabelDecision
-from foresay.llm.replies import FoundJson, find_json, without_reasoning
+from foresay.toolkit import (
+    LENIENT,
+    STATABLE,
+    FoundJson,
+    LabelDecision,
+    ShapeKind,
+    clip,
+    find_json,
+    first_outcome,
+    match_labels,
+    well_formed,
+    without_reasoning,
+)
 
 SEVERAL, NONE = "several_can_be_true", "none_can_be_true"
 """The keys under which a reply states the shape that the model believes."""

@@ -6,77 +6,68 @@ No prompt mentions the time or the money left, so a resumed run asks the same th
 
 import json
 from collections.abc import Sequence
-from dataclasses import dataclass
+from importlib.resources import files
 from string import Template
+from typing import Self
 
-from foresay.domain.errors import FatalError, InputError, OutOfTime, ServiceError
-from foresay.domain.evidence import Evidence
-from foresay.domain.forecast import Reason
-from foresay.domain.prediction import Prediction
-from foresay.domain.question import Question
-from foresay.domain.reply import Message, Reply
-from foresay.domain.variant import Variant
-from foresay.forecasting.context import Context
-from foresay.forecasting.gathering import gather_sources
-from foresay.forecasting.pacing import pace
-from foresay.forecasting.planning import instructions
-from foresay.forecasting.priors import Priors
-from foresay.forecasting.tools import ANSWER, LOOKUPS_IN_A_STEP, Toolbox
-from foresay.forecasting.trials import Trial, degrade_if_partial, prompt_that_fits, read_trial, run_trial
+from pydantic import Field, model_validator
 
-DEFAULT_STEPS, MOST_STEPS = 6, 30
+from foresay import (
+    Context,
+    Evidence,
+    Prediction,
+    Question,
+    Reply,
+    ServiceError,
+    StandIn,
+    takes,
+)
+from foresay import InputError as InputError
+from foresay import Variant as Variant
+from foresay.forecasters.agent.tools import ANSWER, LOOKUPS_IN_A_STEP, Toolbox
+from foresay.forecasters.panel.gathering import gather_sources, title_search
+from foresay.forecasters.panel.pacing import pace
+from foresay.forecasters.panel.planning import instructions as instructions
+from foresay.forecasters.panel.settings import PanelSettings as PanelSettings
+from foresay.forecasters.panel.settings import PromptSettings
+from foresay.forecasters.panel.settings import panel_settings as panel_settings
+from foresay.forecasters.panel.settings import prompt_settings as prompt_settings
+from foresay.forecasters.panel.trials import (
+    Trial,
+    degrade_if_partial,
+    prompt_that_fits,
+    read_trial,
+    run_trial,
+)
+from foresay.toolkit import FatalError, Message, OutOfTime, Priors, Reason, ToolCall
+
+_INSTRUCTIONS = files(__package__).joinpath("agent.txt").read_text("utf-8")
 # A guess for estimates. It has not been measured on a capable model.
 _TYPICAL_STEPS = 4
 # Room in a reply for a tool's name and its own argument.
 _ARGUMENT_TOKENS = 150
 # Lookups get this share of the time that the next reply leaves, and are not begun with less than the least.
 _LOOKUP_SHARE, _LEAST_LOOKUP_S = 0.5, 0.5
-_PANEL_ONLY = ("trials", "adaptive", "planner", "critic", "planner_model", "fallback_model")
 
 
-@dataclass(frozen=True, slots=True)
-class Workload:
-    """How many model calls and searches one forecast makes."""
+class AgentSettings(PromptSettings):
+    """The settings of `agent`."""
 
-    typical_calls: int
-    most_calls: int
-    typical_searches: int
-    most_searches: int
-    """In a replay, a search that finds too few archived pages is also sent once more, for more results."""
+    steps: int = Field(6, ge=1, le=30, description="The most replies that the model gives before it answers.")
 
-
-def workload(variant: Variant) -> Workload:
-    """Return how many calls and searches a variant of `agent` typically makes, and how many at most."""
-    steps = _steps(variant)
-    typical = min(steps, _TYPICAL_STEPS)
-    if not variant.searches:
-        return Workload(typical, steps + 1, 0, 0)
-    # The title is searched first. The last step looks nothing up, and one call without tools may follow it.
-    return Workload(typical, steps + 1, typical, 1 + (steps - 1) * LOOKUPS_IN_A_STEP)
+    @model_validator(mode="after")
+    def _can_be_honoured(self) -> Self:
+        unknown = sorted(self.options.keys() - {"steps"})
+        if unknown:
+            raise ValueError(f"options.{unknown[0]}: agent's only option is steps")
+        if len(self.model) != 1:
+            raise ValueError("model: agent holds one conversation, so it takes exactly one model")
+        if self.search == "none":
+            raise ValueError("search: with none, agent could look nothing up. Use panel instead")
+        return self
 
 
-def check(variant: Variant) -> None:
-    """Raise `InputError` if a variant has a setting that `agent` cannot honour."""
-    _steps(variant)
-    unknown = sorted(variant.options.keys() - {"steps"})
-    if unknown:
-        raise InputError(f"options.{unknown[0]}: agent's only option is steps")
-    if len(variant.model) != 1:
-        raise InputError("model: agent holds one conversation, so it takes exactly one model")
-    for name in _PANEL_ONLY:
-        if getattr(variant, name) != Variant.model_fields[name].default:
-            raise InputError(f"{name}: agent holds one conversation with one model, so it lacks this setting")
-    if variant.search == "none":
-        raise InputError("search: with none, agent could look nothing up. Use panel instead")
-
-
-def _steps(variant: Variant) -> int:
-    steps = variant.options.get("steps", DEFAULT_STEPS)
-    if type(steps) is not int or not 1 <= steps <= MOST_STEPS:
-        raise InputError(f"options.steps: must be a whole number from 1 to {MOST_STEPS}, not {steps!r:.40}")
-    return steps
-
-
+@takes(AgentSettings)
 def forecast(question: Question, ctx: Context) -> Prediction:
     """Let the model research until it answers. If it is stopped sooner, its last belief is the answer."""
     # Every horizon then asks in the same words, and the journal pays once.
@@ -101,10 +92,11 @@ class _Agent:
 
     def __init__(self, question: Question, ctx: Context) -> None:
         self.ctx = ctx
-        self.model = ctx.variant.trial_models(len(question.labels))[0]
+        assert isinstance(ctx.variant, AgentSettings)
+        self.steps, self.model = ctx.variant.steps, ctx.variant.models_for(len(question.labels))[0]
         self.timing = pace(question, ctx)
         # With sources from the start, even a deadline with room for one reply gets an informed answer.
-        sources = gather_sources(question, self.timing.research_s, ctx)
+        sources = gather_sources(question, self.timing.research_s, ctx, _search_the_title)
         self.priors = Priors.of(question, ctx.figures)
         self.opening, evidence = prompt_that_fits(sources, self.priors, self.timing, ctx)
         self.toolbox = Toolbox(evidence, ctx)
@@ -113,7 +105,7 @@ class _Agent:
 
     def converse(self) -> bool:
         """Run the steps, and return whether they ended with a belief that has weighed all the evidence."""
-        ctx, steps = self.ctx, _steps(self.ctx.variant)
+        ctx, steps = self.ctx, self.steps
         messages: list[Message] = [{"role": "user", "content": self.opening.text}]
         for step in range(1, steps + 1):
             before_s = ctx.remaining
@@ -158,7 +150,7 @@ class _Agent:
     def _next_reply(self, messages: list[Message], step: int, steps: int) -> Reply | None:
         """Return the model's next turn, or None if the conversation cannot go on."""
         ctx, opening = self.ctx, self.opening
-        how = Template(instructions("agent")).substitute(steps=steps, lookups=LOOKUPS_IN_A_STEP)
+        how = Template(_INSTRUCTIONS).substitute(steps=steps, lookups=LOOKUPS_IN_A_STEP)
         system, tools = f"{opening.system.rstrip()}\n\n{how}", self.toolbox.definitions(opening.schema)
         room = LOOKUPS_IN_A_STEP * (opening.answer_tokens + _ARGUMENT_TOKENS)
         if not ctx.fits(f"{system}{tools}{messages}", self.model, room):
@@ -174,6 +166,7 @@ class _Agent:
                 max_tokens=room,
                 role="agent",
                 cache=steps > 1,
+                stand_in=self._stand_in(step),
             )
         except OutOfTime:
             raise
@@ -181,6 +174,15 @@ class _Agent:
             # The server may take no tools, or the reply was cut off and its calls cannot be trusted.
             ctx.degrade(Reason.CALL_FAILED, f"step {step} failed: {error}")
             return None
+
+    def _stand_in(self, step: int) -> StandIn:
+        """Return a step's reply in a dry run, which takes every step and searches in each."""
+        arguments = {
+            "belief": {"probabilities": [{"n": 1, "p": 0.5}]},
+            "query": f"step {step} {self.priors.question.title}",
+        }
+        call = ToolCall(f"step{step}", "search", arguments)
+        return StandIn(tool_calls=(call,), chance=float(step <= _TYPICAL_STEPS), share=1 / LOOKUPS_IN_A_STEP)
 
     def _lookup_seconds(self, reply_s: float) -> float:
         """Return the time for a step's lookups. It raises `OutOfTime` rather than pay for a late reply."""
@@ -208,6 +210,10 @@ class _Agent:
 
     def _by_label(self, trial: Trial) -> dict[str, float]:
         return dict(zip(self.priors.question.labels, trial.values, strict=True))
+
+
+def _search_the_title(question: Question, ctx: Context) -> list[Evidence]:
+    return ctx.search(title_search(question, ctx))
 
 
 def _advice(stated: bool, steps_left: int) -> str:

@@ -1,10 +1,10 @@
 """`uniform`: the forecast of someone who knows nothing."""
 
-from foresay.domain.prediction import Prediction
-from foresay.domain.question import Question
-from foresay.forecasting.context import Context
+from foresay import Context, Prediction, Question, takes
+from foresay.forecasters import NoHistorySettings
 
 
+@takes(NoHistorySettings)
 def forecast(question: Question, ctx: Context) -> Prediction:
     """Give each of n outcomes the probability 1/n."""
     return Prediction(

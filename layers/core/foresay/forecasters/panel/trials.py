@@ -3,17 +3,20 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from foresay.domain.errors import ServiceError
-from foresay.domain.evidence import Evidence, EvidenceKind
-from foresay.domain.forecast import Reason
-from foresay.domain.reply import IncompleteReply, Reply, StopReason
-from foresay.domain.shape import ShapeKind
-from foresay.forecasting.coherence import RULES_OUT_EVERYTHING, rules_out_everything
-from foresay.forecasting.context import Context
-from foresay.forecasting.pacing import Pace
-from foresay.forecasting.parse import SAME_FOR_EVERY_DATE, Parsed, parse_reply
-from foresay.forecasting.priors import Priors
-from foresay.forecasting.prompt import RolePrompt, forecast_prompt
+from foresay import Context, Evidence, IncompleteReply, Reply, ServiceError
+from foresay.forecasters.panel.pacing import Pace
+from foresay.forecasters.panel.parse import SAME_FOR_EVERY_DATE, Parsed, parse_reply
+from foresay.forecasters.panel.prompt import RolePrompt, forecast_prompt
+from foresay.forecasters.panel.settings import prompt_settings
+from foresay.toolkit import (
+    RULES_OUT_EVERYTHING,
+    EvidenceKind,
+    Priors,
+    Reason,
+    ShapeKind,
+    StopReason,
+    rules_out_everything,
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,9 +36,9 @@ def prompt_that_fits(
     sources: list[Evidence], priors: Priors, timing: Pace, ctx: Context
 ) -> tuple[RolePrompt, list[Evidence]]:
     """Return the trials' prompt and its evidence, less the weakest sources if they do not fit."""
-    question, variant = priors.question, ctx.variant
+    question, variant = priors.question, prompt_settings(ctx)
     figures = [item for item in priors.figures if variant.base_rate or item.kind is EvidenceKind.PRICE]
-    models = set(variant.trial_models(len(question.labels)))
+    models = set(variant.models_for(len(question.labels)))
     for kept in range(len(sources), -1, -1):
         evidence = [*sources[:kept], *figures]
         prompt = forecast_prompt(question, evidence, priors.shape, ctx, timing.length)
@@ -76,7 +79,7 @@ def read_trial(text: str, reply: Reply, model: str, priors: Priors, ctx: Context
 
     belief = _belief(parsed, model, ctx)
     shape = priors.shape.with_belief(belief)
-    one_will_do = parsed.path == ctx.variant.reply == "p_yes" or shape.is_two_way(len(labels))
+    one_will_do = parsed.path == prompt_settings(ctx).reply == "p_yes" or shape.is_two_way(len(labels))
     if one_will_do and len(known) == 1 < len(labels) and (reply.whole or parsed.path == "p_yes"):
         share = (1 - sum(known.values())) / (len(labels) - 1)
         known = dict.fromkeys(range(len(labels)), share) | known
@@ -90,7 +93,7 @@ def read_trial(text: str, reply: Reply, model: str, priors: Priors, ctx: Context
         ctx.accept(reply, parsed.path, [*repairs, RULES_OUT_EVERYTHING], parsed.labels)
         return None
     ctx.accept(reply, parsed.path, repairs, parsed.labels)
-    every_horizon = _at_every_horizon(text, reply, priors) if day and ctx.variant.adaptive else values
+    every_horizon = _at_every_horizon(text, reply, priors) if day else values
     return Trial(values, every_horizon, parsed.rationale, parsed.confidence, belief, missing > 0)
 
 
@@ -132,6 +135,7 @@ def ask(prompt: RolePrompt, model: str | None, sample: int, ctx: Context) -> Rep
             max_tokens=prompt.answer_tokens,
             role=prompt.role,
             cache=prompt.cache,
+            stand_in=prompt.stand_in,
         )
     except IncompleteReply as incomplete:
         if incomplete.reply.stop is StopReason.CUT_OFF:

@@ -8,36 +8,34 @@ from dataclasses import replace
 from functools import partial
 from statistics import fmean
 
-from foresay.domain.errors import FatalError, ServiceError
-from foresay.domain.forecast import Reason
-from foresay.domain.prediction import Prediction
-from foresay.domain.question import Question
-from foresay.domain.shape import shared_belief
-from foresay.forecasting.context import Context
-from foresay.forecasting.forecasters.baseline import in_place_of_a_model
-from foresay.forecasting.gathering import gather_sources
-from foresay.forecasting.generation import HEAD_START_S
-from foresay.forecasting.pacing import Pace, pace
-from foresay.forecasting.pooling import pool
-from foresay.forecasting.priors import Priors
-from foresay.forecasting.prompt import RolePrompt
-from foresay.forecasting.sampling import price_decides, rounds, settled
-from foresay.forecasting.trials import Trial, degrade_if_partial, prompt_that_fits, run_trial
+from foresay import Context, Prediction, Question, ServiceError, StandIn, takes
+from foresay.forecasters.panel.gathering import gather_sources
+from foresay.forecasters.panel.pacing import Pace, pace
+from foresay.forecasters.panel.planning import search_as_planned
+from foresay.forecasters.panel.pooling import pool
+from foresay.forecasters.panel.prompt import RolePrompt
+from foresay.forecasters.panel.sampling import chance_of_trial, price_decides, rounds, settled
+from foresay.forecasters.panel.settings import PanelSettings, panel_settings
+from foresay.forecasters.panel.settings import PromptSettings as PromptSettings
+from foresay.forecasters.panel.settings import prompt_settings as prompt_settings
+from foresay.forecasters.panel.trials import Trial, degrade_if_partial, prompt_that_fits, run_trial
+from foresay.toolkit import HEAD_START_S, FatalError, Priors, Reason, shared_belief
 
 # The share of the time left that the first model gets, where there is a second.
 _FIRST_MODEL_SHARE = 0.65
 
 
+@takes(PanelSettings)
 def forecast(question: Question, ctx: Context) -> Prediction:
     """Gather sources, run the variant's trials on them, and pool the trials that answer in time."""
     # Every horizon then asks in the same words, and the journal pays once.
-    question, variant = question.across_horizons(), ctx.variant
+    question, variant = question.across_horizons(), panel_settings(ctx)
     # Asking for the price waits for its lookup, which can otherwise run beside the research.
     if variant.adaptive and price_decides(variant, question.labels, ctx.price):
-        return in_place_of_a_model(Priors.of(question, ctx.figures))
+        return Priors.of(question, ctx.figures).in_place_of_a_model()
 
     timing = pace(question, ctx)
-    sources = gather_sources(question, timing.research_s, ctx)
+    sources = gather_sources(question, timing.research_s, ctx, search_as_planned)
     priors = Priors.of(question, ctx.figures)
     prompt, evidence = prompt_that_fits(sources, priors, timing, ctx)
     trials = _run_trials(prompt, priors, timing, ctx)
@@ -58,8 +56,8 @@ def forecast(question: Question, ctx: Context) -> Prediction:
 
 def _run_trials(prompt: RolePrompt, priors: Priors, timing: Pace, ctx: Context) -> list[Trial]:
     """Draw trials in rounds, until more would not help. If none answers, ask the variant's second model."""
-    variant, labels = ctx.variant, priors.question.labels
-    models = variant.trial_models(len(labels))
+    variant, labels = panel_settings(ctx), priors.question.labels
+    models = variant.models_for(len(labels)) * variant.trials
     price = list(priors.prices.values()) if len(priors.prices) == len(labels) else None
     first_choice = ctx.within(ctx.remaining * (_FIRST_MODEL_SHARE if variant.fallback_model else 1))
     outcomes: list[Trial | Exception] = []
@@ -106,7 +104,10 @@ def _draw(
     def run(at: int) -> Trial:
         # Numbered for each model, so that variants with more or fewer trials share their draws.
         model, sample = models[at], models[:at].count(models[at])
-        return run_trial(replace(prompt, cache=model in cached), model, sample, priors, ctx)
+        stand_in = StandIn(_stand_in_answer(at), chance=chance_of_trial(at, priors, panel_settings(ctx)))
+        return run_trial(
+            replace(prompt, cache=model in cached, stand_in=stand_in), model, sample, priors, ctx
+        )
 
     with ctx.stage("trials"):
         outcomes = ctx.gather(*(partial(run, at) for at in wanted))
@@ -114,3 +115,8 @@ def _draw(
         if isinstance(outcome, Exception) and not isinstance(outcome, ServiceError | FatalError):
             raise outcome
     return outcomes
+
+
+def _stand_in_answer(trial: int) -> str:
+    """Return a trial's reply in a dry run. The trials disagree, so that each one that may be drawn is."""
+    return f'{{"probabilities": [{{"n": 1, "p": {0.01 if trial % 2 else 0.99}}}]}}'
