@@ -9,7 +9,8 @@ from typer.main import get_command
 import foresay
 from foresay.cli.main import app
 from foresay.domain.forecast import Reason
-from foresay.domain.variant import Variant
+from foresay.forecasters.agent import AgentSettings
+from foresay.forecasters.panel.settings import PanelSettings
 from foresay.forecasting.variants import built_in
 from foresay.settings import Settings
 
@@ -64,7 +65,10 @@ def test_the_readme_lists_every_page():
 def test_every_variant_and_its_settings_are_described():
     filled_in = {"name", "description", "prompt_text", "source_hash"}
     assert in_first_column(text_of("variants.md", "Built in")) == set(built_in())
-    assert in_first_column(text_of("variants.md", "Settings")) == set(Variant.model_fields) - filled_in
+    assert (
+        in_first_column(text_of("variants.md", "Settings"))
+        == {*PanelSettings.model_fields, *AgentSettings.model_fields} - filled_in
+    )
 
 
 def test_every_setting_is_described_and_is_in_the_example():

@@ -59,7 +59,7 @@ def test_the_three_replay_steps_run(stack, world, built):
     add_clean_pages(world.web, 3)
     for name, content in (("demo.jsonl", DEMO.read_bytes()), ("past.json", json.dumps(past_events(1)))):
         boto3.client("s3").put_object(Bucket=stack.bucket, Key=f"datasets/{name}", Body=content)
-    order = {"datasets": ["demo", "past"], "variants": ["multi_outcome_retrieval"], "run_id": "r"}
+    order = {"dataset": ["demo", "past"], "variants": ["multi_outcome_retrieval"], "run_id": "r"}
     with built("PlanFunction") as plan, built("WorkFunction") as work, built("ScorerFunction") as scorer:
         assert plan.invoke({"order": order, "execution": "arn:execution:e"})["run_id"] == "r"
         work.invoke({"run_id": "r", "batch": 0, "round": 0})
@@ -73,7 +73,7 @@ def test_a_users_forecaster_is_built_in_and_runs(stack, world, built):
     add_clean_pages(world.web, 3)
     events = json.dumps(yes_no_events(2))
     boto3.client("s3").put_object(Bucket=stack.bucket, Key="datasets/past.json", Body=events)
-    order = {"datasets": ["past"], "variants": ["news.toml"], "run_id": "r"}
+    order = {"dataset": ["past"], "variants": ["news.toml"], "run_id": "r"}
     with built("PlanFunction") as plan, built("WorkFunction") as work, built("ScorerFunction") as scorer:
         assert plan.invoke({"order": order, "execution": "arn:execution:e"})["run_id"] == "r"
         work.invoke({"run_id": "r", "batch": 0, "round": 0})

@@ -55,7 +55,7 @@ def test_an_unknown_encoding_is_refused(name):
     "command",
     [
         "datasets check pl.csv",
-        "datasets add pl.csv",
+        "datasets add pl.csv --replace",
         "datasets sheet pl.csv --out sheet.csv",
         "replay pl.csv --variant baseline",
         "score plain.csv --against pl.csv",

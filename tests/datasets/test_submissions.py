@@ -104,6 +104,6 @@ def test_export_refuses_a_round_that_was_cut_short_and_names_a_late_one(foresay,
     refused = export(foresay)
     assert (refused.code, Path("out").exists()) == (2, False)
     assert "3 of 4 rows are missing" in refused.err
-    _, late, no_room, missing, _ = export(foresay, "--allow-missing").ok["warnings"]
-    assert "3 of 4 rows are missing" in missing
-    assert late.startswith("late") and "no room for doubts" in no_room
+    warnings = export(foresay, "--allow-missing").ok["warnings"]
+    for words in ("3 of 4 rows are missing", "late", "no room for doubts"):
+        assert any(words in warning for warning in warnings)

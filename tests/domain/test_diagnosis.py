@@ -5,12 +5,12 @@ from foresay.domain.errors import CapSpent, Stopped
 from foresay.domain.forecast import Forecast, Reason, Status
 
 
-def test_the_gravest_reason_is_explained_with_the_setting_that_its_cause_names():
+def test_the_gravest_reason_is_explained_with_the_setting_that_mends_it():
     cause = "a search failed; anthropic refused ANTHROPIC_API_KEY (401): INVALID_REQUEST"
-    found = diagnose([Reason.SEARCH_FAILED, Reason.KEY_REJECTED], cause)
+    found = diagnose([Reason.SEARCH_FAILED, Reason.KEY_REJECTED], cause, "ANTHROPIC_API_KEY")
     assert found.reason is Reason.KEY_REJECTED
     assert found.remedy.startswith("Set ANTHROPIC_API_KEY to a key")
-    assert explain(CapSpent("no room; raise FORESAY_MONTHLY_USD")).endswith("Raise FORESAY_MONTHLY_USD.")
+    assert explain(CapSpent("no room", setting="FORESAY_MONTHLY_USD")).endswith("Raise FORESAY_MONTHLY_USD.")
     assert explain(Stopped()) == "it was stopped"
     assert diagnose([]) is None
 

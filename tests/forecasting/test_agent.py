@@ -353,7 +353,7 @@ def test_a_setting_that_it_cannot_honour_is_refused_before_anything_is_spent(for
     ran = foresay("replay", "past.json", "--variant", f"agent:{setting}", as_json=False)
 
     assert (ran.code, world.requests) == (2, [])
-    assert f"': {setting.partition('=')[0]}: " in " ".join(ran.err.split())
+    assert setting.partition("=")[0].removeprefix("options.") in ran.err.partition("':")[2]
 
 
 def test_with_frozen_sources_it_is_offered_no_search_and_no_reading(forecast, world):

@@ -48,7 +48,7 @@ def test_equal_to_arena_evaluation(questions):
     assert (ours.n_forecasts, ours.n_events) == (theirs.n_cells, theirs.n_events)
     assert (ours.brier.arena, ours.skill, ours.ece) == pytest.approx((theirs.brier, theirs.skill, theirs.ece))
     # These go through our own arithmetic, not the package's.
-    assert compare(graded, graded).brier_a == pytest.approx(theirs.brier)
+    assert compare(graded, graded).score_a == pytest.approx(theirs.brier)
     for part in ours.splits["category"]:
         peer = report.score_for("them", f"cat:{part.name}")
         assert (part.brier.arena, part.skill, part.ece) == pytest.approx((peer.brier, peer.skill, peer.ece))

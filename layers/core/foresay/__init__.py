@@ -11,8 +11,10 @@ from foresay.version import __version__
 
 if TYPE_CHECKING:
     from foresay.agent import ForesayAgent
+    from foresay.api.calibrating import calibrate
+    from foresay.api.exporting import export
     from foresay.api.predicting import predict
-    from foresay.api.replaying import replay
+    from foresay.api.replaying import estimate, forecast, replay
     from foresay.api.runs import Run, load_run
     from foresay.api.scoring import compare, score
     from foresay.domain.evidence import Evidence
@@ -38,7 +40,11 @@ __all__ = [
     "StandIn",
     "Variant",
     "__version__",
+    "calibrate",
     "compare",
+    "estimate",
+    "export",
+    "forecast",
     "load_run",
     "predict",
     "replay",
@@ -47,6 +53,10 @@ __all__ = [
 ]
 
 _LAZY = {
+    "calibrate": "foresay.api.calibrating",
+    "export": "foresay.api.exporting",
+    "forecast": "foresay.api.replaying",
+    "estimate": "foresay.api.replaying",
     "StandIn": "foresay.domain.reply",
     "Variant": "foresay.domain.variant",
     "takes": "foresay.forecasting.registry",

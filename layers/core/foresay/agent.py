@@ -16,7 +16,6 @@ from foresay.domain.times import as_utc, read_time
 from foresay.domain.trace import Origin
 from foresay.forecasting.contamination import training_cutoff
 from foresay.forecasting.request import ForecastRequest
-from foresay.live.arena.polling import lease_name
 from foresay.live.arena.windows import read_arena_event
 from foresay.runtime.deadline import Deadline
 from foresay.services.arena import TRACK, Window, from_sdk_event
@@ -85,10 +84,10 @@ class ForesayAgent(arena.Agent):
         return arena.Forecast(probabilities=forecast.probabilities, rationale=forecast.rationale)
 
     def _forecast_live(self, event: arena.Event, closes_at: datetime) -> Forecast:
-        app, poller = self._app, self._app.scheduled_jobs.poller
+        app, loop = self._app, self._app.scheduled_jobs.poller.loop
         window = Window(from_sdk_event(event), event.window or 0, closes_at, app.clock.now())
-        with poller.leases.hold(lease_name(window)) as lease:
-            return poller.forecaster.forecast(window, lease, self._variant, app.scheduled_budget())
+        with loop.leases.hold(loop.venue.lease_name(window)) as lease:
+            return loop.forecast(window, lease, self._variant)
 
     def _forecast_past(self, event: arena.Event) -> Forecast:
         as_of, origin = self._cutoff(event)

@@ -5,6 +5,7 @@ import time
 import arena
 import pytest
 
+from foresay.live import venue
 from foresay.live.arena import polling, windows
 from foresay.live.leases import LEASE_S, MAX_PAID_TRIES, Checkpoint
 from foresay.runtime.deadline import Deadline
@@ -80,7 +81,10 @@ def test_a_window_about_to_close_gets_the_fallback_in_time(world, foresay, monke
     world.arena.add("soon", closes_at="2026-06-15T12:00:01Z")
     world.fail("anthropic", "hang")
     deadlines = []
-    monkeypatch.setattr(windows, "Deadline", lambda seconds: deadlines.append(seconds) or Deadline(seconds))
+    for module in (windows, venue):
+        monkeypatch.setattr(
+            module, "Deadline", lambda seconds: deadlines.append(seconds) or Deadline(seconds)
+        )
     started = time.monotonic()
     [item] = foresay(*PAID).ok["items"]
     assert (item["state"], item["detail"]) == ("submitted", "fallback: model_failed")
@@ -157,7 +161,7 @@ def test_a_forecast_lost_in_a_crash_is_answered_by_the_baseline_once_its_lease_e
     world, foresay, make_app, clock
 ):
     world.arena.add("a", crowd={"Yes": 0.7, "No": 0.3})
-    never_left = make_app().scheduled_jobs.poller.leases.hold("arena/a#1")
+    never_left = make_app().scheduled_jobs.poller.loop.leases.hold("arena/a#1")
     never_left.__enter__().save(Checkpoint(asking=True))
     assert foresay(*PAID).ok["counts"] == {"skipped": 1}
     clock.sleep(LEASE_S + 1)

@@ -1,73 +1,107 @@
-"""Replays past questions from Python, as `foresay replay` does."""
+"""Replays, forecasts and estimates from Python, as the commands of those names do."""
 
 import os
 import sys
 from collections.abc import Iterable, Mapping, Sequence
 from datetime import date
 from pathlib import Path
-from typing import Any
+from typing import Any, TypedDict, Unpack
 
 from foresay.api.app import open_app
-from foresay.api.running import forecast_file, start_run
+from foresay.api.rows import Rows, is_rows, stored_rows
+from foresay.api.running import forecast_file, plan_to_price, start_run
 from foresay.api.runs import Run
-from foresay.backtest.config import DEFAULT_MAX_USD, read_config
+from foresay.backtest.config import ReplayConfig, read_config
+from foresay.backtest.spending import estimate_summary
 from foresay.datasets.options import ReadOptions
 from foresay.domain.errors import InputError
 from foresay.forecasting.registry import Forecaster, register_function
 from foresay.storage.local import write_atomically
 from foresay.storage.outputs import check_writable
+from foresay.wiring import App
 
 PathOrName = str | os.PathLike[str]
 VariantLike = PathOrName | Mapping[str, Any] | Forecaster
 
 
-def replay(
-    dataset: PathOrName | Sequence[PathOrName],
-    variants: VariantLike | Sequence[VariantLike] | None = None,
-    *,
-    run_id: str | None = None,
-    max_usd: float = DEFAULT_MAX_USD,
-    as_of: str | date | None = None,
-    lead: str | None = None,
-    sample: int | None = None,
-    seed: int | None = None,
-    where: str | Sequence[str] | None = None,
-    limit: int | None = None,
-    workers: int | None = None,
-    allow_contaminated: bool = False,
-    include_open: bool = False,
-    batch: bool = False,
-    fresh: bool = False,
-    out: PathOrName | None = None,
-    encoding: str | None = None,
-    columns: Mapping[str, str] | None = None,
-    day_first: bool | None = None,
-    stack: str | None = None,
-) -> Run:
+DatasetLike = PathOrName | Rows | Sequence[PathOrName]
+Variants = VariantLike | Sequence[VariantLike] | None
+
+
+class RunOptions(TypedDict, total=False):
+    """The options of a run, named as the command's flags are. `ReplayConfig` checks them."""
+
+    run_id: str | None
+    max_usd: float
+    as_of: str | date | None
+    lead: str | None
+    sample: int | None
+    seed: int | None
+    where: str | Sequence[str] | None
+    limit: int | None
+    workers: int | None
+    allow_contaminated: bool
+    include_open: bool
+    batch: bool
+    fresh: bool
+    out: PathOrName | None
+    encoding: str | None
+    columns: Mapping[str, str] | None
+    day_first: bool | None
+    stack: str | None
+
+
+def replay(dataset: DatasetLike, variants: Variants = None, **options: Unpack[RunOptions]) -> Run:
     """Forecast past questions as of their cutoffs, score the forecasts, and return the `Run`.
 
     >>> def sceptic(question, ctx):
     ...     return {"Yes": 0.25, "No": 0.75}
     >>> foresay.replay("questions.csv", [sceptic, "market"]).scores["sceptic"]["brier"]
 
-    `dataset` is a file, a folder or a stored name, or a list of them. A variant is a name such as
-    "panel:trials=1", a TOML file, a function, or a dict of settings whose `forecaster` may be a function.
-    The other arguments are the command's options, and the same `run_id` resumes a run.
+    `dataset` is a file, a folder or a stored name, a list of those, a list of dicts or a DataFrame. A variant
+    is a name such as "panel:trials=1", a TOML file, a function, or a dict of settings whose `forecaster` may
+    be a function. The options are the command's, and the same `run_id` resumes a run.
 
     Bad input raises `InputError` before anything is spent. A run that stops early or has too many fallbacks
     is returned all the same, with the cause printed: check its `status`.
     """
-    config = read_config(
-        {"datasets": [_path_as_text(each) for each in _listed(dataset)], "variants": _variants(variants)}
-        | {"run_id": run_id, "max_usd": max_usd, "lead": lead, "limit": limit, "workers": workers}
-        | {"as_of": as_of.isoformat() if isinstance(as_of, date) else as_of}
-        | {"sample": sample, "seed": seed, "where": where or ()}
-        | {"allow_contaminated": allow_contaminated, "include_open": include_open}
-        | {"batch": batch, "fresh": fresh}
+    return _run(*_read(dataset, variants, options, live=False), options)
+
+
+def forecast(dataset: DatasetLike, variants: Variants = None, **options: Unpack[RunOptions]) -> Run:
+    """Forecast a dataset's open questions as of now, and return the `Run`. It takes what `replay` takes."""
+    return _run(*_read(dataset, variants, options, live=True), options)
+
+
+def estimate(
+    dataset: DatasetLike, variants: Variants = None, *, live: bool = False, **options: Unpack[RunOptions]
+) -> dict[str, Any]:
+    """Price a `replay`, or with `live` a `forecast`, and return what `--estimate --json` prints.
+
+    It spends nothing. `estimate_usd` is None where the cost cannot be known, and `warnings` says why.
+    """
+    config, here = _read(dataset, variants, options, live=live)
+    return estimate_summary(plan_to_price(config, here, options.get("stack")).run)
+
+
+def _read(dataset: Any, variants: Variants, options: RunOptions, *, live: bool) -> tuple[ReplayConfig, App]:
+    reading = ReadOptions(
+        options.get("encoding"), None, dict(options.get("columns") or {}), options.get("day_first")
     )
+    here = open_app(options=reading)
+    settings = {
+        name: value.isoformat() if isinstance(value, date) else value
+        for name, value in options.items()
+        if value is not None and name not in ("out", "encoding", "columns", "day_first", "stack")
+    }
+    named = [stored_rows(dataset)] if is_rows(dataset) else [_path_as_text(each) for each in _listed(dataset)]
+    return read_config(settings | {"dataset": named, "variants": _variants(variants), "live": live}), here
+
+
+def _run(config: ReplayConfig, here: App, options: RunOptions) -> Run:
+    out, stack = options.get("out"), options.get("stack")
     if out is not None:
         check_writable(Path(out), inputs=[*config.datasets, *config.variants])
-    here = open_app(options=ReadOptions(encoding, None, dict(columns or {}), day_first))
     job = start_run(config, here, stack, _print_err)
     job.wait(_print_err)
     if out is not None:

@@ -7,6 +7,7 @@ from dataclasses import replace
 from typing import Any
 
 from foresay.api.app import open_app
+from foresay.api.rows import Rows, is_rows, stored_rows
 from foresay.api.runs import Run
 from foresay.datasets.files import located
 from foresay.datasets.forecasts.reading import read_humans
@@ -22,7 +23,7 @@ from foresay.sides import named_answers, read_side
 from foresay.trading.decision import Strategy, read_strategy
 from foresay.wiring import App
 
-Name = str | os.PathLike[str]
+Name = str | os.PathLike[str] | Rows
 
 log = logging.getLogger(__name__)
 
@@ -50,12 +51,12 @@ def score(
     0.1568
     """
     options = ReadOptions(encoding, log.warning, columns or {}, day_first)
-    app = open_app(stack or _stack_of(forecasts), options)
+    app = open_app(stack or stack_of(forecasts), options)
     strategy = Strategy() if returns else None
     if isinstance(returns, Mapping):
         strategy = read_strategy(returns)
     return scores_json(
-        score_report(app, _name(forecasts), _optional(against), where, _optional(humans), strategy)
+        score_report(app, reference_to(forecasts), _optional(against), where, _optional(humans), strategy)
     )
 
 
@@ -82,9 +83,16 @@ def compare(
     'promote'
     """
     options = ReadOptions(encoding, log.warning, columns or {}, day_first)
-    app = open_app(stack or _stack_of(a, b), options)
+    app = open_app(stack or stack_of(a, b), options)
     result = comparison(
-        app, _name(a), _name(b), _optional(against), where, rule=rule, min_gain=min_gain, bootstrap=bootstrap
+        app,
+        reference_to(a),
+        reference_to(b),
+        _optional(against),
+        where,
+        rule=rule,
+        min_gain=min_gain,
+        bootstrap=bootstrap,
     )
     return comparison_json(result, bootstrap=bootstrap)
 
@@ -146,19 +154,25 @@ def comparison(
     return compare_entrants(first, second, rule=rule, min_gain=min_gain, bootstrap=bootstrap)
 
 
-def _name(given: Run | Name) -> str:
+def reference_to(given: Run | Name) -> str:
+    """Return the text that the commands take for a run, a path or some rows."""
     if isinstance(given, Run):
         return given.run_id
     if isinstance(given, str | os.PathLike):
         return os.fspath(given)
-    raise InputError(f"expected a Run, a name or a path, not a {type(given).__name__}")
+    if is_rows(given):
+        return stored_rows(given)
+    raise InputError(
+        f"expected a Run, a name, a path, a list of dicts or a DataFrame, not a {type(given).__name__}"
+    )
 
 
 def _optional(given: Name | None) -> str | None:
-    return None if given is None else _name(given)
+    return None if given is None else reference_to(given)
 
 
-def _stack_of(*sides: Run | Name) -> str | None:
+def stack_of(*sides: Run | Name) -> str | None:
+    """Return the stack that these runs are stored on, or None if they are stored here."""
     stacks = {side.stack for side in sides if isinstance(side, Run)}
     if len(stacks) > 1:
         raise InputError("stack: the runs are stored in different places; export one of them", field="stack")

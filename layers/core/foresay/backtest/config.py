@@ -33,6 +33,7 @@ class ReplayConfig(BaseModel):
     datasets: Annotated[tuple[str, ...], OneOrMore] = Field(
         min_length=1, validation_alias=AliasChoices("dataset", "datasets")
     )
+    """A request calls this `dataset`. Only stored runs have it under its name here."""
     variants: Annotated[tuple[str | StoredVariant, ...], OneOrMore] = Field((), max_length=32)
     """Each is a name as the user typed it, or a variant's full settings. Empty means the default variant."""
     as_of: str | None = None
@@ -62,6 +63,11 @@ class ReplayConfig(BaseModel):
         """The command that makes this kind of run."""
         return "forecast" if self.live else "replay"
 
+    def as_request(self) -> dict[str, Any]:
+        """Return these options as `read_config` takes them."""
+        options = self.model_dump(mode="json", exclude_none=True)
+        return {"dataset": options.pop("datasets")} | options
+
     def resume_command(self, run_id: str, **options: object) -> str:
         """Return the shell command that resumes this run. `options` become extra flags."""
         variants = [typed if isinstance(typed, str) else typed["name"] for typed in self.variants]
@@ -82,6 +88,8 @@ def _flag(name: str, value: object) -> list[str]:
 
 def read_config(raw: object) -> ReplayConfig:
     """Validate a replay's options, or raise an `InputError` that names the bad field."""
+    if isinstance(raw, dict) and "datasets" in raw:
+        raise InputError("datasets: name it `dataset`, which takes a list too", field="datasets")
     try:
         return ReplayConfig.model_validate(raw)
     except ValidationError as error:

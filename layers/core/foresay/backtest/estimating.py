@@ -209,8 +209,8 @@ def _priced(
         total.caching_saves += bill.caching_saves * scale
         total.archive_calls += round(bill.archive_calls * scale)
 
-    def names(positions: Sequence[int]) -> tuple[str, ...]:
-        return tuple(entries[at].variant.name for at in sorted(positions))
+    def models(positions: Sequence[int]) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(model for at in positions for model in entries[at].variant.all_models))
 
     assumed_for = [at for at in sampled if at not in measured and entries[at].estimate_usd]
     archive_s = 60 * total.archive_calls / harness.researcher.reader.archive.page_limit.per_minute
@@ -224,9 +224,9 @@ def _priced(
         seconds=max(
             archive_s, sum(entry.seconds for entry in entries) / (run.order.workers or DEFAULT_WORKERS)
         ),
-        measured=names(measured),
-        assumed=names(assumed_for),
-        cut_short=names([at for at in assumed_for if sampled[at].cut_short]),
+        measured_models=models(measured),
+        assumed_models=models(assumed_for),
+        cut_short=tuple(entries[at].variant.name for at in assumed_for if sampled[at].cut_short),
         n_skipped=sum(
             round(left[at] * sum(not dry.purchases for dry in each.alone) / len(each.alone))
             for at, each in sampled.items()

@@ -71,9 +71,9 @@ class EstimateBasis:
     archive_calls: int = 0
     seconds: float = 0.0
     """About how long the run will take, with its workers and the archive's limits."""
-    measured: tuple[str, ...] = ()
-    """The variants whose estimates were corrected by their real usage."""
-    assumed: tuple[str, ...] = ()
+    measured_models: tuple[str, ...] = ()
+    """The models of the variants whose estimates were corrected by their real usage."""
+    assumed_models: tuple[str, ...] = ()
     cut_short: tuple[str, ...] = ()
     """The variants whose dry runs ended at a reply, so that any later calls are not counted."""
     n_skipped: int = 0
@@ -112,9 +112,12 @@ class RunManifest:
     def in_working_order(self, entries: Iterable[int]) -> list[int]:
         """Sort the positions of variants into the order in which they forecast a question.
 
-        The dearest go first: they use the prompt cache most, and the others then share their draws.
+        Free ones go first. Then the dearest, which use the prompt cache most, and whose draws the others share.
         """
-        return sorted(entries, key=lambda entry: (-self.entries[entry].assumed_micros, entry))
+        return sorted(
+            entries,
+            key=lambda entry: (self.entries[entry].variant.paid, -self.entries[entry].assumed_micros, entry),
+        )
 
     @property
     def budget(self) -> Budget:

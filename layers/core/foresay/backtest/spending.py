@@ -116,11 +116,11 @@ def _assumption_notes(run: RunManifest) -> Iterator[str]:
             f"It comes from a dry run of {basis.n_sampled:,} forecasts. It is exact for the"
             f" {basis.n_stored:,} that the journal holds in full. The others begin with their real calls."
         )
-    if basis.measured:
-        yield f"The calls of {', '.join(basis.measured)} are sized from their real usage in earlier runs."
-    if basis.assumed:
+    if basis.measured_models:
+        yield f"Calls to {', '.join(basis.measured_models)} are sized from their real usage in earlier runs."
+    if basis.assumed_models:
         yield (
-            f"The replies and sources of {', '.join(basis.assumed)} are sized by assumption. After a small"
+            f"Calls to {', '.join(basis.assumed_models)} are sized by assumption. After a small"
             " run, such as --sample 20, the estimate uses their real usage."
         )
     if basis.cut_short:

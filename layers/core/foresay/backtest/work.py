@@ -197,7 +197,8 @@ class ReplayWorker:
 
         # Horizons share their replies, and so their room under the cap.
         horizons = sum(other.entry == slot.entry for _, other in question)
-        room = round(self.harness.need(request, deadline).usual * BATCH_FACTOR / horizons)
+        need = self.harness.need(request, deadline)
+        room = 0 if need.lone else round(need.usual * BATCH_FACTOR / horizons)
         return self._rounds.advance(slot, room, forecast)
 
     def _save(self, task: Task, slot: Slot, trace: Trace) -> None:

@@ -5,14 +5,12 @@ import re
 import sys
 from collections.abc import Iterable, Sequence
 from functools import cache
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from foresay.datasets.options import DEFAULT_OPTIONS, ReadOptions
 from foresay.domain.errors import InputError
-from foresay.storage.outputs import check_writable
 
 if TYPE_CHECKING:
     from foresay.wiring import App
@@ -110,15 +108,3 @@ def print_table(headings: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
     for row in rows:
         table.add_row(*(Text(_CONTROL.sub("", "-" if cell is None else str(cell))) for cell in row))
     Console(width=None if sys.stdout.isatty() else 200).print(table)
-
-
-def write_file(path: Path, content: bytes) -> None:
-    """Write an output file, replacing any old one atomically."""
-    from foresay.storage.local import write_atomically
-
-    check_writable(path)
-    if path.exists() and not path.is_file():
-        # A pipe or a device must be written to, not replaced.
-        path.write_bytes(content)
-    else:
-        write_atomically(path.resolve(), content)

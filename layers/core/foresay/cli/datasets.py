@@ -21,9 +21,8 @@ from foresay.cli.common import (
     print_table,
     read_options,
     warn,
-    write_file,
 )
-from foresay.storage.outputs import check_writable
+from foresay.storage.outputs import check_writable, write_file
 
 if TYPE_CHECKING:
     from foresay.datasets.catalog import DatasetInfo

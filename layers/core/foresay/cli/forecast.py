@@ -45,7 +45,7 @@ def forecast(
     """Forecast a dataset's open questions live, as a capped run that resumes."""
     settings = (
         {
-            "datasets": datasets,
+            "dataset": datasets,
             "variants": variant or [],
             "live": True,
             "max_usd": max_usd,

@@ -53,7 +53,7 @@ def predict(
     for doubt in forecast.doubts:
         print_err(f"doubt: {doubt.explain()}")
     warn(answer.warnings)
-    found = diagnose(forecast.reasons, forecast.cause)
+    found = diagnose(forecast.reasons, forecast.cause, forecast.setting)
     if found:
         print_err(f"{forecast.status}: {found.problem}. {found.remedy}".rstrip())
     if as_json:

@@ -12,10 +12,9 @@ from foresay.cli.common import (
     print_json,
     print_out,
     print_table,
-    write_file,
 )
 from foresay.domain.errors import InputError, StoreError
-from foresay.storage.outputs import check_writable
+from foresay.storage.outputs import check_writable, write_file
 
 if TYPE_CHECKING:
     from foresay.research.probe import Replies

@@ -58,7 +58,7 @@ def replay(
 ) -> None:
     """Replay past events as of their cutoffs, and score the forecasts."""
     settings = (
-        {"datasets": datasets, "variants": variant or [], "as_of": as_of, "lead": lead, "max_usd": max_usd}
+        {"dataset": datasets, "variants": variant or [], "as_of": as_of, "lead": lead, "max_usd": max_usd}
         | {"workers": workers, "sample": sample, "seed": seed, "where": where or [], "limit": limit}
         | {"run_id": run_id, "allow_contaminated": allow_contaminated, "include_open": include_open}
         | {"batch": batch, "fresh": fresh}

@@ -13,14 +13,13 @@ from foresay.cli.common import (
     print_out,
     print_table,
     warn,
-    write_file,
 )
 from foresay.cli.predict import warn_if_keyless
 from foresay.cli.tables import print_report, warn_of_doubts
 from foresay.datasets.options import ReadOptions
 from foresay.domain.errors import ForesayError, InputError
 from foresay.scoring.filters import WHERE_HELP
-from foresay.storage.outputs import check_writable
+from foresay.storage.outputs import check_writable, write_file
 
 if TYPE_CHECKING:
     from foresay.backtest.config import ReplayConfig
@@ -59,7 +58,7 @@ def carry_out(
     from foresay.api.running import forecast_file, start_run
     from foresay.backtest.config import read_config
 
-    check_writable(out, inputs=[*settings["datasets"], *settings["variants"]])
+    check_writable(out, inputs=[*settings["dataset"], *settings["variants"]])
     config, here = read_config(settings), open_app(options=options)
     if not stack:
         warn_if_keyless(here, config.variants)

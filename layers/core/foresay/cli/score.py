@@ -17,13 +17,12 @@ from foresay.cli.common import (
     print_out,
     read_options,
     warn,
-    write_file,
 )
 from foresay.cli.tables import print_comparison, print_details, print_report, print_returns, warn_of_doubts
 from foresay.cli.trade import Kelly, Margin, Stake
 from foresay.domain.errors import InputError
 from foresay.scoring.filters import WHERE_HELP
-from foresay.storage.outputs import check_writable
+from foresay.storage.outputs import check_writable, write_file
 
 Forecasts = Annotated[str, typer.Argument(help="RUN, RUN:VARIANT, live[:VARIANT], or a forecasts file.")]
 Against = Annotated[
@@ -141,30 +140,14 @@ def export(
     as_json: AsJson = False,
 ) -> None:
     """Write a run's forecasts for another tool."""
-    from foresay.backtest.exporting import Submission, export_run
+    from foresay.api.exporting import write_export
+    from foresay.backtest.exporting import Submission
 
     app = open_app(stack, read_options(encoding, columns, day_first, month_first))
     submission = Submission(organization, model_organization, number, allow_missing, model)
-    made = export_run(run, form, submission, app.runs, app.names, app.clock.now())
-    if form == "forecastbench":
-        folder = _made_folder(out or Path())
-        files = {folder / name: content for name, content in made.files.items()}
-    else:
-        files = {out or Path(name): content for name, content in made.files.items()}
-    for path, content in files.items():
-        write_file(path, content)
-    warn(made.warnings)
+    made = write_export(app, run, form, out, submission)
+    warn(made["warnings"])
     if as_json:
-        print_json(
-            {"files": list(map(str, files)), "n_forecasts": made.n_forecasts, "warnings": made.warnings}
-        )
+        print_json(made)
     else:
-        print_out(f"Wrote {made.n_forecasts:,} forecasts to {', '.join(map(str, files))}")
-
-
-def _made_folder(path: Path) -> Path:
-    try:
-        path.mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise InputError(f"out: cannot make a folder at {path}: {error.strerror}", field="out") from None
-    return path
+        print_out(f"Wrote {made['n_forecasts']:,} forecasts to {', '.join(made['files'])}")

@@ -8,6 +8,7 @@ import typer
 from foresay.cli.common import AsJson, OnStack, open_app, print_json, print_out, print_table
 from foresay.cli.jobs import Workers, favourite, print_result, require_keys
 from foresay.domain.errors import InputError
+from foresay.storage.outputs import write_file
 
 app = typer.Typer(help="Run the shadow set, and resolve live forecasts.")
 
@@ -122,7 +123,7 @@ def score(
     as_json: AsJson = False,
 ) -> None:
     """Score the shadow set's forecasts, variant by variant. `foresay score live` covers all live ones."""
-    from foresay.cli.common import warn, write_file
+    from foresay.cli.common import warn
     from foresay.cli.tables import print_report
     from foresay.domain.trace import Origin
     from foresay.live.history.scores import entrants_from

@@ -122,8 +122,8 @@ def print_comparison(a: str, b: str, result: "Comparison") -> None:
     """Print both sides' doubts and scores, the verdict and its reasons."""
     print_doubts({"A": result.doubts_a, "B": result.doubts_b})
     sides = (
-        ("A", a, result.brier_a, result.no_call_share_a),
-        ("B", b, result.brier_b, result.no_call_share_b),
+        ("A", a, result.score_a, result.no_call_share_a),
+        ("B", b, result.score_b, result.no_call_share_b),
     )
     for letter, name, value, share in sides:
         calls = "" if share is None else f"  ({share:.1%} made no model call)"

@@ -15,9 +15,9 @@ from foresay.cli.common import (
     print_json,
     print_out,
     print_table,
-    write_file,
 )
 from foresay.domain.errors import InputError
+from foresay.storage.outputs import write_file
 
 if TYPE_CHECKING:
     from foresay.domain.trace import Step, Trace
@@ -138,7 +138,7 @@ def _print_trace(trace: "Trace") -> None:
     from foresay.domain.diagnosis import diagnose
 
     forecast, cutoff = trace.forecast, trace.cutoff
-    found = diagnose(forecast.reasons, forecast.cause)
+    found = diagnose(forecast.reasons, forecast.cause, forecast.setting)
     when = f"as of {cutoff.at:%Y-%m-%d %H:%M} UTC under {cutoff.policy}" if cutoff.at else "live"
     print_out(
         f"{trace.question.title}\n{forecast.variant}, {when}: {forecast.status} {' '.join(forecast.reasons)}"

@@ -1,7 +1,6 @@
 """Says what went wrong with a forecast and what to do about it, for the commands and the pages alike."""
 
 import math
-import re
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 
@@ -54,8 +53,6 @@ _WORDING = {
     Reason.PARTIAL_REPLY: ("the answer left outcomes out", ""),
     Reason.MARKET_CLOSED: ("the market had already closed", ""),
 }
-_CAP_SETTING = re.compile(r"\bFORESAY_[A-Z]{1,20}_USD\b|--max-usd")
-_KEY_SETTING = re.compile(r"\b[A-Z][A-Z0-9_]{0,60}_(?:KEY|TOKEN)(?:_[A-Z]{1,20})?\b")
 
 
 @dataclass(frozen=True, slots=True)
@@ -80,26 +77,24 @@ def gravity(reason: Reason | None) -> int:
     return next((rank for rank, each in enumerate(_WORDING) if each == reason), len(_WORDING))
 
 
-def diagnose(reasons: Collection[Reason], cause: str = "") -> Diagnosis | None:
+def diagnose(reasons: Collection[Reason], cause: str = "", setting: str = "") -> Diagnosis | None:
     """Explain a forecast's `reasons` and `cause`, or return None if it has no reasons.
 
-    The remedy names the settings that the cause names. For example, `cap_spent` with a cause that ends
-    "raise FORESAY_DAILY_USD" has the remedy "Raise FORESAY_DAILY_USD."
+    The remedy names the `setting`, as in "Raise FORESAY_DAILY_USD."
     """
     if not reasons:
         return None
     reason = min(reasons, key=gravity)
     problem, remedy = _WORDING.get(reason, (reason.replace("_", " "), ""))
-    caps = " or ".join(dict.fromkeys(_CAP_SETTING.findall(cause))) or "the cap"
-    # A cause gives its gravest part first, and a later part may be about another service's key.
-    first_keys = next(filter(None, map(_KEY_SETTING.findall, cause.split("; "))), ())
-    keys = " or ".join(dict.fromkeys(first_keys)) or "the service's key variable"
+    caps, keys = setting or "the cap", setting or "the service's key variable"
     return Diagnosis(reason, problem, cause, remedy.format(caps=caps, keys=keys))
 
 
 def explain(error: FatalError) -> str:
     """Describe an error that stopped the forecasting, with its remedy if it has one."""
-    return str(diagnose([reason for reason in Reason if reason == error.code], str(error)) or error)
+    return str(
+        diagnose([reason for reason in Reason if reason == error.code], str(error), error.setting) or error
+    )
 
 
 def knows_nothing(forecast: Forecast) -> bool:

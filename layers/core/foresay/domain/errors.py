@@ -7,6 +7,8 @@ class ForesayError(Exception):
     code = "failed"
     may_be_billed = False
     """True if it ended a call that the provider may charge for all the same."""
+    setting = ""
+    """The variable or flag that a user changes to mend it, if one is known."""
 
 
 class InputError(ForesayError):
@@ -63,6 +65,10 @@ class OutOfTime(ServiceError):
 
 class FatalError(ForesayError):
     """A failure that every later forecast would meet too, so a run stops instead of falling back."""
+
+    def __init__(self, message: str, *, setting: str = "") -> None:
+        super().__init__(message)
+        self.setting = setting
 
 
 class CapSpent(FatalError):

@@ -120,6 +120,8 @@ class Forecast:
     """True if its model or its calibration may have seen what happened after its cutoff."""
     cause: str = ""
     """Why its status is not `ok`, in the failing service's own words where there are any."""
+    setting: str = field(default="", kw_only=True)
+    """The variable or flag that mends the gravest of its reasons, if one is known."""
     books: dict[str, OrderBook] = field(default_factory=dict)
     """The order books behind `price`, where they were recorded."""
     model_calls: int | None = None

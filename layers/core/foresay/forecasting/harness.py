@@ -102,7 +102,9 @@ class Harness:
         # A batched run keeps room for its forecasts itself, since they outlast any one attempt.
         need = Need() if deferrals else self.need(request, attempt.deadline)
         with (
-            admitted(self.ledger, budget, need, attempt.deadline) if need.usual else nullcontext() as refusal
+            admitted(self.ledger, budget, need, attempt.deadline)
+            if need.usual and not need.lone
+            else nullcontext() as refusal
         ):
 
             def may_spend() -> None:
@@ -263,6 +265,7 @@ class Harness:
             reused_replies=sum(call.reused for call in calls),
             contaminated=is_contaminated(variant, self.models.table, request.as_of),
             cause=log.cause(),
+            setting=log.setting(),
             shape=answer.shape,
             doubts=(*attempt.cutoff.origin.doubts, *[Doubt.OUTSIDE_CALLS] * bool(hosts)),
             outside_hosts=hosts,

@@ -30,7 +30,11 @@ class Rooms:
                 self._remember(variant_hash, sized)
         with self._lock:
             recent = list(self._recent[variant_hash]) or [Need()]
-        return Need(max(each.usual for each in recent), min(each.least for each in recent))
+        return Need(
+            max(each.usual for each in recent),
+            min(each.least for each in recent),
+            all(each.lone for each in recent),
+        )
 
     def add(self, variant_hash: str, meter: Meter) -> None:
         """Remember the room that a finished forecast took, if it paid for more than one thing."""
@@ -47,7 +51,7 @@ class Rooms:
 def need_of(dry: DryRun) -> Need | None:
     """Return the room for a forecast like a dry run's, or None if that one bought nothing."""
     if len(dry.purchases) < 2:
-        return Need() if dry.purchases else None  # A lone purchase's own reservation does the same job.
+        return Need(dry.room, lone=True) if dry.purchases else None
     # It may start with room for the calls that it is sure to make, if their prompts turn out short.
     *earlier, last = [each for each in dry.purchases if each.chance == 1] or dry.purchases
     return Need(dry.room, sum(each.typical for each in earlier) + (last.typical + last.worst) // 2)

@@ -102,7 +102,7 @@ class JobReport:
 
     def warn_of(self, forecast: Forecast) -> None:
         """Add a warning of what went wrong with a forecast and what to do, once for each problem."""
-        found = diagnose(forecast.reasons, forecast.cause)
+        found = diagnose(forecast.reasons, forecast.cause, forecast.setting)
         if found and not any(warning.startswith(found.problem) for warning in self.warnings):
             self.warnings.append(str(found))
 

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from foresay.live.arena.polling import Poller
-from foresay.live.arena.windows import WindowForecaster
+from foresay.live.arena.windows import ArenaVenue
 from foresay.live.history.resolver import LiveResolver
 from foresay.live.history.store import LiveHistory
 from foresay.live.leases import Leases
@@ -12,6 +12,7 @@ from foresay.live.service import ForecastService
 from foresay.live.shadow.forecaster import ShadowForecaster
 from foresay.live.shadow.generator import Feeds, QuestionGenerator
 from foresay.live.shadow.questions import ShadowQuestions
+from foresay.live.venue import VenueLoop
 from foresay.services.arena import Arena
 from foresay.services.feeds.coinbase import Coinbase
 from foresay.services.feeds.espn import Espn
@@ -41,7 +42,7 @@ def build_scheduled_jobs(
     feeds = Feeds(Espn(http), Yahoo(http), Coinbase(http))
     return ScheduledJobs(
         arena,
-        Poller(WindowForecaster(service, arena), leases, TraceStore(store), budget, agent),
+        Poller(arena, VenueLoop(ArenaVenue(arena), service, leases, budget), TraceStore(store), agent),
         QuestionGenerator(feeds, questions, clock),
         ShadowForecaster(service, questions, leases, budget),
         LiveResolver(LiveHistory(store), questions, feeds, arena, KalshiResults(http, clock), clock),

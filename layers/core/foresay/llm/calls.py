@@ -187,7 +187,10 @@ class Models:
         model = self.table[name]
         route = self.router.route(model)
         if not route:
-            raise KeyRejected(f"{name} needs {self.router.missing(model)}, which is not set")
+            raise KeyRejected(
+                f"{name} needs {self.router.missing(model)}, which is not set",
+                setting=self.router.missing(model),
+            )
         return route
 
     def batch_client(self, name: str) -> BatchClient:

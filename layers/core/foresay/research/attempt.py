@@ -93,7 +93,7 @@ class Attempt:
             yield
         except FatalError as error:
             if control.always_answer and not isinstance(error, Stopped):
-                self.log.degrade(Reason(error.code), str(error))
+                self.log.degrade(Reason(error.code), str(error), error.setting)
             else:
                 control.fatal = control.fatal or error
             raise

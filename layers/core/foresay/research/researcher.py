@@ -20,6 +20,7 @@ from foresay.research.dates import date_in_url
 from foresay.research.gate import Candidate
 from foresay.research.searching import (
     NO_PROVIDER_ADVICE,
+    PROVIDER_KEYS,
     WIDEST_COUNT,
     choose_provider,
     find_candidates,
@@ -72,7 +73,9 @@ class Research:
         must_store = not attempt.cutoff.live
         provider = choose_provider(self.services.providers, attempt.variant.search, replay=must_store)
         if not provider:
-            attempt.log.degrade(Reason.NO_SEARCH_PROVIDER, f"nothing was searched: {NO_PROVIDER_ADVICE}")
+            attempt.log.degrade(
+                Reason.NO_SEARCH_PROVIDER, f"nothing was searched: {NO_PROVIDER_ADVICE}", PROVIDER_KEYS
+            )
         return provider
 
     def start(self, query: str, attempt: Attempt, count: int | None = None) -> Future[list[Candidate]]:

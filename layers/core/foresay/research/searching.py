@@ -16,11 +16,12 @@ from foresay.research.trace_log import OpenStep
 from foresay.runtime.deadline import Deadline
 from foresay.runtime.meter import Meter
 from foresay.services.search.provider import DateWindow, Hit, SearchRequest
-from foresay.services.search.table import SearchProvider, provider_advice
+from foresay.services.search.table import PROVIDERS, SearchProvider, provider_advice
 
 LIVE_TTL_S = 15 * 60
 WIDEST_COUNT = 20
 PROVIDER_ADVICE = provider_advice()
+PROVIDER_KEYS = " or ".join(row.key_variable for row in PROVIDERS.values() if not row.storage_variable)
 NO_PROVIDER_ADVICE = f"{PROVIDER_ADVICE}; or add search=none to the variant"
 
 

@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+from foresay.domain.diagnosis import gravity
 from foresay.domain.evidence import Evidence, EvidenceKind, Rejection, Tier
 from foresay.domain.forecast import Reason, ResearchOutcome, research_outcome
 from foresay.domain.text import clip
@@ -86,6 +87,7 @@ class TraceLog:
     """The latest verdict on each page that was found and not kept, by URL."""
     warnings: list[str] = field(default_factory=list)
     reasons: list[Reason] = field(default_factory=list)
+    _settings: dict[Reason, str] = field(default_factory=dict)
     _causes: dict[Reason, str] = field(default_factory=dict)
 
     @property
@@ -98,14 +100,19 @@ class TraceLog:
         if len(self.warnings) < MAX_WARNINGS and text not in self.warnings:
             self.warnings.append(text)
 
-    def degrade(self, reason: Reason, why: str) -> None:
-        """Record a failure that keeps the forecast's status from being `ok`."""
+    def degrade(self, reason: Reason, why: str, setting: str = "") -> None:
+        """Record a failure that keeps the status from being `ok`, and any setting that mends it."""
+        self._settings.setdefault(reason, setting)
         self._causes.setdefault(reason, why)
         if reason not in self.reasons:
             self.reasons.append(reason)
             self.warnings.append(why)
         else:
             self.warn(why)
+
+    def setting(self) -> str:
+        """Return the setting that mends the gravest failure, or "" if none is known."""
+        return self._settings[min(self._settings, key=gravity)] if self._settings else ""
 
     def cause(self) -> str:
         """Say why the forecast is not `ok`, gravest reason first, and quote the calls that failed."""

@@ -39,6 +39,8 @@ class Need:
     """What is kept for it while it runs."""
     least: int = 0
     """With less room than this it does not start."""
+    lone: bool = False
+    """True if it pays for one thing only, whose own reservation then keeps its room."""
 
 
 @contextmanager
@@ -90,7 +92,9 @@ def wait_for_room(
     `take` asks the ledger once, and gives None if there is no room. `take_again`, if given, makes the
     later requests. `undo` gives back a reservation that arrives after the deadline.
     """
-    full = CapSpent(f"forecasts under way fill the cap on {budget.key}; raise {budget.setting}")
+    full = CapSpent(
+        f"forecasts under way fill the cap on {budget.key}; raise {budget.setting}", setting=budget.setting
+    )
     seconds, waited = deadline.remaining, 0.0
     try:
         reservation = _ask_ledger(take, undo, deadline)

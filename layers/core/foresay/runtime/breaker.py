@@ -51,7 +51,7 @@ class Breaker:
                 self._probing.add(question)
                 return None
             if isinstance(self._last_error, KeyRejected):
-                return KeyRejected(str(self._last_error))
+                return KeyRejected(str(self._last_error), setting=self._last_error.setting)
             return ServiceDown(
                 f"{self._failures} calls in a row to {self._service} failed, so no more are sent for now."
                 f" The last error: {self._last_error}"

@@ -22,7 +22,7 @@ from foresay.domain.records import digest
 from foresay.domain.reply import Reply, StopReason
 from foresay.runtime.claims import make_once
 from foresay.runtime.deadline import Deadline
-from foresay.storage.cache import Cache, Gap
+from foresay.storage.cache import Cache, DryCache, Gap
 
 DRAWS_PER_SCOPE = 6
 SCOPED_TTL_S = 90 * 24 * 3600
@@ -174,7 +174,8 @@ class Journal:
         self.reader = reader
         self._seen: dict[str, Any] = {}
         self._replies: dict[str, dict[str, Entry]] = defaultdict(dict)
-        self._locks = _IN_FLIGHT if scope else _KeyLocks()
+        # A dry run must not wait for a reply that a real forecast is buying.
+        self._locks = _IN_FLIGHT if scope and not isinstance(cache, DryCache) else _KeyLocks()
 
     def event_key(self, what: str) -> str | None:
         """Return the key for something that this event saw once in this scope, or None with no scope."""

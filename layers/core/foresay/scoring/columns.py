@@ -4,7 +4,8 @@ NaN marks a void outcome or a missing price. It becomes None before a figure lea
 """
 
 import math
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from dataclasses import dataclass
 from functools import cached_property
 from itertools import chain
 
@@ -27,7 +28,7 @@ class Columns:
     """
 
     def __init__(self, rows: Sequence[Row]) -> None:
-        self._rows = rows
+        self.rows = rows
         self.event, self.group = events_and_groups(rows)
         self.event_ids = list(dict.fromkeys(row.event_id for row in rows))
         self.size = np.array([len(row.happened) for row in rows], dtype=np.intp)
@@ -41,18 +42,12 @@ class Columns:
 
     def losses(self, rule: Rule) -> Floats:
         """Return each row's score under a rule, or NaN where the rule does not apply."""
-        if rule is Rule.LOG:
-            return log_scores(self._rows)
-        if rule is Rule.RPS:
-            return ranked_scores(self._rows)
-        if rule is Rule.SINGLE_BINARY:
-            return (self.p_first - self.y_first) ** 2
-        return self._by_row((self.p - self.y) ** 2, summed=rule is Rule.MULTICLASS)
+        return RULES[rule].losses(self)
 
     def crowd_losses(self, rule: Rule) -> Floats:
         """Return each row's market Brier score: the mean of (price - y)² over its priced outcomes."""
         errors = (self.price - self.y) ** 2
-        return errors[self.start] if rule is Rule.SINGLE_BINARY else self._by_row(errors)
+        return errors[self.start] if rule is Rule.SINGLE_BINARY else self.by_row(errors)
 
     def skills(self, rule: Rule) -> Floats:
         """Return each row's skill: the market's Brier score minus the forecast's, on priced outcomes.
@@ -61,59 +56,89 @@ class Columns:
         """
         if rule is Rule.SINGLE_BINARY:
             return self.crowd_losses(rule) - self.losses(rule)
-        return self._by_row((self.price - self.y) ** 2 - (self.p - self.y) ** 2)
+        return self.by_row((self.price - self.y) ** 2 - (self.p - self.y) ** 2)
 
     def sample(
         self, values: Floats, rule: Rule, rows: Mask | None = None, variances: Floats | None = None
     ) -> Sample:
         """Make a sample of one value for each row, weighted as `rule` says. `rows` selects a subset."""
         chosen = values if rows is None else np.where(rows, values, np.nan)
-        return Sample.of(chosen, self.event, self.group, variances, equal_events=rule is Rule.ARENA)
+        return Sample.of(chosen, self.event, self.group, variances, equal_events=RULES[rule].equal_events)
 
     def loss_interval(self, losses: Sample, rule: Rule) -> Interval | None:
         """Return the 95% interval of a mean loss under a rule."""
-        # A large loss is a clear miss: a Brier score of 0.5, or one chance in ten under the log score.
-        if rule is Rule.LOG:
-            return losses.skewed_interval(large=-math.log(0.1), most=-math.log(LOG_CLIP))
-        if rule is Rule.MULTICLASS:
-            return losses.skewed_interval(large=1, most=float(self.size.max(initial=1)))
-        return losses.skewed_interval(large=0.5, most=1)
+        return losses.skewed_interval(RULES[rule].large, RULES[rule].most(self))
 
     def skill_sample(self, rows: Mask | None = None) -> Sample:
         """Make the sample of skills under the arena rule. `rows` selects a subset."""
-        variances = self._outcomes.brier_variances(self.price, self._scored_p)
+        variances = self.outcomes.brier_variances(self.price, self.scored_p)
         return self.sample(self.skills(Rule.ARENA), Rule.ARENA, rows, variances)
 
     def minus(self, other: "Columns", rule: Rule) -> Sample:
         """Make the sample of these losses minus those of other forecasts of the same rows."""
-        if rule is Rule.RPS:
-            variances = ranked_variances(other._rows, self._rows)
-        elif rule is Rule.SINGLE_BINARY:
-            middle = (self.p_first + other.p_first) / 2
-            variances = 4 * (self.p_first - other.p_first) ** 2 * middle * (1 - middle)
-        elif rule is Rule.LOG:
-            variances = self._outcomes.log_variances(other._scored_p, self._scored_p)
-        else:
-            summed = rule is Rule.MULTICLASS
-            variances = self._outcomes.brier_variances(other._scored_p, self._scored_p, summed=summed)
+        variances = RULES[rule].variances(other, self)
         # One side's answers may know of groups that the other's do not.
         grouped = min(other, self, key=lambda side: int(side.group.max(initial=0)))
         return grouped.sample(self.losses(rule) - other.losses(rule), rule, variances=variances)
 
     @cached_property
-    def _outcomes(self) -> Outcomes:
-        return Outcomes(self._rows, self.row)
+    def outcomes(self) -> Outcomes:
+        return Outcomes(self.rows, self.row)
 
     @property
-    def _scored_p(self) -> Floats:
+    def scored_p(self) -> Floats:
         return np.where(np.isnan(self.y), np.nan, self.p)
 
-    def _by_row(self, values: Floats, *, summed: bool = False) -> Floats:
+    def by_row(self, values: Floats, *, summed: bool = False) -> Floats:
         """Average or sum one value for each outcome into one for each row, skipping NaN values."""
         present = ~np.isnan(values)
         counts = np.bincount(self.row[present], minlength=len(self.size))
         totals = np.bincount(self.row[present], values[present], minlength=len(self.size))
         return np.where(counts > 0, totals if summed else totals / np.maximum(counts, 1), np.nan)
+
+
+@dataclass(frozen=True)
+class Scorer:
+    """How one rule scores rows. After a row's loss, nothing knows what kind of question it was."""
+
+    losses: Callable[[Columns], Floats]
+    """Each row's loss, or NaN where the rule does not apply."""
+    variances: Callable[[Columns, Columns], Floats]
+    """The variance that two sides' forecasts imply for the difference in each row's loss."""
+    large: float = 0.5
+    """The loss of a clear miss."""
+    most: Callable[[Columns], float] = lambda columns: 1.0
+    equal_events: bool = False
+    """True weights events equally, and False rows."""
+
+
+def _first_outcome_variances(a: Columns, b: Columns) -> Floats:
+    middle = (a.p_first + b.p_first) / 2
+    return 4 * (a.p_first - b.p_first) ** 2 * middle * (1 - middle)
+
+
+RULES = {
+    Rule.ARENA: Scorer(
+        lambda side: side.by_row((side.p - side.y) ** 2),
+        lambda a, b: b.outcomes.brier_variances(a.scored_p, b.scored_p),
+        equal_events=True,
+    ),
+    Rule.SINGLE_BINARY: Scorer(lambda side: (side.p_first - side.y_first) ** 2, _first_outcome_variances),
+    Rule.MULTICLASS: Scorer(
+        lambda side: side.by_row((side.p - side.y) ** 2, summed=True),
+        lambda a, b: b.outcomes.brier_variances(a.scored_p, b.scored_p, summed=True),
+        large=1,
+        most=lambda side: float(side.size.max(initial=1)),
+    ),
+    Rule.LOG: Scorer(
+        lambda side: log_scores(side.rows),
+        lambda a, b: b.outcomes.log_variances(a.scored_p, b.scored_p),
+        large=-math.log(0.1),
+        most=lambda side: -math.log(LOG_CLIP),
+    ),
+    Rule.RPS: Scorer(lambda side: ranked_scores(side.rows), lambda a, b: ranked_variances(a.rows, b.rows)),
+}
+"""The one table of rules, which serves scores, comparisons and reports."""
 
 
 def events_and_groups(rows: Sequence[Row]) -> tuple[Numbers, Numbers]:

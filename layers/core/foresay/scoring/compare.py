@@ -44,8 +44,8 @@ class Comparison:
     verdict: Verdict
     reasons: tuple[str, ...]
     n_forecasts: int
-    brier_a: float | None
-    brier_b: float | None
+    score_a: float | None
+    score_b: float | None
     """Each side's score under `rule`, whichever that is, on the forecasts that both sides made."""
     detectable: float | None
     """The smallest true difference that a sample like this would detect four times in five."""
@@ -156,8 +156,8 @@ def _judge(pair: _Pair, min_gain: float, complete: bool, alpha: float) -> Compar
         verdict=verdict,
         reasons=(*reasons, *_interval_notes(sample, alpha)),
         n_forecasts=len(sample.values),
-        brier_a=pair.score_a,
-        brier_b=pair.score_b,
+        score_a=pair.score_a,
+        score_b=pair.score_b,
         detectable=sample.detectable(alpha),
         min_gain=min_gain,
         skill_delta=pair.skill_delta,

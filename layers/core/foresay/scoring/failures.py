@@ -99,7 +99,10 @@ def _with_status(forecasts: Sequence[Forecast], status: Status) -> list[Forecast
 def _remedy(forecasts: Sequence[Forecast]) -> str:
     """Say what to do about the commonest reason, or return "" if none was recorded."""
     commonest = failures(forecasts)[0]
-    diagnosis = diagnose([commonest.reason] if commonest.reason else [], commonest.cause)
+    settings = (
+        each.setting for each in forecasts if min(each.reasons, key=gravity, default=None) == commonest.reason
+    )
+    diagnosis = diagnose([commonest.reason] if commonest.reason else [], commonest.cause, next(settings, ""))
     return diagnosis.remedy if diagnosis else ""
 
 

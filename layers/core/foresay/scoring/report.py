@@ -212,8 +212,8 @@ def _inflations(entrants: Sequence[Entrant], rule: Rule) -> Iterator[Inflation]:
                 loose_policy=policy,
                 rule=rule,
                 n_events=pair.n_events,
-                strict_brier=pair.brier_a,
-                loose_brier=pair.brier_b,
+                strict_brier=pair.score_a,
+                loose_brier=pair.score_b,
                 inflation=None if pair.delta is None else 0 - pair.delta,
                 ci=None if pair.ci is None else (0 - pair.ci[1], 0 - pair.ci[0]),
             )

@@ -2,11 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from functools import lru_cache
 from statistics import median
 from typing import Literal
-
-from arena_evaluation import AgentScore, Cell, Resolution, evaluate_cells
 
 from foresay.domain.doubts import Doubt
 from foresay.domain.evidence import Tier, weakest
@@ -20,13 +17,6 @@ from foresay.scoring.intervals import Interval
 from foresay.scoring.leakage import GateAudit, ResultWords, gate_audit, result_words
 from foresay.scoring.other_rules import LOG_CLIP
 from foresay.scoring.splits import Brier, Slice, splits
-
-_AGENT = "foresay"
-_RESOLUTIONS = {
-    True: Resolution.YES,
-    False: Resolution.NO,
-    None: Resolution.VOID,
-}
 
 
 @dataclass(frozen=True, slots=True)
@@ -117,15 +107,14 @@ def score(graded: Graded, *, n_excluded: int = 0, n_not_run: int = 0, warnings: 
 
     `n_excluded`, `n_not_run` and `warnings` describe the run. They are reported, and change no score.
     """
-    # It goes first, since it takes the most memory.
-    official = _arena_score(graded)
     columns = Columns(graded.rows)
     forecasts = graded.forecasts
     samples = {rule: columns.sample(columns.losses(rule), rule) for rule in graded.brier_rules}
     log, ranked = (columns.sample(columns.losses(rule), rule) for rule in (Rule.LOG, Rule.RPS))
     means = {rule.value: sample.mean for rule, sample in samples.items()}
     cis = {rule.value: columns.loss_interval(sample, rule) for rule, sample in samples.items()}
-    skill = official.skill if official else None
+    skills = None if graded.first_only else columns.skill_sample()
+    skill = skills.mean if skills else None
     priced = skill is not None
     crowd = columns.sample(columns.crowd_losses(Rule.ARENA), Rule.ARENA).mean if priced else None
     fit, doubts = calibration(columns.p, columns.y), graded.doubts
@@ -137,11 +126,11 @@ def score(graded: Graded, *, n_excluded: int = 0, n_not_run: int = 0, warnings: 
         n_missing=graded.n_missing,
         n_excluded=n_excluded,
         n_not_run=n_not_run,
-        brier=Brier(**means | {Rule.ARENA.value: official.brier if official else None}),
+        brier=Brier(**means),
         crowd_brier=crowd,
         skill=skill,
-        skill_ci=columns.skill_sample().interval() if priced else None,
-        ece=official.ece if official else None,
+        skill_ci=skills.interval() if skills and priced else None,
+        ece=None if graded.first_only else fit.ece,
         cost_usd=graded.cost_micros / MICROS_PER_USD if observed else None,
         evidence=weakest({forecast.tier for forecast in forecasts}) if observed else "unknown",
         warnings=tuple(
@@ -150,7 +139,7 @@ def score(graded: Graded, *, n_excluded: int = 0, n_not_run: int = 0, warnings: 
         n_degraded=sum(forecast.status is Status.DEGRADED for forecast in forecasts),
         rule=graded.rule,
         brier_ci=BrierIntervals(**cis),
-        n_priced_events=official.n_skill_events if official else 0,
+        n_priced_events=skills.n_events if skills else 0,
         skill_score=skill / crowd if skill is not None and crowd else None,
         price_age=price_age(graded.rows) if priced else None,
         ece_first_outcome=calibration(columns.p_first, columns.y_first).ece,
@@ -185,38 +174,3 @@ def _skipped(graded: Graded) -> Iterator[str]:
     if missing:
         prior = "1/n" if missing[0].question else "0.5"
         yield f"Resolved questions with no forecast, scored as {prior}: {len(missing):,}."
-
-
-def _arena_score(graded: Graded) -> AgentScore | None:
-    """Score the rows with the leaderboard's own package, so that our figures cannot drift from it.
-
-    Return None when only first outcomes are known.
-    """
-    if graded.first_only:
-        return None
-    return evaluate_cells(_cells(graded.rows), slices=False).score_for(_AGENT)
-
-
-def _cells(rows: Sequence[Row]) -> Iterator[Cell]:
-    """Yield each row as a cell. The scorer keeps them all, so they share what dicts they can."""
-    for window, row in enumerate(rows):
-        labels, forecast = row.labels, row.forecast
-        probabilities = dict(zip(labels, row.probabilities, strict=True))
-        crowd = {label: price for label, price in zip(labels, row.prices, strict=True) if price is not None}
-        yield Cell(
-            agent=_AGENT,
-            event=row.event_id,
-            window=window,
-            probabilities=_same(probabilities, forecast.probabilities) if forecast else probabilities,
-            resolutions=_resolutions(labels, row.happened),
-            crowd=_same(crowd, forecast.price) if forecast else crowd,
-        )
-
-
-def _same(new: dict[str, float], existing: dict[str, float]) -> dict[str, float]:
-    return existing if existing == new else new
-
-
-@lru_cache(maxsize=256)
-def _resolutions(labels: tuple[str, ...], happened: tuple[bool | None, ...]) -> dict[str, Resolution]:
-    return dict(zip(labels, map(_RESOLUTIONS.__getitem__, happened), strict=True))

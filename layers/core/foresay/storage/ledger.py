@@ -174,7 +174,8 @@ class Ledger:
                 )
             raise CapSpent(
                 f"the cap of ${scope.cap / MICROS_PER_USD:g} on {scope.key} has no room for {what} that may"
-                f" cost ${least / MICROS_PER_USD:.3f} ({taken}); raise {scope.setting}"
+                f" cost ${least / MICROS_PER_USD:.3f} ({taken}); raise {scope.setting}",
+                setting=scope.setting,
             )
         return room
 

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from foresay.domain.errors import InputError
+from foresay.storage.local import write_atomically
 
 
 def check_writable(path: Path | None, field: str = "out", inputs: Iterable[object] = ()) -> None:
@@ -19,3 +20,14 @@ def check_writable(path: Path | None, field: str = "out", inputs: Iterable[objec
     read = {os.path.realpath(name) for name in inputs if isinstance(name, str)}
     if path.is_file() and os.path.realpath(path) in read:
         raise InputError(f"{field}: {path} is also an input, and would be overwritten", field=field)
+
+
+def write_file(path: Path, content: bytes) -> None:
+    """Write an output file, replacing any old one atomically."""
+
+    check_writable(path)
+    if path.exists() and not path.is_file():
+        # A pipe or a device must be written to, not replaced.
+        path.write_bytes(content)
+    else:
+        write_atomically(path.resolve(), content)

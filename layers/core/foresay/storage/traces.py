@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from functools import lru_cache
 
@@ -43,6 +43,7 @@ class TraceSummary:
     cost_micros: int
     reasons: tuple[Reason, ...] = ()
     cause: str = ""
+    setting: str = field(default="", kw_only=True)
     n_favourites: int = 1
     """How many outcomes share the highest probability."""
     knows_nothing: bool = False
@@ -52,7 +53,7 @@ class TraceSummary:
     @property
     def diagnosis(self) -> Diagnosis | None:
         """What went wrong and what to do, or None if nothing did."""
-        return diagnose(self.reasons, self.cause)
+        return diagnose(self.reasons, self.cause, self.setting)
 
 
 @dataclass(frozen=True, slots=True)
@@ -210,6 +211,7 @@ def _summary(trace: Trace) -> TraceSummary:
         cost_micros=forecast.cost_micros,
         reasons=forecast.reasons,
         cause=forecast.cause,
+        setting=forecast.setting,
         n_favourites=len(likeliest),
         knows_nothing=knows_nothing(forecast),
         contaminated=forecast.contaminated,

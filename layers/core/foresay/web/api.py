@@ -88,7 +88,12 @@ def predict_for_operator(app: App, body: Any, deadline: Deadline) -> dict[str, A
     """Answer a `/predict` body as `reply`, beside the details that only the console shows."""
     answer = _answer(app, body, deadline)
     made = answer.forecast
-    return {"reply": _reply(answer, body), "cause": made.cause, "knows_nothing": knows_nothing(made)}
+    return {
+        "reply": _reply(answer, body),
+        "cause": made.cause,
+        "setting": made.setting,
+        "knows_nothing": knows_nothing(made),
+    }
 
 
 def _reply(answer: Answer, body: Any) -> dict[str, Any]:

@@ -41,7 +41,7 @@ class StackRunner:
         if state and state.status is RunStatus.RUNNING and not self.stopped_reason(state):
             raise InputError(f"run_id: run {run_id} is already running", field="run_id")
         state = state or RunState(run_id, now, ", ".join(config.datasets), (), RunStatus.RUNNING)
-        self._execute(state, config.model_copy(update={"run_id": run_id}).model_dump_json(exclude_none=True))
+        self._execute(state, json.dumps(config.as_request() | {"run_id": run_id}))
         return run_id
 
     def wind_up(self, state: RunState) -> None:

@@ -8,9 +8,9 @@ import json
 from collections.abc import Sequence
 from importlib.resources import files
 from string import Template
-from typing import Self
+from typing import Annotated, Self
 
-from pydantic import Field, model_validator
+from pydantic import BeforeValidator, Field, model_validator
 
 from foresay import (
     Context,
@@ -53,7 +53,9 @@ _LOOKUP_SHARE, _LEAST_LOOKUP_S = 0.5, 0.5
 class AgentSettings(PromptSettings):
     """The settings of `agent`."""
 
-    steps: int = Field(6, ge=1, le=30, description="The most replies that the model gives before it answers.")
+    steps: Annotated[int, BeforeValidator(str)] = Field(
+        6, ge=1, le=30, description="The most replies that the model gives before it answers."
+    )
 
     @model_validator(mode="after")
     def _can_be_honoured(self) -> Self:

@@ -10,32 +10,24 @@ from typing import Any
 from foresay.domain.diagnosis import diagnose
 from foresay.domain.errors import FatalError, InputError, KeyRejected, ServiceError, StoreError
 from foresay.domain.forecast import Forecast, Reason, Status
-from foresay.domain.times import iso
 from foresay.domain.variant import Variant
-from foresay.live.arena.windows import SUBMITTING_S, WindowForecaster
 from foresay.live.job_report import WORKERS, Alarm, ItemState, JobItem, JobReport, status_detail
-from foresay.live.leases import MAX_PAID_TRIES, Busy, Checkpoint, Lease, Leases
+from foresay.live.leases import MAX_PAID_TRIES, Checkpoint, Lease
+from foresay.live.venue import SUBMITTING_S, VenueLoop
 from foresay.runtime.deadline import Deadline
-from foresay.services.arena import AlreadySettled, Window
-from foresay.storage.ledger import Budget
+from foresay.services.arena import AlreadySettled, Arena, Window
 from foresay.storage.traces import TraceStore
 
 CALL_S = 90
-
-
-def lease_name(window: Window) -> str:
-    """Return the name of the lease that stops a window from being forecast twice."""
-    return f"arena/{window.name}"
 
 
 @dataclass
 class Poller:
     """Finds the arena's open windows and submits one forecast for each."""
 
-    forecaster: WindowForecaster
-    leases: Leases
+    arena: Arena
+    loop: VenueLoop[Window]
     traces: TraceStore
-    budget: Callable[[], Budget]
     configured_agent: str
     redo_fallbacks: bool = False
     """Whether to try again at fallbacks that have used up their paid tries."""
@@ -61,7 +53,7 @@ class Poller:
         An outage is only a warning, since an earlier pass has usually registered the agent already.
         """
         try:
-            return self.forecaster.arena.register(self.configured_agent, Deadline(CALL_S))
+            return self.arena.register(self.configured_agent, Deadline(CALL_S))
         except FatalError as error:
             report.set_alarm(Alarm(error.code, str(error)))
         except ServiceError as error:
@@ -76,7 +68,7 @@ class Poller:
 
         The arena's list has no next page. Answered windows drop off it, so call again to get more.
         """
-        arena, found = self.forecaster.arena, dict[str, Window]()
+        arena, found = self.arena, dict[str, Window]()
         listings: dict[str, Callable[[], list[Window]]] = {
             "the open windows": lambda: self._rolling_windows(agent),
             "the weekly release": lambda: arena.weekly_windows(Deadline(CALL_S)),
@@ -112,13 +104,7 @@ class Poller:
         """Forecast each window and submit it as `agent`. If that is None, nothing is submitted."""
 
         def step(window: Window) -> JobItem:
-            if self.forecaster.seconds_left(window) <= 0:
-                return JobItem(window.name, ItemState.LATE, f"the window closed at {iso(window.closes_at)}")
-            try:
-                with self.leases.hold(lease_name(window)) as lease:
-                    return self._answer(window, lease, agent, variant, report)
-            except Busy as busy:
-                return JobItem(window.name, ItemState.SKIPPED, str(busy))
+            return self.loop.answer(window, lambda lease: self._answer(window, lease, agent, variant, report))
 
         report.run_each(windows, step, workers)
 
@@ -128,7 +114,7 @@ class Poller:
         lease.checkpoint = self._allowing_redo(lease.checkpoint)
         if not self._is_due(lease.checkpoint, agent):
             return JobItem(window.name, ItemState.SKIPPED, "it is already submitted")
-        forecast = self.forecaster.forecast(window, lease, variant, self.budget())
+        forecast = self.loop.forecast(window, lease, variant)
         _report_problems(forecast, report)
         detail = status_detail(forecast)
         if _is_submitted(lease.checkpoint, agent):
@@ -139,7 +125,7 @@ class Poller:
         if report.ended:
             return replace(item, state=ItemState.NOT_RUN, detail="the forecast is kept for the next pass")
         try:
-            receipt = self.forecaster.arena.submit(
+            receipt = self.arena.submit(
                 agent, window, forecast.probabilities, forecast.rationale, Deadline(SUBMITTING_S)
             )
         except AlreadySettled:
@@ -157,7 +143,7 @@ class Poller:
             report.warnings.append(f"a receipt was not stored, though the arena still lists it: {error}")
 
     def _checkpoint(self, window: Window) -> Checkpoint:
-        return self._allowing_redo(self.leases.peek(lease_name(window)))
+        return self._allowing_redo(self.loop.leases.peek(self.loop.venue.lease_name(window)))
 
     def _allowing_redo(self, checkpoint: Checkpoint) -> Checkpoint:
         return (
@@ -165,11 +151,11 @@ class Poller:
         )
 
     def _is_due(self, checkpoint: Checkpoint, agent: str | None) -> bool:
-        return not _is_submitted(checkpoint, agent) or checkpoint.needs_repair(self.leases.clock.now())
+        return not _is_submitted(checkpoint, agent) or checkpoint.needs_repair(self.arena.clock.now())
 
     def _rolling_windows(self, agent: str | None) -> list[Window]:
         """List the windows that the agent has not answered, and the answered ones that we may improve."""
-        arena = self.forecaster.arena
+        arena = self.arena
         unanswered = arena.open_windows(agent, Deadline(CALL_S))
         if not agent:
             return unanswered
@@ -194,7 +180,8 @@ def _report_problems(forecast: Forecast, report: JobReport) -> None:
     """Tell the operator of a rejected key, a spent cap or a fallback."""
     if Reason.KEY_REJECTED in forecast.reasons:
         # The pass goes on: a fallback beats a missed window.
-        message = f"{diagnose([Reason.KEY_REJECTED], forecast.cause)} See trace {forecast.trace_id}."
+        found = diagnose([Reason.KEY_REJECTED], forecast.cause, forecast.setting)
+        message = f"{found} See trace {forecast.trace_id}."
         report.set_alarm(Alarm(KeyRejected.code, message, ends_pass=False))
     else:
         report.warn_of(forecast)

@@ -1,30 +1,20 @@
-"""Forecasts one arena window, and keeps the forecast so that it is paid for only once."""
+"""Prophet Arena as a venue: what its windows ask."""
 
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import datetime
 
-from foresay.backtest.work import FORECAST_TIMEOUT_S
-from foresay.domain.errors import ServiceError, StoreError
+from foresay.domain.errors import ServiceError
 from foresay.domain.event import market_ids, read_event
-from foresay.domain.forecast import Forecast, Reason, Status
 from foresay.domain.matching import by_label
 from foresay.domain.question import Question, Quote, Supplied
-from foresay.domain.trace import Origin, Trace
+from foresay.domain.trace import Origin
 from foresay.domain.variant import Variant
-from foresay.forecasting.request import ForecastRequest
-from foresay.live.leases import Checkpoint, Inputs, Lease
-from foresay.live.repairs import Tries
-from foresay.live.service import ForecastService
+from foresay.live.leases import Checkpoint, Inputs
+from foresay.live.venue import Venue
 from foresay.runtime.deadline import Deadline
 from foresay.services.arena import SERVICE, Arena, ArenaEvent, Window
-from foresay.storage.ledger import Budget
 
-SUBMITTING_S = 60
 _RULES_S = 30
-_LOST_WARNING = (
-    "an earlier forecast of this window was cut short after it may have been paid for; the baseline answers"
-)
 
 
 def read_arena_event(event: ArenaEvent, at: datetime) -> tuple[Question, Supplied]:
@@ -45,43 +35,34 @@ def read_arena_event(event: ArenaEvent, at: datetime) -> tuple[Question, Supplie
 
 
 @dataclass
-class WindowForecaster:
-    """Makes the forecast for an arena window, early enough for it to be submitted."""
+class ArenaVenue(Venue[Window]):
+    """The arena, where any answer beats a missed window."""
 
-    service: ForecastService
+    takes_a_guess = True
+
     arena: Arena
 
-    def seconds_left(self, window: Window) -> float:
-        """Return the seconds until the window closes, which are negative once it has."""
-        return (window.closes_at - self.arena.clock.now()).total_seconds()
+    def lease_name(self, window: Window) -> str:
+        return f"arena/{window.name}"
 
-    def forecast(self, window: Window, lease: Lease, variant: Variant, budget: Budget) -> Forecast:
-        """Return the best forecast of a window, first making or repairing it if need be."""
-        if _is_outdated(lease.checkpoint, variant, self.arena.clock.now()):
-            lease.checkpoint = Checkpoint()
-        kept = lease.checkpoint.forecast
-        was_lost = lease.checkpoint.asking and not kept
-        tries = Tries(self.service, lease, self.service.names.variant("baseline") if was_lost else variant)
-        if kept and not tries.wanted():
-            return kept
+    def closes_at(self, window: Window) -> datetime:
+        return window.closes_at
 
-        def in_time(request: ForecastRequest) -> Trace:
-            left = self.seconds_left(window)
-            deadline = Deadline(min(FORECAST_TIMEOUT_S, max(left - SUBMITTING_S, left * 0.7)))
-            return self.service.run(request, budget, deadline)
+    def is_outdated(self, window: Window, checkpoint: Checkpoint, variant: Variant) -> bool:
+        """Return whether a forecast not yet submitted is stale, or was free and of another variant."""
+        kept = checkpoint.forecast
+        if not kept or checkpoint.finished_for:
+            return False
+        if checkpoint.is_stale(self.arena.clock.now()):
+            return True
+        return not (kept.cost_micros or checkpoint.fell_back) and kept.variant_hash != variant.hash()
 
-        trace = tries.run(lambda: self._inputs(window), in_time)
-        forecast = tries.keep_better(_marked_as_lost(trace) if was_lost else trace)
-        # Stored before it is submitted, in case of a crash. If that fails, the window is still answered.
-        with suppress(StoreError):
-            lease.save(lease.checkpoint)
-        return forecast
-
-    def _inputs(self, window: Window) -> Inputs:
+    def inputs(self, window: Window) -> Inputs:
         """Gather what to ask, adding the rules and sources that the list of windows leaves out."""
         event, priced_at, warnings = window.event, window.seen_at, []
+        left = (window.closes_at - self.arena.clock.now()).total_seconds()
         try:
-            full = self.arena.event(event.slug, Deadline(min(_RULES_S, self.seconds_left(window) / 5)))
+            full = self.arena.event(event.slug, Deadline(min(_RULES_S, left / 5)))
         except ServiceError as error:
             warnings.append(f"the event's rules could not be fetched: {error}")
         else:
@@ -98,20 +79,3 @@ class WindowForecaster:
         # With no crowd, the price may still be looked up by its ticker.
         supplied = supplied if event.crowd else replace(supplied, quote=None)
         return Inputs(question, supplied, Origin.ARENA, self.arena.clock.now(), tuple(warnings))
-
-
-def _is_outdated(checkpoint: Checkpoint, variant: Variant, now: datetime) -> bool:
-    """Return whether a forecast that is not yet submitted is stale, or was free and of another variant."""
-    kept = checkpoint.forecast
-    if not kept or checkpoint.finished_for:
-        return False
-    if checkpoint.is_stale(now):
-        return True
-    return not (kept.cost_micros or checkpoint.fell_back) and kept.variant_hash != variant.hash()
-
-
-def _marked_as_lost(trace: Trace) -> Trace:
-    """Mark the baseline's answer as a fallback, so that a later pass replaces it."""
-    reasons = (Reason.INTERNAL_ERROR,)
-    forecast = replace(trace.forecast, status=Status.FALLBACK, reasons=reasons, cause=_LOST_WARNING)
-    return replace(trace, forecast=forecast, warnings=(*trace.warnings, _LOST_WARNING))

@@ -174,6 +174,6 @@ def _latest(entry: LiveForecast) -> Latest:
         as_of=entry.as_of,
         status=forecast.status,
         price=forecast.price,
-        diagnosis=diagnose(forecast.reasons, forecast.cause),
+        diagnosis=diagnose(forecast.reasons, forecast.cause, forecast.setting),
         knows_nothing=knows_nothing(forecast),
     )

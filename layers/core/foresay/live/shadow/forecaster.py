@@ -3,21 +3,19 @@
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from datetime import datetime
 
-from foresay.backtest.work import FORECAST_TIMEOUT_S
 from foresay.domain.diagnosis import explain
 from foresay.domain.errors import CapSpent, FatalError, InputError
 from foresay.domain.forecast import Status
 from foresay.domain.question import Supplied
-from foresay.domain.times import iso
 from foresay.domain.trace import Origin
 from foresay.domain.variant import Variant
 from foresay.live.job_report import WORKERS, Alarm, ItemState, JobItem, JobReport, status_detail
-from foresay.live.leases import Busy, Checkpoint, Inputs, Leases
-from foresay.live.repairs import Tries
+from foresay.live.leases import Checkpoint, Inputs, Lease, Leases
 from foresay.live.service import ForecastService
 from foresay.live.shadow.questions import ShadowQuestion, ShadowQuestions
-from foresay.runtime.deadline import Deadline
+from foresay.live.venue import Venue, VenueLoop
 from foresay.storage.ledger import Budget
 
 # A comma followed by `setting=` separates one variant's settings, not two variants.
@@ -46,13 +44,22 @@ def split_variants(listed: str | None) -> list[str]:
 
 
 @dataclass
-class ShadowForecaster:
+class ShadowForecaster(Venue[ShadowTask]):
     """Makes and stores the forecasts of shadow questions."""
 
     service: ForecastService
     questions: ShadowQuestions
     leases: Leases
     budget: Callable[[], Budget]
+
+    def lease_name(self, window: ShadowTask) -> str:
+        return f"shadow/{window.name}"
+
+    def closes_at(self, window: ShadowTask) -> datetime:
+        return window.fixture.starts_at
+
+    def inputs(self, window: ShadowTask) -> Inputs:
+        return Inputs(window.fixture.question, Supplied(), Origin.SHADOW, self.leases.clock.now())
 
     def due(self, variants: Sequence[Variant], ids: Sequence[str] = ()) -> list[ShadowTask]:
         """List the forecasts that are still to be made or repaired, soonest question first.
@@ -64,7 +71,7 @@ class ShadowForecaster:
         chosen = [self._question(question_id) for question_id in dict.fromkeys(ids)] or list(upcoming)
         named = {variant.name: variant for variant in variants}
         tasks = [ShadowTask(shadow, variant) for shadow in chosen for variant in named.values()]
-        return [task for task in tasks if ids or self._is_due(self.leases.peek(f"shadow/{task.name}"))]
+        return [task for task in tasks if ids or self._is_due(self.leases.peek(self.lease_name(task)))]
 
     def forecast(self, tasks: Sequence[ShadowTask], report: JobReport, workers: int = WORKERS) -> None:
         """Make each forecast and add the outcome to the report.
@@ -73,14 +80,13 @@ class ShadowForecaster:
         and later passes try to replace it until the question starts.
         """
         stopped: dict[str, FatalError] = {}
+        loop = VenueLoop(self, self.service, self.leases, self.budget)
 
         def step(task: ShadowTask) -> JobItem:
             name = task.variant.name
             if name not in stopped:
                 try:
-                    return self._forecast(task, report)
-                except Busy as busy:
-                    return JobItem(task.name, ItemState.SKIPPED, str(busy))
+                    return loop.answer(task, lambda lease: self._forecast(task, lease, loop, report))
                 except FatalError as error:
                     stopped[name] = error
             return JobItem(task.name, ItemState.NOT_RUN, stopped[name].code)
@@ -93,27 +99,13 @@ class ShadowForecaster:
             else:
                 report.set_alarm(Alarm(error.code, message, ends_pass=False))
 
-    def _forecast(self, task: ShadowTask, report: JobReport) -> JobItem:
-        shadow, clock = task.fixture, self.leases.clock
-        late = JobItem(task.name, ItemState.LATE, f"refused: it started at {iso(shadow.starts_at)}")
-        with self.leases.hold(f"shadow/{task.name}") as lease:
-            if not self._is_due(lease.checkpoint):
-                return JobItem(task.name, ItemState.SKIPPED, "it is already forecast")
-            left = (shadow.starts_at - clock.now()).total_seconds()
-            if left <= 0:
-                return late
-            tries, deadline = (
-                Tries(self.service, lease, task.variant),
-                Deadline(min(FORECAST_TIMEOUT_S, left)),
-            )
-            trace = tries.run(
-                lambda: Inputs(shadow.question, Supplied(), Origin.SHADOW, clock.now()),
-                lambda request: self.service.run(request, self.budget(), deadline, always_answer=False),
-            )
-            if clock.now() >= shadow.starts_at:
-                return late
-            forecast = tries.keep_better(trace)
-            lease.checkpoint = replace(lease.checkpoint, finished_for=task.variant.name)
+    def _forecast(
+        self, task: ShadowTask, lease: Lease, loop: VenueLoop[ShadowTask], report: JobReport
+    ) -> JobItem:
+        if not self._is_due(lease.checkpoint):
+            return JobItem(task.name, ItemState.SKIPPED, "it is already forecast")
+        forecast = loop.forecast(task, lease, task.variant)
+        lease.checkpoint = replace(lease.checkpoint, finished_for=task.variant.name)
         report.warn_of(forecast)
         state = ItemState.FAILED if forecast.status is Status.FALLBACK else ItemState.FORECAST
         return JobItem(task.name, state, status_detail(forecast), forecast.trace_id, forecast.probabilities)

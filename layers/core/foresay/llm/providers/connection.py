@@ -44,7 +44,7 @@ class Connection:
         said = f"{self.service} refused {what}{purpose} ({response.status}): {response.excerpt()}"
         if model and response.status == 404:
             advice = "Check the model's name and the service's address."
-        return KeyRejected(f"{said} {advice}".strip())
+        return KeyRejected(f"{said} {advice}".strip(), setting=self.key_variable or "")
 
 
 def check_schema(chat: ChatRequest | None, response: HttpResponse) -> None:

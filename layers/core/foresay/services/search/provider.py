@@ -82,7 +82,8 @@ def to_hits(found: Iterable[tuple[Any, Any, Any, Any]]) -> list[Hit]:
 def key_error(reply: HttpResponse, setting: str) -> KeyRejected:
     """Build the error for a provider that refused the key in `setting`."""
     return KeyRejected(
-        f"{reply.service} refused {setting} or has no credit ({reply.status}): {reply.excerpt()}"
+        f"{reply.service} refused {setting} or has no credit ({reply.status}): {reply.excerpt()}",
+        setting=setting,
     )
 
 

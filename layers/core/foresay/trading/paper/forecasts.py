@@ -4,17 +4,15 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from datetime import timedelta
 
-from foresay.backtest.work import FORECAST_TIMEOUT_S
 from foresay.domain.errors import FatalError, ForesayError, OutOfTime
-from foresay.domain.forecast import Forecast
 from foresay.domain.question import YES_NO, Question, Quote, Supplied, book_price
 from foresay.domain.records import digest
 from foresay.domain.shape import infer_shape
 from foresay.domain.trace import Origin
 from foresay.domain.variant import Variant
 from foresay.live.leases import Checkpoint, Inputs, Leases
-from foresay.live.repairs import Tries
 from foresay.live.service import ForecastService
+from foresay.live.venue import Venue, VenueLoop
 from foresay.runtime.deadline import Deadline
 from foresay.runtime.threads import ThreadPool
 from foresay.storage.ledger import Budget
@@ -32,8 +30,16 @@ class Forecasts:
     error: ForesayError | None = None
 
 
+@dataclass(frozen=True, slots=True)
+class MarketWindow:
+    """A market that a tick offers, under a name that changes with its wording or its date."""
+
+    name: str
+    market: Candidate
+
+
 @dataclass
-class MarketForecaster:
+class MarketForecaster(Venue[MarketWindow]):
     """Makes and keeps one experiment's forecasts. Only one process may use it for a slug at a time."""
 
     service: ForecastService
@@ -52,36 +58,36 @@ class MarketForecaster:
         return found
 
     def _forecast(self, market: Candidate, deadline: Deadline, found: Forecasts) -> MarketForecast | None:
-        question = _question(market)
-        # New wording or a new date makes a new name, and so a new forecast.
-        name = f"trade/{self.slug}/{self.variant.hash()}/{digest(question)}"
-        with self.leases.hold(name, take_over=True) as lease:
-            if lease.checkpoint.forecast and self._is_stale(lease.checkpoint.forecast, market):
-                lease.checkpoint = Checkpoint()
-            tries, kept = Tries(self.service, lease, self.variant), lease.checkpoint.forecast
-            if tries.wanted() and not found.error:
+        window = MarketWindow(digest(_question(market)), market)
+        loop = VenueLoop(self, self.service, self.leases, self.budget)
+        with self.leases.hold(self.lease_name(window), take_over=True) as lease:
+            forecast = kept = loop.kept(window, lease, self.variant)
+            if deadline.remaining <= 0 and not kept:
+                found.error = found.error or OutOfTime("the tick's time ran out")
+            if deadline.remaining > 0 and not found.error:
                 try:
-                    forecast = self._try(tries, question, market, deadline)
-                    return MarketForecast(market.market_id, forecast, reused=forecast is kept)
+                    forecast = loop.forecast(window, lease, self.variant, deadline)
                 except (FatalError, OutOfTime) as error:
                     found.error = error
-        return MarketForecast(market.market_id, kept, reused=True) if kept else None
+        return MarketForecast(market.market_id, forecast, reused=forecast is kept) if forecast else None
 
-    def _try(self, tries: Tries, question: Question, market: Candidate, deadline: Deadline) -> Forecast:
-        if deadline.remaining <= 0:
-            raise OutOfTime("the tick's time ran out")
-        allowed = deadline.within(FORECAST_TIMEOUT_S)
-        trace = tries.run(
-            lambda: Inputs(question, Supplied(_quote(market)), Origin.TRADE, self.leases.clock.now()),
-            lambda request: self.service.run(request, self.budget(), allowed, always_answer=False),
-        )
-        return tries.keep_better(trace)
+    def lease_name(self, window: MarketWindow) -> str:
+        return f"trade/{self.slug}/{self.variant.hash()}/{window.name}"
 
-    def _is_stale(self, forecast: Forecast, market: Candidate) -> bool:
+    def closes_at(self, window: MarketWindow) -> None:
+        return None
+
+    def inputs(self, window: MarketWindow) -> Inputs:
+        market = window.market
+        return Inputs(_question(market), Supplied(_quote(market)), Origin.TRADE, self.leases.clock.now())
+
+    def is_outdated(self, window: MarketWindow, checkpoint: Checkpoint, variant: Variant) -> bool:
         """Return whether a forecast is old, or the price has moved since it was made.
 
         A move larger than the margin always counts, or the move alone would look like an edge.
         """
+        forecast, market = checkpoint.forecast, window.market
+        assert forecast
         if forecast.as_of and self.leases.clock.now() - forecast.as_of > MAX_AGE:
             return True
         then, now = forecast.price.get("Yes", 0), _quote(market).prices.get("Yes", 0)

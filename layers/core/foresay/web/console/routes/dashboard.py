@@ -56,7 +56,9 @@ def try_question(request: Request, app: AppDep, posted: PostedDep) -> Response:
         trace = app.traces.get(reply["trace_id"])
     except ForesayError:
         # The answer was paid for, so it is shown even when its trace could not be stored.
-        found = diagnose([Reason(reason) for reason in reply["reasons"]], answer["cause"])
+        found = diagnose(
+            [Reason(reason) for reason in reply["reasons"]], answer["cause"], answer.get("setting", "")
+        )
         values = answer | {"title": posted.text("title"), "diagnosis": found}
         return render(request, "answer", values, address="/dashboard")
     is_repeat = (asked_at - trace.created_at).total_seconds() > trace.seconds

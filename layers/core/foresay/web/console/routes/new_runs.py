@@ -129,7 +129,7 @@ def _form_config(form: Posted) -> ReplayConfig:
         raise InputError("dataset: choose one, or upload one first", field="dataset")
     # A run compares each variant with its first.
     variants = dict.fromkeys([*form.all("reference"), *form.all("variant"), *form.lines("custom")])
-    typed = {"datasets": form.all("dataset"), "variants": list(variants), "where": form.lines("where")}
+    typed = {"dataset": form.all("dataset"), "variants": list(variants), "where": form.lines("where")}
     options = {"run_id": form.text("default_id") or None} | form.filled(*_OPTIONS)
     try:
         return ReplayConfig.model_validate(typed | options)

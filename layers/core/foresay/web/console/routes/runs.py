@@ -136,7 +136,7 @@ def _resume_config(app: App, run: RunManifest, max_usd: object) -> ReplayConfig:
         entry.variant.model_dump(mode="json", exclude={"source_hash"}, exclude_defaults=True)
         for entry in run.entries
     ]
-    config = read_config(run.order.model_dump() | {"variants": variants, "max_usd": max_usd})
+    config = read_config(run.order.as_request() | {"variants": variants, "max_usd": max_usd})
     # Checked here, since a state machine that refused it would leave the run marked as dead.
     app.planner.check_resume(planner_for_request(app, app.trusted_names)(config))
     return config

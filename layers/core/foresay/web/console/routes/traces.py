@@ -73,7 +73,7 @@ def one_trace(request: Request, app: AppDep, trace_id: str, repeat: bool = False
     forecast = trace.forecast
     data = {
         "trace": trace,
-        "diagnosis": diagnose(forecast.reasons, forecast.cause),
+        "diagnosis": diagnose(forecast.reasons, forecast.cause, forecast.setting),
         "knows_nothing": knows_nothing(forecast),
         "result": result_of(trace, app.live_history),
     }
