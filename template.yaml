@@ -7,6 +7,11 @@ Parameters:
     Type: String
     Default: ""
     Description: The variant served. Empty means panel with a model key, else baseline.
+  OpenPredict:
+    Type: String
+    Default: "false"
+    AllowedValues: ["true", "false"]
+    Description: Let anyone who finds /predict spend the daily cap, with no token.
   Bedrock:
     Type: String
     Default: "false"
@@ -114,6 +119,7 @@ Globals:
         FORESAY_TABLE: !Ref Table
         FORESAY_VARIANT: !Ref Variant
         FORESAY_BEDROCK: !Ref Bedrock
+        FORESAY_PREDICT_OPEN: !Ref OpenPredict
         FORESAY_DAILY_USD: !Ref DailyUsd
         FORESAY_SCHEDULED_USD: !Ref ScheduledUsd
         FORESAY_MONTHLY_USD: !Ref MonthlyUsd
@@ -152,7 +158,9 @@ Resources:
         RestrictPublicBuckets: true
       LifecycleConfiguration:
         Rules:
-          - {Status: Enabled, Prefix: cache/expiring/, ExpirationInDays: 15}
+          # The rows that point to these files last for 90 days.
+          - {Status: Enabled, Prefix: cache/expiring/, ExpirationInDays: 91}
+          - {Status: Enabled, Prefix: cache/expiring/uploads/, ExpirationInDays: 15}
           - {Status: Enabled, Prefix: live/manifests/, ExpirationInDays: 7}
 
   BucketPolicy:

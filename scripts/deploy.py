@@ -6,6 +6,7 @@ import subprocess
 import sys
 import tomllib
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
@@ -43,18 +44,20 @@ class Deployment:
         self._call("make", "test", "build")
         self._check_layer()
         token = self._store_secrets(stack, settings)
+        predict_token = _predict_token(stack)
         parameters |= {"Commit": commit, "DeployedAt": f"{datetime.now(UTC):%Y%m%dT%H%M%SZ}"}
         try:
             overrides = [f'{name}="{value}"' for name, value in parameters.items()]
             self._call("sam", "deploy", "--config-env", self.stage, "--parameter-overrides", *overrides)
             outputs = stack_outputs(stack)
-            outcome = _smoke_test(outputs["Url"], commit, token, settings.secret("FORESAY_PREDICT_TOKEN"))
+            outcome = _smoke_test(outputs["Url"], commit, token, predict_token)
         finally:
             print(f"\nNew console token, kept at {secret_path(stack, 'FORESAY_CONSOLE_TOKEN')}:\n  {token}")
         print(f"\nDeployed {commit} to {stack}. {outcome}")
-        print(f"  Endpoint  {outputs['Url']}/predict\n  Console   {outputs['Url']}/dashboard")
+        print(f"  Endpoint  {outputs['Url']}/predict?token={predict_token}")
+        print(f"  Console   {outputs['Url']}/dashboard")
         if "LongUrl" in outputs:
-            print(f"  Long URL  {outputs['LongUrl']}predict")
+            print(f"  Long URL  {outputs['LongUrl']}predict?token={predict_token}")
         print(f"Next: foresay replay DATASET --variant baseline --stack {stack}")
 
     def _config(self) -> dict[str, Any]:
@@ -133,6 +136,15 @@ class Deployment:
     def _call(self, *command: str) -> None:
         if subprocess.run(command, cwd=self.root).returncode:
             raise ForesayError(f"`{' '.join(command[:3])}` failed")
+
+
+def _predict_token(stack: str) -> str:
+    """Return the stack's token for `/predict`. A new one is made only once, since the arena keeps the URL."""
+    ssm, path = aws_client("ssm"), secret_path(stack, "FORESAY_PREDICT_TOKEN")
+    with aws_errors("keeping FORESAY_PREDICT_TOKEN"):
+        with suppress(ssm.exceptions.ParameterAlreadyExists):
+            ssm.put_parameter(Name=path, Value=secrets.token_urlsafe(32), Type="SecureString")
+        return str(ssm.get_parameter(Name=path, WithDecryption=True)["Parameter"]["Value"])
 
 
 def _secret_names(settings: Settings) -> list[str]:

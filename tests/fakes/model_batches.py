@@ -9,8 +9,8 @@ from datetime import UTC, datetime
 
 from tests.fakes.server import Response
 
+_TOO_MANY_TOKENS = "Enqueued token limit reached"
 _CUSTOM_ID = re.compile(r"[a-zA-Z0-9_-]{1,64}")
-_OPENAI_ENDPOINT = "/v1/chat/completions"
 
 
 def anthropic_error(status, kind, message):
@@ -40,6 +40,8 @@ class Batches:
     """Holds the batches of both vendors."""
 
     def __init__(self, run_message, run_completion):
+        self.most_queued = None
+        """The most requests in one of OpenAI's batches, which stands for its limit on queued tokens."""
         self.submitted = []
         self.polls_to_end = 1
         """A batch ends when it is polled for this time. With None it stays open until `end` or a cancel."""
@@ -131,7 +133,9 @@ class Batches:
         if len({sent["model"] for _, sent in items}) > 1:
             batch.error = "a batch may use only one model"
         if {(line["method"], line["url"]) for line in lines} != {("POST", body["endpoint"])}:
-            batch.error = f"every line must POST to {_OPENAI_ENDPOINT}"
+            batch.error = f"every line must POST to {body['endpoint']}"
+        if self.most_queued is not None and len(lines) > self.most_queued:
+            batch.error = _TOO_MANY_TOKENS
         # The file is validated later, so even a bad one is accepted at first.
         accepted = _as_openai(batch) | {"status": "validating", "errors": None}
         batch.results = {} if batch.error else None
@@ -230,6 +234,7 @@ def _openai_status(batch):
 
 def _as_openai(batch):
     files = _openai_files(batch)
+    code = "token_limit_exceeded" if batch.error == _TOO_MANY_TOKENS else "invalid_request"
     counts = {"total": len(batch.requests), "completed": len(files["output"]), "failed": len(files["error"])}
     return {
         "id": batch.id,
@@ -237,6 +242,6 @@ def _as_openai(batch):
         "created_at": int(batch.created_at.timestamp()),
         "metadata": batch.metadata,
         "request_counts": counts,
-        "errors": {"data": [{"message": batch.error}]} if batch.error else None,
+        "errors": {"data": [{"code": code, "message": batch.error}]} if batch.error else None,
         **{f"{kind}_file_id": f"{batch.id}-{kind}" if lines else None for kind, lines in files.items()},
     }

@@ -13,6 +13,7 @@ import time
 from dataclasses import dataclass, field, replace
 from urllib.parse import unquote
 
+from tests.fakes import model_responses as responses
 from tests.fakes import model_rules as rules
 from tests.fakes.model_batches import Batches, anthropic_error, openai_error
 from tests.fakes.server import Response
@@ -110,7 +111,7 @@ def by_the_schema(asked):
     if "several_can_be_true" in fields:
         rest |= {"several_can_be_true": False, "none_can_be_true": False}
     if "horizons" in fields:
-        days = fields["horizons"]["items"]["properties"]["date"]["enum"]
+        days = re.search(r"for each resolution date \((.*?)\)", asked.prompt)[1].split(", ")
         return {"horizons": [{"date": day, "p_yes": round(draw.random(), 3)} for day in days], **rest}
     if "p_yes" in fields:
         return {"p_yes": round(draw.random(), 3), **rest}
@@ -146,6 +147,9 @@ def _has_cache_marker(body):
     return any("cache_control" in part for part in (body, *blocks))
 
 
+_BEDROCK_IDS = {"claude-opus-4-6-v1": "claude-opus-4-6", "claude-haiku-4-5-20251001-v1:0": "claude-haiku-4-5"}
+
+
 class Models:
     """Answers as the model vendors do, and records what was asked and what it cost."""
 
@@ -165,7 +169,14 @@ class Models:
         self.sends_chunks = False
         """True sends a chat completion's content as a list, as Mistral does."""
         self.context_tokens = None
-        self.batches = Batches(self._message, self._chat_completion)
+        self.new_schemas = None
+        """How many different schemas Anthropic will compile. None is any number."""
+        self.schemas = set()
+        self.hides_thinking = False
+        """True counts thinking only in `total_tokens`, as Gemini's compatible server does."""
+        self.wants_reasoning_back = False
+        """True sends `reasoning_content` with tool calls and refuses a turn without it, as DeepSeek does."""
+        self.batches = Batches(self._message, self._openai)
         self.asked = []
         self.bill = 0
         """What the vendors would have charged, in micro-dollars. A batch is billed when it ends."""
@@ -200,9 +211,15 @@ class Models:
             return Response({"message": "The security token included in the request is invalid."}, 403)
         profile = re.fullmatch(r"/model/(?:global|us|eu)\.anthropic\.(.+)/invoke", unquote(request.path))
         body = request.json
-        if not profile or "model" in body or not body.pop("anthropic_version", None):
+        version = body.pop("anthropic_version", None)
+        if not profile or "model" in body or not version:
             return Response({"message": "The provided model identifier is invalid."}, 400)
-        reply = self._message(body | {"model": profile[1]})
+        model = _BEDROCK_IDS.get(profile[1], profile[1])
+        if profile[1] in _BEDROCK_IDS.values():
+            return Response({"message": "The provided model identifier is invalid."}, 400)
+        if model.endswith(("-4-6", "-4-5")) and version != "bedrock-2023-05-31":
+            return Response({"message": f"Invalid API version: {version}"}, 400)
+        reply = self._message(body | {"model": model})
         return reply if reply.status == 200 else Response({"message": json.dumps(reply.body)}, reply.status)
 
     def chat_completions(self, request):
@@ -212,6 +229,8 @@ class Models:
             return Response({"data": []})
         if request.service == "openai" and request.path.startswith(("/v1/batches", "/v1/files")):
             return self.batches.openai(request)
+        if (request.service, request.path) == ("openai", "/v1/responses"):
+            return self._openai(request.json)
         if not request.path.endswith("/v1/chat/completions"):
             return openai_error(404, f"no route {request.path}")
         return self._chat_completion(request.json, request.service)
@@ -226,6 +245,12 @@ class Models:
         schema = (config.get("format") or {}).get("schema")
         if schema and not self.takes_schemas:
             return anthropic_error(400, "invalid_request_error", "output_config.format: not permitted")
+        if schema and self.new_schemas is not None and json.dumps(schema) not in self.schemas:
+            if len(self.schemas) >= self.new_schemas:
+                return anthropic_error(
+                    400, "invalid_request_error", "Grammar compilation rate limit exceeded"
+                )
+            self.schemas.add(json.dumps(schema))
         messages = [{"role": "system", "content": body.get("system")}, *body["messages"]]
         asked = _read_request(body["model"], messages, schema, body["max_tokens"])
         asked.tools = {tool["name"]: tool["input_schema"] for tool in body.get("tools", ())}
@@ -250,16 +275,34 @@ class Models:
         message = {"id": "msg_1", "type": "message", "role": "assistant", "model": asked.model}
         return Response({**message, "content": blocks, "stop_reason": said.stop, "usage": usage})
 
-    def _chat_completion(self, body, service="openai", *, batch=False):
+    def _openai(self, body, *, batch=False):
+        """Answer a request to either of OpenAI's APIs."""
+        if "input" not in body:
+            return self._chat_completion(body, batch=batch)
+        faults = "; ".join(responses.faults(body))
+        if faults:
+            return openai_error(400, faults)
+        reply = self._chat_completion(responses.as_chat(body), batch=batch, translated=True)
+        return responses.from_chat(reply, body)
+
+    def _chat_completion(self, body, service="openai", *, batch=False, translated=False):
         model = body["model"].removeprefix("openai/") if service == "openrouter" else body["model"]
         if model not in rules.PRICES:
             return Response({"error": {"code": "model_not_found"}}, 404)
-        faults = "; ".join(rules.openai_faults(body, service))
+        plain = [{k: v for k, v in turn.items() if k != "reasoning_content"} for turn in body["messages"]]
+        faults = "; ".join(rules.openai_faults(body | {"messages": plain}, service))
         if faults:
             return openai_error(400, faults)
         schema = body.get("response_format", {}).get("json_schema", {}).get("schema")
         if schema and not self.takes_schemas:
             return openai_error(400, "This response_format type is unavailable now")
+        if body.get("tools") and service == "openai" and model >= "gpt-5.4" and not translated:
+            return openai_error(
+                400, "Function tools with reasoning_effort are not supported. Use /v1/responses"
+            )
+        turns = [turn for turn in body["messages"] if turn.get("tool_calls")]
+        if self.wants_reasoning_back and not all("reasoning_content" in turn for turn in turns):
+            return openai_error(400, "The reasoning_content in the thinking mode must be passed back")
         if body.get("tools") and not self.takes_tools:
             return openai_error(400, f"{model} does not support tools")
         limit = body.get("max_completion_tokens") or body.get("max_tokens") or 128_000
@@ -282,10 +325,15 @@ class Models:
             message["tool_calls"] = [
                 _function_call(f"call_{asked.step}_{at}", *call) for at, call in enumerate(said.calls)
             ]
+        if said.calls and self.wants_reasoning_back:
+            message["reasoning_content"] = "Let me look."
         reason = {"max_tokens": "length", "tool_use": "tool_calls"}.get(said.stop, "stop")
         choice = {"message": message, "finish_reason": reason}
         cached = {"cached_tokens": tokens.cache_read, "cache_write_tokens": tokens.cache_write}
         usage = {"prompt_tokens": tokens.read, "completion_tokens": tokens.written}
+        if self.hides_thinking:
+            usage["total_tokens"] = tokens.read + tokens.written
+            usage["completion_tokens"] -= min(self.thinking_tokens, tokens.written)
         return Response({"choices": [choice], "usage": usage | {"prompt_tokens_details": cached}})
 
     def _generate(self, asked, effort, *, thinks=True, caches, batch):

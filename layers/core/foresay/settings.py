@@ -55,6 +55,7 @@ class Settings(_SearchSettings):
     pa_server_api_key: Secret = None
     foresay_console_token: Secret = None
     foresay_predict_token: Secret = None
+    foresay_predict_open: bool = False
 
     # Spelt out, since a repeated \w takes a tenth of a second to compile.
     anthropic_workspace_id: str | None = Field(None, pattern=r"^[A-Za-z0-9_-]{1,200}$")

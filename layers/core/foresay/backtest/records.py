@@ -112,7 +112,7 @@ class RunManifest:
     def in_working_order(self, entries: Iterable[int]) -> list[int]:
         """Sort the positions of variants into the order in which they forecast a question.
 
-        Free ones go first. Then the dearest, which use the prompt cache most, and whose draws the others share.
+        Free ones go first, and then the dearest: it makes most use of the prompt cache, and others share it.
         """
         return sorted(
             entries,

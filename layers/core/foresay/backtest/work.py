@@ -14,12 +14,13 @@ from foresay.backtest.batches.store import BatchStore
 from foresay.backtest.chunks import by_question
 from foresay.backtest.open_questions import as_round_entry
 from foresay.backtest.recording import Recorder
-from foresay.backtest.records import Chunk, RunManifest, StopRequest, Task, Wait
+from foresay.backtest.records import Chunk, RunManifest, RunStatus, StopRequest, Task, Wait
 from foresay.backtest.store import RunStore, Slot
 from foresay.backtest.tables import changed_setting
 from foresay.backtest.usage import Usage
+from foresay.domain.diagnosis import diagnose
 from foresay.domain.errors import CapSpent, FatalError, InputError, LongWait
-from foresay.domain.forecast import Forecast
+from foresay.domain.forecast import Forecast, Status
 from foresay.domain.question import Supplied
 from foresay.domain.text import clip
 from foresay.domain.times import iso
@@ -35,6 +36,7 @@ from foresay.storage.traces import TraceStore
 
 FORECAST_TIMEOUT_S = 300
 _CHECK_IN_S = 0.5
+_MOST_WASTED = 8
 
 
 _Remaining = list[tuple[Task, Slot]]
@@ -63,6 +65,7 @@ class ReplayWorker:
 
     def __post_init__(self) -> None:
         self._recorder = Recorder(self.run, self.runs, self.traces)
+        self._wasted: dict[int, set[str]] = defaultdict(set)
         self._used: dict[int, list[tuple[int, float]]] = defaultdict(list)
         store = BatchStore(self.runs.store, self.run)
         # A run that began with batches may be resumed without them, and still owes what they cost.
@@ -83,6 +86,22 @@ class ReplayWorker:
             self._recorder.close()
         self._store_usage()
         return self._recorder.forecasts
+
+    def _stop_if_useless(self, entry: int, forecast: Forecast) -> None:
+        """Stop a run that is paying for a variant none of whose forecasts has worked."""
+        if forecast.status is not Status.FALLBACK or not forecast.spent_micros:
+            return
+        self._wasted[entry].add(forecast.event_id)
+        if len(self._wasted[entry]) != _MOST_WASTED:
+            return
+        made = (each for slot, each, _ in self.runs.stored_forecasts(self.run.run_id) if slot.entry == entry)
+        if all(each.status is Status.FALLBACK for each in made):
+            why = diagnose(forecast.reasons, forecast.cause, forecast.setting)
+            note = (
+                f"{why} No forecast by {forecast.variant} has worked, so the run stopped after {_MOST_WASTED}"
+            )
+            self.runs.ask_to_stop(self.run.run_id, StopRequest(RunStatus.INCOMPLETE, note, "useless", True))
+            self._stopped.set()
 
     def _store_usage(self) -> None:
         for position, used in self._used.items():
@@ -207,6 +226,7 @@ class ReplayWorker:
         if self.run.order.live and task.question.due:
             trace = as_round_entry(trace, task.as_of)
         self._recorder.add(slot, trace)
+        self._stop_if_useless(slot.entry, trace.forecast)
         if self.run.entries[slot.entry].variant.paid and not trace.forecast.worth_retrying:
             # A forecast that came from the journal says nothing of how long one takes.
             seconds = 0.0 if trace.forecast.reused_replies or self._rounds else trace.seconds

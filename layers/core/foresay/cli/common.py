@@ -3,9 +3,10 @@
 import json
 import re
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager, redirect_stdout
 from functools import cache
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, TextIO
 
 import typer
 
@@ -72,11 +73,25 @@ def has_no_subcommand(context: typer.Context) -> bool:
     return not context.invoked_subcommand
 
 
+_json_out: list[TextIO] = []
+
+
+@contextmanager
+def only_json_on_stdout() -> Iterator[None]:
+    """Send all that is printed to stderr, such as a forecaster's own lines, except by `print_json`."""
+    _json_out.append(sys.stdout)
+    try:
+        with redirect_stdout(sys.stderr):
+            yield
+    finally:
+        _json_out.pop()
+
+
 def print_json(value: object) -> None:
     """Print a value to stdout as one line of JSON."""
     from foresay.domain.records import to_jsonable
 
-    typer.echo(json.dumps(to_jsonable(value), allow_nan=False))
+    typer.echo(json.dumps(to_jsonable(value), allow_nan=False), file=_json_out[-1] if _json_out else None)
 
 
 def print_out(text: str) -> None:

@@ -13,6 +13,7 @@ from foresay.domain.event import read_event
 from foresay.domain.forecast import MICROS_PER_USD, Status
 from foresay.domain.question import Supplied
 from foresay.domain.trace import Origin
+from foresay.domain.variant import Variant
 from foresay.forecasting.registry import with_own_settings
 from foresay.forecasting.request import ForecastRequest
 from foresay.research.searching import first_count, paid_search
@@ -39,6 +40,9 @@ def check_services(app: App) -> list[Check]:
     calls = [
         (name, partial(_forecast, app, name, effort), _MODEL_ADVICE) for name, effort in _models(app).items()
     ]
+    for variant in variants_in_use(app):
+        if variant.all_models and variant.forecaster != "panel" and not variant.source_hash:
+            calls.append((variant.name, partial(_own_calls, app, variant), _MODEL_ADVICE))
     for name in _search_providers(app):
         calls.append((name, partial(_search, app, name), "Check the key's plan and the network"))
     if app.settings.arena_api_key:
@@ -95,6 +99,17 @@ def _forecast(app: App, model: str, effort: str) -> str:
         raise ServiceError("; ".join(errors or trace.warnings))
     service = app.models.require(model).provider.name
     return f"{service} answered in {trace.seconds:.1f} s, for {_dollars(trace.forecast.cost_micros)}"
+
+
+def _own_calls(app: App, variant: Variant) -> str:
+    """Have a variant forecast a trivial question with its own tools and schema, and no search."""
+    unsearching = variant.model_copy(update={"search": "frozen", "price_lookup": False})
+    request = ForecastRequest(read_event(_EVENT).question, Supplied(), unsearching, Origin.PREDICT)
+    trace = app.harness.forecast(request, app.public_budget(), Deadline(_TIMEOUT_S))
+    errors = [call.error for call in trace.calls if call.error]
+    if errors or trace.forecast.status is Status.FALLBACK:
+        raise ServiceError("; ".join(errors or trace.warnings))
+    return f"its calls were answered, for {_dollars(trace.forecast.cost_micros)}"
 
 
 def _search(app: App, name: str) -> str:

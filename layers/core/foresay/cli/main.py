@@ -4,6 +4,7 @@ import gc
 import json
 import sys
 from collections.abc import Callable, Sequence
+from contextlib import nullcontext
 from functools import cache
 from typing import Annotated
 
@@ -27,7 +28,7 @@ from foresay.cli import (
     trade,
     variants,
 )
-from foresay.cli.common import print_err
+from foresay.cli.common import only_json_on_stdout, print_err
 from foresay.domain.errors import ForesayError, InputError
 from foresay.version import __version__
 
@@ -67,7 +68,8 @@ def _command() -> Callable[..., int | None]:
 def run(arguments: Sequence[str]) -> int:
     """Run one command and return its exit status: 0 done, 1 incomplete or failed, 2 bad input."""
     try:
-        return _command()(list(arguments), prog_name="foresay", standalone_mode=False) or 0
+        with only_json_on_stdout() if "--json" in arguments else nullcontext():
+            return _command()(list(arguments), prog_name="foresay", standalone_mode=False) or 0
     except ForesayError as error:
         code, message = error.code, str(error)
         status = 2 if isinstance(error, InputError) else 1

@@ -17,6 +17,7 @@ def serve(
     """Serve the API and the console."""
     import secrets
     import socket
+    from ipaddress import ip_address
 
     import uvicorn
 
@@ -37,15 +38,18 @@ def serve(
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     url_host = f"[{host}]" if ":" in host else host
     url = f"http://{url_host}:{listener.getsockname()[1]}"
-    print_err(f"Serving {variant.name} at {url}/predict")
+    is_closed = not (ip_address(listener.getsockname()[0]).is_loopback or app.settings.foresay_predict_open)
+    token = secrets.token_urlsafe(24) if is_closed and not app.settings.foresay_predict_token else None
+    predict_url = f"{url}/predict{f'?token={token}' if token else ''}"
+    print_err(f"Serving {variant.name} at {predict_url}")
     code = None if app.settings.foresay_console_token else secrets.token_urlsafe(24)
     login = f"{url}/login?code={code}" if code else f"{url}/login"
     hint = "this link works once" if code else "sign in with FORESAY_CONSOLE_TOKEN"
     print_err(f"Console: {login} ({hint})")
     if as_json:
-        print_json({"url": url, "variant": variant.name, "login_url": login})
+        print_json({"url": url, "variant": variant.name, "login_url": login, "predict_url": predict_url})
     config = uvicorn.Config(
-        create_site(lambda: app, login_code=code),
+        create_site(lambda: app, login_code=code, predict_token=token),
         log_level="warning",
         lifespan="off",
         # A URL may hold a token.

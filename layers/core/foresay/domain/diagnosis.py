@@ -22,6 +22,7 @@ _WORDING = {
         "Check the store: FORESAY_HOME on this machine, or the table on AWS.",
     ),
     Reason.LONG_WAIT: ("a rate limit asked for too long a wait", "Make fewer forecasts at once."),
+    Reason.OVERLOADED: ("the server was making all the forecasts that it can", "Send fewer at once."),
     Reason.FORECASTER_FAILED: ("the forecaster failed", "Correct its code. The trace names the line."),
     Reason.INTERNAL_ERROR: ("Foresay itself failed", "Report it, with the traceback from the log."),
     Reason.MODEL_FAILED: (

@@ -46,6 +46,7 @@ class Reason(StrEnum):
     LEDGER_UNREACHABLE = "ledger_unreachable"
     SERVICE_DOWN = "service_down"
     LONG_WAIT = "long_wait"
+    OVERLOADED = "overloaded"
     INTERNAL_ERROR = "internal_error"
 
 

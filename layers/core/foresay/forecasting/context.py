@@ -215,6 +215,7 @@ class Context:
         max_tokens: int = DEFAULT_ANSWER_TOKENS,
         role: str = "call",
         cache: bool = False,
+        enforce_enums: bool = True,
         stand_in: StandIn | None = None,
     ) -> Reply:
         """Ask a model, and return its reply.
@@ -226,6 +227,9 @@ class Context:
         the first call then gets a head start. An estimate stops at the first call that it would have to buy,
         unless that call gives it a `stand_in` to go on with.
 
+        Vendors compile only a few new schemas a minute. If yours lists each question's outcomes in an `enum`,
+        set `enforce_enums=False` to leave those lists out of what is sent, and check the reply yourself.
+
         A call that fails raises `ServiceError`. A reply that is cut off or refused raises `IncompleteReply`.
         A tool or a content block that the vendor would fetch for itself raises `InputError`.
         """
@@ -233,7 +237,9 @@ class Context:
         system, turns = conversation(prompt, system)
         check_messages(turns)
         effort = effort or self.variant.effort
-        asked = Prompt(system, turns, deepcopy(schema), checked_tools(tools), effort, max_tokens, cache)
+        asked = Prompt(
+            system, turns, deepcopy(schema), checked_tools(tools), effort, max_tokens, cache, enforce_enums
+        )
         return self._generation.ask(name, asked, sample, role, self._attempt, stand_in)
 
     @_ours

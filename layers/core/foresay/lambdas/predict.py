@@ -10,7 +10,7 @@ from foresay.runtime.deadline import Deadline
 from foresay.web.api import create_api, predict_for_operator
 from foresay.web.landing import add_landing
 
-_api = create_api(current_app.for_request)
+_api = create_api(current_app.for_request, exposed=True)
 add_landing(_api, current_app.for_request)
 _http = Mangum(_api, lifespan="off")
 

@@ -4,13 +4,13 @@ import logging
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from functools import partial
+from functools import cached_property, partial
 from typing import TypeVar
 
 from foresay.domain.cutoff import read_as_of
 from foresay.domain.errors import ForesayError
 from foresay.domain.event import Event
-from foresay.domain.forecast import Forecast, Status
+from foresay.domain.forecast import Forecast, Reason, Status
 from foresay.domain.question import Supplied
 from foresay.domain.records import digest
 from foresay.domain.trace import Origin, Trace
@@ -118,6 +118,18 @@ class ForecastService:
         if claim:
             best_effort(lambda: self._release(key, answer), _short(deadline), "keeping the answer")
         return answer
+
+    def answer_at_once(self, event: Event, budget: Budget) -> Answer:
+        """Answer with the baseline, marked as a fallback. It calls no service, and stores nothing."""
+        trace = self.harness.forecast(
+            self._request_for(event, self._offline), budget, Deadline(1), always_answer=True
+        )
+        marked = replace(trace.forecast, status=Status.FALLBACK, reasons=(Reason.OVERLOADED,), trace_id="")
+        return _answer_of(replace(trace, forecast=marked))
+
+    @cached_property
+    def _offline(self) -> Variant:
+        return self.names.variant({"name": "baseline", "forecaster": "baseline", "price_lookup": False})
 
     def _claim(self, key: str, deadline: Deadline, *, has_waited: bool) -> Answer | bool:
         """Return the cached answer, or else whether this caller won the right to make it."""

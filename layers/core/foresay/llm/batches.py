@@ -68,6 +68,8 @@ class BatchStatus:
     total: int
     error: str = ""
     """Why the vendor refused the whole batch. It then has no results, and nothing was billed."""
+    too_large: bool = False
+    """True if it failed only because the vendor queues no more tokens than this."""
 
 
 class Outcome(StrEnum):

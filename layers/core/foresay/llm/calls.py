@@ -41,6 +41,7 @@ class Prompt:
     answer_tokens: int
     """Room for the answer. Room for thinking is added to it."""
     cache: bool = False
+    enforce_enums: bool = True
     """True asks the vendor to cache it. That pays only if it is sent again after the first reply begins."""
 
 
@@ -78,7 +79,9 @@ class Call:
     @property
     def outgoing(self) -> ChatRequest:
         """The request to send now, which has no schema once the server is known to refuse them."""
-        return self.chat.without_schema() if self.schemas.lacking else self.chat
+        if self.schemas.lacking:
+            return self.chat.without_schema()
+        return self.chat if self.chat.enforce_enums else self.chat.without_enums()
 
     def digest(self, sample: int | str) -> str:
         """Return a digest of all that decides the answer.
@@ -237,9 +240,16 @@ class Models:
             extra=model.extra,
             max_tokens_field=model.max_tokens_field,
             cache=prompt.cache,
+            enforce_enums=prompt.enforce_enums,
+            responses_api=route.provider.name == "openai" and _takes_responses(model),
         )
         schemas = self._schemas.setdefault(name, SchemaSupport())
         chat = chat if model.json_schema else chat.without_schema()
+        try:
+            route.client.body(chat)
+        except (LookupError, TypeError, AttributeError) as error:
+            # Found now, it costs nothing. In a paid attempt it would count as sent.
+            raise InputError(f"generate cannot send these messages: {error!r}") from None
         return Call(
             model, route.client, chat, schemas, _max_tokens(model, prompt, math.inf), prompt.answer_tokens
         )
@@ -275,3 +285,9 @@ def _max_tokens(model: Model, prompt: Prompt, seconds: float) -> int:
     # Some servers refuse a limit that the context has no room for.
     room = model.context_tokens - prompt_tokens(prompt)
     return min(wanted, max(room, prompt.answer_tokens))
+
+
+def _takes_responses(model: Model) -> bool:
+    """Return whether a model is OpenAI's own. One with `extra` fields is not moved: they are for chat."""
+    is_own = model.id.startswith(("gpt-", "o1", "o3", "o4")) and not model.id.startswith("gpt-oss")
+    return is_own and not model.base_url and not model.extra

@@ -35,6 +35,9 @@ class ChatRequest:
     """What a chat completions server calls `max_tokens`."""
     cache: bool = False
     """True asks the vendor to cache the prompt."""
+    enforce_enums: bool = True
+    responses_api: bool = False
+    """True sends it through OpenAI's Responses API, and not as a chat completion."""
 
     @property
     def prompt_bytes(self) -> int:
@@ -42,12 +45,28 @@ class ChatRequest:
         read = [self.system, self.messages, self.schema, self.tools]
         return len(json.dumps(read, ensure_ascii=False).encode())
 
+    def without_enums(self) -> "ChatRequest":
+        """Return this request with a schema that is the same whatever values the answer may name."""
+        return replace(self, schema=_without_enums(self.schema))
+
     def without_schema(self) -> "ChatRequest":
         """Return this request for a server that cannot enforce a schema: the system prompt states it."""
         if not self.schema:
             return self
         stated = _SCHEMA_IN_WORDS + json.dumps(self.schema, ensure_ascii=False)
         return replace(self, schema=None, system="\n\n".join(filter(None, (self.system, stated))))
+
+
+def _without_enums(schema: Any) -> Any:
+    if isinstance(schema, list):
+        return [_without_enums(each) for each in schema]
+    if not isinstance(schema, dict):
+        return schema
+    return {
+        name: _without_enums(part)
+        for name, part in schema.items()
+        if name != "enum" or isinstance(part, dict)
+    }
 
 
 class SchemaRefused(ServiceError):
@@ -95,6 +114,9 @@ class ChatClient(Protocol):
 
     def warm_up(self) -> None:
         """Load whatever is slow to load."""
+
+    def body(self, chat: ChatRequest) -> dict[str, Any]:
+        """Return what would be sent for a request."""
 
     def complete(self, chat: ChatRequest, deadline: Deadline) -> Completion:
         """Send the request once, with no retry."""

@@ -134,6 +134,9 @@ def _noting_write(write: Callable[..., T], connection: socket.socket, /, *args: 
 
 
 def _audit(event: str, args: tuple[Any, ...]) -> None:
+    # This uses no global, since the hook is still called once they are cleared, as Python exits.
+    if not event.startswith("socket."):
+        return
     if event == "socket.getaddrinfo":
         host, port = args[:2]
         # With no port, a program is only asking about a name, most often its own machine's.

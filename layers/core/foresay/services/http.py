@@ -181,6 +181,13 @@ def connection_failure(
     return ServiceError(message, transient=True, may_be_billed=not (kind in _NEVER_SENT or turned_away))
 
 
+def library_agent() -> dict[str, str]:
+    """Return the HTTP library's own User-Agent header, for services that stall on one they do not know."""
+    import httpx
+
+    return {"User-Agent": f"python-httpx/{httpx.__version__}"}
+
+
 @contextmanager
 def checking_reply_form(service: str) -> Iterator[None]:
     """Turn the errors that come from reading a malformed reply into a `ServiceError`."""

@@ -3,6 +3,7 @@
 The table is keyed by `pk` and `sk`, and has a TTL on `expires`.
 """
 
+import math
 import random
 import threading
 import time
@@ -178,7 +179,9 @@ class DynamoTable:
         if isinstance(change, Delete):
             condition = {"ConditionExpression": "attribute_exists(pk)"} if change.if_present else {}
             return {"Delete": {"TableName": self._name, "Key": _typed(key), **condition}}
-        expiry = {} if change.ttl_s is None else {"expires": self._now() + change.ttl_s}
+        expiry: dict[str, float] = (
+            {} if change.ttl_s is None else {"expires": math.ceil(self._now() + change.ttl_s)}
+        )
         if isinstance(change, Add):
             return {"Update": {"TableName": self._name, "Key": _typed(key), **_update(change, expiry)}}
         item = _typed({**change.fields, **key, **expiry})

@@ -22,12 +22,15 @@ from foresay.web.console.routes import (
 from foresay.web.landing import add_landing
 
 
-def create_site(get_app: GetApp, *, login_code: str | None = None) -> FastAPI:
+def create_site(
+    get_app: GetApp, *, login_code: str | None = None, predict_token: str | None = None
+) -> FastAPI:
     """Build the site.
 
     While no console token is set, `login_code` signs one browser in, at `/login?code=`.
+    `predict_token` is given where others can reach the site, and guards its spending unless another is set.
     """
-    site = create_api(get_app)
+    site = create_api(get_app, exposed=bool(predict_token), made_token=predict_token)
     site.state.get_app, site.state.access = get_app, Access(login_code)
     add_landing(site, get_app)
     for public in (login, assets):

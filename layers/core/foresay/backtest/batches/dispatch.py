@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import timedelta
 from enum import StrEnum
+from itertools import islice
 
 from foresay.backtest.batches.store import BatchStore, QueuedRequest
 from foresay.backtest.batches.vendor import VendorBatches
@@ -103,7 +104,7 @@ class Dispatcher:
 
     def _affordable(self) -> Iterator[QueuedRequest]:
         room = self._harness.ledger.unreserved(self._run.budget)
-        for position, request in enumerate(self._store.queued()):
+        for position, request in enumerate(islice(self._store.queued(), self._store.most_requests())):
             room -= request.item.wanted.worst_micros
             # The first always goes to the ledger, which says so if the cap is spent.
             if room < 0 and position:

@@ -176,6 +176,15 @@ class BatchStore:
         self._table.write(Add(self._counts, "round", {"held_back": 1}))
         return False
 
+    def limit_requests(self, most: int) -> None:
+        """Send at most this many requests in each later round."""
+        self._table.write(Put(self._counts, "limit", {"requests": most}))
+
+    def most_requests(self) -> int | None:
+        """Return how many requests a round may send, or None if no batch was refused as too large."""
+        row = self._table.get(self._counts, "limit")
+        return row.number("requests") if row else None
+
     def return_room(self, micros: int) -> None:
         self._table.write(Add(self._counts, "round", {"overdrawn": -micros}))
 

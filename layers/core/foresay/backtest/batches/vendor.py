@@ -75,15 +75,24 @@ class VendorBatches:
                 batch = self._save(replace(batch, canceled=True))
             status = client.poll(batch.batch_id, Deadline(_CALL_S))
         except ServiceError as error:
-            if not (cancel and error.status == 404):
+            if error.status != 404:
                 raise
+            if not cancel:
+                raise ServiceDown(
+                    f"the vendor has no batch {batch.batch_id}. If this key sent it, it is lost:"
+                    f" give it up with `foresay runs stop {self.run.run_id}`, and then resume"
+                ) from None
             # Its cost can no longer be learnt, so it counts at its worst case.
             self._close(batch, batch.held_micros)
             return False
         if not status.ended:
             self._save(replace(batch, finished=status.finished))
         elif status.error:
+            sent = len(self.store.contents(batch.label))
             self._close(batch, 0)
+            if status.too_large and sent > 1:
+                self.store.limit_requests(sent // 2)
+                return True  # The next round asks for them again.
             raise ServiceDown(f"a batch for {batch.model} was refused: {status.error}")
         else:
             self._collect(batch, client.results(batch.batch_id, Deadline(_TRANSFER_S)))

@@ -135,6 +135,7 @@ def ask(prompt: RolePrompt, model: str | None, sample: int, ctx: Context) -> Rep
             max_tokens=prompt.answer_tokens,
             role=prompt.role,
             cache=prompt.cache,
+            enforce_enums=prompt.role != "trial",
             stand_in=prompt.stand_in,
         )
     except IncompleteReply as incomplete:

@@ -1,5 +1,6 @@
 """The client for Claude models on Amazon Bedrock, which signs with AWS credentials and needs no key."""
 
+import re
 import threading
 import time
 from collections.abc import Iterator
@@ -8,7 +9,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from foresay.domain.errors import KeyRejected
-from foresay.llm.chat import MAX_REPLY_BYTES
+from foresay.llm.chat import MAX_REPLY_BYTES, ChatRequest
 from foresay.llm.providers.claude import Claude
 from foresay.llm.providers.connection import Connection
 from foresay.runtime.deadline import Deadline
@@ -18,9 +19,15 @@ if TYPE_CHECKING:
     import anthropic
 
 
+_IDS = {"claude-opus-4-6": "claude-opus-4-6-v1", "claude-haiku-4-5": "claude-haiku-4-5-20251001-v1:0"}
+# On Bedrock, Claude 4.6 and earlier take only the first version of the API.
+_EARLY_MODEL = re.compile(r"claude-(?:3|[a-z]+-4(?:-[0-6])?(?:-\d{8}|-v\d|$))")
+_FIRST_VERSION = {"anthropic_version": "bedrock-2023-05-31"}
+
+
 def bedrock_id(name: str) -> str:
     """Return the global inference profile for one of Anthropic's names. Any other name is Bedrock's own."""
-    return f"global.anthropic.{name}" if name.startswith("claude-") else name
+    return f"global.anthropic.{_IDS.get(name, name)}" if name.startswith("claude-") else name
 
 
 class Bedrock(Claude):
@@ -50,6 +57,10 @@ class Bedrock(Claude):
     def warm_up(self) -> None:
         """Load the SDK now, so that the first call does not spend its deadline on that."""
         self._sdk()
+
+    def body(self, chat: ChatRequest) -> dict[str, Any]:
+        """Return what would be sent for a request, with the version of the API that its model takes."""
+        return super().body(chat) | (_FIRST_VERSION if _EARLY_MODEL.search(chat.model) else {})
 
     def _send_message(self, body: dict[str, Any], deadline: Deadline) -> HttpResponse:
         return deadline.run(lambda: self._send_signed(body, deadline), self.service)

@@ -47,9 +47,13 @@ class Claude:
         """Load the HTTP library now, so that the first call does not spend its deadline on that."""
         self.connection.http.warm_up()
 
+    def body(self, chat: ChatRequest) -> dict[str, Any]:
+        """Return what would be sent for a request."""
+        return message_parameters(chat)
+
     def complete(self, chat: ChatRequest, deadline: Deadline) -> Completion:
         """Make one attempt at a completion. A bad key or an empty account raises `KeyRejected`."""
-        response = self._checked(self._send_message(message_parameters(chat), deadline), chat)
+        response = self._checked(self._send_message(self.body(chat), deadline), chat)
         with checking_reply_form(self.service):
             return read_message(response.json())
 
@@ -84,7 +88,7 @@ class Claude:
         if response.status == 400 and _WORKSPACE_HEADER.encode() in response.body:
             advice = "Set ANTHROPIC_WORKSPACE_ID to the id of a workspace that this key may use."
             raise self.connection.rejected(response, model, advice)
-        unknown_model = chat and response.status == 404
+        unknown_model = chat and (response.status == 404 or b"model identifier is invalid" in response.body)
         if response.status in (401, 402, 403) or unknown_model or _ACCOUNT_FAULT.search(response.body):
             raise self.connection.rejected(response, model)
         check_schema(chat, response)
@@ -102,7 +106,7 @@ def message_parameters(chat: ChatRequest) -> dict[str, Any]:
         "system": chat.system,
         "output_config": output,
         "thinking": chat.effort and {"type": "adaptive"},
-        "tools": list(chat.tools),
+        "tools": [{name: part for name, part in tool.items() if name != "type"} for tool in chat.tools],
     }
     turns = _turns(chat.messages)
     if chat.cache:

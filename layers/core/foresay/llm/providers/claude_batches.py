@@ -19,6 +19,7 @@ from foresay.llm.batches import (
 )
 from foresay.llm.chat import ChatRequest
 from foresay.llm.providers.claude import Claude, message_parameters, read_message
+from foresay.llm.providers.connection import SCHEMA_RATE_LIMIT
 from foresay.runtime.deadline import Deadline
 from foresay.services.http import checking_reply_form
 
@@ -91,7 +92,8 @@ class ClaudeBatches:
         if result["type"] != "errored":
             return BatchResult(key, Outcome(result["type"]))
         error = result["error"]["error"]
-        outcome = Outcome.ERRORED if error["type"] in _PASSING_ERRORS else Outcome.INVALID
+        passes = error["type"] in _PASSING_ERRORS or SCHEMA_RATE_LIMIT in str(error.get("message"))
+        outcome = Outcome.ERRORED if passes else Outcome.INVALID
         words = self.client.connection.redact(f"{error['type']}: {error.get('message')}")
         return BatchResult(key, outcome, error=clip(words, 300))
 

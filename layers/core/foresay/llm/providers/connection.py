@@ -4,13 +4,15 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 
-from foresay.domain.errors import KeyRejected
+from foresay.domain.errors import KeyRejected, ServiceError
 from foresay.llm.chat import ChatRequest, SchemaRefused
 from foresay.services.http import MIN_REDACTED_CHARS, Http, HttpResponse
 
 Variables = Callable[[str], str | None]
 """Returns the value of a setting, such as `ANTHROPIC_API_KEY`, or None if it is not set."""
 
+SCHEMA_RATE_LIMIT = "compilation rate limit"
+"""Anthropic's words for too many new schemas. It sends them with a 400, though waiting helps."""
 _ABOUT_THE_SCHEMA = re.compile(
     rb"schema|response.format|output_config\.format|output.format|structured.output|grammar", re.IGNORECASE
 )
@@ -49,6 +51,10 @@ class Connection:
 
 def check_schema(chat: ChatRequest | None, response: HttpResponse) -> None:
     """Raise `SchemaRefused` if the response says that the request's schema is why it failed."""
+    if response.status == 400 and SCHEMA_RATE_LIMIT.encode() in response.body:
+        raise ServiceError(
+            f"{response.service} answered 400: {response.excerpt()}", status=429, transient=True
+        )
     if chat and chat.schema and response.status in (400, 422) and _ABOUT_THE_SCHEMA.search(response.body):
         message = f"{response.service} answered {response.status}: {response.excerpt()}"
         raise SchemaRefused(message, status=response.status)

@@ -18,11 +18,14 @@ from foresay.llm.batches import (
     pages,
 )
 from foresay.llm.chat import ChatRequest
-from foresay.llm.providers.openai_compatible import OpenAICompatible, completion_parameters, read_completion
+from foresay.llm.providers.openai_compatible import (
+    OpenAICompatible,
+    api_path,
+    read_reply,
+)
 from foresay.runtime.deadline import Deadline
 from foresay.services.http import checking_reply_form
 
-_ENDPOINT = "/v1/chat/completions"
 _ENDED = ("completed", "failed", "expired", "cancelled")
 _NOT_RUN = {"batch_expired": Outcome.EXPIRED, "batch_cancelled": Outcome.CANCELED}
 
@@ -34,13 +37,13 @@ class OpenAIBatches:
     client: OpenAICompatible
 
     def submit(self, submission: Submission, requests: Mapping[str, ChatRequest], deadline: Deadline) -> str:
-        lines = "".join(_line(key, chat) for key, chat in requests.items())
+        lines = "".join(_line(key, chat, self.client.body(chat)) for key, chat in requests.items())
         upload = {"file": (f"foresay-{submission.label}.jsonl", lines.encode())}
         with checking_reply_form(self.client.service):
             file = self.client.request("POST", "/files", deadline, data={"purpose": "batch"}, files=upload)
             body = {
                 "input_file_id": file.json()["id"],
-                "endpoint": _ENDPOINT,
+                "endpoint": f"/v1{api_path(next(iter(requests.values())))}",
                 "completion_window": "24h",
                 "metadata": {"foresay": submission.label},
             }
@@ -66,7 +69,12 @@ class OpenAIBatches:
             finished = counts.get("completed", 0) + counts.get("failed", 0)
             errors = (batch.get("errors") or {}).get("data") or [batch["status"]]
             error = self._words(errors[0]) if batch["status"] == "failed" else ""
-            return BatchStatus(batch["status"] in _ENDED, finished, counts.get("total", 0), error)
+            too_large = (
+                bool(error)
+                and isinstance(errors[0], dict)
+                and errors[0].get("code") == "token_limit_exceeded"
+            )
+            return BatchStatus(batch["status"] in _ENDED, finished, counts.get("total", 0), error, too_large)
 
     def results(self, batch_id: str, deadline: Deadline) -> list[BatchResult]:
         results: list[BatchResult] = []
@@ -95,7 +103,7 @@ class OpenAIBatches:
             return BatchResult(key, outcome, error=self._words(error))
         status = response["status_code"]
         if status == 200:
-            return BatchResult(key, Outcome.SUCCEEDED, read_completion(response["body"]))
+            return BatchResult(key, Outcome.SUCCEEDED, read_reply(response["body"]))
         outcome = Outcome.ERRORED if status in (408, 429) or status >= 500 else Outcome.INVALID
         return BatchResult(key, outcome, error=self._words(response.get("body")))
 
@@ -103,6 +111,6 @@ class OpenAIBatches:
         return clip(self.client.connection.redact(json.dumps(error)), 300)
 
 
-def _line(key: str, chat: ChatRequest) -> str:
-    request = {"custom_id": key, "method": "POST", "url": _ENDPOINT, "body": completion_parameters(chat)}
+def _line(key: str, chat: ChatRequest, body: dict[str, Any]) -> str:
+    request = {"custom_id": key, "method": "POST", "url": f"/v1{api_path(chat)}", "body": body}
     return json.dumps(request, ensure_ascii=False) + "\n"

@@ -1,20 +1,28 @@
-"""The client for the chat completions API of OpenAI, OpenRouter and local servers."""
+"""The client for OpenAI, and for the chat completions API that OpenRouter and local servers follow."""
 
-import json
 import re
 from dataclasses import replace
 from typing import Any
 
 from foresay.domain.errors import ServiceError
-from foresay.domain.reply import StopReason, ToolCall
+from foresay.domain.reply import StopReason
 from foresay.domain.text import clip, well_formed_json
 from foresay.llm.chat import MAX_REPLY_BYTES, ChatRequest, Completion, Tool, Usage
 from foresay.llm.providers.connection import Connection, check_schema
+from foresay.llm.providers.openai_responses import (
+    REASONING_ITEMS,
+    read_response,
+    read_tool_call,
+    response_parameters,
+)
 from foresay.llm.replies import CHANNEL, without_reasoning
 from foresay.runtime.deadline import Deadline
 from foresay.services.http import HttpResponse, checking_reply_form
 
 _MODERATED = re.compile(rb"flagged|moderation", re.IGNORECASE)
+_OURS = ("is_error", REASONING_ITEMS)
+# DeepSeek and OpenRouter refuse a tool's result unless these come back with the turn that called it.
+_REASONING = ("reasoning_content", "reasoning_details")
 _STOPS = {
     "length": StopReason.CUT_OFF,
     "model_length": StopReason.CUT_OFF,
@@ -40,14 +48,18 @@ class OpenAICompatible:
         """Load the HTTP library now, so that the first call does not spend its deadline on that."""
         self.connection.http.warm_up()
 
+    def body(self, chat: ChatRequest) -> dict[str, Any]:
+        """Return what would be sent for a request."""
+        return response_parameters(chat) if chat.responses_api else completion_parameters(chat)
+
     def complete(self, chat: ChatRequest, deadline: Deadline) -> Completion:
         """Make one attempt at a completion. A bad key or an empty account raises `KeyRejected`."""
-        body = completion_parameters(chat)
-        response = self._send("POST", "/chat/completions", deadline, max_bytes=MAX_REPLY_BYTES, json=body)
+        path, body = api_path(chat), self.body(chat)
+        response = self._send("POST", path, deadline, max_bytes=MAX_REPLY_BYTES, json=body)
         with checking_reply_form(self.service):
             reply = self._checked(response, chat).json()
             self._check_generation(reply, response, chat)
-            return read_completion(reply)
+            return read_reply(reply)
 
     def request(self, method: str, path: str, deadline: Deadline, **options: Any) -> HttpResponse:
         """Send one request to another route of the API, and raise if it fails."""
@@ -89,11 +101,21 @@ class OpenAICompatible:
         raise ServiceError(f"{self.service} failed: {detail}", transient=True, may_be_billed=True)
 
 
+def api_path(chat: ChatRequest) -> str:
+    """Return the route that takes a request."""
+    return "/responses" if chat.responses_api else "/chat/completions"
+
+
+def read_reply(reply: dict[str, Any]) -> Completion:
+    """Read what either API returned."""
+    return read_response(reply) if "output" in reply and "choices" not in reply else read_completion(reply)
+
+
 def completion_parameters(chat: ChatRequest) -> dict[str, Any]:
     """Return the body of a request for a chat completion. These services cache with no marker."""
     system = [{"role": "system", "content": chat.system}] if chat.system else []
     # This API has no field that marks a tool's result as an error.
-    turns = [{name: value for name, value in turn.items() if name != "is_error"} for turn in chat.messages]
+    turns = [{name: value for name, value in turn.items() if name not in _OURS} for turn in chat.messages]
     body = {"model": chat.model, "messages": system + turns, chat.max_tokens_field: chat.max_tokens}
     if chat.schema:
         schema = {"name": "reply", "strict": True, "schema": chat.schema}
@@ -116,8 +138,13 @@ def read_completion(reply: dict[str, Any]) -> Completion:
     if any(mark in text for mark in ("<think>", "</think>", CHANNEL)):
         # A local reasoning model thinks aloud in its reply.
         text = without_reasoning(text).strip()
-    calls = tuple(map(_tool_call, message.get("tool_calls") or ()))
-    turn = {"role": "assistant", "content": text, "tool_calls": message["tool_calls"]} if calls else None
+    calls = tuple(map(read_tool_call, message.get("tool_calls") or ()))
+    reasoning = {name: message[name] for name in _REASONING if message.get(name)}
+    turn = (
+        {"role": "assistant", "content": text, "tool_calls": message["tool_calls"], **reasoning}
+        if calls
+        else None
+    )
     return Completion(text, stop, reason, _usage(reply.get("usage")), calls, turn)
 
 
@@ -134,9 +161,11 @@ def _usage(counts: dict[str, Any] | None) -> Usage | None:
     if not counts:
         return None
     details = counts.get("prompt_tokens_details") or {}
+    read = max(0, int(counts["prompt_tokens"]))
     return Usage(
-        max(0, int(counts["prompt_tokens"])),
-        max(0, int(counts["completion_tokens"])),
+        read,
+        # Some servers bill for thinking that only the total shows.
+        max(0, int(counts["completion_tokens"]), int(counts.get("total_tokens") or 0) - read),
         float(counts.get("cost") or 0),
         cache_read_tokens=max(0, int(details.get("cached_tokens") or 0)),
         cache_write_tokens=max(0, int(details.get("cache_write_tokens") or 0)),
@@ -146,12 +175,3 @@ def _usage(counts: dict[str, Any] | None) -> Usage | None:
 def _function(tool: Tool) -> dict[str, Any]:
     described = {"name": tool["name"], "description": tool.get("description", "")}
     return {"type": "function", "function": described | {"parameters": tool["input_schema"]}}
-
-
-def _tool_call(call: dict[str, Any]) -> ToolCall:
-    """Read a tool call. Arguments that are not a JSON object are read as none."""
-    try:
-        arguments = dict(well_formed_json(json.loads(call["function"]["arguments"])))
-    except (ValueError, TypeError):
-        arguments = {}
-    return ToolCall(str(call["id"]), str(call["function"]["name"]), arguments)

@@ -8,7 +8,7 @@ from typing import Any
 
 from foresay.domain.times import read_time
 from foresay.runtime.deadline import Deadline
-from foresay.services.http import Http, checking_reply_form
+from foresay.services.http import Http, checking_reply_form, library_agent
 
 SERVICE = "espn"
 LEAGUES = {"mlb": "baseball/mlb", "nba": "basketball/nba", "nhl": "hockey/nhl", "wnba": "basketball/wnba"}
@@ -47,7 +47,6 @@ class Espn:
 
     def board(self, league: str, day: date, deadline: Deadline) -> list[Game]:
         """List a league's games on one US Eastern day."""
-        import httpx
 
         path = f"/apis/site/v2/sports/{LEAGUES[league]}/scoreboard"
         reply = self.http.get_json(
@@ -56,7 +55,7 @@ class Espn:
             deadline,
             params={"dates": f"{day:%Y%m%d}"},
             # ESPN refuses a bare product name and a browser's alike, but takes the library's own.
-            headers={"User-Agent": f"python-httpx/{httpx.__version__}"},
+            headers=library_agent(),
         )
         with checking_reply_form(SERVICE):
             games = list(filter(None, map(_read_game, reply["events"])))

@@ -8,7 +8,7 @@ from foresay.domain.series import Point
 from foresay.domain.times import midnight
 from foresay.runtime.deadline import Deadline
 from foresay.runtime.retry import retrying
-from foresay.services.http import Http, checking_reply_form
+from foresay.services.http import Http, checking_reply_form, library_agent
 
 _DAY = timedelta(days=1)
 # A vintage holds all that was posted until midnight in St. Louis, which is 05:00 or 06:00 UTC.
@@ -48,7 +48,9 @@ def _download(
 ) -> tuple[str, dict[date, float]]:
     """Return the name of a CSV file's value column, and its values by day. A missing value is NaN."""
     url = http.url(service, f"https://{service}.stlouisfed.org", f"/graph/{service}graph.csv")
-    reply = retrying(lambda: http.send(service, "GET", url, deadline, params=query).ok(), deadline)
+    reply = retrying(
+        lambda: http.send(service, "GET", url, deadline, params=query, headers=library_agent()).ok(), deadline
+    )
     with checking_reply_form(service):
         try:
             header, *rows = filter(None, csv.reader(reply.body.decode("utf-8-sig").splitlines()))

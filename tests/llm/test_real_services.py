@@ -1,0 +1,157 @@
+"""What the vendors really do, as their users report it, neither fails a run nor overspends."""
+
+import json
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import pytest
+from fastapi.testclient import TestClient
+
+from foresay.backtest.batches import dispatch
+from foresay.web import api
+from tests.fakes.models import by_the_schema
+from tests.samples import add_clean_pages, past_events
+
+ASKING = """
+def forecast(question, ctx):
+    print("thinking")
+    ctx.generate(question.title)
+    return dict.fromkeys(question.labels, 0.5)
+
+def malformed(question, ctx):
+    ctx.generate([{"role": "user", "content": "Hi"}, {"role": "tool", "content": "No id"}])
+"""
+
+
+@pytest.fixture
+def replay(foresay, keys, world, monkeypatch):
+    keys("anthropic", "openai", "openrouter", "tavily")
+    add_clean_pages(world.web, 3)
+    monkeypatch.setattr(dispatch, "FIRST_POLL_S", 0.01)
+    Path("mine.py").write_text(ASKING)
+
+    def run(events, variant, *options):
+        events = past_events(events) if isinstance(events, int) else events
+        Path("past.json").write_text(json.dumps(events))
+        ran = foresay("replay", "past.json", "--variant", variant, "--allow-contaminated", *options)
+        ran.scores = ran.json.get("variants", {}).get(variant)
+        return ran
+
+    return run
+
+
+@pytest.mark.parametrize("options", [(), ("--batch",)])
+def test_questions_with_other_outcomes_share_one_schema(replay, world, options):
+    world.models.new_schemas = 1
+    events = [
+        event | {"outcomes": [f"Otters {n}", f"Kites {n}"], "resolved_outcome": f"Otters {n}", "crowd": None}
+        for n, event in enumerate(past_events(5))
+    ]
+
+    assert replay(events, "opus_47", *options).scores["n_failed"] == 0
+    assert all(asked.enforced for asked in world.models.asked)
+
+
+@pytest.mark.parametrize("options", [(), ("--batch",)])
+def test_the_agent_calls_tools_on_openais_own_models(replay, world, options):
+    scores = replay(1, "agent:model=gpt-5.5", *options).scores
+
+    assert (scores["n_failed"], scores["n_degraded"]) == (0, 0)
+    assert [asked.step for asked in world.models.asked] == [1, 2]
+
+
+def test_a_batch_over_the_limit_on_queued_tokens_is_sent_in_parts(replay, world):
+    world.models.batches.most_queued = 2
+    ran = replay(7, "gpt55", "--batch")
+
+    assert (ran.code, ran.scores["n_failed"], len(world.models.asked)) == (0, 0, 7)
+
+
+def test_thinking_that_only_the_total_shows_is_booked(replay, world, monkeypatch):
+    monkeypatch.delenv("OPENAI_API_KEY")
+    world.models.hides_thinking = True
+
+    assert replay(2, "gpt55").ok["spent_usd"] == pytest.approx(world.models.bill / 1e6, abs=1e-5)
+
+
+def test_reasoning_goes_back_with_a_tools_result(replay, world, monkeypatch):
+    monkeypatch.delenv("OPENAI_API_KEY")
+    world.models.wants_reasoning_back = True
+
+    assert replay(1, "agent:model=gpt-5.5").scores["n_degraded"] == 0
+
+
+def test_what_was_never_sent_is_free(replay):
+    ran = replay(1, "mine.py:malformed:model=gpt-5.5")
+
+    assert (ran.scores["n_failed"], ran.json["spent_usd"]) == (1, 0)
+
+
+@pytest.mark.parametrize(
+    "model", ["claude-opus-4-6", "claude-sonnet-4-6", "claude-haiku-4-5", "claude-opus-4-7"]
+)
+def test_bedrock_gets_the_id_and_the_version_that_each_model_takes(replay, monkeypatch, model):
+    monkeypatch.setenv("FORESAY_BEDROCK", "true")
+    monkeypatch.setenv("AWS_REGION", "us-east-1")
+
+    assert replay(1, f"opus_47:model={model}").scores["n_failed"] == 0
+
+
+def test_a_run_whose_replies_are_all_useless_stops_after_a_few_and_leads_with_the_cause(replay, world):
+    world.models.answer = lambda asked: "I would rather not say."
+    ran = replay(40, "opus_47", "--workers", 1)
+
+    assert (ran.code, len(world.models.asked)) == (1, 8)
+    assert ran.json["note"].startswith("the model gave no answer")
+
+
+def test_a_forecasters_print_does_not_break_json(replay):
+    ran = replay(1, "mine.py:forecast:model=claude-opus-4-7")
+
+    assert ran.ok["status"] == "complete" and "thinking" in ran.err
+
+
+@pytest.mark.parametrize(
+    ("variant", "is_open", "query", "status"),
+    [
+        ("opus_47", "false", "", 401),
+        ("opus_47", "false", "?token=wrong", 401),
+        ("opus_47", "false", "?token=made", 200),
+        ("opus_47", "true", "", 200),
+        ("baseline", "false", "", 200),
+    ],
+)
+def test_strangers_cannot_spend_unless_that_is_chosen(
+    keys, configure, make_app, world, variant, is_open, query, status
+):
+    keys("anthropic")
+    configure(FORESAY_VARIANT=variant, FORESAY_PREDICT_OPEN=is_open)
+    app = make_app()
+    client = TestClient(api.create_api(lambda: app, exposed=True, made_token="made"))
+
+    assert client.post(f"/predict{query}", json={"title": "Will it snow?"}).status_code == status
+    assert status == 200 or not world.models.asked
+
+
+def test_requests_past_the_bound_get_the_baseline_at_once_and_say_so(
+    keys, configure, make_app, world, monkeypatch
+):
+    keys("anthropic")
+    configure(FORESAY_VARIANT="opus_47")
+    monkeypatch.setattr(api, "MOST_AT_ONCE", 1)
+    asked, release, app = threading.Event(), threading.Event(), make_app()
+    world.models.answer = lambda request: (asked.set(), release.wait(30), by_the_schema(request))[-1]
+    client = TestClient(api.create_api(lambda: app))
+
+    def ask(title):
+        return client.post("/predict", json={"title": title}).json()
+
+    with ThreadPoolExecutor() as pool:
+        first = pool.submit(ask, "Will it snow?")
+        asked.wait(30)
+        shed = ask("Will it hail?")
+        release.set()
+
+    assert (shed["status"], shed["reasons"]) == ("fallback", ["overloaded"])
+    assert first.result()["status"] == ask("Will it rain?")["status"] == "ok"
