@@ -59,6 +59,7 @@ def test_keys_come_from_ssm_and_reach_no_log_or_trace(stack, world, gateway, cap
 )
 def test_predict_answers_when_aws_fails(stack, world, gateway, foresay, monkeypatch, broken, status, reason):
     stack.put_secrets("keys", ANTHROPIC_API_KEY=models.KEY, TAVILY_API_KEY=web.KEY)
+    stack.put_secrets("predict", FORESAY_PREDICT_TOKEN="predict-token-0123")
     add_clean_pages(world.web, 2)
     make_call = BaseClient._make_api_call
 
@@ -68,7 +69,7 @@ def test_predict_answers_when_aws_fails(stack, world, gateway, foresay, monkeypa
         return make_call(client, operation, parameters)
 
     monkeypatch.setattr(BaseClient, "_make_api_call", failing)
-    reply = gateway.post("/predict", json=MATCH).json()
+    reply = gateway.post("/predict?token=predict-token-0123", json=MATCH).json()
 
     assert reply["status"] == status
     assert reason is None or reason in reply["reasons"]
@@ -81,11 +82,13 @@ def test_predict_answers_when_aws_fails(stack, world, gateway, foresay, monkeypa
 
 def test_the_served_variant_changes_with_no_redeploy(stack, world, gateway, foresay, tmp_path):
     stack.put_secrets("keys", ANTHROPIC_API_KEY=models.KEY)
+    stack.put_secrets("predict", FORESAY_PREDICT_TOKEN="predict-token-0123")
     (tmp_path / "mine.txt").write_text("Think like an actuary.")
     variant = "opus_47:model=claude-opus-4-6,prompt=mine.txt"
     assert foresay("variants", "serve", variant, "--stack", stack.name).code == 0
 
-    assert gateway.post("/predict", json=MATCH).json()["status"] == "ok"
+    assert gateway.post("/predict", json=MATCH).status_code == 401
+    assert gateway.post("/predict?token=predict-token-0123", json=MATCH).json()["status"] == "ok"
     assert [(a.model, a.system) for a in world.models.asked] == [
         ("claude-opus-4-6", "Think like an actuary.")
     ]

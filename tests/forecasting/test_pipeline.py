@@ -250,14 +250,14 @@ def test_a_full_context_window_is_a_cut(forecast, keys, world):
     assert forecast(FIELD, "opus_47").forecast.reasons == ("partial_reply",)
 
 
-def test_labels_are_an_enum_and_an_invented_outcome_is_a_warning(forecast, keys, world):
+def test_the_schema_names_no_label_and_an_invented_outcome_is_a_warning(forecast, keys, world):
     keys("anthropic")
     given = {"A": 0.2, "B": 0.1, "C": 0.1, "D": 0.1}
     world.models.answer = lambda asked: {"probabilities": given | {"Zed": 0.5}, "shape": "one_wins"}
     trace = forecast(FIELD, "opus_47")
 
     entry = world.models.asked[0].schema["properties"]["probabilities"]["items"]
-    assert entry["properties"]["outcome"]["enum"] == FIELD["outcomes"]
+    assert entry["properties"]["outcome"] == {"type": "string"}
     assert trace.forecast.probabilities == given
     assert any("'Zed'" in warning for warning in trace.warnings)
 

@@ -112,7 +112,11 @@ def _live_side(variant: str, app: App, where: Where) -> Entrant:
         return side
     asked = [(row, row.question) for row in side.graded.rows if row.question]
     rows = tuple(
-        row for row, question in asked if where.keeps(question, any(p is not None for p in row.prices))
+        row
+        for row, question in asked
+        if where.keeps(
+            question, any(p is not None for p in row.prices), row.forecast.as_of if row.forecast else None
+        )
     )
     if not rows:
         raise where.nothing_matches(question for _, question in asked)

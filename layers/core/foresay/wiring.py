@@ -69,6 +69,8 @@ class App:
     ) -> None:
         self.settings = settings
         self.read_options = read_options
+        self.has_its_secrets = True
+        """False on a stack whose keys and tokens could not be read."""
         self.clock = clock or SystemClock()
         self.home = settings.foresay_home.expanduser().absolute()
         self.commit = settings.foresay_commit or _checkout_commit()

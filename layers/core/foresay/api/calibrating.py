@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Mapping
+from datetime import date
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +16,7 @@ from foresay.backtest.score import find_run_variant
 from foresay.datasets.options import ReadOptions
 from foresay.domain.doubts import Doubt, count_doubts, explain_doubts
 from foresay.domain.records import to_jsonable
+from foresay.domain.times import read_time
 from foresay.scoring.failures import forecast_warnings
 from foresay.storage.outputs import check_writable, write_file
 from foresay.wiring import App
@@ -26,6 +28,7 @@ def calibrate(
     *,
     out: str | os.PathLike[str] | None = None,
     against: Name | None = None,
+    through: str | date | None = None,
     encoding: str | None = None,
     columns: Mapping[str, str] | None = None,
     day_first: bool | None = None,
@@ -37,10 +40,14 @@ def calibrate(
     """
     app = open_app(stack or stack_of(run), ReadOptions(encoding, None, columns or {}, day_first))
     answers = None if against is None else reference_to(against)
-    return fit_and_write(app, reference_to(run), method, Path(out) if out else None, answers)
+    return fit_and_write(
+        app, reference_to(run), method, Path(out) if out else None, answers, str(through) if through else None
+    )
 
 
-def fit_and_write(app: App, run: str, method: str, out: Path | None, against: str | None) -> dict[str, Any]:
+def fit_and_write(
+    app: App, run: str, method: str, out: Path | None, against: str | None, through: str | None
+) -> dict[str, Any]:
     """Fit an adjustment to a run, write the variant that has it, and return the fit as plain data."""
     check_writable(out, inputs=[against])
     runs = app.runs
@@ -48,7 +55,9 @@ def fit_and_write(app: App, run: str, method: str, out: Path | None, against: st
     variant = stored.entries[position].variant
     forecasts = runs.forecasts(stored)[position]
     answers = app.names.dataset(against) if against else runs.answers(stored.run_id)
-    adjustment = fit(method, variant, forecasts, answers.cases)
+    adjustment = fit(
+        method, variant, forecasts, answers.cases, read_time(through, "through").last if through else None
+    )
     doubts = count_doubts(forecast.doubts for forecast in forecasts)
     mark = f" That run's doubts: {', '.join(doubts)}." if doubts else ""
     settings = variant.model_dump(mode="json", exclude_defaults=True, exclude={"name", "prompt"}) | {

@@ -1,6 +1,7 @@
 """Writes a run's forecasts for another tool. `foresay export` runs the same code."""
 
 import os
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -9,6 +10,7 @@ from foresay.api.runs import Run
 from foresay.api.scoring import reference_to, stack_of
 from foresay.backtest.exporting import Submission, export_run
 from foresay.domain.errors import InputError
+from foresay.scoring.filters import read_where, with_split
 from foresay.storage.outputs import write_file
 from foresay.wiring import App
 
@@ -23,6 +25,8 @@ def export(
     model_organization: str | None = None,
     number: int = 1,
     allow_missing: bool = False,
+    where: str | Sequence[str] = (),
+    split: str | None = None,
     stack: str | None = None,
 ) -> dict[str, Any]:
     """Write a run's forecasts, and return what `foresay export --json` prints.
@@ -34,12 +38,16 @@ def export(
         raise InputError("number: a round takes three entries, so it must be 1, 2 or 3", field="number")
     submission = Submission(organization, model_organization, number, allow_missing, model)
     app = open_app(stack or stack_of(run))
-    return write_export(app, reference_to(run), format, Path(out) if out else None, submission)
+    return write_export(
+        app, reference_to(run), format, Path(out) if out else None, submission, with_split(where, split)
+    )
 
 
-def write_export(app: App, run: str, form: str, out: Path | None, submission: Submission) -> dict[str, Any]:
+def write_export(
+    app: App, run: str, form: str, out: Path | None, submission: Submission, where: Sequence[str]
+) -> dict[str, Any]:
     """Write a run's forecasts in a format, and return the files, the count and the warnings."""
-    made = export_run(run, form, submission, app.runs, app.names, app.clock.now())
+    made = export_run(run, form, submission, app.runs, app.names, app.clock.now(), read_where(where))
     if form == "forecastbench":
         folder = _made_folder(out or Path())
         files = {folder / name: content for name, content in made.files.items()}

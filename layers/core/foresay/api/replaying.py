@@ -38,6 +38,7 @@ class RunOptions(TypedDict, total=False):
     sample: int | None
     seed: int | None
     where: str | Sequence[str] | None
+    split: str | None
     limit: int | None
     workers: int | None
     allow_contaminated: bool

@@ -9,13 +9,14 @@ from typing import Any
 from foresay.api.app import open_app
 from foresay.api.rows import Rows, is_rows, stored_rows
 from foresay.api.runs import Run
+from foresay.backtest.held_out import tried_on_test
 from foresay.datasets.files import located
 from foresay.datasets.forecasts.reading import read_humans
 from foresay.datasets.options import ReadOptions
 from foresay.domain.errors import InputError
 from foresay.domain.records import to_jsonable
-from foresay.scoring.compare import Comparison
-from foresay.scoring.filters import read_where
+from foresay.scoring.compare import Comparison, largest_changes
+from foresay.scoring.filters import read_where, with_split
 from foresay.scoring.humans import against_humans
 from foresay.scoring.report import Report, build_report, compare_entrants
 from foresay.scoring.returns import compute_returns
@@ -33,6 +34,7 @@ def score(
     against: Name | None = None,
     *,
     where: str | Sequence[str] = (),
+    split: str | None = None,
     humans: Name | None = None,
     returns: bool | Mapping[str, float] = False,
     encoding: str | None = None,
@@ -56,7 +58,14 @@ def score(
     if isinstance(returns, Mapping):
         strategy = read_strategy(returns)
     return scores_json(
-        score_report(app, reference_to(forecasts), _optional(against), where, _optional(humans), strategy)
+        score_report(
+            app,
+            reference_to(forecasts),
+            _optional(against),
+            with_split(where, split),
+            _optional(humans),
+            strategy,
+        )
     )
 
 
@@ -68,7 +77,9 @@ def compare(
     rule: str | None = None,
     min_gain: float = 0.01,
     bootstrap: bool = False,
+    changes: int = 0,
     where: str | Sequence[str] = (),
+    split: str | None = None,
     encoding: str | None = None,
     columns: Mapping[str, str] | None = None,
     day_first: bool | None = None,
@@ -77,7 +88,8 @@ def compare(
     """Compare B with A on the forecasts that both made, and return what `foresay compare --json` prints.
 
     Each side is given as to `score`. A negative `delta` means that B is better. `bootstrap=True` adds
-    `bootstrap_ci`, the percentile bootstrap that papers print.
+    `bootstrap_ci`, the percentile bootstrap that papers print. `changes` lists that many of the questions
+    that moved the difference most.
 
     >>> foresay.compare("first:uniform_prior", "first:market")["verdict"]
     'promote'
@@ -89,10 +101,11 @@ def compare(
         reference_to(a),
         reference_to(b),
         _optional(against),
-        where,
+        with_split(where, split),
         rule=rule,
         min_gain=min_gain,
         bootstrap=bootstrap,
+        changes=changes,
     )
     return comparison_json(result, bootstrap=bootstrap)
 
@@ -146,12 +159,23 @@ def comparison(
     rule: str | None,
     min_gain: float,
     bootstrap: bool,
+    changes: int = 0,
 ) -> Comparison:
     """Grade the sides that two references name, and compare them."""
     keep = read_where(where)
     answers = named_answers(against, app) if against is not None else None
     first, second = read_side(a, app, keep, answers, beside=b), read_side(b, app, keep, answers, beside=a)
-    return compare_entrants(first, second, rule=rule, min_gain=min_gain, bootstrap=bootstrap)
+    result = compare_entrants(first, second, rule=rule, min_gain=min_gain, bootstrap=bootstrap)
+    if changes:
+        result = replace(result, changes=largest_changes(first.graded, second.graded, result.rule, changes))
+    tried = tried_on_test([a, b], keep, app.runs)
+    if not tried:
+        return result
+    warning = (
+        f"Variants that this store has run on these questions' test half: {tried}. The more were tried, the"
+        " likelier it is that the best won by luck."
+    )
+    return replace(result, n_tried_on_test=tried, warnings=(*result.warnings, warning))
 
 
 def reference_to(given: Run | Name) -> str:

@@ -58,16 +58,26 @@ class _Example:
     known_at: datetime
 
 
-def fit(method: str, variant: Variant, forecasts: Sequence[Forecast], cases: Sequence[Case]) -> Fit:
+def fit(
+    method: str,
+    variant: Variant,
+    forecasts: Sequence[Forecast],
+    cases: Sequence[Case],
+    through: datetime | None = None,
+) -> Fit:
     """Find the value of one calibration setting that gives a run its lowest Brier score.
 
     The gain counts only forecasts made after `MIN_TRAINING_EVENTS` events had resolved. A run with no such
-    forecast raises `InputError`.
+    forecast raises `InputError`. With `through`, only the results that were known by then are used.
     """
     if method not in METHODS:
         raise InputError(f"method: {method!r} is not one of {', '.join(METHODS)}", field="method")
     setting, candidates = METHODS[method]
-    examples = _examples(forecasts, cases)
+    examples = [each for each in _examples(forecasts, cases) if not through or each.known_at <= through]
+    if through and not examples:
+        raise InputError(
+            f"through: none of the run's results was known by {through:%Y-%m-%d}", field="through"
+        )
     if method != "extremize" and not any(example.forecast.price for example in examples):
         raise InputError(f"method: {method} needs prices, and this run has none", field="method")
     if method == "abstain" and all(example.forecast.confidence is None for example in examples):
@@ -105,8 +115,8 @@ def fit(method: str, variant: Variant, forecasts: Sequence[Forecast], cases: Seq
     learn_until(last)
     gains = _columns([(example, variant) for example, _ in tested]).minus(_columns(tested), Rule.ARENA)
     value = candidates[int(total.round(9).argmin())]
-    through = max(last.date(), variant.fitted_through or date.min)
-    return Fit(method, setting, value, through, "arena", gains.n_events, gains.mean or 0.0, gains.interval())
+    last_day = max(last.date(), variant.fitted_through or date.min)
+    return Fit(method, setting, value, last_day, "arena", gains.n_events, gains.mean or 0.0, gains.interval())
 
 
 def _examples(forecasts: Sequence[Forecast], cases: Sequence[Case]) -> list[_Example]:

@@ -16,6 +16,7 @@ from pydantic import (
 from foresay.domain.errors import InputError
 from foresay.domain.event import as_input_error
 from foresay.domain.format_1 import upgraded_variant
+from foresay.scoring.filters import with_split
 
 DEFAULT_LEAD = "7d"
 DEFAULT_MAX_USD = 5.0
@@ -90,6 +91,9 @@ def read_config(raw: object) -> ReplayConfig:
     """Validate a replay's options, or raise an `InputError` that names the bad field."""
     if isinstance(raw, dict) and "datasets" in raw:
         raise InputError("datasets: name it `dataset`, which takes a list too", field="datasets")
+    if isinstance(raw, dict) and "split" in raw:
+        where = with_split(raw.get("where"), raw["split"])
+        raw = {name: value for name, value in raw.items() if name != "split"} | {"where": where}
     try:
         return ReplayConfig.model_validate(raw)
     except ValidationError as error:

@@ -19,7 +19,8 @@ from foresay.domain.question import Case, Result
 from foresay.domain.times import iso
 from foresay.forecasting.names import NameResolver
 from foresay.scoring.failures import forecast_warnings
-from foresay.scoring.grading import market_prices
+from foresay.scoring.filters import EVERY, Where
+from foresay.scoring.grading import market_prices, matching
 from foresay.scoring.matching import SnapshotIndex
 
 ROW_COLUMNS = (
@@ -52,7 +53,13 @@ class Export:
 
 
 def export_run(
-    reference: str, form: str, submission: Submission, runs: RunStore, names: NameResolver, now: datetime
+    reference: str,
+    form: str,
+    submission: Submission,
+    runs: RunStore,
+    names: NameResolver,
+    now: datetime,
+    where: Where = EVERY,
 ) -> Export:
     """Write `RUN` or `RUN:VARIANT` in one format. Only `csv` may hold several variants."""
     if form == "csv" and ":" not in reference:
@@ -61,6 +68,10 @@ def export_run(
     else:
         run, position = find_run_variant(reference, runs)
         forecasts = runs.forecasts(run)[position]
+    if where and form == "forecastbench":
+        raise InputError("where: a ForecastBench entry must hold its whole round", field="where")
+    if where:
+        forecasts, _ = matching(forecasts, runs.answers(run.run_id).cases, where)
     doubts = count_doubts(forecast.doubts for forecast in forecasts)
     warnings = [*explain_doubts({reference: doubts}), *forecast_warnings(forecasts)]
     stem = f"{run.run_id}-forecasts"

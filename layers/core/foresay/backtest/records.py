@@ -15,6 +15,9 @@ from foresay.domain.variant import Variant
 from foresay.runtime.journal import JournalScope
 from foresay.storage.ledger import Budget, Reservation, micros
 
+USELESS = "useless"
+"""The code of the stop that ends a run because none of a variant's paid forecasts has worked."""
+
 
 class RunStatus(StrEnum):
     """Says whether a run is going, finished, stopped early or failed."""

@@ -6,7 +6,7 @@ from dataclasses import replace
 from datetime import datetime
 from typing import Any
 
-from foresay.backtest.records import AnswerKey, RunManifest, RunStatus, StopRequest, describe_batches
+from foresay.backtest.records import USELESS, AnswerKey, RunManifest, RunStatus, StopRequest, describe_batches
 from foresay.backtest.store import RunStore
 from foresay.domain.errors import CapSpent, InputError
 from foresay.domain.forecast import Forecast, Reason
@@ -114,7 +114,11 @@ def _ending(entrants: Sequence[Entrant], stop: StopRequest | None) -> tuple[RunS
     not_run = sum(each.n_not_run for each in entrants)
     if not_run:
         why = stop.note if stop else "some workers failed"
-        return stop.status if stop else RunStatus.INCOMPLETE, [f"{not_run:,} forecasts were not run: {why}"]
+        return stop.status if stop else RunStatus.INCOMPLETE, [
+            f"{why} ({not_run:,} forecasts were not run)"
+            if stop and stop.code == USELESS
+            else f"{not_run:,} forecasts were not run: {why}"
+        ]
     # A resume can be cut short with every forecast in place, while it is repairing the poor ones.
     if stop and (stop.status is RunStatus.FAILED or stop.code == CapSpent.code):
         return stop.status, [f"the run stopped early: {stop.note}"]

@@ -39,9 +39,11 @@ def select(
     A sample and a limit count only usable cases, unless there are none.
     """
     where, warnings = read_where(config.where), []
-    # A case that the filter drops whether or not it has a price needs no cutoff.
-    possible = [case for case in cases if any(where.keeps(case.question, priced) for priced in (True, False))]
-    chosen = [each for each in map(with_cutoff, possible) if where.keeps(each.case.question, each.priced)]
+    # A case that the filter drops whatever its cutoff needs none.
+    possible = [case for case in cases if where.may_keep(case.question)]
+    chosen = [
+        each for each in map(with_cutoff, possible) if where.keeps(each.case.question, each.priced, each.at)
+    ]
     if not chosen:
         raise where.nothing_matches(case.question for case in cases)
     if config.sample:

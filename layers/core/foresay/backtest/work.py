@@ -14,7 +14,7 @@ from foresay.backtest.batches.store import BatchStore
 from foresay.backtest.chunks import by_question
 from foresay.backtest.open_questions import as_round_entry
 from foresay.backtest.recording import Recorder
-from foresay.backtest.records import Chunk, RunManifest, RunStatus, StopRequest, Task, Wait
+from foresay.backtest.records import USELESS, Chunk, RunManifest, RunStatus, StopRequest, Task, Wait
 from foresay.backtest.store import RunStore, Slot
 from foresay.backtest.tables import changed_setting
 from foresay.backtest.usage import Usage
@@ -100,7 +100,7 @@ class ReplayWorker:
             note = (
                 f"{why} No forecast by {forecast.variant} has worked, so the run stopped after {_MOST_WASTED}"
             )
-            self.runs.ask_to_stop(self.run.run_id, StopRequest(RunStatus.INCOMPLETE, note, "useless", True))
+            self.runs.ask_to_stop(self.run.run_id, StopRequest(RunStatus.INCOMPLETE, note, USELESS, True))
             self._stopped.set()
 
     def _store_usage(self) -> None:

@@ -30,6 +30,7 @@ def calibrate(
     against: Annotated[
         str | None, typer.Option(help="A dataset with the results, if the run's questions were open.")
     ] = None,
+    through: Annotated[str | None, typer.Option(help="Fit only on results known by this date.")] = None,
     encoding: Encoding = None,
     columns: Columns = None,
     day_first: DayFirst = False,
@@ -41,7 +42,7 @@ def calibrate(
     from foresay.api.calibrating import fit_and_write
 
     app = open_app(stack, read_options(encoding, columns, day_first, month_first))
-    fit = fit_and_write(app, run, method, out, against)
+    fit = fit_and_write(app, run, method, out, against, through)
     warn(fit["warnings"])
     if as_json:
         print_json(fit)

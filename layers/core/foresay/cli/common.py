@@ -91,7 +91,12 @@ def print_json(value: object) -> None:
     """Print a value to stdout as one line of JSON."""
     from foresay.domain.records import to_jsonable
 
-    typer.echo(json.dumps(to_jsonable(value), allow_nan=False), file=_json_out[-1] if _json_out else None)
+    print_encoded(json.dumps(to_jsonable(value), allow_nan=False))
+
+
+def print_encoded(line: str | bytes) -> None:
+    """Print JSON that is already encoded to stdout."""
+    typer.echo(line, file=_json_out[-1] if _json_out else None)
 
 
 def print_out(text: str) -> None:

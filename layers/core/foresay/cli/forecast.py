@@ -15,6 +15,7 @@ from foresay.cli.running import (
     RunId,
     Sample,
     Seed,
+    Split,
     Where,
     Workers,
     carry_out,
@@ -29,6 +30,7 @@ def forecast(
     sample: Sample = None,
     seed: Seed = None,
     where: Where = None,
+    split: Split = None,
     limit: Annotated[int | None, typer.Option(help="Only the first N questions.")] = None,
     run_id: RunId = None,
     batch: InBatches = False,
@@ -51,7 +53,7 @@ def forecast(
             "max_usd": max_usd,
             "workers": workers,
         }
-        | {"sample": sample, "seed": seed, "where": where or [], "limit": limit}
+        | {"sample": sample, "seed": seed, "where": where or [], "split": split, "limit": limit}
         | {"run_id": run_id, "batch": batch, "fresh": fresh}
     )
     options = read_options(encoding, columns, day_first, month_first, print_warnings=False)

@@ -15,6 +15,7 @@ from foresay.cli.running import (
     RunId,
     Sample,
     Seed,
+    Split,
     Where,
     Workers,
     carry_out,
@@ -35,6 +36,7 @@ def replay(
     sample: Sample = None,
     seed: Seed = None,
     where: Where = None,
+    split: Split = None,
     limit: Annotated[
         int | None, typer.Option(help="Only the first N questions that every variant may try.")
     ] = None,
@@ -59,7 +61,14 @@ def replay(
     """Replay past events as of their cutoffs, and score the forecasts."""
     settings = (
         {"dataset": datasets, "variants": variant or [], "as_of": as_of, "lead": lead, "max_usd": max_usd}
-        | {"workers": workers, "sample": sample, "seed": seed, "where": where or [], "limit": limit}
+        | {
+            "workers": workers,
+            "sample": sample,
+            "seed": seed,
+            "where": where or [],
+            "split": split,
+            "limit": limit,
+        }
         | {"run_id": run_id, "allow_contaminated": allow_contaminated, "include_open": include_open}
         | {"batch": batch, "fresh": fresh}
     )

@@ -18,7 +18,7 @@ from foresay.cli.predict import warn_if_keyless
 from foresay.cli.tables import print_report, warn_of_doubts
 from foresay.datasets.options import ReadOptions
 from foresay.domain.errors import ForesayError, InputError
-from foresay.scoring.filters import WHERE_HELP
+from foresay.scoring.filters import SPLIT_HELP, WHERE_HELP
 from foresay.storage.outputs import check_writable, write_file
 
 if TYPE_CHECKING:
@@ -35,6 +35,7 @@ RunId = Annotated[str | None, typer.Option(help="Name the run. The same name res
 Sample = Annotated[int | None, typer.Option(help="Draw N events at random, with all of their forecasts.")]
 Seed = Annotated[int | None, typer.Option(help="Choose which sample is drawn. [default: 0]")]
 Where = Annotated[list[str] | None, typer.Option(metavar="FIELD=A,B", help=WHERE_HELP)]
+Split = Annotated[str | None, typer.Option(help=SPLIT_HELP)]
 Fresh = Annotated[
     bool, typer.Option("--fresh", help="Draw new model replies instead of reusing other runs'.")
 ]

@@ -18,10 +18,18 @@ from foresay.cli.common import (
     read_options,
     warn,
 )
-from foresay.cli.tables import print_comparison, print_details, print_report, print_returns, warn_of_doubts
+from foresay.cli.running import Split
+from foresay.cli.tables import (
+    print_changes,
+    print_comparison,
+    print_details,
+    print_report,
+    print_returns,
+    warn_of_doubts,
+)
 from foresay.cli.trade import Kelly, Margin, Stake
 from foresay.domain.errors import InputError
-from foresay.scoring.filters import WHERE_HELP
+from foresay.scoring.filters import WHERE_HELP, with_split
 from foresay.storage.outputs import check_writable, write_file
 
 Forecasts = Annotated[str, typer.Argument(help="RUN, RUN:VARIANT, live[:VARIANT], or a forecasts file.")]
@@ -35,6 +43,7 @@ def score(
     forecasts: Forecasts,
     against: Against = None,
     where: Filters = None,
+    split: Split = None,
     humans: Annotated[
         str | None, typer.Option(help="Human forecasts to compare with: a file or a name.")
     ] = None,
@@ -71,7 +80,9 @@ def score(
         raise InputError(f"{min(strategy.model_fields_set)}: it applies only with --returns", field="returns")
     check_writable(report, "report", inputs=(forecasts, against, humans))
     app = open_app(stack, read_options(encoding, columns, day_first, month_first))
-    built = score_report(app, forecasts, against, where or (), humans, strategy if returns else None)
+    built = score_report(
+        app, forecasts, against, with_split(where, split), humans, strategy if returns else None
+    )
     [scores] = built.variants.values()
     warn(line for part in (scores, built.humans, built.returns) if part for line in part.warnings)
     if report:
@@ -91,8 +102,10 @@ def compare(
     b: Forecasts,
     against: Against = None,
     where: Filters = None,
+    split: Split = None,
     rule: Annotated[str | None, typer.Option(help="arena, single_binary, multiclass, log or rps.")] = None,
     min_gain: Annotated[float, typer.Option(help="The least gain worth promoting.")] = 0.01,
+    changes: Annotated[int, typer.Option(min=0, help="List the N questions that moved it most.")] = 0,
     bootstrap: Annotated[
         bool, typer.Option("--bootstrap", help="Add the percentile bootstrap that papers print.")
     ] = False,
@@ -107,13 +120,25 @@ def compare(
     from foresay.api.scoring import comparison, comparison_json
 
     app = open_app(stack, read_options(encoding, columns, day_first, month_first))
-    result = comparison(app, a, b, against, where or (), rule=rule, min_gain=min_gain, bootstrap=bootstrap)
+    result = comparison(
+        app,
+        a,
+        b,
+        against,
+        with_split(where, split),
+        rule=rule,
+        min_gain=min_gain,
+        bootstrap=bootstrap,
+        changes=changes,
+    )
     warn(result.warnings)
     if as_json:
         warn_of_doubts({"A": result.doubts_a, "B": result.doubts_b})
         print_json(comparison_json(result, bootstrap=bootstrap))
     else:
         print_comparison(a, b, result)
+        if changes:
+            print_changes(result)
 
 
 def export(
@@ -132,6 +157,8 @@ def export(
     allow_missing: Annotated[
         bool, typer.Option("--allow-missing", help="Write a submission even if it lacks rows.")
     ] = False,
+    where: Filters = None,
+    split: Split = None,
     encoding: Encoding = None,
     columns: Columns = None,
     day_first: DayFirst = False,
@@ -145,7 +172,7 @@ def export(
 
     app = open_app(stack, read_options(encoding, columns, day_first, month_first))
     submission = Submission(organization, model_organization, number, allow_missing, model)
-    made = write_export(app, run, form, out, submission)
+    made = write_export(app, run, form, out, submission, with_split(where, split))
     warn(made["warnings"])
     if as_json:
         print_json(made)

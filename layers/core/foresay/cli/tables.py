@@ -167,3 +167,19 @@ def _print_indices(indices: "Mapping[str, BrierIndex | None]") -> None:
         print_out(f"{name}: raw Brier Index: {shown}")
     if known:
         print_out(next(iter(known.values())).note)
+
+
+def print_changes(result: "Comparison") -> None:
+    """Print where a comparison's difference comes from: its splits, and the questions that moved it most."""
+    parts = [(name, part) for name, split in result.splits.items() for part in split]
+    if parts:
+        print_out("\nSplits. They are exploratory: among so many, chance alone makes some differ.")
+        rows = [(name, part.name, part.n_events, with_interval(part.delta, part.ci)) for name, part in parts]
+        print_table(("split", "part", "events", "B - A"), rows)
+    for change in result.changes:
+        print_out(f"\n{change.contribution:+.4f}  {change.title or change.id}")
+        print_out(f"  happened: {', '.join(change.result) or 'none of the outcomes'}")
+        for side, given, trace in (("A", change.a, change.trace_id_a), ("B", change.b, change.trace_id_b)):
+            likeliest = sorted(given.items(), key=lambda item: -item[1])[:4]
+            numbers = ", ".join(f"{label} {p:.3g}" for label, p in likeliest)
+            print_out(f"  {side}: {numbers}{f'  (trace {trace})' if trace else ''}")

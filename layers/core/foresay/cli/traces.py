@@ -11,6 +11,7 @@ from foresay.cli.common import (
     OnStack,
     has_no_subcommand,
     open_app,
+    print_encoded,
     print_err,
     print_json,
     print_out,
@@ -68,7 +69,7 @@ def show(trace_id: str, stack: OnStack = None, as_json: AsJson = False) -> None:
 
     trace = open_app(stack).traces.get(trace_id)
     if as_json:
-        typer.echo(encode(trace))
+        print_encoded(encode(trace))
     else:
         _print_trace(trace)
 
@@ -96,7 +97,7 @@ def export(
         print_json({"traces": list(found), "skipped": skipped})
     else:
         for trace in found:
-            typer.echo(encode(trace))
+            print_encoded(encode(trace))
 
 
 def _readable_traces(traces: "TraceStore", run: str | None, skipped: list[str]) -> Iterator["Trace"]:

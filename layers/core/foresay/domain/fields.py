@@ -18,6 +18,7 @@ ALIASES: dict[str, tuple[str, ...]] = {
     "description": ("background", "background_info"),
     "category": ("topic",),
     "group": (),
+    "source": (),
     "close_time": (
         "close_date", "closes", "close", "close_at", "deadline", "end_date", "due_date",
         "scheduled_close_time", "resolve_by", "question_resolve_by", "date_close",

@@ -56,7 +56,7 @@ class _AppCache:
             # With no keys the answer is a fallback that says so, never a quiet change of variant.
             app = _build(read_settings(foresay_variant=os.environ.get("FORESAY_VARIANT") or "panel"))
             # No token could be checked, so the caller may be a stranger.
-            app.service.scored = False
+            app.service.scored = app.has_its_secrets = False
             return app
 
     def _with_secrets(self, wait_s: float) -> App:

@@ -119,12 +119,12 @@ class ForecastService:
             best_effort(lambda: self._release(key, answer), _short(deadline), "keeping the answer")
         return answer
 
-    def answer_at_once(self, event: Event, budget: Budget) -> Answer:
+    def answer_at_once(self, event: Event, budget: Budget, why: Reason) -> Answer:
         """Answer with the baseline, marked as a fallback. It calls no service, and stores nothing."""
         trace = self.harness.forecast(
             self._request_for(event, self._offline), budget, Deadline(1), always_answer=True
         )
-        marked = replace(trace.forecast, status=Status.FALLBACK, reasons=(Reason.OVERLOADED,), trace_id="")
+        marked = replace(trace.forecast, status=Status.FALLBACK, reasons=(why,), trace_id="")
         return _answer_of(replace(trace, forecast=marked))
 
     @cached_property

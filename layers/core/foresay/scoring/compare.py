@@ -3,6 +3,7 @@
 from collections.abc import Container, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
+from itertools import compress
 
 import numpy as np
 
@@ -12,6 +13,7 @@ from foresay.domain.forecast import Forecast, Status
 from foresay.domain.text import clip
 from foresay.scoring.bootstrap import bootstrap_interval
 from foresay.scoring.brier_index import BrierIndex, brier_index
+from foresay.scoring.changes import Change, SplitDifference, changes, split_differences
 from foresay.scoring.columns import Columns
 from foresay.scoring.failures import no_call_share, too_many_fallbacks
 from foresay.scoring.figures import counted, percent
@@ -64,6 +66,12 @@ class Comparison:
     """How many of each side's forecasts have each doubt. Any doubt makes the verdict inconclusive."""
     bootstrap_ci: Interval | None = None
     """The percentile bootstrap over events, if it was asked for. No verdict uses it."""
+    splits: dict[str, tuple[SplitDifference, ...]] = field(default_factory=dict)
+    """The difference by category, source and horizon. These are exploratory."""
+    changes: tuple[Change, ...] = ()
+    """The questions that moved the difference most, if they were asked for."""
+    n_tried_on_test: int | None = None
+    """On the test half: how many variants the store has run there."""
 
 
 def compare(
@@ -85,8 +93,17 @@ def compare(
     if not 0 <= min_gain < float("inf"):
         raise InputError(f"min_gain: must be zero or more, not {min_gain}", field="min_gain")
     pair = _pair(a, b, rule)
-    result = _judge(pair, min_gain, complete, ALPHA)
+    splits = split_differences([row for row, _ in pair.scored], pair.differences)
+    result = replace(_judge(pair, min_gain, complete, ALPHA), splits=splits)
     return replace(result, bootstrap_ci=bootstrap_interval(pair.differences)) if bootstrap else result
+
+
+def largest_changes(a: Graded, b: Graded, rule: Rule, count: int) -> tuple[Change, ...]:
+    """Return the `count` questions that add most to the difference between two sides, either way."""
+    if count < 0:
+        raise InputError(f"changes: must be zero or more, not {count}", field="changes")
+    pair = _pair(a, b, rule)
+    return changes(pair.scored, pair.differences, count)
 
 
 def compare_several(
@@ -116,6 +133,8 @@ class _Pair:
     score_a: float | None
     score_b: float | None
     skill_delta: float | None
+    scored: list[tuple[Row, Row]]
+    """The rows that the rule applies to, in the order of `differences`."""
 
 
 def _pair(a: Graded, b: Graded, asked: str | None) -> _Pair:
@@ -135,7 +154,8 @@ def _pair(a: Graded, b: Graded, asked: str | None) -> _Pair:
     score_a, score_b = (left.sample(losses, rule, shared).mean for losses in (losses_a, losses_b))
     skill_rule = Rule.SINGLE_BINARY if first_only else Rule.ARENA
     skill_delta = left.sample(right.skills(skill_rule) - left.skills(skill_rule), skill_rule).mean
-    return _Pair(a, b, rows_a, rows_b, rule, right.minus(left, rule), score_a, score_b, skill_delta)
+    scored = list(compress(zip(rows_a, rows_b, strict=True), shared))
+    return _Pair(a, b, rows_a, rows_b, rule, right.minus(left, rule), score_a, score_b, skill_delta, scored)
 
 
 def _judge(pair: _Pair, min_gain: float, complete: bool, alpha: float) -> Comparison:

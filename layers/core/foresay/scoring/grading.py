@@ -51,7 +51,7 @@ def grade(
     raises `InputError`. With `expect_open`, questions that have not resolved draw no warning.
     """
     if where:
-        forecasts, answers = _matching(forecasts, answers, where)
+        forecasts, answers = matching(forecasts, answers, where)
     for forecast in forecasts:
         require_probabilities(forecast)
     counts: Counter[str] = Counter()
@@ -78,7 +78,7 @@ def grade(
     )
 
 
-def _matching(
+def matching(
     forecasts: Sequence[Forecast], cases: Results, where: Where
 ) -> tuple[list[Forecast], list[Case]]:
     """Keep the cases that match a filter, and the forecasts of them. No match raises `InputError`."""
@@ -88,11 +88,13 @@ def _matching(
     snapshots = SnapshotIndex((case.question.id, case) for case in cases)
     joined = [(forecast, snapshots.find(forecast)) for forecast in forecasts]
     forecast_of = {id(case): forecast for forecast, case in joined}
-    kept = {
-        id(case): case
-        for case in cases
-        if where.keeps(case.question, bool(market_prices(case, forecast_of.get(id(case)))[0]))
-    }
+
+    def matches(case: Case) -> bool:
+        forecast = forecast_of.get(id(case))
+        as_of = case.snapshot_at or (forecast.as_of if forecast else None)
+        return where.keeps(case.question, bool(market_prices(case, forecast)[0]), as_of)
+
+    kept = {id(case): case for case in cases if matches(case)}
     if not kept:
         raise where.nothing_matches(case.question for case in cases)
     chosen = [forecast for forecast, case in joined if id(case) in kept]

@@ -11,6 +11,7 @@ from fastapi.responses import JSONResponse
 
 from foresay.domain.diagnosis import knows_nothing
 from foresay.domain.event import read_event, unread_keys
+from foresay.domain.forecast import Reason
 from foresay.domain.text import well_formed
 from foresay.live.reply import reply_body
 from foresay.live.service import Answer
@@ -47,7 +48,7 @@ def create_api(get_app: GetApp, *, exposed: bool = False, made_token: str | None
         deadline, body = Deadline(app.settings.foresay_deadline_s), await json_body(request)
         event = read(body)
         if not slots.acquire(blocking=False):
-            return app.service.answer_at_once(read_event(event), app.public_budget()), body
+            return app.service.answer_at_once(read_event(event), app.public_budget(), Reason.OVERLOADED), body
         # In the server's shared pool, a burst of requests would queue past their deadlines.
         working = spawn(partial(_answer, app, event, deadline, may_spend=may_spend))
         working.add_done_callback(lambda _: slots.release())
@@ -119,5 +120,8 @@ def _answer(app: App, body: Any, deadline: Deadline, *, may_spend: bool = True) 
     """Forecast the question in a `/predict` body with the served variant, under the public daily cap."""
     event, variant = read_event(body), app.served.get(deadline)
     if variant.paid and not may_spend:
-        raise HTTPException(401, _NEEDS_TOKEN)
+        if app.has_its_secrets:
+            raise HTTPException(401, _NEEDS_TOKEN)
+        # The caller may well have the token, which could not be read.
+        return app.service.answer_at_once(event, app.public_budget(), Reason.KEY_REJECTED)
     return app.service.predict(event, variant, app.public_budget(), deadline)

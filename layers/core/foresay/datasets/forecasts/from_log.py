@@ -79,7 +79,10 @@ def read_log_table(table: Table, name: str, options: ReadOptions) -> tuple[Datas
             found.warn("rows have no probability, and count as not forecast", line.place)
     for reason, count in found.left_out.items():
         found.warn("rows are left out", f"{count:,} ({reason})")
-    return found.dataset(name, "log"), forecasts
+    dataset, made = found.dataset(name, "log"), {(each.id, each.as_of) for each in forecasts}
+    # In a log, a question that nobody put a number on was never asked, and must not score as 0.5.
+    asked = tuple(case for case in dataset.cases if (case.question.id, case.snapshot_at) in made)
+    return replace(dataset, cases=asked or dataset.cases), forecasts
 
 
 def _outcome_is_result(table: Table) -> bool:

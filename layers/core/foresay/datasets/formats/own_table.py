@@ -22,14 +22,14 @@ from foresay.domain.event import Book, NoOutcomesError, is_open_ended, quote_of,
 from foresay.domain.fields import name_key
 from foresay.domain.question import Case, Dataset, Question, Quote, Result, Supplied
 from foresay.domain.records import digest
-from foresay.domain.text import normalize
+from foresay.domain.text import clip, normalize
 from foresay.domain.times import TimeOrDay
 
 _TEXTS = ("type", "shape", "rules", "fine_print", "description", "category", "group")
 _BOOK = {"bid": "yes_bid", "ask": "yes_ask", "no_ask": "no_ask", "last_price": "last_price"}
 LAYOUT = Layout(
     (
-        "id", "title", "outcomes", *_TEXTS, *SCHEDULE_FIELDS, "resolved_outcome", "resolved_at",
+        "id", "title", "outcomes", "source", *_TEXTS, *SCHEDULE_FIELDS, "resolved_outcome", "resolved_at",
         "as_of_date", "price", *_BOOK,
     ),
     required=("title",),
@@ -166,6 +166,7 @@ def _question(line: Line) -> Question:
         "outcomes": split_list(line["outcomes"].removesuffix("|")),
     }
     question = read_event(body | {column: line[column] for column in _TEXTS}).question
+    question = replace(question, source=clip(line["source"], 300)) if line["source"] else question
     if line["id"]:
         return question
     # The id rests on nothing that changes when rows are added, sorted or resolved.

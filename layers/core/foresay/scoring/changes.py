@@ -1,0 +1,101 @@
+"""Says where the difference between two sides comes from: which questions, and which kinds of question."""
+
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+
+import numpy as np
+
+from foresay.scoring.graded import Row
+from foresay.scoring.intervals import Interval, Sample
+
+_MOST_PARTS = 20
+_HORIZONS = ((1, "a day or less"), (7, "up to a week"), (31, "up to a month"), (366, "up to a year"))
+
+
+@dataclass(frozen=True, slots=True)
+class Change:
+    """One question, both sides' forecasts of it, and its part in their difference."""
+
+    id: str
+    title: str
+    as_of: datetime | None
+    delta: float
+    """B's loss minus A's on this question."""
+    contribution: float
+    """Its share of the comparison's `delta`. Those of all the questions add up to that."""
+    a: dict[str, float]
+    b: dict[str, float]
+    result: tuple[str, ...]
+    """The outcomes that happened."""
+    trace_id_a: str | None
+    trace_id_b: str | None
+
+
+@dataclass(frozen=True, slots=True)
+class SplitDifference:
+    """The difference on one kind of question. No verdict rests on it, and it is not corrected for others."""
+
+    name: str
+    n_events: int
+    delta: float | None
+    ci: Interval | None
+    exploratory: bool = True
+
+
+def changes(pairs: Sequence[tuple[Row, Row]], differences: Sample, count: int) -> tuple[Change, ...]:
+    """Return the `count` questions that moved the mean most. `pairs` holds the sample's rows, in order."""
+    parts = differences.values * differences.weights / (differences.weights.sum() or 1)
+    found = []
+    for at in np.argsort(-np.abs(parts), kind="stable")[:count]:
+        a, b = pairs[at]
+        labels = a.labels or b.labels or ("Yes",)
+        found.append(
+            Change(
+                id=a.id,
+                title=next((row.question.title for row in (a, b) if row.question), ""),
+                as_of=a.snapshot_at,
+                delta=float(differences.values[at]),
+                contribution=float(parts[at]),
+                a=dict(zip(labels, a.probabilities, strict=False)),
+                b=dict(zip(labels, b.probabilities, strict=False)),
+                result=tuple(label for label, happened in zip(labels, a.happened, strict=False) if happened),
+                trace_id_a=(a.forecast and a.forecast.trace_id) or None,
+                trace_id_b=(b.forecast and b.forecast.trace_id) or None,
+            )
+        )
+    return tuple(found)
+
+
+def split_differences(rows: Sequence[Row], differences: Sample) -> dict[str, tuple[SplitDifference, ...]]:
+    """Split a sample by its rows' category, source and horizon. A split into one part is left out."""
+    keys: dict[str, Callable[[Row], str]] = {
+        "category": lambda row: row.question.category if row.question else "",
+        "source": lambda row: row.question.source if row.question else "",
+        "horizon": _horizon,
+    }
+    splits = {}
+    for split, key in keys.items():
+        positions = defaultdict(list)
+        for at, row in enumerate(rows):
+            positions[key(row) or "unknown"].append(at)
+        if len(positions) > 1:
+            largest = sorted(positions.items(), key=lambda item: -len(item[1]))[:_MOST_PARTS]
+            splits[split] = tuple(_part(name, differences, chosen) for name, chosen in largest)
+    return splits
+
+
+def _part(name: str, whole: Sample, chosen: list[int]) -> SplitDifference:
+    variances = None if whole.variances is None else whole.variances[chosen]
+    part = Sample(
+        whole.values[chosen], whole.weights[chosen], whole.events[chosen], whole.groups[chosen], variances
+    )
+    return SplitDifference(name, part.n_events, part.mean, part.interval())
+
+
+def _horizon(row: Row) -> str:
+    if not (row.question and row.question.horizon and row.snapshot_at):
+        return ""
+    days = (row.question.horizon - row.snapshot_at).total_seconds() / 86_400
+    return next((name for most, name in _HORIZONS if days <= most), "over a year")
