@@ -35,7 +35,8 @@ def _deployed():
     endpoint = {"AWS_ENDPOINT_URL": f"http://127.0.0.1:{moto.get_host_and_port()[1]}"}
     with closing(World()) as world, mock.patch.dict(os.environ, ISOLATED | endpoint):
         stack = Stack(f"bench-{uuid.uuid4().hex[:8]}", world.url)
-        yield stack, world, stack.template.environment("PredictFunction") | world.environment()
+        environment = stack.template.environment("PredictFunction") | {"FORESAY_PREDICT_OPEN": "true"}
+        yield stack, world, environment | world.environment()
     moto.stop()
 
 

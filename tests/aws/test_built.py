@@ -39,7 +39,9 @@ def test_the_layer_is_for_arm_precompiled_lean_and_within_the_limit():
 
 def test_predict_answers_with_a_model(stack, world, built):
     stack.put_secrets("keys", ANTHROPIC_API_KEY=models.KEY, TAVILY_API_KEY=web.KEY)
-    with built("PredictFunction") as function:
+    with built("PredictFunction") as closed:
+        assert closed.invoke(event("predict-agent-board"))["statusCode"] == 401
+    with built("PredictFunction", FORESAY_PREDICT_OPEN="true") as function:
         reply = json.loads(function.invoke(event("predict-agent-board"))["body"])
 
     assert (reply["status"], list(reply["prediction"])) == ("ok", ["Yes", "No"])
@@ -78,7 +80,7 @@ def test_a_users_forecaster_is_built_in_and_runs(stack, world, built):
         assert plan.invoke({"order": order, "execution": "arn:execution:e"})["run_id"] == "r"
         work.invoke({"run_id": "r", "batch": 0, "round": 0})
         scores = scorer.invoke({"run_id": "r"})["variants"]["news.toml"]
-    with built("PredictFunction", FORESAY_VARIANT="news.toml") as function:
+    with built("PredictFunction", FORESAY_VARIANT="news.toml", FORESAY_PREDICT_OPEN="true") as function:
         reply = json.loads(function.invoke(event("predict-agent-board"))["body"])
 
     assert (scores["n_failed"], scores["brier"]["arena"]) == (0, pytest.approx(0.09))

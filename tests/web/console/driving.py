@@ -53,7 +53,7 @@ def sign_in(tab, serve):
 
 
 def store(app, events, name="demo"):
-    return app.catalog.save(name, read_dataset_bytes("events.jsonl", jsonl(events)))
+    return app.catalog.save(name, read_dataset_bytes("events.jsonl", jsonl(events)), overwrite=True)
 
 
 def jsonl(events):

@@ -62,7 +62,7 @@ def test_each_failure_is_explained_until_it_is_mended(serve, tab, keys, configur
     expect(tab.locator(".rows > li")).to_contain_text("fallback a key is missing or was refused")
 
     keys("anthropic", "tavily")
-    configure(FORESAY_DAILY_USD=0.4)
+    configure(FORESAY_DAILY_USD=0.33)
     url = sign_in(tab, serve)
     world.models.latency = 0.3
     tab.get_by_label("Question").fill("Rain?")

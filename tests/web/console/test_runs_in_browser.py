@@ -37,7 +37,7 @@ def wait_for(tab, status):
 
 def test_what_was_priced_is_what_starts(serve, tab, app, home, world):
     (home / "variants").mkdir()
-    (home / "variants/mine.toml").write_text('method = "market"')
+    (home / "variants/mine.toml").write_text('forecaster = "market"')
     url, main = sign_in(tab, serve), tab.get_by_role("main")
     tab.goto(f"{url}/estimate?dataset=demo&variant=mine.toml")
     changes = (
