@@ -10,7 +10,19 @@ from foresay.domain.errors import StoreError
 from foresay.web.console import stored_runs
 from tests.fakes.server import Response
 from tests.samples import past_events
-from tests.web.console.driving import FREE, TOKEN, finished, page, replayed, sign_in, store, submit, words
+from tests.web.console.driving import (
+    FREE,
+    TOKEN,
+    finished,
+    jsonl,
+    page,
+    replayed,
+    sign_in,
+    store,
+    submit,
+    upload,
+    words,
+)
 
 
 def leave_and_go_back(tab, url):
@@ -117,3 +129,9 @@ def test_a_second_click_on_resume_leads_to_the_run(console, api, browser, keys, 
 
     assert [(click.status_code, click.url.path) for click in clicks] == [(200, "/runs/r")] * 2
     assert finished(api, "r")["run"]["attempt"] == 2
+
+
+def test_an_upload_replaces_other_content_only_when_asked_to(api):
+    assert upload(api, jsonl(past_events(2)), name="mine").status_code == 201
+    assert upload(api, jsonl(past_events(3)), name="mine").status_code == 422
+    assert upload(api, jsonl(past_events(3)), name="mine", replace="true").json()["dataset"]["cases"] == 3

@@ -66,7 +66,9 @@ def upload(request: Request, app: AppDep, posted: PostedDep) -> Response:
             " runs made on it can then not be resumed",
             field="name",
         )
-    return _store(request, app, name, dataset)
+    return _store(
+        request, app, name, dataset, overwrite=posted.text("replace").lower() in ("true", "on", "1")
+    )
 
 
 @router.get("/uploads/{upload_id}")
@@ -90,7 +92,7 @@ def accept(request: Request, app: AppDep, posted: PostedDep, upload_id: str) -> 
         return _to_preview(upload_id, posted, "changed")
     if reading.replaces and not posted.text("replace"):
         return _to_preview(upload_id, posted, "taken")
-    return _store(request, app, reading.info.name, reading.dataset)
+    return _store(request, app, reading.info.name, reading.dataset, overwrite=True)
 
 
 def _to_preview(upload_id: str, form: Posted, refused: str = "") -> Response:
@@ -98,8 +100,8 @@ def _to_preview(upload_id: str, form: Posted, refused: str = "") -> Response:
     return RedirectResponse(f"/uploads/{upload_id}?{query}".removesuffix("?"), 303)
 
 
-def _store(request: Request, app: App, name: str, dataset: Dataset) -> Response:
-    info = app.catalog.save(name, dataset, overwrite=True)
+def _store(request: Request, app: App, name: str, dataset: Dataset, *, overwrite: bool) -> Response:
+    info = app.catalog.save(name, dataset, overwrite=overwrite)
     return done(request, f"/runs?dataset={info.name}", {"dataset": info}, 201)
 
 
