@@ -15,7 +15,7 @@ from foresay.datasets.forecasts.reading import read_humans
 from foresay.datasets.options import ReadOptions
 from foresay.domain.errors import InputError
 from foresay.domain.records import to_jsonable
-from foresay.scoring.compare import Comparison, largest_changes
+from foresay.scoring.compare import Comparison
 from foresay.scoring.filters import read_where, with_split
 from foresay.scoring.humans import against_humans
 from foresay.scoring.report import Report, build_report, compare_entrants
@@ -165,9 +165,9 @@ def comparison(
     keep = read_where(where)
     answers = named_answers(against, app) if against is not None else None
     first, second = read_side(a, app, keep, answers, beside=b), read_side(b, app, keep, answers, beside=a)
-    result = compare_entrants(first, second, rule=rule, min_gain=min_gain, bootstrap=bootstrap)
-    if changes:
-        result = replace(result, changes=largest_changes(first.graded, second.graded, result.rule, changes))
+    result = compare_entrants(
+        first, second, rule=rule, min_gain=min_gain, bootstrap=bootstrap, changes=changes
+    )
     tried = tried_on_test([a, b], keep, app.runs)
     if not tried:
         return result

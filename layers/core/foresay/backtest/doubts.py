@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from foresay.backtest.records import RunManifest, Task, VariantPlan
+from foresay.datasets.formats.exchanges.listing import EDITABLE_VENUES
 from foresay.domain.cutoff import CutoffOrigin
 from foresay.domain.doubts import Doubt
 from foresay.domain.evidence import Tier
@@ -43,7 +44,7 @@ def migrated(forecast: Forecast, entry: VariantPlan, task: Task) -> Forecast:
     research = research_outcome(forecast.reasons, asked=entry.variant.search != "none", kept=kept)
     question, origin = task.question, task.as_of_origin
     # An author can edit these descriptions, and they were then given to the forecaster as they stood.
-    was_editable = question.source in ("manifold", "polymarket") and bool(question.rules) and not question.due
+    was_editable = question.source in EDITABLE_VENUES and bool(question.rules) and not question.due
     read_edits = was_editable and not entry.variant.is_reference and origin in _CHOSEN_CUTOFFS
     found = {
         Doubt.CUTOFF_FROM_RESULT: origin is CutoffOrigin.LEAD,

@@ -11,7 +11,7 @@ from random import Random
 
 from foresay.backtest.chunks import by_question
 from foresay.backtest.config import DEFAULT_WORKERS
-from foresay.backtest.records import EstimateBasis, Plan, RunManifest, Task
+from foresay.backtest.records import EstimateBasis, Plan, RunManifest, Task, VariantPlan
 from foresay.backtest.resuming import resumed_run
 from foresay.backtest.spending import spent_usd
 from foresay.backtest.store import DamagedRun, RunStore
@@ -64,8 +64,24 @@ class _Sampled:
     alone: list[DryRun] = field(default_factory=list)
     """As they would be with nothing in the journal."""
     left: list[DryRun] = field(default_factory=list)
+    """As they are with the journal."""
     cut_short: bool = False
+    """Whether one ended at a reply that had no stand-in."""
     unknown: str = ""
+    """Why they say nothing of the cost, if they do not."""
+
+
+@dataclass(frozen=True)
+class _Share:
+    """One variant's part of a whole run's estimate, in micro-dollars."""
+
+    adds: _Bill
+    alone: float
+    """What it would cost with no other variant, and nothing in the journal."""
+    unstored: float
+    """What it would add beside the other variants, with nothing in the journal."""
+    measured: bool
+    """Whether its real usage has corrected it."""
 
 
 def with_estimate(plan: Plan, harness: Harness, runs: RunStore, *, asked: bool, keys_are_here: bool) -> Plan:
@@ -175,65 +191,94 @@ def _bill(dry_runs: Sequence[DryRun], counted: dict[str, float]) -> _Bill:
 def _priced(
     run: RunManifest, sampled: dict[int, _Sampled], left: Counter[int], harness: Harness, runs: RunStore
 ) -> RunManifest:
-    """Scale the sample up to the run, and correct it by what each variant's recent forecasts really used."""
+    """Fill in each variant's estimate and the basis of them. `left` counts each one's remaining forecasts."""
     entries = list(run.entries)
     for at, each in sampled.items():
         assumed = _bill(each.alone, {}).typical / (len(each.alone) or 1)
         entries[at] = replace(entries[at], assumed_micros=assumed, unknown=each.unknown)
-    run = replace(run, entries=tuple(entries))
+    # What variants share falls to the first to work, and that order depends on the figures above.
+    in_order = replace(run, entries=tuple(entries)).in_working_order(sampled)
+    shares: dict[int, _Share] = {}
     counted: dict[str, float] = {}
     counted_alone: dict[str, float] = {}
-    total, together, measured = _Bill(), 0.0, []
-    for at in run.in_working_order(sampled):
+    for at in in_order:
         entry, each = entries[at], sampled[at]
-        real, seconds = _real_usage(runs.usage.recent(entry.variant, run.order.batch), entry.assumed_micros)
-        measured += [at] * (real is not None and entry.assumed_micros > 0)
-        correction = real / entry.assumed_micros if real and entry.assumed_micros else 1.0
-        bill, scale = _bill(each.left, counted), left[at] / (len(each.left) or 1)
-        alone = (entry.assumed_micros if real is None else real) * entry.planned
-        share_left = (
-            bill.typical / len(each.left) / entry.assumed_micros if each.left and entry.assumed_micros else 0
-        )
-        typical = bill.typical * scale * (correction if share_left <= 1 else min(1, correction))
+        recent = runs.usage.recent(entry.variant, run.order.batch)
+        bills = _bill(each.left, counted), _bill(each.alone, counted_alone)
+        share = shares[at] = _scaled(entry, each, left[at], *bills, recent)
         entries[at] = replace(
             entry,
-            estimate_usd=_usd(typical),
-            worst_usd=_usd(max(typical, bill.worst * scale * (correction if each.cut_short else 1))),
-            alone_usd=_usd(alone),
-            seconds=seconds * share_left * left[at] if seconds else bill.seconds * scale,
+            estimate_usd=_usd(share.adds.typical),
+            worst_usd=_usd(share.adds.worst),
+            alone_usd=_usd(share.alone),
         )
-        together += (
-            _bill(each.alone, counted_alone).typical * correction * entry.planned / (len(each.alone) or 1)
-        )
-        total.typical += typical
-        total.caching_saves += bill.caching_saves * scale
-        total.archive_calls += round(bill.archive_calls * scale)
+    run = replace(run, entries=tuple(entries))
+    return replace(run, estimate_basis=_basis(run, sampled, shares, left, harness))
+
+
+def _scaled(
+    entry: VariantPlan, sampled: _Sampled, left: int, bill: _Bill, unstored: _Bill, recent: Sequence[Usage]
+) -> _Share:
+    """Scale a variant's sample up to the run, and correct it by what its recent forecasts really used.
+
+    `bill` is what the sample adds, and `unstored` what it would add with nothing in the journal.
+    """
+    assumed, scale = entry.assumed_micros, left / (len(sampled.left) or 1)
+    real, seconds = _real_usage(recent, assumed)
+    correction = real / assumed if real and assumed else 1.0
+    unpaid_part = bill.typical / len(sampled.left) / assumed if sampled.left and assumed else 0
+    # Past 1, the journal has let the dry run reach later calls, which the correction would count again.
+    typical = bill.typical * scale * (correction if unpaid_part <= 1 else min(1, correction))
+    adds = _Bill(
+        typical=typical,
+        worst=max(typical, bill.worst * scale * (correction if sampled.cut_short else 1)),
+        caching_saves=bill.caching_saves * scale,
+        seconds=seconds * unpaid_part * left if seconds else bill.seconds * scale,
+        archive_calls=round(bill.archive_calls * scale),
+    )
+    return _Share(
+        adds,
+        alone=(assumed if real is None else real) * entry.planned,
+        unstored=unstored.typical * correction * entry.planned / (len(sampled.alone) or 1),
+        measured=real is not None and assumed > 0,
+    )
+
+
+def _basis(
+    run: RunManifest,
+    sampled: dict[int, _Sampled],
+    shares: dict[int, _Share],
+    left: Counter[int],
+    harness: Harness,
+) -> EstimateBasis:
+    """Add up the variants' shares, to say what the estimate rests on."""
+    entries, bills = run.entries, [share.adds for share in shares.values()]
 
     def models(positions: Sequence[int]) -> tuple[str, ...]:
         return tuple(dict.fromkeys(model for at in positions for model in entries[at].variant.all_models))
 
-    assumed_for = [at for at in sampled if at not in measured and entries[at].estimate_usd]
-    archive_s = 60 * total.archive_calls / harness.researcher.reader.archive.page_limit.per_minute
-    basis = EstimateBasis(
-        in_journal_usd=_usd(max(0, together - total.typical)),
-        shared_usd=max(0, round(sum(entry.alone_usd for entry in entries) - _usd(together), 6)),
-        caching_usd=_usd(total.caching_saves),
-        n_sampled=sum(len(each.left) for each in sampled.values()),
-        n_stored=sum(bool(dry.found) and not dry.purchases for each in sampled.values() for dry in each.left),
-        archive_calls=total.archive_calls,
-        seconds=max(
-            archive_s, sum(entry.seconds for entry in entries) / (run.order.workers or DEFAULT_WORKERS)
-        ),
-        measured_models=models(measured),
-        assumed_models=models(assumed_for),
-        cut_short=tuple(entries[at].variant.name for at in assumed_for if sampled[at].cut_short),
+    assumed = [at for at in sampled if not shares[at].measured and entries[at].estimate_usd]
+    unstored = sum(share.unstored for share in shares.values())
+    dry_runs = [dry for each in sampled.values() for dry in each.left]
+    archive_calls = sum(bill.archive_calls for bill in bills)
+    archive_s = 60 * archive_calls / harness.researcher.reader.archive.page_limit.per_minute
+    return EstimateBasis(
+        in_journal_usd=_usd(max(0, unstored - sum(bill.typical for bill in bills))),
+        shared_usd=max(0, round(sum(entry.alone_usd for entry in entries) - _usd(unstored), 6)),
+        caching_usd=_usd(sum(bill.caching_saves for bill in bills)),
+        n_sampled=len(dry_runs),
+        n_stored=sum(bool(dry.found) and not dry.purchases for dry in dry_runs),
+        archive_calls=archive_calls,
+        seconds=max(archive_s, sum(bill.seconds for bill in bills) / (run.order.workers or DEFAULT_WORKERS)),
+        measured_models=models([at for at, share in shares.items() if share.measured]),
+        assumed_models=models(assumed),
+        cut_short=tuple(entries[at].variant.name for at in assumed if sampled[at].cut_short),
         n_skipped=sum(
             round(left[at] * sum(not dry.purchases for dry in each.alone) / len(each.alone))
             for at, each in sampled.items()
             if each.alone and entries[at].variant.all_models and not entries[at].variant.source_hash
         ),
     )
-    return replace(run, entries=tuple(entries), estimate_basis=basis)
 
 
 def _real_usage(recent: Sequence[Usage], assumed_micros: float) -> tuple[float | None, float]:

@@ -11,6 +11,7 @@ from dataclasses import dataclass, replace
 from functools import lru_cache, partial
 from itertools import takewhile
 
+from foresay.backtest.config import DEFAULT_WORKERS
 from foresay.backtest.records import RunManifest, Task
 from foresay.backtest.store import RunStore, Slot
 from foresay.backtest.tables import changed_setting, table_settings
@@ -26,7 +27,6 @@ from foresay.research.dry_run import DryRun
 from foresay.runtime.threads import ThreadPool
 from foresay.storage.traces import TraceStore
 
-_THREADS = 8
 # Adding the same numbers in another order is no change.
 _TOLERANCE = 1e-9
 _READS = (StepKind.SEARCH, StepKind.PAGE, StepKind.SERIES)
@@ -100,7 +100,7 @@ class Recheck:
 
         queue = takewhile(lambda _: not found.is_set(), self._with_tasks(finished))
         return next(
-            filter(None, ThreadPool(check, queue, self.run.order.workers or _THREADS).results()), None
+            filter(None, ThreadPool(check, queue, self.run.order.workers or DEFAULT_WORKERS).results()), None
         )
 
     def _with_tasks(self, finished: Sequence[_Stored]) -> Iterator[tuple[Task, _Stored]]:

@@ -50,8 +50,6 @@ class VariantPlan:
     """What a dry run said that one forecast costs, before any correction from real usage."""
     unknown: str = ""
     """Why its cost could not be estimated, if it could not."""
-    seconds: float = 0.0
-    """How long its remaining forecasts would take, one after another."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -114,11 +114,9 @@ def _ending(entrants: Sequence[Entrant], stop: StopRequest | None) -> tuple[RunS
     not_run = sum(each.n_not_run for each in entrants)
     if not_run:
         why = stop.note if stop else "some workers failed"
-        return stop.status if stop else RunStatus.INCOMPLETE, [
-            f"{why} ({not_run:,} forecasts were not run)"
-            if stop and stop.code == USELESS
-            else f"{not_run:,} forecasts were not run: {why}"
-        ]
+        unfinished = f"{not_run:,} forecasts were not run"
+        note = f"{why} ({unfinished})" if stop and stop.code == USELESS else f"{unfinished}: {why}"
+        return stop.status if stop else RunStatus.INCOMPLETE, [note]
     # A resume can be cut short with every forecast in place, while it is repairing the poor ones.
     if stop and (stop.status is RunStatus.FAILED or stop.code == CapSpent.code):
         return stop.status, [f"the run stopped early: {stop.note}"]

@@ -5,6 +5,7 @@ from foresay.backtest.store import RunStore
 from foresay.domain.records import digest
 from foresay.domain.variant import Variant
 from foresay.forecasting.harness import Harness
+from foresay.forecasting.registry import with_own_settings
 from foresay.storage.toml_files import user_table
 
 # A price, a key's name or a speed may be corrected in the middle of a run.
@@ -28,7 +29,7 @@ def table_settings(variant: Variant, harness: Harness, runs: RunStore) -> dict[s
         for name in variant.all_models
         for setting in _MODEL_SETTINGS
     }
-    if variant.forecaster not in ("market", "uniform"):
+    if not variant.is_reference or with_own_settings(variant).needs_base_rates:
         settings["priors.toml"] = user_table(runs.store.blobs, "priors.toml")
     if variant.searches:
         settings["dashboards.toml"] = user_table(runs.store.blobs, "dashboards.toml")

@@ -12,7 +12,7 @@ from foresay.domain.errors import CapSpent, ForesayError, KeyRejected, LedgerDow
 from foresay.domain.event import read_event
 from foresay.domain.forecast import MICROS_PER_USD, Status
 from foresay.domain.question import Supplied
-from foresay.domain.trace import Origin
+from foresay.domain.trace import Origin, Trace
 from foresay.domain.variant import Variant
 from foresay.forecasting.registry import with_own_settings
 from foresay.forecasting.request import ForecastRequest
@@ -89,11 +89,15 @@ def _search_providers(app: App) -> list[str]:
     return [name for name in dict.fromkeys([*providers, *named]) if name in providers]
 
 
+def _trivial_forecast(app: App, variant: Variant) -> Trace:
+    request = ForecastRequest(read_event(_EVENT).question, Supplied(), variant, Origin.PREDICT)
+    return app.harness.forecast(request, app.public_budget(), Deadline(_TIMEOUT_S))
+
+
 def _forecast(app: App, model: str, effort: str) -> str:
     """Have a model forecast a trivial question, as one of `panel`'s trials."""
     variant = app.names.variant("panel").model_copy(update=_ONE_TRIAL | {"model": (model,), "effort": effort})
-    request = ForecastRequest(read_event(_EVENT).question, Supplied(), variant, Origin.PREDICT)
-    trace = app.harness.forecast(request, app.public_budget(), Deadline(_TIMEOUT_S))
+    trace = _trivial_forecast(app, variant)
     if trace.forecast.status is Status.FALLBACK:
         errors = [call.error for call in trace.calls if call.error]
         raise ServiceError("; ".join(errors or trace.warnings))
@@ -104,8 +108,7 @@ def _forecast(app: App, model: str, effort: str) -> str:
 def _own_calls(app: App, variant: Variant) -> str:
     """Have a variant forecast a trivial question with its own tools and schema, and no search."""
     unsearching = variant.model_copy(update={"search": "frozen", "price_lookup": False})
-    request = ForecastRequest(read_event(_EVENT).question, Supplied(), unsearching, Origin.PREDICT)
-    trace = app.harness.forecast(request, app.public_budget(), Deadline(_TIMEOUT_S))
+    trace = _trivial_forecast(app, unsearching)
     errors = [call.error for call in trace.calls if call.error]
     if errors or trace.forecast.status is Status.FALLBACK:
         raise ServiceError("; ".join(errors or trace.warnings))

@@ -72,7 +72,7 @@ class StandIn:
     chance: float = 1.0
     """How likely a real forecast is to make this call."""
     share: float = 1.0
-    """The share of the call's `max_tokens` that is meant for a usual answer, if the rest is to spare."""
+    """The part of `max_tokens` to size the reply from: 1/3 if it allows three answers and expects one."""
 
 
 _WHY_INCOMPLETE = {

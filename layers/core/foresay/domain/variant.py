@@ -44,6 +44,7 @@ class Variant(BaseModel):
     needs_prompt: ClassVar[bool] = False
     """True fills in `prompt_text` even where the variant leaves `prompt` at its default."""
     needs_base_rates: ClassVar[bool] = True
+    """False spares a run from working out base rates for a forecaster that never reads them."""
 
     model_config = ConfigDict(frozen=True, extra="allow", defer_build=True, allow_inf_nan=False)
 

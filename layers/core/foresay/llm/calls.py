@@ -41,8 +41,9 @@ class Prompt:
     answer_tokens: int
     """Room for the answer. Room for thinking is added to it."""
     cache: bool = False
-    enforce_enums: bool = True
     """True asks the vendor to cache it. That pays only if it is sent again after the first reply begins."""
+    enforce_enums: bool = True
+    """False leaves the schema's lists of allowed values out of what is sent."""
 
 
 @dataclass
@@ -190,10 +191,8 @@ class Models:
         model = self.table[name]
         route = self.router.route(model)
         if not route:
-            raise KeyRejected(
-                f"{name} needs {self.router.missing(model)}, which is not set",
-                setting=self.router.missing(model),
-            )
+            missing = self.router.missing(model)
+            raise KeyRejected(f"{name} needs {missing}, which is not set", setting=missing)
         return route
 
     def batch_client(self, name: str) -> BatchClient:

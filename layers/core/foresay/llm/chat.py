@@ -36,6 +36,7 @@ class ChatRequest:
     cache: bool = False
     """True asks the vendor to cache the prompt."""
     enforce_enums: bool = True
+    """False sends the schema without its lists of allowed values. They still count in its digest."""
     responses_api: bool = False
     """True sends it through OpenAI's Responses API, and not as a chat completion."""
 

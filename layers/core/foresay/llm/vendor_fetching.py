@@ -16,17 +16,9 @@ from foresay.llm.chat import Tool
 _WHY = "what a vendor fetches for itself would pass neither the cutoff nor the cap"
 _TOOL_FIELDS = {"type", "name", "description", "input_schema", "input_examples", "strict", "cache_control"}
 _MESSAGE_FIELDS = {
-    "role",
-    "content",
-    "name",
-    "tool_calls",
-    "tool_call_id",
-    "is_error",
-    "reasoning_content",
-    "reasoning_details",
-    "reasoning_items",
+    *("role", "content", "name", "tool_calls", "tool_call_id", "is_error", "refusal", "cache_control"),
+    *("reasoning", "reasoning_content", "reasoning_details", "reasoning_items"),
 }
-_MESSAGE_FIELDS |= {"refusal", "reasoning", "reasoning_content", "reasoning_details", "cache_control"}
 _WHOLE_BLOCKS = ("text", "thinking", "redacted_thinking", "refusal", "tool_use")
 _EXTRA_FIELDS = {
     # Sampling, in the words of the vendors, llama.cpp, vLLM and Ollama.

@@ -17,7 +17,7 @@ from foresay.llm.calls import Call
 
 # Of what `max_tokens` allows for the answer, and for thinking.
 ANSWER_SHARE, THINKING_SHARE = 0.4, 0.25
-BYTES_PER_TOKEN = 3
+TYPICAL_BYTES_PER_TOKEN = 3
 SEARCH_S = 2.0
 _WORDS_IN_A_PAGE = 220
 
@@ -43,12 +43,14 @@ class Purchase:
 
 @dataclass
 class DryRun:
-    """What one forecast lacked."""
+    """Says how to dry-run one forecast, and collects what it would have bought and fetched."""
 
     stand_ins: bool = False
     """False fails each read that the journal lacks, as if the service had no such thing."""
     empty_journal: bool = False
+    """True ignores the journal, to tell what the forecast would cost by itself."""
     batch: bool = False
+    """True prices replies as they are in a vendor's batch."""
     purchases: list[Purchase] = field(default_factory=list)
     reads: list[tuple[str, str]] = field(default_factory=list)
     """The kind and the key of each read that the journal lacked, such as a "capture"."""
@@ -80,7 +82,7 @@ class DryRun:
     def buy_reply(self, key: str, call: Call, stand_in: StandIn | None) -> Reply | None:
         """Note a model call, and return its stand-in reply if it has one."""
         model, chat, shape = call.model, call.chat, stand_in or StandIn()
-        read = chat.prompt_bytes // BYTES_PER_TOKEN
+        read = chat.prompt_bytes // TYPICAL_BYTES_PER_TOKEN
         answer = min(call.answer_tokens, call.limit)
         written = round(answer * shape.share * ANSWER_SHARE + (call.limit - answer) * THINKING_SHARE)
         with self._lock:

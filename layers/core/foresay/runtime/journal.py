@@ -290,12 +290,12 @@ class Journal:
         """Go through a request's draws in order, buying the next when none is left, until one is of use."""
         assert self.scope
         in_scope, may_retry = 0, True
-        stand_in: tuple[str, Entry] | None = None
+        last_resort: tuple[str, Entry] | None = None
         for key in (self._key(request, number) for number in count()):
             found = self._cache.look(Entry, key)
             lacking = found is Gap.MISSING or found is Gap.CLAIMED
-            if lacking and stand_in:
-                return stand_in
+            if lacking and last_resort:
+                return last_resort
             entry = buy(key) if lacking else found
             if not (isinstance(entry, Entry) and entry.fits(request.limit)):
                 continue
@@ -310,7 +310,7 @@ class Journal:
             if mark is None or mark.attempt >= self.scope.attempt:
                 break
             # The code may have been mended since it failed in another scope, so that buys no new draw.
-            may_retry, stand_in = True, None if mark.attempt else (key, entry)
+            may_retry, last_resort = True, None if mark.attempt else (key, entry)
         assert isinstance(entry, Entry)
         return key, entry
 

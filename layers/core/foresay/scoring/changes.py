@@ -44,7 +44,7 @@ class SplitDifference:
     exploratory: bool = True
 
 
-def changes(pairs: Sequence[tuple[Row, Row]], differences: Sample, count: int) -> tuple[Change, ...]:
+def largest_changes(pairs: Sequence[tuple[Row, Row]], differences: Sample, count: int) -> tuple[Change, ...]:
     """Return the `count` questions that moved the mean most. `pairs` holds the sample's rows, in order."""
     parts = differences.values * differences.weights / (differences.weights.sum() or 1)
     found = []

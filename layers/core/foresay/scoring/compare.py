@@ -3,23 +3,18 @@
 from collections.abc import Container, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
-from itertools import compress
-
-import numpy as np
 
 from foresay.domain.doubts import Doubt
 from foresay.domain.errors import InputError
 from foresay.domain.forecast import Forecast, Status
-from foresay.domain.text import clip
 from foresay.scoring.bootstrap import bootstrap_interval
 from foresay.scoring.brier_index import BrierIndex, brier_index
-from foresay.scoring.changes import Change, SplitDifference, changes, split_differences
-from foresay.scoring.columns import Columns
+from foresay.scoring.changes import Change, SplitDifference, largest_changes, split_differences
 from foresay.scoring.failures import no_call_share, too_many_fallbacks
 from foresay.scoring.figures import counted, percent
 from foresay.scoring.graded import Graded, Row, Rule
 from foresay.scoring.intervals import ALPHA, FLOAT_NOISE, Interval, Sample, holm
-from foresay.scoring.matching import SnapshotIndex
+from foresay.scoring.pairing import Pair, pair_sides
 
 MIN_GAIN = 0.01
 MIN_EVENTS_TO_PROMOTE = 10
@@ -82,6 +77,7 @@ def compare(
     min_gain: float = MIN_GAIN,
     complete: bool = True,
     bootstrap: bool = False,
+    changes: int = 0,
 ) -> Comparison:
     """Compare B with A on the forecasts that both made.
 
@@ -89,21 +85,18 @@ def compare(
     excludes zero, skill against the market does not fall, and neither side has missing forecasts. B
     is worse when the whole interval is above zero. A side with a doubt, or with over 5% fallbacks, allows
     neither verdict. Pass `complete=False` if a run stopped early: B is then never promoted.
+    `changes` lists that many of the questions that moved the difference most.
     """
     if not 0 <= min_gain < float("inf"):
         raise InputError(f"min_gain: must be zero or more, not {min_gain}", field="min_gain")
-    pair = _pair(a, b, rule)
+    if changes < 0:
+        raise InputError(f"changes: must be zero or more, not {changes}", field="changes")
+    pair = pair_sides(a, b, rule)
     splits = split_differences([row for row, _ in pair.scored], pair.differences)
     result = replace(_judge(pair, min_gain, complete, ALPHA), splits=splits)
+    if changes:
+        result = replace(result, changes=largest_changes(pair.scored, pair.differences, changes))
     return replace(result, bootstrap_ci=bootstrap_interval(pair.differences)) if bootstrap else result
-
-
-def largest_changes(a: Graded, b: Graded, rule: Rule, count: int) -> tuple[Change, ...]:
-    """Return the `count` questions that add most to the difference between two sides, either way."""
-    if count < 0:
-        raise InputError(f"changes: must be zero or more, not {count}", field="changes")
-    pair = _pair(a, b, rule)
-    return changes(pair.scored, pair.differences, count)
 
 
 def compare_several(
@@ -113,52 +106,14 @@ def compare_several(
 
     Otherwise chance would often promote one of many equal variants. The `unfinished` are never promoted.
     """
-    pairs = {name: _pair(a, b, rule) for name, b in others.items()}
+    pairs = {name: pair_sides(a, b, rule) for name, b in others.items()}
     alphas = holm({name: pair.differences.p_value for name, pair in pairs.items()})
     return {
         name: _judge(pair, MIN_GAIN, name not in unfinished, alphas[name]) for name, pair in pairs.items()
     }
 
 
-@dataclass(frozen=True, slots=True)
-class _Pair:
-    """Two sides, measured on the rows that both forecast."""
-
-    a: Graded
-    b: Graded
-    rows_a: list[Row]
-    rows_b: list[Row]
-    rule: Rule
-    differences: Sample
-    score_a: float | None
-    score_b: float | None
-    skill_delta: float | None
-    scored: list[tuple[Row, Row]]
-    """The rows that the rule applies to, in the order of `differences`."""
-
-
-def _pair(a: Graded, b: Graded, asked: str | None) -> _Pair:
-    first_only = a.first_only or b.first_only
-    rule = _choose_rule(asked, first_only)
-    rows_a, rows_b = _paired_rows(a, b)
-    if first_only and rule is Rule.LOG:
-        rows_a, rows_b = _first_outcomes(rows_a), _first_outcomes(rows_b)
-    left, right = Columns(rows_a), Columns(rows_b)
-    losses_a, losses_b = left.losses(rule), right.losses(rule)
-    shared = ~np.isnan(losses_b - losses_a)
-    if rule is Rule.RPS and rows_a and not shared.any():
-        raise InputError(
-            "rule: rps needs ordered outcomes, such as ranges or a ladder, and no shared question has them",
-            field="rule",
-        )
-    score_a, score_b = (left.sample(losses, rule, shared).mean for losses in (losses_a, losses_b))
-    skill_rule = Rule.SINGLE_BINARY if first_only else Rule.ARENA
-    skill_delta = left.sample(right.skills(skill_rule) - left.skills(skill_rule), skill_rule).mean
-    scored = list(compress(zip(rows_a, rows_b, strict=True), shared))
-    return _Pair(a, b, rows_a, rows_b, rule, right.minus(left, rule), score_a, score_b, skill_delta, scored)
-
-
-def _judge(pair: _Pair, min_gain: float, complete: bool, alpha: float) -> Comparison:
+def _judge(pair: Pair, min_gain: float, complete: bool, alpha: float) -> Comparison:
     a, b, sample = pair.a, pair.b, pair.differences
     problems = _completeness_problems(a, b, complete)
     made_a, made_b = _forecasts(pair.rows_a), _forecasts(pair.rows_b)
@@ -190,82 +145,6 @@ def _judge(pair: _Pair, min_gain: float, complete: bool, alpha: float) -> Compar
         doubts_a=a.doubts,
         doubts_b=b.doubts,
     )
-
-
-def _choose_rule(asked: str | None, first_only: bool) -> Rule:
-    if asked is None:
-        return Rule.SINGLE_BINARY if first_only else Rule.ARENA
-    if asked not in list(Rule):
-        raise InputError(f"rule: {asked!r} is not one of {', '.join(Rule)}", field="rule")
-    if first_only and asked not in (Rule.SINGLE_BINARY, Rule.LOG):
-        raise InputError(
-            f"rule: {asked} needs every outcome's probability and result, but a side has only p_yes "
-            "or is scored against an actuals file; use single_binary or log",
-            field="rule",
-        )
-    return Rule(asked)
-
-
-def _paired_rows(a: Graded, b: Graded) -> tuple[list[Row], list[Row]]:
-    """Return the rows that both sides forecast, as two lists in the same order."""
-    left, right = (SnapshotIndex((row.id, row) for row in side.rows).by_id for side in (a, b))
-    rows_a, rows_b = [], []
-    for question_id, snapshots_a in left.items():
-        snapshots_b = right.get(question_id, {})
-        # A question that each side asked once is paired whatever its cutoffs, so cutoffs can be compared.
-        asked_once = len(snapshots_a) == len(snapshots_b) == 1
-        for at, row in snapshots_a.items():
-            other = next(iter(snapshots_b.values())) if asked_once else snapshots_b.get(at)
-            if other and other.forecast and row.forecast:
-                _require_same_question(row, other)
-                rows_a.append(row)
-                rows_b.append(_in_order_of(row, other))
-    return rows_a, rows_b
-
-
-def _in_order_of(a: Row, b: Row) -> Row:
-    """Return row B with its outcomes in A's order, since two datasets may list them differently."""
-    if a.question is b.question or len(a.happened) < 2 or len(b.happened) < 2 or a.labels == b.labels:
-        return b
-    order = [b.labels.index(label) for label in a.labels]
-    probabilities = tuple(b.probabilities[at] for at in order)
-    return replace(
-        b,
-        question=a.question,
-        probabilities=probabilities,
-        happened=tuple(b.happened[at] for at in order),
-        prices=tuple(b.prices[at] for at in order),
-        p_first=probabilities[0] if order[0] else b.p_first,
-    )
-
-
-def _require_same_question(a: Row, b: Row) -> None:
-    """Refuse two rows that share an id but have different outcomes or results.
-
-    Ids alone prove nothing: two unrelated tables may both have a question 1.
-    """
-    if not a.question or not b.question:
-        return
-    results_a = dict(zip(a.labels, a.happened, strict=False))
-    results_b = dict(zip(b.labels, b.happened, strict=False))
-    if set(a.question.labels) != set(b.question.labels):
-        differing = "outcomes"
-    elif any(results_b.get(label, result) != result for label, result in results_a.items()):
-        differing = "results"
-    else:
-        return
-    raise InputError(
-        f"id: the sides have different {differing} for {clip(a.id, 120)!r}; if they did forecast the same"
-        " questions, score both --against one dataset",
-        field="id",
-    )
-
-
-def _first_outcomes(rows: Sequence[Row]) -> list[Row]:
-    return [
-        replace(row, probabilities=(row.p_first,), happened=row.happened[:1], prices=row.prices[:1])
-        for row in rows
-    ]
 
 
 def _forecasts(rows: Sequence[Row]) -> list[Forecast]:

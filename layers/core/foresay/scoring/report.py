@@ -10,7 +10,7 @@ import numpy as np
 from foresay.domain.cutoff import Policy
 from foresay.domain.errors import InputError
 from foresay.scoring.columns import Columns
-from foresay.scoring.compare import Comparison, compare, compare_several
+from foresay.scoring.compare import MIN_GAIN, Comparison, compare, compare_several
 from foresay.scoring.failures import forecast_warnings
 from foresay.scoring.figures import counted
 from foresay.scoring.graded import Graded, Rule
@@ -141,11 +141,25 @@ def build_report(
 
 
 def compare_entrants(
-    a: Entrant, b: Entrant, *, rule: str | None = None, min_gain: float = 0.01, bootstrap: bool = False
+    a: Entrant,
+    b: Entrant,
+    *,
+    rule: str | None = None,
+    min_gain: float = MIN_GAIN,
+    bootstrap: bool = False,
+    changes: int = 0,
 ) -> Comparison:
     """Compare B with A, and add each side's own warnings to those of the comparison."""
     complete = not (a.n_not_run or b.n_not_run)
-    result = compare(a.graded, b.graded, rule=rule, min_gain=min_gain, complete=complete, bootstrap=bootstrap)
+    result = compare(
+        a.graded,
+        b.graded,
+        rule=rule,
+        min_gain=min_gain,
+        complete=complete,
+        bootstrap=bootstrap,
+        changes=changes,
+    )
     sides_by_warning: dict[str, set[str]] = {}
     for name, side in (("A", a), ("B", b)):
         for warning in (*forecast_warnings(side.graded.forecasts), *side.warnings, *side.graded.warnings):

@@ -53,6 +53,7 @@ _LOOKUP_SHARE, _LEAST_LOOKUP_S = 0.5, 0.5
 class AgentSettings(PromptSettings):
     """The settings of `agent`."""
 
+    # Read as text, so that `true` is refused and not taken for 1.
     steps: Annotated[int, BeforeValidator(str)] = Field(
         6, ge=1, le=30, description="The most replies that the model gives before it answers."
     )

@@ -7,7 +7,7 @@ from foresay import Context, Evidence, IncompleteReply, Reply, ServiceError
 from foresay.forecasters.panel.pacing import Pace
 from foresay.forecasters.panel.parse import SAME_FOR_EVERY_DATE, Parsed, parse_reply
 from foresay.forecasters.panel.prompt import RolePrompt, forecast_prompt
-from foresay.forecasters.panel.settings import prompt_settings
+from foresay.forecasters.panel.settings import PanelSettings, prompt_settings
 from foresay.toolkit import (
     RULES_OUT_EVERYTHING,
     EvidenceKind,
@@ -93,7 +93,9 @@ def read_trial(text: str, reply: Reply, model: str, priors: Priors, ctx: Context
         ctx.accept(reply, parsed.path, [*repairs, RULES_OUT_EVERYTHING], parsed.labels)
         return None
     ctx.accept(reply, parsed.path, repairs, parsed.labels)
-    every_horizon = _at_every_horizon(text, reply, priors) if day else values
+    # Only `adaptive` compares the other dates, and reading each of them parses the reply again.
+    is_adaptive = isinstance(ctx.variant, PanelSettings) and ctx.variant.adaptive
+    every_horizon = _at_every_horizon(text, reply, priors) if day and is_adaptive else values
     return Trial(values, every_horizon, parsed.rationale, parsed.confidence, belief, missing > 0)
 
 

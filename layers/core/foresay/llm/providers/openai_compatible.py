@@ -7,12 +7,13 @@ from typing import Any
 from foresay.domain.errors import ServiceError
 from foresay.domain.reply import StopReason
 from foresay.domain.text import clip, well_formed_json
-from foresay.llm.chat import MAX_REPLY_BYTES, ChatRequest, Completion, Tool, Usage
+from foresay.llm.chat import MAX_REPLY_BYTES, ChatRequest, Completion, Tool
 from foresay.llm.providers.connection import Connection, check_schema
 from foresay.llm.providers.openai_responses import (
     REASONING_ITEMS,
     read_response,
     read_tool_call,
+    read_usage,
     response_parameters,
 )
 from foresay.llm.replies import CHANNEL, without_reasoning
@@ -145,7 +146,8 @@ def read_completion(reply: dict[str, Any]) -> Completion:
         if calls
         else None
     )
-    return Completion(text, stop, reason, _usage(reply.get("usage")), calls, turn)
+    usage = read_usage(reply.get("usage"), "prompt_tokens", "completion_tokens")
+    return Completion(text, stop, reason, usage, calls, turn)
 
 
 def _text(content: str | list[Any]) -> str:
@@ -154,22 +156,6 @@ def _text(content: str | list[Any]) -> str:
         return content
     chunks = [{"text": chunk} if isinstance(chunk, str) else chunk for chunk in content]
     return "".join(chunk["text"] for chunk in chunks if chunk.get("type", "text") == "text")
-
-
-def _usage(counts: dict[str, Any] | None) -> Usage | None:
-    """Read the token counts. Here `prompt_tokens` already includes the cached ones."""
-    if not counts:
-        return None
-    details = counts.get("prompt_tokens_details") or {}
-    read = max(0, int(counts["prompt_tokens"]))
-    return Usage(
-        read,
-        # Some servers bill for thinking that only the total shows.
-        max(0, int(counts["completion_tokens"]), int(counts.get("total_tokens") or 0) - read),
-        float(counts.get("cost") or 0),
-        cache_read_tokens=max(0, int(details.get("cached_tokens") or 0)),
-        cache_write_tokens=max(0, int(details.get("cache_write_tokens") or 0)),
-    )
 
 
 def _function(tool: Tool) -> dict[str, Any]:

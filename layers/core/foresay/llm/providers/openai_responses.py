@@ -95,17 +95,23 @@ def read_response(reply: dict[str, Any]) -> Completion:
         if calls
         else None
     )
-    return Completion(text, stop, reason, _usage(reply.get("usage")), tuple(map(read_tool_call, calls)), turn)
+    usage = read_usage(reply.get("usage"), "input_tokens", "output_tokens")
+    return Completion(text, stop, reason, usage, tuple(map(read_tool_call, calls)), turn)
 
 
-def _usage(counts: dict[str, Any] | None) -> Usage | None:
+def read_usage(counts: dict[str, Any] | None, read: str, written: str) -> Usage | None:
+    """Read the token counts of either of OpenAI's APIs, given its keys for the tokens read and written.
+
+    Those read already include the cached ones.
+    """
     if not counts:
         return None
-    read, details = max(0, int(counts["input_tokens"])), counts.get("input_tokens_details") or {}
+    input_tokens, details = max(0, int(counts[read])), counts.get(f"{read}_details") or {}
     return Usage(
-        read,
-        max(0, int(counts["output_tokens"]), int(counts.get("total_tokens") or 0) - read),
-        0,
+        input_tokens,
+        # Some servers bill for thinking that only the total shows.
+        max(0, int(counts[written]), int(counts.get("total_tokens") or 0) - input_tokens),
+        float(counts.get("cost") or 0),
         cache_read_tokens=max(0, int(details.get("cached_tokens") or 0)),
         cache_write_tokens=max(0, int(details.get("cache_write_tokens") or 0)),
     )

@@ -109,13 +109,12 @@ def room_for_one(app: App, variant: Variant | None) -> int:
     """Return the room that the variant needs for a short Yes or No question, or 0 if that is not known."""
     if not variant or not variant.all_models:
         return 0
-    request = ForecastRequest(
-        read_event({"title": "Will it snow?"}).question, Supplied(), variant, Origin.REPLAY
-    )
+    # On AWS the console cannot see the search keys, and takes it that there is one.
+    has_search = app.harness.researcher.providers or app.settings.foresay_predict_function
+    priced = variant if has_search else variant.model_copy(update={"search": "none"})
+    question = read_event({"title": "Will it snow?"}).question
+    request = ForecastRequest(question, Supplied(), priced, Origin.REPLAY)
     try:
-        # On AWS the console cannot see the search keys, and takes it that there is one.
-        has_search = app.harness.researcher.providers or app.settings.foresay_predict_function
-        priced = variant if has_search else variant.model_copy(update={"search": "none"})
         return app.harness.assuming_keys(priced, replay=False).need(request, Deadline(_SIZING_S)).usual
     except InputError:
         return 0

@@ -1,0 +1,129 @@
+"""Pairs two sides' forecasts of the same questions, and measures their difference under one rule."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from itertools import compress
+
+import numpy as np
+
+from foresay.domain.errors import InputError
+from foresay.domain.text import clip
+from foresay.scoring.columns import Columns
+from foresay.scoring.graded import Graded, Row, Rule
+from foresay.scoring.intervals import Sample
+from foresay.scoring.matching import SnapshotIndex
+
+
+@dataclass(frozen=True, slots=True)
+class Pair:
+    """Two sides, measured on the rows that both forecast."""
+
+    a: Graded
+    b: Graded
+    rows_a: list[Row]
+    rows_b: list[Row]
+    rule: Rule
+    differences: Sample
+    score_a: float | None
+    score_b: float | None
+    skill_delta: float | None
+    scored: list[tuple[Row, Row]]
+    """The rows that the rule applies to, in the order of `differences`."""
+
+
+def pair_sides(a: Graded, b: Graded, asked: str | None) -> Pair:
+    """Measure two sides on the rows that both forecast, under the rule asked for, or else their own."""
+    first_only = a.first_only or b.first_only
+    rule = _choose_rule(asked, first_only)
+    rows_a, rows_b = _paired_rows(a, b)
+    if first_only and rule is Rule.LOG:
+        rows_a, rows_b = _first_outcomes(rows_a), _first_outcomes(rows_b)
+    left, right = Columns(rows_a), Columns(rows_b)
+    losses_a, losses_b = left.losses(rule), right.losses(rule)
+    shared = ~np.isnan(losses_b - losses_a)
+    if rule is Rule.RPS and rows_a and not shared.any():
+        raise InputError(
+            "rule: rps needs ordered outcomes, such as ranges or a ladder, and no shared question has them",
+            field="rule",
+        )
+    score_a, score_b = (left.sample(losses, rule, shared).mean for losses in (losses_a, losses_b))
+    skill_rule = Rule.SINGLE_BINARY if first_only else Rule.ARENA
+    skill_delta = left.sample(right.skills(skill_rule) - left.skills(skill_rule), skill_rule).mean
+    scored = list(compress(zip(rows_a, rows_b, strict=True), shared))
+    return Pair(a, b, rows_a, rows_b, rule, right.minus(left, rule), score_a, score_b, skill_delta, scored)
+
+
+def _choose_rule(asked: str | None, first_only: bool) -> Rule:
+    if asked is None:
+        return Rule.SINGLE_BINARY if first_only else Rule.ARENA
+    if asked not in list(Rule):
+        raise InputError(f"rule: {asked!r} is not one of {', '.join(Rule)}", field="rule")
+    if first_only and asked not in (Rule.SINGLE_BINARY, Rule.LOG):
+        raise InputError(
+            f"rule: {asked} needs every outcome's probability and result, but a side has only p_yes "
+            "or is scored against an actuals file; use single_binary or log",
+            field="rule",
+        )
+    return Rule(asked)
+
+
+def _paired_rows(a: Graded, b: Graded) -> tuple[list[Row], list[Row]]:
+    """Return the rows that both sides forecast, as two lists in the same order."""
+    left, right = (SnapshotIndex((row.id, row) for row in side.rows).by_id for side in (a, b))
+    rows_a, rows_b = [], []
+    for question_id, snapshots_a in left.items():
+        snapshots_b = right.get(question_id, {})
+        # A question that each side asked once is paired whatever its cutoffs, so cutoffs can be compared.
+        asked_once = len(snapshots_a) == len(snapshots_b) == 1
+        for at, row in snapshots_a.items():
+            other = next(iter(snapshots_b.values())) if asked_once else snapshots_b.get(at)
+            if other and other.forecast and row.forecast:
+                _require_same_question(row, other)
+                rows_a.append(row)
+                rows_b.append(_in_order_of(row, other))
+    return rows_a, rows_b
+
+
+def _in_order_of(a: Row, b: Row) -> Row:
+    """Return row B with its outcomes in A's order, since two datasets may list them differently."""
+    if a.question is b.question or len(a.happened) < 2 or len(b.happened) < 2 or a.labels == b.labels:
+        return b
+    order = [b.labels.index(label) for label in a.labels]
+    probabilities = tuple(b.probabilities[at] for at in order)
+    return replace(
+        b,
+        question=a.question,
+        probabilities=probabilities,
+        happened=tuple(b.happened[at] for at in order),
+        prices=tuple(b.prices[at] for at in order),
+        p_first=probabilities[0] if order[0] else b.p_first,
+    )
+
+
+def _require_same_question(a: Row, b: Row) -> None:
+    """Refuse two rows that share an id but have different outcomes or results.
+
+    Ids alone prove nothing: two unrelated tables may both have a question 1.
+    """
+    if not a.question or not b.question:
+        return
+    results_a = dict(zip(a.labels, a.happened, strict=False))
+    results_b = dict(zip(b.labels, b.happened, strict=False))
+    if set(a.question.labels) != set(b.question.labels):
+        differing = "outcomes"
+    elif any(results_b.get(label, result) != result for label, result in results_a.items()):
+        differing = "results"
+    else:
+        return
+    raise InputError(
+        f"id: the sides have different {differing} for {clip(a.id, 120)!r}; if they did forecast the same"
+        " questions, score both --against one dataset",
+        field="id",
+    )
+
+
+def _first_outcomes(rows: Sequence[Row]) -> list[Row]:
+    return [
+        replace(row, probabilities=(row.p_first,), happened=row.happened[:1], prices=row.prices[:1])
+        for row in rows
+    ]
