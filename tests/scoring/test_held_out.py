@@ -101,3 +101,16 @@ def test_a_calibration_is_fitted_only_on_what_was_known_by_its_date():
     whole, part = package.calibrate(run), package.calibrate(run, through="2026-04-30")
 
     assert part["fitted_through"] <= "2026-04-30" < whole["fitted_through"]
+
+
+def test_a_resolved_question_is_chosen_and_split_by_its_scheduled_close():
+    rows = [row | {"close_time": "2026-06-30"} if row["id"] == "q1" else row for row in questions(4)]
+    package.replay(rows, [even, uneven], run_id="r")
+    horizons = package.compare("r:even", "r:uneven")["splits"]["horizon"]
+
+    assert package.score("r:even", where="close>2026-04-01")["n_forecasts"] == 1
+    assert {part["name"]: part["n_events"] for part in horizons} == {
+        "up to a week": 2,
+        "up to a month": 1,
+        "up to a year": 1,
+    }

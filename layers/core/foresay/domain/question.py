@@ -74,6 +74,11 @@ class Question:
     text_at: datetime | None = None
     """When editable text was recorded or last updated, whichever is earlier."""
 
+    @property
+    def closes_at(self) -> datetime | None:
+        """When it was due to be decided, if that is known. A resolved question may have no `horizon`."""
+        return self.horizon or self.scheduled_close
+
     def across_horizons(self) -> "Question":
         """Return this question in words that all of its horizons share, so that they can share research.
 

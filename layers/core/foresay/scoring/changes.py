@@ -95,7 +95,7 @@ def _part(name: str, whole: Sample, chosen: list[int]) -> SplitDifference:
 
 
 def _horizon(row: Row) -> str:
-    if not (row.question and row.question.horizon and row.snapshot_at):
+    if not (row.question and row.question.closes_at and row.snapshot_at):
         return ""
-    days = (row.question.horizon - row.snapshot_at).total_seconds() / 86_400
+    days = (row.question.closes_at - row.snapshot_at).total_seconds() / 86_400
     return next((name for most, name in _HORIZONS if days <= most), "over a year")

@@ -33,7 +33,7 @@ class Condition:
         """Return whether a question meets it. One that lacks the date meets only `!=`."""
         if not self.when:
             return self.values.isdisjoint(_values_of(question, priced, self.field)) == (self.operator == "!=")
-        at = as_of if self.field == "as_of" else question.horizon
+        at = as_of if self.field == "as_of" else question.closes_at
         if not at:
             return self.operator == "!="
         # A date alone stands for its whole day.
