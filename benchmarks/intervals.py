@@ -1,17 +1,22 @@
 """Checks by simulation that intervals hold their rate. Each case draws studies of equally good sides."""
 
-from collections.abc import Callable, Iterator
+import math
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from datetime import UTC, datetime
 
 import numpy as np
 from numpy.random import Generator
 
+from benchmarks.commands import FORECASTBENCH
+from foresay.datasets.reading import read_dataset
 from foresay.domain.forecast import Forecast
-from foresay.domain.question import YES_NO, Question
+from foresay.domain.question import YES_NO, Case, Question
 from foresay.domain.shape import infer_shape
 from foresay.scoring.columns import Columns
 from foresay.scoring.compare import compare, compare_several
 from foresay.scoring.graded import Graded, Row, Rule
+from foresay.scoring.grading import grade
 from foresay.scoring.intervals import Floats
 
 Study = tuple[Graded, list[Graded]]
@@ -71,6 +76,51 @@ def grouped(groups: int, size: int = 30) -> Callable[[Generator], Study]:
     return draw
 
 
+def leaning_on_real_results(cases: Sequence[Case], *, one_round: bool) -> Callable[[Generator], Study]:
+    """On ForecastBench's results, each side leans its own way from the price, or 0.5, by round and source."""
+    rows = _priced_rows(cases)
+    rounds = sorted({row.question.due for row in rows if row.question and row.question.due})
+
+    def draw(random: Generator) -> Study:
+        due = rounds[random.integers(len(rounds))]
+        asked = [(row, row.question) for row in rows if row.question]
+        chosen = [(row, (each.due, each.source)) for row, each in asked if each.due == due or not one_round]
+
+        def side() -> Graded:
+            leans = {key: math.exp(random.normal(0, 0.5)) for key in dict.fromkeys(key for _, key in chosen)}
+            return Graded(tuple(_leaning(row, leans[key]) for row, key in chosen))
+
+        return side(), [side()]
+
+    return draw
+
+
+def _priced_rows(cases: Sequence[Case]) -> Sequence[Row]:
+    """Grade the forecast that repeats each price, and says 0.5 where there is none."""
+    prices = [case.supplied.quote.prices if case.supplied.quote else {} for case in cases]
+    made = [
+        Forecast(case.question.id, price or dict.fromkeys(YES_NO, 0.5))
+        for case, price in zip(cases, prices, strict=True)
+    ]
+    return grade(made, cases).rows
+
+
+def _leaning(row: Row, odds_factor: float) -> Row:
+    p = row.p_first * odds_factor / (row.p_first * odds_factor + 1 - row.p_first)
+    return replace(row, probabilities=(p, 1 - p), p_first=p, prices=(None, None))
+
+
+def coverage_on_real_markets(cases: Sequence[Case], events: int, studies: int) -> float:
+    """Return how often the interval of a sample of real prices covers the Brier score of them all."""
+    rows = list({row.event_id: row for row in _priced_rows(cases) if row.prices[0] is not None}.values())
+    truth, random, count = Columns(rows).losses(Rule.ARENA).mean(), np.random.default_rng(0), 0
+    for _ in range(studies):
+        columns = Columns([rows[at] for at in random.choice(len(rows), events, replace=False)])
+        ends = columns.loss_interval(columns.sample(columns.losses(Rule.ARENA), Rule.ARENA), Rule.ARENA)
+        count += ends is not None and ends[0] <= truth <= ends[1]
+    return count / studies
+
+
 EQUAL = {
     **{f"{n} independent events": independent(n) for n in (10, 20, 50)},
     **{f"{n} longshots": longshots(n) for n in (10, 20)},
@@ -118,5 +168,13 @@ def rates(studies: int = 2000) -> Iterator[str]:
         yield f"equal sides, {name}: promoted {promoted(draw, studies):.1%}"
     for events in (20, 100):
         yield f"a score's own interval, {events} events: covers {score_coverage(events, studies):.1%}"
+    if FORECASTBENCH.exists():
+        cases = read_dataset(FORECASTBENCH).cases
+        for name, one_round in (("one round", True), ("all rounds", False)):
+            share = promoted(leaning_on_real_results(cases, one_round=one_round), studies // 5)
+            yield f"equal sides, {name} of ForecastBench: promoted {share:.1%}"
+        for events in (20, 100):
+            share = coverage_on_real_markets(cases, events, studies)
+            yield f"a score's own interval, {events} real markets: covers {share:.1%}"
     yield f"500 independent events: {width_ratio(500, studies // 10):.3f} times the plain width"
     yield f"a real gain, 500 events: promoted {promoted(independent(500, b_noise=0.2), studies // 10):.1%}"
