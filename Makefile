@@ -7,7 +7,7 @@ STAGE ?= dev
 # pyenv offers python3.13 only when asked for it.
 SAM = AWS_EC2_METADATA_DISABLED=true PATH="$(CURDIR)/.venv-sam/bin:$$PATH" PYENV_VERSION=3.13 sam
 
-.PHONY: install demo test lint test-browser test-built test-packaging test-small-model bench bench-research build deploy pins
+.PHONY: install demo test lint test-browser test-built test-packaging test-small-model test-opt-in bench bench-research build deploy pins
 
 install: .venv/runtime.done
 
@@ -34,7 +34,7 @@ demo: install
 # With bytecode kept, each process that a test starts need not compile the package again.
 test: .venv/dev.done
 	PYTHONDONTWRITEBYTECODE= $(BIN)/pytest -q -n auto --dist worksteal \
-		-m "not browser and not built and not packaging and not small_model"
+		-m "not browser and not built and not packaging and not small_model and not opt_in"
 
 test-browser: .venv/dev.done
 	$(BIN)/pytest -q -m browser
@@ -66,6 +66,10 @@ test-packaging: .venv/dev.done
 	$(BIN)/pytest -q -m packaging
 
 # Needs llama-server on the PATH, and GGUF=path/to/weights.gguf. See docs/agent.md.
+# Each test says which variable names the Python that has its program, and skips without it.
+test-opt-in: .venv/dev.done
+	$(BIN)/pytest -q -m opt_in
+
 test-small-model: .venv/dev.done
 	$(if $(GGUF),,$(error name the model's weights, as in: make $@ GGUF=smollm2.gguf))
 	SMALL_MODEL_GGUF="$(abspath $(GGUF))" $(BIN)/pytest -q -s -m small_model

@@ -45,3 +45,20 @@ def write_news_forecaster(folder):
 
 def yes_no_events(count):
     return past_events(count, outcomes=["Yes", "No"], resolved_outcome={"value": ["Yes"]})
+
+
+def mixed_events(count):
+    """Resolved questions of each kind in turn: labels, a bounded number, a count and a date."""
+    kinds = (
+        {},
+        {"outcomes": None, "type": "numeric", "min": 0, "max": 100, "unit": "%", "resolved_outcome": 47.5},
+        {"outcomes": None, "type": "discrete", "min": 0, "max": 9, "unit": "goals", "resolved_outcome": 0},
+        {
+            "outcomes": None,
+            "type": "date",
+            "min": "2026-01-01",
+            "max": "2027-01-01",
+            "resolved_outcome": "2026-02-03",
+        },
+    )
+    return [event | kinds[at % 4] for at, event in enumerate(past_events(count))]

@@ -20,12 +20,13 @@ def test_a_multiple_choice_question_is_read_on_its_options(body):
 @pytest.mark.parametrize(
     ("body", "field"),
     [
-        ({"type": "numeric"}, "type"),
-        ({"question": {"type": "date", "options": None}}, "type"),
+        ({"type": "conditional"}, "type"),
+        ({"min": 5, "max": 1}, "min"),
+        ({"title": "Who will win?"}, "outcomes"),
         ({"type": "multiple_choice"}, "outcomes"),
         ({"mutually_exclusive": True}, "outcomes"),
         ({"outcomes": "Ash, Elm"}, "outcomes"),
-        ({"shape": "round"}, "shape"),
+        ({"title": "Will it?", "shape": "round"}, "shape"),
         ({"category": "x" * 1_001}, "category"),
         ({"rules": "x" * 200_001}, "rules"),
         ({"sources": [{}] * 501}, "sources"),

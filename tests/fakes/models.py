@@ -11,6 +11,7 @@ import re
 import threading
 import time
 from dataclasses import dataclass, field, replace
+from datetime import date, timedelta
 from urllib.parse import unquote
 
 from tests.fakes import model_responses as responses
@@ -110,6 +111,8 @@ def by_the_schema(asked):
     rest = {"confidence": round(draw.random(), 2), "rationale": "A fake model's guess."}
     if "several_can_be_true" in fields:
         rest |= {"several_can_be_true": False, "none_can_be_true": False}
+    if "quantiles" in fields:
+        return {"unit": "", "quantiles": _quantiles(asked, draw.random()), **rest}
     if "horizons" in fields:
         days = re.search(r"for each resolution date \((.*?)\)", asked.prompt)[1].split(", ")
         return {"horizons": [{"date": day, "p_yes": round(draw.random(), 3)} for day in days], **rest}
@@ -119,6 +122,19 @@ def by_the_schema(asked):
     drawn = [(n, label, round(draw.random(), 3)) for n, label in enumerate(asked.labels, 1)]
     pairs = [{"n": n, "p": p} if numbered else {"outcome": label, "probability": p} for n, label, p in drawn]
     return {"probabilities": pairs, **({"each_other": 0} if "each_other" in fields else {}), **rest}
+
+
+def _quantiles(asked, shift):
+    """Spread values around the last of the history, or else between the bounds that the prompt states."""
+    levels = [0.01, 0.05, 0.1, 0.25, 0.5, 0.75, 0.9, 0.95, 0.99]
+    stated = re.search(r"The answer is (.*?)\. It has", asked.prompt)[1]
+    if stated.startswith("a date"):
+        first = date.fromisoformat([*re.findall(r"[\d-]{10}", stated), "2027-01-01"][0])
+        return [{"level": q, "value": str(first + timedelta(days=round(40 * q + 9 * shift)))} for q in levels]
+    bounds = [float(each.replace(",", "")) for each in re.findall(r"at (?:least|most) (-?[\d,.]*\d)", stated)]
+    last = re.search(r": ([\d.]+)\.\n</source>", asked.prompt)
+    low, high = (0, 2 * float(last[1])) if last else bounds if len(bounds) == 2 else (10, 110)
+    return [{"level": q, "value": low + (high - low) * (0.2 + 0.4 * q + 0.2 * shift)} for q in levels]
 
 
 def _text(content):

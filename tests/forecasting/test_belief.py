@@ -8,7 +8,6 @@ from hypothesis import strategies as st
 
 import foresay as package
 from foresay.api.predicting import answer_event
-from foresay.forecasting.answering import NO_INFORMATION
 
 PRIZE = {"title": "Who will win the Turner Prize?", "outcomes": ["A", "B", "C"]}
 FLAGGED = PRIZE | {"mutually_exclusive": True}
@@ -173,7 +172,7 @@ def test_a_forecast_that_knows_nothing_says_so_and_how_to_give_a_shape(foresay):
     unshaped, shaped = foresay(*event), foresay(*event, "--shape", "One_Wins")
 
     assert set(unshaped.ok["prediction"].values()) == {0.5}
-    assert all(words in unshaped.err for words in (NO_INFORMATION, "knows nothing", "--shape"))
+    assert all(words in unshaped.err for words in ("no price, history or model", "knows nothing", "--shape"))
     assert set(shaped.ok["prediction"].values()) == {0.25}
     assert "--shape" not in shaped.err
     assert "one_wins, at_most, independent" in foresay(*event, "--shape", "round").json["error"]["message"]

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from foresay.api.replaying import estimate, forecast, replay
     from foresay.api.runs import Run, load_run
     from foresay.api.scoring import compare, score
+    from foresay.domain.distribution import Distribution
     from foresay.domain.evidence import Evidence
     from foresay.domain.prediction import Prediction
     from foresay.domain.question import Question
@@ -27,6 +28,7 @@ if TYPE_CHECKING:
 
 __all__ = [
     "Context",
+    "Distribution",
     "Evidence",
     "ForesayAgent",
     "ForesayError",
@@ -61,6 +63,7 @@ _LAZY = {
     "Variant": "foresay.domain.variant",
     "takes": "foresay.forecasting.registry",
     "Context": "foresay.forecasting.context",
+    "Distribution": "foresay.domain.distribution",
     "Evidence": "foresay.domain.evidence",
     "ForesayAgent": "foresay.agent",
     "IncompleteReply": "foresay.domain.reply",

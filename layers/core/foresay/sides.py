@@ -11,6 +11,8 @@ from foresay.datasets.catalog import LIVE
 from foresay.datasets.files import exists, located
 from foresay.datasets.forecasts.from_table import Answers
 from foresay.datasets.forecasts.reading import read_answers, read_forecasts, read_humans, read_log
+from foresay.datasets.formats.hub.reading import hub_around
+from foresay.datasets.reading import read_dataset
 from foresay.domain.errors import InputError
 from foresay.domain.forecast import Forecast
 from foresay.domain.question import Dataset
@@ -50,6 +52,9 @@ def read_side(
     path = Path(name)
     if answers is None:
         answers = _run_answers(beside, app)
+    hub = hub_around(path) if answers is None else None
+    if hub:
+        answers = read_dataset(hub, app.read_options)
     if answers is None:
         answers, forecasts = _log(path, app)
     else:
@@ -70,7 +75,7 @@ def named_answers(against: str, app: App) -> Answers:
 
 
 def _results(answers: Answers) -> Results:
-    return answers.cases if isinstance(answers, Dataset) else answers
+    return answers.answers if isinstance(answers, Dataset) else answers
 
 
 def _is_stored(reference: str, app: App) -> bool:
@@ -102,7 +107,7 @@ def _log(path: Path, app: App) -> tuple[Dataset, list[Forecast]]:
 def _forecasts_in(path: Path, app: App, answers: Answers) -> list[Forecast]:
     if not path.is_dir():
         return read_forecasts(path, app.read_options, answers)
-    by_name = read_humans(str(path), app.catalog)
+    by_name = read_humans(str(path), app.catalog, answers)
     return [replace(forecast, variant=name) for name, made in by_name.items() for forecast in made]
 
 
@@ -110,7 +115,7 @@ def _live_side(variant: str, app: App, where: Where) -> Entrant:
     side = live_entrant(app.live_history, variant)
     if not where:
         return side
-    asked = [(row, row.question) for row in side.graded.rows if row.question]
+    asked = [(row, row.question) for row in side.graded.all_rows if row.question]
     rows = tuple(
         row
         for row, question in asked
@@ -121,7 +126,7 @@ def _live_side(variant: str, app: App, where: Where) -> Entrant:
     if not rows:
         raise where.nothing_matches(question for _, question in asked)
     cost = sum(row.forecast.cost_micros for row in rows if row.forecast)
-    return replace(side, graded=replace(side.graded, rows=rows, cost_micros=cost))
+    return replace(side, graded=replace(side.graded, cost_micros=cost).with_rows(rows))
 
 
 def _of_variant(forecasts: list[Forecast], file: str, variant: str) -> list[Forecast]:

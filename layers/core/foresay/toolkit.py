@@ -4,12 +4,14 @@ They describe a question and its sources to a model, read a reply, and work with
 them reaches the world: only the context does.
 """
 
+from foresay.domain.distribution import Quantiles
 from foresay.domain.errors import FatalError, OutOfTime
 from foresay.domain.evidence import EvidenceKind
 from foresay.domain.forecast import Reason
 from foresay.domain.matching import LENIENT, first_outcome, match_labels
 from foresay.domain.question import YES_NO
 from foresay.domain.reply import Message, StopReason, ToolCall
+from foresay.domain.scale import MULTIPLIERS, Scale, ScaleKind
 from foresay.domain.shape import STATABLE, Shape, ShapeKind, shared_belief
 from foresay.domain.text import clip, well_formed
 from foresay.domain.trace import LabelDecision
@@ -18,6 +20,7 @@ from foresay.forecasting.calibration import expit, logit
 from foresay.forecasting.coherence import RULES_OUT_EVERYTHING, rules_out_everything
 from foresay.forecasting.generation import HEAD_START_S
 from foresay.forecasting.priors import Priors
+from foresay.forecasting.space import space_of
 from foresay.llm.chat import Tool, schema_of
 from foresay.llm.replies import FoundJson, find_json, without_reasoning
 from foresay.research.briefing import (
@@ -33,6 +36,7 @@ from foresay.research.queries import dated_query, title_query, undated_query
 __all__ = [
     "HEAD_START_S",
     "LENIENT",
+    "MULTIPLIERS",
     "RULES_OUT_EVERYTHING",
     "STATABLE",
     "YES_NO",
@@ -44,7 +48,10 @@ __all__ = [
     "Message",
     "OutOfTime",
     "Priors",
+    "Quantiles",
     "Reason",
+    "Scale",
+    "ScaleKind",
     "Shape",
     "ShapeKind",
     "StopReason",
@@ -65,6 +72,7 @@ __all__ = [
     "schema_of",
     "shared_belief",
     "sources_block",
+    "space_of",
     "title_query",
     "today_line",
     "undated_query",

@@ -8,7 +8,7 @@ from typing import Any
 from foresay.api.app import open_app
 from foresay.api.runs import Run
 from foresay.api.scoring import reference_to, stack_of
-from foresay.backtest.exporting import Submission, export_run
+from foresay.backtest.exporting import ENTRY_FORMATS, Submission, export_run
 from foresay.domain.errors import InputError
 from foresay.scoring.filters import read_where, with_split
 from foresay.storage.outputs import write_file
@@ -31,8 +31,8 @@ def export(
 ) -> dict[str, Any]:
     """Write a run's forecasts, and return what `foresay export --json` prints.
 
-    `run` is a `Run`, "RUN" or "RUN:VARIANT". `format` is `jsonl`, `csv`, `prophet` or `forecastbench`. For
-    the last, `out` is a folder, and the other arguments describe the submission.
+    `run` is a `Run`, "RUN" or "RUN:VARIANT". `format` is `jsonl`, `csv`, `prophet`, `forecastbench` or
+    `hubverse`. For the last two, `out` is a folder, and the other arguments describe the submission.
     """
     if number not in (1, 2, 3):
         raise InputError("number: a round takes three entries, so it must be 1, 2 or 3", field="number")
@@ -48,9 +48,11 @@ def write_export(
 ) -> dict[str, Any]:
     """Write a run's forecasts in a format, and return the files, the count and the warnings."""
     made = export_run(run, form, submission, app.runs, app.names, app.clock.now(), read_where(where))
-    if form == "forecastbench":
-        folder = _made_folder(out or Path())
-        files = {folder / name: content for name, content in made.files.items()}
+    if form in ENTRY_FORMATS:
+        folder = out or Path()
+        files = {
+            _made_folder((folder / name).parent) / Path(name).name: data for name, data in made.files.items()
+        }
     else:
         files = {out or Path(name): content for name, content in made.files.items()}
     for path, content in files.items():

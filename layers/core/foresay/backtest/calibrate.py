@@ -126,7 +126,7 @@ def _examples(forecasts: Sequence[Forecast], cases: Sequence[Case]) -> list[_Exa
     for forecast in forecasts:
         case = snapshots.find(forecast)
         result = case.resolution if case else None
-        if not case or not result or result.is_void:
+        if not case or not result or result.is_void or case.question.scale:
             continue
         if Reason.MARKET_CLOSED in forecast.reasons:
             continue

@@ -11,11 +11,13 @@ from foresay.backtest.records import RunManifest
 from foresay.backtest.score import find_run_variant
 from foresay.backtest.store import RunStore
 from foresay.datasets.forecasts import exports
+from foresay.datasets.formats.hub.writing import hub_submission, missing_tasks
 from foresay.datasets.headers import guarded
 from foresay.domain.doubts import count_doubts, explain_doubts
 from foresay.domain.errors import InputError
 from foresay.domain.forecast import MICROS_PER_USD, Forecast
 from foresay.domain.question import Case, Result
+from foresay.domain.scale import Scale
 from foresay.domain.times import iso
 from foresay.forecasting.names import NameResolver
 from foresay.scoring.failures import forecast_warnings
@@ -23,11 +25,15 @@ from foresay.scoring.filters import EVERY, Where
 from foresay.scoring.grading import market_prices, matching
 from foresay.scoring.matching import SnapshotIndex
 
+ENTRY_FORMATS = ("forecastbench", "hubverse")
+"""The formats of an entry to a round, whose files are named by their venue and go into a folder."""
 ROW_COLUMNS = (
     *("id", "event_id", "title", "category", "source", "variant", "as_of", "outcome", "probability"),
     *("price", "result", "status", "reasons", "cause", "contaminated", "model_calls", "cost_usd", "trace_id"),
     *("doubts", "research"),
 )
+NUMBER_COLUMNS = ("type", "unit", "quantile", "value")
+"""The columns that a run with numbers or dates adds. Such a forecast has a row for each quantile."""
 _RESULTS = {Result.YES: 1, Result.NO: 0, Result.VOID: None}
 
 
@@ -75,19 +81,29 @@ def export_run(
     doubts = count_doubts(forecast.doubts for forecast in forecasts)
     warnings = [*explain_doubts({reference: doubts}), *forecast_warnings(forecasts)]
     stem = f"{run.run_id}-forecasts"
+    has_numbers = not all(forecast.probabilities for forecast in forecasts)
+    if has_numbers and form in ("prophet", "forecastbench"):
+        forecasts = [forecast for forecast in forecasts if forecast.probabilities]
+        if not forecasts:
+            raise InputError(
+                f"format: {form} has no room for numbers or dates; use jsonl or csv", field="format"
+            )
+        warnings.append(f"numbers and dates were left out, since the format {form} has no room for them")
     if form == "jsonl":
         files = {f"{stem}.jsonl": exports.forecast_lines(forecasts)}
     elif form == "csv":
-        files = {f"{stem}.csv": _csv(outcome_rows(forecasts, runs.answers(run.run_id).cases))}
+        files = {f"{stem}.csv": _csv(outcome_rows(forecasts, runs.answers(run.run_id).cases), has_numbers)}
     elif form == "prophet":
         files = {f"{stem}.json": exports.prophet_submission(forecasts, now)}
+    elif form == "hubverse":
+        model = submission.model or run.entries[position].variant.name
+        files = hub_submission(forecasts, runs.answers(run.run_id).cases, submission.organization, model)
+        warnings += missing_tasks(
+            forecasts, _whole_datasets(run, runs, names, warnings), allow_missing=submission.allow_missing
+        )
     elif form == "forecastbench":
-        if doubts:
-            warnings.append(
-                f"ForecastBench's format has no room for doubts, so the file lacks {', '.join(doubts)}."
-                " Score the run itself, or its export as jsonl or csv"
-            )
-        warnings += _round_warnings(run, forecasts, runs, names, submission.allow_missing)
+        cases = _whole_datasets(run, runs, names, warnings)
+        warnings += exports.submission_warnings(forecasts, cases, allow_missing=submission.allow_missing)
         files = exports.forecastbench_submission(
             forecasts,
             submission.organization,
@@ -96,22 +112,31 @@ def export_run(
             number=submission.number,
         )
     else:
-        raise InputError(f"format: {form!r} is not jsonl, csv, prophet or forecastbench", field="format")
+        raise InputError(
+            f"format: {form!r} is not jsonl, csv, prophet, forecastbench or hubverse", field="format"
+        )
+    if doubts and form in ENTRY_FORMATS:
+        warnings.append(
+            f"The format {form} has no room for doubts, so the file lacks {', '.join(doubts)}."
+            " Score the run itself, or its export as jsonl or csv"
+        )
     return Export(files, len(forecasts), warnings)
 
 
 def outcome_rows(forecasts: Iterable[Forecast], cases: Sequence[Case]) -> Iterator[dict[str, Any]]:
-    """Yield a dict with the keys of `ROW_COLUMNS` for each outcome of each of a run's forecasts."""
+    """Yield a dict with the keys of `ROW_COLUMNS` for each outcome or quantile of each of a run's
+    forecasts."""
     snapshots = SnapshotIndex((case.question.id, case) for case in cases)
     for forecast in forecasts:
         case = snapshots.find(forecast)
         assert case, "a run stores a case for each of its forecasts"
         question = case.question
-        prices, _ = market_prices(case, forecast)
-        results = case.resolution.results if case.resolution else {}
+        parts = (
+            _by_quantile(forecast, case, question.scale) if question.scale else _by_outcome(forecast, case)
+        )
         # Rows hold results but not their times, so a reader could not work this out.
         doubts = forecast.marked_if_late(case.resolution.known_at if case.resolution else None).doubts
-        for label, probability in forecast.probabilities.items():
+        for part in parts:
             yield {
                 "id": question.id,
                 "event_id": question.event_id,
@@ -120,42 +145,64 @@ def outcome_rows(forecasts: Iterable[Forecast], cases: Sequence[Case]) -> Iterat
                 "source": question.source,
                 "variant": forecast.variant,
                 "as_of": iso(forecast.as_of) if forecast.as_of else None,
-                "outcome": label,
-                "probability": probability,
-                "price": prices.get(label),
-                "result": _RESULTS[results.get(label, Result.VOID)],
+                **part,
                 "status": forecast.status.value,
                 "reasons": " ".join(forecast.reasons),
                 "cause": forecast.cause,
                 "contaminated": forecast.contaminated,
                 "model_calls": forecast.model_calls,
-                "cost_usd": forecast.cost_micros / MICROS_PER_USD / len(forecast.probabilities),
+                "cost_usd": forecast.cost_micros / MICROS_PER_USD / len(parts),
                 "trace_id": forecast.trace_id,
                 "doubts": " ".join(doubts),
                 "research": forecast.research.value if forecast.research else None,
             }
 
 
-def _round_warnings(
-    run: RunManifest, forecasts: Sequence[Forecast], runs: RunStore, names: NameResolver, allow_missing: bool
-) -> list[str]:
-    """Check a submission against its whole datasets, since the run may have taken only a part of them."""
-    warnings = []
-    cases: Sequence[Case]
+def _by_outcome(forecast: Forecast, case: Case) -> list[dict[str, Any]]:
+    prices, _ = market_prices(case, forecast)
+    results = case.resolution.results if case.resolution else {}
+    return [
+        {
+            "outcome": label,
+            "probability": p,
+            "price": prices.get(label),
+            "result": _RESULTS[results.get(label, Result.VOID)],
+        }
+        for label, p in forecast.probabilities.items()
+    ]
+
+
+def _by_quantile(forecast: Forecast, case: Case, scale: Scale) -> list[dict[str, Any]]:
+    """Return a number's rows. One that failed has a row with no quantile, so that it is still counted."""
+    truth, belief = case.resolution, forecast.quantiles
+    result = scale.written(truth.value) if truth and truth.value is not None and not truth.beyond else None
+    shared = dict.fromkeys(("outcome", "probability", "price")) | {
+        "result": result,
+        "type": scale.kind.value,
+        "unit": scale.unit,
+    }
+    pairs = zip(belief.levels, map(scale.written, belief.values), strict=True) if belief else [(None, None)]
+    return [shared | {"quantile": level, "value": value} for level, value in pairs]
+
+
+def _whole_datasets(
+    run: RunManifest, runs: RunStore, names: NameResolver, warnings: list[str]
+) -> Sequence[Case]:
+    """Return the cases to check an entry against, since the run may have taken only a part of them."""
     try:
-        cases = [case for name in run.order.datasets for case in names.dataset(name).cases]
+        return [case for name in run.order.datasets for case in names.dataset(name).cases]
     except InputError as error:
-        cases = runs.answers(run.run_id).cases
         warnings.append(f"only the run's own questions were checked for missing rows, since {error}")
-    return warnings + exports.submission_warnings(forecasts, cases, allow_missing=allow_missing)
+        return runs.answers(run.run_id).cases
 
 
-def _csv(rows: Iterable[Mapping[str, Any]]) -> bytes:
+def _csv(rows: Iterable[Mapping[str, Any]], has_numbers: bool) -> bytes:
+    columns = ROW_COLUMNS + NUMBER_COLUMNS * has_numbers
     sheet = io.StringIO()
     writer = csv.writer(sheet)
-    writer.writerow(ROW_COLUMNS)
+    writer.writerow(columns)
     for row in rows:
-        cells = map(row.get, ROW_COLUMNS)
+        cells = map(row.get, columns)
         writer.writerow(guarded(cell.replace("\0", "")) if isinstance(cell, str) else cell for cell in cells)
     text = sheet.getvalue()
     # Without a byte order mark, Excel takes UTF-8 for the local code page.

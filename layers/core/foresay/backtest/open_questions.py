@@ -13,6 +13,7 @@ from foresay.domain.errors import InputError
 from foresay.domain.evidence import Tier
 from foresay.domain.question import Case, Question
 from foresay.domain.trace import Trace
+from foresay.scoring.filters import Where, read_where
 
 
 def schedule_live(cases: Sequence[Case], config: ReplayConfig, now: datetime) -> Schedule:
@@ -29,6 +30,7 @@ def schedule_live(cases: Sequence[Case], config: ReplayConfig, now: datetime) ->
     by_time = sorted(open_cases, key=lambda case: case.snapshot_at or now)
     latest = {case.question.id: case for case in by_time}
     wanted = [case for case in cases if case.question.due or latest.get(case.question.id) is case]
+    wanted = _without_past_hub_rounds(wanted, read_where(config.where))
     if not wanted:
         raise InputError(
             f"dataset: all {len(resolved):,} of its questions have resolved; `foresay replay` backtests them",
@@ -39,6 +41,9 @@ def schedule_live(cases: Sequence[Case], config: ReplayConfig, now: datetime) ->
         warnings.append(f"{len(resolved):,} questions were left out, since they have resolved")
     questions = [each.case.question for each in chosen]
     overdue = sum(1 for each in questions if not each.due and each.horizon and each.horizon < now)
+    late = {each.group for each in questions if each.hub_task and _is_late(each, now)}
+    if late:
+        warnings.append(f"no round is open, so this is the latest, whose deadline has passed: {min(late)}")
     if overdue:
         warnings.append(f"{overdue:,} questions are past their close time, so their results may be public")
     return Schedule(chosen, 0, warnings)
@@ -50,6 +55,19 @@ def as_round_entry(trace: Trace, round_cutoff: datetime) -> Trace:
     if _is_late(trace.question, trace.created_at):
         forecast = replace(forecast, tier=Tier.HINDSIGHT).with_doubts(Doubt.LATE)
     return replace(trace, forecast=forecast)
+
+
+def _without_past_hub_rounds(cases: Sequence[Case], where: Where) -> list[Case]:
+    """Keep only a hub's latest round, of those that a filter allows."""
+    allowed = (case for case in cases if where.keeps(case.question, False, case.snapshot_at))
+    latest = max(
+        (case.question.due for case in allowed if case.question.hub_task and case.question.due), default=None
+    )
+    return [
+        case
+        for case in cases
+        if not case.question.hub_task or case.question.due == (latest or case.question.due)
+    ]
 
 
 def _as_live(case: Case, now: datetime) -> ScheduledCase:

@@ -37,6 +37,7 @@ from foresay.domain.cutoff import CutoffOrigin
 from foresay.domain.errors import InputError
 from foresay.domain.question import BaseRate, Case, Dataset, Supplied
 from foresay.domain.records import digest
+from foresay.domain.series import SHOWN_VALUES
 from foresay.domain.trace import Origin
 from foresay.domain.variant import Variant
 from foresay.forecasting.contamination import TrainingCutoff, clean_alternative, training_cutoff
@@ -44,6 +45,7 @@ from foresay.forecasting.harness import Harness
 from foresay.forecasting.names import NameResolver
 from foresay.forecasting.registry import with_own_settings
 from foresay.forecasting.request import ForecastRequest
+from foresay.forecasting.values import NOTHING_TO_GO_ON, can_answer
 from foresay.research.base_rates import History
 from foresay.research.researcher import needs_search
 from foresay.research.searching import NO_PROVIDER_ADVICE, choose_provider
@@ -95,7 +97,11 @@ class ReplayPlanner:
             history = histories[variant.history] if uses_history else None
             for index in clean:
                 item = timetable.cases[index]
-                rate = history.base_rate(item.case.question, item.at) if history else None
+                rate = (
+                    history.base_rate(item.case.question, item.at)
+                    if history and item.case.question.labels
+                    else None
+                )
                 base_rates[index][position] = rate
 
         planned = [(item, rates) for item, rates in zip(timetable.cases, base_rates, strict=True) if rates]
@@ -192,13 +198,22 @@ class ReplayPlanner:
                     " --allow-contaminated runs them with that doubt",
                     field="variant",
                 )
+        own = with_own_settings(variant)
+        answerable = [at for at in clean if can_answer(own, cases[at].case.question, cases[at].case.supplied)]
+        if len(answerable) < len(clean):
+            first = cases[min(set(clean) - set(answerable))].case.question.id
+            problem = f"{len(clean) - len(answerable):,} questions such as {first!r:.80}: {NOTHING_TO_GO_ON}"
+            if not answerable:
+                raise InputError(f"variant {variant.name}: it cannot answer {problem}", field="variant")
+            warnings.append(f"left out {problem}")
+            clean = answerable
         as_of = None if config.live else cases[0].at
         cutoff = ForecastRequest(cases[0].case.question, Supplied(), variant, Origin.REPLAY, as_of).cutoff(
             now
         )
         searched = {at for at in clean if needs_search(variant, cases[at].case.supplied, cutoff)}
         provider = choose_provider(self.harness.researcher.providers, variant.search, replay=not config.live)
-        self.harness.models.check(with_own_settings(variant))
+        self.harness.models.check(own)
         if config.batch:
             require_batchable(variant, self.harness.models, provider if searched else None)
         if check_keys:
@@ -251,7 +266,8 @@ def _answer(item: ScheduledCase) -> Case:
     """Reduce a case to what the scorer needs, with the cutoff as its snapshot time."""
     case = item.case
     question = replace(case.question, rules="", background="")
-    return Case(question, Supplied(case.supplied.quote), _snapshot(item), case.resolution)
+    history = case.supplied.history and case.supplied.history.last(SHOWN_VALUES)
+    return Case(question, Supplied(case.supplied.quote, history=history), _snapshot(item), case.resolution)
 
 
 def _snapshot(item: ScheduledCase) -> datetime | None:

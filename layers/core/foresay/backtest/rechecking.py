@@ -126,8 +126,9 @@ class Recheck:
             return f"asks for {unread}, which the journal lacks"
         if again.worth_retrying:
             return f"now fails ({again.cause})"
-        for label, before in stored.probabilities.items():
-            now = again.probabilities.get(label, math.nan)
+        numbers = again.numbers
+        for label, before in stored.numbers.items():
+            now = numbers.get(label, math.nan)
             if not math.isclose(now, before, abs_tol=_TOLERANCE):
                 return (
                     f"gives {now:.10g} for {label!r}, not {before:.10g} (its forecaster's code has changed,"

@@ -88,7 +88,7 @@ def _better_of(earlier: Forecast, retry: Forecast, may_be_edited: bool) -> Forec
 
     Where the forecaster may have been edited since, an earlier forecast stays only if the retry repeats it.
     """
-    is_outdated = may_be_edited and retry.probabilities != earlier.probabilities
+    is_outdated = may_be_edited and retry.belief != earlier.belief
     kept = retry if is_outdated or retry.improves_on(earlier) else earlier
     if kept.status is Status.FALLBACK:
         # The latest cause is the one that the user has to fix.

@@ -205,7 +205,9 @@ def _task_key(task: Task) -> tuple[str, datetime | None]:
 
 def _same_task(old: Task, new: Task | None) -> bool:
     """Compare two tasks, leaving out what a reader works out, such as a shape or the price of a book."""
-    if new is None or old.question.labels != new.question.labels:
+    if new is None or (old.question.labels, old.question.scale) != (new.question.labels, new.question.scale):
+        return False
+    if old.supplied.history != new.supplied.history:
         return False
     # The wording of a round's questions is put together by the reader.
     if not new.question.due and _wording(old) != _wording(new):
@@ -222,7 +224,9 @@ def _wording(task: Task) -> tuple[object, ...]:
 def _results(cases: Iterable[Case]) -> set[str]:
     return {
         digest(
-            case.question.id, case.snapshot_at, case.resolution and sorted(case.resolution.results.items())
+            case.question.id,
+            case.snapshot_at,
+            case.resolution and (sorted(case.resolution.results.items()), case.resolution.value),
         )
         for case in cases
     }

@@ -20,7 +20,7 @@ from foresay.scoring.report import Entrant, Report, build_report
 _HEADLINE = (
     *("n_forecasts", "n_events", "n_failed", "n_missing", "n_excluded", "n_not_run", "brier"),
     *("crowd_brier", "skill", "skill_ci", "ece", "cost_usd", "evidence", "n_degraded", "n_contaminated"),
-    "doubts",
+    *("doubts", "wis", "crps", "coverage", "metaculus_baseline"),
 )
 
 
@@ -55,7 +55,10 @@ def score_run(
 
 def _store_forecast_file(run: RunManifest, runs: RunStore, made: Sequence[Sequence[Forecast]]) -> None:
     lines = io.BytesIO()
-    lines.writelines(encode(forecast) + b"\n" for each in made for forecast in each)
+    for forecast in (forecast for each in made for forecast in each):
+        # People read this file, so its quantiles are by level, as in an export.
+        written: Any = forecast.quantiles and forecast.quantiles.written()
+        lines.write(encode(replace(forecast, quantiles=written) if written else forecast) + b"\n")
     runs.put_file(run.run_id, "forecasts.jsonl", lines.getvalue())
 
 
@@ -136,7 +139,8 @@ def summary(run_id: str, report: Report, runs: RunStore, *, brief: bool = False)
     variants = to_jsonable(report.variants)
     if brief:
         variants = {name: {key: scores[key] for key in _HEADLINE} for name, scores in variants.items()}
-    details = {} if brief else to_jsonable({"comparisons": report.comparisons, "hindsight": report.hindsight})
+    parts = {name: getattr(report, name) for name in ("comparisons", "number_comparisons", "hindsight")}
+    details = {} if brief else to_jsonable(parts)
     state = runs.state(run_id)
     return {
         "run_id": run_id,

@@ -21,7 +21,6 @@ from foresay.backtest.usage import Usage
 from foresay.domain.diagnosis import diagnose
 from foresay.domain.errors import CapSpent, FatalError, InputError, LongWait
 from foresay.domain.forecast import Forecast, Status
-from foresay.domain.question import Supplied
 from foresay.domain.text import clip
 from foresay.domain.times import iso
 from foresay.domain.trace import Origin, Trace
@@ -240,7 +239,7 @@ def request_for(run: RunManifest, task: Task, entry: int) -> ForecastRequest:
     live = run.order.live
     return ForecastRequest(
         task.question,
-        Supplied(task.supplied.quote, task.supplied.sources, task.entries[entry]),
+        replace(task.supplied, base_rate=task.entries[entry]),
         run.entries[entry].variant,
         Origin.FORECAST if live else Origin.REPLAY,
         None if live else task.as_of,

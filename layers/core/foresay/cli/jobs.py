@@ -55,6 +55,8 @@ def favourite(probabilities: dict[str, float]) -> str:
     """Format the likeliest outcome with its probability, such as "Yes 70%", or else the tie."""
     from foresay.domain.diagnosis import favourites
 
+    if not probabilities:
+        return "none"
     labels = favourites(probabilities)
     name = labels[0][:60] if len(labels) == 1 else f"{len(labels)} outcomes tie at"
     return f"{name} {probabilities[labels[0]]:.0%}"

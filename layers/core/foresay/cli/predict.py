@@ -27,6 +27,14 @@ def predict(
     file: Annotated[Path | None, typer.Argument(help="One event as JSON; - is stdin.")] = None,
     title: Annotated[str | None, typer.Option(help="The question, instead of a file.")] = None,
     outcome: Annotated[list[str] | None, typer.Option(help="Repeat for each; Yes and No by default.")] = None,
+    kind: Annotated[
+        str | None, typer.Option("--type", help="numeric, discrete or date, for no outcomes.")
+    ] = None,
+    low: Annotated[
+        str | None, typer.Option("--min", help="The least that the number or date can be.")
+    ] = None,
+    high: Annotated[str | None, typer.Option("--max", help="The most that it can be.")] = None,
+    unit: Annotated[str | None, typer.Option(help="The number's unit.")] = None,
     variant: Annotated[
         str | None, typer.Option(help="A name, a TOML file, or NAME:setting=value,...")
     ] = None,
@@ -43,9 +51,10 @@ def predict(
     from foresay.domain.diagnosis import diagnose
     from foresay.live.reply import reply_body
 
-    if (file is None) == (title is None) or (file and outcome):
-        raise InputError("give either FILE, or --title with its --outcome options", field="file")
-    body = _read_event(file, encoding) if file else {"title": title, "outcomes": outcome}
+    if (file is None) == (title is None) or (file and (outcome or kind or low or high or unit)):
+        raise InputError("give either FILE, or --title with its outcomes or its scale", field="file")
+    typed = {"title": title, "outcomes": outcome, "type": kind, "min": low, "max": high, "unit": unit}
+    body = _read_event(file, encoding) if file else typed
     app = open_app()
     warn_if_keyless(app, variant)
     answer = answer_event(app, body, variant, as_of, since, shape)
@@ -59,8 +68,11 @@ def predict(
     if as_json:
         print_json(reply_body(answer))
         return
-    rows = [(label, f"{p:.3f}", forecast.price.get(label)) for label, p in forecast.probabilities.items()]
-    print_table(("outcome", "probability", "price"), rows)
+    if forecast.probabilities:
+        rows = [(label, f"{p:.3f}", forecast.price.get(label)) for label, p in forecast.probabilities.items()]
+        print_table(("outcome", "probability", "price"), rows)
+    else:
+        print_out(str(forecast.quantiles or "No forecast."))
     print_out(f"\n{forecast.rationale}\n")
     print_out(f"{forecast.status}, {forecast.variant}, ${forecast.cost_micros / 1e6:.4f}")
     print_out(f"Why: foresay traces show {forecast.trace_id}")

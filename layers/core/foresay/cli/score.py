@@ -103,7 +103,9 @@ def compare(
     against: Against = None,
     where: Filters = None,
     split: Split = None,
-    rule: Annotated[str | None, typer.Option(help="arena, single_binary, multiclass, log or rps.")] = None,
+    rule: Annotated[
+        str | None, typer.Option(help="arena, single_binary, multiclass, log, rps, wis, crps or metaculus.")
+    ] = None,
     min_gain: Annotated[float, typer.Option(help="The least gain worth promoting.")] = 0.01,
     changes: Annotated[int, typer.Option(min=0, help="List the N questions that moved it most.")] = 0,
     bootstrap: Annotated[
@@ -145,10 +147,12 @@ def export(
     run: Annotated[str, typer.Argument(help="RUN or RUN:VARIANT.")],
     out: Annotated[
         Path | None,
-        typer.Option(help="The file to write; for forecastbench, a folder. [default: in this folder]"),
+        typer.Option(help="The file to write; for a round's entry, a folder. [default: in this folder]"),
     ] = None,
-    form: Annotated[str, typer.Option("--format", help="jsonl, csv, prophet or forecastbench.")] = "jsonl",
-    organization: Annotated[str, typer.Option(help="Who makes a ForecastBench submission.")] = "Foresay",
+    form: Annotated[
+        str, typer.Option("--format", help="jsonl, csv, prophet, forecastbench or hubverse.")
+    ] = "jsonl",
+    organization: Annotated[str, typer.Option(help="Who makes the entry, or the hub's team.")] = "Foresay",
     model: Annotated[str | None, typer.Option(help="The name of its model. [default: the variant's]")] = None,
     model_organization: Annotated[
         str | None, typer.Option(help="Who made its model. [default: the organization]")

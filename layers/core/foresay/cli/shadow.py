@@ -104,7 +104,12 @@ def list_open(
         return
     rows = [
         (event.key, event.origin, event.horizon and f"{event.horizon:%Y-%m-%d %H:%M}", event.title)
-        + ("\n".join(f"{name}: {favourite(last.probabilities)}" for name, last in event.variants.items()),)
+        + (
+            "\n".join(
+                f"{name}: {last.quantiles or favourite(last.probabilities)}"
+                for name, last in event.variants.items()
+            ),
+        )
         for event in page.events
     ]
     if rows:

@@ -20,9 +20,9 @@ def figure(value: float | None, sign: str = "") -> str:
     return "-" if value is None else f"{value:{sign}.4f}"
 
 
-def with_interval(value: float | None, ci: tuple[float, float] | None) -> str:
+def with_interval(value: float | None, ci: tuple[float, float] | None, sign: str = "+") -> str:
     """Format a value with its interval, such as "+0.0120 [-0.0030, +0.0270]"."""
-    return figure(value, "+") + (f" [{figure(ci[0], '+')}, {figure(ci[1], '+')}]" if ci else "")
+    return figure(value, sign) + (f" [{figure(ci[0], sign)}, {figure(ci[1], sign)}]" if ci else "")
 
 
 def print_doubts(sides: Mapping[str, Mapping[Doubt, int]]) -> None:
@@ -41,16 +41,13 @@ def warn_of_doubts(sides: Mapping[str, Mapping[Doubt, int]]) -> None:
 def print_report(report: "Report") -> None:
     """Print a report's doubts, scores, counts and comparisons."""
     print_doubts({name: scores.doubts for name, scores in report.variants.items()})
-    print_table(
-        ("variant", "events", "arena Brier", "single_binary", "multiclass", "log", "skill [95%]", "ECE"),
-        [
-            (f"{name} (incomplete)" if s.incomplete else name, s.n_events)
-            + tuple(map(figure, (s.brier.arena, s.brier.single_binary, s.brier.multiclass, s.log_score)))
-            + (with_interval(s.skill, s.skill_ci), figure(s.ece))
-            for name, s in report.variants.items()
-        ],
-    )
-    print_out("")
+    with_labels = {
+        name: s for name, s in report.variants.items() if s.n_forecasts > s.n_numbers or not s.n_numbers
+    }
+    if with_labels:
+        _print_label_scores(with_labels)
+    if any(scores.n_numbers for scores in report.variants.values()):
+        _print_number_scores(report.variants)
     print_table(
         ("variant", "scored", "failed", "degraded", "missing", "excluded", "not run", "evidence", "cost"),
         [
@@ -68,12 +65,13 @@ def print_report(report: "Report") -> None:
     _print_indices({name: scores.brier_index for name, scores in report.variants.items()})
     market = report.market
     scored = "" if market.brier is None else f"{market.rule} Brier {figure(market.brier)}. "
-    print_out(f"The market: {scored}{market.note}")
-    for name, comparison in report.comparisons.items():
+    if with_labels:
+        print_out(f"The market: {scored}{market.note}")
+    for name, comparison in (*report.comparisons.items(), *report.number_comparisons.items()):
         print_out(f"{name} against {next(iter(report.variants))}: {verdict_line(comparison)}")
     for each in report.hindsight:
         print_out(
-            f"{each.loose_policy} evidence flattered the {each.rule} Brier by"
+            f"{each.loose_policy} evidence flattered the {each.rule.label} by"
             f" {with_interval(each.inflation, each.ci)}"
         )
     humans = report.humans
@@ -84,6 +82,38 @@ def print_report(report: "Report") -> None:
         )
 
 
+def _print_label_scores(variants: "Mapping[str, Scores]") -> None:
+    print_table(
+        ("variant", "events", "arena Brier", "single_binary", "multiclass", "log", "skill [95%]", "ECE"),
+        [
+            (f"{name} (incomplete)" if s.incomplete else name, s.n_events)
+            + tuple(map(figure, (s.brier.arena, s.brier.single_binary, s.brier.multiclass, s.log_score)))
+            + (with_interval(s.skill, s.skill_ci), figure(s.ece if s.bias is None else s.ece_first_outcome))
+            for name, s in variants.items()
+        ],
+    )
+    print_out("")
+
+
+def _print_number_scores(variants: "Mapping[str, Scores]") -> None:
+    print_table(
+        ("variant", "unit", "forecasts", "WIS [95%]", "CRPS", "50% covers", "90% covers"),
+        [
+            (
+                name,
+                unit.unit or "-",
+                unit.n_forecasts,
+                with_interval(unit.wis, unit.wis_ci, ""),
+                figure(unit.crps),
+            )
+            + tuple(figure((unit.coverage or {}).get(width)) for width in ("50", "90"))
+            for name, scores in variants.items()
+            for unit in scores.by_unit
+        ],
+    )
+    print_out("")
+
+
 def print_details(scores: "Scores") -> None:
     """Print one variant's skill score, Murphy decomposition and signs of leakage."""
     if scores.skill_score is not None:
@@ -91,6 +121,10 @@ def print_details(scores: "Scores") -> None:
         print_out(f"Skill score {figure(scores.skill_score, '+')}{age}")
     if scores.log_score is not None:
         print_out(f"The log score is in natural logs, with probabilities clipped at {scores.log_clip:g}")
+    if scores.metaculus_baseline is not None:
+        print_out(f"Metaculus baseline score {scores.metaculus_baseline:+.2f}, where higher is better")
+    if scores.bias is not None:
+        print_out(f"Bias {figure(scores.bias, '+')}: the mean probability of Yes, less how often it happened")
     murphy, words = scores.murphy, scores.result_words
     if murphy:
         print_out(
@@ -138,7 +172,10 @@ def print_comparison(a: str, b: str, result: "Comparison") -> None:
 def verdict_line(comparison: "Comparison") -> str:
     """Summarise a comparison in one line: its verdict, the change in score and the events."""
     change = with_interval(comparison.delta, comparison.ci)
-    return f"{comparison.verdict}; {comparison.rule.label} {change} on {comparison.n_events:,} events"
+    return (
+        f"{comparison.verdict}; {'relative ' * comparison.relative}{comparison.rule.label} {change} on"
+        f" {comparison.n_events:,} events"
+    )
 
 
 def _remarks(scores: "Scores") -> Iterator[str]:
@@ -180,6 +217,8 @@ def print_changes(result: "Comparison") -> None:
         print_out(f"\n{change.contribution:+.4f}  {change.title or change.id}")
         print_out(f"  happened: {', '.join(change.result) or 'none of the outcomes'}")
         for side, given, trace in (("A", change.a, change.trace_id_a), ("B", change.b, change.trace_id_b)):
-            likeliest = sorted(given.items(), key=lambda item: -item[1])[:4]
-            numbers = ", ".join(f"{label} {p:.3g}" for label, p in likeliest)
+            largest = sorted(given.items(), key=lambda item: item[1], reverse=True)[:4]
+            numbers = ", ".join(
+                f"{label} {p}" if isinstance(p, str) else f"{label} {p:.4g}" for label, p in largest
+            )
             print_out(f"  {side}: {numbers}{f'  (trace {trace})' if trace else ''}")

@@ -150,6 +150,10 @@ def _print_trace(trace: "Trace") -> None:
         "Cause": list(filter(None, (found.problem, found.cause, found.remedy))) if found else [],
         "Shape": [forecast.shape.describe()] if forecast.shape else [],
         "Probabilities": [f"{p:.4f}  {label}" for label, p in forecast.probabilities.items()],
+        "Quantiles": [
+            f"{level:>6}  {value}"
+            for level, value in (forecast.quantiles.written().items() if forecast.quantiles else ())
+        ],
         "Stages": [f"{s.start_s:6.2f} s +{s.seconds:.2f}  {s.name}" for s in trace.stages],
         "Steps": [line for step in trace.steps for line in _step_lines(step)],
         "Queries": [f"{q.provider}: {q.text} ({q.error or f'{q.hits} hits'})" for q in trace.queries],

@@ -45,7 +45,12 @@ class Collector:
         self._cases[_key(case)] = case, place
         check_rows(len(self._cases))
         quote, sources = case.supplied.quote, case.supplied.sources or ()
-        if (quote and quote.prices and not quote.at) or any(not source.at for source in sources):
+        history = case.supplied.history
+        if (
+            (quote and quote.prices and not quote.at)
+            or (history and not history.at)
+            or any(not source.at for source in sources)
+        ):
             self.warn(UNDATED, case.question.id)
 
     def leave_out(self, error: InputError) -> None:
@@ -83,7 +88,7 @@ def with_result_hint(unread: str, fields: Container[str | None]) -> str:
 
 def build_case(
     question: Question,
-    results: dict[str, Result] | None,
+    results: dict[str, Result] | Resolution | None,
     close: TimeOrDay | None,
     *,
     supplied: Supplied = Supplied(),  # noqa: B008 - frozen
@@ -107,8 +112,12 @@ def build_case(
     if results is None:
         return Case(replace(question, horizon=closed_at), supplied, snapshot_at)
     known = resolved_at or close
+    truth = results if isinstance(results, Resolution) else Resolution(results, None)
     return Case(
-        question, supplied, snapshot_at, Resolution(results, known.last if known else None, closed_at)
+        question,
+        supplied,
+        snapshot_at,
+        replace(truth, known_at=known.last if known else None, closed_at=closed_at),
     )
 
 
@@ -156,6 +165,7 @@ def merge(datasets: Iterable[Dataset]) -> Dataset:
         cases=tuple(case for case, _ in kept.values()),
         warnings=tuple(dict.fromkeys(warning for part in parts for warning in part.warnings)),
         left_out=dict(left_out),
+        answers_only=tuple(case for part in parts for case in part.answers_only),
         knows_schedules=True,
     )
 
@@ -165,9 +175,13 @@ def _conflict(one: Case, other: Case) -> str | None:
     # Two people's tables both have a question 1 with outcomes Yes and No.
     if normalize(one.question.title) != normalize(other.question.title):
         return "titles"
-    if one.question.labels != other.question.labels:
+    if (one.question.labels, one.question.scale) != (other.question.labels, other.question.scale):
         return "outcomes"
-    if one.resolution and other.resolution and _results(one) != _results(other):
+    if (
+        one.resolution
+        and other.resolution
+        and (_results(one), one.resolution.value) != (_results(other), other.resolution.value)
+    ):
         return "results"
     quote, second = one.supplied.quote, other.supplied.quote
     return "prices" if quote and second and quote.prices != second.prices else None

@@ -1,12 +1,17 @@
 """Reads what people write for a question's outcomes, results and prices, in a table or in JSON."""
 
+import math
 from collections.abc import Sequence
+from typing import Any
 
 from foresay.datasets.cases import abbreviate, is_either_or, results_of
 from foresay.datasets.syntax import is_blank, read_literal, read_probability
 from foresay.domain.errors import InputError
+from foresay.domain.fields import name_key
+from foresay.domain.labels import buckets_of, ranges_holding
 from foresay.domain.matching import first_outcome, matching_label
-from foresay.domain.question import MAX_OUTCOMES, Question, Result
+from foresay.domain.question import MAX_OUTCOMES, Question, Resolution, Result
+from foresay.domain.scale import read_number
 from foresay.domain.shape import ShapeKind
 from foresay.domain.text import normalize
 
@@ -61,12 +66,53 @@ def read_results(written: Sequence[str], question: Question) -> dict[str, Result
             return dict.fromkeys(labels, Result.VOID)
         if normalize(word) == "none" and not is_either_or(question):
             return results_of([], labels)
+        met = ranges_met(word, question)
+        if met is not None:
+            return results_of(met, labels)
     winners = {_winner(name, labels) for name in dict.fromkeys(written)}
     if len(winners) > 1 and is_either_or(question):
         raise InputError(
             f"resolved_outcome: {' and '.join(labels)} cannot both win", field="resolved_outcome"
         )
     return results_of(winners, labels)
+
+
+def read_truth(written: Sequence[str], question: Question) -> Resolution | None:
+    """Read a question's winners or its value, as a resolution with no dates. It is None if it is open."""
+    scale = question.scale
+    if not scale:
+        results = read_results(written, question)
+        return None if results is None else Resolution(results, None)
+    if len(written) != 1:
+        raise InputError(f"resolved_outcome: needs one value: {scale.describe()}", field="resolved_outcome")
+    word = written[0]
+    if is_unresolved(word) or result_word(word) is Result.VOID:
+        return None if is_unresolved(word) else Resolution({}, None)
+    past = {"belowlowerbound": scale.ends[0], "aboveupperbound": scale.ends[1]}.get(name_key(word))
+    value = scale.read(word, "resolved_outcome") if past is None else past
+    low, high = scale.limits
+    if not low <= value <= high or past in (low, high) or math.isinf(value):
+        raise InputError(
+            f"resolved_outcome: {word[:40]!r} is out of bounds for {scale.describe()}; if a bound may be"
+            " passed, say so with open_low or open_high",
+            field="resolved_outcome",
+        )
+    return Resolution({}, None, value=value, beyond=past is not None)
+
+
+def ranges_met(written: str, question: Question) -> list[str] | None:
+    """Return the outcomes that a value meets, or None unless it is a number and they are ranges."""
+    try:
+        value = read_number(written, "resolved_outcome")
+    except InputError:
+        return None
+    met = ranges_holding(value, [normalize(label) for label in question.labels])
+    if met is None and buckets_of([normalize(label) for label in question.labels]):
+        message = (
+            f"resolved_outcome: {written[:40]} is on the edge of two ranges, or between them; name the winner"
+        )
+        raise InputError(message, field="resolved_outcome")
+    return None if met is None else [question.labels[at] for at in met]
 
 
 def names_a_result(written: str, labels: Sequence[str]) -> bool:
@@ -118,3 +164,16 @@ def with_other_side(prices: dict[str, float], question: Question) -> dict[str, f
     if len(labels) != 2 or question.shape.kind is not ShapeKind.ONE_WINS or list(prices) != [first]:
         return prices
     return {label: prices[first] if label == first else round(1 - prices[first], 15) for label in labels}
+
+
+def with_type_from_result(event: dict[str, Any], result: object) -> dict[str, Any]:
+    """Mark an event of no type as a Yes or No question if that is how it resolved, whatever its title
+    asks."""
+    is_word = isinstance(result, bool) or (isinstance(result, str) and result.isalpha())
+    is_yes_or_no = is_word and result_word(str(result)) in (Result.YES, Result.NO)
+    return event | {"type": "binary"} if is_yes_or_no and not event.get("type") else event
+
+
+def is_value_in_ranges(written: str, question: Question) -> bool:
+    """Say whether a result is a number that is no label, where the labels are ranges."""
+    return not matching_label(written, question.labels) and ranges_met(written, question) is not None

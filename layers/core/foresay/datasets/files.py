@@ -24,7 +24,7 @@ MAX_ROWS = 200_000
 
 # Excel saves tab-separated text as .txt.
 DATA_SUFFIXES = (
-    ".json", ".jsonl", ".ndjson", ".csv", ".tsv", ".txt", ".xlsx", ".xls", ".ods",
+    ".parquet", ".json", ".jsonl", ".ndjson", ".csv", ".tsv", ".txt", ".xlsx", ".xls", ".ods",
     ".tar.gz", ".tgz", ".gz", ".zip",
 )  # fmt: skip
 ZIP = b"PK\x03\x04"

@@ -80,4 +80,6 @@ def _result(case: Case) -> str:
         return "open"
     if case.resolution.is_void:
         return "void"
+    if case.question.scale:
+        return case.resolution.describe(case.question.scale)
     return " | ".join(case.resolution.winners) or "none"

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from enum import Enum, auto
 
 
-class Hub(Enum):
+class Host(Enum):
     """The place where a public dataset is published."""
 
     ARENA_REGISTRY = auto()
@@ -12,13 +12,14 @@ class Hub(Enum):
     FORECASTBENCH = auto()
     FORECASTBENCH_LATEST = auto()
     FORECASTBENCH_HUMANS = auto()
+    HUBVERSE = auto()
 
 
 @dataclass(frozen=True, slots=True)
 class Public:
     """Says where a public dataset is, what it holds and whom to credit."""
 
-    hub: Hub
+    host: Host
     about: str
     credit: str
 
@@ -32,16 +33,19 @@ HUMANS = {f"{HUMAN_QUESTIONS}-{group}": group for group in ("super", "public")}
 """Maps the name of each set of human forecasts on those questions to its group."""
 
 PUBLIC = {
-    "sample-resolved": Public(Hub.ARENA_REGISTRY, "resolved arena events", _ARENA),
-    "sample-economics": Public(Hub.ARENA_REGISTRY, "open arena events on economics", _ARENA),
-    "sample-entertainment": Public(Hub.ARENA_REGISTRY, "open arena events on entertainment", _ARENA),
-    "sample-sports": Public(Hub.ARENA_REGISTRY, "open arena events on sports", _ARENA),
-    "subset-100": Public(Hub.HUGGING_FACE, "100 resolved events with frozen prices and sources", _SUBSETS),
-    "subset-1200": Public(Hub.HUGGING_FACE, "1,200 such snapshots", _SUBSETS),
-    "forecastbench": Public(Hub.FORECASTBENCH, "the fortnightly question sets, with results", _INSTITUTE),
-    "forecastbench-latest": Public(Hub.FORECASTBENCH_LATEST, "the newest round, to enter", _INSTITUTE),
+    "sample-resolved": Public(Host.ARENA_REGISTRY, "resolved arena events", _ARENA),
+    "sample-economics": Public(Host.ARENA_REGISTRY, "open arena events on economics", _ARENA),
+    "sample-entertainment": Public(Host.ARENA_REGISTRY, "open arena events on entertainment", _ARENA),
+    "sample-sports": Public(Host.ARENA_REGISTRY, "open arena events on sports", _ARENA),
+    "subset-100": Public(Host.HUGGING_FACE, "100 resolved events with frozen prices and sources", _SUBSETS),
+    "subset-1200": Public(Host.HUGGING_FACE, "1,200 such snapshots", _SUBSETS),
+    "forecastbench": Public(Host.FORECASTBENCH, "the fortnightly question sets, with results", _INSTITUTE),
+    "forecastbench-latest": Public(Host.FORECASTBENCH_LATEST, "the newest round, to enter", _INSTITUTE),
+    "covid-hub": Public(
+        Host.HUBVERSE, "weekly COVID-19 counts as numbers", "CDC's COVID-19 Forecast Hub, Apache-2.0"
+    ),
     HUMAN_QUESTIONS: Public(
-        Hub.FORECASTBENCH_HUMANS,
+        Host.FORECASTBENCH_HUMANS,
         f"200 questions, with the human forecasts {' and '.join(HUMANS)}",
         _INSTITUTE,
     ),

@@ -9,7 +9,8 @@ from urllib.parse import quote, urljoin, urlsplit
 from foresay.datasets.catalog import Catalog, DatasetInfo
 from foresay.datasets.files import MAX_BYTES, File
 from foresay.datasets.forecasts.reading import forecasters_in, humans_key
-from foresay.datasets.public import HUMAN_QUESTIONS, HUMANS, PUBLIC, Hub
+from foresay.datasets.formats.hub.reading import ADMIN, LOCATIONS, TASKS, TIME_SERIES
+from foresay.datasets.public import HUMAN_QUESTIONS, HUMANS, PUBLIC, Host
 from foresay.datasets.reading import read_files
 from foresay.domain.errors import InputError, ServiceError
 from foresay.runtime.deadline import Deadline
@@ -19,6 +20,8 @@ from foresay.storage.protocols import checked_name
 
 _ARENA = "ai-prophet/ai-prophet-datasets"
 _FORECASTBENCH = "forecastingresearch/forecastbench-datasets"
+_COVID_HUB = "CDCgov/covid19-forecast-hub"
+_REPOSITORY = re.compile(r"\A[A-Za-z0-9][\w-]{0,60}/\w[\w.-]{0,63}", re.ASCII)
 _HUMAN_ROUND = "2024-07-21"
 _FIRST_ROUND = "2025-10-26"
 """Earlier rounds are in an older layout with combination questions, and inside more models' training."""
@@ -28,21 +31,29 @@ _LFS_POINTER = re.compile(rb"version https://git-lfs\S+\s+oid sha256:([0-9a-f]{6
 
 
 def pull(name: str, http: Http, catalog: Catalog, deadline: Deadline) -> DatasetInfo:
-    """Fetch a public dataset and save it under its name. Any name in the arena's registry will do."""
+    """Fetch a public dataset and save it under its name. Any name in the arena's registry will do.
+
+    So will the OWNER/REPOSITORY of a forecast hub on GitHub, which is saved under the repository's name.
+    """
+    repository = name if _REPOSITORY.fullmatch(name) else _COVID_HUB
+    is_a_hub = repository == name
+    name = name.rpartition("/")[2] if is_a_hub else name
     name = HUMAN_QUESTIONS if name in HUMANS else checked_name(name, "name")
-    hub = PUBLIC[name].hub if name in PUBLIC else Hub.ARENA_REGISTRY
+    host = PUBLIC[name].host if name in PUBLIC else Host.ARENA_REGISTRY
     downloader = _Downloader(http, deadline)
     humans = {}
-    if hub is Hub.ARENA_REGISTRY:
+    if is_a_hub or host is Host.HUBVERSE:
+        files = _hub_files(repository, downloader)
+    elif host is Host.ARENA_REGISTRY:
         files = [downloader.github(_ARENA, _release_path(name, downloader))]
-    elif hub is Hub.HUGGING_FACE:
+    elif host is Host.HUGGING_FACE:
         size = name.removeprefix("subset-")
         files = [
             downloader.hugging_face(f"prophetarena/Prophet-Arena-Subset-{size}", f"subset_data_{size}.csv")
         ]
-    elif hub is Hub.FORECASTBENCH:
+    elif host is Host.FORECASTBENCH:
         files = [file for due in _resolved_rounds(downloader) for file in _round(due, "llm", downloader)]
-    elif hub is Hub.FORECASTBENCH_LATEST:
+    elif host is Host.FORECASTBENCH_LATEST:
         files = [_question_set(_rounds(downloader)[-1], "llm", downloader)]
     else:
         files = list(_round(_HUMAN_ROUND, "human", downloader))
@@ -105,12 +116,26 @@ class _Downloader:
             origin = f"https://{parts.netloc}"
             url = self._http.url(service, origin, url[len(origin) :])
         reply = self._http.send(service, "GET", url, self._deadline, max_bytes=MAX_BYTES)
-        # Neither hub takes a key from us, so a refusal must not read as a rejected one.
+        # Neither host takes a key from us, so a refusal must not read as a rejected one.
         if reply.status in (401, 402, 403, 404):
             raise ServiceError(
                 f"{service} answered {reply.status} for {urlsplit(url).path}", status=reply.status
             )
         return reply if 300 <= reply.status < 400 else reply.ok()
+
+
+def _hub_files(repository: str, downloader: _Downloader) -> list[File]:
+    """Fetch a hub's configuration and target data. Its teams' forecasts, which are most of it, stay there."""
+    files = [downloader.github(repository, TASKS)]
+    for choices in ([ADMIN], [LOCATIONS], [f"{TIME_SERIES}.parquet", f"{TIME_SERIES}.csv"]):
+        for path in choices:
+            try:
+                files.append(downloader.github(repository, path))
+                break
+            except ServiceError as error:
+                if error.status != 404:
+                    raise
+    return files
 
 
 def _release_path(name: str, downloader: _Downloader) -> str:

@@ -4,7 +4,7 @@ import hashlib
 from collections import deque
 from collections.abc import Iterable
 from dataclasses import replace
-from pathlib import Path
+from pathlib import Path, PurePath
 
 from foresay.datasets.cases import abbreviate, merge
 from foresay.datasets.files import (
@@ -22,6 +22,7 @@ from foresay.datasets.forecasts import from_log
 from foresay.datasets.formats import own_table, subset
 from foresay.datasets.formats.exchanges import table as exchange_table
 from foresay.datasets.formats.forecastbench import Sets, is_set
+from foresay.datasets.formats.hub.reading import TASKS, hub_files, is_hub_file, read_hub
 from foresay.datasets.formats.json_rows import read_json_rows, read_rows
 from foresay.datasets.formats.stored import is_stored, read_stored
 from foresay.datasets.options import DEFAULT_OPTIONS, ReadOptions
@@ -37,7 +38,8 @@ _LOG = replace(from_log.LAYOUT, marker="probability")
 def read_dataset(path: Path, options: ReadOptions = DEFAULT_OPTIONS) -> Dataset:
     """Read a file or a folder as one dataset, named after it."""
     if exists(path) and path.is_dir():
-        dataset = read_files(well_formed(str(path)), read_folder(path), options)
+        files = hub_files(path) if exists(path / TASKS) else read_folder(path)
+        dataset = read_files(well_formed(str(path)), files, options)
         return replace(dataset, name=stem(path.resolve().name))
     file = read_file(path)
     return read_dataset_bytes(file.name, file.data, options)
@@ -59,6 +61,7 @@ def read_files(
     """
     parts, sets = [], Sets()
     notes: list[str] = []
+    hub: list[File] = []
     options = replace(options, warn=options.warn or notes.append)
     skipped: list[tuple[str, UnknownFormatError]] = []
     source = hashlib.sha256(
@@ -66,6 +69,10 @@ def read_files(
     )
     for file in (member for packed in files for member in unpacked(packed)):
         source.update(hashlib.sha256(file.data).digest())
+        if is_hub_file(file.name):
+            hub.append(file)
+        if is_hub_file(file.name) or "model-output" in PurePath(file.name).parts:
+            continue
         try:
             with located(file.name):
                 part = _read(file, sets, options)
@@ -77,6 +84,8 @@ def read_files(
             skipped.append((file.name, error))
     if sets:
         parts.append(sets.dataset(name))
+    if hub:
+        parts.append(read_hub(name, hub, options))
     if not parts:
         raise skipped[0][1] if len(skipped) == 1 else InputError(f"{name}: holds no dataset file")
     dataset = merge(parts)

@@ -1,7 +1,7 @@
 """Reads the rows of a table, from delimited text or a workbook."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 
@@ -9,6 +9,7 @@ from foresay.datasets.delimited import candidate_sheets
 from foresay.datasets.files import XLS, ZIP, File, check_rows
 from foresay.datasets.headers import Header, Layout, clean, find_headers, likely_columns
 from foresay.datasets.options import DEFAULT_OPTIONS, NeedsOptionError, ReadOptions
+from foresay.datasets.parquet import PARQUET, parquet_sheet
 from foresay.datasets.syntax import is_blank, read_text
 from foresay.datasets.workbook import MAX_COLUMNS, Sheet, read_sheets
 from foresay.domain.errors import InputError
@@ -66,8 +67,29 @@ class Table:
 
 
 def content_of(file: File, options: ReadOptions = DEFAULT_OPTIONS) -> bytes | str:
-    """Return a workbook's bytes as they are, and any other file as text."""
-    return file.data if file.data.startswith((ZIP, XLS)) else read_text(file.data, options, file.name)
+    """Return the bytes of a workbook or Parquet as they are, and any other file as text."""
+    return (
+        file.data if file.data.startswith((ZIP, XLS, PARQUET)) else read_text(file.data, options, file.name)
+    )
+
+
+def sheets_of(content: bytes | str | Sheet) -> list[Sheet]:
+    """Return the sheets that a file may hold a table in."""
+    if isinstance(content, bytes):
+        return [parquet_sheet(content)] if content.startswith(PARQUET) else read_sheets(content)
+    return [content] if isinstance(content, Sheet) else candidate_sheets(content)
+
+
+def plain_rows(header: Header, fields: Sequence[str], most: int) -> Iterator[tuple[int, list[str]]]:
+    """Yield each row's number and its cells for these fields. It is quick, for tables that programs write."""
+    positions = [header.position(field) if field in header.names else None for field in fields]
+    width = len(header.cells)
+    for number, row in enumerate(header.sheet.rows(not header.sheet.delimiter), 1):
+        if number > most:
+            raise InputError(f"has more than the limit of {most:,} rows")
+        if number > header.row and any(row):
+            row = row + [""] * (width - len(row))
+            yield number, ["" if at is None else row[at].strip() for at in positions]
 
 
 def read_table(
@@ -77,10 +99,7 @@ def read_table(
 
     In a workbook, every sheet that has such a header is read.
     """
-    if isinstance(content, Sheet):
-        sheets = [content]
-    else:
-        sheets = read_sheets(content) if isinstance(content, bytes) else candidate_sheets(content)
+    sheets = sheets_of(content)
     try:
         headers = find_headers(sheets, layouts, options.columns)
     except InputError:

@@ -100,8 +100,8 @@ def explain(error: FatalError) -> str:
 
 def knows_nothing(forecast: Forecast) -> bool:
     """Return whether a forecast is a placeholder: an even spread with no price, history or model in it."""
-    if forecast.price or forecast.tier:
-        return False
+    if forecast.is_guess or forecast.price or forecast.tier:
+        return forecast.is_guess
     asked_a_model = forecast.status is not Status.FALLBACK and (forecast.model_calls or forecast.cost_micros)
     values = list(forecast.probabilities.values())
     if asked_a_model or not values:

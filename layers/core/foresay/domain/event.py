@@ -20,9 +20,29 @@ from pydantic import (
 from foresay.domain.errors import InputError
 from foresay.domain.fields import match_keys, name_key
 from foresay.domain.order_book import OrderBook
-from foresay.domain.question import YES_NO, MarketIds, Question, Quote, Source, book_price, checked_labels
+from foresay.domain.question import (
+    YES_NO,
+    MarketIds,
+    Question,
+    Quote,
+    Source,
+    Supplied,
+    book_price,
+    checked_labels,
+)
 from foresay.domain.records import digest
-from foresay.domain.shape import ShapeKind, infer_shape, read_shape
+from foresay.domain.scale import Scale
+from foresay.domain.scale_reading import (
+    SCALE_FIELDS,
+    SCALE_KEYS,
+    is_open_ended,
+    kind_in_title,
+    read_history,
+    read_scale,
+    stated_kind,
+)
+from foresay.domain.series import PastValues
+from foresay.domain.shape import NO_SHAPE, ShapeKind, infer_shape, read_shape
 from foresay.domain.text import normalize, well_formed
 from foresay.domain.times import TimeOrDay, read_time
 
@@ -32,12 +52,9 @@ _ALIASED = ("title", "outcomes", "type", "rules", "fine_print", "description", "
 # Keys by which a market of Manifold or Polymarket is known, whatever else was added to it.
 _EDITABLE_MARKETS = frozenset({"outcomeType", "outcomePrices", "conditionId", "clobTokenIds"})
 _PUBLISHED = ("published_at", "published_date", "published", "publish_date", "pub_date", "date")
-_UNANSWERABLE = (
-    "numeric", "number", "discrete", "continuous", "scalar", "date", "datetime", "conditional",
-    "groupofquestions", "freeresponse", "notebook",
-)  # fmt: skip
+_UNANSWERABLE = ("conditional", "groupofquestions", "freeresponse", "notebook")
+_YES_OR_NO = ("binary", "yesno", "boolean")
 _OTHER_POSTS = ("group_of_questions", "conditional", "notebook")
-_OPEN_ENDED = re.compile(r"^\s*(?:who|which|what|when|where|how)\b", re.IGNORECASE)
 _TICKER = re.compile(r"KX[A-Z0-9._-]{1,100}|[A-Z][A-Z0-9.]{1,40}-\d\d[A-Z0-9._-]{0,60}")
 _POLYMARKET = re.compile(r"https?://(?:www\.)?polymarket\.com/(?:event|market)/[\w-]+(?:/[\w-]+)?", re.ASCII)
 _MANY_LINKS = 10
@@ -160,6 +177,7 @@ class EventBody(_LazyModel):
     snapshot_time: Text | None = None
     price_time: Text | None = None
     as_of_date: Text | None = None
+    history: Any = None
 
     @field_validator("outcomes", "markets", mode="before")
     @classmethod
@@ -191,10 +209,16 @@ class Event:
     price_at: datetime | None
     sources: tuple[SourceItem, ...] | None
     books: dict[str, OrderBook]
+    history: PastValues | None = None
 
     def quote(self, at: datetime | None) -> Quote | None:
         """Return the supplied prices, if any, dated `at` unless the event gave their time."""
         return None if self.prices is None else Quote(self.prices, self.price_at or at, books=self.books)
+
+    def supplied(self, at: datetime | None) -> Supplied:
+        """Return all that came with the event, dated `at` unless it gave its own time."""
+        history = self.history and replace(self.history, at=at)
+        return Supplied(self.quote(at), self.recorded_sources(at), history=history)
 
     def recorded_sources(self, at: datetime | None) -> tuple[Source, ...] | None:
         """Return the supplied sources, if any, each dated `at` unless it gave its own time."""
@@ -205,13 +229,15 @@ def read_event(raw: object) -> Event:
     """Validate parsed JSON as an event, raising an `InputError` that names the first bad field."""
     if not isinstance(raw, Mapping):
         raise InputError("body: expected one event as a JSON object", field="body")
+    named = _with_our_names(raw)
     try:
-        body = EventBody.model_validate(_with_our_names(raw))
+        body = EventBody.model_validate(named)
     except ValidationError as error:
         raise as_input_error(error) from None
     if not body.title.strip():
         raise InputError("title: is empty", field="title")
-    labels = _labels(body)
+    scale = None if body.outcomes or body.markets else _scale(body, named)
+    labels = () if scale else _labels(body)
     books = {label: book for label, book in (body.market_stats or {}).items() if book and label in labels}
     given_id = body.event_id or body.event_ticker or body.slug or body.market_ticker
     event_id = given_id or digest(body.title, labels)[:12]
@@ -225,11 +251,16 @@ def read_event(raw: object) -> Event:
         event_id=event_id,
         title=body.title,
         labels=labels,
-        shape=infer_shape(body.title, labels, body.mutually_exclusive, _declared_shape(body)),
+        shape=NO_SHAPE
+        if scale
+        else infer_shape(body.title, labels, body.mutually_exclusive, _declared_shape(body)),
+        scale=scale,
         rules=rules,
         background=background,
         category=body.category or "",
-        market=market_ids(ticker, _text_with_own_link(body.url or "", f"{rules} {background}")),
+        market=MarketIds()
+        if scale
+        else market_ids(ticker, _text_with_own_link(body.url or "", f"{rules} {background}")),
         group=normalize(str(body.group))[:300] if isinstance(body.group, str | int) else "",
     )
     snapshot = read_time(body.snapshot_time, "snapshot_time") if body.snapshot_time else None
@@ -246,6 +277,7 @@ def read_event(raw: object) -> Event:
         price_at=read_time(body.price_time, "price_time").last if body.price_time else None,
         sources=None if body.sources is None else tuple(body.sources),
         books={} if body.crowd else quote_of(books, None).books,
+        history=read_history(body.history, scale, None) if scale and body.history else None,
     )
 
 
@@ -278,13 +310,8 @@ def flattened(raw: Mapping[str, Any]) -> dict[str, Any]:
 def unread_keys(raw: Mapping[str, Any]) -> list[str]:
     """List the keys of an event that hold something and that `read_event` does not read."""
     body = flattened(raw)
-    read = {*EventBody.model_fields, *match_keys(body, _ALIASED, {}).values()}
+    read = {*EventBody.model_fields, *SCALE_KEYS, *match_keys(body, (*_ALIASED, *SCALE_FIELDS), {}).values()}
     return [key for key, value in body.items() if key not in read and value not in (None, "")]
-
-
-def is_open_ended(title: str) -> bool:
-    """Say whether a title starts with who, which or the like, so that Yes and No cannot answer it."""
-    return bool(_OPEN_ENDED.match(title))
 
 
 def _with_our_names(raw: Mapping[str, Any]) -> dict[str, Any]:
@@ -292,24 +319,30 @@ def _with_our_names(raw: Mapping[str, Any]) -> dict[str, Any]:
     return body | {field: body[key] for field, key in match_keys(body, _ALIASED, {}).items()}
 
 
+def _scale(body: EventBody, event: Mapping[str, Any]) -> Scale | None:
+    """Return the scale of an event that lists no outcomes, or None if it is a Yes or No question."""
+    kind, named = stated_kind(event), name_key(str(body.type))
+    if named in _UNANSWERABLE:
+        raise NoOutcomesError(f"type: a {body.type} question cannot be answered", field="type")
+    # One market of an event is a Yes or No question, even under the event's title.
+    is_one_market = body.market_ticker and (body.subtitle or _TICKER.fullmatch(body.market_ticker))
+    is_open = named not in _YES_OR_NO and not is_one_market and is_open_ended(body.title)
+    if not kind and is_open and named != "multiplechoice" and body.mutually_exclusive is None:
+        kind = kind_in_title(body.title)
+    if not kind and (is_open or named == "multiplechoice"):
+        raise NoOutcomesError(
+            "outcomes: this is not a Yes or No question, and it has no outcomes. List them, or give its type:"
+            " numeric, date or binary",
+            field="outcomes",
+        )
+    return read_scale(event, kind) if kind else None
+
+
 def _labels(body: EventBody) -> tuple[str, ...]:
-    """Return the listed outcomes, or else Yes and No unless the event says that it is of another kind."""
+    """Return the listed outcomes, or else Yes and No."""
     if body.outcomes:
         return checked_labels(body.outcomes, "outcomes")
-    if body.markets:
-        return checked_labels(body.markets, "markets")
-    kind = name_key(str(body.type))
-    if kind in _UNANSWERABLE:
-        message = f"type: a {body.type} question cannot be answered"
-        hint = "" if body.type in _OTHER_POSTS else "; list its ranges as outcomes"
-        raise NoOutcomesError(message + hint, field="type")
-    # One market of an event is a Yes or No question, even under the event's title.
-    is_whole_event = body.mutually_exclusive is not None and not body.market_ticker
-    if kind == "multiplechoice" or (is_whole_event and is_open_ended(body.title)):
-        raise NoOutcomesError(
-            "outcomes: this is not a Yes or No question, and it has no outcomes", field="outcomes"
-        )
-    return YES_NO
+    return checked_labels(body.markets, "markets") if body.markets else YES_NO
 
 
 def _declared_shape(body: EventBody) -> ShapeKind | None:

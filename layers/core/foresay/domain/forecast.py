@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from datetime import datetime
 from enum import StrEnum
 
+from foresay.domain.distribution import Quantiles
 from foresay.domain.doubts import Doubt
 from foresay.domain.evidence import Audit, Tier
 from foresay.domain.order_book import OrderBook
@@ -135,6 +136,10 @@ class Forecast:
     """None where that was not recorded."""
     outside_hosts: tuple[str, ...] = ()
     """The first few hosts that its forecaster's code was seen to call by itself."""
+    quantiles: Quantiles | None = None
+    """The belief about a number or a date. A fallback that had nothing to go on lacks it."""
+    is_guess: bool = False
+    """True if it rests on no price, history or model, and so knows nothing about the event."""
 
     def __post_init__(self) -> None:
         # Done here, so that it holds for a forecast from any file or any earlier release.
@@ -144,6 +149,19 @@ class Forecast:
             doubts = tuple(doubt for doubt in Doubt if doubt in self.doubts or implied.get(doubt))
             object.__setattr__(self, "doubts", doubts)
             object.__setattr__(self, "contaminated", Doubt.CONTAMINATED in doubts)
+
+    @property
+    def belief(self) -> dict[str, float] | Quantiles:
+        """Its quantiles or its probabilities, whichever it has."""
+        return self.quantiles or self.probabilities
+
+    @property
+    def numbers(self) -> dict[str, float]:
+        """Its probabilities by label or, for a number, its values by level."""
+        belief = self.quantiles
+        return (
+            dict(zip(map(repr, belief.levels), belief.values, strict=True)) if belief else self.probabilities
+        )
 
     def with_doubts(self, *doubts: Doubt) -> "Forecast":
         """Return this forecast with these doubts as well as its own."""

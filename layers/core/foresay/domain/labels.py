@@ -9,14 +9,13 @@ from collections.abc import Sequence
 from enum import Enum
 from itertools import pairwise
 
+from foresay.domain.scale import MULTIPLIERS
 from foresay.domain.times import MONTHS
 
 _NUMBER = re.compile(
     r"(?<![\w.])([-−+]?)[$€£]?(\d[\d,]*(?:\.\d+)?|\.\d+)(?:\s?(k|m|b|t|thousand|million|billion|trillion)\b)?"
 )
 _DECIMAL_COMMA = re.compile(r"^(\d+),(?=\d\d?$)")
-_SCALE = {"k": 1e3, "thousand": 1e3, "m": 1e6, "million": 1e6, "b": 1e9, "billion": 1e9}
-_SCALE |= {"t": 1e12, "trillion": 1e12}
 _UPWARD = re.compile(
     r"(?:\b(?:above|over|(?:more|greater|higher) than|at least|exceeds?)|>=?|≥|↑) ?#"
     r"|#[^#]{0,20}?(?:\+|\b(?:or|and) (?:above|more|higher|over|greater|up)\b)"
@@ -25,6 +24,7 @@ _DOWNWARD = re.compile(
     r"(?:\b(?:below|under|(?:less|fewer|lower) than|at most|up to|top)|<=?|≤|↓) ?#"
     r"|#[^#]{0,20}?\b(?:or|and) (?:below|less|lower|under|fewer)\b"
 )
+_STRICT = re.compile(r"above|over|below|under|exceed|[a-z]{4,7} than|[<>](?!=)")
 _NEGATION = re.compile(r"\b(?:no|not|never)\b|n['’]t\b")
 # "3rd or higher" means a smaller number, and "3rd or later" a larger one.
 _RANK = re.compile(r"##|#(?:st|nd|rd|th)\b|\b(?:seed|place|rank|position)")
@@ -83,6 +83,26 @@ def buckets_of(names: Sequence[str]) -> Buckets | None:
     return Buckets.LEVELS if bare_numbers or open_ends else Buckets.PARTIAL
 
 
+def ranges_holding(value: float, names: Sequence[str]) -> list[int] | None:
+    """Return the positions of the ranges or thresholds that a value meets.
+
+    It is None if the labels are neither, or leave it unclear: 20 for "10-20" and "20-30", or 19.5 for
+    "10 to 19" and "20 to 29".
+    """
+    spans = list(filter(None, map(_span, names)))
+    if len(spans) < len(names):
+        return None
+    # "Under 10" leaves 10 out, where "10 or less" has it.
+    met = [
+        at
+        for at, (low, high) in enumerate(spans)
+        if low < value < high or (value in (low, high) and not _STRICT.match(names[at]))
+    ]
+    if not _separate_spans(names):
+        return met
+    return met if len(met) == 1 or (not met and not min(spans)[0] < value < max(spans)[1]) else None
+
+
 def _separate_spans(names: Sequence[str]) -> list[_Span]:
     """Return each label's range, or nothing if a label is not a range or two of them overlap."""
     spans = list(filter(None, map(_span, names)))
@@ -96,7 +116,7 @@ def _cover_everything(spans: Sequence[_Span], names: Sequence[str]) -> bool:
         return False
     # A gap wider than one unit of the last digit is a range that no label covers.
     decimals = max((len(digits) for name in names for digits in re.findall(r"\.(\d+)", name)), default=0)
-    scale = max(_SCALE.get(found[3], 1.0) for name in names for found in _NUMBER.finditer(name))
+    scale = max(MULTIPLIERS.get(found[3], 1.0) for name in names for found in _NUMBER.finditer(name))
     widest_gap = max((following[0] - span[1] for span, following in pairwise(spans)), default=0)
     return widest_gap <= 1.001 * scale * 10.0**-decimals
 
@@ -105,7 +125,7 @@ def _numbers(name: str) -> tuple[str, list[float]]:
     """Return the label with each number replaced by #, and those numbers."""
     values = [
         float(_DECIMAL_COMMA.sub(r"\1.", digits).replace(",", ""))
-        * _SCALE.get(scale, 1)
+        * MULTIPLIERS.get(scale, 1)
         * (-1 if sign in ("-", "−") else 1)
         for sign, digits, scale in _NUMBER.findall(name)
     ]

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
 
+from foresay.domain.distribution import Quantiles
 from foresay.domain.evidence import Evidence
 
 
@@ -14,8 +15,8 @@ class Prediction:
         Prediction({"Yes": 0.7, "No": 0.3}, rationale="The home side is unbeaten [1].")
     """
 
-    probabilities: Mapping[str, float]
-    """The probability, from 0 to 1, that each outcome resolves yes, by label."""
+    probabilities: Mapping[str, float] | Quantiles
+    """The chance that each outcome resolves yes, by label. For a number or a date, a `Distribution`."""
     rationale: str = ""
     confidence: float | None = None
     """How well informed the forecaster is, from 0 to 1."""

@@ -11,6 +11,8 @@ from functools import lru_cache
 
 from foresay.domain.errors import InputError
 from foresay.domain.order_book import OrderBook
+from foresay.domain.scale import Scale
+from foresay.domain.series import PastValues
 from foresay.domain.shape import Shape
 
 MAX_OUTCOMES = 500
@@ -34,6 +36,17 @@ class Level:
 
     value: float
     at: datetime
+
+
+@dataclass(frozen=True, slots=True)
+class HubTask:
+    """What a forecast hub calls a question, and what it wants in an answer."""
+
+    ids: tuple[tuple[str, str], ...]
+    """Each column that names it in the hub's files, with its value. The round's comes first."""
+    levels: tuple[float, ...] = ()
+    """The levels to submit. Empty means the usual 23."""
+    required: bool = False
 
 
 @dataclass(frozen=True, slots=True)
@@ -73,6 +86,9 @@ class Question:
     """Whether its author may have rewritten its rules and background, as on Manifold and Polymarket."""
     text_at: datetime | None = None
     """When editable text was recorded or last updated, whichever is earlier."""
+    scale: Scale | None = None
+    """What it asks for, if that is a number or a date. It then has no labels."""
+    hub_task: HubTask | None = None
 
     @property
     def closes_at(self) -> datetime | None:
@@ -155,6 +171,7 @@ class Supplied:
     sources: tuple[Source, ...] | None = None
     """The recorded sources. A replay may search only if this is None, not if it is empty."""
     base_rate: BaseRate | None = None
+    history: PastValues | None = None
 
 
 class Result(StrEnum):
@@ -181,16 +198,27 @@ class Resolution:
     closed_at: datetime | None = None
     origin: str = "dataset"
     """Where the result came from: `dataset`, `hand`, or the name of a service."""
+    value: float | None = None
+    """The number or date that came true, for a question with a scale. It then has no `results`."""
+    beyond: bool = False
+    """True if the result is only known to be past the open bound that `value` holds."""
 
     @property
     def is_void(self) -> bool:
         """Whether every outcome is void, so that there is nothing to score."""
-        return set(self.results.values()) == {Result.VOID}
+        return self.value is None and set(self.results.values()) <= {Result.VOID}
 
     @property
     def winners(self) -> tuple[str, ...]:
         """The labels of the outcomes that came true."""
         return tuple(label for label, result in self.results.items() if result is Result.YES)
+
+    def describe(self, scale: Scale | None) -> str:
+        """Say what came true, given the question's scale."""
+        if self.value is None or scale is None:
+            return "void" if self.is_void else ", ".join(self.winners) or "no outcome came true"
+        side = ("above " if self.value == scale.ends[1] else "below ") if self.beyond else ""
+        return side + scale.shown(self.value)
 
 
 @dataclass(frozen=True, slots=True)
@@ -219,6 +247,13 @@ class Dataset:
     """A hash of the files' bytes and of the options that they were read with. No release changes it."""
     knows_schedules: bool = False
     """False if it was stored before readers told a scheduled close from an actual one."""
+    answers_only: tuple[Case, ...] = ()
+    """Cases that cannot be replayed, but by which someone else's forecasts can be scored."""
+
+    @property
+    def answers(self) -> tuple[Case, ...]:
+        """Every case by which a forecast can be scored."""
+        return self.cases + self.answers_only
 
 
 def checked_labels(labels: Sequence[str], field: str = "outcomes") -> tuple[str, ...]:

@@ -116,6 +116,7 @@ def shared_belief(beliefs: Iterable[ShapeKind | None]) -> ShapeKind | None:
     return None if None in stated else max(filter(None, stated), key=STATABLE.index, default=None)
 
 
+NO_SHAPE = Shape(ShapeKind.INDEPENDENT, Basis.NOTHING)
 _OPPOSITE_SIDES = Shape(ShapeKind.ONE_WINS, Basis.LABELS)
 
 
@@ -149,7 +150,7 @@ def inferred_again(stored: Shape, title: str, labels: Sequence[str]) -> Shape:
 
     Only what the caller and the flag said is kept from it.
     """
-    if stored.basis is Basis.CALLER:
+    if stored.basis is Basis.CALLER or not labels:
         return stored
     if labels == ("Yes", "No"):
         return _OPPOSITE_SIDES  # Most questions are these, and their titles need not be read.
@@ -185,4 +186,4 @@ def _from_wording(title: str, names: list[str]) -> Shape:
         asks_for_one = titles.asks_for_one_value if buckets_of(names) else titles.asks_for_one_place
         if asks_for_one(title):
             return Shape(ShapeKind.AT_MOST, Basis.WORDING)
-    return Shape(ShapeKind.INDEPENDENT, Basis.NOTHING)
+    return NO_SHAPE

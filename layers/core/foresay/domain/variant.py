@@ -83,6 +83,8 @@ class Variant(BaseModel):
     extremize: float = Field(1.0, gt=0, le=5)
     price_weight: Share = 0.0
     abstain_below: Share = 0.0
+    trained_through: date | None = None
+    """The last day seen in training by a model that the forecaster runs itself."""
     fitted_through: date | None = None
     """The last day whose results were used to fit the calibration."""
     floor: Annotated[float, Field(ge=0, le=0.5)] | Literal["longshot"] = 0.0

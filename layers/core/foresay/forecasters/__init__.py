@@ -4,11 +4,13 @@ They import only the public names, in `foresay` and `foresay.toolkit`, and this 
 copied as the start of another.
 """
 
+from collections.abc import Sequence
 from typing import Self
 
 from pydantic import model_validator
 
-from foresay import Variant
+from foresay import Evidence, Prediction, Question, ServiceError, Variant
+from foresay.toolkit import Priors, space_of
 
 
 class ReferenceSettings(Variant):
@@ -27,3 +29,11 @@ class NoHistorySettings(ReferenceSettings):
     """The settings of a reference that does not read base rates either."""
 
     needs_base_rates = False
+
+
+def prior_of(question: Question, figures: Sequence[Evidence]) -> Prediction:
+    """Return the answer that these figures give with no model, or raise if they give none."""
+    prior = space_of(Priors.of(question, figures)).prior()
+    if not prior:
+        raise ServiceError("there are no bounds, and no history that was published by the cutoff")
+    return prior

@@ -32,6 +32,9 @@ def training_cutoff(variant: Variant, models: ModelTable) -> TrainingCutoff | No
             cutoffs.append(TrainingCutoff(model.trained_through, why))
         else:
             cutoffs.append(TrainingCutoff(date.max, f"the training cutoff of {model.id} is unknown"))
+    if variant.trained_through:
+        why = f"its own model was trained through {variant.trained_through}"
+        cutoffs.append(TrainingCutoff(variant.trained_through, why))
     if variant.fitted_through:
         why = f"it was calibrated through {variant.fitted_through}"
         cutoffs.append(TrainingCutoff(variant.fitted_through, why))
@@ -46,13 +49,14 @@ def is_contaminated(variant: Variant, models: ModelTable, as_of: datetime | None
 
 def clean_alternative(variant: Variant, models: ModelTable, cutoffs: list[datetime]) -> str:
     """Suggest how to avoid contamination, usually by naming the model that is clean on the most questions."""
-    cutoffs = [cutoff for cutoff in cutoffs if cutoff.date() > (variant.fitted_through or date.min)]
+    own = max(filter(None, (variant.fitted_through, variant.trained_through)), default=date.min)
+    cutoffs = [cutoff for cutoff in cutoffs if cutoff.date() > own]
     if not cutoffs:
         # No other model would help, and with this one the questions must follow its training too.
         trained = training_cutoff(variant, models)
         if trained and trained.through < date.max:
             return f"Replay questions from after {trained.through}"
-        return f"Replay questions from after {variant.fitted_through}, with a model whose cutoff is known"
+        return f"Replay questions from after {own}, with a model whose cutoff is known"
 
     def clean(through: date) -> int:
         return sum(cutoff.date() > through for cutoff in cutoffs)

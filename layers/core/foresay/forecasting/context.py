@@ -25,6 +25,7 @@ from foresay.forecasting.generation import Generation, conversation
 from foresay.forecasting.priors import Priors
 from foresay.forecasting.registry import with_own_settings
 from foresay.forecasting.repeats import as_branches
+from foresay.forecasting.space import space_of
 from foresay.llm.calls import Prompt
 from foresay.llm.chat import Tool
 from foresay.llm.vendor_fetching import check_messages, checked_tools
@@ -115,15 +116,15 @@ class Context:
         return price.best_values if price else {}
 
     @property
-    def prior(self) -> dict[str, float]:
-        """The answer of `baseline`, by label: the price made coherent, else the base rate."""
-        question = self._attempt.question
-        return dict(zip(question.labels, Priors.of(question, self.figures).baseline(), strict=True))
+    def prior(self) -> Any:
+        """The answer of `baseline`: probabilities by label, or a `Distribution`, or None if it has none."""
+        answer = space_of(Priors.of(self._attempt.question, self.figures)).prior()
+        return answer and answer.probabilities
 
     @property
     def figures(self) -> list[Evidence]:
-        """The price and the base rate as evidence, with their dates. Either may be missing."""
-        return _copies(filter(None, (self._visible_price(), self._given.base_rate)))
+        """The price, the base rate and a number's history as evidence. Any of them may be missing."""
+        return _copies(filter(None, (self._visible_price(), self._given.base_rate, self._given.history)))
 
     @property
     def evidence(self) -> list[Evidence]:
@@ -195,6 +196,9 @@ class Context:
         Its `text` is a short summary for a model, and its `values` are the observations by ISO date.
         `question.series` names the series that a question is about.
         """
+        own = self._given.supplied.history
+        if own and name == own.name:
+            return self._given.history and copy_of(self._given.history)
         found = read_series(SeriesName.read(name), self._research.services.series, self._attempt)
         self._attempt.check()
         return found and copy_of(found)

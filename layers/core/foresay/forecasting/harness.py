@@ -5,11 +5,12 @@ Live calls and replays run this same code, with our forecasters or anyone's.
 
 import secrets
 import threading
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, field, replace
 
 from foresay.domain.cutoff import Policy
+from foresay.domain.distribution import Quantiles
 from foresay.domain.doubts import Doubt
 from foresay.domain.errors import InputError, OutOfTime
 from foresay.domain.evidence import audit, weakest
@@ -18,7 +19,7 @@ from foresay.domain.prediction import Prediction
 from foresay.domain.times import Clock
 from foresay.domain.trace import Trace, for_storage
 from foresay.domain.variant import Variant
-from foresay.forecasting.answering import Conclusion, conclude
+from foresay.forecasting.answering import Conclusion, conclude, guess_warning
 from foresay.forecasting.citations import check_citations
 from foresay.forecasting.contamination import is_contaminated
 from foresay.forecasting.context import Context
@@ -32,7 +33,7 @@ from foresay.forecasting.supervision import run_forecaster
 from foresay.llm.calls import Models
 from foresay.research.attempt import Attempt, Control
 from foresay.research.dry_run import DryRun
-from foresay.research.gate import admit_question
+from foresay.research.gate import admit_question, without_observations
 from foresay.research.given import Given
 from foresay.research.prices import Prices
 from foresay.research.researcher import Research, Researcher
@@ -86,7 +87,7 @@ class Harness:
             context = Context(attempt, given, Research(self.researcher), generation)
             from_price = _from_price_alone(given, attempt)
             prediction = from_price or run_forecaster(context, generation, attempt)
-            priors = Priors(attempt.question, given.price, given.base_rate)
+            priors = Priors(attempt.question, given.price, given.base_rate, given.history)
         if prediction and not request.deferrals:
             self._rooms.add(attempt.journal.reader.variant_hash, attempt.meter)
         conclusion = conclude(prediction, priors, attempt)
@@ -232,8 +233,9 @@ class Harness:
     ) -> Trace:
         log, variant, now = attempt.log, request.variant, self.clock.now()
 
-        def by_label(values: Sequence[float]) -> dict[str, float]:
-            return _rounded(dict(zip(request.question.labels, values, strict=True)))
+        belief, uncalibrated = answer.answer.belief, answer.answer.uncalibrated
+        if answer.is_guess:
+            log.warn(guess_warning(priors))
 
         steps, calls = log.closed_steps()
         read, rejections = list(log.evidence), [*log.rejections, *log.dropped_pages.values()]
@@ -242,14 +244,16 @@ class Harness:
         hosts = outside_hosts(variant)
         forecast = Forecast(
             id=request.question.id,
-            probabilities=by_label(answer.final),
+            probabilities={} if isinstance(belief, Quantiles) else _rounded(belief),
+            quantiles=belief if isinstance(belief, Quantiles) else None,
+            is_guess=answer.is_guess,
             event_id=request.question.event_id,
             as_of=request.as_of or now,
             variant=variant.name,
             variant_hash=attempt.journal.reader.variant_hash,
             status=answer.status,
             reasons=tuple(dict.fromkeys(log.reasons)),
-            uncalibrated=by_label(answer.coherent) if answer.coherent != answer.final else None,
+            uncalibrated=uncalibrated and _rounded(uncalibrated),
             confidence=answer.confidence,
             price=_rounded(priors.price.values) if priors.price else {},
             books=priors.price.books if priors.price else {},
@@ -266,7 +270,7 @@ class Harness:
             contaminated=is_contaminated(variant, self.models.table, request.as_of),
             cause=log.cause(),
             setting=log.setting(),
-            shape=answer.shape,
+            shape=answer.answer.shape,
             doubts=(*attempt.cutoff.origin.doubts, *[Doubt.OUTSIDE_CALLS] * bool(hosts)),
             outside_hosts=hosts,
             research=log.research(asked=forecaster_ran and variant.search != "none"),
@@ -282,11 +286,11 @@ class Harness:
             run_id=request.run_id,
             code_version=self.code_version,
             queries=tuple(log.queries),
-            evidence=(*map(for_storage, read), *priors.figures),
+            evidence=(*map(for_storage, read), *map(without_observations, priors.figures)),
             rejections=tuple(rejections),
             calls=tuple(calls),
             citations=tuple(check_citations(answer.rationale, answer.used)),
-            repairs=answer.repairs,
+            repairs=answer.answer.repairs,
             stages=tuple(sorted(log.stages, key=lambda stage: stage.start_s)),
             warnings=tuple(dict.fromkeys(log.warnings)),
             steps=tuple(steps),

@@ -4,11 +4,26 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
+from foresay.domain.distribution import Quantiles
 from foresay.domain.evidence import Evidence, EvidenceKind
 from foresay.domain.prediction import Prediction
 from foresay.domain.question import Question
 from foresay.domain.shape import Basis, Shape, ShapeKind, infer_shape, inferred_again
 from foresay.forecasting.coherence import fill_missing, fit_prices, project
+
+Belief = Mapping[str, float] | Quantiles
+
+
+@dataclass(frozen=True, slots=True)
+class Coherent:
+    """A belief that fits its question, and what was changed to make it so."""
+
+    belief: Belief
+    shape: Shape | None = None
+    repairs: tuple[str, ...] = ()
+    uncalibrated: dict[str, float] | None = None
+    is_prior: bool = False
+    """True if it only repeats what the question's shape or bounds say."""
 
 
 @dataclass(frozen=True)
@@ -19,18 +34,20 @@ class Priors:
     price: Evidence | None = None
     base_rate: Evidence | None = None
     """The rate of similar questions, or a series prior."""
+    history: Evidence | None = None
+    """The past values of the number that is asked for."""
 
     @classmethod
     def of(cls, question: Question, figures: Sequence[Evidence]) -> "Priors":
         """Return the priors that a context's figures give."""
         by_kind = {item.kind: item for item in figures}
         base_rate = by_kind.get(EvidenceKind.SERIES_PRIOR) or by_kind.get(EvidenceKind.BASE_RATE)
-        return cls(question, by_kind.get(EvidenceKind.PRICE), base_rate)
+        return cls(question, by_kind.get(EvidenceKind.PRICE), base_rate, by_kind.get(EvidenceKind.SERIES))
 
     @property
     def figures(self) -> list[Evidence]:
-        """Whichever of the price and the base rate there are."""
-        return list(filter(None, (self.price, self.base_rate)))
+        """Whichever of the price, the base rate and the history there are."""
+        return list(filter(None, (self.price, self.base_rate, self.history)))
 
     @property
     def prices(self) -> dict[int, float]:

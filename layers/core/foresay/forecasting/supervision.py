@@ -2,23 +2,19 @@
 
 import linecache
 import logging
-import math
 import sys
 import threading
 import traceback
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from concurrent.futures import wait
 from copy import deepcopy
 from dataclasses import replace
-from numbers import Real
 from pathlib import Path
 from types import FrameType
-from typing import cast
 
 from foresay.domain.errors import FatalError, InputError, ServiceError
 from foresay.domain.evidence import Evidence
 from foresay.domain.forecast import Reason
-from foresay.domain.matching import match_labels
 from foresay.domain.prediction import Prediction
 from foresay.domain.question import Question
 from foresay.domain.shape import STATABLE
@@ -27,7 +23,10 @@ from foresay.domain.variant import Variant
 from foresay.forecasting.context import Context
 from foresay.forecasting.deferral import AwaitingBatch
 from foresay.forecasting.generation import Generation
+from foresay.forecasting.outcomes import checked_probability
+from foresay.forecasting.priors import Priors
 from foresay.forecasting.registry import Loaded, forecaster_for
+from foresay.forecasting.space import space_of
 from foresay.research.attempt import Attempt
 from foresay.runtime.outside_calls import Owner, owned_by
 from foresay.runtime.threads import spawn
@@ -165,31 +164,17 @@ class _UserCall:
 
 
 def checked_prediction(answer: object, question: Question) -> Prediction:
-    """Return a forecaster's answer with the question's own labels, or raise a `ValueError` about it."""
+    """Return a forecaster's answer in the question's own terms, or raise a `ValueError` about it."""
     prediction = answer if isinstance(answer, Prediction) else Prediction(answer)  # type: ignore[arg-type]
-    given = prediction.probabilities
-    if not isinstance(given, Mapping):
-        raise ValueError(f"{type(given).__name__}, not a Prediction or a dict of probabilities by label")
-    if not given:
-        raise ValueError("no probabilities")
-    labels = {label: label for label in question.labels}
-    if not labels.keys() >= given.keys():
-        decisions = match_labels([str(name) for name in given], question.labels)
-        labels = {each.written: each.matched for each in decisions if each.matched}
-    probabilities = {}
-    for name, value in given.items():
-        if str(name) not in labels:
-            outcomes = clip(", ".join(map(repr, question.labels)), 300)
-            raise ValueError(f"the unknown label {name!r:.200}; the outcomes are {outcomes}")
-        probabilities[labels[str(name)]] = _probability(value, f"{name!r:.200}")
+    belief = space_of(Priors(question)).check(prediction.probabilities)
     if prediction.shape is not None and prediction.shape not in STATABLE:
         raise ValueError(f"the shape {prediction.shape!r:.80}, which is not one of {', '.join(STATABLE)}")
     confidence = prediction.confidence
     return replace(
         prediction,
-        probabilities=probabilities,
+        probabilities=belief,
         rationale=clip(well_formed(str(prediction.rationale or "")), _MAX_RATIONALE_CHARS),
-        confidence=None if confidence is None else _probability(confidence, "its confidence"),
+        confidence=None if confidence is None else checked_probability(confidence, "its confidence"),
         evidence=None if prediction.evidence is None else _evidence(prediction.evidence),
         as_is=bool(prediction.as_is),
     )
@@ -204,12 +189,3 @@ def _evidence(given: object) -> tuple[Evidence, ...]:
         if not isinstance(item, Evidence):
             raise ValueError(f"{type(item).__name__} in its evidence, not Evidence from the context")
     return items
-
-
-def _probability(value: object, what: str) -> float:
-    if not isinstance(value, float | Real) or isinstance(value, bool):
-        raise ValueError(f"{type(value).__name__} for {what}, not a number")
-    if not 0 <= cast(float, value) <= 1:
-        shown = "NaN" if isinstance(value, float) and math.isnan(value) else f"{value!r:.40}"
-        raise ValueError(f"{shown} for {what}, not a probability from 0 to 1")
-    return float(value)

@@ -8,16 +8,17 @@ from functools import cached_property, partial
 from typing import TypeVar
 
 from foresay.domain.cutoff import read_as_of
-from foresay.domain.errors import ForesayError
+from foresay.domain.errors import ForesayError, InputError
 from foresay.domain.event import Event
 from foresay.domain.forecast import Forecast, Reason, Status
-from foresay.domain.question import Supplied
 from foresay.domain.records import digest
 from foresay.domain.trace import Origin, Trace
 from foresay.domain.variant import Variant
 from foresay.forecasting.harness import Harness
 from foresay.forecasting.names import NameResolver
+from foresay.forecasting.registry import with_own_settings
 from foresay.forecasting.request import ForecastRequest
+from foresay.forecasting.values import NOTHING_TO_GO_ON, can_answer
 from foresay.live.history.store import LiveHistory
 from foresay.research.base_rates import History
 from foresay.runtime.deadline import Deadline
@@ -98,6 +99,10 @@ class ForecastService:
         that arrives while the first is still running waits for it, and only such a repeat gets a fallback.
         """
         request = self._request_for(event, variant)
+        if event.question.scale and not can_answer(
+            with_own_settings(variant), event.question, request.supplied
+        ):
+            raise InputError(f"{variant.name} cannot answer this: {NOTHING_TO_GO_ON}", field="min")
         if not variant.paid:
             return _answer_of(self.run_and_save(request, budget, deadline))
         can_search = bool(self.harness.researcher.providers)
@@ -151,7 +156,7 @@ class ForecastService:
         now = self.harness.clock.now()
         # With no snapshot time, the request's prices and sources are dated now, so a cutoff drops them.
         recorded = min(event.snapshot.last, now) if event.snapshot else now
-        supplied = Supplied(event.quote(recorded), event.recorded_sources(recorded))
+        supplied = event.supplied(recorded)
         if event.as_of_date is None:
             question = replace(event.question, horizon=event.close_time)
             return ForecastRequest(question, supplied, variant, Origin.PREDICT)
@@ -160,7 +165,7 @@ class ForecastService:
 
     def _with_base_rate(self, request: ForecastRequest, deadline: Deadline) -> ForecastRequest:
         names = request.variant.history
-        if not names:
+        if not names or request.question.scale:
             return request
         history = self._histories.get(names)
         if not history:

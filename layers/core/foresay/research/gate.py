@@ -4,13 +4,15 @@ Anything that cannot be shown to predate the cutoff becomes a `Rejection` that g
 admitted by the time it was observed, not by the date it claims, except under the `dated` policy.
 """
 
+from bisect import bisect_right
 from dataclasses import dataclass, replace
-from datetime import datetime
+from datetime import date, datetime
+from functools import lru_cache
 
 from foresay.domain.cutoff import Cutoff, Policy
 from foresay.domain.evidence import DropReason, Evidence, EvidenceKind, Rejection, Tier
 from foresay.domain.question import BaseRate, Question, Quote, SeriesPrior, Source
-from foresay.domain.series import Series
+from foresay.domain.series import SHOWN_VALUES, PastValues, Series
 from foresay.domain.text import clip
 from foresay.research.dates import ClaimedDate, date_in_url
 from foresay.research.extract import MAX_PASSAGE_CHARS, Page, passages_on
@@ -20,6 +22,8 @@ from foresay.research.walls import is_wall
 from foresay.services.search.provider import Hit
 
 _LEADING_SNIPPET_CHARS = 600
+_VALUES_IN_A_PROMPT = 60
+SUPPLIED = "supplied"
 
 
 @dataclass(frozen=True, slots=True)
@@ -122,14 +126,47 @@ def admit_series(series: Series, cutoff: Cutoff, question: Question) -> Evidence
     )
 
 
+def admit_history(past: PastValues, cutoff: Cutoff, now: datetime) -> Evidence | Rejection:
+    """Admit the history that came with a question if it was published in this form by the cutoff.
+
+    This holds under every policy, since figures that were revised later know what came next.
+    """
+    known = bisect_right(past.days, (cutoff.at or now).date())
+    if not (known and cutoff.covers(past.at)):
+        return _reject_late_or_undated(past.name, past.at, cutoff)
+    values, text = _described(past, known)
+    return Evidence(
+        kind=EvidenceKind.SERIES,
+        tier=Tier.LIVE if cutoff.live else Tier.FROZEN,
+        observed_at=past.at or now,
+        provider=SUPPLIED,
+        url=past.name,
+        title="The past values of what is asked for",
+        text=text,
+        values=dict(values),
+        cutoff_applied=cutoff.at,
+    )
+
+
+# A question's horizons share one history.
+@lru_cache(maxsize=64)
+def _described(past: PastValues, count: int) -> tuple[dict[str, float], str]:
+    values = dict(zip(map(date.isoformat, past.days[:count]), past.values, strict=False))
+    latest = "; ".join(f"{day}: {value:.6g}" for day, value in list(values.items())[-_VALUES_IN_A_PROMPT:])
+    return values, f"There are {count:,} values from {past.days[0]} on. The last are: {latest}."
+
+
 def copy_of(item: Evidence) -> Evidence:
     """Return evidence that a forecaster may write to, without changing what anyone else sees."""
     return replace(item, values=dict(item.values), books=dict(item.books))
 
 
 def without_observations(series: Evidence) -> Evidence:
-    """Return a series as a trace keeps it: with its summary, and without its thousands of values."""
-    return replace(series, values={})
+    """Return evidence as a trace keeps it. A series keeps its summary, and a question's own a few values."""
+    if series.kind is not EvidenceKind.SERIES:
+        return series
+    kept = list(series.values.items())[-SHOWN_VALUES:] if series.provider == SUPPLIED else ()
+    return replace(series, values=dict(kept))
 
 
 def reject_series(url: str, reason: DropReason, cutoff: Cutoff, detail: str = "") -> Rejection:

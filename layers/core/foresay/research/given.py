@@ -65,6 +65,14 @@ class Given:
         )
         return list(filter(None, map(self._admitted, verdicts)))
 
+    @cached_property
+    def history(self) -> Evidence | None:
+        """Return the past values that came with the question, if they pass the gate."""
+        attempt, past = self._attempt, self.supplied.history
+        if not past:
+            return None
+        return self._admitted(gate.admit_history(past, attempt.cutoff, attempt.now))
+
     def _series_prior(self, priors: SeriesPriors) -> SeriesPrior | None:
         attempt = self._attempt
         try:

@@ -25,10 +25,11 @@ class Change:
     """B's loss minus A's on this question."""
     contribution: float
     """Its share of the comparison's `delta`. Those of all the questions add up to that."""
-    a: dict[str, float]
-    b: dict[str, float]
+    a: dict[str, float | str]
+    b: dict[str, float | str]
+    """Each side's probabilities by label or, for a number, its values at a few levels."""
     result: tuple[str, ...]
-    """The outcomes that happened."""
+    """The outcomes that happened, or the value."""
     trace_id_a: str | None
     trace_id_b: str | None
 
@@ -58,14 +59,22 @@ def largest_changes(pairs: Sequence[tuple[Row, Row]], differences: Sample, count
                 as_of=a.snapshot_at,
                 delta=float(differences.values[at]),
                 contribution=float(parts[at]),
-                a=dict(zip(labels, a.probabilities, strict=False)),
-                b=dict(zip(labels, b.probabilities, strict=False)),
-                result=tuple(label for label, happened in zip(labels, a.happened, strict=False) if happened),
+                a=_belief(a, labels),
+                b=_belief(b, labels),
+                result=(a.truth.describe(a.scale),)
+                if a.truth
+                else tuple(label for label, happened in zip(labels, a.happened, strict=False) if happened),
                 trace_id_a=(a.forecast and a.forecast.trace_id) or None,
                 trace_id_b=(b.forecast and b.forecast.trace_id) or None,
             )
         )
     return tuple(found)
+
+
+def _belief(row: Row, labels: Sequence[str]) -> dict[str, float | str]:
+    if row.quantiles:
+        return {str(level): row.scale.written(row.quantiles.ppf(level)) for level in (0.05, 0.5, 0.95)}
+    return dict(zip(labels, row.probabilities, strict=False))
 
 
 def split_differences(rows: Sequence[Row], differences: Sample) -> dict[str, tuple[SplitDifference, ...]]:

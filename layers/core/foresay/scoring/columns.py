@@ -12,10 +12,12 @@ from itertools import chain
 import numpy as np
 from numpy.typing import NDArray
 
-from foresay.scoring.graded import Row, Rule
+from foresay.scoring.graded import RULES_WITH_UNITS, Row, Rule
 from foresay.scoring.implied import Outcomes, ranked_variances
 from foresay.scoring.intervals import Floats, Interval, Numbers, Sample
+from foresay.scoring.metaculus import baseline_scores
 from foresay.scoring.other_rules import LOG_CLIP, log_scores, ranked_scores
+from foresay.scoring.quantile_rules import QuantileRows
 
 Mask = NDArray[np.bool_]
 
@@ -38,7 +40,7 @@ class Columns:
         self.y = _flatten(row.happened for row in rows)
         self.price = _flatten(row.prices for row in rows)
         self.p_first: Floats = np.array([row.p_first for row in rows], dtype=float)
-        self.y_first: Floats = self.y[self.start]
+        self.y_first: Floats = np.where(self.size > 0, np.append(self.y, np.nan)[self.start], np.nan)
 
     def losses(self, rule: Rule) -> Floats:
         """Return each row's score under a rule, or NaN where the rule does not apply."""
@@ -67,19 +69,29 @@ class Columns:
 
     def loss_interval(self, losses: Sample, rule: Rule) -> Interval | None:
         """Return the 95% interval of a mean loss under a rule."""
-        return losses.skewed_interval(RULES[rule].large, RULES[rule].most(self))
+        large = RULES[rule].large
+        if large is None:
+            return losses.interval()
+        return losses.skewed_interval(
+            large * ((losses.mean or 0) if rule in RULES_WITH_UNITS else 1), RULES[rule].most(self)
+        )
 
     def skill_sample(self, rows: Mask | None = None) -> Sample:
         """Make the sample of skills under the arena rule. `rows` selects a subset."""
         variances = self.outcomes.brier_variances(self.price, self.scored_p)
         return self.sample(self.skills(Rule.ARENA), Rule.ARENA, rows, variances)
 
-    def minus(self, other: "Columns", rule: Rule) -> Sample:
-        """Make the sample of these losses minus those of other forecasts of the same rows."""
+    def minus(self, other: "Columns", rule: Rule, differences: Floats | None = None) -> Sample:
+        """Make the sample of these losses minus others' for the same rows, unless given the `differences`."""
+        values = self.losses(rule) - other.losses(rule) if differences is None else differences
         variances = RULES[rule].variances(other, self)
         # One side's answers may know of groups that the other's do not.
         grouped = min(other, self, key=lambda side: int(side.group.max(initial=0)))
-        return grouped.sample(self.losses(rule) - other.losses(rule), rule, variances=variances)
+        return grouped.sample(values, rule, variances=variances)
+
+    @cached_property
+    def quantiles(self) -> QuantileRows:
+        return QuantileRows(self.rows)
 
     @cached_property
     def outcomes(self) -> Outcomes:
@@ -103,10 +115,10 @@ class Scorer:
 
     losses: Callable[[Columns], Floats]
     """Each row's loss, or NaN where the rule does not apply."""
-    variances: Callable[[Columns, Columns], Floats]
+    variances: Callable[[Columns, Columns], Floats | None] = lambda a, b: None
     """The variance that two sides' forecasts imply for the difference in each row's loss."""
-    large: float = 0.5
-    """The loss of a clear miss."""
+    large: float | None = 0.5
+    """The loss of a clear miss, in mean losses where it has a unit. None where a loss may be negative."""
     most: Callable[[Columns], float] = lambda columns: 1.0
     equal_events: bool = False
     """True weights events equally, and False rows."""
@@ -137,6 +149,9 @@ RULES = {
         most=lambda side: -math.log(LOG_CLIP),
     ),
     Rule.RPS: Scorer(lambda side: ranked_scores(side.rows), lambda a, b: ranked_variances(a.rows, b.rows)),
+    Rule.WIS: Scorer(lambda side: side.quantiles.wis, large=5, most=lambda side: math.inf),
+    Rule.CRPS: Scorer(lambda side: side.quantiles.crps, large=5, most=lambda side: math.inf),
+    Rule.METACULUS: Scorer(lambda side: -baseline_scores(side.rows), large=None),
 }
 """The one table of rules, which serves scores, comparisons and reports."""
 

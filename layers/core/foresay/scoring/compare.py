@@ -12,7 +12,7 @@ from foresay.scoring.brier_index import BrierIndex, brier_index
 from foresay.scoring.changes import Change, SplitDifference, largest_changes, split_differences
 from foresay.scoring.failures import no_call_share, too_many_fallbacks
 from foresay.scoring.figures import counted, percent
-from foresay.scoring.graded import Graded, Row, Rule
+from foresay.scoring.graded import RULES_WITH_UNITS, Graded, Row, Rule
 from foresay.scoring.intervals import ALPHA, FLOAT_NOISE, Interval, Sample, holm
 from foresay.scoring.pairing import Pair, pair_sides
 
@@ -67,6 +67,8 @@ class Comparison:
     """The questions that moved the difference most, if they were asked for."""
     n_tried_on_test: int | None = None
     """On the test half: how many variants the store has run there."""
+    relative: bool = False
+    """True if the numbers are in several units, so that each loss is a share of its unit's mean loss."""
 
 
 def compare(
@@ -106,7 +108,7 @@ def compare_several(
 
     Otherwise chance would often promote one of many equal variants. The `unfinished` are never promoted.
     """
-    pairs = {name: pair_sides(a, b, rule) for name, b in others.items()}
+    pairs = {name: pair_sides(a, b, rule, strict=False) for name, b in others.items()}
     alphas = holm({name: pair.differences.p_value for name, pair in pairs.items()})
     return {
         name: _judge(pair, MIN_GAIN, name not in unfinished, alphas[name]) for name, pair in pairs.items()
@@ -116,6 +118,10 @@ def compare_several(
 def _judge(pair: Pair, min_gain: float, complete: bool, alpha: float) -> Comparison:
     a, b, sample = pair.a, pair.b, pair.differences
     problems = _completeness_problems(a, b, complete)
+    # A gain is asked for as on the Brier scale, where a poor score is about 1.
+    min_gain *= {Rule.METACULUS: 100}.get(
+        pair.rule, (pair.score_a or 0) if pair.rule in RULES_WITH_UNITS else 1
+    )
     made_a, made_b = _forecasts(pair.rows_a), _forecasts(pair.rows_b)
     failed = [*_failure("A", a, made_a), *_failure("B", b, made_b)]
     doubted = [*_doubts("A", a), *_doubts("B", b)]
@@ -137,13 +143,14 @@ def _judge(pair: Pair, min_gain: float, complete: bool, alpha: float) -> Compari
         min_gain=min_gain,
         skill_delta=pair.skill_delta,
         complete=not (problems or failed),
-        warnings=tuple(_warnings(a, b, pair.rows_a, pair.rows_b)),
+        warnings=tuple(_warnings(pair)),
         no_call_share_a=no_call_share(made_a),
         no_call_share_b=no_call_share(made_b),
         brier_index_a=brier_index(pair.rows_a),
         brier_index_b=brier_index(pair.rows_b),
         doubts_a=a.doubts,
         doubts_b=b.doubts,
+        relative=pair.relative,
     )
 
 
@@ -184,7 +191,7 @@ def _verdict(
     if delta >= -FLOAT_NOISE:
         obstacles.append("B shows no gain.")
     elif -delta <= min_gain + FLOAT_NOISE:
-        obstacles.append(f"B's gain of {-delta:.4f} is not over the {min_gain:g} required.")
+        obstacles.append(f"B's gain of {-delta:.4f} is not over the {min_gain:.3g} required.")
     if ci[1] >= -FLOAT_NOISE:
         obstacles.append("The 95% interval includes zero.")
     if skill_delta is not None and skill_delta < -FLOAT_NOISE:
@@ -196,7 +203,7 @@ def _verdict(
     if obstacles or problems:
         return Verdict.INCONCLUSIVE, [*obstacles, *problems, *unchecked]
     return Verdict.PROMOTE, [
-        f"B gains {-delta:.4f}, over the {min_gain:g} required, and the 95% interval excludes zero.",
+        f"B gains {-delta:.4f}, over the {min_gain:.3g} required, and the 95% interval excludes zero.",
         *(unchecked or ["Skill against the market does not fall."]),
         "Both sides are complete.",
     ]
@@ -219,9 +226,17 @@ def _doubts(name: str, side: Graded) -> Iterator[str]:
         yield f"{name} has the doubt {doubt} on {counted(count, 'forecast')}, so there is no verdict."
 
 
-def _warnings(a: Graded, b: Graded, rows_a: Sequence[Row], rows_b: Sequence[Row]) -> Iterator[str]:
-    for name, side, rows in (("A", a, rows_a), ("B", b, rows_b)):
-        unpaired = len(side.rows) - side.n_missing - len(rows)
+def _warnings(pair: Pair) -> Iterator[str]:
+    rows_a, rows_b, rule = pair.rows_a, pair.rows_b, pair.rule
+    if pair.relative:
+        yield "The numbers are in different units, so each loss is taken relative to the mean of its unit."
+    if len(pair.a.rows_for(rule)) < len(pair.a.all_rows):
+        kind, other = (
+            ("numbers and dates", Rule.WIS) if rule not in RULES_WITH_UNITS else ("outcomes", Rule.ARENA)
+        )
+        yield f"The rule {rule} leaves out the questions with {kind}. --rule {other} compares those."
+    for name, side, rows in (("A", pair.a, rows_a), ("B", pair.b, rows_b)):
+        unpaired = sum(row.forecast is not None for row in side.rows_for(rule)) - len(rows)
         if unpaired:
             yield f"Left out: {counted(unpaired, 'forecast')} that only {name} made."
         failed = sum(row.forecast.status is Status.FALLBACK for row in rows if row.forecast)

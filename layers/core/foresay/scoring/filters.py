@@ -12,7 +12,7 @@ from foresay.domain.text import clip, normalize
 from foresay.domain.times import TimeOrDay, read_time
 
 DATES = ("as_of", "close")
-FIELDS = ("category", "source", "id", "priced", "split", *DATES)
+FIELDS = ("category", "source", "id", "priced", "split", "target", "location", "horizon", *DATES)
 _CHOICES = {"priced": ("true", "false"), "split": ("dev", "test")}
 _CONDITION = re.compile(r"\A([^<>=!]*)(!=|<=|>=|=|<|>)(.*)", re.DOTALL)
 SPLIT_HELP = "dev or test: two fixed halves of the events, to tune on one and report on the other."
@@ -106,10 +106,9 @@ def with_split(where: str | Sequence[str] | None, split: str | None) -> tuple[st
 
 
 def half_of(question: Question) -> str:
-    """Return `dev` or `test`. It depends on the event's id alone, so a growing dataset moves none."""
-    return _CHOICES["split"][
-        hashlib.sha256(f"split {question.event_id}".encode(errors="replace")).digest()[0] % 2
-    ]
+    """Return `dev` or `test`. It depends on the event's id or the hub's round, so growth moves none."""
+    name = question.group if question.hub_task else question.event_id
+    return _CHOICES["split"][hashlib.sha256(f"split {name}".encode(errors="replace")).digest()[0] % 2]
 
 
 def _condition(text: object) -> Condition:
@@ -142,4 +141,7 @@ def _values_of(question: Question, priced: bool, field: str) -> tuple[str, ...]:
         return (half_of(question),)
     if field == "priced":
         return ("true" if priced else "false",)
+    if field in ("target", "location", "horizon"):
+        ids = dict(question.hub_task.ids if question.hub_task else ())
+        return (normalize(ids.get(field, question.category if field == "target" else "")),)
     return (normalize(getattr(question, field)),)

@@ -1,14 +1,19 @@
 """Define the scoring rules, and the graded rows from which every score and comparison is computed."""
 
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
 from datetime import datetime
 from enum import StrEnum
 from functools import lru_cache
 
+from foresay.domain.distribution import Quantiles
 from foresay.domain.doubts import Doubt, count_doubts
 from foresay.domain.forecast import Forecast
 from foresay.domain.matching import first_outcome
-from foresay.domain.question import Question, Quote
+from foresay.domain.question import Question, Quote, Resolution
+from foresay.domain.scale import Scale, ScaleKind
+from foresay.domain.series import PastValues
+from foresay.domain.text import normalize
 
 
 class Rule(StrEnum):
@@ -24,14 +29,29 @@ class Rule(StrEnum):
     """Minus the log of the probability given to what happened, averaged over forecasts."""
     RPS = "rps"
     """The ranked probability score, averaged over the forecasts whose outcomes have an order."""
+    WIS = "wis"
+    """The weighted interval score of a number or a date: twice the mean pinball loss at the hubs' 23
+    levels."""
+    CRPS = "crps"
+    """The same over every level."""
+    METACULUS = "metaculus"
+    """Minus Metaculus's baseline score, of a question with one winner or with both bounds."""
 
     @property
     def label(self) -> str:
         """Return the score's name as it reads in a sentence, such as "arena Brier"."""
-        return {Rule.LOG: "log score", Rule.RPS: "ranked probability score"}.get(self, f"{self} Brier")
+        names = {
+            Rule.LOG: "log score",
+            Rule.RPS: "ranked probability score",
+            Rule.WIS: "WIS",
+            Rule.CRPS: "CRPS",
+            Rule.METACULUS: "Metaculus baseline score, negated,",
+        }
+        return names.get(self, f"{self} Brier")
 
 
 BRIER_RULES = (Rule.ARENA, Rule.SINGLE_BINARY, Rule.MULTICLASS)
+RULES_WITH_UNITS = (Rule.WIS, Rule.CRPS)
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,7 +59,7 @@ class Row:
     """One forecast joined to its result and to the market's prices.
 
     `probabilities`, `happened` and `prices` follow the order of `labels`. They hold only the first outcome
-    when `Graded.first_only` is set.
+    when `Graded.first_only` is set. A number or a date has none of them, and has `quantiles` and `truth`.
     """
 
     id: str
@@ -58,11 +78,28 @@ class Row:
     price_age_s: float | None = None
     quote: Quote | None = None
     """The prices and order books that came with the question, whenever they were recorded."""
+    quantiles: Quantiles | None = None
+    """None if the forecast failed or is missing, and its question has no bounds to make a prior from."""
+    truth: Resolution | None = None
+    history: PastValues | None = None
+
+    @property
+    def scale(self) -> Scale:
+        """Return the scale of a row that is a number or a date."""
+        assert self.question and self.question.scale
+        return self.question.scale
+
+    @property
+    def unit(self) -> str:
+        """Name what a number's score is measured in. Each of a hub's targets is a unit of its own."""
+        if self.question and self.question.hub_task:
+            return self.question.category
+        return "days" if self.scale.kind is ScaleKind.DATE else normalize(self.scale.unit)
 
     @property
     def labels(self) -> tuple[str, ...]:
         """Return the question's outcomes with the first outcome in front, or () if there is no question."""
-        return first_in_front(self.question.labels) if self.question else ()
+        return first_in_front(self.question.labels) if self.question and self.question.labels else ()
 
     @property
     def group(self) -> str:
@@ -91,11 +128,32 @@ class Graded:
     """The forecasts that have no row, because their questions are open or void."""
     void: tuple[Row, ...] = ()
     """The forecasts whose outcomes are all void, as rows. They have no score, but a trade is refunded."""
+    numbers: tuple[Row, ...] = ()
+    """The rows of numbers and dates. `rows` holds those with labels."""
+
+    @property
+    def all_rows(self) -> tuple[Row, ...]:
+        """Return the rows of both kinds."""
+        return self.rows + self.numbers
+
+    def with_rows(self, rows: Iterable[Row]) -> "Graded":
+        """Return it with these rows, of either kind, in place of its own."""
+        every = tuple(rows)
+        numbers = tuple(row for row in every if row.truth)
+        return replace(
+            self, rows=tuple(row for row in every if not row.truth) if numbers else every, numbers=numbers
+        )
+
+    def rows_for(self, rule: Rule) -> tuple[Row, ...]:
+        """Return the rows of the kind that a rule can score."""
+        if rule is Rule.METACULUS:
+            return self.all_rows
+        return self.numbers if rule in RULES_WITH_UNITS else self.rows
 
     @property
     def forecasts(self) -> list[Forecast]:
         """Return all the forecasts, scored or not."""
-        return [row.forecast for row in self.rows if row.forecast] + list(self.unscored)
+        return [row.forecast for row in self.all_rows if row.forecast] + list(self.unscored)
 
     @property
     def doubts(self) -> dict[Doubt, int]:
@@ -115,4 +173,4 @@ class Graded:
     @property
     def n_missing(self) -> int:
         """Return the number of resolved questions that have no forecast."""
-        return sum(row.forecast is None for row in self.rows)
+        return sum(row.forecast is None for row in self.all_rows)

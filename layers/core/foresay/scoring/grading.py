@@ -1,14 +1,17 @@
 """Join forecasts to the results of their questions."""
 
+import math
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
-from datetime import date, datetime
+from collections.abc import Hashable, Iterator, Mapping, Sequence
+from datetime import datetime
 
 from foresay.datasets.formats.forecastbench import CaseKey
+from foresay.domain.distribution import Distribution
 from foresay.domain.errors import InputError
 from foresay.domain.forecast import Forecast
 from foresay.domain.matching import first_outcome
 from foresay.domain.question import YES_NO, Case, Question, Resolution, Result
+from foresay.domain.scale import Scale
 from foresay.domain.text import clip
 from foresay.scoring.filters import EVERY, Where
 from foresay.scoring.graded import Graded, Row, first_in_front
@@ -18,6 +21,7 @@ from foresay.scoring.matching import (
     is_two_way,
     labels_from_forecast,
     probabilities_by_label,
+    require_kind,
     require_probabilities,
     with_other_side,
 )
@@ -30,7 +34,7 @@ _WARNINGS = {
     "unknown": "Forecasts for questions or snapshots that are not among the answers, not scored: {:,}.",
     "open": "Forecasts for questions that are still open, not scored: {:,}.",
     "void": "Forecasts whose outcomes are void, not scored: {:,}.",
-    "other_round": "Questions of ForecastBench rounds that were not entered, not scored: {:,}.",
+    "other_round": "Questions of targets or rounds that were not entered, not scored: {:,}.",
     "file_order": "Forecasts with no p_yes, whose first listed outcome was taken for the first: {:,}.",
     "partial": "Forecasts that leave out some outcomes, which are scored as 1/n: {:,}.",
 }
@@ -47,8 +51,8 @@ def grade(
     """Join each forecast to its result, and return the rows to be scored.
 
     With `count_missing`, a resolved question with no forecast is scored as the uniform prior, so that hard
-    questions cannot be skipped; only a whole ForecastBench round can be. An invalid or repeated forecast
-    raises `InputError`. With `expect_open`, questions that have not resolved draw no warning.
+    questions cannot be skipped; only a whole round, or a hub's target, can be. An invalid or repeated
+    forecast raises `InputError`. With `expect_open`, questions that have not resolved draw no warning.
     """
     if where:
         forecasts, answers = matching(forecasts, answers, where)
@@ -61,7 +65,9 @@ def grade(
         first_only = True
         rows = tuple(_rows_from_actuals(forecasts, answers, count_missing, counts))
     else:
-        first_only = bool(forecasts) and not any(forecast.probabilities for forecast in forecasts)
+        first_only = any(each.p_yes is not None for each in forecasts) and not any(
+            each.probabilities for each in forecasts
+        )
         rows = tuple(_rows_from_cases(forecasts, answers, count_missing, first_only, counts, unscored, void))
     _require_overlap(forecasts, count_missing, counts)
     if expect_open:
@@ -69,13 +75,12 @@ def grade(
     entered = _in_rounds_entered(rows, forecasts)
     counts["other_round"] = len(rows) - len(entered)
     return Graded(
-        rows=entered,
         first_only=first_only,
         cost_micros=sum(forecast.cost_micros for forecast in forecasts),
         warnings=tuple(text.format(counts[kind]) for kind, text in _WARNINGS.items() if counts[kind]),
         unscored=tuple(unscored),
         void=tuple(void),
-    )
+    ).with_rows(entered)
 
 
 def matching(
@@ -104,14 +109,19 @@ def matching(
 
 
 def _in_rounds_entered(rows: tuple[Row, ...], forecasts: Sequence[Forecast]) -> tuple[Row, ...]:
-    """Drop the rows of each ForecastBench round that has no forecast at all."""
+    """Drop the rows of each round that has no forecast at all."""
     if all(row.forecast for row in rows):
         return rows
-    entered = {None, *(_round_of(forecast.id) for forecast in forecasts)}
-    return tuple(row for row in rows if row.forecast or _round_of(row.id) in entered)
+    entered = {None, *(_round_of(each.id) for each in forecasts)}
+    entered |= {_round_of(row.id, row.question) for row in rows if row.forecast}
+    return tuple(row for row in rows if _round_of(row.id, row.question) in entered)
 
 
-def _round_of(question_id: str) -> date | None:
+def _round_of(question_id: str, question: Question | None = None) -> Hashable:
+    """Name what a question is entered with. Each of a hub's targets is entered apart."""
+    if question and question.hub_task:
+        return question.group, question.category
+    # An actuals file has nothing but the id to tell a round by.
     key = CaseKey.read(question_id)
     return key.due if key else None
 
@@ -133,7 +143,7 @@ def _rows_from_actuals(
 ) -> Iterator[Row]:
     given: dict[str, Forecast] = {}
     for forecast in forecasts:
-        if forecast.id not in actuals:
+        if forecast.id not in actuals or not (forecast.probabilities or forecast.p_yes is not None):
             counts["unknown"] += 1
         elif forecast.id in given:
             raise forecast_error(forecast, "this question is forecast twice", "id")
@@ -186,11 +196,11 @@ def _rows_from_cases(
             if found is None and not count_missing:
                 continue
             row = _row(case, case.resolution, found, first_only, counts) if case.resolution else None
-            if row and not _is_void(row.happened):
+            if row and (row.truth or not _is_void(row.happened)):
                 yield row
             elif found:
                 unscored.append(found)
-                void.extend([row] if row else [])
+                void.extend([row] if row and row.happened else [])
 
 
 def _row(
@@ -198,6 +208,11 @@ def _row(
 ) -> Row:
     """Build the row for one case, and count what is odd about it."""
     question = case.question
+    if forecast:
+        require_kind(forecast, question)
+    if question.scale:
+        counts["void"] += bool(forecast) and resolution.is_void
+        return _number_row(case, question.scale, resolution, forecast)
     labels = first_in_front(question.labels)[: 1 if first_only else None]
     given = stated_probabilities(forecast, question) if forecast else {}
     happened = tuple([_HAPPENED[resolution.results.get(label, Result.VOID)] for label in labels])
@@ -221,6 +236,25 @@ def _row(
         p_first=probabilities[0] if forecast is None or forecast.p_yes is None else forecast.p_yes,
         price_age_s=age_s,
         quote=case.supplied.quote,
+    )
+
+
+def _number_row(case: Case, scale: Scale, resolution: Resolution, forecast: Forecast | None) -> Row:
+    """Build the row for a number or a date. With no belief, it gets the flat prior if there is one."""
+    question, belief = case.question, forecast.quantiles if forecast else None
+    return Row(
+        id=question.id,
+        event_id=question.event_id,
+        snapshot_at=case.snapshot_at,
+        question=question,
+        forecast=forecast and forecast.marked_if_late(resolution.known_at),
+        probabilities=(),
+        happened=(),
+        prices=(),
+        p_first=math.nan,
+        quantiles=belief or (Distribution.flat(scale) if scale.is_bounded else None),
+        truth=None if resolution.is_void else resolution,
+        history=case.supplied.history,
     )
 
 

@@ -5,9 +5,10 @@ from datetime import datetime
 from typing import Generic, Protocol, TypeVar
 
 from foresay.domain.errors import InputError
-from foresay.domain.forecast import Forecast
+from foresay.domain.forecast import Forecast, Status
 from foresay.domain.matching import ALREADY_MATCHED, AMBIGUOUS, NO_SUCH_OUTCOME, match_labels, matching_label
 from foresay.domain.question import YES_NO, Question
+from foresay.domain.scale import ScaleKind
 from foresay.domain.text import clip, normalize
 from foresay.domain.times import iso
 
@@ -60,11 +61,21 @@ def forecast_error(forecast: Forecast, problem: str, field: str) -> InputError:
 
 def require_probabilities(forecast: Forecast) -> None:
     """Refuse a forecast that has no probability, or has one outside [0, 1]."""
-    if not forecast.probabilities and forecast.p_yes is None:
+    if not forecast.belief and forecast.p_yes is None and forecast.status is not Status.FALLBACK:
         raise forecast_error(forecast, "has neither probabilities nor p_yes", "probabilities")
     for value in (*forecast.probabilities.values(), forecast.p_yes or 0):
         if not 0 <= value <= 1:
             raise forecast_error(forecast, f"the probability {value} is outside [0, 1]", "probabilities")
+
+
+def require_kind(forecast: Forecast, question: Question) -> None:
+    """Refuse quantiles for a question with outcomes, probabilities for a number, or numbers for a date."""
+    scale, belief = question.scale, forecast.quantiles
+    if not scale and belief:
+        raise forecast_error(forecast, "has quantiles, but its question has outcomes", "quantiles")
+    has_probabilities = forecast.probabilities or forecast.p_yes is not None
+    if scale and (has_probabilities or (belief and belief.is_date != (scale.kind is ScaleKind.DATE))):
+        raise forecast_error(forecast, f"needs the quantiles of {scale.describe()}", "quantiles")
 
 
 def probabilities_by_label(forecast: Forecast, labels: Sequence[str]) -> Mapping[str, float]:

@@ -7,6 +7,7 @@ from jinja2 import BaseLoader, ChoiceLoader, Environment, PackageLoader, PrefixL
 
 from foresay.domain.text import well_formed
 from foresay.scoring import figures
+from foresay.scoring.fan_plot import fan_plot
 from foresay.scoring.other_rules import LOG_CLIP
 from foresay.scoring.report import Report
 
@@ -26,7 +27,9 @@ def environment(*loaders: BaseLoader) -> Environment:
         auto_reload=False,
     )
     built.filters.update({function.__name__: function for function in figures.FILTERS})
-    built.globals.update(axis=figures.axis, HEAT_EDGES=figures.HEAT_EDGES, LOG_CLIP=LOG_CLIP)
+    built.globals.update(
+        axis=figures.axis, fan_plot=fan_plot, HEAT_EDGES=figures.HEAT_EDGES, LOG_CLIP=LOG_CLIP
+    )
     return built
 
 

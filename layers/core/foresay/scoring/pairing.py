@@ -9,9 +9,14 @@ import numpy as np
 from foresay.domain.errors import InputError
 from foresay.domain.text import clip
 from foresay.scoring.columns import Columns
-from foresay.scoring.graded import Graded, Row, Rule
-from foresay.scoring.intervals import Sample
+from foresay.scoring.graded import RULES_WITH_UNITS, Graded, Row, Rule
+from foresay.scoring.intervals import Floats, Sample
 from foresay.scoring.matching import SnapshotIndex
+
+_NEEDS = dict.fromkeys(RULES_WITH_UNITS, "numbers or dates") | {
+    Rule.RPS: "ordered outcomes, such as ranges or a ladder",
+    Rule.METACULUS: "outcomes with one winner, or both bounds",
+}
 
 
 @dataclass(frozen=True, slots=True)
@@ -29,28 +34,63 @@ class Pair:
     skill_delta: float | None
     scored: list[tuple[Row, Row]]
     """The rows that the rule applies to, in the order of `differences`."""
+    relative: bool = False
+    """True if each loss was divided by the mean loss of its unit, since the units differ."""
 
 
-def pair_sides(a: Graded, b: Graded, asked: str | None) -> Pair:
-    """Measure two sides on the rows that both forecast, under the rule asked for, or else their own."""
+def pair_sides(a: Graded, b: Graded, asked: str | None, *, strict: bool = True) -> Pair:
+    """Measure two sides on the rows that both forecast, under the rule asked for, or else their own.
+
+    With `strict`, a rule that fits none of their questions is refused.
+    """
     first_only = a.first_only or b.first_only
-    rule = _choose_rule(asked, first_only)
-    rows_a, rows_b = _paired_rows(a, b)
+    only_numbers = bool(a.numbers or b.numbers) and not (a.rows and b.rows)
+    rule = _choose_rule(asked or (Rule.WIS if only_numbers else None), first_only and not only_numbers)
+    rows_a, rows_b = _paired_rows(a.rows_for(rule), b.rows_for(rule))
     if first_only and rule is Rule.LOG:
         rows_a, rows_b = _first_outcomes(rows_a), _first_outcomes(rows_b)
     left, right = Columns(rows_a), Columns(rows_b)
     losses_a, losses_b = left.losses(rule), right.losses(rule)
+    relative = rule in RULES_WITH_UNITS and len({row.unit for row in rows_a}) > 1
+    if rule in RULES_WITH_UNITS:
+        losses_a, losses_b = _in_units(losses_a, losses_b, [row.unit for row in rows_a], relative)
     shared = ~np.isnan(losses_b - losses_a)
-    if rule is Rule.RPS and rows_a and not shared.any():
-        raise InputError(
-            "rule: rps needs ordered outcomes, such as ranges or a ladder, and no shared question has them",
-            field="rule",
-        )
+    if (
+        rule in _NEEDS
+        and asked
+        and strict
+        and a.all_rows
+        and b.all_rows
+        and not shared.any()
+        and (rows_a or not a.rows_for(rule))
+    ):
+        raise InputError(f"rule: {rule} needs {_NEEDS[rule]}, and no shared question has them", field="rule")
     score_a, score_b = (left.sample(losses, rule, shared).mean for losses in (losses_a, losses_b))
     skill_rule = Rule.SINGLE_BINARY if first_only else Rule.ARENA
-    skill_delta = left.sample(right.skills(skill_rule) - left.skills(skill_rule), skill_rule).mean
+    skills = None if any(row.truth for row in rows_a) else right.skills(skill_rule) - left.skills(skill_rule)
+    skill_delta = None if skills is None else left.sample(skills, skill_rule).mean
     scored = list(compress(zip(rows_a, rows_b, strict=True), shared))
-    return Pair(a, b, rows_a, rows_b, rule, right.minus(left, rule), score_a, score_b, skill_delta, scored)
+    differences = right.minus(left, rule, losses_b - losses_a)
+    return Pair(a, b, rows_a, rows_b, rule, differences, score_a, score_b, skill_delta, scored, relative)
+
+
+def _in_units(a: Floats, b: Floats, units: Sequence[str], relative: bool) -> tuple[Floats, Floats]:
+    """Return two sides' losses with each failure charged for and, if `relative`, as shares of their unit's
+    mean.
+
+    A failure is charged the worst loss of its unit, or twice the other side's, so that failing never helps.
+    """
+    both = np.array([a, b])
+    numbers = np.unique(np.array(units, dtype=str), return_inverse=True)[1]
+    worst = np.zeros(len(units))
+    np.fmax.at(worst, numbers, np.fmax(a, b))
+    both = np.where(np.isnan(both), np.maximum(worst[numbers], 2 * both[::-1]), both)
+    if relative:
+        means = both.mean(axis=0)
+        scored = ~np.isnan(means)
+        sizes = np.bincount(numbers, np.where(scored, means, 0)) / np.maximum(np.bincount(numbers, scored), 1)
+        both = both / np.where(sizes > 0, sizes, 1)[numbers]
+    return both[0], both[1]
 
 
 def _choose_rule(asked: str | None, first_only: bool) -> Rule:
@@ -67,9 +107,9 @@ def _choose_rule(asked: str | None, first_only: bool) -> Rule:
     return Rule(asked)
 
 
-def _paired_rows(a: Graded, b: Graded) -> tuple[list[Row], list[Row]]:
+def _paired_rows(a: Sequence[Row], b: Sequence[Row]) -> tuple[list[Row], list[Row]]:
     """Return the rows that both sides forecast, as two lists in the same order."""
-    left, right = (SnapshotIndex((row.id, row) for row in side.rows).by_id for side in (a, b))
+    left, right = (SnapshotIndex((row.id, row) for row in side).by_id for side in (a, b))
     rows_a, rows_b = [], []
     for question_id, snapshots_a in left.items():
         snapshots_b = right.get(question_id, {})
@@ -109,9 +149,11 @@ def _require_same_question(a: Row, b: Row) -> None:
         return
     results_a = dict(zip(a.labels, a.happened, strict=False))
     results_b = dict(zip(b.labels, b.happened, strict=False))
-    if set(a.question.labels) != set(b.question.labels):
-        differing = "outcomes"
-    elif any(results_b.get(label, result) != result for label, result in results_a.items()):
+    if set(a.question.labels) != set(b.question.labels) or (a.truth and b.truth and a.unit != b.unit):
+        differing = "outcomes" if a.happened else "units"
+    elif (a.truth and b.truth and a.truth.value != b.truth.value) or any(
+        results_b.get(label, result) != result for label, result in results_a.items()
+    ):
         differing = "results"
     else:
         return

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 
 import numpy as np
@@ -17,8 +17,11 @@ from foresay.scoring.graded import Graded, Rule
 from foresay.scoring.grid import GradedColumns, Grid, Miss, grid, worst_misses
 from foresay.scoring.humans import HumanComparison
 from foresay.scoring.intervals import Interval
+from foresay.scoring.numbers import Fan, fans
 from foresay.scoring.returns import Returns
 from foresay.scoring.scores import PriceAge, Scores, price_age, score
+
+_SIDES_DRAWN = 4
 
 
 @dataclass(frozen=True, slots=True)
@@ -85,12 +88,15 @@ class Report:
     humans: HumanComparison | None = None
     returns: Returns | None = None
     """What trading the forecasts would have earned. Only `score --returns` fills it in."""
+    number_comparisons: dict[str, Comparison] = field(default_factory=dict)
+    """Where there are labels too: the same comparisons on the numbers and dates, by WIS."""
+    fans: tuple[Fan, ...] = ()
 
     @property
     def all_priced(self) -> bool:
         """Whether the market's score and every variant's cover the same outcomes."""
         return all(
-            scores.n_forecasts == self.market.n_forecasts and _is_all_priced(scores)
+            scores.n_forecasts - scores.n_numbers == self.market.n_forecasts and _is_all_priced(scores)
             for scores in self.variants.values()
         )
 
@@ -118,9 +124,14 @@ def build_report(
     unfinished = {
         each.name for each in entrants if status != "complete" or entrants[0].n_not_run or each.n_not_run
     }
-    comparisons = (
-        compare_several(entrants[0].graded, later, rule=rule, unfinished=unfinished) if later else {}
+    has_labels, has_numbers = (
+        any(side.rows_for(kind) for side, _ in sides.values()) for kind in (rule, Rule.WIS)
     )
+
+    def compared(rule: Rule) -> dict[str, Comparison]:
+        return compare_several(entrants[0].graded, later, rule=rule, unfinished=unfinished) if later else {}
+
+    headline = Rule.WIS if has_numbers and not has_labels else rule
     variants = {entrant.name: _scores(entrant) for entrant in entrants}
     if status == "complete" and any(scores.incomplete for scores in variants.values()):
         status = "incomplete"
@@ -131,9 +142,13 @@ def build_report(
         rule=rule,
         warnings=tuple(dict.fromkeys(warnings)),
         variants=variants,
-        comparisons=comparisons,
+        comparisons=compared(headline),
+        number_comparisons=compared(Rule.WIS)
+        if has_numbers and has_labels and entrants[0].graded.numbers
+        else {},
+        fans=tuple(fan for each in entrants[:_SIDES_DRAWN] for fan in fans(each.name, each.graded.numbers)),
         market=_market(priced, rule),
-        hindsight=tuple(_inflations(entrants, rule)),
+        hindsight=tuple(_inflations(entrants, headline)),
         grid=grid(sides, rule, priced[1] if priced else None),
         misses=worst_misses(sides, rule),
         humans=humans,

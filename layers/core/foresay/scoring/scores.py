@@ -2,12 +2,16 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import lru_cache
 from statistics import median
 from typing import Literal
+
+import numpy as np
 
 from foresay.domain.doubts import Doubt
 from foresay.domain.evidence import Tier, weakest
 from foresay.domain.forecast import MICROS_PER_USD, Status
+from foresay.domain.text import normalize
 from foresay.scoring.brier_index import BrierIndex, brier_index
 from foresay.scoring.calibration import Bin, Murphy, calibration
 from foresay.scoring.columns import Columns
@@ -15,6 +19,7 @@ from foresay.scoring.failures import Failure, failures, forecast_warnings, no_ca
 from foresay.scoring.graded import Graded, Row, Rule
 from foresay.scoring.intervals import Interval
 from foresay.scoring.leakage import GateAudit, ResultWords, gate_audit, result_words
+from foresay.scoring.numbers import UnitScores, by_unit, coverage, quantile_calibration
 from foresay.scoring.other_rules import LOG_CLIP
 from foresay.scoring.splits import Brier, Slice, splits
 
@@ -95,6 +100,23 @@ class Scores:
     """How many forecasts have each reason not to be believed."""
     no_interval: str = ""
     """Why the headline score has no interval, and what would be enough. Empty if it has one."""
+    n_numbers: int = 0
+    """How many of `n_forecasts` are of a number or a date."""
+    wis: float | None = None
+    wis_ci: Interval | None = None
+    crps: float | None = None
+    crps_ci: Interval | None = None
+    """These four are None where the numbers are in several units. `by_unit` then has them."""
+    coverage: dict[str, float] | None = None
+    """How often the central 50% and 90% intervals held the result."""
+    by_unit: tuple[UnitScores, ...] = ()
+    quantile_calibration: tuple[Bin, ...] = ()
+    metaculus_baseline: float | None = None
+    """Metaculus's baseline score, on the questions with one winner or both bounds. Higher is better."""
+    reliability_first_outcome: tuple[Bin, ...] = ()
+    """The reliability diagram of Yes alone, where every question is Yes or No. There a bias shows."""
+    bias: float | None = None
+    """In those questions, the mean probability of Yes minus how often it happened."""
 
     @property
     def priced_brier(self) -> float | None:
@@ -119,9 +141,16 @@ def score(graded: Graded, *, n_excluded: int = 0, n_not_run: int = 0, warnings: 
     crowd = columns.sample(columns.crowd_losses(Rule.ARENA), Rule.ARENA).mean if priced else None
     fit, doubts = calibration(columns.p, columns.y), graded.doubts
     observed = Doubt.OUTSIDE_CALLS not in doubts
+    numbers, units = Columns(graded.numbers), tuple(by_unit(graded.numbers))
+    only = units[0] if len(units) == 1 else UnitScores("", 0, None, None, None, None, None)
+    baselines = np.concatenate([side.losses(Rule.METACULUS) for side in (columns, numbers)])
+    baselines = baselines[~np.isnan(baselines)]
+    of_first = calibration(columns.p_first, columns.y_first)
+    errors = columns.sample(columns.p_first - columns.y_first, Rule.SINGLE_BINARY)
+    is_yes_no = graded.first_only or all(_is_yes_or_no(row.labels) for row in graded.rows)
     return Scores(
-        n_forecasts=len(graded.rows),
-        n_events=len(columns.event_ids),
+        n_forecasts=len(graded.all_rows),
+        n_events=len({*columns.event_ids, *numbers.event_ids}),
         n_failed=sum(forecast.status is Status.FALLBACK for forecast in forecasts),
         n_missing=graded.n_missing,
         n_excluded=n_excluded,
@@ -134,7 +163,15 @@ def score(graded: Graded, *, n_excluded: int = 0, n_not_run: int = 0, warnings: 
         cost_usd=graded.cost_micros / MICROS_PER_USD if observed else None,
         evidence=weakest({forecast.tier for forecast in forecasts}) if observed else "unknown",
         warnings=tuple(
-            dict.fromkeys([*forecast_warnings(forecasts), *warnings, *graded.warnings, *_skipped(graded)])
+            dict.fromkeys(
+                [
+                    *forecast_warnings(forecasts),
+                    *warnings,
+                    *graded.warnings,
+                    *_skipped(graded),
+                    *_of_units(units),
+                ]
+            )
         ),
         n_degraded=sum(forecast.status is Status.DEGRADED for forecast in forecasts),
         rule=graded.rule,
@@ -142,7 +179,7 @@ def score(graded: Graded, *, n_excluded: int = 0, n_not_run: int = 0, warnings: 
         n_priced_events=skills.n_events if skills else 0,
         skill_score=skill / crowd if skill is not None and crowd else None,
         price_age=price_age(graded.rows) if priced else None,
-        ece_first_outcome=calibration(columns.p_first, columns.y_first).ece,
+        ece_first_outcome=of_first.ece,
         murphy=fit.murphy,
         reliability=fit.bins,
         splits=splits(graded, columns),
@@ -159,7 +196,18 @@ def score(graded: Graded, *, n_excluded: int = 0, n_not_run: int = 0, warnings: 
         n_ordered=int(ranked.weights.sum()),
         brier_index=brier_index(graded.rows),
         doubts=doubts,
-        no_interval=samples[graded.rule].why_no_interval,
+        no_interval=samples[graded.rule].why_no_interval if graded.rows or not units else "",
+        n_numbers=len(graded.numbers),
+        wis=only.wis,
+        wis_ci=only.wis_ci,
+        crps=only.crps,
+        crps_ci=only.crps_ci,
+        coverage=coverage(numbers),
+        by_unit=units,
+        quantile_calibration=quantile_calibration(numbers),
+        metaculus_baseline=-float(baselines.mean()) if len(baselines) else None,
+        reliability_first_outcome=of_first.bins if is_yes_no else (),
+        bias=errors.mean if is_yes_no else None,
     )
 
 
@@ -174,3 +222,25 @@ def _skipped(graded: Graded) -> Iterator[str]:
     if missing:
         prior = "1/n" if missing[0].question else "0.5"
         yield f"Resolved questions with no forecast, scored as {prior}: {len(missing):,}."
+    unscored = sum(row.quantiles is None for row in graded.numbers)
+    if unscored:
+        yield (
+            f"Numbers that failed or were not forecast, and have no bounds to make a prior from:"
+            f" {unscored:,}."
+            " They have no score, and a comparison counts them against this side."
+        )
+
+
+@lru_cache(maxsize=256)
+def _is_yes_or_no(labels: tuple[str, ...]) -> bool:
+    return len(labels) == 1 or set(map(normalize, labels)) == {"yes", "no"}
+
+
+def _of_units(units: Sequence[UnitScores]) -> Iterator[str]:
+    if len(units) > 1:
+        yield (
+            "The numbers are in different units, so a plain mean of WIS or CRPS would mean nothing. They are"
+            " scored by unit, and compared by a relative score. For a hub, --where target=NAME chooses one."
+        )
+    elif units and not units[0].unit and units[0].n_forecasts > 1:
+        yield "The numbers state no unit. Their mean WIS and CRPS mean something only if they share one."

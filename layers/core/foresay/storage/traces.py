@@ -37,7 +37,8 @@ class TraceSummary:
     question_id: str
     title: str
     favourite: str
-    probability: float
+    probability: float | None
+    """None for a number or a date, whose `favourite` is its median and its 90% interval."""
     """The probability of `favourite`, the likeliest outcome."""
     seconds: float
     cost_micros: int
@@ -194,7 +195,9 @@ def _indexes_of(run_id: str | None, live: bool, status: Status) -> frozenset[str
 
 def _summary(trace: Trace) -> TraceSummary:
     forecast = trace.forecast
-    likeliest = favourites(forecast.probabilities)
+    likeliest = (
+        favourites(forecast.probabilities) if forecast.probabilities else [str(forecast.quantiles or "none")]
+    )
     return TraceSummary(
         trace_id=trace.trace_id,
         created_at=trace.created_at,
@@ -206,7 +209,7 @@ def _summary(trace: Trace) -> TraceSummary:
         question_id=forecast.id,
         title=clip(trace.question.title, 200),
         favourite=clip(likeliest[0], 80),
-        probability=forecast.probabilities[likeliest[0]],
+        probability=forecast.probabilities.get(likeliest[0]),
         seconds=trace.seconds,
         cost_micros=forecast.cost_micros,
         reasons=forecast.reasons,

@@ -44,9 +44,13 @@ class OutcomeProbability(_Described):
 class Reply(_Described):
     """A forecast, in each of the forms that the arena's clients read."""
 
-    probabilities: list[OutcomeProbability]
-    prediction: dict[str, Probability]
-    p_yes: Probability
+    probabilities: list[OutcomeProbability] = []
+    prediction: dict[str, Probability] = {}
+    p_yes: Probability | None = None
+    quantiles: dict[str, float | str] | None = Field(
+        None, description="For a number or a date, in their place."
+    )
+    is_guess: bool = Field(False, description="True if the quantiles follow only from the bounds.")
     status: Literal["ok", "degraded", "fallback"]
     reasons: list[str]
     contaminated: bool

@@ -46,6 +46,7 @@ def forecast_lines(forecasts: Iterable[Forecast]) -> bytes:
             "model_calls": forecast.model_calls,
         }
         | ({} if forecast.p_yes is None else {"p_yes": forecast.p_yes})
+        | ({"quantiles": forecast.quantiles.written()} if forecast.quantiles else {})
         for forecast in forecasts
     )
     return "".join(json.dumps(line) + "\n" for line in lines).encode()

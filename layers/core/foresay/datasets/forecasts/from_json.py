@@ -8,6 +8,7 @@ from pydantic import BeforeValidator, Field
 
 from foresay.datasets.cases import Collector
 from foresay.datasets.files import check_rows, located
+from foresay.datasets.forecasts.from_quantiles import read_quantiles
 from foresay.datasets.formats.external import ExternalRecord
 from foresay.datasets.formats.forecastbench import (
     MARKET_SOURCES,
@@ -73,6 +74,7 @@ class _Line(ExternalRecord):
     trace_id: Text | None = None
     p_yes: _Probability | None = None
     probabilities: Annotated[list[_Pair] | None, BeforeValidator(_as_pairs)] = None
+    quantiles: dict[str, Any] | None = None
     rationale: Text | None = None
     evidence_urls: list[Text] | None = None
 
@@ -146,8 +148,8 @@ def _forecast(line: _Line) -> Forecast:
     if len(probabilities) < len(pairs) or len(pairs) > MAX_OUTCOMES:
         message = f"probabilities: needs each outcome once, and at most {MAX_OUTCOMES}"
         raise InputError(message, field="probabilities")
-    if not probabilities and line.p_yes is None:
-        raise InputError("probabilities: is missing, and so is p_yes", field="probabilities")
+    if not (probabilities or line.quantiles) and line.p_yes is None and line.status is not Status.FALLBACK:
+        raise InputError("probabilities: is missing, and so are p_yes and quantiles", field="probabilities")
     return Forecast(
         id=line.id,
         probabilities=probabilities,
@@ -162,6 +164,7 @@ def _forecast(line: _Line) -> Forecast:
         research=known_research(line.research),
         model_calls=line.model_calls,
         p_yes=line.p_yes,
+        quantiles=read_quantiles(line.quantiles) if line.quantiles else None,
         rationale=line.rationale or "",
         evidence_urls=tuple(line.evidence_urls or ()),
         trace_id=line.trace_id or "",

@@ -7,9 +7,11 @@ from dataclasses import replace
 from foresay.datasets.cases import Collector
 from foresay.datasets.cells import is_unresolved, is_yes_no, read_shares, result_word
 from foresay.datasets.files import located
+from foresay.datasets.forecasts.from_quantiles import quantiles_in_rows, read_quantiles
 from foresay.datasets.forecasts.from_table import (
     ambiguous_outcome,
     forecaster_finder,
+    is_of_a_number,
     may_hold_results,
     question_column,
     refuse_unclear_sides,
@@ -31,6 +33,11 @@ LAYOUT = Layout(
     ("question", *own_table.LAYOUT.fields, "forecaster", "outcome", "probability", "event", "prediction"),
     required=("probability",),
     shares=("probability", *own_table.LAYOUT.shares),
+)
+QUANTILE_LAYOUT = Layout(
+    ("question", *own_table.LAYOUT.fields, "forecaster", "quantile", "value"),
+    required=("quantile", "value"),
+    marker="quantile",
 )
 OUTCOME_AS_RESULT = "a column is read as the result, not as the outcome that the probability is for"
 
@@ -69,10 +76,16 @@ def read_log_table(table: Table, name: str, options: ReadOptions) -> tuple[Datas
                 own_table.add_row(case, line, found)
         added[key] = case.question, case.resolution
         forecast_by.add((key, forecaster))
-        probabilities = _probabilities(rows, case.question)
-        if probabilities:
+        probabilities = {} if case.question.scale else _probabilities(rows, case.question)
+        if probabilities or is_of_a_number(line):
+            belief = quantiles_in_rows(rows, case.question) if line["quantile"] else None
             forecast = Forecast(
-                case.question.id, probabilities, case.question.event_id, case.snapshot_at, forecaster
+                case.question.id,
+                probabilities,
+                case.question.event_id,
+                case.snapshot_at,
+                forecaster,
+                quantiles=belief,
             )
             forecasts.append(with_status(forecast, line))
         else:
@@ -114,7 +127,7 @@ def _has_rows_by_outcome(table: Table) -> bool:
 
 def _grouped(table: Table) -> list[list[Line]]:
     """Group the rows of each forecast, which are several if a row is about one outcome."""
-    if "outcome" not in table.names:
+    if not table.names.keys() & {"outcome", "quantile"}:
         return [[line] for line in table.lines]
     groups = defaultdict(list)
     for line in table.lines:
@@ -130,6 +143,10 @@ def _as_one_row(rows: list[Line]) -> Line:
     # Beside a title, `question` is the id.
     cells["id"] = line["id"] or (line["question"] if line["title"] else "")
     cells["title"] = line["title"] or line["question"] or line["id"]
+    # What was given a probability is a Yes or No question, however it is worded.
+    cells["type"] = line["type"] or ("" if is_blank(line["probability"]) else "binary")
+    if line["quantile"] and not line["type"]:
+        cells["type"] = "date" if read_quantiles({0: line["value"], 1: line["value"]}).is_date else "numeric"
     named = [row["outcome"] for row in rows]
     if any(named):
         is_binary = not line["outcomes"] and all(normalize(label) in ("yes", "no") for label in named)

@@ -10,6 +10,7 @@ from foresay.datasets.cases import Collector
 from foresay.datasets.cells import result_word
 from foresay.datasets.files import located
 from foresay.datasets.forecasts.from_json import known_reasons, known_research
+from foresay.datasets.forecasts.from_quantiles import quantiles_in_rows
 from foresay.datasets.formats.own_table import warn_of_columns
 from foresay.datasets.headers import Layout
 from foresay.datasets.options import NeedsOptionError, ReadOptions
@@ -27,6 +28,11 @@ LAYOUT = Layout(
     ("forecaster", "id", "question", "title", "outcome", "probability", "as_of_date", "resolved_outcome"),
     required=("probability",),
     shares=("probability",),
+)
+QUANTILE_LAYOUT = Layout(
+    ("forecaster", "id", "question", "title", "quantile", "value", "as_of_date", "resolved_outcome"),
+    required=("quantile", "value"),
+    marker="quantile",
 )
 Answers = Dataset | Mapping[str, bool]
 """What forecasts are scored against: a dataset, or whether each id's first outcome happened."""
@@ -52,7 +58,7 @@ def read_forecast_table(
 
     With the `answers`, a question may be named by its title, and results are not mistaken for outcomes.
     """
-    table = read_table(content, as_exported(LAYOUT), LAYOUT, options=options)
+    table = read_table(content, as_exported(LAYOUT), QUANTILE_LAYOUT, LAYOUT, options=options)
     refuse_unclear_sides(table, options)
     unread = [name for name in table.unread if name not in _SHEET_ONLY]
     warn_of_columns(Table(table.layout, table.lines, table.names, unread), options, found)
@@ -60,18 +66,30 @@ def read_forecast_table(
     id_of, who = _id_finder(answers), forecaster_finder(table, default_name)
     given: defaultdict[tuple[str, str, datetime | None], _Given] = defaultdict(dict)
     first_rows: dict[object, Line] = {}
-    for line in (line for line in table.lines if not is_blank(line["probability"])):
+    numbers = defaultdict(list)
+    for line in (line for line in table.lines if not is_blank(line["probability"]) or is_of_a_number(line)):
         with located(line.place):
             as_of = line.time("as_of_date")
             identity = who(line), id_of(line.need(key)), as_of.first if as_of else None
-            _add(given[identity], line)
-            first_rows.setdefault(identity, line)
+            if is_of_a_number(line):
+                numbers[identity].append(line)
+            else:
+                _add(given[identity], line)
+                first_rows.setdefault(identity, line)
     forecasts: defaultdict[str, list[Forecast]] = defaultdict(list)
     for (name, question, at), rows in given.items():
         probabilities = {label: probability for label, (probability, _) in rows.items()}
         p_yes = probabilities.pop("", None)
         forecast = Forecast(question, probabilities, as_of=at, variant=name, p_yes=p_yes)
         forecasts[name].append(with_status(forecast, first_rows[name, question, at]))
+    questions = (
+        {case.question.id: case.question for case in answers.cases} if isinstance(answers, Dataset) else {}
+    )
+    for (name, question, at), lines in numbers.items():
+        belief = quantiles_in_rows(lines, questions.get(question)) if lines[0]["quantile"] else None
+        forecasts[name].append(
+            with_status(Forecast(question, {}, as_of=at, variant=name, quantiles=belief), lines[0])
+        )
     if may_hold_results(table, options):
         _check_outcome_column(
             table.names["outcome"], [f for each in forecasts.values() for f in each], answers, found
@@ -79,9 +97,24 @@ def read_forecast_table(
     return dict(forecasts)
 
 
+def is_of_a_number(line: Line) -> bool:
+    """Say whether a row holds one quantile of a forecast or, in an export, a number that failed."""
+    failed = line["status"] == Status.FALLBACK and not line["outcome"]
+    return is_blank(line["probability"]) and (failed or not is_blank(line["quantile"]))
+
+
 def as_exported(layout: Layout) -> Layout:
     """Add the columns that `export --format csv` writes. In anyone else's table, they mean other things."""
-    extra = ("event_id", "status", "reasons", "cause", "contaminated", "model_calls", "trace_id")
+    extra: tuple[str, ...] = (
+        "event_id",
+        "status",
+        "reasons",
+        "cause",
+        "contaminated",
+        "model_calls",
+        "trace_id",
+    )
+    extra += tuple(name for name in ("quantile", "value", "type", "unit") if name not in layout.fields)
     return replace(layout, fields=(*layout.fields, *extra, "doubts", "research"), marker="contaminated")
 
 

@@ -10,7 +10,8 @@ from foresay.datasets.catalog import Catalog
 from foresay.datasets.cells import is_unresolved, result_word
 from foresay.datasets.files import File, check_rows, exists, located, read_file, read_folder, stem, unpacked
 from foresay.datasets.forecasts.from_json import is_forecast_set, read_forecast_set, read_lines
-from foresay.datasets.forecasts.from_log import LAYOUT, read_log_table
+from foresay.datasets.forecasts.from_log import LAYOUT, QUANTILE_LAYOUT, read_log_table
+from foresay.datasets.forecasts.from_quantiles import read_team_file
 from foresay.datasets.forecasts.from_table import Answers, as_exported, read_forecast_table
 from foresay.datasets.forecasts.json_table import log_sheet, outcome_sheet
 from foresay.datasets.formats.json_rows import is_question
@@ -38,6 +39,8 @@ def read_forecasts(
     if len(by_name) > 1:
         names = abbreviate(list(by_name))
         raise InputError(f"{file.name}: holds several forecasters ({names}); give it to `score --humans`")
+    if not any(by_name.values()):
+        raise InputError(f"{file.name}: holds no forecasts")
     return next(iter(by_name.values()))
 
 
@@ -53,7 +56,7 @@ def read_log(path: Path, options: ReadOptions = DEFAULT_OPTIONS) -> tuple[Datase
         sheet = content if is_sheet else log_sheet(read_json(str(content)), options)
         if sheet is None:
             return None
-        table = read_table(sheet, as_exported(LAYOUT), LAYOUT, options=options)
+        table = read_table(sheet, as_exported(LAYOUT), QUANTILE_LAYOUT, LAYOUT, options=options)
         _refuse_market_dump(table, options)
         log = read_log_table(table, stem(file.name), options)
         if not log:
@@ -74,7 +77,9 @@ def _refuse_market_dump(table: Table, options: ReadOptions) -> None:
         raise NeedsOptionError(problem, field="probability", option="columns", advice=advice)
 
 
-def read_humans(reference: str, catalog: Catalog) -> dict[str, list[Forecast]]:
+def read_humans(
+    reference: str, catalog: Catalog, answers: Answers | None = None
+) -> dict[str, list[Forecast]]:
     """Read human forecasts, by forecaster, from a file, a folder of sheets or a pulled name."""
     path = Path(reference)
     if not (reference and exists(path)):
@@ -82,7 +87,7 @@ def read_humans(reference: str, catalog: Catalog) -> dict[str, list[Forecast]]:
     found: dict[str, list[Forecast]] = {}
     packed = read_folder(path) if path.is_dir() else [read_file(path)]
     for file in (member for each in packed for member in unpacked(each)):
-        for name, forecasts in forecasters_in(file, catalog.options).items():
+        for name, forecasts in forecasters_in(file, catalog.options, answers).items():
             answered = {(forecast.id, forecast.as_of) for forecast in found.setdefault(name, [])}
             again = [forecast.id for forecast in forecasts if (forecast.id, forecast.as_of) in answered]
             if again:
@@ -122,6 +127,12 @@ def forecasters_in(
     with located(file.name):
         content, name = content_of(file, options), stem(file.name)
         if isinstance(content, bytes) or not is_json(content):
+            team = read_team_file(
+                content, name, answers.answers if isinstance(answers, Dataset) else (), options
+            )
+            if team is not None:
+                # One round's file may hold only weeks that were already published.
+                return team
             found = read_forecast_table(content, name, options, notes, answers)
         else:
             found = _forecasters_in_json(read_json(content), name, options, notes, answers)

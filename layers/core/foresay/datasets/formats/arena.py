@@ -7,12 +7,15 @@ from pydantic import AliasChoices, AliasPath, BeforeValidator, Field
 
 from foresay.datasets.cases import Collector, abbreviate, build_case, close_can_move, is_either_or, results_of
 from foresay.datasets.cells import (
+    is_value_in_ranges,
     names_a_result,
     read_results,
     read_shares,
+    read_truth,
     result_word,
     split_list,
     with_other_side,
+    with_type_from_result,
 )
 from foresay.datasets.files import File, located
 from foresay.datasets.formats.external import ExternalRecord
@@ -27,18 +30,17 @@ from foresay.domain.event import (
     Price,
     SourceItem,
     Text,
-    is_open_ended,
     read_event,
     unread_keys,
 )
 from foresay.domain.fields import match_keys
 from foresay.domain.matching import matching_label
-from foresay.domain.question import MAX_OUTCOMES, Case, Question, Quote, Result, Supplied
+from foresay.domain.question import MAX_OUTCOMES, Case, Question, Quote, Resolution, Result, Supplied
+from foresay.domain.scale_reading import SCALE_FIELDS, SCALE_KEYS
 from foresay.domain.times import TimeOrDay, iso, read_time
 
 PROVENANCE = ("source", "metadata")
 """Keys that the arena's files have only to say where a row came from."""
-NOT_YES_OR_NO = "a question asks who or which, but has no outcomes, so it is read as Yes or No"
 UNLISTED_WINNER = "a winner is not among the outcomes, so every listed outcome counts as having lost to it"
 STRAY_PRICE = "a price is for none of the outcomes, and is ignored"
 PENDING = "an outcome of a resolved event is still pending, so it counts as void"
@@ -46,6 +48,7 @@ PENDING = "an outcome of a resolved event is still pending, so it counts as void
 _FIELDS = (
     "id", "title", "outcomes", "type", "shape", "rules", "fine_print", "description", "category",
     *SCHEDULE_FIELDS, "resolved_outcome", "resolved_at", "as_of_date", "price", "group", "edited_at",
+    *SCALE_FIELDS,
 )  # fmt: skip
 _OWN_IDS = {"task_id", "event_id", "event_ticker", "market_ticker", "slug"}
 
@@ -123,7 +126,7 @@ def add_event(
     keys = match_keys(row, _FIELDS, options.columns)
     if row.keys() & _OWN_IDS and "id" not in options.columns:
         keys.pop("id", None)
-    became = {key: key for key in (*EventBody.model_fields, *_Task.model_fields, "windows")}
+    became = {key: key for key in (*EventBody.model_fields, *_Task.model_fields, *SCALE_KEYS, "windows")}
     became |= dict.fromkeys(_OWN_IDS, "id") | {key: field for field, key in keys.items()}
     if "windows" in row:
         for case in _window_cases(row, found):
@@ -183,20 +186,18 @@ def _task_body(row: dict[str, Any]) -> dict[str, Any]:
 
 
 def _event_case(body: dict[str, Any], close_moves: bool, found: Collector) -> Case:
-    event = read_event(body)
+    event = read_event(with_type_from_result(body, body.get("resolved_outcome")))
     question = event.question
     results, resolved_at = _resolution(body, question, found)
-    if is_open_ended(question.title) and not (body.get("outcomes") or body.get("markets")):
-        found.warn(NOT_YES_OR_NO, question.id)
     if set(body.get("crowd") or body.get("market_stats") or ()) - set(event.question.labels):
         found.warn(STRAY_PRICE, event.question.id)
     # Only a snapshot time says when prices and sources were recorded; as_of_date is just a cutoff.
     recorded = event.snapshot.first if event.snapshot else None
     at = recorded or (read_time(event.as_of_date, "as_of_date").first if event.as_of_date else None)
     quote = event.quote(recorded)
-    if quote is None and isinstance(body.get("price"), str | int | float):
+    if quote is None and question.labels and isinstance(body.get("price"), str | int | float):
         quote = Quote(with_other_side(read_shares(str(body["price"]), question, "price"), question), at)
-    supplied = Supplied(quote, event.recorded_sources(recorded))
+    supplied = Supplied(quote, event.recorded_sources(recorded), history=event.supplied(at).history)
     close, actual = _close(body, event), _time(body, "actual_close_time")
     return build_case(
         question,
@@ -216,9 +217,10 @@ def _time(body: dict[str, Any], field: str) -> TimeOrDay | None:
 
 def _resolution(
     body: dict[str, Any], question: Question, found: Collector
-) -> tuple[dict[str, Result] | None, TimeOrDay | None]:
+) -> tuple[dict[str, Result] | Resolution | None, TimeOrDay | None]:
     """Read an event's results, which list the winners or give each label 1 or 0, and their date."""
     written, when = body.get("resolved_outcome"), body.get("resolved_at")
+    results: dict[str, Result] | Resolution | None
     if written and isinstance(written, dict) and "value" not in written:
         results = _results_by_label(written, question)
     else:
@@ -255,8 +257,14 @@ def _close(body: dict[str, Any], event: Event) -> TimeOrDay | None:
     return read_time(str(body.get("close_time") or body["close_at"])) if event.close_time else None
 
 
-def _results(written: list[str], question: Question, found: Collector) -> dict[str, Result] | None:
-    if len(written) == 1 and names_a_result(written[0], question.labels):
+def _results(
+    written: list[str], question: Question, found: Collector
+) -> dict[str, Result] | Resolution | None:
+    if question.scale:
+        return read_truth(written, question)
+    if len(written) == 1 and (
+        names_a_result(written[0], question.labels) or is_value_in_ranges(written[0], question)
+    ):
         return read_results(written, question)
     winners = [matching_label(winner, question.labels) for winner in written]
     if is_either_or(question) and (len(winners) != 1 or None in winners):

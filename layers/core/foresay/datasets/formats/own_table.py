@@ -6,26 +6,28 @@ from datetime import UTC, datetime, timedelta
 from foresay.datasets.cases import Collector, build_case, close_can_move, with_result_hint
 from foresay.datasets.cells import (
     looks_unsplit,
-    read_results,
     read_shares,
+    read_truth,
     result_word,
     split_list,
     with_other_side,
+    with_type_from_result,
 )
 from foresay.datasets.files import located
-from foresay.datasets.formats.arena import NOT_YES_OR_NO
 from foresay.datasets.headers import Layout
 from foresay.datasets.options import NeedsOptionError, ReadOptions
+from foresay.datasets.syntax import is_blank
 from foresay.datasets.tables import SCHEDULE_FIELDS, Line, Table
 from foresay.domain.errors import InputError
-from foresay.domain.event import Book, NoOutcomesError, is_open_ended, quote_of, read_event
+from foresay.domain.event import Book, NoOutcomesError, quote_of, read_event
 from foresay.domain.fields import name_key
 from foresay.domain.question import Case, Dataset, Question, Quote, Result, Supplied
 from foresay.domain.records import digest
+from foresay.domain.scale_reading import SCALE_FIELDS
 from foresay.domain.text import clip, normalize
 from foresay.domain.times import TimeOrDay
 
-_TEXTS = ("type", "shape", "rules", "fine_print", "description", "category", "group")
+_TEXTS = ("type", "shape", "rules", "fine_print", "description", "category", "group", *SCALE_FIELDS)
 _BOOK = {"bid": "yes_bid", "ask": "yes_ask", "no_ask": "no_ask", "last_price": "last_price"}
 LAYOUT = Layout(
     (
@@ -112,11 +114,9 @@ def table_case(line: Line, found: Collector) -> Case | None:
     except NoOutcomesError as error:
         found.leave_out(error)
         return None
-    results = read_results(split_list(line["resolved_outcome"]) or [""], question)
+    results = read_truth(split_list(line["resolved_outcome"]) or [""], question)
     if looks_unsplit(question.labels):
         found.warn(UNSPLIT, line.place)
-    if is_open_ended(question.title) and not line["outcomes"]:
-        found.warn(NOT_YES_OR_NO, line.place)
     as_of, close = line.time("as_of_date"), _stated_close(line)
     next_year = datetime.now(UTC) + timedelta(days=366)
     for column, when in (("as_of_date", as_of), ("close_time", close if results else None)):
@@ -126,12 +126,16 @@ def table_case(line: Line, found: Collector) -> Case | None:
     close = (line.time("actual_close_time") if results else None) or close
     books = {}
     # In a dump of settled markets, these columns hold the last price, which is the answer.
-    if at and not (results and close and close.last <= at):
+    if at and question.labels and not (results and close and close.last <= at):
         books = _books(line, question)
     elif any(line[column] for column in _BOOK):
         found.warn(UNDATED_BOOK, line.place)
     quote = quote_of(books, at)
-    prices = with_other_side(read_shares(line["price"], question, "price") or quote.prices, question)
+    prices = (
+        {}
+        if question.scale
+        else with_other_side(read_shares(line["price"], question, "price") or quote.prices, question)
+    )
     supplied = Supplied(Quote(prices, at, books=quote.books) if prices or books else None)
     resolved_at = line.time("resolved_at") if results else None
     return build_case(
@@ -165,7 +169,10 @@ def _question(line: Line) -> Question:
         "title": line.need("title"),
         "outcomes": split_list(line["outcomes"].removesuffix("|")),
     }
-    question = read_event(body | {column: line[column] for column in _TEXTS}).question
+    body |= {
+        column: "" if is_blank(line[column]) and column in SCALE_FIELDS else line[column] for column in _TEXTS
+    }
+    question = read_event(with_type_from_result(body, line["resolved_outcome"])).question
     question = replace(question, source=clip(line["source"], 300)) if line["source"] else question
     if line["id"]:
         return question

@@ -62,7 +62,7 @@ def _with_schedule(case: Case, is_own_table: bool) -> Case:
 def _check(case: Case) -> None:
     """Check that a case's labels, shape, results, prices and times agree with one another."""
     question, quote, resolution = case.question, case.supplied.quote, case.resolution
-    labels, shape = checked_labels(question.labels, "labels"), question.shape
+    labels, shape = () if question.scale else checked_labels(question.labels, "labels"), question.shape
     if shape.winners < 1 or (shape.kind is ShapeKind.LADDER and sorted(shape.order) != [*range(len(labels))]):
         raise InputError("shape: does not fit the labels", field="shape")
     if resolution and resolution.results.keys() != set(labels):

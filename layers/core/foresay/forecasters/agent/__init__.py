@@ -28,6 +28,7 @@ from foresay.forecasters.agent.tools import ANSWER, LOOKUPS_IN_A_STEP, Toolbox
 from foresay.forecasters.panel.gathering import gather_sources, title_search
 from foresay.forecasters.panel.pacing import pace
 from foresay.forecasters.panel.planning import instructions as instructions
+from foresay.forecasters.panel.quantiles import stand_in_quantiles
 from foresay.forecasters.panel.settings import PanelSettings as PanelSettings
 from foresay.forecasters.panel.settings import PromptSettings
 from foresay.forecasters.panel.settings import panel_settings as panel_settings
@@ -143,7 +144,7 @@ class _Agent:
         assert belief
         degrade_if_partial([belief], self.ctx)
         return Prediction(
-            self._by_label(belief),
+            belief.distribution or self._by_label(belief),
             belief.rationale or "The model gave no rationale.",
             belief.confidence,
             belief.shape,
@@ -180,8 +181,11 @@ class _Agent:
 
     def _stand_in(self, step: int) -> StandIn:
         """Return a step's reply in a dry run, which takes every step and searches in each."""
+        is_number = self.priors.question.scale
         arguments = {
-            "belief": {"probabilities": [{"n": 1, "p": 0.5}]},
+            "belief": stand_in_quantiles(self.priors, 0)
+            if is_number
+            else {"probabilities": [{"n": 1, "p": 0.5}]},
             "query": f"step {step} {self.priors.question.title}",
         }
         call = ToolCall(f"step{step}", "search", arguments)
@@ -209,6 +213,8 @@ class _Agent:
 
     def _believe(self, trial: Trial, evidence: Sequence[Evidence], when: str) -> None:
         self.belief, self.belief_rests_on = trial, tuple(evidence)
+        scale = self.priors.question.scale
+        when += f", {trial.distribution.within(scale)}" if trial.distribution and scale else ""
         self.ctx.note(f"{when}: {trial.rationale or 'no evidence was given'}", self._by_label(trial))
 
     def _by_label(self, trial: Trial) -> dict[str, float]:

@@ -8,17 +8,24 @@ from dataclasses import replace
 from functools import partial
 from statistics import fmean
 
-from foresay import Context, Prediction, Question, ServiceError, StandIn, takes
+from foresay import Context, Distribution, Prediction, Question, ServiceError, StandIn, takes
 from foresay.forecasters.panel.gathering import gather_sources
 from foresay.forecasters.panel.pacing import Pace, pace
 from foresay.forecasters.panel.planning import search_as_planned
 from foresay.forecasters.panel.pooling import pool
 from foresay.forecasters.panel.prompt import RolePrompt
+from foresay.forecasters.panel.quantiles import stand_in_quantiles
 from foresay.forecasters.panel.sampling import chance_of_trial, price_decides, rounds, settled
 from foresay.forecasters.panel.settings import PanelSettings, panel_settings
 from foresay.forecasters.panel.settings import PromptSettings as PromptSettings
 from foresay.forecasters.panel.settings import prompt_settings as prompt_settings
-from foresay.forecasters.panel.trials import Trial, degrade_if_partial, prompt_that_fits, run_trial
+from foresay.forecasters.panel.trials import (
+    Trial,
+    comparable,
+    degrade_if_partial,
+    prompt_that_fits,
+    run_trial,
+)
 from foresay.toolkit import HEAD_START_S, FatalError, Priors, Reason, shared_belief
 
 # The share of the time left that the first model gets, where there is a second.
@@ -40,13 +47,17 @@ def forecast(question: Question, ctx: Context) -> Prediction:
     prompt, evidence = prompt_that_fits(sources, priors, timing, ctx)
     trials = _run_trials(prompt, priors, timing, ctx)
     values = pool([trial.values for trial in trials], variant.pool)
+    beliefs = [trial.distribution for trial in trials if trial.distribution]
+    pooled = Distribution.pooled(beliefs) if beliefs else None
 
     def distance(trial: Trial) -> tuple[bool, float]:
+        if pooled and trial.distribution:
+            return not trial.rationale, abs(trial.distribution.ppf(0.5) - pooled.ppf(0.5))
         return not trial.rationale, sum((a - b) ** 2 for a, b in zip(trial.values, values, strict=True))
 
     confidences = [trial.confidence for trial in trials if trial.confidence is not None]
     return Prediction(
-        dict(zip(question.labels, values, strict=True)),
+        pooled or dict(zip(question.labels, values, strict=True)),
         min(trials, key=distance).rationale or "The model gave no rationale.",
         fmean(confidences) if confidences else None,
         shared_belief(trial.shape for trial in trials),
@@ -58,7 +69,7 @@ def _run_trials(prompt: RolePrompt, priors: Priors, timing: Pace, ctx: Context) 
     """Draw trials in rounds, until more would not help. If none answers, ask the variant's second model."""
     variant, labels = panel_settings(ctx), priors.question.labels
     models = variant.models_for(len(labels)) * variant.trials
-    price = list(priors.prices.values()) if len(priors.prices) == len(labels) else None
+    price = list(priors.prices.values()) if len(priors.prices) == len(labels) > 0 else None
     first_choice = ctx.within(ctx.remaining * (_FIRST_MODEL_SHARE if variant.fallback_model else 1))
     outcomes: list[Trial | Exception] = []
     trials: list[Trial] = []
@@ -70,7 +81,7 @@ def _run_trials(prompt: RolePrompt, priors: Priors, timing: Pace, ctx: Context) 
         outcomes += _draw(prompt, models, wanted, priors, timing, first_choice)
         trials = [outcome for outcome in outcomes if isinstance(outcome, Trial)]
         # After a failure the rule cannot be followed, and a resume that repairs it starts from here.
-        if len(trials) < len(outcomes) or settled([trial.every_horizon for trial in trials], price):
+        if len(trials) < len(outcomes) or settled(comparable(trials), price):
             break
     if 0 < len(trials) < len(outcomes):
         ctx.degrade(Reason.FEWER_TRIALS, f"only {len(trials)} of {len(outcomes)} trials gave an answer")
@@ -104,7 +115,9 @@ def _draw(
     def run(at: int) -> Trial:
         # Numbered for each model, so that variants with more or fewer trials share their draws.
         model, sample = models[at], models[:at].count(models[at])
-        stand_in = StandIn(_stand_in_answer(at), chance=chance_of_trial(at, priors, panel_settings(ctx)))
+        stand_in = StandIn(
+            _stand_in_answer(at, priors), chance=chance_of_trial(at, priors, panel_settings(ctx))
+        )
         return run_trial(
             replace(prompt, cache=model in cached, stand_in=stand_in), model, sample, priors, ctx
         )
@@ -117,6 +130,8 @@ def _draw(
     return outcomes
 
 
-def _stand_in_answer(trial: int) -> str:
+def _stand_in_answer(trial: int, priors: Priors) -> str:
     """Return a trial's reply in a dry run. The trials disagree, so that each one that may be drawn is."""
+    if priors.question.scale:
+        return stand_in_quantiles(priors, trial)
     return f'{{"probabilities": [{{"n": 1, "p": {0.01 if trial % 2 else 0.99}}}]}}'

@@ -18,7 +18,7 @@ def gather_sources(
     hurried = ctx.within(seconds)
     jobs = [partial(search, question, hurried)] if ctx.searches else []
     if ctx.variant.search != "none":
-        jobs += [partial(_read_series, name, hurried) for name in question.series]
+        jobs += [partial(_read_series, name, hurried) for name in question.series if not question.scale]
     known = {item.url for item in sources}
     for found in ctx.within(seconds + WRAP_UP_S).gather(*jobs) if jobs else ():
         if isinstance(found, OutOfTime):

@@ -7,6 +7,7 @@ from typing import Any
 
 from foresay import Context, Evidence, Question, StandIn
 from foresay.forecasters.panel.parse import NONE, SEVERAL
+from foresay.forecasters.panel.quantiles import QUANTILE_TOKENS, quantiles_form
 from foresay.forecasters.panel.settings import PromptSettings, prompt_settings
 from foresay.toolkit import (
     YES_NO,
@@ -86,9 +87,7 @@ def forecast_prompt(
         # The date is repeated here, since a user's own prompt file may leave it out.
         today,
         question_block(question),
-        outcomes_block(question.labels, evidence, numbered=len(question.labels) > length.most_named),
-        # A guess is not passed on, since the model would take it for a fact.
-        _SHAPES[ShapeKind.INDEPENDENT if shape.guessed else shape.kind],
+        *_what_is_asked(question, evidence, shape, length),
         sources_block(evidence),
         how,
     ]
@@ -97,10 +96,24 @@ def forecast_prompt(
     )
 
 
+def _what_is_asked(
+    question: Question, evidence: Sequence[Evidence], shape: Shape, length: ReplyLength
+) -> list[str]:
+    if question.scale:
+        return [f"The answer is {question.scale.describe()}. It has no outcomes, so give its quantiles."]
+    return [
+        outcomes_block(question.labels, evidence, numbered=len(question.labels) > length.most_named),
+        # A guess is not passed on, since the model would take it for a fact.
+        _SHAPES[ShapeKind.INDEPENDENT if shape.guessed else shape.kind],
+    ]
+
+
 def answer_tokens(question: Question, variant: PromptSettings) -> int:
     """Estimate how many output tokens the answer needs, not counting the model's thinking."""
     prose = 1200 if variant.reply == "reasoning_first" else 500
     dates = max(1, len(question.horizons))
+    if question.scale:
+        return prose + 2 * QUANTILE_TOKENS
     if dates > 1 and _one_number_answers(question, variant):
         return prose + dates * _TOKENS_FOR_A_DATE
     if len(question.labels) > MAX_NAMED_OUTCOMES:
@@ -114,7 +127,9 @@ def typical_answer_tokens(question: Question, variant: PromptSettings, length: R
     prose = 50 if length.one_sentence else 130
     if variant.reply == "reasoning_first" and not length.one_sentence:
         prose = 500
-    if _one_number_answers(question, variant):
+    if question.scale:
+        numbers = QUANTILE_TOKENS
+    elif _one_number_answers(question, variant):
         numbers = _TOKENS_FOR_A_DATE // 2
     elif len(labels) <= length.most_named:
         numbers = sum(16 + len(label.encode()) // 2 for label in labels)
@@ -140,7 +155,7 @@ def _reply_form(
             f'"horizons": one object for each resolution date ({", ".join(days)}),'
             f' with its "date" and, for that date, {how}'
         )
-    if shape.open_to_belief and variant.reply != "p_yes":
+    if shape.open_to_belief and not question.scale and variant.reply != "p_yes":
         # Asked first, so that the numbers follow from the answers.
         fields = {SEVERAL: _BOOLEAN, NONE: _BOOLEAN} | fields
         how = (
@@ -153,7 +168,8 @@ def _reply_form(
     brevity = ", in one short sentence" if length.one_sentence else ""
     return schema_of(**fields), (
         f'Reply with one JSON object. {how}; "confidence": how well informed you are about this question;'
-        f' "rationale": your justification{brevity}. Probabilities and confidence are numbers from 0 to 1.'
+        f' "rationale": your justification{brevity}.'
+        f" {'Levels' if question.scale else 'Probabilities'} and confidence are numbers from 0 to 1."
     )
 
 
@@ -162,6 +178,8 @@ def _probabilities_form(
 ) -> tuple[dict[str, Any], str]:
     """Return the fields that hold one date's probabilities, and the words that ask for them."""
     labels = question.labels
+    if question.scale:
+        return quantiles_form(question.scale)
     if _one_number_answers(question, variant):
         return {"p_yes": _NUMBER}, f'"p_yes": the probability of {quoted(first_outcome(labels))}'
     if len(labels) <= length.most_named:

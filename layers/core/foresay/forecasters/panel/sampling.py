@@ -16,7 +16,7 @@ _SECOND_BESIDE_A_PRICE, _THIRD_BESIDE_A_PRICE, _THIRD_WITHOUT_A_PRICE = 0.27, 0.
 def price_decides(variant: PanelSettings, labels: Sequence[str], price: Mapping[str, float]) -> bool:
     """Return whether these prices are so extreme that `adaptive` asks no model."""
     all_extreme = all(p < EXTREME_PRICE or p > 1 - EXTREME_PRICE for p in price.values())
-    return variant.adaptive and len(price) == len(labels) and all_extreme
+    return variant.adaptive and 0 < len(price) == len(labels) and all_extreme
 
 
 def rounds(variant: PanelSettings, *, priced: bool) -> list[int]:

@@ -23,7 +23,7 @@ class PromptSettings(Variant):
 
     def models_for(self, outcomes: int) -> tuple[str, ...]:
         """Return the models to ask about an event with this many outcomes."""
-        return (self.binary_model,) if self.binary_model and outcomes <= 2 else self.model
+        return (self.binary_model,) if self.binary_model and 0 < outcomes <= 2 else self.model
 
 
 class PanelSettings(PromptSettings):

@@ -3,10 +3,11 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from foresay import Context, Evidence, IncompleteReply, Reply, ServiceError
+from foresay import Context, Distribution, Evidence, IncompleteReply, Reply, ServiceError
 from foresay.forecasters.panel.pacing import Pace
 from foresay.forecasters.panel.parse import SAME_FOR_EVERY_DATE, Parsed, parse_reply
 from foresay.forecasters.panel.prompt import RolePrompt, forecast_prompt
+from foresay.forecasters.panel.quantiles import read_quantiles
 from foresay.forecasters.panel.settings import PanelSettings, prompt_settings
 from foresay.toolkit import (
     RULES_OUT_EVERYTHING,
@@ -21,7 +22,7 @@ from foresay.toolkit import (
 
 @dataclass(frozen=True, slots=True)
 class Trial:
-    """One model's answer, with a probability for every outcome."""
+    """One model's answer: a probability for every outcome, or else a distribution."""
 
     values: list[float]
     every_horizon: list[float]
@@ -30,6 +31,7 @@ class Trial:
     confidence: float | None
     shape: ShapeKind | None
     partial: bool
+    distribution: Distribution | None = None
 
 
 def prompt_that_fits(
@@ -37,7 +39,10 @@ def prompt_that_fits(
 ) -> tuple[RolePrompt, list[Evidence]]:
     """Return the trials' prompt and its evidence, less the weakest sources if they do not fit."""
     question, variant = priors.question, prompt_settings(ctx)
-    figures = [item for item in priors.figures if variant.base_rate or item.kind is EvidenceKind.PRICE]
+    shown = (EvidenceKind.PRICE, EvidenceKind.SERIES)
+    figures = [
+        item for item in priors.figures if (variant.base_rate or item.kind in shown) and item not in sources
+    ]
     models = set(variant.models_for(len(question.labels)))
     for kept in range(len(sources), -1, -1):
         evidence = [*sources[:kept], *figures]
@@ -65,9 +70,15 @@ def run_trial(prompt: RolePrompt, model: str, sample: int, priors: Priors, ctx: 
 def read_trial(text: str, reply: Reply, model: str, priors: Priors, ctx: Context) -> Trial | None:
     """Read the forecast in `text`, which is all or part of a reply, and record in the trace how it was read.
 
-    It returns None if the text gives no outcome a probability.
+    It returns None if the text holds no forecast.
     """
     question, labels = priors.question, priors.question.labels
+    if question.scale:
+        stated = read_quantiles(text, priors)
+        ctx.accept(reply, "quantiles", stated.repairs)
+        if not stated.distribution:
+            return None
+        return Trial([], [], stated.rationale, stated.confidence, None, False, stated.distribution)
     day = question.horizon.date() if question.horizon and len(question.horizons) > 1 else None
     parsed = parse_reply(text, labels, cut_off=not reply.whole, day=day)
     known, repairs = priors.by_position(parsed.probabilities), list(parsed.repairs)
@@ -97,6 +108,15 @@ def read_trial(text: str, reply: Reply, model: str, priors: Priors, ctx: Context
     is_adaptive = isinstance(ctx.variant, PanelSettings) and ctx.variant.adaptive
     every_horizon = _at_every_horizon(text, reply, priors) if day and is_adaptive else values
     return Trial(values, every_horizon, parsed.rationale, parsed.confidence, belief, missing > 0)
+
+
+def comparable(trials: Sequence[Trial]) -> list[list[float]]:
+    """Return the probabilities by which trials are compared. For a number, they are of a few thresholds."""
+    beliefs = [trial.distribution for trial in trials if trial.distribution]
+    thresholds = [belief.ppf(level) for belief in beliefs for level in (0.1, 0.5, 0.9)]
+    return [list(map(belief.cdf, thresholds)) for belief in beliefs] or [
+        trial.every_horizon for trial in trials
+    ]
 
 
 def degrade_if_partial(trials: Sequence[Trial], ctx: Context) -> None:

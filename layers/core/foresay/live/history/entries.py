@@ -4,6 +4,7 @@ from dataclasses import dataclass, field, replace
 from datetime import datetime
 
 from foresay.domain.diagnosis import Diagnosis, diagnose, knows_nothing
+from foresay.domain.distribution import Quantiles
 from foresay.domain.forecast import Forecast, Status
 from foresay.domain.question import Question, Resolution
 from foresay.domain.records import digest
@@ -41,6 +42,7 @@ class Latest:
     """The market's prices as this forecast saw them."""
     diagnosis: Diagnosis | None = None
     knows_nothing: bool = False
+    quantiles: Quantiles | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -98,6 +100,8 @@ class LiveResult:
     crowd_brier: float | None = None
     skill: float | None = None
     """The market's Brier score minus ours, on the outcomes that had a price."""
+    wis: float | None = None
+    """For a number or a date, whose value is then the one entry of `winners`."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -145,7 +149,9 @@ def question_key(question: Question) -> str:
     """
     wording = (question.title, question.rules, question.background)
     told_apart_by = question.source or [question.event_id, *map(normalize, wording)]
-    return digest(question.id, sorted(question.labels), question.horizon, told_apart_by)[:16]
+    return digest(question.id, question.scale or sorted(question.labels), question.horizon, told_apart_by)[
+        :16
+    ]
 
 
 def live_forecast_of(trace: Trace) -> LiveForecast:
@@ -176,4 +182,5 @@ def _latest(entry: LiveForecast) -> Latest:
         price=forecast.price,
         diagnosis=diagnose(forecast.reasons, forecast.cause, forecast.setting),
         knows_nothing=knows_nothing(forecast),
+        quantiles=forecast.quantiles,
     )

@@ -1,14 +1,17 @@
 """Finds the results of live questions on the arena, on Kalshi or at the shadow set's sources."""
 
+import dataclasses
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
 from foresay.datasets.cases import abbreviate, is_either_or, results_of
+from foresay.datasets.cells import read_truth
 from foresay.domain.errors import FatalError, InputError, ServiceError
 from foresay.domain.matching import matching_label
 from foresay.domain.question import Question, Resolution, Result
+from foresay.domain.text import clip
 from foresay.domain.times import Clock, iso
 from foresay.live.history.entries import BY_HAND, LiveForecast, OpenQuestion
 from foresay.live.history.store import LiveHistory
@@ -76,7 +79,7 @@ class LiveResolver:
                 return JobItem(event.name, ItemState.OPEN)
             if not self.history.settle(event, resolution):
                 return JobItem(event.name, ItemState.SKIPPED, "it was resolved meanwhile")
-            return _resolved_item(event.name, resolution)
+            return _resolved_item(event.name, event.question, resolution)
 
         report.run_each(events, step, workers=1)
 
@@ -93,14 +96,15 @@ class LiveResolver:
             raise InputError(f"{name}: is already resolved by hand; --replace corrects that", field="key")
         if known_at and known_at > now:
             raise InputError(f"known_at: {iso(known_at)} is in the future", field="known_at")
-        void = dict.fromkeys(question.labels, Result.VOID)
-        results = void if winners is None else _results(question, winners)
+        truth = _truth(question, winners)
         # A correction must not let in the forecasts that the earlier result kept out.
         known_at = known_at or (earlier.known_at if earlier else now)
-        resolution = Resolution(results, known_at, earlier.closed_at if earlier else None, BY_HAND)
+        resolution = dataclasses.replace(
+            truth, known_at=known_at, closed_at=earlier.closed_at if earlier else None, origin=BY_HAND
+        )
         self.history.settle(entry, resolution)
         self.refresh()
-        return _resolved_item(f"{question.id}~{entry.key}", resolution)
+        return _resolved_item(f"{question.id}~{entry.key}", question, resolution)
 
     def refresh(self) -> None:
         """Recompute and store each variant's live scores."""
@@ -136,6 +140,16 @@ def _source(question: Question) -> str:
     return question.source or (kalshi_results.SERVICE if question.market.kalshi else "")
 
 
+def _truth(question: Question, winners: Sequence[str] | None) -> Resolution:
+    """Read what an operator entered: the winners or the value. None means void."""
+    if winners is None:
+        return Resolution(dict.fromkeys(question.labels, Result.VOID), None)
+    truth = read_truth(winners, question) if question.scale else Resolution(_results(question, winners), None)
+    if not truth:
+        raise InputError("winner: give the value that came true", field="winner")
+    return truth
+
+
 def _results(question: Question, winners: Sequence[str]) -> dict[str, Result]:
     matched = {matching_label(winner, question.labels) for winner in winners}
     if None in matched:
@@ -147,7 +161,7 @@ def _results(question: Question, winners: Sequence[str]) -> dict[str, Result]:
     return results_of(filter(None, matched), question.labels)
 
 
-def _resolved_item(name: str, resolution: Resolution) -> JobItem:
+def _resolved_item(name: str, question: Question, resolution: Resolution) -> JobItem:
     if resolution.is_void:
         return JobItem(name, ItemState.VOID)
-    return JobItem(name, ItemState.RESOLVED, abbreviate(resolution.winners) or "no outcome came true")
+    return JobItem(name, ItemState.RESOLVED, clip(resolution.describe(question.scale), 200))

@@ -55,8 +55,8 @@ def _entrant(found: ResolvedRounds, variant: str | None) -> Entrant:
     if variant and variant not in found.variants:
         raise InputError(f"{LIVE}:{variant}: name one of the variants: {choices}", field="variant")
     parts = [_graded(found, name) for name in ([variant] if variant else found.variants)]
-    rows = tuple(row for part in parts for row in part.rows)
-    graded = Graded(rows, cost_micros=sum(part.cost_micros for part in parts))
+    rows = tuple(row for part in parts for row in part.all_rows)
+    graded = Graded(cost_micros=sum(part.cost_micros for part in parts)).with_rows(rows)
     reasons = found.reasons(variant or None)
     warnings = [f"{count:,} forecasts are not scored: {why}" for why, count in reasons.items()]
     settings = {row.forecast.variant_hash for row in rows if row.forecast}
@@ -71,7 +71,7 @@ def refresh_skill(history: LiveHistory, now: datetime) -> Skill | None:
     """Compute and store each variant's live scores. Returns None if nothing can be scored yet."""
     found = resolved_rounds(history)
     graded = {name: _graded(found, name) for name in found.variants}
-    variants = tuple(_skill(name, each) for name, each in graded.items() if each.rows)
+    variants = tuple(_skill(name, each) for name, each in graded.items() if each.all_rows)
     skill = Skill(now, variants, _recent_results(found)) if variants else None
     history.set_skill(skill)
     return skill
@@ -87,7 +87,7 @@ def result_of(trace: Trace, history: LiveHistory) -> LiveResult | None:
 def _result(entry: LiveForecast, resolution: Resolution) -> LiveResult:
     """Score one live forecast under the arena's rule, or say why it does not count."""
     question, forecast = entry.question, entry.forecast
-    winners = resolution.winners
+    winners = resolution.winners if resolution.value is None else (resolution.describe(question.scale),)
     unscored = why_unscored(entry, resolution) or ""
     result = LiveResult(
         forecast.trace_id,
@@ -101,7 +101,10 @@ def _result(entry: LiveForecast, resolution: Resolution) -> LiveResult:
     if unscored:
         return result
     case = Case(question, snapshot_at=entry.as_of, resolution=resolution)
-    columns = Columns(grade([forecast], [case], count_missing=False).rows)
+    graded = grade([forecast], [case], count_missing=False)
+    if question.scale:
+        return replace(result, wis=score(graded).wis)
+    columns = Columns(graded.rows)
     brier, crowd_brier, skill = (
         columns.sample(values(Rule.ARENA), Rule.ARENA).mean
         for values in (columns.losses, columns.crowd_losses, columns.skills)
@@ -126,8 +129,10 @@ def _graded(found: ResolvedRounds, variant: str) -> Graded:
                 round_at[entry.forecast.trace_id] = each.at
     graded = grade(forecasts, cases, count_missing=False)
     # A comparison pairs rows by their snapshot time.
-    rows = (replace(row, snapshot_at=round_at[row.forecast.trace_id]) for row in graded.rows if row.forecast)
-    return replace(graded, rows=tuple(rows))
+    rows = (
+        replace(row, snapshot_at=round_at[row.forecast.trace_id]) for row in graded.all_rows if row.forecast
+    )
+    return graded.with_rows(rows)
 
 
 def _skill(variant: str, graded: Graded) -> VariantSkill:

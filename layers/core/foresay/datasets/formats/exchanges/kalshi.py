@@ -12,8 +12,9 @@ from foresay.datasets.formats.exchanges.listing import (
     two_sided,
 )
 from foresay.datasets.formats.external import Cents, ExternalRecord, joined_rules
-from foresay.domain.event import Book, Name, Prose, Title, is_open_ended
+from foresay.domain.event import Book, Name, Prose, Title
 from foresay.domain.question import Result
+from foresay.domain.scale_reading import is_open_ended
 
 _TRADING = (None, "", "active", "open")
 _CONTESTED = ("disputed",)

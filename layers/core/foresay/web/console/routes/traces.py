@@ -1,5 +1,6 @@
 """The pages that list traces and show one in full."""
 
+from contextlib import suppress
 from datetime import datetime
 from enum import StrEnum
 from typing import TypeVar
@@ -7,15 +8,22 @@ from typing import TypeVar
 from fastapi import APIRouter, HTTPException, Request, Response
 
 from foresay.domain.diagnosis import diagnose, knows_nothing
-from foresay.domain.errors import InputError
+from foresay.domain.errors import InputError, StoreError
+from foresay.domain.evidence import EvidenceKind
 from foresay.domain.forecast import Status
+from foresay.domain.question import Resolution
+from foresay.domain.scale import as_number
 from foresay.domain.times import as_utc
-from foresay.domain.trace import Origin
-from foresay.forecasting.answering import NO_INFORMATION
+from foresay.domain.trace import Origin, Trace
+from foresay.forecasting.answering import guess_warning
+from foresay.forecasting.priors import Priors
+from foresay.live.history.entries import question_key
 from foresay.live.history.scores import result_of
+from foresay.scoring.numbers import Fan, fan_point
 from foresay.storage.traces import TraceFilter
 from foresay.web.console.dependencies import AppDep, PageSize, ShortText
 from foresay.web.console.replies import show
+from foresay.wiring import App
 
 Choice = TypeVar("Choice", bound=StrEnum)
 
@@ -79,9 +87,32 @@ def one_trace(request: Request, app: AppDep, trace_id: str, repeat: bool = False
     }
     # The page says these in its own place.
     warnings = [text for text in trace.warnings if text not in forecast.cause]
-    if data["knows_nothing"]:
-        warnings = [text for text in warnings if not text.startswith(NO_INFORMATION)]
-    return show(request, "observatory", data, warnings=warnings, repeat=repeat)
+    if forecast.is_guess:
+        guess = guess_warning(Priors(trace.question))
+        warnings = [text for text in warnings if text != guess]
+    return show(request, "observatory", data, warnings=warnings, repeat=repeat, fan=_fan(trace, app))
+
+
+def _fan(trace: Trace, app: App) -> Fan | None:
+    """Return a number's belief to draw, beside its history and its result if they are known."""
+    question, belief = trace.question, trace.forecast.quantiles
+    if not (question.scale and belief):
+        return None
+    past = next(
+        (item.values for item in trace.evidence if item.kind is EvidenceKind.SERIES and item.values), {}
+    )
+    history = tuple((as_number(day), value) for day, value in past.items())
+    point = fan_point(question, belief, _resolution(trace, app))
+    return Fan("", "", question.scale, history, (point,))
+
+
+def _resolution(trace: Trace, app: App) -> Resolution | None:
+    if not trace.run_id:
+        return app.live_history.result(question_key(trace.question))
+    with suppress(InputError, StoreError):
+        cases = app.runs.answers(trace.run_id).cases
+        return next((case.resolution for case in cases if case.question.id == trace.question.id), None)
+    return None
 
 
 def _parse_choice(kind: type[Choice], typed: str, field: str) -> Choice | None:

@@ -1,0 +1,105 @@
+"""Reads forecasts of numbers and dates: a table with a row for each quantile, or a hub team's file."""
+
+import re
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from functools import lru_cache
+from typing import Any
+
+from foresay.datasets.files import located
+from foresay.datasets.formats.hub.config import HORIZON, TARGET_DAY, same_code
+from foresay.datasets.headers import Layout, find_headers
+from foresay.datasets.options import ReadOptions
+from foresay.datasets.syntax import read_probability
+from foresay.datasets.tables import Line, plain_rows, read_date, sheets_of
+from foresay.domain.distribution import Distribution
+from foresay.domain.errors import InputError
+from foresay.domain.forecast import Forecast
+from foresay.domain.question import Case, Question
+from foresay.domain.scale import Scale, ScaleKind, as_moment, read_number
+
+MAX_HUB_ROWS = 2_000_000
+_ROUND_IN_NAME = re.compile(r"\A\d{4}-\d\d-\d\d-")
+
+
+def read_quantiles(written: Mapping[Any, Any], question: Question | None = None) -> Distribution:
+    """Read values by level. Without the question, text that is no number is taken for a date."""
+    scale = question.scale if question else None
+    with located("quantiles"):
+        return Distribution({level: _value(value, scale) for level, value in written.items()})
+
+
+def _value(written: object, scale: Scale | None) -> object:
+    if scale:
+        value = scale.read(written, "value")
+        return as_moment(value) if scale.kind is ScaleKind.DATE else value
+    try:
+        return read_number(written, "value") if isinstance(written, str) else written
+    except InputError:
+        return written
+
+
+def quantiles_in_rows(rows: Sequence[Line], question: Question | None) -> Distribution:
+    """Read the rows of one forecast, each of which has a level and a value."""
+    by_level: dict[float, tuple[str, str]] = {}
+    for row in rows:
+        with located(row.place):
+            level = read_probability(row["quantile"], "quantile")
+            if level in by_level:
+                raise InputError(f"is a duplicate of {by_level[level][1]}: the same question and quantile")
+            by_level[level] = row.need("value"), row.place
+    with located(rows[0].place):
+        return read_quantiles({level: value for level, (value, _) in by_level.items()}, question)
+
+
+def read_team_file(
+    content: bytes | str, name: str, cases: Sequence[Case], options: ReadOptions
+) -> dict[str, list[Forecast]] | None:
+    """Read a hub team's forecasts of these cases, or return None if the file is not in a hub's format.
+
+    Horizons before 0, which are already published, are passed over. Samples stand in for missing quantiles.
+    """
+    tasks = [(case, dict(case.question.hub_task.ids)) for case in cases if case.question.hub_task]
+    columns = [column for column in dict.fromkeys(c for _, ids in tasks for c in ids) if column != TARGET_DAY]
+    kinds = ("output_type", "output_type_id", "value")
+    try:
+        header = find_headers(sheets_of(content), [Layout((*columns, *kinds), required=kinds)], {})[0]
+    except InputError:
+        return None
+    if not tasks:
+        raise InputError("is a hub team's file, so score it --against the hub's folder", field="against")
+    day_of = lru_cache(maxsize=None)(
+        lambda text: str(read_date(text, columns[0], options.day_first).first.date())
+    )
+    code_of = lru_cache(maxsize=None)(same_code)
+    stated: dict[tuple[str, ...], dict[str, dict[str, float]]] = defaultdict(lambda: defaultdict(dict))
+    for number, (kind, level, value, day, *ids) in plain_rows(header, (*kinds, *columns), MAX_HUB_ROWS):
+        if kind.lower() in ("quantile", "sample"):
+            with located(header.sheet.place(number)):
+                values = stated[day_of(day), *map(code_of, ids)][kind.lower()]
+                if level in values:
+                    raise InputError("is a duplicate: the same task and output_type_id")
+                values[level] = read_number(value, "value")
+    case_of = {
+        (ids[columns[0]], *(code_of(ids.get(c, "")) for c in columns[1:])): case for case, ids in tasks
+    }
+    team, forecasts = _ROUND_IN_NAME.sub("", name), []
+    for key, given in stated.items():
+        if not key[columns.index(HORIZON)].startswith("-"):
+            case = case_of.get(key)
+            with located("/".join(key)):
+                by_level = {
+                    read_probability(level, "output_type_id"): v for level, v in given["quantile"].items()
+                }
+                belief = (
+                    Distribution(by_level)
+                    if by_level
+                    else Distribution.from_samples(given["sample"].values())
+                )
+            named = (
+                (case.question.id, case.question.event_id, case.snapshot_at)
+                if case
+                else ("/".join(key), "", None)
+            )
+            forecasts.append(Forecast(named[0], {}, *named[1:], variant=team, quantiles=belief))
+    return {team: forecasts}
