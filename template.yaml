@@ -26,7 +26,7 @@ Parameters:
     Type: Number
     Default: 5
     MinValue: 0
-    Description: What the arena and the shadow set may spend in a UTC day.
+    Description: What the arena, Metaculus and the shadow set may spend in a UTC day.
   MonthlyUsd:
     Type: Number
     Default: 200
@@ -67,6 +67,16 @@ Parameters:
     Type: String
     Default: foresay
     Description: The name to register in the arena.
+  MetaculusTournament:
+    Type: String
+    Default: ""
+    AllowedPattern: "[A-Za-z0-9,_-]*"
+    Description: The slugs of the Metaculus tournaments to poll every ten minutes. Empty is off.
+  MetaculusAgainAfterDays:
+    Type: Number
+    Default: 0
+    MinValue: 0
+    Description: Forecast a question again when our forecast is this old. 0 is never.
   Shadow:
     Type: String
     Default: "off"
@@ -103,6 +113,7 @@ Conditions:
   HasLongUrl: !Equals [!Ref LongUrl, "on"]
   ReservesConcurrency: !Not [!Equals [!Ref LongUrlConcurrency, "0"]]
   ArenaIsOn: !Equals [!Ref Arena, "on"]
+  MetaculusIsOn: !Not [!Equals [!Ref MetaculusTournament, ""]]
   ShadowIsOn: !Equals [!Ref Shadow, "on"]
   HasEmail: !Not [!Equals [!Ref AlarmEmail, ""]]
   HasBudget: !And [!Condition HasEmail, !Not [!Equals [!Ref BudgetUsd, "0"]]]
@@ -492,6 +503,20 @@ Resources:
             OmitName: true
             ScheduleExpression: rate(1 day)
             State: !If [ArenaIsOn, ENABLED, DISABLED]
+            Input: '{"job": "resolve"}'
+        Metaculus:
+          Type: ScheduleV2
+          Properties:
+            OmitName: true
+            ScheduleExpression: rate(10 minutes)
+            State: !If [MetaculusIsOn, ENABLED, DISABLED]
+            Input: !Sub '{"job": "metaculus", "tournament": "${MetaculusTournament}", "again_after_days": ${MetaculusAgainAfterDays}}'
+        MetaculusResults:
+          Type: ScheduleV2
+          Properties:
+            OmitName: true
+            ScheduleExpression: rate(1 day)
+            State: !If [MetaculusIsOn, ENABLED, DISABLED]
             Input: '{"job": "resolve"}'
         Shadow:
           Type: ScheduleV2

@@ -4,7 +4,7 @@ import pytest
 
 from foresay.lambdas import live
 from tests.aws.stack import Stack
-from tests.fakes import arena, models
+from tests.fakes import arena, metaculus, models
 from tests.fakes.clock import FakeClock
 
 
@@ -86,7 +86,7 @@ def test_a_laptop_working_on_a_stack_obeys_the_stacks_caps_and_name(stack, world
 
 def test_an_unknown_job_is_refused(deployed):
     execution = deployed.execute("LiveMachine", {"job": "sleep"})
-    assert execution["status"] == "FAILED" and "arena, shadow, resolve" in execution["cause"]
+    assert execution["status"] == "FAILED" and "arena, metaculus, shadow, resolve" in execution["cause"]
 
 
 def test_the_shadow_set_is_forecast_resolved_and_replayed_on_the_stack(deployed, world, foresay, monkeypatch):
@@ -106,3 +106,27 @@ def test_the_shadow_set_is_forecast_resolved_and_replayed_on_the_stack(deployed,
     assert second["counts"] == {"resolved": 1}
     assert replayed["variants"]["uniform_prior"]["brier"]["arena"] == 0.25
     assert foresay("score", "live", "--stack", deployed.name).ok["n_forecasts"] == 2
+
+
+def test_a_metaculus_tournament_is_answered_once_through_a_crash_and_a_lost_reply(
+    deployed, world, keys, monkeypatch
+):
+    keys("metaculus")
+    deployed.put_secrets("arena", METACULUS_TOKEN=metaculus.TOKEN)
+    monkeypatch.setattr(live, "_FORECASTS_PER_BATCH", 8)
+    world.metaculus.add_mixed(24)
+    world.metaculus.lose_replies, order = 1, {"job": "metaculus", "tournament": "cup"}
+
+    def before(function, event):
+        if event["step"] == "work" and event["batch"] == 1:
+            raise RuntimeError("the function crashed")
+
+    deployed.before = before
+    assert output(deployed.execute("LiveMachine", order))["counts"] == {"submitted": 16, "not_run": 8}
+    deployed.before, deployed.deliveries = lambda function, event: None, 2
+    assert output(deployed.execute("LiveMachine", order))["counts"] == {"submitted": 8}
+    assert (world.metaculus.counts(), len(world.metaculus.comments), len(world.models.asked)) == (
+        [1] * 24,
+        24,
+        24,
+    )

@@ -99,7 +99,7 @@ def test_a_machine_may_follow_its_own_executions_and_its_maps_children(template,
 
 def test_schedules_have_no_name_that_a_second_stack_would_share(template):
     schedules = template.resources["LiveMachine"]["Properties"]["Events"].values()
-    assert [schedule["Properties"].get("OmitName") for schedule in schedules] == [True] * 3
+    assert [schedule["Properties"].get("OmitName") for schedule in schedules] == [True] * 5
 
 
 def test_the_layer_pins_what_the_tests_run_with():

@@ -1,12 +1,13 @@
 """Every fake service on one server, and the settings that point Foresay at it."""
 
-from tests.fakes import arena, feeds, models, series, trading, web
+from tests.fakes import arena, feeds, metaculus, models, series, trading, web
 from tests.fakes.markets import Kalshi, Polymarket
 from tests.fakes.server import Server
 
 SEARCH_SERVICES = ("tavily", "brave", "exa", "serper")
 KEYS = {
     "arena": {"ARENA_API_KEY": arena.KEY},
+    "metaculus": {"METACULUS_TOKEN": metaculus.TOKEN},
     "trading": {"PA_SERVER_API_KEY": trading.KEY},
     "anthropic": {"ANTHROPIC_API_KEY": models.KEY},
     "openai": {"OPENAI_API_KEY": models.KEY},
@@ -38,6 +39,7 @@ class World(Server):
         self.services |= {"kalshi": self.kalshi, "polymarket": self.polymarket}
         self.fred, self.dbnomics = series.Fred(), series.Dbnomics()
         self.services |= {"fred": self.fred, "alfred": self.fred, "dbnomics": self.dbnomics}
+        self.metaculus = self.services["metaculus"] = metaculus.Metaculus()
         self.trading = self.services["trading"] = trading.Track()
 
     def environment(self, *keyed):
@@ -50,6 +52,7 @@ class World(Server):
             "ARENA_API_URL": f"{self.url}/arena",
             # Relative to the test's own folder, so that a developer's `prophet login` is never read.
             "ARENA_CREDENTIALS_FILE": "arena-credentials.json",
+            "FORESAY_METACULUS_PER_MINUTE": "60000",
             "FORESAY_ARCHIVE_INDEX_PER_MINUTE": "60000",
             "FORESAY_ARCHIVE_PAGES_PER_MINUTE": "60000",
         }

@@ -52,6 +52,7 @@ class Settings(_SearchSettings):
     openrouter_api_key: Secret = None
     aws_bearer_token_bedrock: Secret = None
     arena_api_key: Secret = None
+    metaculus_token: Secret = None
     pa_server_api_key: Secret = None
     foresay_console_token: Secret = None
     foresay_predict_token: Secret = None
@@ -63,6 +64,7 @@ class Settings(_SearchSettings):
     anthropic_bedrock_base_url: Url = None
     openai_base_url: Url = None
     arena_api_url: Url = None
+    metaculus_api_base_url: Url = None
     pa_server_url: Url = None
     foresay_services_url: Url = None
 
@@ -76,6 +78,7 @@ class Settings(_SearchSettings):
     foresay_daily_usd: Dollars = 5
     foresay_scheduled_usd: Dollars = 5
     foresay_monthly_usd: Dollars = 200
+    foresay_metaculus_per_minute: float = Field(42, gt=0)
     foresay_archive_index_per_minute: float = Field(INDEX_PER_MINUTE, gt=0)
     foresay_archive_pages_per_minute: float = Field(PAGES_PER_MINUTE, gt=0)
 

@@ -122,10 +122,21 @@ class App:
     def scheduled_jobs(self) -> "ScheduledJobs":
         from foresay.live.scheduled_jobs import build_scheduled_jobs
         from foresay.services.arena import Arena
+        from foresay.services.metaculus import WRITES_FOR_A_READ, Metaculus
 
         settings = self.settings
         arena = Arena(self.http, self.clock, settings.secret("ARENA_API_KEY"), settings.arena_api_url)
-        return build_scheduled_jobs(self.service, arena, settings.foresay_arena_agent, self.scheduled_budget)
+        pace = settings.foresay_metaculus_per_minute
+        site = Metaculus(
+            self.http,
+            settings.secret("METACULUS_TOKEN"),
+            settings.metaculus_api_base_url,
+            self._limit("metaculus", "reads", pace),
+            self._limit("metaculus", "writes", pace * WRITES_FOR_A_READ),
+        )
+        return build_scheduled_jobs(
+            self.service, arena, settings.foresay_arena_agent, site, self.scheduled_budget
+        )
 
     @cached_property
     def catalog(self) -> "Catalog":
@@ -172,12 +183,11 @@ class App:
 
         return local_store(self.home, self.clock)
 
+    def _limit(self, group: str, name: str, per_minute: float) -> RateLimit:
+        return RateLimit(self.store.table, self.clock, group, name, per_minute)
+
     def _harness(self) -> Harness:
-        settings, http, clock = self.settings, self.http, self.clock
-
-        def limit(group: str, name: str, per_minute: float) -> RateLimit:
-            return RateLimit(self.store.table, clock, group, name, per_minute)
-
+        settings, http, clock, limit = self.settings, self.http, self.clock, self._limit
         archive = Archive(
             http,
             limit("wayback", "index", settings.foresay_archive_index_per_minute),

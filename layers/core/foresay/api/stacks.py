@@ -33,6 +33,7 @@ _SECRET_FOLDERS = {
     "FORESAY_CONSOLE_TOKEN": "console",
     "FORESAY_PREDICT_TOKEN": "predict",
     "ARENA_API_KEY": "arena",
+    "METACULUS_TOKEN": "arena",
 }
 
 

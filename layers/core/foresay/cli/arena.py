@@ -4,9 +4,9 @@ from typing import Annotated
 
 import typer
 
-from foresay.cli.common import AsJson, OnStack, open_app, print_err
-from foresay.cli.jobs import Workers, print_items, print_problems, print_result, require_keys
-from foresay.domain.errors import InputError, KeyRejected
+from foresay.cli.common import AsJson, OnStack, open_app
+from foresay.cli.jobs import Workers, make_passes, require_keys
+from foresay.domain.errors import InputError
 
 app = typer.Typer(help="Compete in Prophet Arena.")
 
@@ -33,7 +33,7 @@ def run(
     from dataclasses import replace
 
     from foresay.cli.predict import warn_if_keyless
-    from foresay.live.job_report import INTERRUPTED
+    from foresay.live.job_report import JobReport
     from foresay.runtime.deadline import Deadline
     from foresay.services.arena import NO_KEY
 
@@ -44,20 +44,9 @@ def run(
     warn_if_keyless(foresay, variant)
     require_keys(foresay, [named or foresay.served.get(Deadline(60))])
     poller = replace(foresay.scheduled_jobs.poller, redo_fallbacks=redo_fallbacks)
-    while True:
+
+    def make_pass() -> JobReport:
         chosen = named or foresay.served.get(Deadline(60))
-        report = poller.run(chosen, dry_run=dry_run, limit=limit, workers=workers)
-        # Keep polling after a spent quota, which resets by itself. A rejected key does not.
-        fatal = report.alarm and report.alarm.code in (KeyRejected.code, INTERRUPTED)
-        if one_pass or (report.ended and fatal):
-            break
-        if as_json:
-            print_err(f"{report.status}: {report.counts}")
-        elif report.items:
-            print_items(report, _NO_WINDOWS)
-        print_problems(report)
-        try:
-            foresay.clock.sleep(interval)
-        except KeyboardInterrupt:
-            break
-    print_result(report, _NO_WINDOWS, as_json)
+        return poller.run(chosen, dry_run=dry_run, limit=limit, workers=workers)
+
+    make_passes(make_pass, None if one_pass else interval, foresay, _NO_WINDOWS, as_json)

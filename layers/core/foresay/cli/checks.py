@@ -68,6 +68,7 @@ def check_machine(app: App) -> list[Check]:
         *_check_retirements(app),
         _check_search(app),
         _check_arena_key(app),
+        _check_metaculus_token(app),
     ]
 
 
@@ -155,6 +156,12 @@ def _check_retirements(app: App) -> list[Check]:
             advice = f"Promised only until {model.promised_until}; `foresay variants models` lists others"
             checks.append(Check(name, WARNING, advice))
     return checks
+
+
+def _check_metaculus_token(app: App) -> Check:
+    if not app.settings.metaculus_token:
+        return Check("METACULUS_TOKEN", MISSING, "Set it to a bot's token to enter Metaculus")
+    return Check("METACULUS_TOKEN", UNCHECKED, "Set; `foresay doctor --live` tries it, and only reads")
 
 
 def _check_arena_key(app: App) -> Check:

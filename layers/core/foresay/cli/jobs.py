@@ -1,10 +1,12 @@
-"""Check keys and print job reports for the `arena` and `shadow` commands."""
+"""Check keys and print job reports for the commands that answer a venue."""
 
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from foresay.cli.common import print_err, print_json, print_out, print_table, warn
+from foresay.domain.errors import KeyRejected
 
 if TYPE_CHECKING:
     from foresay.domain.variant import Variant
@@ -18,6 +20,31 @@ def require_keys(app: "App", variants: "list[Variant]") -> None:
     """Refuse variants whose models lack a key, since every forecast would be a fallback."""
     for variant in variants:
         app.models.require_keys(variant)
+
+
+def make_passes(
+    make_pass: "Callable[[], JobReport]", interval: float | None, app: "App", if_empty: str, as_json: bool
+) -> None:
+    """Make a pass every `interval` seconds until told to stop, or just one, and print the last one's
+    report."""
+    from foresay.live.job_report import INTERRUPTED
+
+    while True:
+        report = make_pass()
+        # Keep polling after a spent quota, which resets by itself. A rejected key does not.
+        fatal = report.alarm and report.alarm.code in (KeyRejected.code, INTERRUPTED)
+        if interval is None or (report.ended and fatal):
+            break
+        if as_json:
+            print_err(f"{report.status}: {report.counts}")
+        elif report.items:
+            print_items(report, if_empty)
+        print_problems(report)
+        try:
+            app.clock.sleep(interval)
+        except KeyboardInterrupt:
+            break
+    print_result(report, if_empty, as_json)
 
 
 def print_items(report: "JobReport", if_empty: str) -> None:

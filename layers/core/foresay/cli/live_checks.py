@@ -47,6 +47,10 @@ def check_services(app: App) -> list[Check]:
         calls.append((name, partial(_search, app, name), "Check the key's plan and the network"))
     if app.settings.arena_api_key:
         calls.append(("arena", partial(_list_windows, app), "Check ARENA_API_URL and the network"))
+    if app.settings.metaculus_token:
+        calls.append(
+            ("metaculus", partial(_read_metaculus, app), "Check METACULUS_API_BASE_URL and the network")
+        )
     return gather([spawn(_run, *call) for call in calls])
 
 
@@ -125,6 +129,11 @@ def _list_windows(app: App) -> str:
     arena = app.scheduled_jobs.arena
     # Both kinds of arena key may read the weekly release.
     return f"{len(arena.weekly_windows(Deadline(_TIMEOUT_S)))} weekly questions are open, at no cost"
+
+
+def _read_metaculus(app: App) -> str:
+    site = app.scheduled_jobs.tournaments.site
+    return f"the token is {site.account()}'s. Nothing was sent"
 
 
 def _dollars(micros: int) -> str:

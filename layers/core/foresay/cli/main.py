@@ -17,6 +17,7 @@ from foresay.cli import (
     demo,
     doctor,
     forecast,
+    metaculus,
     predict,
     probe,
     replay,
@@ -47,7 +48,7 @@ for command in (
     app.command(short_help=command.__doc__)(command)
 for name, group in (
     *(("runs", runs), ("traces", traces), ("datasets", datasets), ("variants", variants)),
-    *(("arena", arena), ("shadow", shadow)),
+    *(("arena", arena), ("metaculus", metaculus), ("shadow", shadow)),
 ):
     app.add_typer(group.app, name=name)
 

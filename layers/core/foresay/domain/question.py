@@ -202,6 +202,8 @@ class Resolution:
     """The number or date that came true, for a question with a scale. It then has no `results`."""
     beyond: bool = False
     """True if the result is only known to be past the open bound that `value` holds."""
+    site_scores: dict[str, float] = field(default_factory=dict)
+    """The scores that a venue gave our forecast, under its own names."""
 
     @property
     def is_void(self) -> bool:

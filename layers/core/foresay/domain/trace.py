@@ -14,10 +14,11 @@ WITHHELD = "[not stored: the search provider's terms]"
 
 
 class Origin(StrEnum):
-    """What asked for a forecast: `predict`, the arena job, the shadow set, a replay or a live run."""
+    """What asked for a forecast: `predict`, a venue, the shadow set, a replay or a live run."""
 
     PREDICT = "predict"
     ARENA = "arena"
+    METACULUS = "metaculus"
     SHADOW = "shadow"
     TRADE = "trade"
     REPLAY = "replay"

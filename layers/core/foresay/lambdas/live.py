@@ -6,6 +6,7 @@ due. Batches and reports pass through the bucket, since a state can hold only 25
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from datetime import timedelta
 from typing import Any, TypeVar
 
 from foresay.domain.errors import InputError, StoreError
@@ -13,13 +14,14 @@ from foresay.domain.records import decode, digest, encode
 from foresay.domain.variant import Variant
 from foresay.lambdas.runtime import count, current_app, logger
 from foresay.live.history.entries import OpenQuestion
-from foresay.live.job_report import WORKERS, ItemState, JobItem, JobReport
+from foresay.live.job_report import WORKERS, ItemState, JobItem, JobReport, Named
+from foresay.live.metaculus.posts import Asked
 from foresay.live.shadow.forecaster import ShadowTask
 from foresay.runtime.deadline import Deadline
 from foresay.services.arena import Window
 from foresay.wiring import App
 
-JOBS = ("arena", "shadow", "resolve")
+JOBS = ("arena", "metaculus", "shadow", "resolve")
 # The arena lists at most 500 windows at a time, so a busy pass needs several rounds.
 MAX_ROUNDS = 20
 # A batch's forecasts all run at once, and its results are looked up in turn. Either fits in 900 s.
@@ -39,10 +41,12 @@ class Batch:
     turns: tuple[ShadowTask, ...] = ()
     """The shadow forecasts to make."""
     events: tuple[OpenQuestion, ...] = ()
+    asked: tuple[Asked, ...] = ()
+    """The questions of Metaculus to forecast."""
 
     @property
     def names(self) -> list[str]:
-        parts: tuple[Window | ShadowTask | OpenQuestion, ...] = (*self.windows, *self.turns, *self.events)
+        parts: tuple[Named, ...] = (*self.windows, *self.turns, *self.events, *self.asked)
         return [part.name for part in parts]
 
 
@@ -66,15 +70,15 @@ def handler(event: dict[str, Any], context: object) -> dict[str, Any]:
     if job not in JOBS:
         message = f'job: start the machine with {{"job": NAME}}, one of {", ".join(JOBS)}'
         raise InputError(message, field="job")
-    return {"order": event["order"], **_plan(app, folder, job, int(event["round"]) + 1)}
+    return {"order": event["order"], **_plan(app, folder, event["order"], int(event["round"]) + 1)}
 
 
-def _plan(app: App, folder: str, job: str, number: int) -> dict[str, Any]:
+def _plan(app: App, folder: str, order: dict[str, Any], number: int) -> dict[str, Any]:
     """Write the next round's batches to the bucket, or finish the pass if there are none."""
     progress = _progress_after(app, folder, number - 1)
-    batches = [] if progress.tally.ended or number > MAX_ROUNDS else _batches(app, job, progress)
+    batches = [] if progress.tally.ended or number > MAX_ROUNDS else _batches(app, order, progress)
     if not batches:
-        return _finish(app, job, progress.tally)
+        return _finish(app, order["job"], progress.tally)
     progress.batches = [batch.names for batch in batches]
     for position, batch in enumerate(batches):
         app.store.blobs.put(f"{folder}/{number}/{position}.json", encode(batch))
@@ -84,9 +88,9 @@ def _plan(app: App, folder: str, job: str, number: int) -> dict[str, Any]:
     return {"status": "running", "round": number, "manifest": manifest}
 
 
-def _batches(app: App, job: str, progress: Progress) -> list[Batch]:
+def _batches(app: App, order: dict[str, Any], progress: Progress) -> list[Batch]:
     """Split the work that is due into batches. Only the arena job has more than one round."""
-    jobs, report = app.scheduled_jobs, progress.tally
+    job, jobs, report = order["job"], app.scheduled_jobs, progress.tally
     seen, first = {item.name for item in report.items}, not progress.batches
     if job == "arena":
         progress.agent = agent = progress.agent or jobs.poller.register(report)
@@ -95,6 +99,8 @@ def _batches(app: App, job: str, progress: Progress) -> list[Batch]:
         return [Batch(part, agent, variant) for part in _chunks(windows, _FORECASTS_PER_BATCH)]
     if not first:
         return []
+    if job == "metaculus":
+        return _metaculus_batches(app, order, report)
     tasks = []
     if job == "shadow":
         report.merge(jobs.generator.generate())
@@ -103,6 +109,20 @@ def _batches(app: App, job: str, progress: Progress) -> list[Batch]:
         *(Batch(turns=part) for part in _chunks(tasks, _FORECASTS_PER_BATCH)),
         *(Batch(events=part) for part in _chunks(jobs.resolver.due(report), _RESULTS_PER_BATCH)),
     ]
+
+
+def _metaculus_batches(app: App, order: dict[str, Any], report: JobReport) -> list[Batch]:
+    names, days = (
+        str(order.get("tournament") or "").replace(",", " ").split(),
+        order.get("again_after_days") or 0,
+    )
+    if not names or not isinstance(days, int | float) or not 0 <= days <= 1000:
+        raise InputError(
+            'tournament: give it as {"job": "metaculus", "tournament": "SLUG", "again_after_days": 0}'
+        )
+    due = app.scheduled_jobs.tournaments.due(names, timedelta(days=days), report)
+    variant = app.served.get(Deadline(60))
+    return [Batch(variant=variant, asked=part) for part in _chunks(due, _FORECASTS_PER_BATCH)]
 
 
 def _work(app: App, folder: str, number: int, position: int) -> dict[str, Any]:
@@ -114,6 +134,7 @@ def _work(app: App, folder: str, number: int, position: int) -> dict[str, Any]:
     report = JobReport(alarm=decode(JobReport, ended).alarm if ended else None)
     if batch.variant:
         jobs.poller.answer(batch.windows, batch.agent, batch.variant, report)
+        jobs.tournaments.answer(batch.asked, batch.variant, report)
     jobs.shadow.forecast(batch.turns, report)
     jobs.resolver.resolve(batch.events, report)
     if report.ended and not ended:
@@ -138,7 +159,8 @@ def _progress_after(app: App, folder: str, number: int) -> Progress:
 
 def _finish(app: App, job: str, report: JobReport) -> dict[str, Any]:
     """Return and log the summary of the pass, and count a metric if an operator is needed."""
-    if job != "arena":
+    is_a_venue = job in ("arena", "metaculus")
+    if not is_a_venue:
         app.scheduled_jobs.resolver.refresh()
     failed = [item for item in report.items if item.state is ItemState.FAILED]
     failures = [f"{item.name}: {item.detail}"[:500] for item in failed]
@@ -150,7 +172,7 @@ def _finish(app: App, job: str, report: JobReport) -> dict[str, Any]:
     result["warnings"] = list(dict.fromkeys(report.warnings))[:_MAX_SHOWN]
     if report.alarm:
         result |= {"error": report.alarm.code, "cause": report.alarm.message}
-    many_failed = job == "arena" and len(failures) >= _MANY_FAILURES
+    many_failed = is_a_venue and len(failures) >= _MANY_FAILURES
     if report.alarm or (many_failed and ItemState.SUBMITTED not in report.counts):
         count("LiveHalts")
     logger.info("pass", job=job, **result)

@@ -8,6 +8,7 @@ from foresay.live.arena.windows import ArenaVenue
 from foresay.live.history.resolver import LiveResolver
 from foresay.live.history.store import LiveHistory
 from foresay.live.leases import Leases
+from foresay.live.metaculus.tournament import MetaculusVenue, Tournaments
 from foresay.live.service import ForecastService
 from foresay.live.shadow.forecaster import ShadowForecaster
 from foresay.live.shadow.generator import Feeds, QuestionGenerator
@@ -18,32 +19,39 @@ from foresay.services.feeds.coinbase import Coinbase
 from foresay.services.feeds.espn import Espn
 from foresay.services.feeds.yahoo import Yahoo
 from foresay.services.markets.kalshi_results import KalshiResults
+from foresay.services.metaculus import Metaculus
 from foresay.storage.ledger import Budget
 from foresay.storage.traces import TraceStore
 
 
 @dataclass(frozen=True, slots=True)
 class ScheduledJobs:
-    """The jobs that poll the arena, generate and forecast shadow questions, and find results."""
+    """The jobs that poll the arena and Metaculus, generate and forecast shadow questions, and find
+    results."""
 
     arena: Arena
     poller: Poller
     generator: QuestionGenerator
     shadow: ShadowForecaster
     resolver: LiveResolver
+    tournaments: Tournaments
 
 
 def build_scheduled_jobs(
-    service: ForecastService, arena: Arena, agent: str, budget: Callable[[], Budget]
+    service: ForecastService, arena: Arena, agent: str, site: Metaculus, budget: Callable[[], Budget]
 ) -> ScheduledJobs:
     """Connect the scheduled jobs to one service and store. `agent` is our name on the arena."""
     store, http, clock = service.store, arena.http, arena.clock
     leases, questions = Leases(store, clock), ShadowQuestions(store.table)
     feeds = Feeds(Espn(http), Yahoo(http), Coinbase(http))
+    resolver = LiveResolver(
+        LiveHistory(store), questions, feeds, arena, KalshiResults(http, clock), clock, site
+    )
     return ScheduledJobs(
         arena,
         Poller(arena, VenueLoop(ArenaVenue(arena), service, leases, budget), TraceStore(store), agent),
         QuestionGenerator(feeds, questions, clock),
         ShadowForecaster(service, questions, leases, budget),
-        LiveResolver(LiveHistory(store), questions, feeds, arena, KalshiResults(http, clock), clock),
+        resolver,
+        Tournaments(site, VenueLoop(MetaculusVenue(clock), service, leases, budget), resolver),
     )

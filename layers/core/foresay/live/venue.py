@@ -70,12 +70,14 @@ class VenueLoop(Generic[W]):
     service: ForecastService
     leases: Leases
     budget: Callable[[], Budget]
+    alone: bool = False
+    """True if no other worker is alive, so that a lease which is held belongs to one that was killed."""
 
     def answer(self, window: W, work: Callable[[Lease], JobItem]) -> JobItem:
         """Do a window's work under its lease, unless the window has closed or another pass has it."""
         try:
             self._require_open(window)
-            with self.leases.hold(self.venue.lease_name(window)) as lease:
+            with self.leases.hold(self.venue.lease_name(window), take_over=self.alone) as lease:
                 return work(lease)
         except Busy as busy:
             return JobItem(window.name, ItemState.SKIPPED, str(busy))

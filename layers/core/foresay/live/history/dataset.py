@@ -39,6 +39,10 @@ def live_dataset(history: LiveHistory, traces: TraceStore) -> Dataset:
             " sees less than the live forecast did"
         )
     cases = tuple(case for case, _ in frozen)
+    if any(case.question.source == "metaculus" for case in cases):
+        warnings.append(
+            "it holds questions from Metaculus, whose permission you need to evaluate a model on them"
+        )
     return Dataset(LIVE, LIVE, cases, tuple(warnings), dict(left_out), knows_schedules=True)
 
 

@@ -102,6 +102,8 @@ class LiveResult:
     """The market's Brier score minus ours, on the outcomes that had a price."""
     wis: float | None = None
     """For a number or a date, whose value is then the one entry of `winners`."""
+    site_scores: dict[str, float] = field(default_factory=dict)
+    status: Status = Status.OK
 
 
 @dataclass(frozen=True, slots=True)

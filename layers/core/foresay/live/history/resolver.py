@@ -1,8 +1,8 @@
-"""Finds the results of live questions on the arena, on Kalshi or at the shadow set's sources."""
+"""Finds the results of live questions on the arena, Metaculus or Kalshi, or at the shadow set's sources."""
 
 import dataclasses
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
@@ -16,11 +16,13 @@ from foresay.domain.times import Clock, iso
 from foresay.live.history.entries import BY_HAND, LiveForecast, OpenQuestion
 from foresay.live.history.store import LiveHistory
 from foresay.live.job_report import Alarm, ItemState, JobItem, JobReport
+from foresay.live.metaculus.posts import Asked, post_id_of, questions_in
 from foresay.live.shadow.generator import CALL_S, Feeds
 from foresay.live.shadow.questions import ShadowQuestions
 from foresay.live.shadow.resolver import ShadowResolver
 from foresay.runtime.deadline import Deadline
-from foresay.services import arena
+from foresay.services import arena, metaculus
+from foresay.services.http import checking_reply_form
 from foresay.services.markets import kalshi_results
 
 # A source that fails this often in a row is down, and is left until the next pass.
@@ -37,6 +39,7 @@ class LiveResolver:
     arena: arena.Arena
     kalshi: kalshi_results.KalshiResults
     clock: Clock
+    metaculus: metaculus.Metaculus
 
     def run(self) -> JobReport:
         """Look up every open question once, then update the scores."""
@@ -59,8 +62,13 @@ class LiveResolver:
             )
         return [event for event in events if _source(event.question)]
 
-    def resolve(self, events: Sequence[OpenQuestion], report: JobReport) -> None:
-        """Look up and store each result, one at a time because free services throttle bursts."""
+    def resolve(
+        self, events: Sequence[OpenQuestion], report: JobReport, listed: Mapping[str, Asked] | None = None
+    ) -> None:
+        """Look up and store each result, one at a time because free services throttle bursts.
+
+        `listed` holds the questions of Metaculus that have just been read, and need no call.
+        """
         shadow_resolver, failures = ShadowResolver(self.feeds, self.clock.now()), Counter[str]()
 
         def step(event: OpenQuestion) -> JobItem:
@@ -68,7 +76,7 @@ class LiveResolver:
             if failures[source] >= _MAX_FAILURES:
                 return JobItem(event.name, ItemState.NOT_RUN, f"{source} is failing")
             try:
-                resolution = self._look_up(event.question, shadow_resolver)
+                resolution = self._look_up(event.question, shadow_resolver, listed or {})
             except (ServiceError, FatalError) as error:
                 failures[source] += 1
                 if isinstance(error, FatalError):
@@ -112,10 +120,18 @@ class LiveResolver:
 
         refresh_skill(self.history, self.clock.now())
 
-    def _look_up(self, question: Question, shadow_resolver: ShadowResolver) -> Resolution | None:
+    def _look_up(
+        self, question: Question, shadow_resolver: ShadowResolver, listed: Mapping[str, Asked]
+    ) -> Resolution | None:
         deadline = Deadline(CALL_S)
         if question.source == arena.SERVICE:
             return self.arena.resolution(question.id, question.labels, deadline)
+        if question.source == metaculus.SERVICE:
+            with checking_reply_form(metaculus.SERVICE):
+                asked = listed or {
+                    each.name: each for each in questions_in(self.metaculus.post(post_id_of(question)))
+                }
+                return asked[question.id].resolution(question, self.clock.now())
         if question.market.kalshi:
             return self.kalshi.resolution(question.market.kalshi, question, deadline)
         shadow = self.questions.get(question.id)

@@ -97,6 +97,8 @@ def _result(entry: LiveForecast, resolution: Resolution) -> LiveResult:
         winners,
         resolution.known_at,
         unscored,
+        site_scores=resolution.site_scores,
+        status=forecast.status,
     )
     if unscored:
         return result

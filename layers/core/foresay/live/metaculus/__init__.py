@@ -1,0 +1,1 @@
+"""Metaculus's tournaments as a venue."""
