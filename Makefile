@@ -82,7 +82,7 @@ lint: .venv/dev.done
 
 # Needs uv. Existing pins are kept; add UPGRADE=--upgrade to move them.
 COMPILE = uv pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate $(UPGRADE)
-CLI_ONLY = awscrt click shellingham tomli-w typer uvicorn
+CLI_ONLY = awscrt click mwparserfromhell shellingham tomli-w typer uvicorn warcio
 pins:
 	$(COMPILE) pyproject.toml -o requirements/runtime.txt
 	$(COMPILE) requirements/dev.in -c requirements/runtime.txt -o requirements/dev.txt

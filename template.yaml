@@ -123,6 +123,7 @@ Globals:
     Runtime: python3.13
     Architectures: [arm64]
     MemorySize: 1769 # One whole processor, which cold starts need.
+    EphemeralStorage: {Size: 4096} # Room for a corpus. It is billed only while a function runs.
     Layers: [!Ref CoreLayer]
     Environment:
       Variables:
@@ -219,6 +220,7 @@ Resources:
             Action: s3:GetObject
             Resource:
               - !Sub "${Bucket.Arn}/cache/*"
+              - !Sub "${Bucket.Arn}/corpora/*"
               - !Sub "${Bucket.Arn}/models.toml"
               - !Sub "${Bucket.Arn}/dashboards.toml"
               - !Sub "${Bucket.Arn}/priors.toml"

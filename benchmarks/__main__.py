@@ -7,7 +7,7 @@ import os
 import platform
 import sys
 
-from benchmarks import cold_start, commands, cost, intervals, study, warm_predict
+from benchmarks import cold_start, commands, corpus, cost, intervals, study, warm_predict
 
 CASES = {
     "replay": commands.replay,
@@ -18,6 +18,7 @@ CASES = {
     "scoring": commands.scoring,
     "baseline": commands.baseline,
     "large": commands.large,
+    "corpus": corpus.search,
     "help": commands.help_text,
     "store": cost.store_use,
     "study": study.bill,

@@ -1,5 +1,6 @@
 """Invented events and pages that several tests share."""
 
+import json
 import shutil
 from importlib.resources import files
 from pathlib import Path
@@ -62,3 +63,15 @@ def mixed_events(count):
         },
     )
     return [event | kinds[at % 4] for at, event in enumerate(past_events(count))]
+
+
+def write_news(count):
+    """Write documents from one site, each captured before `past_events`' cutoff and again after it."""
+    rows = [
+        {"url": f"https://news.example/{n}", "title": f"Match {n}", "observed_at": at}
+        | {"text": story(f"Otters say {word}{n} of match {n}. {' '.join(f'w{n}x{k}' for k in range(20))}.")}
+        for n in range(count)
+        for word, at in (("CLEAN", "2026-02-20"), ("LEAK", "2026-11-01"))
+    ]
+    Path("news.jsonl").write_text("\n".join(map(json.dumps, rows)))
+    return "news.jsonl"

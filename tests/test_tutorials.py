@@ -6,11 +6,13 @@ which is checked where the real data is at hand.
 """
 
 import json
+import os
 import re
 import runpy
 import shlex
 import shutil
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -114,7 +116,7 @@ def test_the_code_in_the_tutorials_is_the_code_in_examples():
     tutorials = [page.stem.removeprefix("tutorial-") for page in ROOT.glob("docs/tutorial-*.md")]
     code = [text for tutorial in tutorials for text in blocks(tutorial, "python", "toml")]
     shown = dict(text.removeprefix("# ").split("\n", 1) for text in code)
-    files = [path for path in ROOT.glob("examples/*/*") if path.is_file()]
+    files = [path for name in tutorials for path in ROOT.glob(f"examples/{name}/*") if path.is_file()]
 
     assert shown == {path.relative_to(ROOT).as_posix(): path.read_text() for path in files}
     assert [name for name in tutorials if f"test_{name.replace('-', '_')}" not in globals()] == []
@@ -187,6 +189,17 @@ def test_forecastbench(follow, keys, clock, monkeypatch):
     assert {row["reasoning"] for row in model["forecasts"]} == {"A fake model's guess."}
     assert "markets 70.0" in printed_by("foresay score", printed)
     assert f"on {MARKETS + 1} events" in printed_by("foresay compare", printed)
+
+
+def test_bot(follow, keys, world, configure):
+    keys("anthropic")
+    configure(PATH=f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}")
+    world.models.answer = lambda asked: "0.1" if "Most things" in asked.prompt else "0.6"
+    printed = follow("bot")
+
+    assert "arena Brier -0.3500" in printed_by("foresay compare", printed)
+    assert all(f"Today is {DUE}" in prompt for prompt in world.models.prompts())
+    assert "gpt-4o by claude-sonnet-5" in printed_by("foresay replay", printed)
 
 
 def test_local_model(follow, world):

@@ -187,7 +187,8 @@ class Stack:
             case "s3", "ListObjectsV2":
                 return [("s3:ListBucket", f"arn:aws:s3:::{parameters['Bucket']}")]
             case "s3", _:
-                return [(f"s3:{operation}", f"arn:aws:s3:::{parameters['Bucket']}/{parameters['Key']}")]
+                action = "GetObject" if operation == "HeadObject" else operation
+                return [(f"s3:{action}", f"arn:aws:s3:::{parameters['Bucket']}/{parameters['Key']}")]
             case "dynamodb", "TransactWriteItems":
                 return [
                     (f"dynamodb:{_WRITES[kind]}", table)

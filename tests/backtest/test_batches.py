@@ -86,7 +86,7 @@ def test_batches_give_the_same_forecasts_for_half_the_price(
 def test_variants_share_a_batchs_draws_and_so_does_a_later_run(events, foresay, world, batches):
     events(3)
     sweep = ["panel:search=none", "panel:search=none,price_weight=0.5", "panel:search=none,trials=1"]
-    foresay("replay", "past.json", *(f"--variant={each}" for each in sweep), "--batch").ok  # noqa: B018
+    foresay("replay", "past.json", *(f"--variant={each}" for each in sweep), "--batch").ok
 
     assert sizes(batches) == [9]
     assert foresay("replay", "past.json", "--variant", sweep[0]).ok["spent_usd"] == 0

@@ -126,7 +126,6 @@ def test_a_run_of_failures_is_no_result(foresay, past):
         ("raise SystemExit", "SystemExit"),
         ("def other(question, ctx): ...", "no attribute 'forecast'"),
         ("def forecast(question): ...", "(question, ctx)"),
-        ("async def forecast(question, ctx): ...", "is async"),
     ],
 )
 def test_code_that_cannot_be_imported_is_refused_before_anything_is_spent(

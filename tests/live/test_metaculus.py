@@ -121,7 +121,7 @@ def test_a_fallback_or_a_guess_is_not_sent_but_is_tried_again(site, world, fores
 
 def test_options_that_change_and_forecasting_again(site, foresay):
     site.add(question=(question := site.question(**KINDS[1])))
-    foresay(*RUN, "--dry-run").ok  # noqa: B018
+    foresay(*RUN, "--dry-run").ok
     question["options"] = ["Ash", "Oak", "Other"]
     assert foresay(*RUN).ok["counts"] == {"submitted": 1}
     assert foresay(*RUN, "--again-after-days", 2).ok["counts"] == {}
@@ -134,7 +134,7 @@ def test_results_and_the_sites_scores_are_collected(site, foresay, make_app):
     results = ("yes", "Oak", "below_lower_bound", "250.0", "annulled", "2028-07-04 12:00:00+00:00")
     for kind in KINDS:
         site.add(question=site.question(**kind))
-    foresay(*RUN).ok  # noqa: B018
+    foresay(*RUN).ok
     for post, result in zip(site.posts, results, strict=True):
         post["status"] = "resolved"
         post["question"] |= {

@@ -127,10 +127,10 @@ def test_forecast_does_the_open_round_alone(foresay):
 
 
 def test_the_halves_of_a_hub_are_whole_rounds(foresay):
-    foresay("replay", write_hub("hub"), "--variant", "baseline", "--run-id", "r").ok  # noqa: B018
+    foresay("replay", write_hub("hub"), "--variant", "baseline", "--run-id", "r").ok
     halves = []
     for half in ("dev", "test"):
-        foresay("export", "r", "--split", half, "--out", half).ok  # noqa: B018
+        foresay("export", "r", "--split", half, "--out", half).ok
         halves.append({json.loads(line)["id"][:10] for line in Path(half).read_text().splitlines()})
     assert halves[0].isdisjoint(halves[1])
 
@@ -141,7 +141,7 @@ def test_pulling_a_hub_fetches_no_teams_files(foresay, world):
         f"lab/flu-hub/{path.relative_to('hub')}": path.read_bytes()
         for path in Path(write_hub("hub")).rglob("*.*")
     }
-    foresay("datasets", "pull", "lab/flu-hub").ok  # noqa: B018
+    foresay("datasets", "pull", "lab/flu-hub").ok
     assert foresay("replay", "flu-hub", "--variant", "baseline").ok["variants"]["baseline"]["wis"]
     assert not any("model-output" in call.path for call in world.calls("github"))
 

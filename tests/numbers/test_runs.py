@@ -74,7 +74,7 @@ def test_a_model_that_fails_with_nothing_to_fall_back_on_is_a_counted_failure(fo
     [scores] = scores.values()
     assert (scores["n_failed"], scores["wis"]) == (2, None)
     for form in ("jsonl", "csv"):
-        foresay("export", "r", "--format", form, "--out", f"f.{form}").ok  # noqa: B018
+        foresay("export", "r", "--format", form, "--out", f"f.{form}").ok
         assert foresay("score", f"f.{form}", "--against", "open.json").json["n_failed"] == 2
 
 
@@ -127,7 +127,7 @@ def test_a_mixed_dataset_goes_through_every_verb(options, mixed, foresay, keys, 
         )
     assert foresay("compare", "r:baseline", f"r:{name}", "--rule", "metaculus").ok["n_forecasts"] >= 36
     for form, against in (("jsonl", ["--against", mixed]), ("csv", ["--against", mixed]), ("csv", [])):
-        foresay("export", f"r:{name}", "--format", form, "--out", f"f.{form}").ok  # noqa: B018
+        foresay("export", f"r:{name}", "--format", form, "--out", f"f.{form}").ok
         again = foresay("score", f"f.{form}", *against).ok
         assert again["brier"] == scores["brier"]
         assert [u["wis"] for u in again["by_unit"]] == pytest.approx(

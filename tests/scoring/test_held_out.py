@@ -54,7 +54,7 @@ def test_the_halves_are_disjoint_cover_everything_and_stay_put_as_a_dataset_grow
 )
 def test_dates_and_negation_choose_the_same_questions_in_replay_score_and_export(foresay, where, kept):
     whole = package.replay(questions(4), even, run_id="whole")
-    foresay("export", "whole", "--where", where, "--out", "part.jsonl").ok  # noqa: B018
+    foresay("export", "whole", "--where", where, "--out", "part.jsonl").ok
     exported = {json.loads(line)["id"] for line in Path("part.jsonl").read_text().splitlines()}
 
     assert asked(4, where=where) == exported == {f"q{n}" for n in kept}

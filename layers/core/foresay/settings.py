@@ -142,5 +142,12 @@ def read_settings(env_file: Path | None = None, **given: Any) -> Settings:
         raise InputError(f"{env_file}: is not UTF-8 text; save it as UTF-8") from None
 
 
+def default_settings(home: Path) -> Settings:
+    """Return the settings of a store in this folder, with nothing from the environment."""
+    construct: Any = Settings.model_construct
+    settings: Settings = construct(foresay_home=home)
+    return settings
+
+
 def _without_fields(values: Mapping[str, Any]) -> dict[str, Any]:
     return {name: value for name, value in values.items() if name.lower() not in Settings.model_fields}

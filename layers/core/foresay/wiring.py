@@ -22,6 +22,7 @@ from foresay.llm.calls import Models
 from foresay.llm.models import ModelTable
 from foresay.llm.routing import Router
 from foresay.research.archive import PageReader
+from foresay.research.corpus.library import Corpora
 from foresay.research.dashboards import Dashboards
 from foresay.research.prices import Prices
 from foresay.research.researcher import Researcher
@@ -81,6 +82,7 @@ class App:
         self.ledger = Ledger(self.store.table, self.clock, micros(settings.foresay_monthly_usd))
         model_table = ModelTable(lambda: user_table(self.store.blobs, "models.toml"))
         self.models = Models(model_table, Router(self.http, settings.variable))
+        self.corpora = Corpora(self.store.blobs, self.home / "fetched")
         self.harness = self._harness()
         default = settings.foresay_variant or self._default_variant()
         files = VariantFolders(self.store.blobs, self.home, settings.foresay_forecasters)
@@ -99,6 +101,8 @@ class App:
         """Resolve a variant's name, refusing a model with no known price or an effort that it lacks."""
         variant = self.names.variant(typed)
         self.models.check(with_own_settings(variant))
+        if variant.corpus:
+            self.corpora.get(variant.corpus)
         return variant
 
     def public_budget(self) -> Budget:
@@ -131,8 +135,8 @@ class App:
             self.http,
             settings.secret("METACULUS_TOKEN"),
             settings.metaculus_api_base_url,
-            self._limit("metaculus", "reads", pace),
-            self._limit("metaculus", "writes", pace * WRITES_FOR_A_READ),
+            self.rate_limit("metaculus", "reads", pace),
+            self.rate_limit("metaculus", "writes", pace * WRITES_FOR_A_READ),
         )
         return build_scheduled_jobs(
             self.service, arena, settings.foresay_arena_agent, site, self.scheduled_budget
@@ -183,11 +187,12 @@ class App:
 
         return local_store(self.home, self.clock)
 
-    def _limit(self, group: str, name: str, per_minute: float) -> RateLimit:
+    def rate_limit(self, group: str, name: str, per_minute: float) -> RateLimit:
+        """Return a limit on calls to a service, which every process that uses this store shares."""
         return RateLimit(self.store.table, self.clock, group, name, per_minute)
 
     def _harness(self) -> Harness:
-        settings, http, clock, limit = self.settings, self.http, self.clock, self._limit
+        settings, http, clock, limit = self.settings, self.http, self.clock, self.rate_limit
         archive = Archive(
             http,
             limit("wayback", "index", settings.foresay_archive_index_per_minute),
@@ -199,7 +204,7 @@ class App:
             Kalshi(http, clock, limit("kalshi", "candles", CANDLES_PER_MINUTE)), Polymarket(http, clock)
         )
         series = SeriesSources(http, prices.kalshi, prices.polymarket)
-        researcher = Researcher(providers, PageReader(archive, Pages(http)), dashboards, series)
+        researcher = Researcher(providers, PageReader(archive, Pages(http)), dashboards, series, self.corpora)
         priors = SeriesPriors(lambda: user_table(self.store.blobs, "priors.toml"))
         version = f"{__version__}+{self.commit}" if self.commit else __version__
         return Harness(

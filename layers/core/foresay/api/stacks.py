@@ -86,7 +86,10 @@ def plan_without_uploading(config: ReplayConfig, local: App, remote: App) -> Pla
         return _local_dataset(reference, local, remote) or remote.trusted_names.dataset(reference)
 
     names = NameResolver(dataset, local.names.files, remote.names.default_variant)
-    planner = ReplayPlanner(replace(remote.harness, models=models), remote.runs)
+    wanted = {names.variant(typed).corpus for typed in config.variants} - {""}
+    corpora = local.corpora if all(map(local.corpora.find, wanted)) else remote.corpora
+    researcher = replace(remote.harness.researcher, corpora=corpora)
+    planner = ReplayPlanner(replace(remote.harness, models=models, researcher=researcher), remote.runs)
     return planner.plan(config, names, check_keys=False, estimate=True)
 
 
@@ -112,12 +115,15 @@ def upload_config(config: ReplayConfig, local: App, remote: App) -> tuple[Replay
 
 
 def upload_variant(variant: Variant, local: App, remote: App) -> Variant:
-    """Upload the user's tables and a variant's history, and return a variant that names the copies."""
+    """Upload the user's tables, and a variant's history and corpus, and return a variant that names the
+    copies."""
     variant = for_a_stack(variant)
     for table in USER_TABLES:
         content = local.store.blobs.get(table)
         if content:
             remote.store.blobs.put(table, content)
+    if variant.corpus:
+        local.corpora.copy_to(variant.corpus, remote.corpora)
     history = tuple(_upload_dataset(name, local, remote) for name in variant.history)
     return variant.model_copy(update={"history": history})
 

@@ -24,7 +24,8 @@ from foresay.forecasting.registry import outside_hosts
 from foresay.research.dry_run import DryRun
 
 SAMPLE, QUICK_SAMPLE = 150, 8
-"""How many questions are dry-run for an estimate that was asked for, and at the start of a run."""
+"""How many questions are dry-run for an estimate that was asked for, and at the start of a run or of a
+program."""
 # A page may need two or three requests to find a capture from before the cutoff.
 _ARCHIVE_CALLS = {"capture": 2, "date": 1}
 # Real hits are often undated or not archived, so more are tried than the stand-ins need.
@@ -95,7 +96,7 @@ def with_estimate(plan: Plan, harness: Harness, runs: RunStore, *, asked: bool, 
     if not priced:
         return replace(plan, run=replace(run, estimate_basis=EstimateBasis(n_events)))
     attempt, questions = _questions_left(plan, runs)
-    size = SAMPLE if asked else QUICK_SAMPLE
+    size = SAMPLE if asked and not any(entry.variant.command for entry in run.entries) else QUICK_SAMPLE
     sample = questions if len(questions) <= size else Random(0).sample(questions, size)
     harnesses = {
         at: harness

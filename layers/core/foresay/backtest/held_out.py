@@ -35,11 +35,6 @@ def _datasets(run: RunManifest) -> set[str]:
 
 
 def _all_runs(runs: RunStore) -> Iterator[RunManifest]:
-    after = None
-    while True:
-        states, after = runs.page(after=after)
-        for state in states:
-            with suppress(DamagedRun):
-                yield from filter(None, [runs.find(state.run_id)])
-        if not after:
-            return
+    for state in runs.all_states():
+        with suppress(DamagedRun):
+            yield from filter(None, [runs.find(state.run_id)])

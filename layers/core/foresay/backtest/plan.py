@@ -6,7 +6,7 @@ Planning spends no money.
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from datetime import datetime
+from datetime import datetime, timedelta
 
 from foresay.backtest.batches.checks import require_batchable, require_not_in_open_batches
 from foresay.backtest.chunks import make_chunks
@@ -33,13 +33,14 @@ from foresay.backtest.tables import table_settings
 from foresay.datasets.cases import merge
 from foresay.datasets.catalog import LIVE, dataset_digest
 from foresay.datasets.formats.forecastbench import NO_RESOLUTIONS
-from foresay.domain.cutoff import CutoffOrigin
+from foresay.domain.cutoff import CutoffOrigin, Policy
 from foresay.domain.errors import InputError
 from foresay.domain.question import BaseRate, Case, Dataset, Supplied
 from foresay.domain.records import digest
 from foresay.domain.series import SHOWN_VALUES
 from foresay.domain.trace import Origin
 from foresay.domain.variant import Variant
+from foresay.forecasting.commands import folder_of, keys_in_dotenv
 from foresay.forecasting.contamination import TrainingCutoff, clean_alternative, training_cutoff
 from foresay.forecasting.harness import Harness
 from foresay.forecasting.names import NameResolver
@@ -47,6 +48,7 @@ from foresay.forecasting.registry import with_own_settings
 from foresay.forecasting.request import ForecastRequest
 from foresay.forecasting.values import NOTHING_TO_GO_ON, can_answer
 from foresay.research.base_rates import History
+from foresay.research.corpus.library import Manifest
 from foresay.research.researcher import needs_search
 from foresay.research.searching import NO_PROVIDER_ADVICE, choose_provider
 from foresay.services.search.table import PROVIDERS
@@ -88,7 +90,7 @@ class ReplayPlanner:
         histories: dict[tuple[str, ...], History] = {}
         for position, variant in enumerate(variants):
             entry, clean = self._plan_for(variant, trainings[position], timetable, config, now, check_keys)
-            tables = table_settings(variant, self.harness, self.runs)
+            tables = table_settings(variant, self.harness, self.runs, entry.last_day)
             entries.append(replace(entry, inherited=inherited_settings(variant, names.files), tables=tables))
             uses_history = with_own_settings(variant).needs_base_rates
             if uses_history and variant.history not in histories:
@@ -211,7 +213,16 @@ class ReplayPlanner:
         cutoff = ForecastRequest(cases[0].case.question, Supplied(), variant, Origin.REPLAY, as_of).cutoff(
             now
         )
-        searched = {at for at in clean if needs_search(variant, cases[at].case.supplied, cutoff)}
+        if variant.command:
+            warnings += _command_warnings(variant)
+        if variant.corpus:
+            corpus = self.harness.researcher.corpora.get(variant.corpus)
+            warnings += _corpus_warnings(corpus, variant, [cases[at].at for at in clean], config.live)
+        searched = {
+            at
+            for at in clean
+            if not variant.corpus and needs_search(variant, cases[at].case.supplied, cutoff)
+        }
         provider = choose_provider(self.harness.researcher.providers, variant.search, replay=not config.live)
         self.harness.models.check(own)
         if config.batch:
@@ -225,7 +236,10 @@ class ReplayPlanner:
         if searched:
             self.harness.researcher.dashboards.topics  # noqa: B018
         excluded = timetable.already_resolved + len(cases) - len(clean)
-        return VariantPlan(variant, variant.hash(), len(clean), excluded, 0.0, tuple(warnings)), clean
+        last_day = None if config.live else max(cases[at].at for at in clean).date()
+        return VariantPlan(
+            variant, variant.hash(), len(clean), excluded, 0.0, tuple(warnings), last_day=last_day
+        ), clean
 
 
 def _timetable(
@@ -242,6 +256,32 @@ def _timetable(
     if config.live:
         return schedule_live(dataset.cases, config, now)
     return schedule(dataset.cases, config, now, clean_for_all)
+
+
+def _command_warnings(variant: Variant) -> list[str]:
+    keys = ", ".join(keys_in_dotenv(folder_of(variant.forecaster)))
+    return [f"the bot's .env holds {keys}, which it could read for itself; move them elsewhere"] * bool(keys)
+
+
+def _corpus_warnings(
+    corpus: Manifest, variant: Variant, cutoffs: Sequence[datetime], live: bool
+) -> list[str]:
+    """Warn of cutoffs that lie outside a corpus's dates, and of documents that the gate will keep out."""
+    first, last = corpus.days[0][0], corpus.days[-1][0]
+    outside = sum(not first <= cutoff.date() <= last + timedelta(days=1) for cutoff in cutoffs)
+    warnings = [
+        f"{outside:,} cutoffs lie outside the dates of the corpus {corpus.name}, {first} to {last}"
+    ] * bool(outside)
+    if corpus.n_dated and variant.evidence is Policy.STRICT and not live:
+        unused = (
+            f"{corpus.n_dated:,} documents of the corpus {corpus.name} have only a publication date, which a"
+            f" strict"
+            " replay does not trust; evidence=dated uses them, with the doubt loose_evidence"
+        )
+        if corpus.n_dated == corpus.count:
+            raise InputError(f"variant {variant.name}: all {unused}", field="variant")
+        warnings.append(unused)
+    return warnings
 
 
 def _without_provider(variant: Variant, searched: int, frozen: bool, live: bool) -> str:

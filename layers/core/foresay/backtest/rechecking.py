@@ -62,7 +62,7 @@ class Recheck:
                     field="run_id",
                 )
         entries = (
-            replace(entry, tables=table_settings(entry.variant, self.harness, self.runs))
+            replace(entry, tables=table_settings(entry.variant, self.harness, self.runs, entry.last_day))
             for entry in self.run.entries
         )
         return replace(self.run, entries=tuple(entries))
@@ -78,7 +78,9 @@ class Recheck:
             return "its forecaster's code has changed, by source_hash" if self._is_edited(position) else None
         # A run that did not record its tables can show an edit to one only by the replies that it lacks.
         tables_unknown = entry.tables is None and self.runs.store.blobs.get("models.toml") is not None
-        if entry.variant.source_hash or (tables_unknown and entry.variant.all_models):
+        # A program is slow to start, so it is run again only if its files have changed.
+        may_differ = self._is_edited(position) if entry.variant.command else entry.variant.source_hash
+        if may_differ or (tables_unknown and entry.variant.all_models):
             # One with a failed step cannot be repeated. It is tried again, and then replaced if it differs.
             return self._first_difference([each for each in made if not each[1].worth_retrying])
         return None

@@ -3,7 +3,7 @@
 import secrets
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import date, datetime
 from enum import StrEnum
 
 from foresay.backtest.config import ReplayConfig
@@ -50,6 +50,8 @@ class VariantPlan:
     """What a dry run said that one forecast costs, before any correction from real usage."""
     unknown: str = ""
     """Why its cost could not be estimated, if it could not."""
+    last_day: date | None = None
+    """The day of a replay's last cutoff."""
 
 
 @dataclass(frozen=True, slots=True)

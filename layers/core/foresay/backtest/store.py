@@ -96,9 +96,12 @@ class RunStore:
 
     def save_plan(self, run_id: str, chunks: Sequence[Chunk], answers: AnswerKey) -> None:
         for number, chunk in enumerate(chunks):
-            self.put_file(run_id, f"batches/{number}.json", encode(chunk))
+            self.save_chunk(run_id, number, chunk)
         self.put_file(run_id, "batches.json", str(list(range(len(chunks)))).encode())
         self.put_file(run_id, "answers.json", encode(answers))
+
+    def save_chunk(self, run_id: str, number: int, chunk: Chunk) -> None:
+        self.put_file(run_id, f"batches/{number}.json", encode(chunk))
 
     def save(self, run: RunManifest) -> None:
         self.put_file(run.run_id, "run.json", encode(run))
@@ -136,8 +139,15 @@ class RunStore:
     def set_state(self, state: RunState) -> None:
         """Store a run's state, both under its id and in the list of runs."""
         fields = {"record": encode(state).decode()}
-        listed = f"{state.created_at:%Y%m%dT%H%M%S%f}/{state.run_id}"
-        self._table.write(Put(f"run#{state.run_id}", "state", fields), Put(_INDEX, listed, fields))
+        self._table.write(Put(f"run#{state.run_id}", "state", fields), Put(*self.listing_of(state), fields))
+
+    def listing_of(self, state: RunState) -> tuple[str, str]:
+        """Return the partition and the key of a run's row in the list of runs."""
+        return _INDEX, f"{state.created_at:%Y%m%dT%H%M%S%f}/{state.run_id}"
+
+    def all_states(self) -> list[RunState]:
+        """Return every run's state, newest first."""
+        return [from_row(self.store, RunState, row) for row in self._table.rows(_INDEX, descending=True)]
 
     def state(self, run_id: str) -> RunState | None:
         """Return a run's stored state, or None if there is no such run."""

@@ -1,5 +1,7 @@
 """Records the settings in `models.toml` and the user's other tables that a variant's forecasts depend on."""
 
+from datetime import date
+
 from foresay.backtest.records import VariantPlan
 from foresay.backtest.store import RunStore
 from foresay.domain.records import digest
@@ -22,8 +24,13 @@ _MODEL_SETTINGS = (
 )
 
 
-def table_settings(variant: Variant, harness: Harness, runs: RunStore) -> dict[str, str]:
-    """Return a digest of each such setting, under the name that a message gives it."""
+def table_settings(
+    variant: Variant, harness: Harness, runs: RunStore, last_day: date | None
+) -> dict[str, str]:
+    """Return a digest of each such setting, under the name that a message gives it.
+
+    A corpus counts up to `last_day`, the last cutoff of a replay, so it may go on growing after that.
+    """
     settings: dict[str, object] = {
         f"{setting} of {name} in models.toml": getattr(harness.models.table[name], setting)
         for name in variant.all_models
@@ -31,12 +38,16 @@ def table_settings(variant: Variant, harness: Harness, runs: RunStore) -> dict[s
     }
     if not variant.is_reference or with_own_settings(variant).needs_base_rates:
         settings["priors.toml"] = user_table(runs.store.blobs, "priors.toml")
-    if variant.searches:
+    if variant.searches and not variant.corpus:
         settings["dashboards.toml"] = user_table(runs.store.blobs, "dashboards.toml")
-    return {name: digest(repr(value))[:12] for name, value in settings.items()}
+    digests = {name: digest(repr(value))[:12] for name, value in settings.items()}
+    if variant.corpus and last_day:
+        state = harness.researcher.corpora.get(variant.corpus).state(last_day)
+        digests[f"the corpus {variant.corpus} up to {last_day}"] = state
+    return digests
 
 
 def changed_setting(entry: VariantPlan, harness: Harness, runs: RunStore) -> str | None:
     """Return the name of a setting that is not what a run recorded for this variant, or None."""
-    now = table_settings(entry.variant, harness, runs)
+    now = table_settings(entry.variant, harness, runs, entry.last_day)
     return next((name for name, was in (entry.tables or {}).items() if now.get(name, was) != was), None)

@@ -28,6 +28,9 @@ Columns = Annotated[
 DayFirst = Annotated[bool, typer.Option("--day-first", help="Read 03/04/2026 in a table as 3 April.")]
 MonthFirst = Annotated[bool, typer.Option("--month-first", help="Read 03/04/2026 in a table as March 4.")]
 
+SkipBadRows = Annotated[
+    bool, typer.Option("--skip-bad-rows", help="Go on without the rows that cannot be read.")
+]
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 
 

@@ -88,7 +88,7 @@ def _models(app: App) -> dict[str, str]:
 
 def _search_providers(app: App) -> list[str]:
     """Return our providers that have a key, and any installed one that a variant in use names."""
-    named = [v.search for v in variants_in_use(app) if v.searches and v.search != "auto"]
+    named = [v.search for v in variants_in_use(app) if v.searches and v.search != "auto" and not v.corpus]
     providers = app.harness.researcher.providers
     return [name for name in dict.fromkeys([*providers, *named]) if name in providers]
 

@@ -13,6 +13,7 @@ import typer
 from foresay.cli import (
     arena,
     calibrate,
+    corpus,
     datasets,
     demo,
     doctor,
@@ -25,6 +26,7 @@ from foresay.cli import (
     score,
     serve,
     shadow,
+    studies,
     traces,
     trade,
     variants,
@@ -42,12 +44,20 @@ app = typer.Typer(
 )
 for command in (
     *(demo.demo, predict.predict, replay.replay, forecast.forecast, score.score, score.compare, score.export),
-    *(serve.serve, calibrate.calibrate, probe.probe, trade.trade, doctor.doctor),
+    *(
+        serve.serve,
+        calibrate.calibrate,
+        probe.probe,
+        trade.trade,
+        doctor.doctor,
+        studies.reproduce,
+        studies.prune,
+    ),
 ):
     # Without short_help, Typer truncates each description in the list of commands.
     app.command(short_help=command.__doc__)(command)
 for name, group in (
-    *(("runs", runs), ("traces", traces), ("datasets", datasets), ("variants", variants)),
+    *(("runs", runs), ("traces", traces), ("datasets", datasets), ("corpus", corpus), ("variants", variants)),
     *(("arena", arena), ("metaculus", metaculus), ("shadow", shadow)),
 ):
     app.add_typer(group.app, name=name)

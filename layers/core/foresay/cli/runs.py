@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated, TypeVar
 
 import typer
 
+from foresay.cli import studies
 from foresay.cli.common import (
     AsJson,
     OnStack,
@@ -27,7 +28,9 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 
-app = typer.Typer(help="List, show and stop runs.", invoke_without_command=True)
+app = typer.Typer(help="List, show, stop, pack and delete runs.", invoke_without_command=True)
+app.command()(studies.pack)
+app.command()(studies.delete)
 
 
 @app.callback()

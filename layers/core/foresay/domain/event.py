@@ -51,7 +51,6 @@ MAX_SOURCES = 500
 _ALIASED = ("title", "outcomes", "type", "rules", "fine_print", "description", "edited_at")
 # Keys by which a market of Manifold or Polymarket is known, whatever else was added to it.
 _EDITABLE_MARKETS = frozenset({"outcomeType", "outcomePrices", "conditionId", "clobTokenIds"})
-_PUBLISHED = ("published_at", "published_date", "published", "publish_date", "pub_date", "date")
 _UNANSWERABLE = ("conditional", "groupofquestions", "freeresponse", "notebook")
 _YES_OR_NO = ("binary", "yesno", "boolean")
 _OTHER_POSTS = ("group_of_questions", "conditional", "notebook")
@@ -137,7 +136,7 @@ class SourceItem(_LazyModel):
     @model_validator(mode="before")
     @classmethod
     def _with_stated_date(cls, raw: Any) -> Any:
-        keys = match_keys(raw, _PUBLISHED, {}) if isinstance(raw, dict) else {}
+        keys = match_keys(raw, ["published_at"], {}) if isinstance(raw, dict) else {}
         return raw | {"published_at": raw[next(iter(keys.values()))]} if keys else raw
 
     def recorded(self, at: datetime | None) -> Source:

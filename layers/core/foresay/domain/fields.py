@@ -9,7 +9,7 @@ from foresay.domain.text import normalize
 
 ALIASES: dict[str, tuple[str, ...]] = {
     "id": ("question_id", "market_ticker", "task_id", "ticker", "qid", "market_id"),
-    "title": ("question", "question_title", "question_text", "statement", "claim"),
+    "title": ("question", "question_title", "question_text", "statement", "claim", "headline"),
     "outcomes": ("options", "choices"),
     "type": ("question_type",),
     "shape": (),
@@ -21,6 +21,10 @@ ALIASES: dict[str, tuple[str, ...]] = {
     "unit": ("units", "unit_of_measure"),
     "quantile": ("quantile_level", "output_type_id"),
     "value": (),
+    "observed_at": ("captured_at", "fetched_at", "crawled_at", "scraped_at", "retrieved_at", "crawl_date"),
+    "published_at": ("published_date", "published", "publish_date", "publication_date", "pub_date", "date"),
+    "url": ("link", "uri"),
+    "text": ("content", "body", "article", "maintext"),
     "rules": ("criteria", "resolution_criteria", "rules_primary"),
     "fine_print": ("rules_secondary",),
     "description": ("background", "background_info"),

@@ -138,6 +138,8 @@ class Forecast:
     """The first few hosts that its forecaster's code was seen to call by itself."""
     quantiles: Quantiles | None = None
     """The belief about a number or a date. A fallback that had nothing to go on lacks it."""
+    replaced_models: tuple[str, ...] = ()
+    """The models that a command asked for and did not get, each as "gpt-4o by claude-sonnet-5"."""
     is_guess: bool = False
     """True if it rests on no price, history or model, and so knows nothing about the event."""
 

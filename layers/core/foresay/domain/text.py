@@ -11,7 +11,7 @@ _STROKED = str.maketrans("øØłŁđĐı", "oOlLdDi") | str.maketrans({"æ": "ae
 _STOP_TEXT = """a about after an and any are as at be been before between but by can could did do does for
     from had has have how if in into is it its may more most not of on or over s than that the their then
     there these they this to under vs was were what when where which while who will with would"""
-_STOP_WORDS = frozenset(_STOP_TEXT.split())
+STOP_WORDS = frozenset(_STOP_TEXT.split())
 
 
 def normalize(text: str) -> str:
@@ -34,7 +34,7 @@ def without_accents(text: str) -> str:
 def content_words(text: str) -> set[str]:
     """Return the text's distinct words, without stop words, accents or a plural "s"."""
     words = _WORD.findall(without_accents(normalize(text)))
-    return {word.removesuffix("s") if len(word) > 3 else word for word in words if word not in _STOP_WORDS}
+    return {word.removesuffix("s") if len(word) > 3 else word for word in words if word not in STOP_WORDS}
 
 
 def well_formed(text: str) -> str:

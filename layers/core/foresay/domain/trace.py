@@ -154,6 +154,10 @@ class Trace:
     """The arena's answer to a submission."""
     steps: tuple[Step, ...] = ()
     """Each search, page, call and belief, in the order that they began. Their costs add up to the total."""
+    journal_keys: tuple[str, ...] | None = None
+    """The records of the journal that a run's forecast used. None where that was not recorded."""
+    routes: dict[str, tuple[str, str]] = field(default_factory=dict)
+    """The provider and the address that each model was asked at, which its replies are stored under."""
 
 
 def for_storage(evidence: Evidence) -> Evidence:

@@ -52,6 +52,8 @@ class Variant(BaseModel):
     description: str = ""
     forecaster: str = "panel"
     """A built-in or registered name, `file.py:function` or `package.module:function`."""
+    command: str = Field("", max_length=4000)
+    """A program to run as the forecaster, in the folder of the variant's file."""
     source_hash: str = ""
     """A digest of a user's forecaster's code, filled in on loading."""
     options: dict[str, JsonValue] = Field(default_factory=dict)
@@ -65,8 +67,8 @@ class Variant(BaseModel):
     prompt_text: str = Field("", max_length=50_000)
     """The text of the prompt, filled in on loading so that a stored variant needs no other file."""
 
-    search: str = Field("none", pattern=r"^[A-Za-z0-9_.-]{1,100}$")
-    """`none`, `frozen`, `auto`, or the name of a search provider."""
+    search: str = Field("none", pattern=r"^(corpus:)?[A-Za-z0-9_.-]{1,100}$")
+    """`none`, `frozen`, `auto`, `corpus:NAME`, or the name of a search provider."""
     sources: int = Field(5, ge=1, le=20)
     source_priority: Names = ("official", "news")
     """The preferred domain tiers or domains, best first. Ties keep the search provider's order."""
@@ -112,7 +114,12 @@ class Variant(BaseModel):
     @property
     def paid(self) -> bool:
         """Whether it may call a model or a search provider, and so may cost money."""
-        return bool(self.all_models) or self.searches
+        return bool(self.all_models) or (self.searches and not self.corpus)
+
+    @property
+    def corpus(self) -> str:
+        """The name of the corpus that it researches in, or "" if it has none."""
+        return self.search.partition(":")[2]
 
     @property
     def searches(self) -> bool:

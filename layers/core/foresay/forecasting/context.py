@@ -36,6 +36,7 @@ from foresay.research.queries import fitted
 from foresay.research.researcher import Research, needs_search
 from foresay.research.selection import best_supplied
 from foresay.research.series import read_series
+from foresay.runtime.event_loop import in_thread
 from foresay.runtime.outside_calls import current_owner, handed_on, owned_by
 from foresay.runtime.threads import spawn
 from foresay.services.search.provider import MAX_URL_CHARS
@@ -140,7 +141,7 @@ class Context:
         """Whether `search` goes to a provider. It does not where frozen sources stand in for it."""
         attempt = self._attempt
         wanted = needs_search(attempt.variant, self._given.supplied, attempt.cutoff)
-        return wanted and self._research.provider(attempt) is not None
+        return wanted and bool(attempt.variant.corpus or self._research.provider(attempt))
 
     @_ours
     def search(self, *queries: str, add_to: Sequence[Evidence] | None = None) -> list[Evidence]:
@@ -166,7 +167,7 @@ class Context:
     @_ours
     def prefetch(self, query: str) -> None:
         """Start a search in the background, so that a later `search` for it need not wait."""
-        if self.searches:
+        if self.searches and not self.variant.corpus:
             self._research.start(_checked_query(query), self._attempt)
 
     def best(self, sources: Sequence[Evidence]) -> list[Evidence]:
@@ -213,10 +214,11 @@ class Context:
         model: str | None = None,
         schema: dict[str, Any] | None = None,
         tools: Sequence[Tool] = (),
-        sample: int | None = None,
+        sample: int | str | None = None,
         system: str = "",
         effort: Effort | None = None,
         max_tokens: int = DEFAULT_ANSWER_TOKENS,
+        temperature: float | None = None,
         role: str = "call",
         cache: bool = False,
         enforce_enums: bool = True,
@@ -231,6 +233,8 @@ class Context:
         the first call then gets a head start. An estimate stops at the first call that it would have to buy,
         unless that call gives it a `stand_in` to go on with.
 
+        `temperature` is left out, with a warning, where the vendor would refuse it.
+
         Vendors compile only a few new schemas a minute. If yours lists each question's outcomes in an `enum`,
         set `enforce_enums=False` to leave those lists out of what is sent, and check the reply yourself.
 
@@ -241,8 +245,21 @@ class Context:
         system, turns = conversation(prompt, system)
         check_messages(turns)
         effort = effort or self.variant.effort
+        if temperature is not None and not (isinstance(temperature, int | float) and 0 <= temperature <= 2):
+            raise InputError(f"generate takes a temperature from 0 to 2, not {temperature!r:.40}")
+        if temperature is not None and not self._generation.models.table[name].takes_temperature:
+            self.warn(f"{name} takes no temperature, so it was left out")
+            temperature = None
         asked = Prompt(
-            system, turns, deepcopy(schema), checked_tools(tools), effort, max_tokens, cache, enforce_enums
+            system,
+            turns,
+            deepcopy(schema),
+            checked_tools(tools),
+            effort,
+            max_tokens,
+            cache,
+            enforce_enums,
+            temperature,
         )
         return self._generation.ask(name, asked, sample, role, self._attempt, stand_in)
 
@@ -278,6 +295,27 @@ class Context:
         """Count a reply as a failed call. When the run is resumed, it is drawn again."""
         self._generation.annotate(reply, _note(why), error=_note(why))
         self._generation.reject(self._attempt, reply)
+
+    # The same calls, for an async forecaster.
+
+    async def agenerate(self, prompt: str | Sequence[Message], **options: Any) -> Reply:
+        """Ask a model as `generate` does, and await its reply."""
+        # Numbered now, since their threads may start in any order.
+        if options.get("sample") is None:
+            options["sample"] = self._generation.next_sample(repr((prompt, sorted(options.items()))))
+        return await in_thread(lambda: self.generate(prompt, **options))
+
+    async def asearch(self, *queries: str, add_to: Sequence[Evidence] | None = None) -> list[Evidence]:
+        """Search as `search` does, and await the pages."""
+        return await in_thread(lambda: self.search(*queries, add_to=add_to))
+
+    async def aread(self, url: str) -> Evidence | None:
+        """Read as `read` does, and await the page."""
+        return await in_thread(lambda: self.read(url))
+
+    async def aseries(self, name: str) -> Evidence | None:
+        """Fetch as `series` does, and await the series."""
+        return await in_thread(lambda: self.series(name))
 
     # Time.
 
@@ -344,6 +382,11 @@ class Context:
     def _visible_price(self) -> Evidence | None:
         hidden = not (self.variant.is_reference or self.variant.show_price)
         return None if hidden else self._given.price
+
+
+def attempt_of(ctx: Context) -> Attempt:
+    """Return the attempt behind a context, for our own code that supervises a forecaster."""
+    return ctx._attempt
 
 
 def _copies(items: Iterable[Evidence]) -> list[Evidence]:

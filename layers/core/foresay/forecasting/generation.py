@@ -3,6 +3,7 @@
 import json
 import threading
 import time
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import partial
@@ -49,13 +50,14 @@ class Generation:
     deferrals: Deferrals | None = None
     _received: list[_Received] = field(default_factory=list)
     _repeats: Repeats = field(default_factory=Repeats)
+    _async_calls: Counter[str] = field(default_factory=Counter)
     _head_starts: dict[str, _HeadStart] = field(default_factory=dict)
 
     def ask(
         self,
         name: str,
         prompt: Prompt,
-        sample: int | None,
+        sample: int | str | None,
         role: str,
         attempt: Attempt,
         stand_in: StandIn | None,
@@ -70,6 +72,7 @@ class Generation:
             step.call = _unanswered(role, name, prompt, attempt)
             try:
                 call = self.models.prepare(name, prompt, deadline.remaining)
+                log.routes[name] = call.service, call.client.endpoint
                 step.update_call(max_tokens=call.chat.max_tokens)
                 request = Request(self._digest(call, sample, attempt), call.limit, _ttl_s(attempt))
                 draw = partial(self._send, call, meter, attempt)
@@ -94,14 +97,18 @@ class Generation:
                 raise IncompleteReply(reply)
             return reply
 
-    def _digest(self, call: Call, sample: int | None, attempt: Attempt) -> str:
+    def _digest(self, call: Call, sample: int | str | None, attempt: Attempt) -> str:
         """Return a call's digest. With no `sample`, the first of equal calls is sample 0."""
         if sample is not None:
             return call.digest(sample)
         first = call.digest(0)
         number = self._repeats.number(first, attempt.journal, _ttl_s(attempt))
-        # The others are named apart from any sample that the forecaster numbers itself.
-        return call.digest(f"repeat {number}") if number else first
+        return call.digest(_sample(number)) if number else first
+
+    def next_sample(self, call: str) -> int | str:
+        """Return the sample of an async call, counting the equal ones that came before it."""
+        self._async_calls[call] += 1
+        return _sample(self._async_calls[call] - 1)
 
     def _send(self, call: Call, meter: Meter, attempt: Attempt) -> Reply:
         """Send a call. Of those with the same cached prompt, the first to be sent gets a head start."""
@@ -130,6 +137,11 @@ class Generation:
         for received in self._received:
             if reply is None or received.reply is reply:
                 attempt.journal.reject(received.key, _ttl_s(attempt))
+
+
+def _sample(number: int) -> int | str:
+    """Name one of several equal calls, apart from any sample that the forecaster numbers itself."""
+    return f"repeat {number}" if number else 0
 
 
 def conversation(prompt: str | Sequence[Message], system: str) -> tuple[str, tuple[Message, ...]]:

@@ -156,11 +156,18 @@ class Harness:
         except (InputError, OutOfTime):
             return Need()
 
-    def dry_run(self, request: ForecastRequest, dry: DryRun, seconds: float) -> Trace | None:
-        """Run a forecast without calling a service. It returns None if it ended at a reply that it lacks."""
+    def dry_run(
+        self, request: ForecastRequest, dry: DryRun, seconds: float, failure: str = ""
+    ) -> Trace | None:
+        """Run a forecast without calling a service.
+
+        It returns None if it ended at a reply that it lacks. With `failure`, that call fails for this reason.
+        """
         # Its own breakers, so that nothing which it meets counts against a service.
         harness = replace(self, _breakers={})
-        request = replace(request, deferrals=Deferrals(dry=dry), stop_requested=lambda: False)
+        request = replace(
+            request, deferrals=Deferrals(lambda request: failure, dry=dry), stop_requested=lambda: False
+        )
         try:
             return harness.forecast(request, _NO_MONEY, Deadline(seconds), always_answer=dry.empty_journal)
         except AwaitingBatch:
@@ -170,7 +177,11 @@ class Harness:
         """Return a harness for dry runs of a variant whose keys are held elsewhere, or are not yet set."""
         table, researcher = self.models.table, self.researcher
         models = Models(table, self.models.router.assuming_keys(table[name] for name in variant.all_models))
-        if variant.searches and not choose_provider(researcher.providers, variant.search, replay=replay):
+        if (
+            variant.searches
+            and not variant.corpus
+            and not choose_provider(researcher.providers, variant.search, replay=replay)
+        ):
             provider = assumed_provider(variant.search)
             researcher = replace(researcher, providers={provider.name: provider})
         return replace(self, models=models, researcher=researcher, _rooms=Rooms())
@@ -273,6 +284,9 @@ class Harness:
             shape=answer.answer.shape,
             doubts=(*attempt.cutoff.origin.doubts, *[Doubt.OUTSIDE_CALLS] * bool(hosts)),
             outside_hosts=hosts,
+            replaced_models=tuple(
+                f"{asked} by {ours}" for asked, ours in sorted(log.replaced_models.items())
+            ),
             research=log.research(asked=forecaster_ran and variant.search != "none"),
         )
         return Trace(
@@ -294,6 +308,8 @@ class Harness:
             stages=tuple(sorted(log.stages, key=lambda stage: stage.start_s)),
             warnings=tuple(dict.fromkeys(log.warnings)),
             steps=tuple(steps),
+            journal_keys=attempt.journal.keys if request.run_id else None,
+            routes=log.routes if request.run_id else {},
         )
 
 

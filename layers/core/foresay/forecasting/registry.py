@@ -5,6 +5,7 @@ A name is one of:
 - a built-in, which is a module in `foresay.forecasters` with a function `forecast`;
 - a name that an installed package registers under the entry point `foresay.forecasters`;
 - `path/to/file.py:function` or `package.module:function`;
+- the folder of a variant with `command`;
 - the name that `register_function` gave to a function in this process.
 """
 
@@ -17,17 +18,17 @@ import pkgutil
 import sys
 import threading
 import traceback
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 from types import ModuleType
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from foresay.domain.errors import InputError
-from foresay.domain.prediction import Prediction
 from foresay.domain.question import Question
 from foresay.domain.records import digest
 from foresay.domain.variant import Variant
+from foresay.forecasting.commands import code_in, folder_of, is_command
 from foresay.forecasting.function_hash import function_hash
 from foresay.runtime.outside_calls import Owner, Sightings, called_at_import, owned_by, start_watching
 
@@ -38,14 +39,15 @@ if TYPE_CHECKING:
 
 ENTRY_POINT_GROUP = "foresay.forecasters"
 _BUILT_IN = "foresay.forecasters"
+_COMMANDS = "foresay.command.forecaster"
 _IN_PROCESS = "<function>"
 _SETTINGS = "foresay_settings"
 _DEFAULT: str = Variant.model_fields["forecaster"].default
 
 F = TypeVar("F", bound=Callable[..., Any])
 
-Forecaster = Callable[[Question, "Context"], Prediction | Mapping[str, float]]
-"""A function that answers a question, with a `Prediction` or just its probabilities by label."""
+Forecaster = Callable[[Question, "Context"], Any]
+"""A function, plain or async, that answers a question with a `Prediction` or just a belief."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -189,6 +191,10 @@ def load_forecaster(name: str) -> Loaded:
     if name in built_in_forecasters():
         module = importlib.import_module(f"{_BUILT_IN}.{name}")
         return _loaded.setdefault((name, ""), Loaded(module.forecast))
+    if is_command(name):
+        folder = folder_of(name)
+        code = digest([(file.relative_to(folder), _hash_of_file(file)) for file in code_in(folder)])
+        return _loaded.setdefault((name, code), Loaded(importlib.import_module(_COMMANDS).forecast, code))
     if is_in_process(name):
         if name not in _functions:
             raise InputError("forecaster: it is a Python function, so only that program can run it")
@@ -261,8 +267,6 @@ def _import_file(path: Path, name: str) -> ModuleType:
 
 
 def _checked(function: Any, name: str) -> Forecaster:
-    if inspect.iscoroutinefunction(function):
-        raise InputError(f"forecaster: {name} is async; write a plain function, and use ctx.gather")
     try:
         inspect.signature(function).bind("question", "ctx")
     except (TypeError, ValueError):

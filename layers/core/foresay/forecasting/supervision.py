@@ -1,5 +1,6 @@
 """Calling a forecaster so that nothing it does can pass for a result unless it is one."""
 
+import inspect
 import linecache
 import logging
 import sys
@@ -28,6 +29,7 @@ from foresay.forecasting.priors import Priors
 from foresay.forecasting.registry import Loaded, forecaster_for
 from foresay.forecasting.space import space_of
 from foresay.research.attempt import Attempt
+from foresay.runtime.event_loop import run_async
 from foresay.runtime.outside_calls import Owner, owned_by
 from foresay.runtime.threads import spawn
 
@@ -127,6 +129,8 @@ class _UserCall:
             if isinstance(error, ServiceError | FatalError):
                 raise ServiceError(f"{error}{line}")
             generation.reject(self._attempt)
+            if isinstance(error, ForecasterFailed):
+                raise error
             message = clip(well_formed(str(error)), 500)
             raise ForecasterFailed(f"the forecaster raised {type(error).__name__}: {message}{line}")
         try:
@@ -149,14 +153,16 @@ class _UserCall:
         question = deepcopy(self._attempt.question)
         with owned_by(self._owner):
             sys.setprofile(keep_frame)
-            return self._function(question, context)
+            answer = self._function(question, context)
+            sys.setprofile(None)
+            return run_async(answer, context.remaining + 1) if inspect.isawaitable(answer) else answer
 
     def _line(self, stack: Iterable[tuple[FrameType, int]]) -> str:
         """Describe the innermost line of a stack, given outermost first, that is in the user's own file."""
         frames = [(frame.f_code.co_filename, number) for frame, number in stack]
         code = getattr(self._function, "__code__", None) or (self._frame and self._frame.f_code)
         own = [frame for frame in frames if code and frame[0] == code.co_filename]
-        if not own:
+        if not own or self._attempt.variant.command:
             return ""
         file, number = own[-1]
         source = clip(linecache.getline(file, number).strip(), 200)

@@ -12,6 +12,7 @@ from pydantic import ValidationError
 from foresay.domain.errors import InputError
 from foresay.domain.event import as_input_error
 from foresay.domain.variant import Variant
+from foresay.forecasting.commands import COMMAND, check_command, folder_of, is_command
 from foresay.forecasting.registry import (
     Loaded,
     file_of,
@@ -58,6 +59,11 @@ def resolve_settings(settings: dict[str, Any], files: VariantFiles) -> Variant:
 
 def for_a_stack(variant: Variant) -> Variant:
     """Return a variant whose forecaster's file has no folder, so that a stack finds its own copy."""
+    if variant.command:
+        message = (
+            f"variant {variant.name}: a command runs only on this machine, where its program is installed"
+        )
+        raise InputError(f"{message}; leave out --stack", field="variant")
     if is_in_process(variant.forecaster):
         raise InputError(
             f"variant {variant.name}: a stack cannot run a function of this program. Put it in a file in"
@@ -91,6 +97,11 @@ def _completed(settings: dict[str, Any], files: VariantFiles) -> Variant:
     """Import the forecaster, check the settings against it, and fill in the prompt's text."""
     named = str(settings.get("forecaster") or Variant.model_fields["forecaster"].default)
     name = _relocated(named, lambda path: files.locate(str(path)))
+    if settings.get("command") or is_command(name):
+        check_command(str(settings.get("command") or ""))
+        # It runs beside the file that names it, or else here.
+        place = files.locate(str(folder_of(name))) if is_command(name) else Path.cwd()
+        name = COMMAND + str(place.parent if place.is_file() or place.suffix == ".toml" else place)
     loaded = load_forecaster(name)
     if "method" in settings:
         raise InputError('method is not a setting; name the forecaster, as forecaster = "baseline"')
@@ -101,7 +112,8 @@ def _completed(settings: dict[str, Any], files: VariantFiles) -> Variant:
             field="variant",
         )
     variant = checked_variant(settings | {"forecaster": name, "source_hash": loaded.source_hash}, loaded)
-    check_search_setting(variant.search)
+    if not variant.corpus:
+        check_search_setting(variant.search)
     needs_prompt = (loaded.declares_settings and loaded.settings.needs_prompt) or variant.prompt != "forecast"
     if needs_prompt and not variant.prompt_text:
         return checked_variant(variant.model_dump() | {"prompt_text": _prompt(variant.prompt, files)}, loaded)
@@ -109,6 +121,11 @@ def _completed(settings: dict[str, Any], files: VariantFiles) -> Variant:
 
 
 def _refuse_code(settings: dict[str, Any], files: VariantFiles) -> None:
+    if not files.may_name_code and "command" in settings:
+        raise InputError(
+            "command: a request cannot name one. Put its variant file in the store's variants folder",
+            field="variant",
+        )
     if not files.may_name_code and is_import_path(str(settings.get("forecaster") or "")):
         raise InputError(
             "forecaster: a request cannot name code to import. Name it in a variant file in the store's"
@@ -150,6 +167,10 @@ def _from_file(name: str, content: bytes) -> dict[str, Any]:
         table["prompt"] = (folder / prompt).as_posix()
     if isinstance(forecaster, str):
         table["forecaster"] = _relocated(forecaster, lambda path: folder / path)
+    if "command" in table:
+        if forecaster:
+            raise InputError("command: give it or forecaster, not both")
+        table["forecaster"] = COMMAND + str(Path(name).expanduser())
     return _extended(table)
 
 

@@ -44,6 +44,7 @@ class Prompt:
     """True asks the vendor to cache it. That pays only if it is sent again after the first reply begins."""
     enforce_enums: bool = True
     """False leaves the schema's lists of allowed values out of what is sent."""
+    temperature: float | None = None
 
 
 @dataclass
@@ -235,7 +236,7 @@ class Models:
             _max_tokens(model, prompt, seconds),
             prompt.effort if model.effort else None,
             prompt.tools,
-            temperature=model.temperature,
+            temperature=model.temperature if prompt.temperature is None else prompt.temperature,
             extra=model.extra,
             max_tokens_field=model.max_tokens_field,
             cache=prompt.cache,

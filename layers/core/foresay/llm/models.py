@@ -100,6 +100,11 @@ class Model(BaseModel):
             factor *= BATCH_FACTOR
         return math.ceil(factor * ((plain + cached) * self.price[0] + output_tokens * self.price[1]))
 
+    @property
+    def takes_temperature(self) -> bool:
+        """Whether it accepts one. No Claude model does, and nor do OpenAI's while they reason."""
+        return not (self.provider in ("anthropic", "bedrock") or (self.provider == "openai" and self.effort))
+
     def require_effort(self, effort: str) -> None:
         """Raise `InputError` if the model lacks this effort. One with no effort setting ignores any."""
         if self.effort and effort not in self.efforts:

@@ -5,7 +5,7 @@ To add a provider, write its client in `providers/` and add a row to `PROVIDERS`
 """
 
 import threading
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -178,3 +178,22 @@ class Router:
         if key and not (key.isascii() and key.isprintable()):
             raise InputError(f"{variable}: must be printable ASCII on one line", field=variable)
         return key
+
+
+class RecordedRouter(Router):
+    """Routes each model as a stored forecast did, with no key, so that a dry run finds that one's replies."""
+
+    def __init__(self, routes: Mapping[str, tuple[str, str]]) -> None:
+        super().__init__(Http(), lambda name: None)
+        self._routes = routes
+
+    def route(self, model: "Model") -> Route | None:
+        if model.id not in self._routes or self._routes[model.id][0] not in PROVIDERS:
+            return None
+        name, endpoint = self._routes[model.id]
+        provider = PROVIDERS[name]
+        # Bedrock takes Anthropic's requests, and its own client would work out an address for itself.
+        client = PROVIDERS["anthropic" if name == "bedrock" else name].client(
+            Connection(self._http, name, endpoint)
+        )
+        return Route(provider, client, provider.model_id(model))

@@ -52,9 +52,14 @@ _SEARCHING_MODEL = re.compile(
 )
 
 
+def may_search(name: str) -> bool:
+    """Say whether a model's name marks it as one that searches the web."""
+    return bool(_SEARCHING_MODEL.search(name))
+
+
 def check_model(name: str, extra: Collection[str]) -> None:
     """Raise `InputError` if a model's name, or its `extra` in models.toml, may let it search."""
-    if _SEARCHING_MODEL.search(name):
+    if may_search(name):
         raise InputError(
             f"model: {name!r} is refused, since by its name it may search the web, and {_WHY}."
             ' Use a plain model with search = "auto"',

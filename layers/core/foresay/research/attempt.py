@@ -135,19 +135,22 @@ class Attempt:
         cost: Callable[[T], int] = lambda value: 0,
         service: str = "",
         stand_in: Callable[[], T] | None = None,
+        is_local: bool = False,
     ) -> Found[T]:
         """Fetch something as it stood at the cutoff, through the journal.
 
         The past does not change, so its record serves every later forecast with that cutoff. A live
         forecast with no journal scope shares its record for `live_ttl_s`. `service` names the breaker
-        of a free service.
+        of a free service. What `is_local` calls no service, so a dry run fetches it too.
         """
         if self.cutoff.at:
             key, ttl_s = f"{what}#{iso(self.cutoff.at)}", None
         else:
             key, ttl_s = self._key_for_today(what, live_ttl_s)
         guarded = partial(self.fetch, what, f"{key}#{identity}", fetch, service, stand_in)
-        return self.journal.read(kind, f"{key}#{identity}", guarded, self.deadline, ttl_s=ttl_s, cost=cost)
+        return self.journal.read(
+            kind, f"{key}#{identity}", fetch if is_local else guarded, self.deadline, ttl_s=ttl_s, cost=cost
+        )
 
     def read_today(
         self,

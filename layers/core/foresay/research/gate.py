@@ -10,6 +10,7 @@ from datetime import date, datetime
 from functools import lru_cache
 
 from foresay.domain.cutoff import Cutoff, Policy
+from foresay.domain.document import Document
 from foresay.domain.evidence import DropReason, Evidence, EvidenceKind, Rejection, Tier
 from foresay.domain.question import BaseRate, Question, Quote, SeriesPrior, Source
 from foresay.domain.series import SHOWN_VALUES, PastValues, Series
@@ -195,6 +196,30 @@ def admit_source(source: Source, cutoff: Cutoff, now: datetime) -> Evidence | Re
     observed_at = source.at or now
     return Evidence(
         EvidenceKind.TEXT, tier, observed_at, "supplied", source.url, title, text, cutoff_applied=cutoff.at
+    )
+
+
+def admit_document(document: Document, corpus: str, cutoff: Cutoff) -> Evidence | Rejection:
+    """Admit a corpus's document if it was captured by the cutoff. A `strict` replay takes no mere claim."""
+    url, at = document.url, document.observed_at
+    tier = Tier.LIVE if cutoff.live else Tier.DATED if document.is_dated else Tier.FROZEN
+    if not cutoff.live and cutoff.policy is Policy.HINDSIGHT:
+        tier = Tier.HINDSIGHT
+    elif not cutoff.covers(at) or (tier is Tier.DATED and cutoff.policy is Policy.STRICT):
+        return _reject_late_or_undated(url, None if cutoff.covers(at) else at, cutoff)
+    if cutoff.since and at < cutoff.since:
+        return Rejection(url, DropReason.BEFORE_SINCE, cutoff_applied=cutoff.at, snapshot_timestamp=at)
+    text = clip(document.text or document.title, MAX_PASSAGE_CHARS)
+    return Evidence(
+        EvidenceKind.TEXT,
+        tier,
+        at,
+        corpus,
+        url,
+        document.title,
+        text,
+        cutoff_applied=cutoff.at,
+        fetch_strategy="corpus",
     )
 
 

@@ -15,6 +15,8 @@ from foresay.domain.variant import Variant
 from foresay.research import gate
 from foresay.research.archive import PageReader
 from foresay.research.attempt import Attempt
+from foresay.research.corpus.library import Corpora
+from foresay.research.corpus.searching import CorpusSearch
 from foresay.research.dashboards import Dashboards, page_key
 from foresay.research.dates import date_in_url
 from foresay.research.gate import Candidate
@@ -58,6 +60,7 @@ class Researcher:
     reader: PageReader
     dashboards: Dashboards
     series: SeriesSources
+    corpora: Corpora
 
 
 @dataclass
@@ -96,6 +99,8 @@ class Research:
         """
         variant, log = attempt.variant, attempt.log
         selection = Selection(attempt.cutoff, variant.source_priority)
+        if variant.corpus:
+            return self._search_corpus(queries, earlier or (), selection, attempt)
         results = self._results(queries, attempt)
         if earlier is None:
             self._select(selection, results, variant.sources, attempt)
@@ -104,10 +109,21 @@ class Research:
                 self._select(selection, [*wider, *results], variant.sources - len(selection.kept), attempt)
         else:
             selection.kept, selection.dropped = list(earlier), dict(log.dropped_pages)
-            room = max(variant.sources - len(earlier), min(_MOST_REPLACED, variant.sources // 2))
-            self._select(selection, results, room, attempt)
-            selection.make_room(max(variant.sources, len(earlier)), len(selection.kept) - len(earlier))
-            log.withdraw(item for item in earlier if item not in selection.kept)
+            self._select(selection, results, _room(variant, earlier), attempt)
+            _give_way(selection, earlier, attempt)
+        _record([*selection.dropped.values(), *selection.kept], attempt)
+        return selection.kept
+
+    def _search_corpus(
+        self, queries: Sequence[str], earlier: Sequence[Evidence], selection: Selection, attempt: Attempt
+    ) -> list[Evidence]:
+        """Search a corpus. It may all be from one site, so its ranking alone chooses."""
+        verdicts = CorpusSearch(self.services.corpora, attempt).search(
+            queries, _room(attempt.variant, earlier), earlier
+        )
+        selection.kept = [*earlier, *(each for each in verdicts if isinstance(each, Evidence))]
+        selection.dropped = {each.url: each for each in verdicts if isinstance(each, Rejection)}
+        _give_way(selection, earlier, attempt)
         _record([*selection.dropped.values(), *selection.kept], attempt)
         return selection.kept
 
@@ -116,7 +132,10 @@ class Research:
         claim = date_in_url(url)
         # A page that claims no date is treated as a standing page: only a capture vouches for it.
         candidate = Candidate(Hit(url, "", "", None), "read", attempt.now, claim, dashboard=claim is None)
-        (verdict,) = _read_all([candidate], self.services.reader.read, attempt)
+        if attempt.variant.corpus:
+            verdict = CorpusSearch(self.services.corpora, attempt).read(url)
+        else:
+            (verdict,) = _read_all([candidate], self.services.reader.read, attempt)
         _record([verdict], attempt)
         return verdict if isinstance(verdict, Evidence) else None
 
@@ -165,6 +184,17 @@ class Research:
 
         others = [[marked(each) for each in found if page_key(each.url) not in listed] for found in results]
         return [standing, *others]
+
+
+def _room(variant: Variant, earlier: Sequence[Evidence]) -> int:
+    """Return how many sources a search may add to the earlier ones."""
+    return max(variant.sources - len(earlier), min(_MOST_REPLACED, variant.sources // 2))
+
+
+def _give_way(selection: Selection, earlier: Sequence[Evidence], attempt: Attempt) -> None:
+    """Drop the weakest of the earlier sources, to make room for those that a search has added."""
+    selection.make_room(max(attempt.variant.sources, len(earlier)), len(selection.kept) - len(earlier))
+    attempt.log.withdraw(item for item in earlier if item not in selection.kept)
 
 
 def _read_all(

@@ -38,6 +38,8 @@ class Results:
 
 def named_providers(providers: Mapping[str, SearchProvider], setting: str) -> list[SearchProvider]:
     """Return the provider of this name if it can be used, or for `auto` all of ours that have a key."""
+    if setting.startswith("corpus:"):
+        return []
     return list(providers.values() if setting == "auto" else filter(None, [providers.get(setting)]))
 
 

@@ -78,6 +78,8 @@ class TraceLog:
     stages: list[Stage] = field(default_factory=list)
     steps: list[OpenStep] = field(default_factory=list)
     queries: list[Query] = field(default_factory=list)
+    replaced_models: dict[str, str] = field(default_factory=dict)
+    routes: dict[str, tuple[str, str]] = field(default_factory=dict)
     evidence: list[Evidence] = field(default_factory=list)
     """What the forecaster was given to read, less what it then set aside."""
     tiers: set[Tier] = field(default_factory=set)

@@ -22,7 +22,7 @@ from foresay.domain.records import digest
 from foresay.domain.reply import Reply, StopReason
 from foresay.runtime.claims import make_once
 from foresay.runtime.deadline import Deadline
-from foresay.storage.cache import Cache, DryCache, Gap
+from foresay.storage.cache import Cache, DryCache, Gap, NotingCache
 
 DRAWS_PER_SCOPE = 6
 SCOPED_TTL_S = 90 * 24 * 3600
@@ -162,6 +162,11 @@ class _KeyLocks:
 _IN_FLIGHT = _KeyLocks()
 
 
+def mark_key(draw: str, variant_hash: str, variant_name: str, scope: str | None) -> str:
+    """Return the key of a variant's mark on a draw that it could not use, in one scope or in any."""
+    return f"useless#{digest(draw, variant_hash, variant_name, scope)}"
+
+
 class Journal:
     """One forecast's view of the journal.
 
@@ -170,12 +175,17 @@ class Journal:
 
     def __init__(self, cache: Cache, scope: JournalScope | None, reader: Reader) -> None:
         self.scope = scope
-        self._cache = cache
+        self._cache = NotingCache(cache)
         self.reader = reader
         self._seen: dict[str, Any] = {}
         self._replies: dict[str, dict[str, Entry]] = defaultdict(dict)
         # A dry run must not wait for a reply that a real forecast is buying.
         self._locks = _IN_FLIGHT if scope and not isinstance(cache, DryCache) else _KeyLocks()
+
+    @property
+    def keys(self) -> tuple[str, ...]:
+        """The keys of all the records that this forecast has used."""
+        return tuple(self._cache.keys)
 
     def event_key(self, what: str) -> str | None:
         """Return the key for something that this event saw once in this scope, or None with no scope."""
@@ -345,7 +355,7 @@ class Journal:
         return anywhere and (self._cache.get(_Useless, self._mark_key(key, self.scope.name)) or anywhere)
 
     def _mark_key(self, key: str, scope: str | None) -> str:
-        return f"useless#{digest(key, self.reader.variant_hash, self.reader.variant_name, scope)}"
+        return mark_key(key, self.reader.variant_hash, self.reader.variant_name, scope)
 
     def _key(self, request: Request, number: int) -> str:
         """Return the key of a request's draw. Stored journals rely on draw 0 having no suffix."""

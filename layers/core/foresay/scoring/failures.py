@@ -74,6 +74,11 @@ def forecast_warnings(forecasts: Sequence[Forecast]) -> list[str]:
     hosts = dict.fromkeys(host for forecast in forecasts for host in forecast.outside_hosts)
     if hosts:
         warnings.append(f"The forecaster's code called {', '.join(hosts)} by itself.")
+    replaced = sorted({each for forecast in forecasts for each in forecast.replaced_models})
+    if replaced:
+        warnings.append(
+            f"It is not quite the same bot, since models were replaced: {'; '.join(replaced[:10])}."
+        )
     if degraded:
         warnings.append(f"Degraded: {len(degraded):,} of {total}: {_why(degraded)}")
     return warnings

@@ -5,10 +5,12 @@ The table is keyed by `pk` and `sk`, and has a TTL on `expires`.
 
 import math
 import random
+import shutil
 import threading
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext
+from pathlib import Path
 from typing import Any
 
 import boto3
@@ -75,10 +77,33 @@ class S3Blobs:
                 return None
 
     def keys(self, prefix: str) -> Iterator[str]:
+        return (key for key, _ in self._listed(prefix))
+
+    def sizes(self, prefix: str) -> dict[str, int]:
+        return dict(self._listed(prefix))
+
+    def delete(self, key: str) -> None:
+        with aws_errors(self.location(key)):
+            self._s3.delete_object(Bucket=self._bucket, Key=key)
+
+    def upload(self, key: str, path: Path) -> None:
+        with aws_errors(self.location(key)), path.open("rb") as file:
+            self._s3.upload_fileobj(file, self._bucket, key)
+
+    def local_copy(self, key: str, folder: Path) -> Path:
+        path = folder / key.replace("/", "-")
+        if not path.exists():
+            shutil.rmtree(folder, ignore_errors=True)
+            folder.mkdir(parents=True)
+            with aws_errors(self.location(key)):
+                self._s3.download_file(self._bucket, key, str(path))
+        return path
+
+    def _listed(self, prefix: str) -> Iterator[tuple[str, int]]:
         with aws_errors(self.location(prefix)):
             paginator = self._s3.get_paginator("list_objects_v2")
             for page in paginator.paginate(Bucket=self._bucket, Prefix=prefix):
-                yield from (entry["Key"] for entry in page.get("Contents", ()))
+                yield from ((entry["Key"], entry["Size"]) for entry in page.get("Contents", ()))
 
     def location(self, key: str) -> str:
         return f"s3://{self._bucket}/{key}"
@@ -126,6 +151,19 @@ class DynamoTable:
             start = reply.get("LastEvaluatedKey")
             if not start or len(found) == limit:
                 return found
+
+    def lasting(self, prefix: str) -> Iterator[tuple[str, Row]]:
+        wanted = {
+            "FilterExpression": "begins_with(pk, :prefix) AND attribute_not_exists(#expires)",
+            "ExpressionAttributeNames": {"#expires": "expires"},
+            "ExpressionAttributeValues": _typed({":prefix": prefix}),
+        }
+        with aws_errors(self._name):
+            for page in self._dynamo.get_paginator("scan").paginate(TableName=self._name, **wanted):
+                yield from ((item["pk"]["S"], row) for item in page["Items"] if (row := self._row(item)))
+
+    def compact(self) -> None:
+        pass  # DynamoDB bills only for the rows that it holds.
 
     def write(self, *changes: Change) -> bool:
         requests = [self._request(change) for change in changes]

@@ -8,6 +8,8 @@ from foresay.domain.errors import StoreError
 from foresay.domain.records import decode, digest, encode
 from foresay.storage.protocols import Fields, Put, Row, Store
 
+PARTITION = "cache#"
+"""How the partition of each record begins. Its key follows."""
 MAX_INLINE_BYTES = 300_000
 
 T = TypeVar("T")
@@ -92,7 +94,7 @@ class Cache:
         self._write(key, {"holder": holder}, seconds, holder=holder)
 
     def _row(self, key: str) -> Row | None:
-        return self._store.table.get(f"cache#{key}", "value")
+        return self._store.table.get(PARTITION + key, "value")
 
     def _write(
         self, key: str, content: object, ttl_s: float | None, *, if_absent: bool = False, holder: str = ""
@@ -102,7 +104,7 @@ class Cache:
             folder = "cache/kept" if ttl_s is None else "cache/expiring"
             fields = content if isinstance(content, dict) else to_fields(self._store, content, folder)
             expected = {"holder": holder} if holder else {}
-            return self._store.table.write(Put(f"cache#{key}", "value", fields, ttl_s, if_absent, expected))
+            return self._store.table.write(Put(PARTITION + key, "value", fields, ttl_s, if_absent, expected))
         except StoreError as error:
             log.warning("the cache could not be written: %s", error)
             return True
@@ -134,3 +136,24 @@ class DryCache(Cache):
         if not isinstance(content, dict):
             self._written[key] = Row(key, {"record": encode(content).decode()})
         return True
+
+
+class NotingCache(Cache):
+    """Passes everything on to another cache, and notes the key of each record that is read or written."""
+
+    def __init__(self, cache: Cache) -> None:
+        super().__init__(cache._store)
+        self._cache = cache
+        self.keys: dict[str, None] = {}
+
+    def _row(self, key: str) -> Row | None:
+        row = self._cache._row(key)
+        if row:
+            self.keys[key] = None
+        return row
+
+    def _write(
+        self, key: str, content: object, ttl_s: float | None, *, if_absent: bool = False, holder: str = ""
+    ) -> bool:
+        self.keys[key] = None
+        return self._cache._write(key, content, ttl_s, if_absent=if_absent, holder=holder)

@@ -2,6 +2,7 @@
 
 import io
 import os
+import shutil
 import sqlite3
 import threading
 import time
@@ -83,6 +84,19 @@ class FileBlobs:
         """Remove a file, if it is there."""
         with suppress(OSError):
             self._path(key).unlink()
+            # Each folder goes with its last file. One that still has others raises.
+            for folder in Path(key).parents[:-2]:
+                (self._root / folder).rmdir()
+
+    def sizes(self, prefix: str) -> dict[str, int]:
+        return {key: os.path.getsize(self.location(key)) for key in self.keys(prefix)}
+
+    def upload(self, key: str, path: Path) -> None:
+        self._path(key).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copyfile(path, self._path(key))
+
+    def local_copy(self, key: str, folder: Path) -> Path:
+        return self._path(key)
 
     def location(self, key: str) -> str:
         if key.startswith("/") or ".." in key.split("/") or "\\" in key or "\0" in key:
@@ -128,6 +142,24 @@ class SqliteTable:
         with self._reader.borrowed() as database:
             found = database.execute(sql, (partition, low, high, after, self._now(), limit or -1)).fetchall()
             return [Row(key, orjson.loads(fields)) for key, fields in found]
+
+    def lasting(self, prefix: str) -> Iterator[tuple[str, Row]]:
+        sql = (
+            "SELECT partition, key, fields FROM rows WHERE (partition, key) > (?, ?) AND partition < ?"
+            " AND expires IS NULL ORDER BY partition, key LIMIT 500"
+        )
+        after = prefix, ""
+        while True:
+            with self._reader.borrowed() as database:
+                found = database.execute(sql, (*after, prefix + "\U0010ffff")).fetchall()
+            if not found:
+                return
+            yield from ((partition, Row(key, orjson.loads(fields))) for partition, key, fields in found)
+            after = found[-1][:2]
+
+    def compact(self) -> None:
+        with self._writer.borrowed() as database:
+            database.executescript("VACUUM; PRAGMA wal_checkpoint(TRUNCATE)")
 
     def write(self, *changes: Change) -> bool:
         with self._writer.borrowed() as database:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Protocol
 
 from foresay.domain.errors import InputError
@@ -23,6 +24,19 @@ class Blobs(Protocol):
 
     def keys(self, prefix: str) -> Iterator[str]:
         """List in order the keys under `prefix`, which must end with a slash."""
+
+    def sizes(self, prefix: str) -> dict[str, int]:
+        """Return the bytes of each file under `prefix`, which must end with a slash."""
+
+    def delete(self, key: str) -> None:
+        """Remove a file, if it is there."""
+
+    def upload(self, key: str, path: Path) -> None:
+        """Store a file that is too large to hold in memory."""
+
+    def local_copy(self, key: str, folder: Path) -> Path:
+        """Return a path to read such a file at. If it must be fetched, it replaces all that `folder`
+        holds."""
 
     def location(self, key: str) -> str:
         """Return a key's path or s3:// address, to show to a user."""
@@ -100,6 +114,13 @@ class Table(Protocol):
         limit: int | None = None,
     ) -> list[Row]:
         """Return the rows whose keys start with `prefix`, in order, resuming after the key `after`."""
+
+    def lasting(self, prefix: str) -> Iterator[tuple[str, Row]]:
+        """Yield each row that never expires, with its partition, where that starts with `prefix`. It is
+        slow."""
+
+    def compact(self) -> None:
+        """Give back the room that deleted rows took up."""
 
     def write(self, *changes: Change) -> bool:
         """Make all the changes and return True, or make none and return False if a condition fails.

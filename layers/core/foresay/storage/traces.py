@@ -13,7 +13,7 @@ from foresay.domain.forecast import Reason, Status
 from foresay.domain.records import decode, encode
 from foresay.domain.text import clip, normalize, without_accents
 from foresay.domain.trace import Origin, Trace
-from foresay.storage.protocols import Change, Put, Store
+from foresay.storage.protocols import Change, Put, Row, Store
 
 _MAX_SCANNED = 1000
 _PLAIN_PUNCTUATION = str.maketrans("‘’ʼ´`“”„‐‑–—−", "'''''" + '"""' + "-----")
@@ -123,6 +123,21 @@ class TraceStore:
         except StoreError as error:
             raise DamagedTrace(f"{self._store.blobs.location(key)}: {error}") from None
 
+    def is_unused(self, trace_id: str) -> bool:
+        """Say whether this is a valid id that no stored trace has."""
+        return bool(re.fullmatch(r"[0-9a-f]{1,64}", trace_id)) and not self._store.blobs.get(
+            f"traces/{trace_id}.json"
+        )
+
+    def listed_for(self, run_id: str) -> Iterator[tuple[str, list[tuple[str, Row]]]]:
+        """Yield the id of each of a run's traces, with the rows that list it and their partitions."""
+        for row in self._store.table.rows(_index_for(TraceFilter(run_id))):
+            summary = decode(TraceSummary, row.text("record"))
+            yield (
+                summary.trace_id,
+                [(index, row) for index in _indexes_of(run_id, summary.live, summary.status)],
+            )
+
     def page(self, wanted: TraceFilter, limit: int = 50, after: str | None = None) -> TracePage:
         """Return up to `limit` matching traces, newest first, starting after the position `after`."""
         found: list[TraceSummary] = []
@@ -172,7 +187,7 @@ def _index_for(wanted: TraceFilter) -> str:
     """Name the narrowest index that holds every trace this filter can match."""
     if wanted.run_id:
         return f"traces#run#{wanted.run_id}"
-    if wanted.live or wanted.origin in (Origin.ARENA, Origin.SHADOW, Origin.TRADE):
+    if wanted.live or wanted.origin in (Origin.ARENA, Origin.METACULUS, Origin.SHADOW, Origin.TRADE):
         return "traces#live"
     return "traces" if wanted.status in (None, Status.OK) else f"traces#{wanted.status}"
 

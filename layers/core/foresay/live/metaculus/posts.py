@@ -176,6 +176,7 @@ def as_post(question: Question, today: datetime, tournament_id: int) -> Json:
     else:
         inner |= {
             "type": "multiple_choice",
+            "group_variable": "option",
             "options": list(question.labels),
             "all_options_ever": list(question.labels),
         }

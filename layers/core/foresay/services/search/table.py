@@ -4,6 +4,7 @@ To add one of our own, write its client beside this file and give it a row in `P
 """
 
 from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -157,4 +158,7 @@ class SearchProviders(Mapping[str, SearchProvider]):
 def assumed_provider(setting: str) -> SearchProvider:
     """Return a provider that has only a name and a price, for a dry run that lacks the key."""
     unused: Any = None
-    return SearchProvider(PROVIDERS.get(setting, PROVIDERS["tavily"]), unused, True, unused)
+    row = PROVIDERS["tavily"]
+    with suppress(InputError):
+        row = row if setting in SEARCH_MODES else provider_row(setting)
+    return SearchProvider(row, unused, True, unused)

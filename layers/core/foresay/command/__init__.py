@@ -1,0 +1,1 @@
+"""Runs any program as a forecaster, behind a loopback gateway that is a thin adapter over the context."""

@@ -1,0 +1,68 @@
+"""Names the forecaster of a variant with `command` by its folder, and finds that folder's code."""
+
+import os
+import shlex
+from collections.abc import Iterator
+from itertools import islice
+from pathlib import Path
+
+from dotenv import dotenv_values
+
+from foresay.domain.errors import InputError
+
+COMMAND = "<command>:"
+_CODE_AND_PROMPTS = (
+    *(".py", ".js", ".mjs", ".ts", ".sh", ".rb", ".r", ".jl", ".go", ".rs", ".java", ".pl", ".php"),
+    *(".txt", ".md", ".yaml", ".yml", ".j2", ".jinja", ".prompt"),
+)
+_SECRET_WORDS = {"KEY", "APIKEY", "TOKEN", "SECRET", "PASSWORD", "CREDENTIALS", "HEADERS"}
+_NOT_ITS_OWN = ("node_modules", "__pycache__", "logs", "target", "site-packages")
+_MOST_FILES, _MOST_FOLDERS, _MOST_BYTES = 500, 500, 1_000_000
+
+
+def is_command(name: str) -> bool:
+    """Say whether a forecaster's name stands for a program."""
+    return name.startswith(COMMAND)
+
+
+def folder_of(name: str) -> Path:
+    """Return the folder that a command runs in."""
+    return Path(name.removeprefix(COMMAND))
+
+
+def check_command(command: str) -> None:
+    """Raise `InputError` unless a command can be split into words. No shell reads it."""
+    try:
+        words = shlex.split(command)
+    except ValueError as error:
+        raise InputError(f"command: {error}", field="command") from None
+    if not words or "\0" in command or os.name != "posix":
+        raise InputError("command: it needs a program to run, on Linux, macOS or WSL", field="command")
+
+
+def code_in(folder: Path) -> list[Path]:
+    """Return the files of code and prompts under a command's folder, which tell one version of it from
+    another."""
+    if not folder.is_dir():
+        raise InputError(f"command: its folder, {folder}, is not there", field="command")
+
+    def walk() -> Iterator[Path]:
+        for root, folders, names in islice(os.walk(folder), _MOST_FOLDERS):
+            own = (name for name in folders if name[0] != "." and name not in _NOT_ITS_OWN)
+            folders[:] = sorted(name for name in own if not Path(root, name, "pyvenv.cfg").exists())
+            paths = (Path(root, name) for name in sorted(names) if name.lower().endswith(_CODE_AND_PROMPTS))
+            yield from (path for path in paths if path.is_file() and path.stat().st_size <= _MOST_BYTES)
+
+    return list(islice(walk(), _MOST_FILES))
+
+
+def keys_in_dotenv(folder: Path) -> list[str]:
+    """Return the names of the keys that a folder's `.env` holds."""
+    # Only names are read, and those are ASCII in any encoding.
+    values = dotenv_values(folder / ".env", interpolate=False, encoding="latin-1")
+    return [name for name, value in values.items() if value and is_secret(name)]
+
+
+def is_secret(name: str) -> bool:
+    """Say whether a variable's name marks it as a key."""
+    return not _SECRET_WORDS.isdisjoint(name.upper().split("_"))

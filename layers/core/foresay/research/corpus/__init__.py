@@ -1,0 +1,1 @@
+"""Dated collections of documents, which are searched as they stood at a cutoff."""

@@ -1,0 +1,233 @@
+"""Writes a run as a pack, a chunk at a time. It holds no key, and no path of this machine."""
+
+import json
+import platform
+import re
+import shlex
+import zipfile
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import IO
+
+from foresay.backtest.records import RunManifest, VariantPlan
+from foresay.backtest.store import Slot
+from foresay.backtest.work import request_for, time_limit_s
+from foresay.domain.errors import InputError
+from foresay.domain.evidence import EvidenceKind
+from foresay.domain.records import encode, to_jsonable
+from foresay.domain.trace import Trace
+from foresay.forecasting.commands import COMMAND, code_in, folder_of
+from foresay.forecasting.registry import file_of, is_in_process, load_forecaster
+from foresay.research.corpus.library import manifest_key
+from foresay.research.dry_run import DryRun
+from foresay.runtime.journal import mark_key
+from foresay.scoring.report import Report
+from foresay.storage.cache import PARTITION
+from foresay.storage.toml_files import USER_TABLES
+from foresay.studies.archive import PACK_FORMAT, Contents, PackedForecast
+from foresay.version import __version__
+from foresay.wiring import App
+
+_MOST_CODE_BYTES = 1_000_000
+_LOGIN = re.compile(rb"(?<=://)[^/@\s\"]{1,300}@")
+_README = """This is the study {run_id}, made with Foresay. study.json lists what it holds.
+
+To check it, install Foresay and run: foresay reproduce THIS_FILE.zip
+"""
+
+
+@dataclass
+class Packer:
+    """Packs one run of a store."""
+
+    app: App
+    run: RunManifest
+    with_text: bool = True
+    warnings: list[str] = field(default_factory=list)
+    _replies: set[str] = field(default_factory=set)
+    _sources: int = 0
+
+    def __post_init__(self) -> None:
+        folders = sorted(
+            {str(folder) for folder in self._folders() if len(folder.parts) > 1}, key=len, reverse=True
+        )
+        spellings = [re.escape(form) for each in folders for form in (each, json.dumps(each)[1:-1])]
+        self._paths = re.compile(f"(?<![\\w.])(?:{'|'.join(spellings)})(?:/|(?![\\w.-]))".encode())
+
+    def write(self, report: Report, out: IO[bytes]) -> Contents:
+        """Write the pack, and return what it holds."""
+        run, runs = self.run, self.app.runs
+        with zipfile.ZipFile(out, "w", zipfile.ZIP_DEFLATED, compresslevel=3) as self._archive:
+            entries = tuple(self._with_code(at, entry) for at, entry in enumerate(run.entries))
+            code = tuple(name for name in self._archive.namelist())
+            self._add("run.json", encode(replace(run, entries=entries)))
+            self._add("answers.json", encode(runs.answers(run.run_id)))
+            self._add("scores.json", encode(report))
+            self._add("report.html", runs.file(run.run_id, "report.html") or b"")
+            count = sum(map(self._add_chunk, range(run.batches)))
+            for key in {
+                *USER_TABLES,
+                *(manifest_key(e.variant.corpus) for e in run.entries if e.variant.corpus),
+            }:
+                if stored := self.app.store.blobs.get(key):
+                    self._add(f"store/{key}", stored)
+            versions = {"made": run.code_version, "packed": __version__, "python": platform.python_version()}
+            names = tuple(self._clean_text(entry.variant.name) for entry in run.entries)
+            contents = Contents(
+                PACK_FORMAT,
+                run.run_id,
+                versions,
+                names,
+                count,
+                len(self._replies),
+                self._sources,
+                code,
+                self.with_text,
+            )
+            self._add("study.json", encode(contents))
+            self._add("README.txt", _README.format(run_id=run.run_id).encode())
+        if self._replies or self._sources:
+            self.warnings.append(
+                f"it holds text that is not yours: {len(self._replies):,} replies of a provider's models, and"
+                f" {self._sources:,}"
+                " sources from publishers. Check that you may share them, or give --without-text"
+            )
+        return contents
+
+    def _add_chunk(self, number: int) -> int:
+        """Add a chunk's forecasts and all that they used, and return how many there are."""
+        stored = list(self.app.runs.stored_forecasts(self.run.run_id, number))
+        packed = [
+            PackedForecast(tuple(slot), attempt, made if self.with_text else replace(made, rationale=""))  # type: ignore[arg-type]
+            for slot, made, attempt in stored
+        ]
+        self._add(f"forecasts/{number}.jsonl", _lines(map(encode, packed)))
+        chunk = self.app.runs.chunk(self.run.run_id, number)
+        if not self.with_text:
+            tasks = (replace(task, supplied=replace(task.supplied, sources=None)) for task in chunk.tasks)
+            self._add(f"tasks/{number}.json", encode(replace(chunk, tasks=tuple(tasks))))
+            return len(stored)
+        traces, records = [], dict[str, bytes]()
+        for slot, made, attempt in stored:
+            trace = self.app.traces.get(made.trace_id)
+            if trace.journal_keys is None:
+                # The release that made it did not record them, so a dry run finds them.
+                request = request_for(replace(self.run, attempt=attempt), chunk.tasks[slot.task], slot.entry)
+                harness = self.app.harness.assuming_keys(request.variant, replay=not self.run.order.live)
+                again = harness.dry_run(
+                    request, DryRun(), time_limit_s(request.variant), "it is not in the journal"
+                )
+                trace = (
+                    replace(trace, journal_keys=again.journal_keys, routes=again.routes) if again else trace
+                )
+            traces.append(encode(trace))
+            records.update(self._journal(trace, slot))
+            self._sources += sum(item.kind is EvidenceKind.TEXT for item in trace.evidence)
+        self._add(f"traces/{number}.jsonl", _lines(traces))
+        # A prompt is made from these, so a path in them has to stay.
+        self._add(f"tasks/{number}.json", encode(chunk), keep_paths=True)
+        lines = (
+            b'{"key":%s,"record":%s}' % (json.dumps(key).encode(), record) for key, record in records.items()
+        )
+        self._add(f"journal/{number}.jsonl", _lines(lines), keep_paths=True)
+        return len(stored)
+
+    def _journal(self, trace: Trace, slot: Slot) -> Iterator[tuple[str, bytes]]:
+        """Yield each record of the journal that a forecast used. A mark's key holds a name, which may be a
+        path."""
+        entry, store, keys = self.run.entries[slot.entry], self.app.store, trace.journal_keys or ()
+        draws = [key for key in keys if key.startswith("journal#")]
+        names = entry.variant.name, self._clean_text(entry.variant.name)
+        marks = [
+            [mark_key(key, entry.variant_hash, name, scope) for name in names]
+            for key in draws
+            for scope in (None, self.run.run_id)
+        ]
+        renamed = {pair[0]: pair[1] for pair in marks}
+        for key in keys:
+            row = store.table.get(PARTITION + key, "value")
+            record = row and (
+                row.text("record").encode() or (row.text("blob") and store.blobs.get(row.text("blob")))
+            )
+            if record:
+                self._replies.update([key] if key in draws else ())
+                yield renamed.get(key, key), record
+
+    def _with_code(self, position: int, entry: VariantPlan) -> VariantPlan:
+        """Add a user's forecaster, and return its entry with the forecaster named by its place in the
+        pack."""
+        variant, folder = entry.variant, f"code/{position}"
+        file = file_of(variant.forecaster)
+        if not (file or variant.command):
+            if variant.source_hash:
+                where = (
+                    "a function of a Python program"
+                    if is_in_process(variant.forecaster)
+                    else "an installed package"
+                )
+                self.warnings.append(f"the code of {variant.name} is not in the pack, since it is {where}")
+            return entry
+        with suppress(InputError):
+            if load_forecaster(variant.forecaster).source_hash != variant.source_hash:
+                self.warnings.append(
+                    f"the code of {variant.name} has changed since the run, so a rerun may differ"
+                )
+        home = file.parent if file else folder_of(variant.forecaster)
+        if not (file or home).exists():
+            raise InputError(f"variant {variant.name}: its code is no longer at {file or home}", field="run")
+        for path in _with_what_they_name([file] if file else code_in(home), home):
+            self._add(f"{folder}/{path.relative_to(home).as_posix()}", path.read_bytes(), keep_paths=True)
+        name = f"{folder}/{file.name}:{variant.forecaster.rpartition(':')[2]}" if file else COMMAND + folder
+        return replace(entry, variant=variant.model_copy(update={"forecaster": name}))
+
+    def _folders(self) -> Iterator[Path]:
+        """Yield the folders of this machine that the run's records may name."""
+        yield from (Path.home(), Path.cwd(), self.app.home)
+        variants = [entry.variant for entry in self.run.entries]
+        named = [*self.run.dataset_hashes, *(word for each in variants for word in shlex.split(each.command))]
+        for variant in variants:
+            named += [
+                variant.name,
+                variant.forecaster,
+                variant.prompt,
+                *map(str, to_jsonable(variant.options).values()),
+            ]
+        yield from (Path(name).parent for name in named if name.startswith("/"))
+        yield from (folder_of(each.forecaster) for each in variants if each.command)
+
+    def _add(self, name: str, data: bytes, *, keep_paths: bool = False) -> None:
+        for secret in self.app.settings.secrets():
+            data = data.replace(secret.encode(), b"[secret]")
+        self._archive.writestr(name, data if keep_paths else _LOGIN.sub(b"", self._paths.sub(b"", data)))
+
+    def _clean_text(self, text: str) -> str:
+        return self._paths.sub(b"", text.encode()).decode()
+
+
+def _with_what_they_name(files: list[Path], folder: Path) -> list[Path]:
+    """Return these files, and the modules and data beside them that they import or name."""
+    beside = {
+        path for path in folder.glob("[!.]*") if path.is_dir() or path.stat().st_size <= _MOST_CODE_BYTES
+    }
+    found = list(files)
+    for file in found:
+        text = file.read_text(errors="replace")
+        imported = set(re.findall(r"^[ \t]{0,40}(?:from|import) (\w+)", text, re.MULTILINE))
+        for path in sorted(beside.difference(found)):
+            if path.is_dir():
+                found += (
+                    [each for each in sorted(path.rglob("*.py")) if each not in found]
+                    if path.name in imported
+                    else []
+                )
+            elif (path.suffix == ".py" and path.stem in imported) or (
+                path.suffix not in ("", ".env") and path.name in text
+            ):
+                found.append(path)
+    return found
+
+
+def _lines(lines: Iterable[bytes]) -> bytes:
+    return b"".join(line + b"\n" for line in lines)

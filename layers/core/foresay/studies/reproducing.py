@@ -1,0 +1,294 @@
+"""Reruns a pack from that file alone: a dry run of every forecast, on the journal that the pack holds."""
+
+import json
+import math
+import tempfile
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from foresay.backtest.records import (
+    AnswerKey,
+    Chunk,
+    Progress,
+    RunManifest,
+    RunState,
+    RunStatus,
+    Task,
+    VariantPlan,
+)
+from foresay.backtest.score import entrant, score_run
+from foresay.backtest.work import request_for, time_limit_s
+from foresay.domain.errors import InputError
+from foresay.domain.forecast import Forecast
+from foresay.domain.records import to_jsonable
+from foresay.domain.text import clip
+from foresay.domain.trace import Trace
+from foresay.domain.variant import Variant
+from foresay.forecasting.commands import COMMAND
+from foresay.forecasting.registry import built_in_forecasters, file_of, is_in_process, load_forecaster
+from foresay.llm.calls import Models
+from foresay.llm.routing import RecordedRouter
+from foresay.research.dry_run import DryRun
+from foresay.runtime.threads import ThreadPool
+from foresay.scoring.report import Report
+from foresay.scoring.scores import score
+from foresay.services.search.table import assumed_provider
+from foresay.settings import default_settings
+from foresay.storage.cache import PARTITION
+from foresay.storage.protocols import Put
+from foresay.storage.toml_files import USER_TABLES
+from foresay.studies.archive import Pack, PackedForecast
+from foresay.wiring import App
+
+_MOST_LISTED = 10
+_PROGRAMS_AT_ONCE = 8
+_SCORES = (
+    "n_forecasts",
+    "brier",
+    "skill",
+    "log_score",
+    "rps",
+    "wis",
+    "crps",
+    "coverage",
+    "metaculus_baseline",
+    "by_unit",
+)
+
+
+@dataclass(frozen=True, slots=True)
+class Difference:
+    """The first thing that came out otherwise in one forecast, or in one variant's scores."""
+
+    variant: str
+    id: str
+    what: str
+
+
+@dataclass(frozen=True, slots=True)
+class Reproduction:
+    """Whether a pack gave the same forecasts and scores again."""
+
+    same: bool
+    run_id: str
+    n_forecasts: int
+    n_rerun: int
+    """The others were only scored again."""
+    n_different: int
+    differences: tuple[Difference, ...]
+    """The first few, in the run's order."""
+    warnings: tuple[str, ...]
+
+
+def reproduce(pack: Pack, *, trust_code: bool) -> Reproduction:
+    """Rerun and score a pack in a store of its own, with no key, no network and no spending."""
+    run = pack.record(RunManifest, "run.json")
+    reruns = [pack.contents.has_text and not is_in_process(entry.variant.forecaster) for entry in run.entries]
+    theirs = [
+        entry.variant.name
+        for entry, rerun in zip(run.entries, reruns, strict=True)
+        if rerun and _is_code(entry.variant)
+    ]
+    if theirs and not trust_code:
+        raise InputError(
+            f"it would run the code of {clip(', '.join(theirs), 300)}, which can do whatever you can. Read"
+            f" its code/ folder, and then give --trust-code"
+        )
+    warnings = [
+        f"{entry.variant.name} was scored again but not rerun, since the pack lacks its"
+        f" {'code' if pack.contents.has_text else 'text'}"
+        for entry, rerun in zip(run.entries, reruns, strict=True)
+        if not rerun
+    ]
+    differences, made, n_rerun = list[Difference](), list[PackedForecast](), 0
+    with tempfile.TemporaryDirectory(prefix="foresay-study-") as scratch:
+        app = App(default_settings(Path(scratch)))
+        if any(reruns):
+            _unpack(pack, app, trust_code)
+        entries = (
+            _runnable(entry, app.home) if rerun else entry
+            for entry, rerun in zip(run.entries, reruns, strict=True)
+        )
+        runnable = replace(run, entries=tuple(entries))
+        for number in range(run.batches):
+            chunk, forecasts = _chunk(pack, run, number)
+            wanted = [each for each in forecasts if reruns[each.place.entry]]
+            differences += _rerun(pack, number, chunk, wanted, runnable, app) if wanted else ()
+            made += [replace(each, forecast=replace(each.forecast, rationale="")) for each in forecasts]
+            n_rerun += len(wanted)
+            app.runs.save_chunk(run.run_id, number, chunk)
+        differences += _rescored(
+            pack, run, app.runs.by_variant(run, {each.place: each.forecast for each in made})
+        )
+    listed = tuple(differences[:_MOST_LISTED])
+    return Reproduction(
+        not differences, run.run_id, len(made), n_rerun, len(differences), listed, tuple(warnings)
+    )
+
+
+def import_run(pack: Pack, app: App) -> None:
+    """Add a pack's run to a store, to read and compare. Its replies stay out of the journal, which is
+    trusted."""
+    run, runs, now = pack.record(RunManifest, "run.json"), app.runs, app.clock.now()
+    if runs.state(run.run_id) or runs.file(run.run_id, "run.json"):
+        raise InputError(f"this store has a run {run.run_id} already")
+    for number in range(run.batches):
+        chunk, forecasts = _chunk(pack, run, number)
+        runs.save_chunk(run.run_id, number, chunk)
+        traces = pack.records(Trace, f"traces/{number}.jsonl") if pack.contents.has_text else []
+        new = [
+            replace(each, run_id=run.run_id, journal_keys=())
+            for each in traces
+            if app.traces.is_unused(each.trace_id)
+        ]
+        rows = [runs.forecast_row(run, each.place, each.forecast) for each in forecasts]
+        progress = runs.progress_row(run.run_id, number, Progress(len(rows), 0), 0)
+        app.store.table.write_each([*app.traces.save_files(new), *rows, progress])
+    runs.put_file(run.run_id, "answers.json", pack.read("answers.json"))
+    runs.save(run)
+    names = tuple(entry.variant.name for entry in run.entries)
+    runs.set_state(RunState(run.run_id, now, "imported from a pack", names, RunStatus.COMPLETE, run.planned))
+    score_run(run, runs, now)
+
+
+def _is_code(variant: Variant) -> bool:
+    return variant.forecaster not in built_in_forecasters()
+
+
+def _chunk(pack: Pack, run: RunManifest, number: int) -> tuple[Chunk, list[PackedForecast]]:
+    chunk, forecasts = (
+        pack.record(Chunk, f"tasks/{number}.json"),
+        pack.records(PackedForecast, f"forecasts/{number}.jsonl"),
+    )
+    for slot in (each.place for each in forecasts):
+        has_its_task = (
+            slot.chunk == number
+            and 0 <= slot.task < len(chunk.tasks)
+            and slot.entry in chunk.tasks[slot.task].entries
+        )
+        if not (has_its_task and 0 <= slot.entry < len(run.entries)):
+            raise InputError(f"forecasts/{number}.jsonl: holds a forecast of no task")
+    return chunk, forecasts
+
+
+def _unpack(pack: Pack, app: App, with_code: bool) -> None:
+    for name in pack.names:
+        key = name.removeprefix("store/")
+        if (
+            key in USER_TABLES
+            or (key.startswith("corpora/") and key.endswith("/manifest.json"))
+            or (with_code and name.startswith("code/"))
+        ):
+            app.store.blobs.put(key, pack.read(name))
+
+
+def _runnable(entry: VariantPlan, folder: Path) -> VariantPlan:
+    """Return an entry whose forecaster is the pack's own copy."""
+    variant = entry.variant
+    if not _is_code(variant):
+        return entry
+    name = variant.forecaster
+    if variant.command or file_of(name):
+        name = f"{COMMAND * bool(variant.command)}{folder}/{name.removeprefix(COMMAND)}"
+    if variant.command:
+        Path(name.removeprefix(COMMAND)).mkdir(parents=True, exist_ok=True)
+    code = {"forecaster": name, "source_hash": load_forecaster(name).source_hash}
+    return replace(entry, variant=variant.model_copy(update=code))
+
+
+def _rerun(
+    pack: Pack, number: int, chunk: Chunk, forecasts: list[PackedForecast], run: RunManifest, app: App
+) -> list[Difference]:
+    """Make one chunk's forecasts again, and return how they differ."""
+    try:
+        lines = map(json.loads, pack.read(f"journal/{number}.jsonl").splitlines())
+        rows = [
+            Put(
+                PARTITION + line["key"],
+                "value",
+                {"record": json.dumps(line["record"], separators=(",", ":"))},
+            )
+            for line in lines
+        ]
+    except (ValueError, LookupError, TypeError, RecursionError):
+        raise InputError(f"journal/{number}.jsonl: is damaged") from None
+    app.store.table.write_each(rows)
+    traces = {trace.trace_id: trace for trace in pack.records(Trace, f"traces/{number}.jsonl")}
+
+    def check(packed: PackedForecast) -> Difference | None:
+        stored, trace = packed.forecast, traces.get(packed.forecast.trace_id)
+        if not trace:
+            return Difference(stored.variant, stored.id, "the pack lacks its trace")
+        again = _again(
+            replace(run, attempt=packed.attempt),
+            chunk.tasks[packed.place.task],
+            packed.place.entry,
+            trace,
+            app,
+        )
+        what = next(_differences(stored, trace, again), None)
+        return Difference(stored.variant, stored.id, what) if what else None
+
+    workers = _PROGRAMS_AT_ONCE if any(entry.variant.command for entry in run.entries) else 1
+    return list(filter(None, ThreadPool(check, forecasts, workers).results()))
+
+
+def _again(run: RunManifest, task: Task, entry: int, trace: Trace, app: App) -> Trace:
+    """Dry-run a forecast as if the services that it used were set up here."""
+    request, harness = request_for(run, task, entry), app.harness
+    providers = {query.provider: assumed_provider(query.provider) for query in trace.queries}
+    harness = replace(
+        harness,
+        models=Models(harness.models.table, RecordedRouter(trace.routes)),
+        researcher=replace(harness.researcher, providers=providers),
+    )
+    again = harness.dry_run(
+        request, DryRun(), time_limit_s(request.variant), "the pack has no reply to this request"
+    )
+    assert again, "a call with no reply fails, and so nothing waits"
+    return again
+
+
+def _differences(stored: Forecast, trace: Trace, again: Trace) -> Iterator[str]:
+    """Yield what differs between a stored forecast and its rerun, from its evidence on to its answer."""
+    read, reread = ({(item.url, item.text) for item in each.evidence} for each in (trace, again))
+    for url, _ in sorted(read ^ reread):
+        yield f"the evidence differs: {url or 'a price or a prior'}"
+    replies = [call.reply for call in trace.calls]
+    for number, call in enumerate(again.calls, 1):
+        if call.reply not in replies:
+            yield (
+                f"model call {number} ({call.role}):"
+                f" {call.error if call.reply is None else 'its reply is not the one in the trace'}"
+            )
+    made = again.forecast
+    for name in dict.fromkeys([*stored.numbers, *made.numbers]):
+        if stored.numbers.get(name) != made.numbers.get(name):
+            yield f"it gives {made.numbers.get(name)} for {name!r}, not {stored.numbers.get(name)}. {made.cause}".strip()
+
+
+def _rescored(pack: Pack, run: RunManifest, made: list[list[Forecast]]) -> Iterator[Difference]:
+    cases, report = pack.record(AnswerKey, "answers.json").cases, pack.record(Report, "scores.json")
+    for position, entry in enumerate(run.entries):
+        name = entry.variant.name
+        now, before = (
+            to_jsonable(score(entrant(run, made, position, cases).graded)),
+            to_jsonable(report.variants.get(name)) or {},
+        )
+        for key in (key for key in _SCORES if not _is_same(now[key], before.get(key))):
+            yield Difference(name, "", clip(f"its {key} is {now[key]}, not {before.get(key)}", 400))
+
+
+def _is_same(one: Any, other: Any) -> bool:
+    """Compare scores, allowing for another processor's order of adding."""
+    if isinstance(one, dict) and isinstance(other, dict):
+        return all(_is_same(value, other.get(key)) for key, value in one.items())
+    if isinstance(one, list) and isinstance(other, list):
+        return len(one) == len(other) and all(map(_is_same, one, other))
+    return (
+        math.isclose(one, other, abs_tol=1e-14)
+        if isinstance(one, float) and isinstance(other, float)
+        else bool(one == other)
+    )
