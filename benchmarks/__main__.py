@@ -7,7 +7,7 @@ import os
 import platform
 import sys
 
-from benchmarks import cold_start, commands, corpus, cost, intervals, study, warm_predict
+from benchmarks import cold_start, commands, corpus, cost, intervals, load, studies, study, warm_predict
 
 CASES = {
     "replay": commands.replay,
@@ -19,6 +19,11 @@ CASES = {
     "baseline": commands.baseline,
     "large": commands.large,
     "corpus": corpus.search,
+    "corpus-run": studies.with_a_corpus,
+    "gateway": studies.gateway,
+    "hub": studies.hub,
+    "pack": studies.pack,
+    "flood": load.flood,
     "help": commands.help_text,
     "store": cost.store_use,
     "study": study.bill,

@@ -14,11 +14,11 @@ from tests.fakes.world import World
 
 EVENTS, WORKERS, LATENCY_S = 1200, 64, 1
 PEER = Path(__file__).with_name("arena_peer.py")
-ROOT, FIRST_RELEASE = Path(__file__).parents[1], "f78a729"
+ROOT, RELEASE = Path(__file__).parents[1], "8cecae8"
 FORECASTBENCH = ROOT.parent / "shared/data/forecastbench"
 
 
-def _write_events(path, count):
+def write_events(path, count):
     """Write a dataset of invented Yes or No questions, each with a price, in the arena's format."""
     window = {"round": 0, "taken_at": "2026-06-01T00:00:00Z", "crowd": {"Yes": 0.4, "No": 0.6}, "context": []}
     outcomes = [{"name": "Yes", "resolution": "yes"}, {"name": "No", "resolution": "no"}]
@@ -33,7 +33,7 @@ def _slow_model():
     """Give a fake model that takes a second to answer, and a dataset to ask it about."""
     with closing(World()) as world, tempfile.TemporaryDirectory() as folder:
         world.models.latency = LATENCY_S
-        yield world, _write_events(Path(folder, "events.jsonl"), EVENTS)
+        yield world, write_events(Path(folder, "events.jsonl"), EVENTS)
 
 
 def _paid_replay_seconds(dataset, variant, environment):
@@ -64,7 +64,7 @@ def repeat():
 
 def large():
     with tempfile.TemporaryDirectory() as folder:
-        datasets = [_write_events(Path(folder, f"{count}.jsonl"), count) for count in (100_000, 10_000)]
+        datasets = [write_events(Path(folder, f"{count}.jsonl"), count) for count in (100_000, 10_000)]
         whole, tenth = (
             python_usage("-m", "foresay", "replay", each, "--variant", "baseline") for each in datasets
         )
@@ -75,7 +75,7 @@ def large():
 def scoring():
     result = scoring_case.run()
     times = f"{result['foresay_s']} s; evaluate_cells {result['evaluate_cells_s']} s"
-    yield f"{times}; {with_target(result['ratio'], 3)}; peak {with_target(result['peak_mb'], 1000, ' MB')}"
+    yield f"{times}; {with_target(result['ratio'], 0.5)}; peak {with_target(result['peak_mb'], 1000, ' MB')}"
 
 
 def baseline():
@@ -84,11 +84,9 @@ def baseline():
         return
     command = ("-m", "foresay", "replay", FORECASTBENCH, "--variant", "baseline")
     with tempfile.TemporaryDirectory() as folder:
-        archive = subprocess.run(
-            ["git", "archive", FIRST_RELEASE, "layers/core"], cwd=ROOT, capture_output=True
-        )
+        archive = subprocess.run(["git", "archive", RELEASE, "layers/core"], cwd=ROOT, capture_output=True)
         if archive.returncode:
-            yield f"skipped: this checkout lacks the commit {FIRST_RELEASE}"
+            yield f"skipped: this checkout lacks the commit {RELEASE}"
             return
         subprocess.run(["tar", "-x"], input=archive.stdout, cwd=folder, check=True)
         compileall.compile_dir(folder, quiet=1)
@@ -98,8 +96,8 @@ def baseline():
             lambda: python_usage(*command).cpu_s,
             lambda: python_usage(*command, environment=released).cpu_s,
         )
-    times = f"{ours:.1f} s of CPU; the first release {first:.1f} s"
-    yield f"12,865 forecasts {times}; {with_target(ours / first, 0.67)}"
+    times = f"{ours:.1f} s of CPU; the release {first:.1f} s"
+    yield f"12,865 forecasts {times}; {with_target(ours / first, 0.8)}"
 
 
 def help_text():

@@ -5,6 +5,8 @@ import pytest
 
 from foresay.backtest import chunks
 from foresay.backtest.batches import dispatch
+from foresay.backtest.records import RunState, RunStatus
+from foresay.backtest.runners.stack import StackRunner
 from foresay.domain.errors import ForesayError
 from foresay.lambdas import replay as replay_tasks
 from foresay.lambdas import runtime
@@ -254,3 +256,20 @@ def test_a_batch_that_a_failed_execution_left_open_is_cancelled_by_the_stack(
     shown = json.loads(foresay("runs", "show", "r", *on_stack).out.splitlines()[-1])
     assert (shown["status"], shown["open_batches"], shown["spent_usd"]) == ("incomplete", [], 0)
     assert world.models.batches.submitted[0].canceled
+
+
+def test_an_execution_that_aws_does_not_yet_list_is_still_running(stack, app, clock):
+    runner = StackRunner(boto3.client("stepfunctions"), "", app.runs, clock)
+    execution = "arn:aws:states:us-east-1:123456789012:execution:none:r"
+    state = RunState(
+        "r", clock.now(), "", (), RunStatus.RUNNING, execution=execution, executed_at=clock.now()
+    )
+    boto3.client("stepfunctions").create_state_machine(
+        name="none",
+        definition=stack.template.definition("LiveMachine"),
+        roleArn="arn:aws:iam::123456789012:role/r",
+    )
+
+    assert runner.stopped_reason(state) is None
+    clock.sleep(61)
+    assert runner.stopped_reason(state) == "its execution does not exist"

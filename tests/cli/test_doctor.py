@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+from foresay.cli import live_checks
 from foresay.cli.checks import check_machine
 from tests.fakes.server import Response
 
@@ -74,7 +75,8 @@ def test_only_live_spends_and_it_makes_one_ledgered_call_to_each_service(foresay
     ran = foresay("doctor", "--live")
 
     live = {name: check["state"] for name, check in by_name(ran).items() if name.startswith("live")}
-    called = ("claude-opus-4-7", "gpt-5.6-luna", "tavily", "arena")
+    called = ("claude-opus-4-7", "gpt-5.6-luna", "tavily", "arena", "wayback")
+    called += ("fred", "alfred", "dbnomics", "yahoo", "coinbase", "kalshi", "polymarket")
     assert live == {f"live: {name}": "ok" for name in called}
     assert (len(world.models.asked), len(world.searches())) == (2, 1)
     assert all(asked.schema and asked.role == "trial" for asked in world.models.asked)
@@ -101,6 +103,13 @@ def test_live_quotes_a_refusal_that_only_a_real_call_meets(foresay, keys, world)
 
     assert (ran.code, by_name(ran)["ANTHROPIC_API_KEY"]["state"]) == (1, "ok")
     assert "Not in your region." in by_name(ran)["live: claude-opus-4-7"]["advice"]
+
+
+def test_live_warns_of_a_keyless_service_that_stalls(foresay, world, monkeypatch):
+    monkeypatch.setattr(live_checks, "_KEYLESS_TIMEOUT_S", 0.5)
+    world.fail("fred", "hang")
+
+    assert by_name(foresay("doctor", "--live"))["live: fred"]["state"] == "warning"
 
 
 def test_live_keeps_to_the_cap(foresay, keys, world, configure):

@@ -112,8 +112,10 @@ def test_an_open_market_has_a_dated_price(market):
     ],
 )
 def test_a_closed_markets_price_is_its_answer_or_nothing(market, expected):
-    case = only([market | {"snapshot_time": "2026-04-01"}])
-    assert (results(case) or [], case.supplied.quote) == (expected.split(), None)
+    cases = read([market | {"snapshot_time": "2026-04-01"}, manifold(id="other")]).cases[:-1]
+    assert [(results(case), case.supplied.quote) for case in cases] == [(expected.split(), None)] * bool(
+        expected
+    )
 
 
 def test_a_polymarket_event_has_its_markets_as_outcomes_without_placeholders():

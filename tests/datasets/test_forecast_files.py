@@ -71,7 +71,6 @@ def test_a_table_of_forecasts_keeps_its_labels_as_written():
         (HEADER + b"Ann,q1,Yes,1.7\n", "row 2: probability: '1.7'"),
         (HEADER + b"Ann,q1,Yes,0.1\nAnn,q1,Yes,0.2\n", "row 3: is a duplicate of row 2"),
         (HEADER + b"Ann,q1,Yes,0.1\nBo,q1,Yes,0.2\n,q2,Yes,0.3\n", "row 4: forecaster: is empty"),
-        (HEADER + b"Ann,q1,Yes,0.1\nBo,q1,Yes,0.2\n", "holds several forecasters"),
         (HEADER + b"Ann,q1,Yes,\n", "holds no forecasts"),
         (b"question,pick,probability\nq1,No,0.9\n", "the header lacks outcome; rename pick"),
     ],
@@ -91,8 +90,8 @@ def test_answers_are_an_actuals_file_a_dataset_file_or_a_name(catalog):
     assert read_answers(str(saved(task())), catalog).cases == read(task()).cases
     catalog.save("mine", read(task()))
     assert read_answers("mine", catalog).name == "mine"
-    with pytest.raises(InputError, match=r"^file: b: '0\.5' is not 1 or 0"):
-        read_answers(str(saved({"a": 1, "b": 0.5})), catalog)
+    with pytest.raises(InputError, match=r"^file: b: '0\.4' is not 1 or 0"):
+        read_answers(str(saved({"a": 1, "b": 0.4})), catalog)
 
 
 def test_a_forecast_set_is_split_by_user_and_a_later_row_revises(catalog):

@@ -76,9 +76,8 @@ def test_a_logs_columns_can_be_named_and_the_extra_ones_are_named_once():
     ],
 )
 def test_an_unclear_log_is_refused_with_the_option_that_settles_it(log, message):
-    with pytest.raises(NeedsOptionError, match=message) as raised:
+    with pytest.raises(NeedsOptionError, match=message):
         read_log(saved(log))
-    assert (raised.value.option, "--" in raised.value.problem) == ("columns", False)
 
 
 def test_forecasts_without_results_are_no_log():

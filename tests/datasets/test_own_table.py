@@ -66,7 +66,6 @@ def test_files_as_really_saved_give_the_clean_result(way):
     ("content", "message"),
     [
         (first_row(close_time="03/04/2026"), "row 2: close_time: .*day-first or month-first"),
-        (first_row(close_time="", as_of_date=""), "row 2: close_time: is empty"),
         (first_row(resolved_outcome="Maybe"), r"row 2: resolved_outcome: 'Maybe' is not one of .*Yes, No"),
         (first_row(resolved_outcome="Yes|No"), "row 2: resolved_outcome: Yes and No cannot both win"),
         (

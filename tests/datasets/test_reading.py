@@ -66,9 +66,9 @@ def test_a_missing_file_is_named():
         (samples.subset(subset_row(sources="x" * 2_000_001)), "row 2: a cell is over the limit"),
         (b'{"title": "a", "title": "b"}', "line 1: the key 'title' appears twice"),
         (b'{"title": ' + b"1" * 5000 + b"}", "too many digits"),
-        (gzip.compress(lines(task()))[:-12], "damaged archive"),
+        (gzip.compress(lines(task()))[:-12], "is damaged"),
         (zipped({"[Content_Types].xml": b"<"}), "not a readable .xlsx"),
-        (b"\xd0\xcf\x11\xe0" + bytes(20), "save it as plain .xlsx or CSV"),
+        (b"\xd0\xcf\x11\xe0" + bytes(20), "save it again"),
         (b"version https://git-lfs.github.com/spec/v1\n", "Git LFS pointer"),
         (b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR", "not a text file"),
     ],
@@ -113,7 +113,7 @@ def test_xml_entities_in_a_workbook_are_refused():
     members[sheet] = (
         b'<!DOCTYPE x [<!ENTITY a "aaaa">]>' + members[sheet][members[sheet].index(b"<worksheet") :]
     )
-    with pytest.raises(InputError, match=r"not a readable \.xlsx"):
+    with pytest.raises(InputError, match="declares XML entities"):
         read(zipped(members))
 
 

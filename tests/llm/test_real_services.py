@@ -1,6 +1,7 @@
 """What the vendors really do, as their users report it, neither fails a run nor overspends."""
 
 import json
+import random
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -10,7 +11,8 @@ from fastapi.testclient import TestClient
 
 from foresay.backtest.batches import dispatch
 from foresay.web import api
-from tests.fakes.models import by_the_schema
+from tests.fakes.models import Said, by_the_schema, calling
+from tests.fakes.server import Response
 from tests.samples import add_clean_pages, past_events
 
 ASKING = """
@@ -155,3 +157,76 @@ def test_requests_past_the_bound_get_the_baseline_at_once_and_say_so(
 
     assert (shed["status"], shed["reasons"]) == ("fallback", ["overloaded"])
     assert first.result()["status"] == ask("Will it rain?")["status"] == "ok"
+
+
+def test_a_large_batch_is_proved_by_one_direct_call_whose_reply_is_kept(replay, world, monkeypatch):
+    monkeypatch.setattr(dispatch, "LARGE_BATCH", 5)
+    ran = replay(6, "opus_47", "--batch")
+
+    assert ([len(batch.requests) for batch in world.models.batches.submitted], len(world.models.asked)) == (
+        [5],
+        6,
+    )
+    assert ran.ok["spent_usd"] == pytest.approx(world.models.bill / 1e6)
+
+
+def test_no_large_batch_is_sent_if_its_requests_are_refused(replay, world, monkeypatch):
+    monkeypatch.setattr(dispatch, "LARGE_BATCH", 5)
+    world.models.answer = lambda asked: Response({"error": {"message": "No such parameter."}}, 400)
+    ran = replay(6, "opus_47", "--batch")
+
+    assert (ran.code, world.models.batches.submitted) == (1, [])
+    assert "No such parameter." in ran.json["note"]
+
+
+def test_lean_in_batches_has_no_fallback_on_the_arenas_questions(replay, foresay, world, shared):
+    world.models.new_schemas, world.models.batches.most_queued = 6, 40
+    variants = ("--variant", "lean", "--variant", "lean:model=gpt-5.5")
+    ran = foresay(
+        "replay",
+        shared / "arena/subset-100.csv",
+        *variants,
+        "--batch",
+        "--allow-contaminated",
+        "--max-usd",
+        99,
+    )
+
+    assert [(each["n_forecasts"], each["n_failed"]) for each in ran.ok["variants"].values()] == [(100, 0)] * 2
+
+
+def six_steps(asked):
+    if asked.tools and asked.step < 6:
+        return calling(("search", {"query": f"Otters, day {asked.step}"}))
+    return by_the_schema(asked)
+
+
+@pytest.mark.parametrize("options", [("--workers", 8), ("--batch",)])
+def test_a_long_agent_finishes_about_as_many_under_a_cap_as_one_at_a_time(replay, world, options):
+    world.models.answer = six_steps
+    alone, together = (
+        replay(30, "agent", "--max-usd", 2, "--fresh", *given).scores for given in (("--workers", 1), options)
+    )
+
+    assert 2 < alone["n_forecasts"] < 30
+    assert together["n_forecasts"] - together["n_failed"] >= 0.75 * alone["n_forecasts"]
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_the_fakes_never_bill_more_than_the_cap(replay, world, monkeypatch, seed):
+    """Across vendors, usage reports, errors and races."""
+    draw = random.Random(seed)
+    if draw.random() < 0.4:
+        monkeypatch.delenv("OPENAI_API_KEY")
+    world.models.hides_thinking = draw.random() < 0.5
+    world.models.thinking_tokens, world.models.latency = draw.choice((0, 600, 50_000)), 0.01
+    world.chaos = lambda request: draw.choice(("429", "529", "reset", "garbage", *[None] * 20))
+    world.models.answer = lambda asked: (
+        Said('{"pro', "max_tokens") if draw.random() < 0.15 else by_the_schema(asked)
+    )
+    cap = draw.uniform(0.3, 0.9)
+    variant = draw.choice(("opus_47", "gpt55", "ensemble_logit", "agent", "lean"))
+    options = draw.choice((("--workers", 16), ("--workers", 3)))
+    ran = replay(60, variant, "--max-usd", cap, *options)
+
+    assert 0 < world.models.bill / 1e6 <= ran.json["spent_usd"] + 1e-5 <= cap + 1e-5

@@ -53,7 +53,7 @@ def test_later_documents_and_the_order_of_adding_change_no_result(make_app):
         ]
         past = built(corpora, f"past{seed}", [each for each in documents if each.observed_at < cutoff])
         draw.shuffle(documents)
-        whole = built(corpora, f"whole{seed}", documents[:90], documents[90:400], documents[300:])
+        whole = built(corpora, f"whole{seed}", *(documents[at : at + 40] for at in range(0, 700, 30)))
         for dated in (True, False):
             for query in (" ".join(draw.sample(words, draw.randint(1, 4))) for _ in range(8)):
                 found = past.search(query, 10, cutoff, with_dated=dated)

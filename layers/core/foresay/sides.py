@@ -6,17 +6,21 @@
 from dataclasses import replace
 from pathlib import Path
 
+from foresay.backtest.held_out import tried_on_test
 from foresay.backtest.score import entrant, find_run_variant
-from foresay.datasets.catalog import LIVE
+from foresay.datasets.bad_rows import SKIPPED, skipped_note
+from foresay.datasets.catalog import LIVE, Catalog
 from foresay.datasets.files import exists, located
 from foresay.datasets.forecasts.from_table import Answers
 from foresay.datasets.forecasts.reading import read_answers, read_forecasts, read_humans, read_log
 from foresay.datasets.formats.hub.reading import hub_around
+from foresay.datasets.options import ReadOptions
 from foresay.datasets.reading import read_dataset
 from foresay.domain.errors import InputError
 from foresay.domain.forecast import Forecast
 from foresay.domain.question import Dataset
 from foresay.live.history.scores import live_entrant
+from foresay.scoring.compare import Comparison
 from foresay.scoring.filters import EVERY, Where
 from foresay.scoring.grading import Results, grade
 from foresay.scoring.report import Entrant
@@ -33,7 +37,8 @@ def stored_side(reference: str, app: App, where: Where = EVERY, answers: Answers
         return _live_side(variant, app, where)
     run, position = find_run_variant(reference, app.runs)
     results = app.runs.answers(name).cases if answers is None else _results(answers)
-    return entrant(run, app.runs.forecasts(run), position, results, where)
+    side = entrant(run, app.runs.forecasts(run), position, results, where)
+    return replace(side, warnings=[*side.warnings, *skipped_note(_n_skipped(answers))])
 
 
 def read_side(
@@ -49,20 +54,41 @@ def read_side(
     if not name or not exists(Path(name)):
         message = f"{reference}: is neither a file nor a run; `foresay runs` lists those"
         raise InputError(message, field="forecasts")
-    path = Path(name)
+    path, skipped = Path(name), list[int]()
+    options = replace(app.read_options, on_skipped=skipped.append)
     if answers is None:
         answers = _run_answers(beside, app)
     hub = hub_around(path) if answers is None else None
     if hub:
         answers = read_dataset(hub, app.read_options)
     if answers is None:
-        answers, forecasts = _log(path, app)
+        answers, forecasts = _log(path, options)
     else:
-        forecasts = _forecasts_in(path, app, answers)
+        forecasts = _forecasts_in(path, Catalog(app.store, options), answers)
     forecasts = _of_variant(forecasts, name, variant)
     with located(name):
         graded = grade(forecasts, _results(answers), where=where)
-    return Entrant(path.name + (f":{variant}" if variant else ""), graded)
+    return Entrant(
+        path.name + (f":{variant}" if variant else ""),
+        graded,
+        warnings=skipped_note(sum(skipped) + _n_skipped(answers)),
+    )
+
+
+def _n_skipped(answers: Answers | None) -> int:
+    return answers.left_out.get(SKIPPED, 0) if isinstance(answers, Dataset) else 0
+
+
+def with_tries_on_test(result: Comparison, references: list[str], where: Where, app: App) -> Comparison:
+    """Add to a comparison on the test half how many variants this store has tried there."""
+    tried = tried_on_test(references, where, app.runs)
+    if not tried:
+        return result
+    warning = (
+        f"Variants that this store has run on these questions' test half: {tried}. The more were tried, the"
+        " likelier it is that the best won by luck."
+    )
+    return replace(result, n_tried_on_test=tried, warnings=(*result.warnings, warning))
 
 
 def named_answers(against: str, app: App) -> Answers:
@@ -95,8 +121,8 @@ def _run_answers(reference: str, app: App) -> Dataset | None:
     return Dataset(run_id, "run", app.runs.answers(run_id).cases)
 
 
-def _log(path: Path, app: App) -> tuple[Dataset, list[Forecast]]:
-    log = None if path.is_dir() else read_log(path, app.read_options)
+def _log(path: Path, options: ReadOptions) -> tuple[Dataset, list[Forecast]]:
+    log = None if path.is_dir() else read_log(path, options)
     if log is None:
         message = f"against: {path} holds no results, so say with --against what to score it by"
         hint = "" if path.is_dir() else "; if it has them under another name, give --column result=NAME"
@@ -104,10 +130,10 @@ def _log(path: Path, app: App) -> tuple[Dataset, list[Forecast]]:
     return log
 
 
-def _forecasts_in(path: Path, app: App, answers: Answers) -> list[Forecast]:
+def _forecasts_in(path: Path, catalog: Catalog, answers: Answers) -> list[Forecast]:
     if not path.is_dir():
-        return read_forecasts(path, app.read_options, answers)
-    by_name = read_humans(str(path), app.catalog, answers)
+        return read_forecasts(path, catalog.options, answers)
+    by_name = read_humans(str(path), catalog, answers)
     return [replace(forecast, variant=name) for name, made in by_name.items() for forecast in made]
 
 
@@ -135,4 +161,4 @@ def _of_variant(forecasts: list[Forecast], file: str, variant: str) -> list[Fore
     if variant in names or (not variant and len(names) <= 1):
         return [forecast for forecast in forecasts if not variant or forecast.variant == variant]
     choices = ", ".join(f"{file}:{name}" for name in names)
-    raise InputError(f"{file}: name one of the variants in it: {choices}", field="variant")
+    raise InputError(f"{file}: name one of the variants or forecasters in it: {choices}", field="variant")

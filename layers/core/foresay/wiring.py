@@ -93,7 +93,7 @@ class App:
         self.names = (
             NameResolver(self._own_dataset, files.own(), default) if own_files else self.trusted_names
         )
-        keys_digest = digest(settings.secrets())
+        keys_digest = digest(settings.secrets(), settings.foresay_deadline_s)
         self.service = ForecastService(self.harness, self.store, self.names, keys_digest=keys_digest)
         self.served = ServedVariant(self.store.table, self.names.variant, self.trusted_names.reloaded)
 

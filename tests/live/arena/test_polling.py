@@ -366,7 +366,10 @@ def test_a_pass_says_once_why_windows_fell_back_and_what_to_do(world, foresay, c
     world.arena.add("b")
     configure(FORESAY_SCHEDULED_USD=0)
     warnings = foresay(*PAID, "--workers", 1).ok["warnings"]
-    assert sum(warning.endswith("Raise FORESAY_SCHEDULED_USD.") for warning in warnings) == 1
+    assert (
+        sum(warning.endswith("Raise FORESAY_SCHEDULED_USD, and restart any server.") for warning in warnings)
+        == 1
+    )
 
 
 def test_an_outage_that_uses_up_the_paid_tries_leaves_one_more_each_day(world, foresay, clock):

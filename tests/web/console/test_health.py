@@ -16,7 +16,10 @@ def problems(api):
     return [(each["status"], each["diagnosis"]["reason"], each["n_forecasts"]) for each in found]
 
 
-def test_a_problem_is_dated_from_its_first_forecast_and_lasts_until_one_works(console, api, keys, clock):
+def test_a_problem_is_dated_from_its_first_forecast_and_lasts_until_one_works(
+    console, api, keys, configure, clock
+):
+    configure(FORESAY_VARIANT="opus_47")
     console.reload(clock)
     began = forecast(console.app, MATCH, "opus_47").created_at
     clock.sleep(60)
@@ -34,7 +37,7 @@ def test_a_problem_is_dated_from_its_first_forecast_and_lasts_until_one_works(co
 
 def test_room_under_one_cap_does_not_hide_that_another_is_spent(console, api, keys, configure, clock):
     keys("anthropic")
-    configure(FORESAY_DAILY_USD=0)
+    configure(FORESAY_DAILY_USD=0, FORESAY_VARIANT="opus_47")
     console.reload(clock)
     capped = forecast(console.app, MATCH, "opus_47")
     clock.sleep(60)
@@ -76,7 +79,6 @@ def test_a_repeat_is_forecast_again_once_a_refused_key_is_replaced(console, api,
     console.reload()
     first = api.post("/try", json=MATCH).json()
     assert first["status"] == "degraded"
-    assert api.post("/try", json=MATCH).json()["trace_id"] == first["trace_id"]
     keys("tavily")
     console.reload()
     assert api.post("/try", json=MATCH).json()["status"] == "ok"

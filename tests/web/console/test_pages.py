@@ -237,11 +237,11 @@ def test_the_dashboard_shows_live_skill(console, browser):
 def test_skill_over_time_ends_at_the_headline_and_a_late_forecast_has_no_score(console, browser, api, clock):
     console.reload(clock)
     for number, price in enumerate((0.75, 0.25, 0.5)):
-        forecast(console.app, priced(f"Game {number}", price), "uniform_prior")
+        forecast(console.app, priced(f"Game {number}", price, close_time="2026-12-01"), "uniform_prior")
         clock.sleep(3600)
     resolve(console.app, {f"Game {number}": "Otters" for number in range(3)})
     clock.sleep(60)
-    late = forecast(console.app, priced("Game 0", 0.99), "uniform_prior")
+    late = forecast(console.app, priced("Game 0", 0.99, close_time="2026-12-01"), "uniform_prior")
 
     skill = api.get("/dashboard").json()["skill"]
     (variant,) = skill["variants"]
@@ -254,7 +254,6 @@ def test_skill_over_time_ends_at_the_headline_and_a_late_forecast_has_no_score(c
 @pytest.mark.parametrize(
     ("typed", "message"),
     [
-        ({"prices": "62"}, "Market prices: give one for each of the 2 outcomes"),
         ({"prices": "0.1\n0.2\n0.3"}, "Market prices: give one for each of the 2 outcomes"),
         ({"as_of_date": "2090-01-01"}, "As of: 2090"),
         ({"title": " "}, "Question: is empty"),

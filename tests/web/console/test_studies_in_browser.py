@@ -26,9 +26,9 @@ def well_priced(count):
     return [event | {"crowd": prices[event["resolved_outcome"]["value"][0]]} for event in past_events(count)]
 
 
-def download(tab, name):
+def download(tab, name, role="link"):
     with tab.expect_download() as started:
-        tab.get_by_role("link", name=name, exact=True).click()
+        tab.get_by_role(role, name=name, exact=True).click()
     return started.value.suggested_filename, started.value.path().read_text(encoding="utf-8-sig")
 
 
@@ -88,10 +88,12 @@ def test_a_round_is_forecast_checked_and_downloaded_as_an_entry(url, tab, api):
     tab.get_by_label("Allow missing rows").check()
     tab.get_by_role("button", name="Check the entry").click()
     expect(tab.locator(".callout")).to_contain_text("2 of 4 rows are missing")
-    name, text = download(tab, "2026-03-15.Łąka-Co.1.json")
+    # The download is of the form as it stands, not as it was checked.
+    tab.get_by_label("Entry number").fill("2")
+    name, text = download(tab, "Download 2026-03-15", "button")
     entry = json.loads(text)
     assert (name, entry["organization"], len(entry["forecasts"])) == (
-        "2026-03-15.Łąka-Co.1.json",
+        "2026-03-15.Łąka-Co.2.json",
         "Łąka & Co",
         2,
     )

@@ -103,7 +103,7 @@ def test_from_signing_in_to_downloading(browser, stack, world, monkeypatch):
     submit(browser, page(browser.get("/runs/study")), "/runs/study/resume")
     assert (ended(browser, stack)["status"], len(world.models.asked)) == ("complete", 4)
     report, as_json, rows = map(
-        browser.get, page(browser.get("/runs/study")).xpath("//*[@id='downloads']/a/@href")
+        browser.get, page(browser.get("/runs/study")).xpath("//*[@id='downloads']/a/@href")[:3]
     )
     assert "4 in 4 events" in words(report) and as_json.json()["status"] == "complete"
     assert len(list(csv.DictReader(rows.text.splitlines()))) == 8

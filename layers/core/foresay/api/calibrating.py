@@ -32,13 +32,17 @@ def calibrate(
     encoding: str | None = None,
     columns: Mapping[str, str] | None = None,
     day_first: bool | None = None,
+    skip_bad_rows: bool = False,
     stack: str | None = None,
 ) -> dict[str, Any]:
     """Fit an adjustment to a run, write a variant file, and return what `foresay calibrate --json` prints.
 
     `run` is a `Run`, "RUN" or "RUN:VARIANT". `method` is `extremize`, `blend` or `abstain`.
     """
-    app = open_app(stack or stack_of(run), ReadOptions(encoding, None, columns or {}, day_first))
+    app = open_app(
+        stack or stack_of(run),
+        ReadOptions(encoding, None, columns or {}, day_first, skip_bad_rows=skip_bad_rows),
+    )
     answers = None if against is None else reference_to(against)
     return fit_and_write(
         app, reference_to(run), method, Path(out) if out else None, answers, str(through) if through else None

@@ -9,10 +9,9 @@ from typing import Any, TypedDict, Unpack
 
 from foresay.api.app import open_app
 from foresay.api.rows import Rows, is_rows, stored_rows
-from foresay.api.running import forecast_file, plan_to_price, start_run
+from foresay.api.running import forecast_file, price_run, start_run
 from foresay.api.runs import Run
 from foresay.backtest.config import ReplayConfig, read_config
-from foresay.backtest.spending import estimate_summary
 from foresay.datasets.options import ReadOptions
 from foresay.domain.errors import InputError
 from foresay.forecasting.registry import Forecaster, register_function
@@ -49,6 +48,7 @@ class RunOptions(TypedDict, total=False):
     encoding: str | None
     columns: Mapping[str, str] | None
     day_first: bool | None
+    skip_bad_rows: bool
     stack: str | None
 
 
@@ -82,18 +82,23 @@ def estimate(
     It spends nothing. `estimate_usd` is None where the cost cannot be known, and `warnings` says why.
     """
     config, here = _read(dataset, variants, options, live=live)
-    return estimate_summary(plan_to_price(config, here, options.get("stack")).run)
+    return price_run(config, here, options.get("stack"))
 
 
 def _read(dataset: Any, variants: Variants, options: RunOptions, *, live: bool) -> tuple[ReplayConfig, App]:
     reading = ReadOptions(
-        options.get("encoding"), None, dict(options.get("columns") or {}), options.get("day_first")
+        options.get("encoding"),
+        None,
+        dict(options.get("columns") or {}),
+        options.get("day_first"),
+        skip_bad_rows=options.get("skip_bad_rows", False),
     )
     here = open_app(options=reading)
     settings = {
         name: value.isoformat() if isinstance(value, date) else value
         for name, value in options.items()
-        if value is not None and name not in ("out", "encoding", "columns", "day_first", "stack")
+        if value is not None
+        and name not in ("out", "encoding", "columns", "day_first", "skip_bad_rows", "stack")
     }
     named = [stored_rows(dataset)] if is_rows(dataset) else [_path_as_text(each) for each in _listed(dataset)]
     return read_config(settings | {"dataset": named, "variants": _variants(variants), "live": live}), here

@@ -9,9 +9,9 @@ from typing import Any
 from foresay.api.app import open_app
 from foresay.api.progress import is_interactive, watch
 from foresay.backtest.config import ReplayConfig
-from foresay.backtest.records import Plan, describe_batches
+from foresay.backtest.records import describe_batches
 from foresay.backtest.runners.protocol import INTERRUPTED
-from foresay.backtest.spending import over_cap_warning
+from foresay.backtest.spending import estimate_summary, over_cap_warning
 from foresay.datasets.forecasts.exports import forecast_lines
 from foresay.domain.errors import ForesayError, InputError
 from foresay.wiring import App
@@ -92,13 +92,15 @@ def start_run(config: ReplayConfig, here: App, stack: str | None, notify: Notify
     return LocalJob(plan.run.run_id, here, here.local_runner.launch(plan))
 
 
-def plan_to_price(config: ReplayConfig, here: App, stack: str | None) -> Plan:
-    """Plan a run against the journal that it would use, here or on a stack, and store nothing."""
+def price_run(config: ReplayConfig, here: App, stack: str | None) -> dict[str, Any]:
+    """Estimate a run against the journal and the ledger that it would use, here or on a stack."""
     if not stack:
-        return here.planner.plan(config, here.names, check_keys=False, estimate=True)
+        plan = here.planner.plan(config, here.names, check_keys=False, estimate=True)
+        return estimate_summary(plan.run, here.ledger)
     from foresay.api.stacks import plan_without_uploading
 
-    return plan_without_uploading(config, here, open_app(stack))
+    there = open_app(stack)
+    return estimate_summary(plan_without_uploading(config, here, there).run, there.ledger)
 
 
 def _start_on_stack(config: ReplayConfig, here: App, stack: str, notify: Notify) -> StackJob:

@@ -9,18 +9,18 @@ from typing import Any
 from foresay.api.app import open_app
 from foresay.api.rows import Rows, is_rows, stored_rows
 from foresay.api.runs import Run
-from foresay.backtest.held_out import tried_on_test
 from foresay.datasets.files import located
 from foresay.datasets.forecasts.reading import read_humans
 from foresay.datasets.options import ReadOptions
 from foresay.domain.errors import InputError
+from foresay.domain.question import Case, Dataset
 from foresay.domain.records import to_jsonable
 from foresay.scoring.compare import Comparison
 from foresay.scoring.filters import read_where, with_split
 from foresay.scoring.humans import against_humans
 from foresay.scoring.report import Report, build_report, compare_entrants
 from foresay.scoring.returns import compute_returns
-from foresay.sides import named_answers, read_side
+from foresay.sides import named_answers, read_side, with_tries_on_test
 from foresay.trading.decision import Strategy, read_strategy
 from foresay.wiring import App
 
@@ -40,6 +40,7 @@ def score(
     encoding: str | None = None,
     columns: Mapping[str, str] | None = None,
     day_first: bool | None = None,
+    skip_bad_rows: bool = False,
     stack: str | None = None,
 ) -> dict[str, Any]:
     """Score one set of forecasts, and return what `foresay score --json` prints.
@@ -52,7 +53,7 @@ def score(
     >>> foresay.score("first:market", where="category=Sports")["brier"]["arena"]
     0.1568
     """
-    options = ReadOptions(encoding, log.warning, columns or {}, day_first)
+    options = ReadOptions(encoding, log.warning, columns or {}, day_first, skip_bad_rows=skip_bad_rows)
     app = open_app(stack or stack_of(forecasts), options)
     strategy = Strategy() if returns else None
     if isinstance(returns, Mapping):
@@ -83,6 +84,7 @@ def compare(
     encoding: str | None = None,
     columns: Mapping[str, str] | None = None,
     day_first: bool | None = None,
+    skip_bad_rows: bool = False,
     stack: str | None = None,
 ) -> dict[str, Any]:
     """Compare B with A on the forecasts that both made, and return what `foresay compare --json` prints.
@@ -94,7 +96,7 @@ def compare(
     >>> foresay.compare("first:uniform_prior", "first:market")["verdict"]
     'promote'
     """
-    options = ReadOptions(encoding, log.warning, columns or {}, day_first)
+    options = ReadOptions(encoding, log.warning, columns or {}, day_first, skip_bad_rows=skip_bad_rows)
     app = open_app(stack or stack_of(a, b), options)
     result = comparison(
         app,
@@ -127,7 +129,9 @@ def score_report(
     people = None
     if humans:
         # Human forecasts are kept on this machine, even when the run is on a stack.
-        theirs = read_humans(humans, open_app(options=app.read_options).catalog)
+        asked = {row.question.id: Case(row.question) for row in side.graded.all_rows if row.question}
+        questions = Dataset(side.name, "run", tuple(asked.values()))
+        theirs = read_humans(humans, open_app(options=app.read_options).catalog, questions)
         with located(humans):
             people = against_humans(side.graded, theirs)
     title = f"{side.name}, where {keep}" if keep else side.name
@@ -168,14 +172,7 @@ def comparison(
     result = compare_entrants(
         first, second, rule=rule, min_gain=min_gain, bootstrap=bootstrap, changes=changes
     )
-    tried = tried_on_test([a, b], keep, app.runs)
-    if not tried:
-        return result
-    warning = (
-        f"Variants that this store has run on these questions' test half: {tried}. The more were tried, the"
-        " likelier it is that the best won by luck."
-    )
-    return replace(result, n_tried_on_test=tried, warnings=(*result.warnings, warning))
+    return with_tries_on_test(result, [a, b], keep, app)
 
 
 def reference_to(given: Run | Name) -> str:

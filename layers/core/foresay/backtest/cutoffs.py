@@ -48,9 +48,14 @@ def schedule(
     if not wanted:
         raise InputError(
             f"dataset: none of its {len(cases)} questions has resolved, so there is nothing to score;"
-            " --include-open forecasts them all the same",
+            " `foresay forecast` forecasts them as of today, as for a round's entry, and --include-open"
+            " replays them unscored",
             field="dataset",
         )
+
+    n_open = len(cases) - len(wanted)
+    # If none has a date, `_with_cutoff` says what to give.
+    wanted = [case for case in wanted if _cutoff_of(case, as_of, lead)] or wanted
 
     def with_cutoff(case: Case) -> ScheduledCase:
         return _with_cutoff(case, as_of, lead, now)
@@ -72,7 +77,12 @@ def schedule(
 
     origins = Counter(each.origin for each in kept)
     counts = {
-        "open questions were left out, since they cannot be scored": len(cases) - len(wanted),
+        "open questions were left out, since they cannot be scored": n_open,
+        "questions were left out, since they have no date to take a cutoff from; --as-of gives one": len(
+            cases
+        )
+        - n_open
+        - len(wanted),
         "forecasts were excluded: the question had not opened by the cutoff": unopened,
         "questions have their own snapshot time, which overrides the date or lead given": (
             origins[CutoffOrigin.SNAPSHOT] if as_of or config.lead else 0
@@ -95,10 +105,9 @@ def schedule(
     return Schedule(kept, len(scheduled) - len(kept), warnings)
 
 
-def _with_cutoff(case: Case, as_of: datetime | None, lead: timedelta, now: datetime) -> ScheduledCase:
-    """Give a case its cutoff, or raise if it has none that can be replayed."""
+def _cutoff_of(case: Case, as_of: datetime | None, lead: timedelta) -> tuple[datetime, CutoffOrigin] | None:
     question, result = case.question, case.resolution
-    chosen = choose_cutoff(
+    return choose_cutoff(
         lead,
         snapshot=case.snapshot_at,
         as_of=as_of,
@@ -106,6 +115,11 @@ def _with_cutoff(case: Case, as_of: datetime | None, lead: timedelta, now: datet
         opened_at=question.opened_at,
         ended_at=min(filter(None, (result.closed_at, result.known_at)), default=None) if result else None,
     )
+
+
+def _with_cutoff(case: Case, as_of: datetime | None, lead: timedelta, now: datetime) -> ScheduledCase:
+    """Give a case its cutoff, or raise if it has none that can be replayed."""
+    question, result, chosen = case.question, case.resolution, _cutoff_of(case, as_of, lead)
     if not chosen:
         raise InputError(
             f"{question.id}: has no snapshot time, no close and no opening, so give --as-of", field="as_of"

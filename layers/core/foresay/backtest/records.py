@@ -148,6 +148,7 @@ class RunState:
     planned: int = 0
     note: str = ""
     execution: str | None = None
+    executed_at: datetime | None = None
     """The Step Functions execution that last worked on the run."""
 
 

@@ -17,6 +17,14 @@ _STANDARD_ERRORS = 2.8
 _HALF_A_CENT = 0.005
 
 
+def _over_month_warning(run: RunManifest, ledger: Ledger) -> str | None:
+    month = ledger.month()
+    left = max(0, month.cap - ledger.balance(month).spent) / MICROS_PER_USD
+    if min(run.estimate_usd, run.order.max_usd) <= left:
+        return None
+    return f"only ${left:,.2f} of this month's cap is left, so the run will stop early; raise {month.setting}"
+
+
 def over_cap_warning(run: RunManifest) -> str | None:
     """Return a warning if the run's estimated cost exceeds its spending cap, and otherwise None."""
     spent = run.estimate_basis.spent_usd
@@ -29,12 +37,12 @@ def over_cap_warning(run: RunManifest) -> str | None:
     )
 
 
-def estimate_summary(run: RunManifest) -> dict[str, Any]:
+def estimate_summary(run: RunManifest, ledger: Ledger) -> dict[str, Any]:
     """Return a planned run's estimate, as `replay --estimate --json` prints it.
 
     `notes` explains the figures in whole sentences, for the command line and the console alike.
     """
-    warnings = [over_cap_warning(run)]
+    warnings = [over_cap_warning(run), _over_month_warning(run, ledger)]
     for entry in run.entries:
         if entry.unknown:
             warnings.append(f"variant {entry.variant.name}: its cost is unknown, since {entry.unknown}")

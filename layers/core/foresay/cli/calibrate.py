@@ -7,20 +7,18 @@ import typer
 
 from foresay.cli.common import (
     AsJson,
-    Columns,
-    DayFirst,
-    Encoding,
-    MonthFirst,
     OnStack,
     open_app,
     print_json,
     print_out,
-    read_options,
+    reads_files,
     warn,
 )
 from foresay.cli.tables import with_interval
+from foresay.datasets.options import DEFAULT_OPTIONS, ReadOptions
 
 
+@reads_files
 def calibrate(
     run: Annotated[str, typer.Argument(help="RUN or RUN:VARIANT.")],
     method: Annotated[
@@ -31,17 +29,14 @@ def calibrate(
         str | None, typer.Option(help="A dataset with the results, if the run's questions were open.")
     ] = None,
     through: Annotated[str | None, typer.Option(help="Fit only on results known by this date.")] = None,
-    encoding: Encoding = None,
-    columns: Columns = None,
-    day_first: DayFirst = False,
-    month_first: MonthFirst = False,
+    reading: ReadOptions = DEFAULT_OPTIONS,
     stack: OnStack = None,
     as_json: AsJson = False,
 ) -> None:
     """Fit an adjustment to a run, report its walk-forward gain, and write a variant file."""
     from foresay.api.calibrating import fit_and_write
 
-    app = open_app(stack, read_options(encoding, columns, day_first, month_first))
+    app = open_app(stack, reading)
     fit = fit_and_write(app, run, method, out, against, through)
     warn(fit["warnings"])
     if as_json:

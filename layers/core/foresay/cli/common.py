@@ -1,11 +1,12 @@
 """Holds the options and output helpers that commands share. Results go to stdout, and the rest to stderr."""
 
+import inspect
 import json
 import re
 import sys
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, redirect_stdout
-from functools import cache
+from functools import cache, wraps
 from typing import TYPE_CHECKING, Annotated, Any, TextIO
 
 import typer
@@ -35,17 +36,13 @@ _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]"
 
 
 def read_options(
-    encoding: str | None = None,
-    columns: Sequence[str] | None = None,
-    day_first: bool = False,
-    month_first: bool = False,
-    *,
-    print_warnings: bool = True,
+    encoding: Encoding = None,
+    columns: Columns = None,
+    day_first: DayFirst = False,
+    month_first: MonthFirst = False,
+    skip_bad_rows: SkipBadRows = False,
 ) -> ReadOptions:
-    """Build `ReadOptions` from `--encoding`, `--column`, `--day-first` and `--month-first`.
-
-    Each warning about a file is printed once. Without `print_warnings`, a dataset keeps them instead.
-    """
+    """Build `ReadOptions` from its flags. Each warning about a file is printed once."""
     if day_first and month_first:
         raise InputError("give either --day-first or --month-first", field="day_first")
     named: dict[str, str] = {}
@@ -54,8 +51,24 @@ def read_options(
         if not (ours and equals) or named.setdefault(ours, theirs) != theirs:
             message = f"--column: {typed[:80]!r} should be OURS=THEIRS, such as title=Frage, once for each"
             raise InputError(message, field="columns")
-    warn_once = cache(lambda line: warn([line])) if print_warnings else None
-    return ReadOptions(encoding, warn_once, named, day_first if day_first or month_first else None)
+    order = day_first if day_first or month_first else None
+    return ReadOptions(encoding, cache(lambda line: warn([line])), named, order, skip_bad_rows=skip_bad_rows)
+
+
+def reads_files(command: Callable[..., None]) -> Callable[..., None]:
+    """Give a command the flags that say how to read files, in place of its parameter `reading`."""
+    flags = inspect.signature(read_options).parameters
+    own = inspect.signature(command).parameters.values()
+    shown = [new for old in own for new in (flags.values() if old.name == "reading" else [old])]
+
+    @wraps(command)
+    def with_flags(**given: Any) -> None:
+        reading = read_options(**{name: given.pop(name) for name in flags})
+        command(**given, reading=reading)
+
+    with_flags.__annotations__ = {each.name: each.annotation for each in shown}
+    with_flags.__signature__ = inspect.Signature(shown)  # type: ignore[attr-defined]
+    return with_flags
 
 
 def open_app(stack: str | None = None, options: ReadOptions = DEFAULT_OPTIONS) -> "App":

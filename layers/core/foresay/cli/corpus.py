@@ -9,20 +9,16 @@ import typer
 
 from foresay.cli.common import (
     AsJson,
-    Columns,
-    DayFirst,
-    Encoding,
-    MonthFirst,
     OnStack,
-    SkipBadRows,
     open_app,
     print_err,
     print_json,
     print_out,
     print_table,
-    read_options,
+    reads_files,
     warn,
 )
+from foresay.datasets.options import DEFAULT_OPTIONS, ReadOptions
 from foresay.domain.errors import InputError
 
 if TYPE_CHECKING:
@@ -36,6 +32,7 @@ T = TypeVar("T")
 
 
 @app.command()
+@reads_files
 def add(
     name: Name,
     paths: Annotated[
@@ -44,27 +41,21 @@ def add(
     trust_published: Annotated[
         bool, typer.Option("--trust-published", help="Date a text by its publication, in the tier dated.")
     ] = False,
-    skip_bad_rows: SkipBadRows = False,
-    encoding: Encoding = None,
-    columns: Columns = None,
-    day_first: DayFirst = False,
-    month_first: MonthFirst = False,
+    reading: ReadOptions = DEFAULT_OPTIONS,
     as_json: AsJson = False,
 ) -> None:
     """Add documents. It can be stopped and run again, and adds nothing twice."""
     from foresay.research.corpus.files import DocumentFiles
 
     foresay = open_app()
-    files = DocumentFiles(
-        read_options(encoding, columns, day_first, month_first), foresay.clock.now(), trust_published
-    )
+    files = DocumentFiles(reading, foresay.clock.now(), trust_published)
     with foresay.corpora.adding(name) as adding:
         adding.add(_with_progress(files.documents(paths)))
     warn(files.bad_rows)
     if not adding.added + adding.known:
         raise InputError(": ".join(["no document could be read", *files.bad_rows[:1]]), field="paths")
     _print_added(adding, as_json, n_bad_rows=files.n_bad, bad_rows=files.bad_rows)
-    if files.n_bad and not skip_bad_rows:
+    if files.n_bad and not reading.skip_bad_rows:
         print_err(
             f"{files.n_bad:,} bad rows were not added. Mend them and add again, or accept that with"
             f" --skip-bad-rows"

@@ -1,6 +1,6 @@
 """Defines `foresay datasets` and its subcommands."""
 
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -8,10 +8,6 @@ import typer
 
 from foresay.cli.common import (
     AsJson,
-    Columns,
-    DayFirst,
-    Encoding,
-    MonthFirst,
     OnStack,
     has_no_subcommand,
     open_app,
@@ -19,9 +15,10 @@ from foresay.cli.common import (
     print_json,
     print_out,
     print_table,
-    read_options,
+    reads_files,
     warn,
 )
+from foresay.datasets.options import DEFAULT_OPTIONS, ReadOptions
 from foresay.storage.outputs import check_writable, write_file
 
 if TYPE_CHECKING:
@@ -86,32 +83,28 @@ def pull(name: str, stack: OnStack = None, as_json: AsJson = False) -> None:
 
 
 @app.command()
+@reads_files
 def check(
     dataset: PathOrName,
-    encoding: Encoding = None,
-    columns: Columns = None,
-    day_first: DayFirst = False,
-    month_first: MonthFirst = False,
+    reading: ReadOptions = DEFAULT_OPTIONS,
     as_json: AsJson = False,
 ) -> None:
     """Read a dataset and show how it was understood, storing nothing."""
     from foresay.datasets.catalog import describe
     from foresay.datasets.preview import preview
 
-    options = read_options(encoding, columns, day_first, month_first, print_warnings=False)
+    options = replace(reading, warn=None)
     found, understood = preview(lambda watched: open_app(options=watched).catalog.find(dataset), options)
     _report(describe(found), found, "", as_json, understood)
 
 
 @app.command()
+@reads_files
 def add(
     path: Annotated[Path, typer.Argument(help="A dataset file or folder.")],
     name: Annotated[str | None, typer.Option(help="What to call it; by default, the file's name.")] = None,
     overwrite: Annotated[bool, typer.Option("--replace", help="Replace a dataset of that name.")] = False,
-    encoding: Encoding = None,
-    columns: Columns = None,
-    day_first: DayFirst = False,
-    month_first: MonthFirst = False,
+    reading: ReadOptions = DEFAULT_OPTIONS,
     stack: OnStack = None,
     as_json: AsJson = False,
 ) -> None:
@@ -120,7 +113,7 @@ def add(
     from foresay.datasets.preview import preview
     from foresay.datasets.reading import read_dataset
 
-    options = read_options(encoding, columns, day_first, month_first, print_warnings=False)
+    options = replace(reading, warn=None)
     dataset, _ = preview(lambda watched: read_dataset(path, watched), options)
     name = default_name(dataset) if name is None else name
     info = open_app(stack).catalog.save(name, dataset, overwrite=overwrite)
@@ -128,13 +121,11 @@ def add(
 
 
 @app.command()
+@reads_files
 def sheet(
     dataset: PathOrName,
     out: Annotated[Path, typer.Option(help="The CSV file to write.")],
-    encoding: Encoding = None,
-    columns: Columns = None,
-    day_first: DayFirst = False,
-    month_first: MonthFirst = False,
+    reading: ReadOptions = DEFAULT_OPTIONS,
     stack: OnStack = None,
     as_json: AsJson = False,
 ) -> None:
@@ -142,7 +133,7 @@ def sheet(
     from foresay.datasets.forecasts.exports import question_sheet
 
     check_writable(out, inputs=[dataset])
-    found = open_app(stack, read_options(encoding, columns, day_first, month_first)).catalog.find(dataset)
+    found = open_app(stack, reading).catalog.find(dataset)
     warn(found.warnings)
     cases = found.cases
     write_file(out, question_sheet(cases))

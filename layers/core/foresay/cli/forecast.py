@@ -1,10 +1,15 @@
 """Defines `foresay forecast`, which forecasts a dataset's open questions live."""
 
+from dataclasses import replace
 from typing import Annotated
 
 import typer
 
-from foresay.cli.common import AsJson, Columns, DayFirst, Encoding, MonthFirst, OnStack, read_options
+from foresay.cli.common import (
+    AsJson,
+    OnStack,
+    reads_files,
+)
 from foresay.cli.running import (
     Datasets,
     Estimate,
@@ -20,8 +25,10 @@ from foresay.cli.running import (
     Workers,
     carry_out,
 )
+from foresay.datasets.options import DEFAULT_OPTIONS, ReadOptions
 
 
+@reads_files
 def forecast(
     datasets: Datasets,
     variant: Annotated[list[str] | None, typer.Option(help="How to forecast. May be repeated.")] = None,
@@ -37,10 +44,7 @@ def forecast(
     fresh: Fresh = False,
     estimate: Estimate = False,
     out: Out = None,
-    encoding: Encoding = None,
-    columns: Columns = None,
-    day_first: DayFirst = False,
-    month_first: MonthFirst = False,
+    reading: ReadOptions = DEFAULT_OPTIONS,
     stack: OnStack = None,
     as_json: AsJson = False,
 ) -> None:
@@ -56,5 +60,5 @@ def forecast(
         | {"sample": sample, "seed": seed, "where": where or [], "split": split, "limit": limit}
         | {"run_id": run_id, "batch": batch, "fresh": fresh}
     )
-    options = read_options(encoding, columns, day_first, month_first, print_warnings=False)
+    options = replace(reading, warn=None)
     carry_out(settings, options, estimate=estimate, out=out, stack=stack, as_json=as_json)

@@ -7,8 +7,8 @@ from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 
-from foresay.cli.checks import BROKEN, OK, Check, variants_in_use
-from foresay.domain.errors import CapSpent, ForesayError, KeyRejected, LedgerDown, ServiceError
+from foresay.cli.checks import BROKEN, OK, WARNING, Check, variants_in_use
+from foresay.domain.errors import CapSpent, ForesayError, KeyRejected, LedgerDown, OutOfTime, ServiceError
 from foresay.domain.event import read_event
 from foresay.domain.forecast import MICROS_PER_USD, Status
 from foresay.domain.question import Supplied
@@ -21,9 +21,15 @@ from foresay.runtime.deadline import Deadline
 from foresay.runtime.meter import Meter
 from foresay.runtime.threads import gather, spawn
 from foresay.services.search.provider import SearchRequest
+from foresay.services.series.sources import SeriesName
 from foresay.wiring import App
 
-_TIMEOUT_S = 60
+_TIMEOUT_S, _KEYLESS_TIMEOUT_S = 60, 15
+# The two markets do not exist, since no real one lasts.
+_SERIES = (
+    "fred:DGS10", "dbnomics:AMECO/ZUTN/EA19.1.0.0.0.ZUTN", "yahoo:SPY", "coinbase:BTC-USD",
+    "kalshi:KXDOCTOR-00-A", "polymarket:foresay-doctor",
+)  # fmt: skip
 _EVENT = {"title": "Will a fair coin land heads?", "outcomes": ["Yes", "No"]}
 _QUERY = "weather forecast"
 _ONE_TRIAL = {"trials": 1, "search": "none", "price_lookup": False, "base_rate": False}
@@ -36,7 +42,7 @@ _MODEL_ADVICE = "Check the address and the network, or change the model's settin
 
 
 def check_services(app: App) -> list[Check]:
-    """Call each model in use, each other provider that has a key, each search provider and the arena."""
+    """Call each model in use, each other provider that has a key, and every other service."""
     calls = [
         (name, partial(_forecast, app, name, effort), _MODEL_ADVICE) for name, effort in _models(app).items()
     ]
@@ -51,7 +57,29 @@ def check_services(app: App) -> list[Check]:
         calls.append(
             ("metaculus", partial(_read_metaculus, app), "Check METACULUS_API_BASE_URL and the network")
         )
-    return gather([spawn(_run, *call) for call in calls])
+    keyless = [spawn(_try_keyless, *each) for each in _keyless_calls(app).items()]
+    return gather([*(spawn(_run, *call) for call in calls), *keyless])
+
+
+def _keyless_calls(app: App) -> dict[str, Callable[[Deadline], object]]:
+    """Return a request to each service that needs no key, as a forecast would make it."""
+    researcher, now = app.harness.researcher, app.clock.now()
+    routes = (researcher.series.routes(SeriesName.read(name), now, live=False) for name in _SERIES)
+    calls = {route.provider: route.fetch for each in routes for route in each}
+    return {**calls, "wayback": partial(researcher.reader.archive.first_seen, "https://example.com/")}
+
+
+def _try_keyless(name: str, call: Callable[[Deadline], object]) -> Check:
+    """Say whether a service answers. One that does not only degrades forecasts, so it is a warning."""
+    try:
+        call(Deadline(_KEYLESS_TIMEOUT_S))
+    except ForesayError as error:
+        # To say that it has no such series is an answer.
+        if isinstance(error, ServiceError) and (
+            isinstance(error, OutOfTime) or error.transient or error.status in (401, 403)
+        ):
+            return Check(f"live: {name}", WARNING, f"Forecasts that need it will be degraded ({error})")
+    return Check(f"live: {name}", OK, "it answered, at no cost")
 
 
 def _run(name: str, call: Callable[[], str], advice: str) -> Check:

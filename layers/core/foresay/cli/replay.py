@@ -1,10 +1,15 @@
 """Defines `foresay replay`, which runs a backtest here or on a stack."""
 
+from dataclasses import replace
 from typing import Annotated
 
 import typer
 
-from foresay.cli.common import AsJson, Columns, DayFirst, Encoding, MonthFirst, OnStack, read_options
+from foresay.cli.common import (
+    AsJson,
+    OnStack,
+    reads_files,
+)
 from foresay.cli.running import (
     Datasets,
     Estimate,
@@ -20,8 +25,10 @@ from foresay.cli.running import (
     Workers,
     carry_out,
 )
+from foresay.datasets.options import DEFAULT_OPTIONS, ReadOptions
 
 
+@reads_files
 def replay(
     datasets: Datasets,
     variant: Annotated[list[str] | None, typer.Option(help="Repeat to compare each with the first.")] = None,
@@ -51,10 +58,7 @@ def replay(
     fresh: Fresh = False,
     estimate: Estimate = False,
     out: Out = None,
-    encoding: Encoding = None,
-    columns: Columns = None,
-    day_first: DayFirst = False,
-    month_first: MonthFirst = False,
+    reading: ReadOptions = DEFAULT_OPTIONS,
     stack: OnStack = None,
     as_json: AsJson = False,
 ) -> None:
@@ -73,5 +77,5 @@ def replay(
         | {"batch": batch, "fresh": fresh}
     )
     # The dataset keeps the warnings about its file, so that they reach the report.
-    options = read_options(encoding, columns, day_first, month_first, print_warnings=False)
+    options = replace(reading, warn=None)
     carry_out(settings, options, estimate=estimate, out=out, stack=stack, as_json=as_json)

@@ -128,10 +128,9 @@ def _print_results(config: "ReplayConfig", report: "Report", result: Mapping[str
 
 
 def _print_estimate(config: "ReplayConfig", here: "App", stack: str | None, as_json: bool) -> None:
-    from foresay.api.running import plan_to_price
-    from foresay.backtest.spending import estimate_summary
+    from foresay.api.running import price_run
 
-    estimate = estimate_summary(plan_to_price(config, here, stack).run)
+    estimate = price_run(config, here, stack)
     warn(estimate["warnings"])
     if as_json:
         print_json(estimate)
@@ -157,6 +156,7 @@ def _reading_flags(options: ReadOptions) -> dict[str, object]:
         "column": [f"{ours}={theirs}" for ours, theirs in options.columns.items()],
         "day_first": options.day_first is True,
         "month_first": options.day_first is False,
+        "skip_bad_rows": options.skip_bad_rows,
     }
 
 

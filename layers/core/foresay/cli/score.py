@@ -7,15 +7,11 @@ import typer
 
 from foresay.cli.common import (
     AsJson,
-    Columns,
-    DayFirst,
-    Encoding,
-    MonthFirst,
     OnStack,
     open_app,
     print_json,
     print_out,
-    read_options,
+    reads_files,
     warn,
 )
 from foresay.cli.running import Split
@@ -28,6 +24,7 @@ from foresay.cli.tables import (
     warn_of_doubts,
 )
 from foresay.cli.trade import Kelly, Margin, Stake
+from foresay.datasets.options import DEFAULT_OPTIONS, ReadOptions
 from foresay.domain.errors import InputError
 from foresay.scoring.filters import WHERE_HELP, with_split
 from foresay.storage.outputs import check_writable, write_file
@@ -39,6 +36,7 @@ Against = Annotated[
 Filters = Annotated[list[str] | None, typer.Option("--where", metavar="FIELD=A,B", help=WHERE_HELP)]
 
 
+@reads_files
 def score(
     forecasts: Forecasts,
     against: Against = None,
@@ -62,10 +60,7 @@ def score(
         float | None, typer.Option(help="The venue's fee rate. [default: Kalshi's 0.07]")
     ] = None,
     fee_exponent: Annotated[float | None, typer.Option(help="Its fee's exponent. [default: 1]")] = None,
-    encoding: Encoding = None,
-    columns: Columns = None,
-    day_first: DayFirst = False,
-    month_first: MonthFirst = False,
+    reading: ReadOptions = DEFAULT_OPTIONS,
     stack: OnStack = None,
     as_json: AsJson = False,
 ) -> None:
@@ -79,7 +74,7 @@ def score(
     if strategy.model_fields_set and not returns:
         raise InputError(f"{min(strategy.model_fields_set)}: it applies only with --returns", field="returns")
     check_writable(report, "report", inputs=(forecasts, against, humans))
-    app = open_app(stack, read_options(encoding, columns, day_first, month_first))
+    app = open_app(stack, reading)
     built = score_report(
         app, forecasts, against, with_split(where, split), humans, strategy if returns else None
     )
@@ -97,6 +92,7 @@ def score(
             print_returns(built.returns)
 
 
+@reads_files
 def compare(
     a: Forecasts,
     b: Forecasts,
@@ -111,17 +107,14 @@ def compare(
     bootstrap: Annotated[
         bool, typer.Option("--bootstrap", help="Add the percentile bootstrap that papers print.")
     ] = False,
-    encoding: Encoding = None,
-    columns: Columns = None,
-    day_first: DayFirst = False,
-    month_first: MonthFirst = False,
+    reading: ReadOptions = DEFAULT_OPTIONS,
     stack: OnStack = None,
     as_json: AsJson = False,
 ) -> None:
     """Compare B with A on the events that both cover. A negative difference means that B is better."""
     from foresay.api.scoring import comparison, comparison_json
 
-    app = open_app(stack, read_options(encoding, columns, day_first, month_first))
+    app = open_app(stack, reading)
     result = comparison(
         app,
         a,
@@ -143,6 +136,7 @@ def compare(
             print_changes(result)
 
 
+@reads_files
 def export(
     run: Annotated[str, typer.Argument(help="RUN or RUN:VARIANT.")],
     out: Annotated[
@@ -163,10 +157,7 @@ def export(
     ] = False,
     where: Filters = None,
     split: Split = None,
-    encoding: Encoding = None,
-    columns: Columns = None,
-    day_first: DayFirst = False,
-    month_first: MonthFirst = False,
+    reading: ReadOptions = DEFAULT_OPTIONS,
     stack: OnStack = None,
     as_json: AsJson = False,
 ) -> None:
@@ -174,7 +165,7 @@ def export(
     from foresay.api.exporting import write_export
     from foresay.backtest.exporting import Submission
 
-    app = open_app(stack, read_options(encoding, columns, day_first, month_first))
+    app = open_app(stack, reading)
     submission = Submission(organization, model_organization, number, allow_missing, model)
     made = write_export(app, run, form, out, submission, with_split(where, split))
     warn(made["warnings"])

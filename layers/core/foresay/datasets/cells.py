@@ -1,7 +1,9 @@
 """Reads what people write for a question's outcomes, results and prices, in a table or in JSON."""
 
 import math
+import re
 from collections.abc import Sequence
+from string import ascii_lowercase
 from typing import Any
 
 from foresay.datasets.cases import abbreviate, is_either_or, results_of
@@ -9,7 +11,7 @@ from foresay.datasets.syntax import is_blank, read_literal, read_probability
 from foresay.domain.errors import InputError
 from foresay.domain.fields import name_key
 from foresay.domain.labels import buckets_of, ranges_holding
-from foresay.domain.matching import first_outcome, matching_label
+from foresay.domain.matching import first_outcome, is_yes_no, matching_label
 from foresay.domain.question import MAX_OUTCOMES, Question, Resolution, Result
 from foresay.domain.scale import read_number
 from foresay.domain.shape import ShapeKind
@@ -18,6 +20,8 @@ from foresay.domain.text import normalize
 _RESULTS = (
     dict.fromkeys(("yes", "y", "true", "t", "1", "1.0", "1,0", "1.00", "1,00", "100%"), Result.YES)
     | dict.fromkeys(("no", "n", "false", "f", "0", "0.0", "0,0", "0.00", "0,00", "0%"), Result.NO)
+    | dict.fromkeys(("right", "correct", "happened"), Result.YES)
+    | dict.fromkeys(("wrong", "incorrect"), Result.NO)
     # A spreadsheet saves TRUE and FALSE in its user's language.
     | dict.fromkeys(("wahr", "vrai", "verdadero", "verdadeiro", "vero", "waar"), Result.YES)
     | dict.fromkeys(("falsch", "faux", "falso", "onwaar"), Result.NO)
@@ -25,7 +29,11 @@ _RESULTS = (
         ("void", "voided", "annulled", "ambiguous", "cancelled", "canceled", "cancel", "mkt", "scalar"),
         Result.VOID,
     )
+    # A tie pays half. Metaculus has written -1 for an ambiguous question, and -2 for an annulled one.
+    | dict.fromkeys(("tie", "tied", "draw", "push", "0.5", "0,5", "0.50", "0,50", "50%"), Result.VOID)
+    | dict.fromkeys(("-1", "-1.0", "-2", "-2.0"), Result.VOID)
 )
+_CODE = re.compile(r"(?:^|(?<=[\s,;|]))\(?([a-zA-Z]|\d{1,2})\) ")
 _STILL_OPEN = ("open", "pending", "unresolved", "unknown", "tbd", "?", "-")
 
 
@@ -39,17 +47,25 @@ def is_unresolved(text: str) -> bool:
     return is_blank(text) or normalize(text) in _STILL_OPEN
 
 
-def is_yes_no(labels: Sequence[str]) -> bool:
-    """Say whether the labels are Yes and No, in any order or letter case."""
-    return sorted(map(normalize, labels)) == ["no", "yes"]
-
-
 def split_list(cell: str) -> list[str]:
-    """Split a cell on `|`, or read it as a list if it is written like ["Ash", "Elm"]."""
+    """Split a cell on `|`, or read it as a list if it is written like ["Ash", "Elm"] or (a) Ash, (b) Elm."""
+    codes = coded_labels(cell)
+    if codes:
+        return list(codes.values())
     if cell.startswith(('["', "['")) and cell.endswith("]"):
         items = read_literal(cell)
         return [str(item).strip() for item in items] if isinstance(items, list) else [cell]
     return [part.strip() for part in cell.split("|", MAX_OUTCOMES + 1)] if cell else []
+
+
+def coded_labels(cell: str) -> dict[str, str]:
+    """Read labels that are lettered or numbered in order, as in "(a) Ash, (b) Elm", by their codes."""
+    if not _CODE.match(cell):
+        return {}
+    parts = _CODE.split(cell, MAX_OUTCOMES + 1)
+    codes, labels = [code.lower() for code in parts[1::2]], [label.strip(" ,;|\n") for label in parts[2::2]]
+    in_order = (list(ascii_lowercase[: len(codes)]), [str(number + 1) for number in range(len(codes))])
+    return dict(zip(codes, labels, strict=True)) if len(codes) > 1 and codes in in_order else {}
 
 
 def read_results(written: Sequence[str], question: Question) -> dict[str, Result] | None:
@@ -62,13 +78,13 @@ def read_results(written: Sequence[str], question: Question) -> dict[str, Result
     if word is not None and not matching_label(word, labels):
         if is_unresolved(word):
             return None
-        if result_word(word) is Result.VOID:
-            return dict.fromkeys(labels, Result.VOID)
         if normalize(word) == "none" and not is_either_or(question):
             return results_of([], labels)
         met = ranges_met(word, question)
         if met is not None:
             return results_of(met, labels)
+        if result_word(word) is Result.VOID:
+            return dict.fromkeys(labels, Result.VOID)
     winners = {_winner(name, labels) for name in dict.fromkeys(written)}
     if len(winners) > 1 and is_either_or(question):
         raise InputError(
@@ -86,7 +102,7 @@ def read_truth(written: Sequence[str], question: Question) -> Resolution | None:
     if len(written) != 1:
         raise InputError(f"resolved_outcome: needs one value: {scale.describe()}", field="resolved_outcome")
     word = written[0]
-    if is_unresolved(word) or result_word(word) is Result.VOID:
+    if is_unresolved(word) or (result_word(word) is Result.VOID and word.isalpha()):
         return None if is_unresolved(word) else Resolution({}, None)
     past = {"belowlowerbound": scale.ends[0], "aboveupperbound": scale.ends[1]}.get(name_key(word))
     value = scale.read(word, "resolved_outcome") if past is None else past
@@ -138,7 +154,7 @@ def _winner(written: str, labels: tuple[str, ...]) -> str:
 
 def looks_unsplit(labels: Sequence[str]) -> bool:
     """Say whether a question's only label looks like several, typed with another separator than `|`."""
-    return len(labels) == 1 and any(mark in labels[0] for mark in ",;/\n")
+    return len(labels) == 1 and any(mark in labels[0] for mark in ",;/|\n")
 
 
 def read_shares(cell: str, question: Question, field: str) -> dict[str, float]:
@@ -158,12 +174,12 @@ def read_shares(cell: str, question: Question, field: str) -> dict[str, float]:
 
 
 def with_other_side(prices: dict[str, float], question: Question) -> dict[str, float]:
-    """Complete the price of the first of two outcomes with the second's, if exactly one of them wins."""
+    """Complete the price of one of two outcomes with the other's, if exactly one of them wins."""
     labels = question.labels
-    first = first_outcome(labels)
-    if len(labels) != 2 or question.shape.kind is not ShapeKind.ONE_WINS or list(prices) != [first]:
+    if len(labels) != 2 or question.shape.kind is not ShapeKind.ONE_WINS or len(prices) != 1:
         return prices
-    return {label: prices[first] if label == first else round(1 - prices[first], 15) for label in labels}
+    [price] = prices.values()
+    return {label: prices.get(label, round(1 - price, 15)) for label in labels}
 
 
 def with_type_from_result(event: dict[str, Any], result: object) -> dict[str, Any]:

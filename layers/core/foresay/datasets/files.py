@@ -27,6 +27,7 @@ DATA_SUFFIXES = (
     ".parquet", ".json", ".jsonl", ".ndjson", ".csv", ".tsv", ".txt", ".xlsx", ".xls", ".ods",
     ".tar.gz", ".tgz", ".gz", ".zip",
 )  # fmt: skip
+DAMAGED = "is damaged, cut short or locked by a password; download or save it again"
 ZIP = b"PK\x03\x04"
 XLS = b"\xd0\xcf\x11\xe0"
 _GZIP = b"\x1f\x8b"
@@ -55,6 +56,9 @@ def located(place: str) -> Iterator[None]:
         yield
     except (InputError, ValidationError) as error:
         cause = as_input_error(error) if isinstance(error, ValidationError) else error
+        # A forecast of several rows is placed by its first, which may be the one at fault.
+        if str(cause).startswith(f"{place}: "):
+            raise cause from None
         cause.args = (well_formed(f"{place}: {clip(str(cause), 1000)}"),)
         raise cause from None
 
@@ -126,8 +130,8 @@ def unpacked(file: File) -> Sequence[File]:
         if file.data[257:262] == b"ustar" and b"\0" in file.data[:257]:
             return _tar_members(file)
         return _zip_members(file) if file.data.startswith(ZIP) else [file]
-    except _ARCHIVE_ERRORS as error:
-        raise InputError(f"{file.name}: is a damaged archive ({clip(ascii(error), 100)})") from None
+    except _ARCHIVE_ERRORS:
+        raise InputError(f"{file.name}: {DAMAGED}") from None
 
 
 def _tar_members(file: File) -> list[File]:

@@ -16,6 +16,7 @@ from foresay.domain.text import clip
 
 HEADER_WITHIN = 50
 
+_BY_QUESTION = "; if it has a column for each question, give their titles and results with --against"
 _FORMULA = r"'*\s*[=+\-@＝＋－＠]|'*[\t\r]"
 _INVISIBLE = "\u200b\u200e\u200f\u2060\ufeff"
 
@@ -84,7 +85,7 @@ def find_headers(
     sheets: Sequence[Sheet], layouts: Sequence[Layout], chosen: Mapping[str, str]
 ) -> list[Header]:
     """Return the header that names the most fields and, in a workbook, those of the sheets like it."""
-    candidates = (max(_readings(sheet, layouts, chosen), key=_rank, default=None) for sheet in sheets)
+    candidates = (_best_reading(sheet, layouts, chosen) for sheet in sheets)
     headers = [header for header in candidates if header]
     best = max(headers, key=_rank, default=None)
     # One familiar word, such as "Title", is too little to tell a header from a note.
@@ -92,7 +93,9 @@ def find_headers(
         wanted = layouts[-1].required[0]
         raise UnknownFormatError(
             f"is not JSON, and none of its first {HEADER_WITHIN} rows is a header with {wanted} and another"
-            f" known column; if it has other names, give --column {wanted}=NAME",
+            f" known column; if it has other names, give --column {wanted}=NAME"
+            + _BY_QUESTION
+            * (wanted == "probability"),
             field=wanted,
         )
     if best.missing:
@@ -101,6 +104,12 @@ def find_headers(
         if best.layout.marker:
             raise InputError(problem, field=best.missing[0])
         advice = f"name its column with --column {best.missing[0]}=NAME"
+        if best.missing == ["probability"]:
+            advice += (
+                _BY_QUESTION
+                if sum("?" in cell for cell in best.unread) > 1
+                else "; a dataset goes after --against"
+            )
         raise NeedsOptionError(problem, field=best.missing[0], option="columns", advice=advice)
     # The sheets of a text file are one text split on different separators.
     return [best] if best.sheet.delimiter else [header for header in headers if _is_like(header, best)]
@@ -137,8 +146,15 @@ def _readings(sheet: Sheet, layouts: Sequence[Layout], chosen: Mapping[str, str]
                 yield Header(sheet, layout, row, cells, names)
 
 
+def _best_reading(sheet: Sheet, layouts: Sequence[Layout], chosen: Mapping[str, str]) -> Header | None:
+    """Choose the row before the kind of table, so that a marker's name in a cell of data changes nothing."""
+    readings = list(_readings(sheet, layouts, chosen))
+    fullest = max(readings, key=lambda header: len(header.names), default=None)
+    return max((header for header in readings if header.row == fullest.row), key=_rank) if fullest else None
+
+
 def _rank(header: Header) -> tuple[bool, int]:
-    return bool(header.layout.marker), len(header.names)
+    return bool(header.layout.marker) and len(header.names) > 1, len(header.names)
 
 
 def _is_like(header: Header, best: Header) -> bool:

@@ -16,12 +16,7 @@ class NeedsOptionError(InputError):
     def __init__(self, problem: str, *, option: str, advice: str, field: str | None = None) -> None:
         super().__init__(f"{problem}; {advice}", field=field)
         self.option = option
-        self.advice = advice
-
-    @property
-    def problem(self) -> str:
-        """The message without its advice, for a form that names its own field instead."""
-        return str(self).removesuffix(f"; {self.advice}")
+        self.problem = problem
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,6 +33,12 @@ class ReadOptions:
     """Whether 03/04/2026 is in April (True) or in March (False). With None, its column decides."""
     on_columns: Callable[[Mapping[str, str | None]], None] | None = None
     """Receives a file's columns or keys, each with the field that it became, or None if it was not read."""
+    skip_bad_rows: bool = False
+    """Whether to go on without the rows that cannot be read."""
+    on_skipped: Callable[[int], None] | None = None
+    """Receives the number of rows that were skipped in a file."""
+    rows: dict[str, InputError | None] | None = None
+    """The rows of the file that is being read, each with its error if it has one. `bad_rows` keeps it."""
 
     def __post_init__(self) -> None:
         try:

@@ -6,13 +6,13 @@ from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path, PurePath
 
+from foresay.datasets.bad_rows import SKIPPED, reading
 from foresay.datasets.cases import abbreviate, merge
 from foresay.datasets.files import (
     File,
     UnknownFormatError,
     check_size,
     exists,
-    located,
     read_file,
     read_folder,
     stem,
@@ -62,7 +62,8 @@ def read_files(
     parts, sets = [], Sets()
     notes: list[str] = []
     hub: list[File] = []
-    options = replace(options, warn=options.warn or notes.append)
+    bad_rows: list[int] = []
+    options = replace(options, warn=options.warn or notes.append, on_skipped=bad_rows.append)
     skipped: list[tuple[str, UnknownFormatError]] = []
     source = hashlib.sha256(
         repr((options.encoding, sorted(options.columns.items()), options.day_first)).encode()
@@ -74,8 +75,8 @@ def read_files(
         if is_hub_file(file.name) or "model-output" in PurePath(file.name).parts:
             continue
         try:
-            with located(file.name):
-                part = _read(file, sets, options)
+            with reading(file.name, options) as for_file:
+                part = _read(file, sets, for_file)
                 if part:
                     parts.append(replace(part, name=file.name))
         except UnknownFormatError as error:
@@ -89,6 +90,8 @@ def read_files(
     if not parts:
         raise skipped[0][1] if len(skipped) == 1 else InputError(f"{name}: holds no dataset file")
     dataset = merge(parts)
+    if bad_rows:
+        dataset = replace(dataset, left_out=dataset.left_out | {SKIPPED: sum(bad_rows)})
     if not dataset.cases:
         reasons = "".join(f"; {count:,} left out: {reason}" for reason, count in dataset.left_out.items())
         raise InputError(f"{name}: holds no questions{reasons}")
@@ -107,12 +110,12 @@ def _read(file: File, sets: Sets, options: ReadOptions) -> Dataset | None:
     content = content_of(file, options)
     if isinstance(content, bytes) or not is_json(content):
         return _read_table(file.name, content, options)
-    values = read_json(content)
+    values = read_json(content, options)
     if len(values) == 1 and is_stored(values[0][1]):
         return read_stored(values[0][1])
     if all(is_set(value) for _, value in values):
         for _, value in values:
-            sets.add(file.name, value)
+            sets.add(file.name, value, options)
         return None
     return read_json_rows(file.name, values, options)
 
@@ -127,7 +130,7 @@ def _read_table(name: str, content: bytes | str, options: ReadOptions) -> Datase
             return read_rows(name, deque(markets), options)
         table = read_table(content, _LOG, own_table.LAYOUT, options=options)
     if table.layout is subset.LAYOUT:
-        return subset.read_subset(name, table)
+        return subset.read_subset(name, table, options)
     if table.layout is _LOG:
         # A full table of questions stays one, even if its owner keeps forecasts in it.
         is_full = "id" in table.names and table.names.keys() & {"close_time", "actual_close_time"}

@@ -4,10 +4,12 @@ import ast
 import json
 import re
 from collections import Counter
+from contextlib import nullcontext
 from decimal import Decimal
 from functools import partial
 from typing import Any
 
+from foresay.datasets.bad_rows import one_row
 from foresay.datasets.files import UnknownFormatError, check_rows, located
 from foresay.datasets.options import DEFAULT_OPTIONS, ReadOptions
 from foresay.domain.encoding import NotTextError, decode_bytes
@@ -57,36 +59,54 @@ def is_json(text: str) -> bool:
     return bool(_JSON_START.match(text))
 
 
-def read_json(text: str) -> list[tuple[int, Any]]:
-    """Parse a JSON document or JSON lines into (line number, value) pairs, one for each top-level value."""
+def read_json(text: str, options: ReadOptions = DEFAULT_OPTIONS) -> list[tuple[int, Any]]:
+    """Parse a JSON document or JSON lines into (line number, value) pairs, one for each top-level value.
+
+    NaN, which Python and pandas write for a missing number, is read as null.
+    """
     # Commas and brackets bound the number of items before any is built.
     if text.count(",") > MAX_JSON_ITEMS:
         raise InputError(f"has more than the limit of {MAX_JSON_ITEMS:,} comma-separated items")
     if text.count("[") + text.count("{") > MAX_JSON_CONTAINERS:
         raise InputError(f"has more than the limit of {MAX_JSON_CONTAINERS:,} lists and objects")
-    decoder = json.JSONDecoder(object_pairs_hook=partial(_object, {}))
+    decoder = json.JSONDecoder(object_pairs_hook=partial(_object, {}), parse_constant=lambda _: None)
     visible = re.compile(r"[^\s\ufeff]")
     values: list[tuple[int, Any]] = []
     line, start, found = 1, 0, visible.search(text)
     while found:
         line += text.count("\n", start, found.start())
         start = found.start()
-        try:
-            with located(f"line {line}"):
-                value, end = decoder.raw_decode(text, start)
-                _check_depth(value)
-        except json.JSONDecodeError as error:
-            # A line that is cut short is only noticed on the next one.
-            place = f"line {line}" if values else f"line {error.lineno}, column {error.colno}"
-            raise InputError(f"{place}: is not valid JSON ({error.msg.removesuffix(' at')})") from None
-        except RecursionError:
-            raise InputError(f"line {line}: {_too_deep()}") from None
-        except ValueError:
-            raise InputError(f"line {line}: holds a number with too many digits") from None
-        values.append((line, value))
+        end = text.find("\n", start) + 1 or len(text)
+        is_json_lines = text[start] == "{" and (text.startswith("{", end) or end == len(text))
+        if is_json_lines and (values or end < len(text)):
+            with one_row(f"line {line}", options):
+                value, length = _value_at(decoder, text[start:end], 0, None)
+                values.append((line, value))
+                end = start + length
+        else:
+            with located(f"line {line}") if values else nullcontext():
+                value, end = _value_at(decoder, text, start, None if values else line)
+            values.append((line, value))
         check_rows(len(values))
         found = visible.search(text, end)
     return values
+
+
+def _value_at(decoder: json.JSONDecoder, text: str, start: int, line: int | None) -> tuple[Any, int]:
+    """Parse one value, and return it with where it ends. Given its `line`, an error says where it is."""
+    try:
+        with located(f"line {line}") if line else nullcontext():
+            try:
+                value, end = decoder.raw_decode(text, start)
+            except RecursionError:
+                raise _too_deep() from None
+            _check_depth(value)
+    except json.JSONDecodeError as error:
+        place = f"line {error.lineno}, column {error.colno}: " if line else ""
+        raise InputError(f"{place}is not valid JSON ({error.msg.removesuffix(' at')})") from None
+    except ValueError:
+        raise InputError("holds a number with too many digits") from None
+    return value, end
 
 
 def records(values: list[tuple[int, Any]], wrapper: str) -> list[tuple[str, Any]]:
@@ -177,5 +197,5 @@ def read_probability(text: str, field: str = "probability") -> float:
         if value <= 1:
             return float(value)
     message = f"{field}: {text[:40]!r} is not a probability such as 0.45 or 45%"
-    hint = "; if a column holds percentages or cents, put % in its header" if found and not found[3] else ""
-    raise InputError(message + hint, field=field)
+    hint = f"; if a column holds percentages or cents, put % in its header, or give --column {field}=NAME%"
+    raise InputError(message + (hint if found and not found[3] else ""), field=field)

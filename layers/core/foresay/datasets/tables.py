@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 
+from foresay.datasets.bad_rows import one_row
 from foresay.datasets.delimited import candidate_sheets
 from foresay.datasets.files import XLS, ZIP, File, check_rows
 from foresay.datasets.headers import Header, Layout, clean, find_headers, likely_columns
@@ -13,16 +14,20 @@ from foresay.datasets.parquet import PARQUET, parquet_sheet
 from foresay.datasets.syntax import is_blank, read_text
 from foresay.datasets.workbook import MAX_COLUMNS, Sheet, read_sheets
 from foresay.domain.errors import InputError
+from foresay.domain.fields import name_key
 from foresay.domain.times import DateOrderError, TimeOrDay, is_day_first, iso, read_time
 
 # `scheduled_close_time` is another name for `close_time`, and a field of its own where a row has both.
 SCHEDULE_FIELDS = ("close_time", "scheduled_close_time", "actual_close_time", "open_time")
-DATE_FIELDS = (*SCHEDULE_FIELDS, "resolved_at", "as_of_date", "snapshot_time")
+DATE_FIELDS = (*SCHEDULE_FIELDS, "resolved_at", "as_of_date", "snapshot_time", "timestamp")
+NEVER = "9999-"
 
+_RESULT_FIELDS = ("resolved_outcome", "outcome")
 _SHEET_ERROR = re.compile(r"#(?:N/A|REF!|VALUE!|DIV/0!|NAME\?|NUM!|NULL!|SPILL!)")
 _SERIAL = re.compile(r"[2-7]\d{4}(?:[.,]\d{1,20})?", re.ASCII)
 _SERIAL_ZERO = datetime(1899, 12, 30, tzinfo=UTC)
-_IN_HUNDREDTHS = re.compile(r"[%¢]|\b(?:100|percent|cents)\b", re.IGNORECASE)
+_IN_HUNDREDTHS = re.compile(r"[%¢]|percent(?!ile)|(?<![a-z\d])(?:100|pct|cents)(?![a-z\d])", re.IGNORECASE)
+_KALSHI_CENTS = ("yesbid", "yesask", "noask", "lastprice")
 _RULE = re.compile(r":?-{3,}:?")
 _BARE_NUMBER = re.compile(r"(?:^|(?<=\|))\s*+(\d{0,9}[.,]?\d{1,40})\s*+(?=\||$)")
 
@@ -35,8 +40,8 @@ class Line:
     cells: dict[str, str]
     unread: dict[str, str] = field(default_factory=dict)
     """The start of each cell that is not read, by its column's name."""
-    torn: tuple[str, ...] = ()
-    """The columns that hold 0 before a cell of digits, as when 0,45 is split at its comma."""
+    before_digits: tuple[str, ...] = ()
+    """The columns of probabilities whose next cell is digits alone, as when 0,45 is split at its comma."""
     day_first: Mapping[str, bool | None] = field(default_factory=dict)
     """The order of each column of dates, where it is known."""
 
@@ -50,8 +55,10 @@ class Line:
         return self[column]
 
     def time(self, column: str) -> TimeOrDay | None:
-        """Return the date in a column, or None if the cell is blank."""
-        return None if is_blank(self[column]) else read_date(self[column], column, self.day_first.get(column))
+        """Return the date in a column, or None if the cell is blank or has the year 9999, which means
+        never."""
+        is_missing = is_blank(self[column]) or self[column].startswith(NEVER)
+        return None if is_missing else read_date(self[column], column, self.day_first.get(column))
 
 
 @dataclass(frozen=True, slots=True)
@@ -132,16 +139,30 @@ def read_date(text: str, column: str, day_first: bool | None) -> TimeOrDay:
 def _checked_lines(header: Header, options: ReadOptions) -> list[Line]:
     """Read one sheet's rows, then settle what only a whole column tells: its date order and its scale."""
     orders = dict.fromkeys(DATE_FIELDS, options.day_first)
-    lines = list(_lines(header, orders))
+    lines = list(_lines(header, orders, options))
     if options.day_first is None:
         orders |= {column: is_day_first(line[column][:80] for line in lines) for column in DATE_FIELDS}
     for column in (column for column in DATE_FIELDS if column in header.names):
         _spell_out_serials(lines, column, header.names[column], options)
     for column in (column for column in header.layout.shares if column in header.names):
         _refuse_torn_decimals(lines, column)
-        if _IN_HUNDREDTHS.search(header.names[column]):
-            _add_percent_signs(lines, column)
+        if _IN_HUNDREDTHS.search(f"{header.names[column]} {options.columns.get(column, '')}"):
+            _refuse_fractions(lines, column)
+        elif not _holds_kalshi_cents(header, column, lines):
+            continue
+        for line in lines:
+            line.cells[column] = _BARE_NUMBER.sub(r"\1%", line[column])
     return lines
+
+
+def _holds_kalshi_cents(header: Header, column: str, lines: list[Line]) -> bool:
+    """Say whether a column has the name of one of Kalshi's prices in cents, and only whole numbers."""
+    is_kalshis = name_key(header.names[column]) in _KALSHI_CENTS and any(
+        "ticker" in name_key(cell) for cell in header.cells
+    )
+    return is_kalshis and all(
+        is_blank(line[column]) or line[column].removesuffix(".0").isdigit() for line in lines
+    )
 
 
 def _spell_out_serials(lines: list[Line], column: str, name: str, options: ReadOptions) -> None:
@@ -155,11 +176,17 @@ def _spell_out_serials(lines: list[Line], column: str, name: str, options: ReadO
         options.warn(f"{name}: holds a spreadsheet's day numbers; {serial} was read as {line[column]}")
 
 
-def _lines(header: Header, day_first: Mapping[str, bool | None]) -> Iterator[Line]:
+def _lines(header: Header, day_first: Mapping[str, bool | None], options: ReadOptions) -> Iterator[Line]:
     sheet = header.sheet
     positions = {column: header.position(column) for column in header.names}
     others = {name: header.cells.index(name) for name in header.unread}
-    shares = {column: at for column, at in positions.items() if column in header.layout.shares}
+    # Digits that land in a column of results or prices are checked there.
+    checked = {at for column, at in positions.items() if column in (*header.layout.shares, *_RESULT_FIELDS)}
+    tearable = {
+        column: at
+        for column, at in positions.items()
+        if column in header.layout.shares and at + 1 not in checked and sheet.delimiter == ","
+    }
     width = max(at for at, cell in enumerate(header.cells) if cell) + 1
     for row, raw in enumerate(sheet.rows(True), 1):
         check_rows(row)
@@ -170,35 +197,42 @@ def _lines(header: Header, day_first: Mapping[str, bool | None]) -> Iterator[Lin
         # Files that were joined end to end repeat their header.
         if row <= header.row or not any(cells) or cells == header.cells:
             continue
-        if any(cells[width:]):
-            raise InputError(
-                f"{place}: has more cells than the header; quote any text that holds the separator"
-            )
         cells += [""] * (width + 1 - len(cells))
         named = {column: cells[at] for column, at in positions.items()}
         # Such a row holds a total under an unread column, or is the rule under a Markdown header.
-        if not any(named.values()) or all(map(_RULE.fullmatch, named.values())):
+        if not any(cells[width:]) and (not any(named.values()) or all(map(_RULE.fullmatch, named.values()))):
             continue
-        for column, cell in named.items():
-            if _SHEET_ERROR.fullmatch(cell):
-                raise InputError(f"{place}: {column}: holds {cell}, a formula with no value", field=column)
-        torn = tuple(column for column, at in shares.items() if cells[at] == "0" and cells[at + 1].isdigit())
-        unread = {name: cells[at][:10] for name, at in others.items() if cells[at]}
-        yield Line(place, named, unread, torn if sheet.delimiter == "," else (), day_first)
+        line = None
+        with one_row(place, options):
+            _check_cells(named, cells[width:])
+            unread = {name: cells[at][:10] for name, at in others.items() if cells[at]}
+            before_digits = tuple(column for column, at in tearable.items() if cells[at + 1].isdigit())
+            line = Line(place, named, unread, before_digits, day_first)
+        if line:
+            yield line
+
+
+def _check_cells(named: Mapping[str, str], extra: Sequence[str]) -> None:
+    if any(extra):
+        raise InputError("has more cells than the header; quote any text that holds the separator")
+    for column, cell in named.items():
+        if _SHEET_ERROR.fullmatch(cell):
+            raise InputError(f"{column}: holds {cell}, a formula with no value", field=column)
 
 
 def _refuse_torn_decimals(lines: list[Line], column: str) -> None:
-    torn = next((line for line in lines if column in line.torn), None)
-    if torn and not any(re.search("[.%]", line[column]) for line in lines):
+    suspects = [line for line in lines if column in line.before_digits and line[column]]
+    # Digits after any other number than 0 show that the next column simply holds numbers.
+    if {line[column] for line in suspects} == {"0"} and not any(
+        re.search("[.%]", line[column]) for line in lines
+    ):
         message = "is 0 before a cell of digits, like a decimal comma; write decimals as 0.0 or 0.45"
-        raise InputError(f"{torn.place}: {column}: {message}", field=column)
+        raise InputError(f"{suspects[0].place}: {column}: {message}", field=column)
 
 
-def _add_percent_signs(lines: list[Line], column: str) -> None:
+def _refuse_fractions(lines: list[Line], column: str) -> None:
     bare = [(float(n.replace(",", ".")), line) for line in lines for n in _BARE_NUMBER.findall(line[column])]
     largest, where = max(bare, key=lambda pair: pair[0], default=(0, None))
     if where and 0 < largest <= 1:
         message = "its header says percent, but no number is over 1; write them as 45%, or drop the sign"
         raise InputError(f"{where.place}: {column}: {message}", field=column)
-    for line in lines:
-        line.cells[column] = _BARE_NUMBER.sub(r"\1%", line[column])

@@ -3,16 +3,15 @@
 import io
 import re
 import zipfile
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import date
 from decimal import Decimal
 from functools import partial, reduce
 from xml.etree import ElementTree
 
-from foresay.datasets.files import ZIP, check_rows, checked_members
+from foresay.datasets.files import DAMAGED, XLS, ZIP, check_rows, checked_members
 from foresay.domain.errors import InputError
-from foresay.domain.text import clip
 
 MAX_COLUMNS = 200
 MAX_XML_BYTES = 30_000_000
@@ -23,6 +22,9 @@ _ADDRESS = re.compile(rb'<(?:\w+:)?c(?=[^<>]*?\sr="([A-Z]{1,3})(\d{1,9})")[^<>]*
 _CELL = re.compile(
     rb"<(?P<ns>(?:\w+:)?)c(?P<attributes>\s[^<>]*)(?<!/)>\s*+(?P<formula><(?P=ns)f\b[^<]*+(?:</(?P=ns)f>)?)?"
     rb"\s*+(?:<(?P=ns)v>(?P<value>[^<]*)</(?P=ns)v>|<(?P=ns)v ?/>)?\s*+</(?P=ns)c>"
+)
+_ODS_CELL = re.compile(
+    rb"<table:table-cell(?P<attributes>\s[^<>]*?)(?P<end>/?>)(?P<text><text:p>[^<]{0,20})?"
 )
 
 
@@ -57,12 +59,26 @@ def read_sheets(data: bytes) -> list[Sheet]:
             rows, cells = rows + last_row + 1, cells + (last_row + 1) * (last_column + 1)
             _check_size(rows, cells)
             grids[name] = [list(map(_text, row[:MAX_COLUMNS])) for row in sheet.to_python(False)]
+        for name, row, column in _xls_errors(data) if data.startswith(XLS) else ():
+            grid = grids.get(name, [])
+            grid += [[] for _ in range(row + 1 - len(grid))]
+            grid[row] += [""] * (column + 1 - len(grid[row]))
+            grid[row][column] = "#N/A"
     except (InputError, KeyboardInterrupt):
         raise
-    except BaseException as error:  # noqa: BLE001 - a panic in calamine's Rust code is not an Exception
-        problem = f"is not a readable .xlsx, .xls or .ods workbook ({clip(ascii(error), 100)})"
-        raise InputError(f"{problem}; save it as plain .xlsx or CSV") from None
+    except BaseException:  # noqa: BLE001 - a panic in calamine's Rust code is not an Exception
+        raise InputError(f"is not a readable .xlsx, .xls or .ods workbook: it {DAMAGED}") from None
     return [_sheet(f"sheet {name!r}, " if len(grids) > 1 else "", grid) for name, grid in grids.items()]
+
+
+def _xls_errors(data: bytes) -> Iterator[tuple[str, int, int]]:
+    """Yield the sheet, row and column of each error cell in an .xls, which calamine gives as a blank."""
+    import xlrd
+
+    for sheet in xlrd.open_workbook(file_contents=data, logfile=io.StringIO(), ragged_rows=True).sheets():
+        for row in range(sheet.nrows):
+            kinds = sheet.row_types(row)[:MAX_COLUMNS]
+            yield from ((sheet.name, row, at) for at, kind in enumerate(kinds) if kind == xlrd.XL_CELL_ERROR)
 
 
 def _sheet(prefix: str, grid: list[list[str]]) -> Sheet:
@@ -87,7 +103,7 @@ def _prepared(data: bytes) -> bytes:
         members = checked_members(archive, "the workbook, unpacked", MAX_XML_BYTES)
         parts = {member.filename: archive.open(member).read(member.file_size) for member in members}
     if any(b"<!ENTITY" in xml for name, xml in parts.items() if name.endswith(".xml")):
-        raise ValueError("it declares XML entities")
+        raise InputError("declares XML entities, which no spreadsheet does; save it again")
     styles = ElementTree.fromstring(parts.get("xl/styles.xml", b"<none/>"))
     codes = {
         each.get("numFmtId"): each.get("formatCode", "")[:255] for each in styles.iterfind("{*}numFmts/*")
@@ -99,7 +115,11 @@ def _prepared(data: bytes) -> bytes:
     with zipfile.ZipFile(copy, "w") as archive:
         for name, xml in parts.items():
             _check_extent(xml)
-            archive.writestr(name, _CELL.sub(spell_out, xml) if name.endswith(".xml") else xml)
+            if name.endswith(".xml"):
+                xml = (
+                    _ODS_CELL.sub(_spell_out_ods, xml) if name == "content.xml" else _CELL.sub(spell_out, xml)
+                )
+            archive.writestr(name, xml)
     return copy.getvalue()
 
 
@@ -129,3 +149,21 @@ def _spell_out(formats: dict[bytes, str], cell: re.Match[bytes]) -> bytes:
         return cell[0]
     address = b' r="%s"' % attributes[b"r"] if b"r" in attributes else b""
     return b'<c%s t="str"><v>%s</v></c>' % (address, text)
+
+
+def _spell_out_ods(cell: re.Match[bytes]) -> bytes:
+    """Do for a cell of an .ods what `_spell_out` does for one of an .xlsx."""
+    attributes = dict(re.findall(rb'\s([\w:-]{1,40})="([^"]*)"', cell["attributes"]))
+    kind, shown = attributes.get(b"office:value-type"), (cell["text"] or b"").removeprefix(b"<text:p>")
+    is_error = b"error" in (kind, attributes.get(b"calcext:value-type"))
+    if is_error or (
+        b"table:formula" in attributes and (shown.startswith((b"#", b"Err:")) or not (kind or cell["text"]))
+    ):
+        text = b"#N/A"
+    elif kind == b"percentage":
+        text = f"{Decimal(_text(float(attributes[b'office:value']))).scaleb(2):f}%".encode()
+    else:
+        return cell[0]
+    repeated = attributes.get(b"table:number-columns-repeated", b"1")
+    written = b'table:number-columns-repeated="%s" office:value-type="string" office:string-value="%s"'
+    return b"<table:table-cell " + written % (repeated, text) + cell["end"] + (cell["text"] or b"")

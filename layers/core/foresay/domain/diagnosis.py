@@ -12,7 +12,7 @@ NO_MODEL_KEY = "No model key is set, so the variant is baseline. Set ANTHROPIC_A
 _CHECK = "`foresay doctor --live` tests each service."
 # Each reason's problem and remedy, gravest first. A remedy is empty where there is nothing to do.
 _WORDING = {
-    Reason.CAP_SPENT: ("a spending cap has no room", "Raise {caps}."),
+    Reason.CAP_SPENT: ("a spending cap has no room", "Raise {caps}, and restart any server."),
     Reason.KEY_REJECTED: (
         "a key is missing or was refused",
         f"Set {{keys}} to a key that works and has credit, and restart any server. {_CHECK}",
@@ -23,7 +23,11 @@ _WORDING = {
     ),
     Reason.LONG_WAIT: ("a rate limit asked for too long a wait", "Make fewer forecasts at once."),
     Reason.OVERLOADED: ("the server was making all the forecasts that it can", "Send fewer at once."),
-    Reason.FORECASTER_FAILED: ("the forecaster failed", "Correct its code. The trace names the line."),
+    Reason.FORECASTER_FAILED: (
+        "the forecaster failed",
+        "Correct its code; the trace names the line. If that is in a module that it imports, restart any"
+        " server.",
+    ),
     Reason.INTERNAL_ERROR: ("Foresay itself failed", "Report it, with the traceback from the log."),
     Reason.MODEL_FAILED: (
         "the model gave no answer",
@@ -46,7 +50,7 @@ _WORDING = {
     Reason.FEWER_TRIALS: ("some trials gave no answer", _CHECK),
     Reason.OUT_OF_TIME: (
         "the time ran out before the research was done",
-        "Raise FORESAY_DEADLINE_S, or in a run the variant's timeout_s.",
+        "Raise FORESAY_DEADLINE_S and restart any server, or in a run the variant's timeout_s.",
     ),
     Reason.CALL_FAILED: ("some model calls failed", _CHECK),
     Reason.PLANNER_FAILED: ("the planner gave no usable reply", _CHECK),

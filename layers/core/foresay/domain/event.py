@@ -340,6 +340,15 @@ def _scale(body: EventBody, event: Mapping[str, Any]) -> Scale | None:
 def _labels(body: EventBody) -> tuple[str, ...]:
     """Return the listed outcomes, or else Yes and No."""
     if body.outcomes:
+        if (
+            len(body.outcomes) == 1
+            and body.outcomes[0].count(", ") > 1
+            and is_open_ended(body.title)
+            and not body.market_ticker
+        ):
+            raise InputError(
+                "outcomes: holds one label that looks like several; list each by itself", field="outcomes"
+            )
         return checked_labels(body.outcomes, "outcomes")
     return checked_labels(body.markets, "markets") if body.markets else YES_NO
 

@@ -10,7 +10,7 @@ from foresay.domain.text import normalize
 ALIASES: dict[str, tuple[str, ...]] = {
     "id": ("question_id", "market_ticker", "task_id", "ticker", "qid", "market_id"),
     "title": ("question", "question_title", "question_text", "statement", "claim", "headline"),
-    "outcomes": ("options", "choices"),
+    "outcomes": ("options", "choices", "mc_options_current", "mc_options"),
     "type": ("question_type",),
     "shape": (),
     "min": ("minimum", "range_min", "lower_bound"),
@@ -55,8 +55,11 @@ ALIASES: dict[str, tuple[str, ...]] = {
         "forecaster_id", "user_id", "user", "name", "person", "participant", "respondent",
         "variant", "forecast_created_by",
     ),
-    "outcome": ("label", "market"),
-    "probability": ("p_yes", "forecast", "prob", "p", "my_probability", "my_forecast", "probability_yes"),
+    "outcome": ("multiple_choice_option", "label", "market"),
+    "probability": (
+        "p_yes", "forecast", "prob", "p", "my_probability", "my_forecast", "probability_yes",
+        "probability_percent", "probability_pct",
+    ),
 }  # fmt: skip
 """Maps our name for each field to its other names, in order of preference."""
 

@@ -82,3 +82,8 @@ def _grouped(names: Sequence[str], simplify: Callable[[str], str]) -> dict[str, 
     for name in names:
         groups[simplify(name)].append(name)
     return groups
+
+
+def is_yes_no(labels: Sequence[str]) -> bool:
+    """Say whether the labels are Yes and No, in any order or letter case."""
+    return sorted(map(normalize, labels)) == ["no", "yes"]

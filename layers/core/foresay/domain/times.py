@@ -15,7 +15,7 @@ _ZONE_HOURS = {
     "UTC": 0, "GMT": 0, "UT": 0, "Z": 0, "EST": -5, "EDT": -4, "CST": -6, "CDT": -5,
     "MST": -7, "MDT": -6, "PST": -8, "PDT": -7, "CET": 1, "CEST": 2, "BST": 1, "JST": 9,
 }  # fmt: skip
-_YEARS = range(1900, 2200)
+_YEARS = range(1900, 9000)
 _YEAR_FIRST = re.compile(r"\d{4}\D")
 _SHORT_DASHED = re.compile(r"(\d\d)-(?:0\d|1[0-2])-([0-2]\d|3[01])(?!\d)")
 _DAY_AND_MONTH = re.compile(r"(?<![\d/.-])(\d\d?)([/. -])(\d\d?)\2(\d{4}|\d\d)(?![\d:])")

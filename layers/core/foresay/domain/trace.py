@@ -96,6 +96,11 @@ class Charge:
     outcome: str
     cost_micros: int
 
+    @property
+    def is_worst_case(self) -> bool:
+        """Whether no reply said what it cost, so that the most that it could have cost was booked."""
+        return self.cost_micros > 0 and self.outcome != "answered"
+
 
 @dataclass(frozen=True, slots=True)
 class Step:

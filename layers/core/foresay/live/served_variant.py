@@ -46,10 +46,14 @@ class ServedVariant:
         self._variant = self._variant or self.configured()
         return self._variant
 
+    def refresh(self) -> None:
+        """Have the next `get` read the store, and the forecaster's code, again."""
+        self._read_at = float("-inf")
+
     def set(self, variant: Variant | None) -> None:
         """Store an override, or pass None to go back to the configured variant."""
         self.table.write(Put(*_ROW, {"record": encode(_Override(variant)).decode()}))
-        self._read_at = float("-inf")
+        self.refresh()
 
     def _stored(self) -> _Override:
         row = self.table.get(*_ROW)

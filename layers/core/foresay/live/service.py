@@ -34,6 +34,7 @@ _FALLBACK_TTL_S = 10
 # The shares of a deadline that are reserved for saving the trace, and allowed for one read of the store.
 _STORING_SHARE, _LOOKUP_SHARE = 0.06, 0.1
 _POLL_S = 0.1
+_DOUBLE_CLICK_S = 3
 
 T = TypeVar("T")
 log = logging.getLogger(__name__)
@@ -58,7 +59,7 @@ class ForecastService:
     scored: bool = True
     """Whether live forecasts are added to the live history, where they are later scored."""
     keys_digest: str = ""
-    """A hash of the keys that are set. An answer made with other keys is not given to a repeat."""
+    """A hash of the keys and the deadline. An answer made with others is not given to a repeat."""
     _histories: dict[tuple[str, ...], History] = field(default_factory=dict)
 
     def run_and_save(self, request: ForecastRequest, budget: Budget, deadline: Deadline) -> Trace:
@@ -92,21 +93,24 @@ class ForecastService:
         self.on_trace(trace)
         return trace
 
-    def predict(self, event: Event, variant: Variant, budget: Budget, deadline: Deadline) -> Answer:
+    def predict(
+        self, event: Event, variant: Variant, budget: Budget, deadline: Deadline, *, by_hand: bool = False
+    ) -> Answer:
         """Answer a `/predict` request.
 
         If it needs a model, a repeat within ten minutes gets the first answer and costs nothing. A repeat
         that arrives while the first is still running waits for it, and only such a repeat gets a fallback.
+        A person who asks `by_hand` may have mended something since, so they get no degraded answer twice.
         """
         request = self._request_for(event, variant)
         if event.question.scale and not can_answer(
             with_own_settings(variant), event.question, request.supplied
         ):
             raise InputError(f"{variant.name} cannot answer this: {NOTHING_TO_GO_ON}", field="min")
-        if not variant.paid:
+        if not (variant.paid or by_hand):
             return _answer_of(self.run_and_save(request, budget, deadline))
         can_search = bool(self.harness.researcher.providers)
-        key = f"answer#{digest(event, variant.hash(), self.keys_digest, can_search)}"
+        key = f"answer#{digest(event, variant.hash(), self.keys_digest, can_search, by_hand)}"
         claimed_elsewhere = False
         while True:
             look = partial(self._claim, key, deadline, has_waited=claimed_elsewhere)
@@ -121,7 +125,17 @@ class ForecastService:
         allowed = deadline.within(0) if claimed_elsewhere else deadline
         answer = _answer_of(self.run_and_save(request, budget, allowed))
         if claim:
-            best_effort(lambda: self._release(key, answer), _short(deadline), "keeping the answer")
+            is_final = (
+                answer.forecast.status is Status.OK
+                if by_hand
+                else answer.forecast.status is not Status.FALLBACK
+            )
+            kept_s = REPEAT_TTL_S if variant.paid else _DOUBLE_CLICK_S
+            best_effort(
+                lambda: self._release(key, answer, kept_s if is_final else 0),
+                _short(deadline),
+                "keeping the answer",
+            )
         return answer
 
     def answer_at_once(self, event: Event, budget: Budget, why: Reason) -> Answer:
@@ -144,13 +158,13 @@ class ForecastService:
             return False if row.number("pending") else from_row(self.store, Answer, row)
         return table.write(Put(key, "value", {"pending": 1}, deadline.remaining + 1, if_absent=True))
 
-    def _release(self, key: str, answer: Answer) -> None:
-        """Cache the answer for repeats. A fallback is kept apart, so that a later repeat tries again."""
+    def _release(self, key: str, answer: Answer, kept_s: float) -> None:
+        """Cache the answer for repeats. With 0 seconds, only those that are already waiting get it."""
         fields = to_fields(self.store, answer, "cache/expiring")
-        if answer.forecast.status is Status.FALLBACK:
+        if not kept_s:
             self.store.table.write(Delete(key, "value"), Put(key, "fallback", fields, _FALLBACK_TTL_S))
         else:
-            self.store.table.write(Put(key, "value", fields, REPEAT_TTL_S))
+            self.store.table.write(Put(key, "value", fields, kept_s))
 
     def _request_for(self, event: Event, variant: Variant) -> ForecastRequest:
         now = self.harness.clock.now()

@@ -12,7 +12,7 @@ from datetime import datetime
 from typing import Generic, TypeVar
 
 from foresay.backtest.work import FORECAST_TIMEOUT_S
-from foresay.domain.errors import ForesayError, StoreError
+from foresay.domain.errors import FatalError, ForesayError, StoreError
 from foresay.domain.forecast import Forecast, Reason, Status
 from foresay.domain.times import iso
 from foresay.domain.trace import Trace
@@ -22,6 +22,7 @@ from foresay.live.job_report import ItemState, JobItem, Named
 from foresay.live.leases import Busy, Checkpoint, Inputs, Lease, Leases
 from foresay.live.repairs import Tries
 from foresay.live.service import ForecastService
+from foresay.live.stops import Stops
 from foresay.runtime.deadline import Deadline
 from foresay.storage.ledger import Budget
 
@@ -102,7 +103,15 @@ class VenueLoop(Generic[W]):
             left = self._seconds_left(window)
             seconds = min(FORECAST_TIMEOUT_S, max(left - SUBMITTING_S, left * 0.7) if guesses else left)
             deadline = limit.within(seconds) if limit else Deadline(seconds)
-            return self.service.run(request, self.budget(), deadline, always_answer=guesses)
+            stops = Stops(self.service.store.table)
+            try:
+                made = self.service.run(request, self.budget(), deadline, always_answer=guesses)
+            except FatalError as error:
+                stops.add(request.origin, variant.name, self.leases.clock.now(), error)
+                raise
+            if not guesses:
+                stops.clear(request.origin, variant.name)
+            return made
 
         trace = tries.run(lambda: self.venue.inputs(window), in_time)
         if not guesses:

@@ -254,6 +254,13 @@ class Models:
             model, route.client, chat, schemas, _max_tokens(model, prompt, math.inf), prompt.answer_tokens
         )
 
+    def again(self, name: str, chat: ChatRequest) -> Call:
+        """Return the call of a request that was prepared earlier, such as one that waits for a batch."""
+        schemas = self._schemas.setdefault(name, SchemaSupport())
+        return Call(
+            self.table[name], self.require(name).client, chat, schemas, chat.max_tokens, chat.max_tokens
+        )
+
     def warm_up(self, names: tuple[str, ...]) -> None:
         """Load the clients of these models, skipping any that has no key."""
         for name in names:

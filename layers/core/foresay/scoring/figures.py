@@ -35,8 +35,10 @@ def percent(share: float | None, places: int = 0) -> str:
     if share is None:
         return UNKNOWN
     # 99.7% must not read as certainty.
-    if not places and 0 < share < 1 and round(share, 2) in (0, 1):
-        places = 1
+    while 0 < share < 1 and round(share, places + 2) in (0, 1):
+        if places >= 2:
+            return "<0.01%" if share < 0.5 else ">99.99%"
+        places += 1
     return f"{number(share * 100, places)}%"
 
 

@@ -128,6 +128,8 @@ class Graded:
     """The forecasts that have no row, because their questions are open or void."""
     void: tuple[Row, ...] = ()
     """The forecasts whose outcomes are all void, as rows. They have no score, but a trade is refunded."""
+    n_open: int = 0
+    """How many of the unscored forecasts are of questions that have not resolved."""
     numbers: tuple[Row, ...] = ()
     """The rows of numbers and dates. `rows` holds those with labels."""
 

@@ -70,12 +70,14 @@ def grade(
         )
         rows = tuple(_rows_from_cases(forecasts, answers, count_missing, first_only, counts, unscored, void))
     _require_overlap(forecasts, count_missing, counts)
+    n_open = counts["open"]
     if expect_open:
         del counts["open"]
     entered = _in_rounds_entered(rows, forecasts)
     counts["other_round"] = len(rows) - len(entered)
     return Graded(
         first_only=first_only,
+        n_open=n_open,
         cost_micros=sum(forecast.cost_micros for forecast in forecasts),
         warnings=tuple(text.format(counts[kind]) for kind, text in _WARNINGS.items() if counts[kind]),
         unscored=tuple(unscored),

@@ -40,6 +40,10 @@ class GridRow:
     title: str
     cells: tuple[GridCell | None, ...]
     market: float | None
+    cutoffs: tuple[datetime, ...] = ()
+    """The first and the last cutoff of its forecasts, if they differ."""
+    n_titles: int = 1
+    """How many wordings its forecasts had. `title` is the first."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -97,6 +101,8 @@ def grid(sides: Mapping[str, GradedColumns], rule: Rule, market: Columns | None)
             title=_title(next(filter(None, cells))[0][1]),
             cells=tuple(_cell(scored) if scored else None for scored in cells),
             market=prices.get(event_id),
+            cutoffs=_cutoffs([row for scored in cells for _, row in scored]),
+            n_titles=len({_title(row) for scored in cells for _, row in scored}),
         )
         for event_id, cells in shown.items()
     )
@@ -117,6 +123,11 @@ def _event_means(columns: Columns, values: Floats) -> dict[str, float]:
     events = np.unique(columns.event[~np.isnan(values)])
     means = columns.sample(values, Rule.ARENA).by_event.means
     return {columns.event_ids[event]: mean for event, mean in zip(events, means.tolist(), strict=True)}
+
+
+def _cutoffs(rows: list[Row]) -> tuple[datetime, ...]:
+    times = {row.snapshot_at for row in rows if row.snapshot_at}
+    return (min(times), max(times)) if len(times) > 1 else ()
 
 
 def _title(row: Row) -> str:

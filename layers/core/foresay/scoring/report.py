@@ -93,6 +93,12 @@ class Report:
     fans: tuple[Fan, ...] = ()
 
     @property
+    def is_open(self) -> bool:
+        """Whether there are forecasts, and none of their questions has resolved."""
+        every = self.variants.values()
+        return any(scores.n_open for scores in every) and not any(scores.n_forecasts for scores in every)
+
+    @property
     def all_priced(self) -> bool:
         """Whether the market's score and every variant's cover the same outcomes."""
         return all(

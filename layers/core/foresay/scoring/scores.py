@@ -117,6 +117,8 @@ class Scores:
     """The reliability diagram of Yes alone, where every question is Yes or No. There a bias shows."""
     bias: float | None = None
     """In those questions, the mean probability of Yes minus how often it happened."""
+    n_open: int = 0
+    """Forecasts of questions that have not resolved, which `n_forecasts` leaves out."""
 
     @property
     def priced_brier(self) -> float | None:
@@ -173,6 +175,7 @@ def score(graded: Graded, *, n_excluded: int = 0, n_not_run: int = 0, warnings: 
                 ]
             )
         ),
+        n_open=graded.n_open,
         n_degraded=sum(forecast.status is Status.DEGRADED for forecast in forecasts),
         rule=graded.rule,
         brier_ci=BrierIntervals(**cis),

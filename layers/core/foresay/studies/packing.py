@@ -9,9 +9,10 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import IO
+from typing import IO, Any
 
 from foresay.backtest.records import RunManifest, VariantPlan
+from foresay.backtest.reports import final_report
 from foresay.backtest.store import Slot
 from foresay.backtest.work import request_for, time_limit_s
 from foresay.domain.errors import InputError
@@ -231,3 +232,13 @@ def _with_what_they_name(files: list[Path], folder: Path) -> list[Path]:
 
 def _lines(lines: Iterable[bytes]) -> bytes:
     return b"".join(line + b"\n" for line in lines)
+
+
+def write_pack(app: App, run_id: str, out: IO[bytes], *, with_text: bool) -> dict[str, Any]:
+    """Write a run's pack to an open file, and return what it holds with any warnings."""
+    run, report = app.runs.get(run_id), final_report(run_id, app.runs)
+    if not report:
+        raise InputError(f"run: {run_id} has not been scored yet; let it end, or resume it", field="run")
+    packer = Packer(app, run, with_text)
+    contents: dict[str, Any] = to_jsonable(packer.write(report, out))
+    return contents | {"warnings": packer.warnings}

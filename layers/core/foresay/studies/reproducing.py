@@ -266,7 +266,8 @@ def _differences(stored: Forecast, trace: Trace, again: Trace) -> Iterator[str]:
     made = again.forecast
     for name in dict.fromkeys([*stored.numbers, *made.numbers]):
         if stored.numbers.get(name) != made.numbers.get(name):
-            yield f"it gives {made.numbers.get(name)} for {name!r}, not {stored.numbers.get(name)}. {made.cause}".strip()
+            now, before = made.numbers.get(name), stored.numbers.get(name)
+            yield f"it gives {now} for {name!r}, not {before}. {made.cause}".strip()
 
 
 def _rescored(pack: Pack, run: RunManifest, made: list[list[Forecast]]) -> Iterator[Difference]:

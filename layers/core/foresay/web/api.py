@@ -99,7 +99,9 @@ def _authorize(request: Request, app: App, made_token: str | None) -> bool:
 
 def predict_for_operator(app: App, body: Any, deadline: Deadline) -> dict[str, Any]:
     """Answer a `/predict` body as `reply`, beside the details that only the console shows."""
-    answer = _answer(app, body, deadline)
+    app.served.refresh()
+    event, variant = read_event(body), app.served.get(deadline)
+    answer = app.service.predict(event, variant, app.public_budget(), deadline, by_hand=True)
     made = answer.forecast
     return {
         "reply": _reply(answer, body),

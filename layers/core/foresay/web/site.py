@@ -17,6 +17,7 @@ from foresay.web.console.routes import (
     new_runs,
     openapi,
     runs,
+    studies,
     traces,
 )
 from foresay.web.landing import add_landing
@@ -35,7 +36,18 @@ def create_site(
     add_landing(site, get_app)
     for public in (login, assets):
         site.include_router(public.router)
-    for private in (dashboard, traces, datasets, new_runs, runs, downloads, compare, events, openapi):
+    for private in (
+        dashboard,
+        traces,
+        datasets,
+        new_runs,
+        runs,
+        downloads,
+        studies,
+        compare,
+        events,
+        openapi,
+    ):
         site.include_router(private.router, dependencies=[OPERATOR_ONLY])
     show_errors_to_browsers(site)
     site.add_middleware(Guard)

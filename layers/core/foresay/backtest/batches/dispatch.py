@@ -3,6 +3,7 @@
 A laptop calls `Dispatcher.next_step` in a loop, and the stack calls it between Wait states.
 """
 
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import timedelta
@@ -14,6 +15,7 @@ from foresay.backtest.batches.vendor import VendorBatches
 from foresay.backtest.records import RunManifest, RunStatus, StopRequest, Wait
 from foresay.backtest.store import RunStore
 from foresay.domain.errors import FatalError, InputError, ServiceDown, ServiceError
+from foresay.domain.records import digest
 from foresay.domain.text import clip
 from foresay.forecasting.harness import Harness
 from foresay.llm.batches import split
@@ -23,6 +25,9 @@ MOST_ROUNDS_OF_A_RUN = 500
 # A batch is looked at again after this share of its age.
 _POLL_SHARE = 0.25
 _MOST_FAILURES = 6
+LARGE_BATCH = 50
+"""From this many requests, one of each kind is first sent directly."""
+_MOST_KINDS = 3
 
 
 class Action(StrEnum):
@@ -97,10 +102,21 @@ class Dispatcher:
 
     def _send_queue(self) -> None:
         """Send as much of the queue as the cap can cover at its worst. The next round asks for the rest."""
+        self._prove_if_large()
         for requests in split(self._affordable(), lambda request: request.chat):
             if not self._vendor.send(requests):
                 break
             self._store.clear_failed_steps()
+
+    def _prove_if_large(self) -> None:
+        first = list(islice(self._store.queued(), LARGE_BATCH))
+        by_kind = defaultdict(list)
+        for request in first if len(first) == LARGE_BATCH else ():
+            chat = request.chat
+            by_kind[digest(chat.model, chat.schema, chat.tools, chat.effort)].append(request)
+        # A user's forecaster may have a schema for each question, and then few are alike.
+        for alike in sorted(by_kind.values(), key=len)[-_MOST_KINDS:]:
+            self._vendor.prove(alike)
 
     def _affordable(self) -> Iterator[QueuedRequest]:
         room = self._harness.ledger.unreserved(self._run.budget)

@@ -1,5 +1,6 @@
 """Sends one batch and follows it to its end, so that it is reserved first and never sent twice."""
 
+import secrets
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -7,7 +8,7 @@ from functools import partial
 from foresay.backtest.batches.store import BatchStore, Item, QueuedRequest, cost_by_slot
 from foresay.backtest.records import OpenBatch, RunManifest
 from foresay.backtest.store import RunStore
-from foresay.domain.errors import KeyRejected, ServiceDown, ServiceError
+from foresay.domain.errors import CapSpent, KeyRejected, OutOfTime, ServiceDown, ServiceError
 from foresay.domain.reply import Reply
 from foresay.forecasting.harness import Harness
 from foresay.llm.batches import BatchClient, BatchResult, Outcome, Submission
@@ -15,6 +16,7 @@ from foresay.llm.calls import priced
 from foresay.runtime.breaker import FAILURES_TO_OPEN, QUESTIONS_TO_OPEN
 from foresay.runtime.deadline import Deadline
 from foresay.runtime.journal import Journal
+from foresay.runtime.meter import Meter
 from foresay.runtime.threads import ThreadPool
 from foresay.storage.ledger import Reservation
 
@@ -22,6 +24,7 @@ from foresay.storage.ledger import Reservation
 _RESERVATION_S = 29 * 24 * 3600
 _TRANSFER_S, _CALL_S = 300, 60
 _STORING_THREADS = 8
+_PROOFS, _PROOF_S = 3, 120
 
 
 @dataclass
@@ -54,7 +57,9 @@ class VendorBatches:
         if reservation is None:
             return False
         batch = opened(reservation)
-        chats = {request.item.wanted.digest: request.chat for request in requests}
+        chats = {
+            each.item.wanted.digest: self.harness.models.again(model, each.chat).outgoing for each in requests
+        }
         try:
             batch_id = client.submit(submission, chats, Deadline(_TRANSFER_S))
         except (ServiceError, KeyRejected) as error:
@@ -63,6 +68,34 @@ class VendorBatches:
             raise
         self._save(replace(batch, batch_id=batch_id))
         return True
+
+    def prove(self, alike: Sequence[QueuedRequest]) -> None:
+        """Send one of some like requests directly, so that a large batch does not wait hours to be refused.
+
+        Its reply is kept. A refusal may be one request's own, so a few are tried before the run is stopped.
+        """
+        meter, refusal = Meter(self.harness.ledger, self.run.budget), None
+        for request in alike[:_PROOFS]:
+            item, paid = request.item, meter.micros
+            call = self.harness.models.again(item.wanted.model, request.chat)
+            try:
+                reply = call.send(meter, Deadline(_PROOF_S))
+            except (CapSpent, OutOfTime):
+                return  # The cap may still cover a batch, which costs less, and a slow reply is no refusal.
+            except ServiceError as error:
+                if error.transient:
+                    raise
+                refusal = error
+                continue
+            finally:
+                self.store.add_paid({item.slot: meter.micros - paid})
+            self._deliver({item.wanted.digest: reply}, f"direct-{secrets.token_hex(4)}", item)
+            self.store.dequeue([item.wanted.digest])
+            return
+        if len(alike) >= _PROOFS:
+            raise ServiceDown(
+                f"no batch was sent, since {alike[0].item.wanted.model} refuses its requests: {refusal}"
+            )
 
     def follow(self, batch: OpenBatch, *, cancel: bool) -> bool:
         """Look at an open batch once, collect it if it has ended, and return whether the vendor has it."""

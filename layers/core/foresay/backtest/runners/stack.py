@@ -3,12 +3,13 @@
 import json
 import secrets
 from dataclasses import dataclass, replace
+from datetime import timedelta
 from typing import Any
 
 from foresay.backtest.config import ReplayConfig
 from foresay.backtest.records import RunState, RunStatus, new_run_id
 from foresay.backtest.store import RunStore
-from foresay.domain.errors import InputError
+from foresay.domain.errors import ForesayError, InputError
 from foresay.domain.times import Clock
 from foresay.storage.aws import aws_errors
 
@@ -22,6 +23,10 @@ class Ending:
 
     error: str | None
     cause: str
+
+
+# AWS may not describe an execution at once, though it has started.
+_LISTED_WITHIN = timedelta(seconds=60)
 
 
 @dataclass
@@ -52,9 +57,14 @@ class StackRunner:
         name = f"{state.run_id}-{secrets.token_hex(3)}"
         execution = f"{self.machine_arn.replace(':stateMachine:', ':execution:')}:{name}"
         # Written first, so that it cannot overwrite what the execution itself goes on to write.
-        self.runs.set_state(replace(state, status=RunStatus.RUNNING, note="", execution=execution))
-        with aws_errors("the state machine"):
-            self.step_functions.start_execution(stateMachineArn=self.machine_arn, name=name, input=given)
+        state = replace(state, status=RunStatus.RUNNING, note="", execution=execution)
+        self.runs.set_state(replace(state, executed_at=self.clock.now()))
+        try:
+            with aws_errors("the state machine"):
+                self.step_functions.start_execution(stateMachineArn=self.machine_arn, name=name, input=given)
+        except ForesayError:
+            self.runs.set_state(replace(state, executed_at=None))
+            raise
 
     def stopped_reason(self, state: RunState) -> str | None:
         """Return why a run's execution ended, or None while it is running."""
@@ -67,6 +77,8 @@ class StackRunner:
             try:
                 described = self.step_functions.describe_execution(executionArn=state.execution or "")
             except self.step_functions.exceptions.ExecutionDoesNotExist:
+                if state.executed_at and self.clock.now() - state.executed_at < _LISTED_WITHIN:
+                    return None
                 return Ending("Missing", "its execution does not exist")
         if described["status"] == "RUNNING":
             return None

@@ -6,9 +6,11 @@ from typing import Annotated, Any
 
 from pydantic import BeforeValidator, Field
 
+from foresay.datasets.bad_rows import one_row
 from foresay.datasets.cases import Collector
-from foresay.datasets.files import check_rows, located
+from foresay.datasets.files import check_rows
 from foresay.datasets.forecasts.from_quantiles import read_quantiles
+from foresay.datasets.forecasts.json_table import forecast_rows
 from foresay.datasets.formats.external import ExternalRecord
 from foresay.datasets.formats.forecastbench import (
     MARKET_SOURCES,
@@ -22,11 +24,11 @@ from foresay.datasets.formats.forecastbench import (
 )
 from foresay.datasets.formats.json_rows import UNREAD
 from foresay.datasets.options import ReadOptions
-from foresay.datasets.syntax import read_probability, records
+from foresay.datasets.syntax import read_probability
 from foresay.domain.doubts import Doubt, read_doubts
 from foresay.domain.errors import InputError
 from foresay.domain.event import Text
-from foresay.domain.fields import match_keys
+from foresay.domain.fields import match_fields, match_keys
 from foresay.domain.forecast import LOOSE_TIERS, Forecast, Reason, ResearchOutcome, Status
 from foresay.domain.question import MAX_OUTCOMES
 from foresay.domain.text import well_formed
@@ -99,15 +101,24 @@ def is_forecast_set(values: list[tuple[int, Any]]) -> bool:
 def read_lines(values: list[tuple[int, Any]], options: ReadOptions, notes: Collector) -> list[Forecast]:
     """Read forecasts from Foresay's JSON Lines or from an ai-prophet submission. A duplicate is an error."""
     found: dict[object, tuple[Forecast, str]] = {}
-    for place, row in records(values, "predictions"):
-        with located(place):
-            if not isinstance(row, dict):
-                raise InputError("expected a forecast as a JSON object")
+    for place, row in forecast_rows(values, options):
+        if _is_left_blank(row, options):
+            continue
+        with one_row(place, options):
             forecast = _forecast(_Line.model_validate(_with_our_names(row, options, notes)))
             earlier = found.setdefault((forecast.id, forecast.as_of, forecast.variant), (forecast, place))
             if earlier[0] is not forecast:
                 raise InputError(f"id: {forecast.id!r} is a duplicate of {earlier[1]}", field="id")
     return [forecast for forecast, _ in found.values()]
+
+
+def _is_left_blank(row: dict[str, Any], options: ReadOptions) -> bool:
+    key = match_fields(list(row), ["probability"], options.columns).get("probability")
+    return (
+        key is not None
+        and row[key] in (None, "")
+        and not any(map(row.get, ("probabilities", "quantiles", "status")))
+    )
 
 
 def _with_our_names(row: dict[str, Any], options: ReadOptions, notes: Collector) -> dict[str, Any]:
@@ -120,6 +131,8 @@ def _with_our_names(row: dict[str, Any], options: ReadOptions, notes: Collector)
         (value for value in (given.get("id"), row.get("event_id"), given.get("title")) if value is not None),
         None,
     )
+    if "%" in options.columns.get("probability", "") and "probability" in given:
+        given["probability"] = f"{given['probability']}".removesuffix("%") + "%"
     ours = {"id": named, "p_yes": given.get("probability"), "as_of": given.get("as_of_date")}
     return row | {field: value for field, value in ours.items() if value is not None}
 
@@ -149,7 +162,10 @@ def _forecast(line: _Line) -> Forecast:
         message = f"probabilities: needs each outcome once, and at most {MAX_OUTCOMES}"
         raise InputError(message, field="probabilities")
     if not (probabilities or line.quantiles) and line.p_yes is None and line.status is not Status.FALLBACK:
-        raise InputError("probabilities: is missing, and so are p_yes and quantiles", field="probabilities")
+        advice = "if another key holds the probability, give --column probability=KEY"
+        raise InputError(
+            f"probabilities: is missing, and so are p_yes and quantiles; {advice}", field="probabilities"
+        )
     return Forecast(
         id=line.id,
         probabilities=probabilities,
@@ -171,7 +187,9 @@ def _forecast(line: _Line) -> Forecast:
     )
 
 
-def read_forecast_set(document: dict[str, Any], default_name: str) -> dict[str, list[Forecast]]:
+def read_forecast_set(
+    document: dict[str, Any], default_name: str, options: ReadOptions
+) -> dict[str, list[Forecast]]:
     """Read a ForecastBench forecast set, and group its forecasts by who made them.
 
     The forecaster is the row's `user_id`, else the set's model, else `default_name`. Combination questions
@@ -183,7 +201,7 @@ def read_forecast_set(document: dict[str, Any], default_name: str) -> dict[str, 
     for number, raw in enumerate(document["forecasts"], 1):
         if is_combination(raw):
             continue
-        with located(f"row {number}"):
+        with one_row(f"row {number}", options):
             row = _SetRow.model_validate(raw)
             if row.forecast is None:
                 continue

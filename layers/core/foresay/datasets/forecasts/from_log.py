@@ -2,10 +2,12 @@
 
 import json
 from collections import defaultdict
+from contextlib import suppress
 from dataclasses import replace
 
+from foresay.datasets.bad_rows import one_row
 from foresay.datasets.cases import Collector
-from foresay.datasets.cells import is_unresolved, is_yes_no, read_shares, result_word
+from foresay.datasets.cells import is_unresolved, read_shares, result_word
 from foresay.datasets.files import located
 from foresay.datasets.forecasts.from_quantiles import quantiles_in_rows, read_quantiles
 from foresay.datasets.forecasts.from_table import (
@@ -22,10 +24,10 @@ from foresay.datasets.formats import own_table
 from foresay.datasets.headers import Layout
 from foresay.datasets.options import ReadOptions
 from foresay.datasets.syntax import is_blank, read_probability
-from foresay.datasets.tables import Line, Table
+from foresay.datasets.tables import Line, Table, read_date
 from foresay.domain.errors import InputError
 from foresay.domain.forecast import Forecast
-from foresay.domain.matching import matching_label
+from foresay.domain.matching import is_yes_no, matching_label
 from foresay.domain.question import Case, Dataset, Question, Result
 from foresay.domain.text import normalize
 
@@ -63,39 +65,43 @@ def read_log_table(table: Table, name: str, options: ReadOptions) -> tuple[Datas
     forecasts = []
     added: dict[object, object] = {}
     forecast_by: set[object] = set()
-    for rows in _grouped(table):
-        with located(rows[0].place):
+    for rows in _with_earlier_options(_grouped(table)):
+        with one_row(rows[0].place, options):
             line = _as_one_row(rows)
             case = own_table.table_case(line, found)
             if not case:
                 continue
             case = _with_rows(case, rows)
             key, forecaster = (case.question.id, case.snapshot_at), who(line)
+            forecast = _forecast(rows, case, forecaster)
             # Several people may forecast one question, if they agree on its result.
             if added.get(key) != (case.question, case.resolution) or (key, forecaster) in forecast_by:
                 own_table.add_row(case, line, found)
-        added[key] = case.question, case.resolution
-        forecast_by.add((key, forecaster))
-        probabilities = {} if case.question.scale else _probabilities(rows, case.question)
-        if probabilities or is_of_a_number(line):
-            belief = quantiles_in_rows(rows, case.question) if line["quantile"] else None
-            forecast = Forecast(
-                case.question.id,
-                probabilities,
-                case.question.event_id,
-                case.snapshot_at,
-                forecaster,
-                quantiles=belief,
-            )
-            forecasts.append(with_status(forecast, line))
-        else:
-            found.warn("rows have no probability, and count as not forecast", line.place)
+            added[key] = case.question, case.resolution
+            forecast_by.add((key, forecaster))
+            if forecast:
+                forecasts.append(forecast)
+            else:
+                found.warn("rows have no probability, and count as not forecast", line.place)
     for reason, count in found.left_out.items():
         found.warn("rows are left out", f"{count:,} ({reason})")
     dataset, made = found.dataset(name, "log"), {(each.id, each.as_of) for each in forecasts}
     # In a log, a question that nobody put a number on was never asked, and must not score as 0.5.
     asked = tuple(case for case in dataset.cases if (case.question.id, case.snapshot_at) in made)
     return replace(dataset, cases=asked or dataset.cases), forecasts
+
+
+def _forecast(rows: list[Line], case: Case, forecaster: str) -> Forecast | None:
+    """Read the rows of one forecast. Returns None if they hold no probability and no quantile."""
+    question = case.question
+    probabilities = {} if question.scale else _probabilities(rows, question)
+    if not (probabilities or is_of_a_number(rows[0])):
+        return None
+    belief = quantiles_in_rows(rows, question) if rows[0]["quantile"] else None
+    forecast = Forecast(
+        question.id, probabilities, question.event_id, case.snapshot_at, forecaster, quantiles=belief
+    )
+    return with_status(forecast, rows[0])
 
 
 def _outcome_is_result(table: Table) -> bool:
@@ -134,6 +140,42 @@ def _grouped(table: Table) -> list[list[Line]]:
         columns = ("forecaster", "as_of_date", "close_time", "actual_close_time", "id", "question", "title")
         groups[tuple(normalize(line[column]) for column in columns)].append(line)
     return list(groups.values())
+
+
+def _with_earlier_options(groups: list[list[Line]]) -> list[list[Line]]:
+    """Complete each forecast of a question whose options are entered one at a time, as Fatebook's are.
+
+    An option keeps its last probability. The first forecast is made once each has been given one.
+    """
+    by_question = defaultdict(list)
+    for rows in groups:
+        key = tuple(
+            normalize(rows[0][column]) for column in ("forecaster", "close_time", "id", "question", "title")
+        )
+        by_question[key if all(map(_is_a_dated_option, rows)) else id(rows)].append(rows)
+    completed = [history[0] for history in by_question.values() if len(history) == 1]
+    for history in (history for history in by_question.values() if len(history) > 1):
+        # A date that cannot be read is reported with its row, later.
+        with suppress(InputError):
+            history.sort(
+                key=lambda rows: (
+                    read_date(rows[0]["as_of_date"], "", rows[0].day_first.get("as_of_date")).first
+                )
+            )
+        n_options, latest = len({row["outcome"] for rows in history for row in rows}), dict[str, Line]()
+        for rows in history:
+            latest |= {row["outcome"]: row for row in rows}
+            if len(latest) == n_options:
+                when = {"as_of_date": rows[0]["as_of_date"]}
+                completed.append([replace(row, cells=row.cells | when) for row in latest.values()])
+    return completed
+
+
+def _is_a_dated_option(row: Line) -> bool:
+    """Say whether a row dates a probability of one option, and says only whether that option happened."""
+    is_option = row["outcome"] and not row["outcomes"] and not result_word(row["outcome"])
+    result = row["resolved_outcome"]
+    return bool(is_option and row["as_of_date"] and (result_word(result) or is_unresolved(result)))
 
 
 def _as_one_row(rows: list[Line]) -> Line:

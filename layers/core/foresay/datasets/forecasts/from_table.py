@@ -6,16 +6,17 @@ from collections.abc import Callable, Mapping
 from dataclasses import replace
 from datetime import datetime
 
+from foresay.datasets.bad_rows import one_row
 from foresay.datasets.cases import Collector
 from foresay.datasets.cells import result_word
-from foresay.datasets.files import located
+from foresay.datasets.forecasts.by_question import row_for_each_answer
 from foresay.datasets.forecasts.from_json import known_reasons, known_research
 from foresay.datasets.forecasts.from_quantiles import quantiles_in_rows
 from foresay.datasets.formats.own_table import warn_of_columns
 from foresay.datasets.headers import Layout
 from foresay.datasets.options import NeedsOptionError, ReadOptions
 from foresay.datasets.syntax import is_blank, read_probability
-from foresay.datasets.tables import Line, Table, read_table
+from foresay.datasets.tables import Line, Table, read_table, sheets_of
 from foresay.datasets.workbook import Sheet
 from foresay.domain.doubts import read_doubts
 from foresay.domain.errors import InputError
@@ -58,6 +59,10 @@ def read_forecast_table(
 
     With the `answers`, a question may be named by its title, and results are not mistaken for outcomes.
     """
+    questions = (
+        {case.question.id: case.question for case in answers.cases} if isinstance(answers, Dataset) else {}
+    )
+    content = row_for_each_answer(sheets_of(content), list(questions.values()), options) or content
     table = read_table(content, as_exported(LAYOUT), QUANTILE_LAYOUT, LAYOUT, options=options)
     refuse_unclear_sides(table, options)
     unread = [name for name in table.unread if name not in _SHEET_ONLY]
@@ -65,31 +70,31 @@ def read_forecast_table(
     key = question_column(table)
     id_of, who = _id_finder(answers), forecaster_finder(table, default_name)
     given: defaultdict[tuple[str, str, datetime | None], _Given] = defaultdict(dict)
-    first_rows: dict[object, Line] = {}
+    stubs: dict[object, Forecast] = {}
     numbers = defaultdict(list)
     for line in (line for line in table.lines if not is_blank(line["probability"]) or is_of_a_number(line)):
-        with located(line.place):
+        with one_row(line.place, options):
             as_of = line.time("as_of_date")
             identity = who(line), id_of(line.need(key)), as_of.first if as_of else None
             if is_of_a_number(line):
                 numbers[identity].append(line)
             else:
+                stubs.setdefault(identity, with_status(Forecast(identity[1], {}), line))
                 _add(given[identity], line)
-                first_rows.setdefault(identity, line)
     forecasts: defaultdict[str, list[Forecast]] = defaultdict(list)
-    for (name, question, at), rows in given.items():
+    for (name, question, at), rows in ((identity, rows) for identity, rows in given.items() if rows):
         probabilities = {label: probability for label, (probability, _) in rows.items()}
         p_yes = probabilities.pop("", None)
-        forecast = Forecast(question, probabilities, as_of=at, variant=name, p_yes=p_yes)
-        forecasts[name].append(with_status(forecast, first_rows[name, question, at]))
-    questions = (
-        {case.question.id: case.question for case in answers.cases} if isinstance(answers, Dataset) else {}
-    )
-    for (name, question, at), lines in numbers.items():
-        belief = quantiles_in_rows(lines, questions.get(question)) if lines[0]["quantile"] else None
-        forecasts[name].append(
-            with_status(Forecast(question, {}, as_of=at, variant=name, quantiles=belief), lines[0])
+        made = replace(
+            stubs[name, question, at], probabilities=probabilities, as_of=at, variant=name, p_yes=p_yes
         )
+        forecasts[name].append(made)
+    for (name, question, at), lines in numbers.items():
+        with one_row(lines[0].place, options):
+            belief = quantiles_in_rows(lines, questions.get(question)) if lines[0]["quantile"] else None
+            forecasts[name].append(
+                with_status(Forecast(question, {}, as_of=at, variant=name, quantiles=belief), lines[0])
+            )
     if may_hold_results(table, options):
         _check_outcome_column(
             table.names["outcome"], [f for each in forecasts.values() for f in each], answers, found
@@ -122,14 +127,10 @@ def with_status(forecast: Forecast, line: Line) -> Forecast:
     """Add what an exported row says of how its forecast went."""
     status = normalize(line["status"]) or Status.OK
     if status not in set(Status):
-        raise InputError(
-            f"{line.place}: status: {status[:40]!r} is not one of {', '.join(Status)}", field="status"
-        )
-    with located(line.place):
-        doubts = read_doubts(line["doubts"])
+        raise InputError(f"status: {status[:40]!r} is not one of {', '.join(Status)}", field="status")
     return replace(
         forecast,
-        doubts=doubts,
+        doubts=read_doubts(line["doubts"]),
         research=known_research(normalize(line["research"])),
         event_id=line["event_id"] or forecast.event_id,
         status=Status(status),

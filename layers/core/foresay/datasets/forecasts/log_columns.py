@@ -58,7 +58,7 @@ def names_no_outcomes(table: Table, options: ReadOptions) -> bool:
 
     It does if nothing else in the table names its cells: not the results, the outcomes or the question.
     """
-    if "outcome" in options.columns or name_key(table.names.get("outcome", "outcome")) == "outcome":
+    if "outcome" in options.columns or name_key(table.names.get("outcome", "")) not in ("market", "label"):
         return False
     return not any(
         line["outcomes"]

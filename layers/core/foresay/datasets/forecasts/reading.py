@@ -5,6 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from foresay.datasets.bad_rows import reading
 from foresay.datasets.cases import Collector, abbreviate
 from foresay.datasets.catalog import Catalog
 from foresay.datasets.cells import is_unresolved, result_word
@@ -30,18 +31,15 @@ from foresay.domain.text import well_formed
 def read_forecasts(
     path: Path, options: ReadOptions = DEFAULT_OPTIONS, answers: Answers | None = None
 ) -> list[Forecast]:
-    """Read a file of one forecaster's forecasts. Foresay's own JSON lines may hold several variants.
+    """Read a file of forecasts. If it holds several forecasters, each forecast's `variant` is its own.
 
     Pass the `answers` that they will be scored against, which settle what a table's columns can mean.
     """
     file = read_file(path)
     by_name = forecasters_in(_only_member(file), options, answers)
-    if len(by_name) > 1:
-        names = abbreviate(list(by_name))
-        raise InputError(f"{file.name}: holds several forecasters ({names}); give it to `score --humans`")
     if not any(by_name.values()):
         raise InputError(f"{file.name}: holds no forecasts")
-    return next(iter(by_name.values()))
+    return [forecast for forecasts in by_name.values() for forecast in forecasts]
 
 
 def read_log(path: Path, options: ReadOptions = DEFAULT_OPTIONS) -> tuple[Dataset, list[Forecast]] | None:
@@ -50,20 +48,20 @@ def read_log(path: Path, options: ReadOptions = DEFAULT_OPTIONS) -> tuple[Datase
     Returns None if the file has no results. Each forecast's `variant` is its forecaster, or the file's name.
     """
     file = _only_member(read_file(path))
-    with located(file.name):
-        content = content_of(file, options)
+    with reading(file.name, options) as for_file:
+        content = content_of(file, for_file)
         is_sheet = isinstance(content, bytes) or not is_json(content)
-        sheet = content if is_sheet else log_sheet(read_json(str(content)), options)
+        sheet = content if is_sheet else log_sheet(read_json(str(content), for_file), for_file)
         if sheet is None:
             return None
-        table = read_table(sheet, as_exported(LAYOUT), QUANTILE_LAYOUT, LAYOUT, options=options)
-        _refuse_market_dump(table, options)
-        log = read_log_table(table, stem(file.name), options)
+        table = read_table(sheet, as_exported(LAYOUT), QUANTILE_LAYOUT, LAYOUT, options=for_file)
+        _refuse_market_dump(table, for_file)
+        log = read_log_table(table, stem(file.name), for_file)
         if not log:
             return None
-        dataset, forecasts = log
-        if not forecasts:
-            raise InputError("holds no forecasts")
+    dataset, forecasts = log
+    if not forecasts:
+        raise InputError(f"{file.name}: holds no forecasts")
     _warn(file, dataset.warnings, options)
     return replace(dataset, warnings=()) if options.warn else dataset, forecasts
 
@@ -124,7 +122,7 @@ def forecasters_in(
 ) -> dict[str, list[Forecast]]:
     """Read a forecasts file of any format, grouped by forecaster."""
     notes = Collector()
-    with located(file.name):
+    with reading(file.name, options) as for_file:
         content, name = content_of(file, options), stem(file.name)
         if isinstance(content, bytes) or not is_json(content):
             team = read_team_file(
@@ -133,11 +131,11 @@ def forecasters_in(
             if team is not None:
                 # One round's file may hold only weeks that were already published.
                 return team
-            found = read_forecast_table(content, name, options, notes, answers)
+            found = read_forecast_table(content, name, for_file, notes, answers)
         else:
-            found = _forecasters_in_json(read_json(content), name, options, notes, answers)
-        if not any(found.values()):
-            raise InputError("holds no forecasts")
+            found = _forecasters_in_json(read_json(content, for_file), name, for_file, notes, answers)
+    if not any(found.values()):
+        raise InputError(f"{file.name}: holds no forecasts")
     _warn(file, notes.warnings, options)
     return found
 
@@ -146,7 +144,7 @@ def _forecasters_in_json(
     values: list[tuple[int, Any]], name: str, options: ReadOptions, notes: Collector, answers: Answers | None
 ) -> dict[str, list[Forecast]]:
     if is_forecast_set(values):
-        return read_forecast_set(values[0][1], name)
+        return read_forecast_set(values[0][1], name, options)
     sheet = outcome_sheet(values, options)
     if sheet:
         return read_forecast_table(sheet, name, options, notes, answers)

@@ -7,6 +7,7 @@ from pydantic import AliasChoices, AliasPath, BeforeValidator, Field
 
 from foresay.datasets.cases import Collector, abbreviate, build_case, close_can_move, is_either_or, results_of
 from foresay.datasets.cells import (
+    coded_labels,
     is_value_in_ranges,
     names_a_result,
     read_results,
@@ -21,7 +22,7 @@ from foresay.datasets.files import File, located
 from foresay.datasets.formats.external import ExternalRecord
 from foresay.datasets.options import DEFAULT_OPTIONS, ReadOptions
 from foresay.datasets.syntax import read_json, read_text, records
-from foresay.datasets.tables import DATE_FIELDS, SCHEDULE_FIELDS, read_date
+from foresay.datasets.tables import DATE_FIELDS, NEVER, SCHEDULE_FIELDS, read_date
 from foresay.domain.errors import InputError
 from foresay.domain.event import (
     MAX_SOURCES,
@@ -145,9 +146,15 @@ def _event_body(
     body = row | {field: row[key] for field, key in keys.items()}
     for field in (field for field in DATE_FIELDS if body.get(field)):
         key = keys.get(field, field)
+        if str(body[field]).startswith(NEVER):
+            body[field] = body[key] = None
+            continue
         when = read_date(str(body[field]), key, day_first[field])
         body[field] = body[key] = str(when.first.date()) if when.date_only else iso(when.first)
     if isinstance(body.get("outcomes"), str):
+        codes, code = coded_labels(body["outcomes"]), str(body.get("resolved_outcome")).strip("()").lower()
+        if code in codes:
+            body["resolved_outcome"] = codes[code]
         body["outcomes"] = split_list(body["outcomes"])
     if "task_id" in row:
         body = _task_body(body)

@@ -14,10 +14,12 @@ from typing import Annotated, Any, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field
 
+from foresay.datasets.bad_rows import one_row
 from foresay.datasets.cases import Collector, results_of
 from foresay.datasets.files import check_rows, located
 from foresay.datasets.formats.exchanges.listing import Time
 from foresay.datasets.formats.external import ExternalRecord
+from foresay.datasets.options import ReadOptions
 from foresay.datasets.syntax import read_probability
 from foresay.domain.errors import InputError
 from foresay.domain.event import Text, market_ids
@@ -150,7 +152,7 @@ class Sets:
     def __bool__(self) -> bool:
         return bool(self._questions or self._resolutions)
 
-    def add(self, name: str, document: dict[str, Any]) -> None:
+    def add(self, name: str, document: dict[str, Any], options: ReadOptions) -> None:
         """Take in one question set or resolution set. `name` identifies its file in errors."""
         due = Header.model_validate(document).forecast_due_date
         field = _rows_field(document) or ""
@@ -160,7 +162,7 @@ class Sets:
         resolutions = self._resolutions.setdefault(due, []) if questions is None else []
         for number, raw in enumerate(document[field], 1):
             place = f"{name}: row {number}"
-            with located(f"row {number}"):
+            with one_row(f"row {number}", options):
                 if is_combination(raw):
                     self._found.left_out["combination"] += 1
                 elif questions is None:

@@ -5,8 +5,9 @@ from collections.abc import Iterable, Iterator, Mapping
 from datetime import datetime
 from typing import Any
 
+from foresay.datasets.bad_rows import one_row
 from foresay.datasets.cases import Collector, with_result_hint
-from foresay.datasets.files import UnknownFormatError, check_rows, located
+from foresay.datasets.files import UnknownFormatError, check_rows
 from foresay.datasets.formats import arena, exchanges
 from foresay.datasets.formats.exchanges.listing import listing_case
 from foresay.datasets.options import ReadOptions
@@ -47,7 +48,7 @@ def read_rows(name: str, rows: deque[tuple[str, Any]], options: ReadOptions) -> 
     day_first = _date_orders(rows, options)
     while rows:
         place, row = rows.popleft()
-        with located(place):
+        with one_row(place, options):
             if not isinstance(row, dict):
                 raise InputError("expected an event as a JSON object")
             try:

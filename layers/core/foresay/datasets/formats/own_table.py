@@ -3,8 +3,10 @@
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 
+from foresay.datasets.bad_rows import one_row
 from foresay.datasets.cases import Collector, build_case, close_can_move, with_result_hint
 from foresay.datasets.cells import (
+    coded_labels,
     looks_unsplit,
     read_shares,
     read_truth,
@@ -13,7 +15,6 @@ from foresay.datasets.cells import (
     with_other_side,
     with_type_from_result,
 )
-from foresay.datasets.files import located
 from foresay.datasets.headers import Layout
 from foresay.datasets.options import NeedsOptionError, ReadOptions
 from foresay.datasets.syntax import is_blank
@@ -32,7 +33,7 @@ _BOOK = {"bid": "yes_bid", "ask": "yes_ask", "no_ask": "no_ask", "last_price": "
 LAYOUT = Layout(
     (
         "id", "title", "outcomes", "source", *_TEXTS, *SCHEDULE_FIELDS, "resolved_outcome", "resolved_at",
-        "as_of_date", "price", *_BOOK,
+        "as_of_date", "timestamp", "price", *_BOOK,
     ),
     required=("title",),
     shares=("price", *_BOOK),
@@ -54,22 +55,20 @@ def read_own_table(name: str, table: Table, options: ReadOptions) -> Dataset:
     warn_of_columns(table, options, found)
     first_seen: dict[str, Line] = {}
     for line in table.lines:
-        with located(line.place):
+        with one_row(line.place, options):
             case = table_case(line, found)
             if not case:
                 continue
             # With none of these dates, a resolved question has no cutoff to be replayed at.
             if case.resolution and not case.snapshot_at and not any(map(line.time, SCHEDULE_FIELDS)):
-                if "close_time" in line.cells:
-                    line.need("close_time")
                 found.warn(NO_CUTOFF, line.place)
-            add_row(case, line, found)
             earlier = first_seen.setdefault(case.question.id, line)
             if any(normalize(earlier[key]) != normalize(line[key]) for key in ("title", "resolved_outcome")):
                 message = (
                     f"{case.question.id!r} is a duplicate of {earlier.place}, with another title or result"
                 )
                 raise InputError(f"id: {message}", field="id")
+            add_row(case, line, found)
     return found.dataset(name, "table")
 
 
@@ -114,10 +113,14 @@ def table_case(line: Line, found: Collector) -> Case | None:
     except NoOutcomesError as error:
         found.leave_out(error)
         return None
-    results = read_truth(split_list(line["resolved_outcome"]) or [""], question)
+    codes = coded_labels(line["outcomes"])
+    winners = [codes.get(name.strip("()").lower(), name) for name in split_list(line["resolved_outcome"])]
+    results = read_truth(winners or [""], question)
     if looks_unsplit(question.labels):
         found.warn(UNSPLIT, line.place)
     as_of, close = line.time("as_of_date"), _stated_close(line)
+    if not (as_of or results) and any(line[column] for column in _BOOK):
+        as_of = line.time("timestamp")
     next_year = datetime.now(UTC) + timedelta(days=366)
     for column, when in (("as_of_date", as_of), ("close_time", close if results else None)):
         if when and when.first > next_year:

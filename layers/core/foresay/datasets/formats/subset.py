@@ -5,12 +5,14 @@ from typing import Any, Literal
 
 from pydantic import Field
 
+from foresay.datasets.bad_rows import one_row
 from foresay.datasets.cases import Collector, build_case
 from foresay.datasets.files import located
 from foresay.datasets.formats.arena import STRAY_PRICE
 from foresay.datasets.formats.exchanges.listing import Time, earliest
 from foresay.datasets.formats.external import Cents, ExternalRecord, joined_rules
 from foresay.datasets.headers import Layout
+from foresay.datasets.options import ReadOptions
 from foresay.datasets.syntax import read_literal
 from foresay.datasets.tables import Line, Table, read_date
 from foresay.domain.event import (
@@ -89,11 +91,11 @@ class _Texts(ExternalRecord):
     rules: Prose = ""
 
 
-def read_subset(name: str, table: Table) -> Dataset:
+def read_subset(name: str, table: Table, options: ReadOptions) -> Dataset:
     """Build a dataset from a Subset table, with a case for each row."""
     found = Collector()
     for line in table.lines:
-        with located(line.place):
+        with one_row(line.place, options):
             found.add(_case(line, found), line.place, may_repeat=True)
     return found.dataset(name, "arena-subset")
 

@@ -5,8 +5,9 @@ from datetime import datetime
 
 from foresay.domain.diagnosis import Diagnosis, diagnose, knows_nothing
 from foresay.domain.distribution import Quantiles
+from foresay.domain.doubts import Doubt
 from foresay.domain.forecast import Forecast, Status
-from foresay.domain.question import Question, Resolution
+from foresay.domain.question import MarketIds, Question, Resolution
 from foresay.domain.records import digest
 from foresay.domain.text import clip, normalize
 from foresay.domain.trace import Origin, Trace
@@ -23,6 +24,16 @@ class LiveForecast:
     question: Question
     forecast: Forecast
     as_of: datetime
+
+    @property
+    def can_recur(self) -> bool:
+        """Whether only its words tell the question apart, so that asked after its result it is a new one."""
+        question = self.question
+        return not (question.horizon or question.source or question.market != MarketIds())
+
+    def asked_anew(self) -> "LiveForecast":
+        """Return this forecast under the key of the next question that has the same words."""
+        return replace(self, key=digest(self.key)[:16])
 
     def precedes(self, resolution: Resolution) -> bool:
         """Return whether the forecast was made before the question closed or its result was known."""
@@ -131,6 +142,8 @@ class VariantSkill:
     skill: float | None
     skill_ci: tuple[float, float] | None
     over_time: tuple[SkillPoint, ...] = ()
+    n_failed: int = 0
+    doubts: dict[Doubt, int] = field(default_factory=dict)
 
 
 @dataclass(frozen=True, slots=True)

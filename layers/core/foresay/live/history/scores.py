@@ -80,7 +80,7 @@ def refresh_skill(history: LiveHistory, now: datetime) -> Skill | None:
 def result_of(trace: Trace, history: LiveHistory) -> LiveResult | None:
     """Return a live forecast's result and score, or None if it had a cutoff or its question is open."""
     entry = live_forecast_of(trace)
-    resolution = history.result(entry.key) if trace.cutoff.live else None
+    resolution = history.result_for(entry) if trace.cutoff.live else None
     return _result(entry, resolution) if resolution else None
 
 
@@ -149,6 +149,8 @@ def _skill(variant: str, graded: Graded) -> VariantSkill:
         crowd_brier=scores.crowd_brier,
         skill=scores.skill,
         skill_ci=scores.skill_ci,
+        n_failed=scores.n_failed,
+        doubts=scores.doubts,
         over_time=_skill_over_time(graded),
     )
 

@@ -1,7 +1,7 @@
 """Stores live forecasts and their results.
 
-Adding a forecast is one write with no read, so a question that has already resolved can be listed as open
-again. `open_events` skips such rows, and `sweep` deletes them.
+Adding a forecast of a dated question is one write with no read, so a question that has already resolved can
+be listed as open again. `open_events` skips such rows, and `sweep` deletes them.
 """
 
 import re
@@ -45,6 +45,8 @@ class LiveHistory:
         if not trace.cutoff.live:
             return
         entry = live_forecast_of(trace)
+        while entry.can_recur and self.result(entry.key):
+            entry = entry.asked_anew()
         fields = to_fields(self._store, entry, _LARGE)
         replaced = [Delete(_FORECASTS, _forecast_key(entry.key, in_place_of))] if in_place_of else []
         self._table.write(
@@ -92,6 +94,18 @@ class LiveHistory:
         """Return one question's result, or None if it is still open."""
         row = self._table.get(_RESULTS, key)
         return from_row(self._store, Resolution, row) if row else None
+
+    def result_for(self, entry: LiveForecast) -> Resolution | None:
+        """Return the result of the question that a forecast was stored under."""
+        result = self.result(entry.key)
+        while (
+            result
+            and entry.can_recur
+            and not self._table.get(_FORECASTS, _forecast_key(entry.key, entry.forecast))
+        ):
+            entry = entry.asked_anew()
+            result = self.result(entry.key)
+        return result
 
     def settle(self, question: LiveForecast | OpenQuestion, resolution: Resolution) -> bool:
         """Store a result and close the question. Returns whether the result was stored.

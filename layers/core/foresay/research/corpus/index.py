@@ -4,8 +4,9 @@ Later documents change nothing: not the hits, their order, their text or their s
 ordinary index does not give that, since later documents alter the counts of words. So every statistic here is
 taken over the documents that were current at the cutoff, and ties are broken by content.
 
-It is one SQLite file that only grows. Each batch of documents adds one row of postings for each of its terms,
-so that no add rebuilds another, and the first N documents always mean the same.
+It is one SQLite file, in which the first N documents always mean the same. Each batch of documents adds a
+segment, with a row of postings for each of its terms. Small segments are merged, so no add rebuilds the
+whole.
 """
 
 import hashlib
@@ -35,14 +36,16 @@ PASSAGE_CHARS = 1200
 _SCHEMA = """
 CREATE TABLE IF NOT EXISTS batches (first INTEGER PRIMARY KEY, facts BLOB);
 CREATE TABLE IF NOT EXISTS texts (id INTEGER PRIMARY KEY, url TEXT, title TEXT, body BLOB);
-CREATE TABLE IF NOT EXISTS postings (term TEXT, first INTEGER, entries BLOB, PRIMARY KEY (term, first))
-    WITHOUT ROWID;
+CREATE TABLE IF NOT EXISTS segments (id INTEGER PRIMARY KEY, level INTEGER, documents INTEGER);
+CREATE TABLE IF NOT EXISTS postings (segment INTEGER, term TEXT, entries BLOB, UNIQUE (segment, term));
 """
 # BM25's usual constants.
 _K1, _B = 1.2, 0.75
 _TITLE_COUNTS = 3
 # A document's score falls toward this share as it ages, and is halfway there in a month.
 _OLD_SHARE, _HALF_LIFE_US = 0.7, 30 * 86_400e6
+_MERGED_AT_ONCE, _SMALL_SEGMENT, _LEVELS = 8, 20_000, 6
+_POSTINGS = "SELECT entries FROM postings WHERE segment IN (SELECT id FROM segments) AND term = ?"
 _MOST_TERMS, _MOST_CANDIDATES = 32, 200
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
@@ -109,7 +112,7 @@ class Index:
         entries = (keys.astype("<u4") << 8 | np.minimum(counts, 255)).astype("<u4")
         starts = np.searchsorted(keys >> np.uint64(24), np.arange(len(vocabulary.terms) + 1)).tolist()
         postings = (
-            (term, first, entries[starts[number] : starts[number + 1]].tobytes())
+            (term, entries[starts[number] : starts[number + 1]].tobytes())
             for term, number in sorted(vocabulary.terms.items())
             if term
         )
@@ -120,7 +123,23 @@ class Index:
         with self.connection() as db, db:
             db.execute("INSERT INTO batches VALUES (?, ?)", (first, np.array(facts, FACTS).tobytes()))
             db.executemany("INSERT INTO texts VALUES (?, ?, ?, ?)", texts)
-            db.executemany("INSERT INTO postings VALUES (?, ?, ?)", postings)
+            segment = db.execute("INSERT INTO segments VALUES (NULL, 0, ?)", (len(documents),)).lastrowid
+            db.executemany("INSERT INTO postings VALUES (?, ?, ?)", ((segment, *row) for row in postings))
+            _merge_small_segments(db)
+
+
+def _merge_small_segments(db: sqlite3.Connection) -> None:
+    """Join each eight small segments of one level, since a search reads every segment."""
+    for level in range(_LEVELS):
+        small = "SELECT id, documents FROM segments WHERE level = ? AND documents < ?"
+        rows = db.execute(small, (level, _SMALL_SEGMENT)).fetchall()
+        if len(rows) >= _MERGED_AT_ONCE:
+            ids, count = f"({', '.join(str(row[0]) for row in rows)})", sum(row[1] for row in rows)
+            merged = db.execute("INSERT INTO segments VALUES (NULL, ?, ?)", (level + 1, count)).lastrowid
+            joined = "SELECT ?, term, CAST(group_concat(entries, '') AS BLOB) FROM postings"
+            db.execute(f"INSERT INTO postings {joined} WHERE segment IN {ids} GROUP BY term", (merged,))
+            db.execute(f"DELETE FROM postings WHERE segment IN {ids}")
+            db.execute(f"DELETE FROM segments WHERE id IN {ids}")
 
 
 class _Vocabulary(dict[str, int]):
@@ -190,10 +209,9 @@ class Snapshot:
         terms = list(dict.fromkeys(filter(None, map(term_of, words_of(query)))))[:_MOST_TERMS]
         for term in sorted(terms):
             with self._index.connection() as db:
-                rows = db.execute(
-                    "SELECT entries FROM postings WHERE term = ? AND first < ?", (term, self._count)
-                )
+                rows = db.execute(_POSTINGS, (term,))
                 entries = np.frombuffer(b"".join(blob for (blob,) in rows), "<u4")
+            entries = entries[entries < self._count << 8]
             entries = entries[current[entries >> 8]]
             if len(entries):
                 numbers, counts = entries >> 8, entries & 255

@@ -1,7 +1,7 @@
 """One forecast's searches and reads of a corpus, through the journal and the gate."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from datetime import datetime
 from itertools import chain, zip_longest
 from typing import TYPE_CHECKING
@@ -59,7 +59,8 @@ class CorpusSearch:
         def read(snapshot: "Snapshot", cutoff: datetime, with_dated: bool) -> list[Document]:
             page = snapshot.read(url, cutoff, with_dated=with_dated)
             if page and len(page.text) > MAX_PASSAGE_CHARS:
-                page = replace(page, text=passages_on(topic, page.text.splitlines()))
+                text = passages_on(topic, page.text.splitlines())
+                page = Document(page.url, page.title, text, page.observed_at, page.is_dated)
             return [page] if page else []
 
         with attempt.outside_call(), attempt.log.step(StepKind.PAGE, url) as step:

@@ -36,8 +36,15 @@ class Problem:
     n_forecasts: int = 1
 
 
-def current_problems(newest_first: Sequence[TraceSummary]) -> list[Problem]:
-    """Return each problem that every later forecast of the same variant also had, fallbacks first."""
+def current_problems(newest_first: Sequence[TraceSummary], served: str | None) -> list[Problem]:
+    """Return each problem that every later forecast of the same variant also had, fallbacks first.
+
+    Of `/predict`'s forecasts, only the `served` variant's count. If that is unknown, it is the latest one's.
+    """
+    served = served or next((each.variant for each in newest_first if each.origin is Origin.PREDICT), None)
+    newest_first = [
+        each for each in newest_first if each.origin is not Origin.PREDICT or each.variant == served
+    ]
     problems: dict[tuple[Status, Reason, str], Problem] = {}
     for position, trace in enumerate(newest_first):
         found = trace.diagnosis
@@ -85,9 +92,11 @@ def statuses_and_latency(newest_first: Sequence[TraceSummary]) -> dict[str, Any]
 def spending(app: App, served: Variant | None, newest_first: Sequence[TraceSummary]) -> list[dict[str, Any]]:
     """Return each cap's balance, and whether it has room for one more forecast of the variant it pays for."""
     asked = [trace for trace in newest_first if trace.origin is Origin.PREDICT]
-    scheduled = [trace for trace in newest_first if trace.origin in (Origin.ARENA, Origin.SHADOW)]
+    scheduled = [
+        trace for trace in newest_first if trace.origin in (Origin.ARENA, Origin.SHADOW, Origin.METACULUS)
+    ]
     public_need = room_for_one(app, served or _latest_variant(app, asked))
-    scheduled_need = room_for_one(app, _latest_variant(app, scheduled) or served)
+    scheduled_need = room_for_one(app, _latest_variant(app, scheduled))
     return [
         _balance(app, "Public calls, today", app.public_budget(), public_need),
         _balance(app, "Scheduled, today", app.scheduled_budget(), scheduled_need),

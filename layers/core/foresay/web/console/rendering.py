@@ -16,11 +16,12 @@ from foresay.domain.forecast import MICROS_PER_USD
 from foresay.domain.records import digest
 from foresay.domain.text import clip, well_formed
 from foresay.scoring import figures, page
+from foresay.scoring.filters import FIELDS
 from foresay.web.console.headers import HEADERS, STYLESHEET_PATH, content_policy
 from foresay.web.console.wording import LABELS, in_form_words, report_in_form_words
 
 # The gateway takes 10 KB for the address and the headers together.
-_LONGEST_ADDRESS = 6000
+LONGEST_ADDRESS = 6000
 _WEB_URL = re.compile(r"https?://[^\s\x00-\x1f\\]+", re.IGNORECASE)
 
 
@@ -41,7 +42,7 @@ def render(
 
     script = asset("history.js") if request.method == "POST" else ""
     # A long form does not fit in an address, and comes back empty.
-    address = address if len(address) <= _LONGEST_ADDRESS else address.partition("?")[0]
+    address = address if len(address) <= LONGEST_ADDRESS else address.partition("?")[0]
     template = _environment().get_template(f"{name}.html")
     html = template.render(values, operator=operator, here=here, history_script=script, address=address)
     policy = {"Content-Security-Policy": content_policy(script=script.encode())}
@@ -92,6 +93,6 @@ _FILTERS = (clip, dollars, duration, host, prose, report_in_form_words)
 def _environment() -> Environment:
     built = page.environment(PackageLoader("foresay.web.console"))
     built.filters.update({function.__name__: function for function in _FILTERS})
-    built.globals["LABELS"] = LABELS
+    built.globals.update(LABELS=LABELS, FILTER_FIELDS=FIELDS)
     built.globals["stylesheet_url"] = f"{STYLESHEET_PATH}?v={digest(stylesheet())[:8]}"
     return built

@@ -16,6 +16,7 @@ LABELS = {
     "name": "Store it as",
     "column": "Columns",
     "day_first": "Order of dates",
+    "skip_bad_rows": "Skip bad rows",
     "encoding": "Encoding",
     "dataset": "Dataset",
     "variant": "Variants",
@@ -26,6 +27,11 @@ LABELS = {
     "sample": "Sample of events",
     "seed": "Seed",
     "where": "Filters",
+    "split": "Half",
+    "type": "Kind of answer",
+    "min": "Lowest",
+    "max": "Highest",
+    "unit": "Unit",
     "limit": "Only the first",
     "workers": "Forecasts at once",
     "run_id": "Name",
@@ -61,7 +67,7 @@ def in_form_words(message: str) -> str:
     key = _KEY.match(message)
     if key and key[1] in LABELS:
         message = f"{LABELS[key[1]]}: {message[key.end() :]}"
-    return _FLAG.sub(_label, message)
+    return _FLAG.sub(_label, message.replace("`foresay forecast`", "--live"))
 
 
 def report_in_form_words(report: Report) -> Report:

@@ -17,6 +17,7 @@ from foresay.domain.question import Result
 from foresay.domain.scale_reading import is_open_ended
 
 _TRADING = (None, "", "active", "open")
+_NOT_YET_TRADING = ("initialized", "unopened", "inactive", "paused")
 _CONTESTED = ("disputed",)
 _PRICES = ("yes_bid", "yes_ask", "no_ask", "last_price")
 _SHARED_KEYS = {"title": "title", "category": "category"}
@@ -67,6 +68,8 @@ class _Market(ExternalRecord):
         if self.result and self.status not in _CONTESTED:
             # A scalar result pays part of a dollar, which is neither Yes nor No.
             return Contract(label, {"yes": Result.YES, "no": Result.NO}.get(self.result.lower(), Result.VOID))
+        if self.status in _NOT_YET_TRADING:
+            return Contract(label, book=Book())
         is_trading = self.status in _TRADING
         return Contract(
             label, book=Book(**{key: self._dollars(key) for key in _PRICES}) if is_trading else None

@@ -113,6 +113,8 @@ def listing_case(listing: Listing, snapshot_at: datetime | None, found: Collecto
     if len(results) == len(contracts):
         # A dump that holds the result was taken too late to be a cutoff.
         return build(results, resolved_at=listing.resolved_at)
+    if not any(each.book for each in contracts):
+        raise NoOutcomesError("closed: it has stopped trading, and has no result yet", field="closed")
     if results:
         found.warn(PARTLY_SETTLED, question.id)
     trading = {label: each for label, each in zip(question.labels, contracts, strict=True) if each.book}

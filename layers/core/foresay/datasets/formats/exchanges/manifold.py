@@ -23,6 +23,7 @@ MARKET_KEYS = {
     "resolution": "resolved_outcome", "resolutions": "resolved_outcome", "resolutionTime": "resolved_at",
     "createdTime": "open_time",
 }  # fmt: skip
+_ROUNDING = 1e-6
 
 
 class _Answer(CamelCaseRecord):
@@ -32,6 +33,10 @@ class _Answer(CamelCaseRecord):
     probability: OptionalPrice = None
     prob: OptionalPrice = None
     resolution: Name | None = None
+
+    @property
+    def name(self) -> str:
+        return self.id or self.number or self.text
 
 
 class _Market(CamelCaseRecord):
@@ -66,12 +71,16 @@ class _Market(CamelCaseRecord):
     @cached_property
     def chosen(self) -> _Answer | None:
         """The one answer that got the whole payout, if there is one."""
-        paid = [name for name, share in (self.resolutions or {}).items() if share]
+        shares: dict[str, float | None] = dict(self.resolutions or {})
+        if not shares and self.resolution == "CHOOSE_MULTIPLE":
+            # The API gives each answer's payout as its probability.
+            shares = {each.name: each.probability or each.prob for each in self.answers or ()}
+        paid = [name for name, share in shares.items() if (share or 0) > _ROUNDING]
         is_single = (
             len(paid) == 1 and self.resolution != "CANCEL" and self.should_answers_sum_to_one is not False
         )
         name = paid[0] if is_single else self.resolution
-        return next((each for each in self.answers or () if name and name in (each.id, each.number)), None)
+        return next((each for each in self.answers or () if name and name in (each.name, each.number)), None)
 
     def answer_resolution(self, answer: _Answer) -> str | None:
         """Return an answer's resolution. When one answer is chosen, the market holds its id or number."""

@@ -22,8 +22,8 @@ from foresay.domain.question import YES_NO, Result
 
 _UNDECIDED = ("requested", "proposed", "disputed")
 _DECIDED = ("resolved", "settled")
-# The payouts of early markets are a hair away from 0 and 1.
-_ROUNDING = 0.0001
+# A closed market may show its last price, a tick or two away from 0 and 1, in place of its payout.
+_ROUNDING = 0.01
 _SHARED_KEYS = {
     "id": "id",
     "slug": "id",

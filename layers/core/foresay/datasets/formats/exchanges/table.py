@@ -3,7 +3,7 @@
 import re
 from typing import Any
 
-from foresay.datasets.files import located
+from foresay.datasets.bad_rows import one_row
 from foresay.datasets.formats.exchanges import kalshi, manifold, polymarket
 from foresay.datasets.headers import Layout
 from foresay.datasets.options import ReadOptions
@@ -47,12 +47,12 @@ def market_rows(table: Table, options: ReadOptions) -> list[tuple[str, Any]] | N
     }
     rows: list[tuple[str, Any]] = []
     for line in table.lines:
-        with located(line.place):
+        with one_row(line.place, options):
             cells = {key: cell for key, cell in line.cells.items() if not is_blank(cell)}
             nested = {key: read_literal(cells[key]) for key in _NESTED if key in cells}
             times = {key: _as_iso(cells[key], key, orders[key]) for key in _TIMES if key in cells}
             prices = {key: cells[key].replace(",", ".") for key in _PRICES if key in cells}
-        rows.append((line.place, line.unread | cells | nested | times | prices))
+            rows.append((line.place, line.unread | cells | nested | times | prices))
     return rows
 
 

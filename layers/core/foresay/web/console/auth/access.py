@@ -52,7 +52,7 @@ class Access:
         if not signer:
             return None
         try:
-            expires_at, csrf = signer.loads(request.cookies.get(COOKIE, ""))
+            expires_at, csrf = signer.loads(request.cookies.get(_cookie_name(request), ""))
         except BadData:
             return None
         if app.clock.now().timestamp() >= expires_at or app.store.table.get(_SIGNED_OUT, digest(csrf)):
@@ -77,19 +77,28 @@ class Access:
         value = signer.dumps([int(app.clock.now().timestamp()) + SESSION_S, secrets.token_urlsafe(24)])
         # Trusting this header can only make the cookie stricter.
         https = "https" in (request.scope["scheme"], request.headers.get("x-forwarded-proto"))
-        response.set_cookie(COOKIE, value, max_age=SESSION_S, secure=https, httponly=True, samesite="lax")
+        response.set_cookie(
+            _cookie_name(request), value, max_age=SESSION_S, secure=https, httponly=True, samesite="lax"
+        )
 
-    def sign_out(self, operator: Operator, response: Response, app: App) -> None:
+    def sign_out(self, request: Request, response: Response, app: App) -> None:
         """End a session in the store, so that every process refuses any copy of its cookie."""
+        operator: Operator = request.state.operator
         if operator.csrf:
             app.store.table.write(Put(_SIGNED_OUT, digest(operator.csrf), {"ended": 1}, SESSION_S))
-        response.delete_cookie(COOKIE, httponly=True)
+        response.delete_cookie(_cookie_name(request), httponly=True)
 
     def _signer(self, app: App) -> URLSafeSerializer | None:
         key = console_token(app) or self._process_key
         if not key:
             return None
         return URLSafeSerializer(key, salt=COOKIE, signer_kwargs={"digest_method": hashlib.sha256})
+
+
+def _cookie_name(request: Request) -> str:
+    """Name the cookie after the port, since a browser shares one host's cookies among its ports."""
+    port = request.headers.get("host", "").rpartition(":")[2]
+    return f"{COOKIE}_{port}" if port.isascii() and port.isdigit() and len(port) <= 5 else COOKIE
 
 
 def console_token(app: App) -> str | None:

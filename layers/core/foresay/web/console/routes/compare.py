@@ -11,10 +11,11 @@ from foresay.backtest.runners.protocol import current_state
 from foresay.datasets.catalog import LIVE
 from foresay.domain.errors import InputError
 from foresay.scoring.compare import Comparison
-from foresay.scoring.filters import read_where
-from foresay.scoring.graded import Rule
+from foresay.scoring.filters import read_where, with_split
+from foresay.scoring.graded import Graded, Rule
 from foresay.scoring.report import compare_entrants
-from foresay.sides import stored_side
+from foresay.scoring.scores import Scores, score
+from foresay.sides import stored_side, with_tries_on_test
 from foresay.web.console.dependencies import AppDep, LongText, QueriedDep, ShortText
 from foresay.web.console.forms import Posted
 from foresay.web.console.headers import from_browser
@@ -24,6 +25,7 @@ from foresay.web.console.stored_runs import check_size, find_state, report_of
 from foresay.wiring import App
 
 _RUNS_OFFERED, _RUNS_SEARCHED = 30, 5
+_CHANGES_SHOWN = 10
 
 router = APIRouter()
 
@@ -51,7 +53,8 @@ def compare(
         return _show_run(request, app, form, ended, run)
     page = _choices(app, ended) | {"form": form, "a": a, "b": b, "problem": ""}
     try:
-        comparison = _compare(app, a, b, form.lines("where"), rule, against, min_gain)
+        where_and_half = with_split(form.lines("where"), form.text("split") or None)
+        comparison, page["shared"] = _compare(app, a, b, where_and_half, rule, against, min_gain)
     except InputError as error:
         if not from_browser(request):
             raise
@@ -75,8 +78,8 @@ def _show_run(request: Request, app: App, form: Posted, ended: list[RunState], r
 
 def _compare(
     app: App, a: str, b: str, where: Sequence[str], rule: str, against: str, min_gain: float
-) -> Comparison:
-    """Compare two stored sides on the forecasts that both made. No name reaches a file."""
+) -> tuple[Comparison, dict[str, Scores]]:
+    """Compare two stored sides, and score each, on the forecasts that both made. No name reaches a file."""
     if not (a and b):
         raise InputError("Choose both sides: a, the reference, and b", field="b" if a else "a")
     run_ids = [side.partition(":")[0] for side in (a, b)]
@@ -84,7 +87,17 @@ def _compare(
     check_size(app, n_forecasts, shlex.join(["compare", a, b]))
     keep, answers = read_where(where), app.stored_names.dataset(against) if against else None
     first, second = (stored_side(side, app, keep, answers) for side in (a, b))
-    return compare_entrants(first, second, rule=rule or None, min_gain=min_gain)
+    result = compare_entrants(first, second, rule=rule or None, min_gain=min_gain, changes=_CHANGES_SHOWN)
+    shared = {
+        f"A: {a}": _shared(first.graded, second.graded),
+        f"B: {b}": _shared(second.graded, first.graded),
+    }
+    return with_tries_on_test(result, [a, b], keep, app), {name: score(side) for name, side in shared.items()}
+
+
+def _shared(side: Graded, other: Graded) -> Graded:
+    theirs = {(row.id, row.snapshot_at) for row in other.rows}
+    return side.with_rows(row for row in side.rows if (row.id, row.snapshot_at) in theirs)
 
 
 def _choices(app: App, ended: Sequence[RunState]) -> dict[str, Any]:

@@ -6,11 +6,12 @@ from typing import Any
 from fastapi import APIRouter, Request, Response
 from fastapi.responses import JSONResponse, RedirectResponse
 
-from foresay.datasets.cells import read_shares, with_other_side
+from foresay.datasets.cells import looks_unsplit, read_shares, with_other_side
 from foresay.domain.diagnosis import NO_MODEL_KEY, diagnose
 from foresay.domain.errors import ForesayError, InputError, ServiceError
 from foresay.domain.event import read_event
 from foresay.domain.forecast import Reason
+from foresay.live.stops import Stops
 from foresay.runtime.deadline import Deadline
 from foresay.storage.traces import TraceFilter
 from foresay.web.api import predict_for_operator
@@ -67,21 +68,27 @@ def try_question(request: Request, app: AppDep, posted: PostedDep) -> Response:
 
 def _event_from(form: Posted) -> dict[str, Any]:
     """Turn the form into a `/predict` body. Its prices are read as a table's are."""
-    body = form.filled("shape", "rules", "as_of_date")
+    body = form.filled("shape", "rules", "as_of_date", "type", "min", "max", "unit")
     body |= {"title": form.text("title"), "outcomes": form.lines("outcomes")}
+    if looks_unsplit(body["outcomes"]):
+        raise InputError("outcomes: put each one on a line of its own", field="outcomes")
     if form.text("prices"):
         question = read_event(body).question
-        try:
-            prices = read_shares("|".join(form.lines("prices")), question, "prices")
-        except InputError:
+        typed = form.lines("prices")
+        if len(typed) not in (1, len(question.labels)) or not question.labels:
             wanted = f"give one for each of the {len(question.labels)} outcomes, on a line of its own"
-            raise InputError(f"prices: {wanted}, such as 0.62 or 62%", field="prices") from None
+            raise InputError(f"prices: {wanted}", field="prices")
+        try:
+            prices = read_shares("|".join(typed), question, "prices")
+        except InputError as error:
+            raise InputError(str(error).partition(";")[0], field="prices") from None
         body["crowd"] = with_other_side(prices, question)
     return body
 
 
 def _overview(app: App) -> dict[str, Any]:
     # The default follows the model keys, which the console cannot see on AWS.
+    app.served.refresh()
     served = None if app.settings.foresay_predict_function else app.served.get(Deadline(10))
     keyless = served and served.name == app.names.default_variant == "baseline"
     recent = app.traces.page(TraceFilter(), _RECENT_TRACES).traces
@@ -92,7 +99,8 @@ def _overview(app: App) -> dict[str, Any]:
     return {
         "variant": served and served.name,
         "commit": app.commit,
-        "problems": health.current_problems(latest),
+        "problems": health.current_problems(latest, served.name if served else None),
+        "stops": Stops(app.store.table).current(),
         "notice": NO_MODEL_KEY if keyless and not app.settings.foresay_variant else None,
         "recent": recent,
         "live": health.statuses_and_latency(live),

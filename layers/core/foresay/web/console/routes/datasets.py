@@ -117,6 +117,7 @@ def _read(app: App, upload_id: str, form: Posted) -> _Reading:
             encoding=form.text("encoding") or None,
             columns=dict.fromkeys(reading.skipped.values(), "") | _mapped(choices),
             day_first=_DATE_ORDERS.get(form.text("day_first")),
+            skip_bad_rows=bool(form.text("skip_bad_rows")),
             on_columns=reading.columns.update,
         )
         reading.dataset, reading.preview = preview_upload(*found, options)

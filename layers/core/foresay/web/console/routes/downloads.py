@@ -25,7 +25,7 @@ MAX_REPLY_BYTES = 4_500_000
 """Lambda replies with up to 6 MB, and base64 adds a third."""
 # Lambda sends text as a JSON string, in which one byte can take six.
 _MAX_PLAIN_BYTES = 1_000_000
-_MEDIA_TYPES = {"html": "text/html", "json": "application/json", "csv": "text/csv"}
+_MEDIA_TYPES = {"html": "text/html", "json": "application/json", "csv": "text/csv", "zip": "application/zip"}
 _STYLE = re.compile(rb"<style>(.*?)</style>", re.DOTALL)
 _NO_SUBMISSION = Submission("", None, 1, False)
 
@@ -49,7 +49,7 @@ def report_file(
             raise HTTPException(404, f"run: there is no report for {run_id!r}{when}")
         content = encode(report) if form == "json" else render_report(report).encode()
     name = f"{run_id}-report.{form}"
-    response = _file(request, app, name, content, f"runs show {run_id}", save=bool(download))
+    response = file_reply(request, app, name, content, f"runs show {run_id}", save=bool(download))
     if form == "html":
         style = _STYLE.search(content)
         response.headers["Content-Security-Policy"] = content_policy(style=style[1] if style else b"")
@@ -62,7 +62,7 @@ def rows(request: Request, app: AppDep, run_id: str) -> Response:
     command = f"export {run_id} --format csv"
     check_size(app, find_state(app, run_id).planned, command)
     [(name, content)] = _export(app, run_id, "csv", _NO_SUBMISSION).files.items()
-    return _file(request, app, name, content, command)
+    return file_reply(request, app, name, content, command)
 
 
 @router.get("/runs/{run_id}/entry")
@@ -94,12 +94,13 @@ def entry(
         if not from_browser(request):
             raise
         return render(request, "entry", page | {"problem": str(error)}, 422)
+    file = file or next((name for name in made.files if name.partition(".")[0] == form.text("round")), "")
     if not file:
         data = {"files": list(made.files), "n_forecasts": made.n_forecasts, "warnings": made.warnings}
         return show(request, "entry", data, **page | data)
     if file not in made.files:
         raise HTTPException(404, f"This entry has no file {file!r}")
-    return _file(request, app, file, made.files[file], command)
+    return file_reply(request, app, file, made.files[file], command)
 
 
 def _export(app: App, reference: str, form: str, submission: Submission) -> Export:
@@ -107,7 +108,7 @@ def _export(app: App, reference: str, form: str, submission: Submission) -> Expo
     return export_run(reference, form, submission, app.runs, app.stored_names, app.clock.now())
 
 
-def _file(
+def file_reply(
     request: Request, app: App, name: str, content: bytes, command: str, *, save: bool = True
 ) -> Response:
     """Reply with a file. A large one is compressed, and refused with `command` if it still does not fit."""

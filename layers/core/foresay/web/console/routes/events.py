@@ -121,7 +121,7 @@ def _row(
 
 def _disagreement(event: EventRow) -> Disagreement | None:
     """Find a question's widest disagreement. Return None if no outcome has two probabilities."""
-    forecasts = [event.price, *(latest.probabilities for latest in event.variants.values())]
+    forecasts = event.opinions
     spreads = []
     for label in event.labels:
         values = [forecast[label] for forecast in forecasts if label in forecast]

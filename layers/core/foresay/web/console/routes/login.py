@@ -51,7 +51,7 @@ async def login(request: Request, app: AppDep) -> Response:
 def logout(request: Request, app: AppDep) -> Response:
     """End this session."""
     response = done(request, "/login", {"signed_in": False})
-    access_of(request).sign_out(request.state.operator, response, app)
+    access_of(request).sign_out(request, response, app)
     return response
 
 

@@ -30,7 +30,7 @@ from foresay.web.schemas import takes_json
 from foresay.wiring import App
 
 _OPTIONS = (
-    *("as_of", "lead", "max_usd", "sample", "seed", "limit", "workers", "run_id", "quote"),
+    *("as_of", "lead", "max_usd", "sample", "seed", "limit", "workers", "run_id", "quote", "split"),
     *("batch", "fresh", "live", "include_open", "allow_contaminated"),
 )
 
@@ -85,7 +85,12 @@ def form_choices(app: App) -> dict[str, Any]:
     unlisted = sorted({*app.catalog.names(), LIVE} - {info.name for info in listed})
     available, _ = app.stored_names.available()
     variants = [{"name": each.name, "description": each.description, "paid": each.paid} for each in available]
-    return {"datasets": listed, "other_datasets": unlisted, "known_variants": variants}
+    return {
+        "datasets": listed,
+        "other_datasets": unlisted,
+        "known_variants": variants,
+        "corpora": app.corpora.names(),
+    }
 
 
 def _to_estimate(app: App, form: Posted, changed: str = "") -> Response:
@@ -108,7 +113,7 @@ def _show_estimate(request: Request, app: App, plan: PlanDep, form: Posted, prob
             raise
         page |= {"problem": str(error)}
         return render(request, "estimate", page | form_choices(app), 422, address=address)
-    data = estimate_summary(run) | {"quote": quote_of(run)}
+    data = estimate_summary(run, app.ledger) | {"quote": quote_of(run)}
     if wants_json(request):
         return JSONResponse(to_jsonable(data))
     page |= {**data, **form_choices(app), "order": run.order}
@@ -128,8 +133,11 @@ def _form_config(form: Posted) -> ReplayConfig:
     if not form.all("dataset"):
         raise InputError("dataset: choose one, or upload one first", field="dataset")
     # A run compares each variant with its first.
-    variants = dict.fromkeys([*form.all("reference"), *form.all("variant"), *form.lines("custom")])
-    typed = {"dataset": form.all("dataset"), "variants": list(variants), "where": form.lines("where")}
+    # Choosing a reference ticks it. One that the form showed, and that was then unticked, is dropped.
+    chosen = [name for name in form.all("reference") if name != form.text("was_reference")]
+    ticked = dict.fromkeys([*chosen, *form.all("variant"), *form.lines("custom")])
+    variants = sorted(ticked, key=lambda name: name != form.text("reference"))
+    typed = {"dataset": form.all("dataset"), "variants": variants, "where": form.lines("where")}
     options = {"run_id": form.text("default_id") or None} | form.filled(*_OPTIONS)
     try:
         return ReplayConfig.model_validate(typed | options)
@@ -139,27 +147,24 @@ def _form_config(form: Posted) -> ReplayConfig:
 
 def _start(app: App, plan: PlanDep, config: ReplayConfig) -> str:
     """Start a run and return its id, unless the same run has already been started."""
-    if config.run_id and _has_started(app, config):
+    if config.run_id and config.quote and _has_started(app, config.run_id, config.quote):
         return config.run_id
     # The runner trusts its orders, so planning here is what keeps a request from naming code or files.
-    run_id = as_quoted(plan(config)).run.run_id
-    config = config.model_copy(update={"run_id": run_id})
+    planned = as_quoted(plan(config)).run
     # The two requests of a double click plan side by side, and then only one may start.
     with _starting:
-        if _has_started(app, config):
-            return run_id
-        if app.runs.find(run_id):
-            taken = f"run_id: there is already a run named {run_id}"
+        if _has_started(app, planned.run_id, quote_of(planned)):
+            return planned.run_id
+        if app.runs.find(planned.run_id):
+            taken = f"run_id: there is already a run named {planned.run_id}, of other options or questions"
             raise InputError(f"{taken}; resume it, or choose another name", field="run_id")
-        return app.runner.start(config)
+        return app.runner.start(config.model_copy(update={"run_id": planned.run_id}))
 
 
-def _has_started(app: App, config: ReplayConfig) -> bool:
-    """Return whether this order's run exists, or a run of its name is still being planned on AWS."""
-    state = app.runs.state(config.run_id or "")
-    if not state:
-        return False
-    run = app.runs.find(state.run_id)
+def _has_started(app: App, run_id: str, quote: str) -> bool:
+    """Return whether a run of this name and quote exists, or one of its name is still being planned on
+    AWS."""
+    state, run = app.runs.state(run_id), app.runs.find(run_id)
     if run:
-        return run.order == config.model_copy(update={"quote": None})
-    return current_state(state, app.runner, app.runs).status is RunStatus.RUNNING
+        return quote_of(run) == quote
+    return bool(state and current_state(state, app.runner, app.runs).status is RunStatus.RUNNING)

@@ -38,7 +38,8 @@ def list_runs(
     states, next_page = app.runs.page(limit, after or None)
     runs = [current_state(state, app.runner, app.runs) for state in states]
     data = {"runs": runs, "after": next_page, **form_choices(app), "max_upload_bytes": MAX_UPLOAD_BYTES}
-    form = Posted(ImmutableMultiDict([("dataset", dataset), *_DEFAULT_VARIANTS]))
+    live = [("live", "true") for info in app.catalog.listing() if info.name == dataset and not info.resolved]
+    form = Posted(ImmutableMultiDict([("dataset", dataset), *live, *_DEFAULT_VARIANTS]))
     return show(request, "runs", data, form=form, uploaded=dataset)
 
 

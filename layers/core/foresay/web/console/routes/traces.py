@@ -4,6 +4,7 @@ from contextlib import suppress
 from datetime import datetime
 from enum import StrEnum
 from typing import TypeVar
+from urllib.parse import urlencode
 
 from fastapi import APIRouter, HTTPException, Request, Response
 
@@ -11,21 +12,24 @@ from foresay.domain.diagnosis import diagnose, knows_nothing
 from foresay.domain.errors import InputError, StoreError
 from foresay.domain.evidence import EvidenceKind
 from foresay.domain.forecast import Status
-from foresay.domain.question import Resolution
+from foresay.domain.question import Question, Resolution
 from foresay.domain.scale import as_number
 from foresay.domain.times import as_utc
-from foresay.domain.trace import Origin, Trace
+from foresay.domain.trace import Origin, Stage, StepKind, Trace
 from foresay.forecasting.answering import guess_warning
 from foresay.forecasting.priors import Priors
-from foresay.live.history.entries import question_key
+from foresay.live.history.entries import live_forecast_of
 from foresay.live.history.scores import result_of
 from foresay.scoring.numbers import Fan, fan_point
 from foresay.storage.traces import TraceFilter
 from foresay.web.console.dependencies import AppDep, PageSize, ShortText
+from foresay.web.console.rendering import LONGEST_ADDRESS
 from foresay.web.console.replies import show
 from foresay.wiring import App
 
 Choice = TypeVar("Choice", bound=StrEnum)
+
+_STEP_NAMES = {kind: kind.capitalize() for kind in StepKind} | {StepKind.CALL: "Model call"}
 
 router = APIRouter()
 
@@ -52,7 +56,7 @@ def predictions(
         status=_parse_choice(Status, status, "status"),
         variant=variant.strip() or None,
         text=q.strip(),
-        since=since and as_utc(since),
+        since=since and _in_utc(since),
     )
     page = app.traces.page(wanted, limit, after or None)
     data = {"traces": page.traces, "after": page.after}
@@ -90,7 +94,33 @@ def one_trace(request: Request, app: AppDep, trace_id: str, repeat: bool = False
     if forecast.is_guess:
         guess = guess_warning(Priors(trace.question))
         warnings = [text for text in warnings if text != guess]
-    return show(request, "observatory", data, warnings=warnings, repeat=repeat, fan=_fan(trace, app))
+    charges = (charge for step in trace.steps for charge in step.charges if charge.is_worst_case)
+    page = {"fan": _fan(trace, app), "spans": _spans(trace), "ask_again": _form_address(trace.question)}
+    at_worst = sum(charge.cost_micros for charge in charges)
+    return show(request, "observatory", data, warnings=warnings, repeat=repeat, at_worst=at_worst, **page)
+
+
+def _spans(trace: Trace) -> list[Stage]:
+    """Return the bars of a timeline: each step, and each stage that is more than one of them."""
+    steps = [
+        Stage(f"{_STEP_NAMES[step.kind]}: {step.subject}", step.start_s, step.seconds) for step in trace.steps
+    ]
+    kinds = {step.kind for step in trace.steps}
+    stages = [stage for stage in trace.stages if stage.name not in kinds]
+    return sorted([*stages, *steps], key=lambda span: span.start_s)
+
+
+def _form_address(question: Question) -> str:
+    """Return the address of the dashboard's form, filled in with as much of a question as an address
+    holds."""
+    fields = [
+        ("title", question.title[:400]),
+        ("outcomes", "\n".join(question.labels)),
+        ("rules", question.rules),
+    ]
+    while len(urlencode(fields)) > LONGEST_ADDRESS:
+        fields.pop()
+    return f"/dashboard?{urlencode(fields)}#try"
 
 
 def _fan(trace: Trace, app: App) -> Fan | None:
@@ -108,11 +138,18 @@ def _fan(trace: Trace, app: App) -> Fan | None:
 
 def _resolution(trace: Trace, app: App) -> Resolution | None:
     if not trace.run_id:
-        return app.live_history.result(question_key(trace.question))
+        return app.live_history.result_for(live_forecast_of(trace))
     with suppress(InputError, StoreError):
         cases = app.runs.answers(trace.run_id).cases
         return next((case.resolution for case in cases if case.question.id == trace.question.id), None)
     return None
+
+
+def _in_utc(since: datetime) -> datetime:
+    try:
+        return as_utc(since)
+    except OverflowError:
+        raise InputError("since: is outside the range of dates", field="since") from None
 
 
 def _parse_choice(kind: type[Choice], typed: str, field: str) -> Choice | None:
