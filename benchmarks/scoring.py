@@ -22,7 +22,7 @@ from foresay.scoring.grading import grade
 from foresay.scoring.scores import score
 
 FORECASTS = 100_000
-TARGET_RATIO = 3.0
+TARGET_RATIO = 0.5
 TARGET_MB = 1000
 _CATEGORIES = ("Sports", "Politics", "Economics", "Science", "Culture")
 _ONE_WINS = Shape(ShapeKind.ONE_WINS, Basis.FLAG)

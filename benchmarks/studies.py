@@ -20,19 +20,16 @@ def forecast(question, ctx):
 """
 _TIMING_BOT = """
 import http.client, json, os, statistics, sys, time, urllib.parse
-def median_ms(address, key):
-    url, times = urllib.parse.urlsplit(address), []
-    link = http.client.HTTPConnection(url.netloc)
-    headers = {"x-api-key": key, "anthropic-version": "2023-06-01", "content-type": "application/json"}
-    for n in range(40):
-        body = {"model": "claude-sonnet-5", "max_tokens": 99, "messages": [{"role": "user", "content": str(n)}]}
-        started = time.perf_counter()
-        link.request("POST", url.path + "/v1/messages", json.dumps(body).encode(), headers)
-        assert "content" in json.load(link.getresponse())
-        times.append(time.perf_counter() - started)
-    return 1000 * statistics.median(times)
-through = median_ms(os.environ["ANTHROPIC_BASE_URL"], os.environ["ANTHROPIC_API_KEY"])
-open(sys.argv[1], "w").write(json.dumps([through, median_ms(*sys.argv[2:])]))
+url, times = urllib.parse.urlsplit(os.environ["ANTHROPIC_BASE_URL"]), []
+link = http.client.HTTPConnection(url.netloc)
+headers = {"x-api-key": os.environ["ANTHROPIC_API_KEY"], "anthropic-version": "2023-06-01"}
+for n in range(40):
+    body = {"model": "claude-sonnet-5", "max_tokens": 99, "messages": [{"role": "user", "content": str(n)}]}
+    started = time.perf_counter()
+    link.request("POST", url.path + "/v1/messages", json.dumps(body).encode(), headers)
+    assert "content" in json.load(link.getresponse())
+    times.append(time.perf_counter() - started)
+open(sys.argv[1], "w").write(str(1000 * statistics.median(times)))
 print(json.dumps({"probabilities": {"Yes": 0.5}}))
 """
 
@@ -71,13 +68,13 @@ def gateway():
     with closing(World()) as world, tempfile.TemporaryDirectory() as home:
         environment, folder = world.environment("anthropic"), Path(home, "bot")
         folder.mkdir()
-        direct = f"{environment['ANTHROPIC_BASE_URL']} {environment['ANTHROPIC_API_KEY']}"
         (folder / "main.py").write_text(_TIMING_BOT)
-        command = f"{sys.executable} main.py {home}/times {direct}"
+        command = f"{sys.executable} main.py {home}/through"
         (folder / "bot.toml").write_text(f'command = "{command}"\nmodel = "claude-sonnet-5"')
         events = write_events(Path(home, "events.jsonl"), 1)
         _foresay("replay", events, "--variant", folder / "bot.toml", environment=environment)
-        through, plain = json.loads(Path(home, "times").read_text())
+        python_usage(folder / "main.py", f"{home}/plain", environment=environment)
+        through, plain = (float(Path(home, name).read_text()) for name in ("through", "plain"))
     yield (
         f"a call {through:.1f} ms; directly {plain:.1f} ms; it adds {with_target(through - plain, 10, ' ms')}"
     )

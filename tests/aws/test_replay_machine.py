@@ -258,8 +258,8 @@ def test_a_batch_that_a_failed_execution_left_open_is_cancelled_by_the_stack(
     assert world.models.batches.submitted[0].canceled
 
 
-def test_an_execution_that_aws_does_not_yet_list_is_still_running(stack, app, clock):
-    runner = StackRunner(boto3.client("stepfunctions"), "", app.runs, clock)
+def test_an_execution_that_aws_does_not_yet_list_is_still_running(stack, make_app, clock):
+    runner = StackRunner(boto3.client("stepfunctions"), "", make_app().runs, clock)
     execution = "arn:aws:states:us-east-1:123456789012:execution:none:r"
     state = RunState(
         "r", clock.now(), "", (), RunStatus.RUNNING, execution=execution, executed_at=clock.now()

@@ -29,7 +29,7 @@ def brier_index(rows: Sequence[Row]) -> BrierIndex | None:
     markets: list[float] = []
     series: list[float] = []
     for row in rows:
-        key = row.happened and CaseKey.read(row.id)
+        key = row.happened and ":" in row.id and CaseKey.read(row.id)
         if key and row.happened[0] is not None:
             (series if key.day else markets).append((row.p_first - row.happened[0]) ** 2)
     if not markets and not series:

@@ -16,7 +16,7 @@ from foresay.scoring.graded import RULES_WITH_UNITS, Row, Rule
 from foresay.scoring.implied import Outcomes, ranked_variances
 from foresay.scoring.intervals import Floats, Interval, Numbers, Sample
 from foresay.scoring.metaculus import baseline_scores
-from foresay.scoring.other_rules import LOG_CLIP, log_scores, ranked_scores
+from foresay.scoring.other_rules import LOG_CLIP, has_one_winner, log_scores, ranked_scores
 from foresay.scoring.quantile_rules import QuantileRows
 
 Mask = NDArray[np.bool_]
@@ -95,7 +95,16 @@ class Columns:
 
     @cached_property
     def outcomes(self) -> Outcomes:
-        return Outcomes(self.rows, self.row)
+        return Outcomes(self.rows, self.row, self.one_winner)
+
+    @cached_property
+    def one_winner(self) -> Mask:
+        """Whether each row has several outcomes, of which at most one can happen."""
+        return np.fromiter(map(has_one_winner, self.rows), bool, len(self.rows))
+
+    def any_in_row(self, marked: Mask) -> Mask:
+        """Return whether each row has an outcome that is marked."""
+        return np.bincount(self.row[marked], minlength=len(self.size)) > 0
 
     @property
     def scored_p(self) -> Floats:
@@ -143,7 +152,7 @@ RULES = {
         most=lambda side: float(side.size.max(initial=1)),
     ),
     Rule.LOG: Scorer(
-        lambda side: log_scores(side.rows),
+        log_scores,
         lambda a, b: b.outcomes.log_variances(a.scored_p, b.scored_p),
         large=-math.log(0.1),
         most=lambda side: -math.log(LOG_CLIP),
@@ -151,14 +160,16 @@ RULES = {
     Rule.RPS: Scorer(lambda side: ranked_scores(side.rows), lambda a, b: ranked_variances(a.rows, b.rows)),
     Rule.WIS: Scorer(lambda side: side.quantiles.wis, large=5, most=lambda side: math.inf),
     Rule.CRPS: Scorer(lambda side: side.quantiles.crps, large=5, most=lambda side: math.inf),
-    Rule.METACULUS: Scorer(lambda side: -baseline_scores(side.rows), large=None),
+    Rule.METACULUS: Scorer(lambda side: -baseline_scores(side), large=None),
 }
 """The one table of rules, which serves scores, comparisons and reports."""
 
 
 def events_and_groups(rows: Sequence[Row]) -> tuple[Numbers, Numbers]:
     """Number each row's event and its group. A row with no group is grouped with its event."""
-    return _numbered(row.event_id for row in rows), _numbered(row.group or (row.event_id,) for row in rows)
+    events = _numbered(row.event_id for row in rows)
+    has_groups = any(row.group for row in rows)
+    return events, _numbered(row.group or (row.event_id,) for row in rows) if has_groups else events
 
 
 def _numbered(keys: Iterable[Hashable]) -> Numbers:

@@ -7,6 +7,7 @@ from enum import StrEnum
 from foresay.domain.doubts import Doubt
 from foresay.domain.errors import InputError
 from foresay.domain.forecast import Forecast, Status
+from foresay.runtime.memory import without_cycle_collection
 from foresay.scoring.bootstrap import bootstrap_interval
 from foresay.scoring.brier_index import BrierIndex, brier_index
 from foresay.scoring.changes import Change, SplitDifference, largest_changes, split_differences
@@ -71,6 +72,7 @@ class Comparison:
     """True if the numbers are in several units, so that each loss is a share of its unit's mean loss."""
 
 
+@without_cycle_collection()
 def compare(
     a: Graded,
     b: Graded,

@@ -4,6 +4,7 @@ import math
 from collections import Counter
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from datetime import datetime
+from itertools import repeat
 
 from foresay.datasets.formats.forecastbench import CaseKey
 from foresay.domain.distribution import Distribution
@@ -13,6 +14,7 @@ from foresay.domain.matching import first_outcome
 from foresay.domain.question import YES_NO, Case, Question, Resolution, Result
 from foresay.domain.scale import Scale
 from foresay.domain.text import clip
+from foresay.runtime.memory import without_cycle_collection
 from foresay.scoring.filters import EVERY, Where
 from foresay.scoring.graded import Graded, Row, first_in_front
 from foresay.scoring.matching import (
@@ -40,6 +42,7 @@ _WARNINGS = {
 }
 
 
+@without_cycle_collection()
 def grade(
     forecasts: Sequence[Forecast],
     answers: Results,
@@ -210,7 +213,7 @@ def _row(
 ) -> Row:
     """Build the row for one case, and count what is odd about it."""
     question = case.question
-    if forecast:
+    if forecast and (question.scale or forecast.quantiles):
         require_kind(forecast, question)
     if question.scale:
         counts["void"] += bool(forecast) and resolution.is_void
@@ -224,7 +227,7 @@ def _row(
         counts["partial"] += len(given) < len(labels)
         forecast = forecast.marked_if_late(resolution.known_at)
     prior = 1 / len(question.labels)
-    probabilities = tuple([given.get(label, prior) for label in labels])
+    probabilities = tuple(map(given.get, labels, repeat(prior)))
     prices, age_s = market_prices(case, forecast)
     return Row(
         id=question.id,
@@ -271,7 +274,7 @@ def stated_probabilities(forecast: Forecast, question: Question) -> Mapping[str,
         given = probabilities_by_label(forecast, labels)
     else:
         given = {first_outcome(labels): forecast.p_yes}
-    return with_other_side(given, labels) if is_two_way(question) else given
+    return with_other_side(given, labels) if len(given) == 1 and is_two_way(question) else given
 
 
 def market_prices(case: Case, forecast: Forecast | None) -> tuple[Mapping[str, float], float | None]:

@@ -7,19 +7,20 @@ For a Brier score on Yes or No that is the midpoint m of a and b, and the varian
 from collections.abc import Sequence
 
 import numpy as np
+from numpy.typing import NDArray
 
 from foresay.domain.shape import ShapeKind
 from foresay.scoring.graded import Row
 from foresay.scoring.intervals import Floats, Numbers
-from foresay.scoring.other_rules import LOG_CLIP, cumulative, has_one_winner
+from foresay.scoring.other_rules import LOG_CLIP, cumulative
 
 
 class Outcomes:
     """How the outcomes of each row depend on one another. `row` gives the row of each outcome."""
 
-    def __init__(self, rows: Sequence[Row], row: Numbers) -> None:
+    def __init__(self, rows: Sequence[Row], row: Numbers, one_winner: NDArray[np.bool_]) -> None:
         self._row = row
-        self._one_winner = np.array([has_one_winner(each) for each in rows], dtype=bool)
+        self._one_winner = one_winner
         self._ladders = [
             at
             for at, each in enumerate(rows)

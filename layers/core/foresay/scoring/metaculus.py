@@ -6,6 +6,7 @@ as it would have been sent: changed as little as the site's limits on each bucke
 
 import math
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -14,7 +15,9 @@ from foresay.domain.question import Resolution
 from foresay.domain.scale import Scale
 from foresay.scoring.graded import Row
 from foresay.scoring.intervals import Floats
-from foresay.scoring.other_rules import has_one_winner
+
+if TYPE_CHECKING:
+    from foresay.scoring.columns import Columns
 
 LEAST_PROBABILITY = 0.001
 _PRIOR_PAST_A_BOUND = 0.05
@@ -49,25 +52,25 @@ def bucket_of(result: Resolution, scale: Scale) -> int:
     return max(1, math.floor(scale.position_of(result.value) * scale.buckets + 1 - 1e-10))
 
 
-def baseline_scores(rows: Sequence[Row]) -> Floats:
+def baseline_scores(side: "Columns") -> Floats:
     """Return each row's baseline score, which is 0 for knowing nothing, or NaN where it does not apply."""
-    return np.array([_of_number(row) if row.truth else _of_options(row) for row in rows], dtype=float)
-
-
-def _of_options(row: Row) -> float:
-    happened = row.happened
-    if not has_one_winner(row) or happened.count(True) != 1 or None in happened:
-        return math.nan
-    given = row.probabilities
-    if min(given) < LEAST_PROBABILITY or abs(sum(given) - 1) > 1e-9:
-        given = tuple(probabilities_to_send(given))
-    return 100 * math.log(given[happened.index(True)] * len(given), len(given))
+    applies = side.one_winner & (side.by_row(side.y, summed=True) == 1) & ~side.any_in_row(np.isnan(side.y))
+    sent = side.p / np.maximum(side.by_row(side.p, summed=True), 1e-300)[side.row]
+    for at in np.flatnonzero(applies & side.any_in_row(sent < LEAST_PROBABILITY)).tolist():
+        sent[side.start[at] : side.start[at] + side.size[at]] = probabilities_to_send(
+            side.rows[at].probabilities
+        )
+    scores, size = np.full(len(applies), np.nan), side.size[applies]
+    scores[applies] = 100 * np.log(side.by_row(sent * side.y, summed=True)[applies] * size) / np.log(size)
+    for at in np.flatnonzero(side.size == 0).tolist():
+        scores[at] = _of_number(side.rows[at])
+    return scores
 
 
 def _of_number(row: Row) -> float:
-    scale = row.scale
-    if not (scale.is_bounded and row.quantiles and row.truth):
+    if not (row.truth and row.quantiles and row.scale.is_bounded):
         return math.nan
+    scale = row.scale
     bucket = bucket_of(row.truth, scale)
     inside = (1 - _PRIOR_PAST_A_BOUND * (scale.open_low + scale.open_high)) / scale.buckets
     prior = inside if 0 < bucket <= scale.buckets else _PRIOR_PAST_A_BOUND

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from functools import lru_cache
 from itertools import accumulate
 from statistics import fmean
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -17,17 +18,28 @@ from foresay.scoring.intervals import Floats
 LOG_CLIP = 0.0001
 """The log score raises any smaller probability to this, so one forecast costs at most 9.21."""
 
+if TYPE_CHECKING:
+    from foresay.scoring.columns import Columns
+
 _EXCLUSIVE = (ShapeKind.ONE_WINS, ShapeKind.AT_MOST)
 _DRAW = frozenset({"draw", "tie"})
 
 
-def log_scores(rows: Sequence[Row]) -> Floats:
+def log_scores(side: "Columns") -> Floats:
     """Return each row's log score: minus the natural log of the probability given to what happened.
 
     Where only one outcome can win, that is the winner's probability, or the remainder if none won. Otherwise
     each outcome is a yes-or-no question of its own, and their scores are averaged.
     """
-    return np.array([_log_score(row) for row in rows], dtype=float)
+    total, winners = (side.by_row(values, summed=True) for values in (side.p, side.y))
+    # Dividing by the total stops a forecast of 1 for every outcome from scoring 0.
+    to_winner = side.by_row(side.p * side.y, summed=True) / np.maximum(total, 1)
+    none_won = (winners == 0) & ~side.any_in_row(np.isnan(side.y))
+    return np.select(
+        [side.one_winner & (winners == 1), side.one_winner & none_won],
+        [_surprise(to_winner), _surprise(1 - total)],
+        side.by_row(_surprise(side.p * side.y + (1 - side.p) * (1 - side.y))),
+    )
 
 
 def ranked_scores(rows: Sequence[Row]) -> Floats:
@@ -45,21 +57,8 @@ def has_one_winner(row: Row) -> bool:
     return bool(shape and len(row.probabilities) > 1 and shape.kind in _EXCLUSIVE and shape.winners == 1)
 
 
-def _log_score(row: Row) -> float:
-    given, happened = row.probabilities, row.happened
-    if has_one_winner(row):
-        winners, total = happened.count(True), sum(given)
-        if winners == 1:
-            # Dividing by the total stops a forecast of 1 for every outcome from scoring 0.
-            return _surprise(given[happened.index(True)] / max(total, 1))
-        if not winners and None not in happened:
-            return _surprise(1 - total)
-    each = [_surprise(p if y else 1 - p) for p, y in zip(given, happened, strict=True) if y is not None]
-    return sum(each) / len(each) if each else math.nan
-
-
-def _surprise(probability: float) -> float:
-    return 0.0 - math.log(max(probability, LOG_CLIP))
+def _surprise(probabilities: Floats) -> Floats:
+    return 0.0 - np.log(np.maximum(probabilities, LOG_CLIP))
 
 
 def _ranked_score(row: Row) -> float:

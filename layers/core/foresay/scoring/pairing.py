@@ -145,7 +145,11 @@ def _require_same_question(a: Row, b: Row) -> None:
 
     Ids alone prove nothing: two unrelated tables may both have a question 1.
     """
-    if not a.question or not b.question:
+    if (
+        not a.question
+        or not b.question
+        or (a.question is b.question and (a.happened, a.truth) == (b.happened, b.truth))
+    ):
         return
     results_a = dict(zip(a.labels, a.happened, strict=False))
     results_b = dict(zip(b.labels, b.happened, strict=False))

@@ -1,0 +1,18 @@
+"""Keeps Python's cycle collector out of work that builds many objects and no cycles."""
+
+import gc
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+
+@contextmanager
+def without_cycle_collection() -> Iterator[None]:
+    """Pause the collector. It would otherwise walk every live object again and again, for half of the
+    time."""
+    was_on = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_on:
+            gc.enable()
