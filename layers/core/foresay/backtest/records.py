@@ -117,6 +117,9 @@ class RunManifest:
 
         Free ones go first, and then the dearest: it makes most use of the prompt cache, and others share it.
         """
+        entries = list(entries)
+        if len(entries) == 1:
+            return entries
         return sorted(
             entries,
             key=lambda entry: (self.entries[entry].variant.paid, -self.entries[entry].assumed_micros, entry),

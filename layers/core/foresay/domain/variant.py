@@ -4,6 +4,7 @@ Do not change a default: a variant's hash leaves defaults out, so stored runs de
 """
 
 from datetime import date
+from functools import lru_cache
 from typing import Annotated, Any, ClassVar, Literal
 
 from pydantic import (
@@ -129,7 +130,8 @@ class Variant(BaseModel):
     @property
     def all_models(self) -> tuple[str, ...]:
         """Every model that this variant may call, each listed once."""
-        own = (value for name, value in self if name.endswith("_model") and isinstance(value, str))
+        names = _naming_models((*self.__dict__, *(self.__pydantic_extra__ or ())))
+        own = [value for name in names if isinstance(value := getattr(self, name), str)]
         return tuple(dict.fromkeys(filter(None, (*self.model, *own))))
 
     @property
@@ -148,3 +150,8 @@ class Variant(BaseModel):
             ignored.add("forecaster")
         settings = self.model_dump(mode="json", exclude=ignored, exclude_defaults=True)
         return digest(as_first_hashed(settings))[:12]
+
+
+@lru_cache(maxsize=64)
+def _naming_models(settings: tuple[str, ...]) -> tuple[str, ...]:
+    return tuple(name for name in settings if name.endswith("_model"))

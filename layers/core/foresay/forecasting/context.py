@@ -23,7 +23,7 @@ from foresay.domain.trace import LabelDecision, StepKind
 from foresay.domain.variant import Effort, Variant
 from foresay.forecasting.generation import Generation, conversation
 from foresay.forecasting.priors import Priors
-from foresay.forecasting.registry import with_own_settings
+from foresay.forecasting.registry import shared_settings, with_own_settings
 from foresay.forecasting.repeats import as_branches
 from foresay.forecasting.space import space_of
 from foresay.llm.calls import Prompt
@@ -98,7 +98,9 @@ class Context:
     @functools.cached_property
     def variant(self) -> Variant:
         """The settings of this forecast, with those that its forecaster declares."""
-        return with_own_settings(self._attempt.variant)
+        variant = self._attempt.variant
+        # Our own forecasters change no option, so they can share one copy.
+        return with_own_settings(variant) if variant.source_hash else shared_settings(variant)
 
     @property
     def random(self) -> Random:

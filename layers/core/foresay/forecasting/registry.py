@@ -106,6 +106,16 @@ def with_own_settings(variant: Variant) -> Variant:
     return declared.model_validate(settings_and_options(variant.model_dump(), declared))
 
 
+def shared_settings(variant: Variant) -> Variant:
+    """Return `with_own_settings(variant)`, made once for the forecasts of a run."""
+    if id(variant) not in _with_settings and len(_with_settings) > _VARIANTS_KEPT:
+        _with_settings.clear()
+    # The variant is kept too, so that its id is not used again.
+    found = _with_settings.get(id(variant)) or (variant, with_own_settings(variant))
+    _with_settings[id(variant)] = found
+    return found[1]
+
+
 def settings_and_options(settings: dict[str, Any], declared: type[Variant]) -> dict[str, Any]:
     """Return settings, with any that a forecaster declares and that were given under `options`."""
     options, own = settings.get("options"), declared.model_fields.keys() - Variant.model_fields.keys()
@@ -115,6 +125,8 @@ def settings_and_options(settings: dict[str, Any], declared: type[Variant]) -> d
     return {name: value for name, value in options.items() if name in own} | settings
 
 
+_VARIANTS_KEPT = 100
+_with_settings: dict[int, tuple[Variant, Variant]] = {}
 _functions: dict[str, Loaded] = {}
 _loaded: dict[tuple[str, str], Loaded] = {}
 _sightings: dict[str | int, Sightings] = {}
