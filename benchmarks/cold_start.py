@@ -66,7 +66,7 @@ def keyless():
             lambda: _time_request(BUILD / "PredictFunction", environment),
             lambda: _time_request(peer_code, environment),
         )
-    yield f"{ours:.2f} s; FastAPI, Mangum and two clients {peer:.2f} s; {with_target(ours / peer, 1.4)}"
+    yield f"{ours:.2f} s; FastAPI, Mangum and two clients {peer:.2f} s; {with_target(ours / peer, 1.35)}"
 
 
 def with_a_model():

@@ -13,7 +13,7 @@ from statistics import median
 
 import numpy as np
 
-from benchmarks.measure import python_usage, seconds, with_target
+from benchmarks.measure import own_usage, seconds, with_target
 from foresay.domain.document import Document
 from foresay.research.corpus.library import Corpora
 from foresay.storage.local import FileBlobs
@@ -71,7 +71,7 @@ def search():
             f"{count:,} documents in {DAYS} adds, a tenth out of order: {ours:.0f} s, {size / 1e9:.2f} GB."
             f" FTS5 takes {theirs:.0f} s"
         )
-        usage = python_usage(
+        usage = own_usage(
             "-m", "benchmarks.corpus", home, environment={"PYTHONPATH": str(Path(__file__).parents[1])}
         )
         for name, milliseconds in json.loads(Path(home, "times").read_text()).items():

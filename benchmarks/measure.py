@@ -5,7 +5,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from statistics import median
 
 ISOLATED = {
@@ -51,6 +51,20 @@ def python_usage(*arguments, environment=None):
         assert process.returncode == 0, output.read().decode()[-2000:]
     peak_mb = used.ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e6
     return Usage(elapsed, used.ru_utime + used.ru_stime, peak_mb)
+
+
+# A child's peak memory starts at its parent's, so a small parent stands between.
+_SMALL_PARENT = (
+    "import resource, subprocess, sys; subprocess.run([sys.executable, *sys.argv[2:]], check=True);"
+    " open(sys.argv[1], 'w').write(str(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss))"
+)
+
+
+def own_usage(*arguments, environment=None):
+    """Do as `python_usage` does, where this process may be the larger one."""
+    with tempfile.NamedTemporaryFile() as peak:
+        usage = python_usage("-c", _SMALL_PARENT, peak.name, *arguments, environment=environment)
+        return replace(usage, peak_mb=int(peak.read()) * (1 if sys.platform == "darwin" else 1024) / 1e6)
 
 
 def python_seconds(*arguments, environment=None):

@@ -7,7 +7,7 @@ from contextlib import closing
 from pathlib import Path
 
 from benchmarks.commands import ROOT, write_events
-from benchmarks.measure import alternating_medians, python_usage, with_target
+from benchmarks.measure import alternating_medians, own_usage, python_usage, with_target
 from tests.fakes.world import World
 
 HUB = ROOT.parent / "shared/data/covid-hub"
@@ -35,7 +35,7 @@ print(json.dumps({"probabilities": {"Yes": 0.5}}))
 
 
 def _foresay(*arguments, environment):
-    return python_usage("-m", "foresay", *arguments, environment=environment)
+    return own_usage("-m", "foresay", *arguments, environment=environment)
 
 
 def with_a_corpus():

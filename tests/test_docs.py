@@ -1,5 +1,6 @@
 """The manual's links lead somewhere, and it names what the product has."""
 
+import json
 import re
 from pathlib import Path
 
@@ -7,7 +8,7 @@ import pytest
 from typer.main import get_command
 
 import foresay
-from foresay.cli.main import app
+from foresay.cli.main import app, run
 from foresay.domain.forecast import Reason
 from foresay.forecasters.agent import AgentSettings
 from foresay.forecasters.panel.settings import PanelSettings
@@ -62,13 +63,19 @@ def test_the_readme_lists_every_page():
     assert set(listed) == {page.name for page in PAGES[1:]}
 
 
-def test_every_variant_and_its_settings_are_described():
+@pytest.mark.parametrize(("variant", "declared"), [("panel", PanelSettings), ("agent", AgentSettings)])
+def test_every_setting_of_a_variant_has_its_help(variant, declared, capsys):
     filled_in = {"name", "description", "prompt_text", "source_hash"}
-    assert in_first_column(text_of("variants.md", "Built in")) == set(built_in())
-    assert (
-        in_first_column(text_of("variants.md", "Settings"))
-        == {*PanelSettings.model_fields, *AgentSettings.model_fields} - filled_in
-    )
+    assert run(["variants", "settings", variant, "--json"]) == 0
+    assert set(json.loads(capsys.readouterr().out)["settings"]) == set(declared.model_fields) - filled_in
+
+
+def test_every_built_in_variant_is_named():
+    assert set(built_in()) <= set(re.findall(r"`(\w+)`", text_of("variants.md", "Built in")))
+
+
+def test_the_manual_is_short():
+    assert sum(len(page.read_text().split()) for page in PAGES) < 30_000
 
 
 def test_every_setting_is_described_and_is_in_the_example():

@@ -31,7 +31,8 @@ MARKETS = 8
 
 
 def blocks(tutorial, *languages):
-    found = BLOCK.findall((ROOT / "docs" / f"tutorial-{tutorial}.md").read_text())
+    page = "README.md" if tutorial == "README" else f"docs/tutorial-{tutorial}.md"
+    found = BLOCK.findall((ROOT / page).read_text())
     return [text for not_run, language, text in found if language in languages and not not_run]
 
 
@@ -96,6 +97,8 @@ def follow(foresay, world, hubs, tmp_path, monkeypatch, capsys):
             return ran.err + ran.out
         if program == "python":
             runpy.run_path(*arguments, run_name="__main__")
+        elif program == "make":
+            assert f"\n{arguments[0]}:" in (ROOT / "Makefile").read_text()  # CI runs it.
         elif program == "cd":
             monkeypatch.chdir(*arguments)
         elif program == "export":
@@ -131,9 +134,11 @@ def test_first_study(follow, world):
     assert "<h2>Calibration</h2>" in Path("~/.foresay/runs/first/report.html").expanduser().read_text()
 
     header, _, *rows = map(str.split, printed_by("python", printed).splitlines())
-    assert sum(int(row[-1]) for row in rows) == 50
+    n_events = sum(int(row[-1]) for row in rows)
+    assert n_events + load_run("final").scores["market"]["n_events"] == 60
+    assert printed_by("foresay reproduce", printed).splitlines()[-1].startswith("same")
     for column, variant in enumerate(header[1:-1], 1):
-        mean = sum(float(row[column]) * int(row[-1]) for row in rows) / 50
+        mean = sum(float(row[column]) * int(row[-1]) for row in rows) / n_events
         assert mean == pytest.approx(run.scores[variant]["brier"]["arena"], abs=1e-4)
 
 
@@ -222,3 +227,12 @@ def test_the_readmes_forecaster_runs(foresay, hubs, keys, world, capsys):
 
     assert "single_binary" in capsys.readouterr().out
     assert len(world.models.asked) == MARKETS + 1
+
+
+def test_the_readmes_commands_run(follow, keys, configure):
+    keys("anthropic")
+    configure(PATH=f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}")
+    printed = follow("README")
+
+    assert "Nothing was spent" in printed_by("foresay replay forecastbench --variant examples", printed)
+    assert Path("study.zip").exists()

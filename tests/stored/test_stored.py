@@ -10,10 +10,13 @@ from foresay.backtest.batches import dispatch
 from foresay.domain.records import FORMAT, to_jsonable
 from foresay.forecasters.panel.settings import PanelSettings
 from foresay.runtime.deadline import Deadline
+from foresay.studies.archive import open_pack
+from foresay.studies.reproducing import reproduce
 from tests.fakes.model_batches import Batch
 from tests.stored.write import VARIANT, app_for_studies, start_study
 
-STORES = sorted(Path(__file__).parent.glob("format-*"))
+OTHER_KINDS = sorted(Path(__file__).parent.glob("format-*-kinds"))
+STORES = sorted({*Path(__file__).parent.glob("format-*")} - {*OTHER_KINDS})
 # Samples after the first also hold two studies, with a journal and an open batch.
 STUDIES = {"direct": "complete", "batched": "incomplete"}
 WITH_STUDIES = [path for path in STORES if path.name != "format-1"]
@@ -147,3 +150,29 @@ def test_an_open_batch_is_collected_and_not_sent_again(stored, world, monkeypatc
     assert (report.status, report.variants["own"].n_forecasts) == ("complete", 3)
     assert (world.models.batches.submitted, len(world.models.asked)) == ([at_the_vendor], 2)
     assert (balance.spent, balance.held) == (world.models.bill, 0)
+
+
+@pytest.mark.parametrize("stored", OTHER_KINDS, ids=lambda path: path.name, indirect=True)
+def test_numbers_a_corpus_a_command_and_a_tournament_open_whole(stored, foresay):
+    traces = list(map(load, stored.glob("traces/*.json")))
+    assert len(traces) == 6
+    for trace in traces:
+        assert_kept(trace, foresay("traces", "show", trace["trace_id"]).ok)
+    for run in ("numbers", "command"):
+        [before], now = (
+            load(stored / f"runs/{run}/report.json")["variants"].values(),
+            foresay("score", run).ok,
+        )
+        assert now["brier"] == pytest.approx(before["brier"])
+        assert [unit["wis"] for unit in now["by_unit"]] == pytest.approx(
+            [unit["wis"] for unit in before["by_unit"]]
+        )
+    assert foresay("score", "live").ok["n_numbers"] == 1
+    found = foresay("corpus", "search", "news", "Otters", "--as-of", "2026-03-01").out
+    assert ("CLEAN" in found, "LEAK" in found) == (True, False)
+
+
+@pytest.mark.parametrize("stored", OTHER_KINDS, ids=lambda path: path.name, indirect=True)
+def test_a_pack_still_opens(stored):
+    with open_pack(stored / "numbers.zip") as packed:
+        assert reproduce(packed, trust_code=False).n_forecasts == 4

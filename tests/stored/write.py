@@ -1,5 +1,6 @@
 """Writes a new sample store: `python -m tests.stored.write format-N[-NAME]`. It never replaces one.
 
+The NAME `kinds` holds what is not a choice among labels by a function: see `other_kinds`.
 The events are invented, and the model and the web are the tests' fakes.
 """
 
@@ -23,8 +24,9 @@ from foresay.settings import read_settings
 from foresay.wiring import App
 from tests.backtest.processes import until
 from tests.fakes.clock import FakeClock
+from tests.fakes.metaculus import KINDS
 from tests.fakes.world import World
-from tests.samples import MATCH, add_clean_pages, past_events
+from tests.samples import MATCH, add_clean_pages, mixed_events, past_events, write_news, yes_no_events
 
 # Its own prompt, so that rewording the built-in one does not change what was run.
 VARIANT = "multi_outcome_retrieval:prompt=mine.txt"
@@ -99,17 +101,46 @@ def studies(world):
     Path("home/at-the-vendor.json").write_text(json.dumps(batch.requests))
 
 
+def other_kinds(world):
+    """Store numbers and dates, a corpus, a command's run, a tournament's forecasts and results, and a
+    pack."""
+    Path("mixed.json").write_text(json.dumps(mixed_events(4)))
+    Path("yes_no.json").write_text(json.dumps(yes_no_events(1)))
+    Path("bot.sh").write_text("""echo '{"probabilities": {"Yes": 0.75}}'""")
+    Path("bot.toml").write_text('command = "sh bot.sh"')
+    assert run(["corpus", "add", "news", write_news(2)]) == 0
+    assert run(["datasets", "add", "mixed.json"]) == 0
+    assert run(["replay", "mixed", "--variant", "opus_47:search=corpus:news", "--run-id", "numbers"]) == 0
+    assert run(["replay", "yes_no.json", "--variant", "bot.toml", "--run-id", "command"]) == 0
+    assert run(["runs", "pack", "numbers", "--out", "home/numbers.zip"]) == 0
+    enter = ["metaculus", "run", "--tournament", "cup", "--variant", "opus_47", "--once"]
+    world.metaculus.add(question=world.metaculus.question(**KINDS[3]))
+    [post] = world.metaculus.posts
+    assert run(enter) == 0
+    post["status"] = "resolved"
+    post["question"] |= {"status": "resolved", "resolution": "250.0"}
+    assert run(enter) == 0
+
+
 def main(name):
     assert name.split("-")[:2] == ["format", str(FORMAT)], f"its name must begin with format-{FORMAT}"
     target = Path(__file__).with_name(name)
     with closing(World()) as world, tempfile.TemporaryDirectory() as folder, chdir(folder):
         add_clean_pages(world.web, 3)
-        settings = world.environment("anthropic", "tavily") | {"FORESAY_HOME": "home"}
+        settings = world.environment("anthropic", "tavily", "metaculus") | {
+            "FORESAY_HOME": "home",
+            "PATH": os.defpath,
+        }
         with mock.patch.dict(os.environ, settings, clear=True):
-            replays()
-            live_forecasts()
-            studies(world)
-        shutil.copytree("home", target, ignore=shutil.ignore_patterns("foresay.db*", "locks", "__pycache__"))
+            if name.endswith("-kinds"):
+                other_kinds(world)
+            else:
+                replays()
+                live_forecasts()
+                studies(world)
+        shutil.copytree(
+            "home", target, ignore=shutil.ignore_patterns("foresay.db*", "locks", "fetched", "__pycache__")
+        )
         with closing(sqlite3.connect("home/foresay.db")) as database:
             database.execute("VACUUM INTO ?", (str(target / "foresay.db"),))
 

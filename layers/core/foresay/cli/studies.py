@@ -43,8 +43,8 @@ def pack(
         print_out(
             f"Wrote {made['file']} ({made['bytes'] / 1e6:,.1f} MB): the questions, {made['n_forecasts']:,}"
             f" forecasts and their scores,"
-            f" {made['n_replies']:,} replies, {made['n_sources']:,} sources, and the code"
-            f" {', '.join(made['code']) or 'of no user'}."
+            f" {made['n_replies']:,} replies, {made['n_sources']:,} sources, and"
+            f" {', '.join(made['code']) or 'no code'}."
         )
 
 

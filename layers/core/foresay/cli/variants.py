@@ -55,6 +55,20 @@ def show(variant: str, as_json: AsJson = False) -> None:
 
 
 @app.command()
+def settings(variant: Annotated[str, typer.Argument()] = "panel", as_json: AsJson = False) -> None:
+    """List the settings that a variant takes, with its values and what they mean."""
+    from foresay.forecasting.registry import with_own_settings
+
+    resolved = with_own_settings(open_app().variant(variant))
+    values, fields = resolved.model_dump(mode="json"), type(resolved).model_fields
+    rows = [(name, values[name], field.description) for name, field in fields.items() if field.description]
+    if as_json:
+        print_json({"settings": {name: {"value": value, "help": text} for name, value, text in rows}})
+    else:
+        print_table(("setting", "value", "meaning"), rows)
+
+
+@app.command()
 def models(as_json: AsJson = False) -> None:
     """List each model's price and training cutoff."""
     known = open_app().models.table.all

@@ -51,46 +51,66 @@ class Variant(BaseModel):
 
     name: str
     description: str = ""
-    forecaster: str = "panel"
-    """A built-in or registered name, `file.py:function` or `package.module:function`."""
-    command: str = Field("", max_length=4000)
-    """A program to run as the forecaster, in the folder of the variant's file."""
+    forecaster: str = Field("panel", description="A built-in or registered name, or file.py:function.")
+    command: str = Field("", max_length=4000, description="A program to run, in the variant file's folder.")
     source_hash: str = ""
     """A digest of a user's forecaster's code, filled in on loading."""
-    options: dict[str, JsonValue] = Field(default_factory=dict)
-    """The forecaster's own settings. Foresay only passes them on."""
-    timeout_s: float | None = Field(None, gt=0, le=86_400)
+    options: dict[str, JsonValue] = Field(
+        default_factory=dict, description="Unchecked settings for your forecaster, as in options.weight=0.3."
+    )
+    timeout_s: float | None = Field(
+        None,
+        gt=0,
+        le=86_400,
+        description="The seconds for one forecast: 300 in a run, at most 720 on a stack.",
+    )
 
-    model: Names = ()
-    """The models that it may ask."""
-    effort: Effort = "low"
-    prompt: str = "forecast"
+    model: Names = Field((), description="The models that it may ask.")
+    effort: Effort = Field("low", description="How long the model thinks: low, medium, high, xhigh or max.")
+    prompt: str = Field(
+        "forecast",
+        description="The system prompt: forecast, step_by_step or a file. $today in it is filled in.",
+    )
     prompt_text: str = Field("", max_length=50_000)
     """The text of the prompt, filled in on loading so that a stored variant needs no other file."""
 
-    search: str = Field("none", pattern=r"^(corpus:)?[A-Za-z0-9_.-]{1,100}$")
-    """`none`, `frozen`, `auto`, `corpus:NAME`, or the name of a search provider."""
-    sources: int = Field(5, ge=1, le=20)
-    source_priority: Names = ("official", "news")
-    """The preferred domain tiers or domains, best first. Ties keep the search provider's order."""
-    evidence: Policy = Policy.STRICT
-    since: str | None = None
-    window_days: int = Field(365, ge=1, le=20_000)
+    search: str = Field(
+        "none",
+        pattern=r"^(corpus:)?[A-Za-z0-9_.-]{1,100}$",
+        description="none, frozen, auto, corpus:NAME or a provider.",
+    )
+    sources: int = Field(5, ge=1, le=20, description="How many pages to keep, one from each site.")
+    source_priority: Names = Field(
+        ("official", "news"), description="The kinds of site, or domains, to take first."
+    )
+    evidence: Policy = Field(Policy.STRICT, description="What a replay accepts: strict, dated or hindsight.")
+    since: str | None = Field(None, description="Drops sources older than a date, or a span such as 180d.")
+    window_days: int = Field(365, ge=1, le=20_000, description="How far before its cutoff a replay searches.")
 
-    show_price: bool = True
-    price_lookup: bool = True
-    base_rate: bool = False
-    history: Names = ()
+    show_price: bool = Field(True, description="Shows the forecaster the market's price.")
+    price_lookup: bool = Field(
+        True, description="Looks up a missing price by its Kalshi ticker or Polymarket link."
+    )
+    base_rate: bool = Field(False, description="Shows the model the series prior or the base rate.")
+    history: Names = Field((), description="More datasets to draw base rates from.")
 
-    shrink: Share = 0.0
-    extremize: float = Field(1.0, gt=0, le=5)
-    price_weight: Share = 0.0
-    abstain_below: Share = 0.0
-    trained_through: date | None = None
-    """The last day seen in training by a model that the forecaster runs itself."""
-    fitted_through: date | None = None
-    """The last day whose results were used to fit the calibration."""
-    floor: Annotated[float, Field(ge=0, le=0.5)] | Literal["longshot"] = 0.0
+    shrink: Share = Field(0.0, description="The share of the way to move toward the shape's prior.")
+    extremize: float = Field(
+        1.0, gt=0, le=5, description="A factor on the log-odds. With 2, 0.75 becomes 0.9."
+    )
+    price_weight: Share = Field(0.0, description="The share of the way to move toward the price.")
+    abstain_below: Share = Field(
+        0.0, description="Takes the price when the model's confidence is under this."
+    )
+    trained_through: date | None = Field(
+        None, description="The last day seen in training by a model that the forecaster runs itself."
+    )
+    fitted_through: date | None = Field(
+        None, description="The last day whose results fitted the calibration."
+    )
+    floor: Annotated[float, Field(ge=0, le=0.5)] | Literal["longshot"] = Field(
+        0.0, description="The least probability, applied last. longshot is 0.5/n, within 0.05 and 0.10."
+    )
 
     @field_validator("since", mode="before")
     @classmethod
