@@ -53,7 +53,7 @@ def test_commands_take_the_options_that_are_shown(page):
         command, words = COMMANDS, line.split()
         while words and words[0] in getattr(command, "commands", ()):
             command = command.commands[words.pop(0)]
-        known = {name for option in command.params for name in option.opts}
+        known = {"--help", *(name for option in command.params for name in option.opts)}
         unknown += [(line, name) for name in re.findall(r"--[a-z-]+", line) if name not in known]
     assert unknown == []
 

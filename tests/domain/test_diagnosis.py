@@ -10,7 +10,9 @@ def test_the_gravest_reason_is_explained_with_the_setting_that_mends_it():
     found = diagnose([Reason.SEARCH_FAILED, Reason.KEY_REJECTED], cause, "ANTHROPIC_API_KEY")
     assert found.reason is Reason.KEY_REJECTED
     assert found.remedy.startswith("Set ANTHROPIC_API_KEY to a key")
-    assert explain(CapSpent("no room", setting="FORESAY_MONTHLY_USD")).endswith("Raise FORESAY_MONTHLY_USD.")
+    assert explain(CapSpent("no room", setting="FORESAY_MONTHLY_USD")).endswith(
+        "Raise FORESAY_MONTHLY_USD, and restart any server."
+    )
     assert explain(Stopped()) == "it was stopped"
     assert diagnose([]) is None
 

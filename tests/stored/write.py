@@ -138,8 +138,12 @@ def main(name):
                 replays()
                 live_forecasts()
                 studies(world)
+        for manifest in Path("home/runs").glob("*/run.json"):
+            manifest.write_text(manifest.read_text().replace(str(Path.cwd()), "/bot"))
         shutil.copytree(
-            "home", target, ignore=shutil.ignore_patterns("foresay.db*", "locks", "fetched", "__pycache__")
+            "home",
+            target,
+            ignore=shutil.ignore_patterns("foresay.db*", "locks", "fetched", "*-shm", "__pycache__"),
         )
         with closing(sqlite3.connect("home/foresay.db")) as database:
             database.execute("VACUUM INTO ?", (str(target / "foresay.db"),))

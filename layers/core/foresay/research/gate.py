@@ -101,10 +101,10 @@ def takes_revised(cutoff: Cutoff) -> bool:
 def admit_series(series: Series, cutoff: Cutoff, question: Question) -> Evidence | Rejection:
     """Admit the observations of a series that were known by the cutoff, with a summary of those alone."""
     if series.revised and not takes_revised(cutoff):
-        return reject_series(series.url, DropReason.REVISED, cutoff)
+        return reject_address(series.url, DropReason.REVISED, cutoff)
     points = [point for point in series.points if cutoff.covers(point.known_from)]
     if not points:
-        return reject_series(series.url, DropReason.RECORDED_AFTER_CUTOFF, cutoff)
+        return reject_address(series.url, DropReason.RECORDED_AFTER_CUTOFF, cutoff)
     if cutoff.live:
         tier, observed_at = Tier.LIVE, series.fetched_at
     else:
@@ -170,9 +170,11 @@ def without_observations(series: Evidence) -> Evidence:
     return replace(series, values=dict(kept))
 
 
-def reject_series(url: str, reason: DropReason, cutoff: Cutoff, detail: str = "") -> Rejection:
-    """Record that a series was not given, and why."""
-    return Rejection(url, reason, detail, cutoff_applied=cutoff.at, fetch_strategy="series")
+def reject_address(
+    url: str, reason: DropReason, cutoff: Cutoff, detail: str = "", source: str = "series"
+) -> Rejection:
+    """Record that a series, or a page of a corpus, was not given, and why."""
+    return Rejection(url, reason, detail, cutoff_applied=cutoff.at, fetch_strategy=source)
 
 
 def admit_source(source: Source, cutoff: Cutoff, now: datetime) -> Evidence | Rejection:

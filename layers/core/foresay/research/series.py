@@ -36,7 +36,7 @@ def read_series(name: SeriesName, sources: SeriesSources, attempt: Attempt) -> E
 def _best_verdict(name: SeriesName, sources: SeriesSources, attempt: Attempt) -> Evidence | Rejection:
     """Try each service that the evidence policy allows, until one has the series or has an outage."""
     cutoff = attempt.cutoff
-    verdict: Evidence | Rejection = gate.reject_series(name.url, DropReason.REVISED, cutoff)
+    verdict: Evidence | Rejection = gate.reject_address(name.url, DropReason.REVISED, cutoff)
     for route in sources.routes(name, attempt.today, live=cutoff.live):
         if route.revised and not gate.takes_revised(cutoff):
             continue
@@ -44,8 +44,8 @@ def _best_verdict(name: SeriesName, sources: SeriesSources, attempt: Attempt) ->
             verdict = gate.admit_series(_fetched(name, route, attempt), cutoff, attempt.question)
         except (ServiceError, StoreError) as error:
             if getattr(error, "status", None) not in (400, 404):
-                return gate.reject_series(name.url, DropReason.OUTAGE, cutoff, str(error))
-            verdict = gate.reject_series(name.url, DropReason.UNREACHABLE, cutoff, str(error))
+                return gate.reject_address(name.url, DropReason.OUTAGE, cutoff, str(error))
+            verdict = gate.reject_address(name.url, DropReason.UNREACHABLE, cutoff, str(error))
         if isinstance(verdict, Evidence):
             break
     return verdict

@@ -66,10 +66,11 @@ class CorpusSearch:
         with attempt.outside_call(), attempt.log.step(StepKind.PAGE, url) as step:
             found = self._from_corpus((url, topic), read)
             step.outcome = "kept" if found else f"dropped: {DropReason.NOT_ARCHIVED}"
-        missing = Rejection(
-            url, DropReason.NOT_ARCHIVED, "the corpus has no capture", cutoff_applied=attempt.cutoff.at
-        )
-        return self._verdict(found[0]) if found else missing
+        if not found:
+            return gate.reject_address(
+                url, DropReason.NOT_ARCHIVED, attempt.cutoff, "the corpus has no capture", "corpus"
+            )
+        return self._verdict(found[0])
 
     def _search(self, query: str, count: int) -> Sequence[Document]:
         attempt, since = self.attempt, self.attempt.cutoff.since
