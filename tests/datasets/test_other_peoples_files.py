@@ -186,7 +186,7 @@ def test_against_a_dataset_a_blank_or_skipped_forecast_knows_nothing(foresay, wr
 
 
 def test_kalshis_cents_and_a_log_of_zeros_and_ones_have_no_decimal_comma(foresay, write):
-    [case] = read("timestamp,ticker,title,yes_bid,yes_ask,volume\n1772323200,K,Will it?,0,6,9\n").cases
+    [case] = read("timestamp,ticker,title,yes_bid,yes_ask,volume\n1772323200,K,Will it?,0,6E+00,9\n").cases
     assert (case.supplied.quote.prices["Yes"], case.supplied.quote.at.year) == (pytest.approx(0.03), 2026)
     assert brier(foresay, write(f"{LOG}A?,0,0\nB?,1,0\n")) == (2, 0.5)
     assert brier(foresay, write("question,probability,week,result\nA?,0,3,No\nB?,1,4,No\n")) == (2, 0.5)

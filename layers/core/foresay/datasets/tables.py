@@ -29,7 +29,7 @@ _SERIAL_ZERO = datetime(1899, 12, 30, tzinfo=UTC)
 _IN_HUNDREDTHS = re.compile(r"[%¢]|percent(?!ile)|(?<![a-z\d])(?:100|pct|cents)(?![a-z\d])", re.IGNORECASE)
 _KALSHI_CENTS = ("yesbid", "yesask", "noask", "lastprice")
 _RULE = re.compile(r":?-{3,}:?")
-_BARE_NUMBER = re.compile(r"(?:^|(?<=\|))\s*+(\d{0,9}[.,]?\d{1,40})\s*+(?=\||$)")
+_BARE_NUMBER = re.compile(r"(?:^|(?<=\|))\s*+(\d{0,9}[.,]?\d{1,40}(?:[eE][-+]?\d\d?)?)\s*+(?=\||$)")
 
 
 @dataclass(frozen=True, slots=True)
@@ -156,13 +156,14 @@ def _checked_lines(header: Header, options: ReadOptions) -> list[Line]:
 
 
 def _holds_kalshi_cents(header: Header, column: str, lines: list[Line]) -> bool:
-    """Say whether a column has the name of one of Kalshi's prices in cents, and only whole numbers."""
-    is_kalshis = name_key(header.names[column]) in _KALSHI_CENTS and any(
-        "ticker" in name_key(cell) for cell in header.cells
-    )
-    return is_kalshis and all(
-        is_blank(line[column]) or line[column].removesuffix(".0").isdigit() for line in lines
-    )
+    """Say whether a column has the name of one of Kalshi's prices in cents, and no fraction of 1."""
+    has_tickers = any("ticker" in name_key(cell) for cell in header.cells)
+    is_kalshis = has_tickers and name_key(header.names[column]) in _KALSHI_CENTS
+    return is_kalshis and not any(0 < number < 1 for number, _ in _bare_numbers(lines, column))
+
+
+def _bare_numbers(lines: list[Line], column: str) -> list[tuple[float, Line]]:
+    return [(float(n.replace(",", ".")), line) for line in lines for n in _BARE_NUMBER.findall(line[column])]
 
 
 def _spell_out_serials(lines: list[Line], column: str, name: str, options: ReadOptions) -> None:
@@ -231,8 +232,7 @@ def _refuse_torn_decimals(lines: list[Line], column: str) -> None:
 
 
 def _refuse_fractions(lines: list[Line], column: str) -> None:
-    bare = [(float(n.replace(",", ".")), line) for line in lines for n in _BARE_NUMBER.findall(line[column])]
-    largest, where = max(bare, key=lambda pair: pair[0], default=(0, None))
+    largest, where = max(_bare_numbers(lines, column), key=lambda pair: pair[0], default=(0, None))
     if where and 0 < largest <= 1:
         message = "its header says percent, but no number is over 1; write them as 45%, or drop the sign"
         raise InputError(f"{where.place}: {column}: {message}", field=column)

@@ -65,7 +65,7 @@ ALIASES: dict[str, tuple[str, ...]] = {
 
 # Only a scale or a unit: "Probability (No)" is not the probability.
 _UNIT = re.compile(
-    r"[(\[](?:scale\W*)?(?:0 ?(?:[-–/]|to|or) ?1(?:00)?%?|1 ?/ ?0|y(?:es)? ?/ ?no?|percent|cents|utc)[)\]]$"
+    r"[(\[](?:scale\W*)?(?:0 ?(?:[-–/ ]|to|or) ?1(?:00)?%?|1 ?/ ?0|y(?:es)? ?/ ?no?|percent|cents|utc)[)\]]$"
 )
 _CACHED_NAMES, _CACHED_CHARS = 200, 5_000
 
