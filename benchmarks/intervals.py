@@ -15,7 +15,7 @@ from foresay.domain.question import YES_NO, Case, Question
 from foresay.domain.shape import infer_shape
 from foresay.scoring.columns import Columns
 from foresay.scoring.compare import compare, compare_several
-from foresay.scoring.graded import Graded, Row, Rule
+from foresay.scoring.graded import Graded, GradedRow, Rule
 from foresay.scoring.grading import grade
 from foresay.scoring.intervals import Floats
 
@@ -38,7 +38,8 @@ def _sides(chances: Floats, forecasts: list[Floats], random: Generator, per_grou
         rows = zip(asked, given.tolist(), happened, strict=True)
         return Graded(
             tuple(
-                Row(q.id, q.id, None, q, _MADE, (p, 1 - p), (y, not y), (None, None), p) for q, p, y in rows
+                GradedRow(q.id, q.id, None, q, _MADE, (p, 1 - p), (y, not y), (None, None), p)
+                for q, p, y in rows
             )
         )
 
@@ -95,7 +96,7 @@ def leaning_on_real_results(cases: Sequence[Case], *, one_round: bool) -> Callab
     return draw
 
 
-def _priced_rows(cases: Sequence[Case]) -> Sequence[Row]:
+def _priced_rows(cases: Sequence[Case]) -> Sequence[GradedRow]:
     """Grade the forecast that repeats each price, and says 0.5 where there is none."""
     prices = [case.supplied.quote.prices if case.supplied.quote else {} for case in cases]
     made = [
@@ -105,7 +106,7 @@ def _priced_rows(cases: Sequence[Case]) -> Sequence[Row]:
     return grade(made, cases).rows
 
 
-def _leaning(row: Row, odds_factor: float) -> Row:
+def _leaning(row: GradedRow, odds_factor: float) -> GradedRow:
     p = row.p_first * odds_factor / (row.p_first * odds_factor + 1 - row.p_first)
     return replace(row, probabilities=(p, 1 - p), p_first=p, prices=(None, None))
 

@@ -6,7 +6,7 @@ import pytest
 
 from foresay.domain.errors import InputError
 from foresay.llm import batches
-from foresay.llm.batches import Match, Outcome, Submission, split
+from foresay.llm.batches import BatchSubmission, Match, Outcome, split
 from foresay.llm.calls import priced
 from foresay.runtime.deadline import Deadline
 
@@ -22,7 +22,7 @@ class Vendor:
         self.deadline = Deadline(60)
 
     def submit(self, size):
-        submission = Submission.new(size, datetime.now(UTC))
+        submission = BatchSubmission.new(size, datetime.now(UTC))
         requests = {f"key-{n}": self.chat(n) for n in range(size)}
         return submission, self.client.submit(submission, requests, self.deadline)
 
@@ -58,7 +58,7 @@ def test_each_request_gets_its_own_reply_at_half_price(vendor, world, make_app, 
 def test_failed_requests_say_why_and_are_not_billed(vendor, world):
     world.models.batches.fate = lambda position, body: {1: "errored", 2: "expired"}.get(position)
     requests = {f"k{n}": vendor.chat(n) for n in range(3)} | {"k3": vendor.chat(3, schema={"type": "object"})}
-    batch_id = vendor.client.submit(Submission.new(4, datetime.now(UTC)), requests, vendor.deadline)
+    batch_id = vendor.client.submit(BatchSubmission.new(4, datetime.now(UTC)), requests, vendor.deadline)
     results = vendor.finish(batch_id)
 
     assert [result.outcome for result in results] == ["succeeded", "errored", "expired", "invalid"]
@@ -80,7 +80,7 @@ def test_a_cancelled_batch_gives_what_it_had_finished(vendor, world):
 def test_a_batch_whose_id_was_lost_is_found_among_others_like_it(vendor, world):
     world.models.batches.page_size = 2
     _, (submission, batch_id), *_ = (vendor.submit(size) for size in (2, 2, 2, 1, 2))
-    never_sent = Submission.new(2, submission.at)
+    never_sent = BatchSubmission.new(2, submission.at)
 
     while_open = vendor.client.find(submission, vendor.deadline)
     assert while_open == Match(batch_id) or not while_open.certain
@@ -93,7 +93,10 @@ def test_a_batch_whose_id_was_lost_is_found_among_others_like_it(vendor, world):
 def test_an_old_open_batch_is_not_taken_for_a_lost_one(vendor):
     submission, _ = vendor.submit(2)
 
-    assert vendor.client.find(Submission.new(2, submission.at + timedelta(hours=2)), vendor.deadline) is None
+    assert (
+        vendor.client.find(BatchSubmission.new(2, submission.at + timedelta(hours=2)), vendor.deadline)
+        is None
+    )
 
 
 def test_a_batch_that_openai_refuses_whole_says_why(make_app, keys, world, prompt):

@@ -14,7 +14,7 @@ from foresay.domain.order_book import OrderBook
 from foresay.domain.question import Quote, Supplied
 from foresay.scoring.grading import grade
 from foresay.scoring.returns import compute_returns
-from foresay.trading.decision import Order, Side, Skip, Strategy, decide
+from foresay.trading.decision import Side, Skip, Strategy, TradeOrder, decide
 from tests.scoring.builders import NOW, case, make_forecast
 
 PAGE = Path(__file__).parents[2] / "docs/trading.md"
@@ -25,11 +25,11 @@ CUTOFF = NOW - timedelta(days=5)
 @pytest.mark.parametrize(
     ("probability", "book", "options", "expected"),
     [
-        (0.6, BOOK, {"stake": 50}, Order(Side.YES, 0.5, 100, 1.75, 0.1)),
-        (0.3, BOOK, {}, Order(Side.NO, 0.52, 192, 3.36, 0.18)),
-        (0.3, OrderBook(0.48, 0.5, no_ask=0.6), {"fee_rate": 0}, Order(Side.NO, 0.6, 166, 0, 0.1)),
-        (0.6, BOOK, {"fee_rate": 0.25, "fee_exponent": 2}, Order(Side.YES, 0.5, 200, 3.13, 0.1)),
-        (0.6, BOOK, {"fee_rate": 0, "kelly": 0.25}, Order(Side.YES, 0.5, 1000, 0, 0.1)),
+        (0.6, BOOK, {"stake": 50}, TradeOrder(Side.YES, 0.5, 100, 1.75, 0.1)),
+        (0.3, BOOK, {}, TradeOrder(Side.NO, 0.52, 192, 3.36, 0.18)),
+        (0.3, OrderBook(0.48, 0.5, no_ask=0.6), {"fee_rate": 0}, TradeOrder(Side.NO, 0.6, 166, 0, 0.1)),
+        (0.6, BOOK, {"fee_rate": 0.25, "fee_exponent": 2}, TradeOrder(Side.YES, 0.5, 200, 3.13, 0.1)),
+        (0.6, BOOK, {"fee_rate": 0, "kelly": 0.25}, TradeOrder(Side.YES, 0.5, 1000, 0, 0.1)),
         (0.5375, BOOK, {}, Skip.SMALL_EDGE),
         (0.538, BOOK, {"stake": 0.5}, Skip.SMALL_STAKE),
         (0.9, BOOK, {"stake": 0.4}, Skip.SMALL_STAKE),

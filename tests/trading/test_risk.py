@@ -11,7 +11,7 @@ from foresay.domain.forecast import Forecast, Status
 from foresay.domain.order_book import OrderBook
 from foresay.trading.decision import Strategy
 from foresay.trading.paper.forecasts import Forecasts
-from foresay.trading.paper.records import Candidate, Fill, MarketForecast, RejectedOrder, TickLog
+from foresay.trading.paper.records import Fill, MarketForecast, OfferedMarket, RejectedOrder, TickLog
 from foresay.trading.paper.risk import Caps, Portfolio
 from foresay.trading.paper.track import TickLease
 from foresay.trading.paper.trader import Trader
@@ -48,7 +48,7 @@ class CheckingTrack:
         self.markets, self.made, now = [], {}, self.clock.now()
         for name in map(str, self.random.sample(range(40), 25)):
             bid, p = self.random.randrange(97) / 100, self.random.random()
-            self.markets.append(Candidate(name, name, OrderBook(bid, bid + 0.02), now, now))
+            self.markets.append(OfferedMarket(name, name, OrderBook(bid, bid + 0.02), now, now))
             status = self.random.choice([Status.OK, *Status])
             self.made[name] = Forecast(name, {"Yes": p, "No": 1 - p}, status=status)
 

@@ -15,7 +15,7 @@ from foresay.backtest.records import EstimateBasis, Plan, RunManifest, Task, Var
 from foresay.backtest.resuming import resumed_run
 from foresay.backtest.spending import spent_usd
 from foresay.backtest.store import DamagedRun, RunStore
-from foresay.backtest.usage import ENOUGH, Usage
+from foresay.backtest.usage import ENOUGH, VariantUsage
 from foresay.backtest.work import request_for, time_limit_s
 from foresay.domain.errors import InputError
 from foresay.domain.forecast import MICROS_PER_USD, Reason
@@ -218,7 +218,12 @@ def _priced(
 
 
 def _scaled(
-    entry: VariantPlan, sampled: _Sampled, left: int, bill: _Bill, unstored: _Bill, recent: Sequence[Usage]
+    entry: VariantPlan,
+    sampled: _Sampled,
+    left: int,
+    bill: _Bill,
+    unstored: _Bill,
+    recent: Sequence[VariantUsage],
 ) -> _Share:
     """Scale a variant's sample up to the run, and correct it by what its recent forecasts really used.
 
@@ -282,7 +287,7 @@ def _basis(
     )
 
 
-def _real_usage(recent: Sequence[Usage], assumed_micros: float) -> tuple[float | None, float]:
+def _real_usage(recent: Sequence[VariantUsage], assumed_micros: float) -> tuple[float | None, float]:
     """Return what a forecast should really cost, or None if too few are known, and its seconds or 0."""
     forecasts = sum(usage.forecasts for usage in recent)
     if forecasts < ENOUGH:

@@ -17,7 +17,7 @@ _CALIBRATION = ("shrink", "extremize", "abstain_below", "fitted_through", "floor
 
 
 @dataclass(frozen=True, slots=True)
-class Usage:
+class VariantUsage:
     """Totals over some forecasts of one variant."""
 
     forecasts: int = 0
@@ -34,15 +34,15 @@ class UsageStore:
     def __init__(self, table: Table) -> None:
         self._table = table
 
-    def add(self, variant: Variant, batch: bool, usage: Usage, stamp: str) -> None:
+    def add(self, variant: Variant, batch: bool, usage: VariantUsage, stamp: str) -> None:
         """Store the usage of some forecasts. `stamp` is the time, as text that sorts."""
-        fields = {name: getattr(usage, name) for name in Usage.__slots__}
+        fields = {name: getattr(usage, name) for name in VariantUsage.__slots__}
         self._table.write(Put(_partition(variant, batch), f"{stamp}/{secrets.token_hex(4)}", fields, _TTL_S))
 
-    def recent(self, variant: Variant, batch: bool) -> Sequence[Usage]:
+    def recent(self, variant: Variant, batch: bool) -> Sequence[VariantUsage]:
         """Return a variant's latest usage, newest first."""
         rows = self._table.rows(_partition(variant, batch), descending=True, limit=_RECENT_RECORDS)
-        return [Usage(*(row.number(name) for name in Usage.__slots__)) for row in rows]
+        return [VariantUsage(*(row.number(name) for name in VariantUsage.__slots__)) for row in rows]
 
 
 def _partition(variant: Variant, batch: bool) -> str:

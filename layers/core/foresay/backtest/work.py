@@ -17,7 +17,7 @@ from foresay.backtest.recording import Recorder
 from foresay.backtest.records import USELESS, Chunk, RunManifest, RunStatus, StopRequest, Task, Wait
 from foresay.backtest.store import RunStore, Slot
 from foresay.backtest.tables import changed_setting
-from foresay.backtest.usage import Usage
+from foresay.backtest.usage import VariantUsage
 from foresay.domain.diagnosis import diagnose
 from foresay.domain.errors import CapSpent, FatalError, InputError, LongWait
 from foresay.domain.forecast import Forecast, Status
@@ -107,7 +107,7 @@ class ReplayWorker:
             entry, timed = self.run.entries[position], [seconds for _, seconds in used if seconds]
             assumed = round(entry.assumed_micros * len(used))
             milliseconds = round(1000 * fmean(timed) * len(used)) if timed else 0
-            usage = Usage(len(used), sum(micros for micros, _ in used), assumed, milliseconds)
+            usage = VariantUsage(len(used), sum(micros for micros, _ in used), assumed, milliseconds)
             self.runs.usage.add(entry.variant, self.run.order.batch, usage, iso(self.harness.clock.now()))
         self._used.clear()
 

@@ -74,7 +74,7 @@ def _search(name: str, as_of: str | None, queries: list[str] | None, max_usd: fl
     from foresay.backtest.records import new_run_id
     from foresay.domain.cutoff import read_as_of
     from foresay.domain.errors import FatalError
-    from foresay.research.probe import TOPICS, Replies, Sample, collect
+    from foresay.research.probe import TOPICS, ProbeSample, Replies, collect
     from foresay.research.searching import PROVIDER_ADVICE, named_providers
     from foresay.runtime.meter import Meter
     from foresay.storage.ledger import Budget, micros
@@ -88,14 +88,14 @@ def _search(name: str, as_of: str | None, queries: list[str] | None, max_usd: fl
             f"provider: there is none that a benchmark may use; {PROVIDER_ADVICE}", field="provider"
         )
     meter = Meter(app.ledger, Budget(f"probe/{new_run_id(now)}", micros(max_usd), "--max-usd"))
-    samples: list[Sample] = []
+    samples: list[ProbeSample] = []
     topics = {query: query for query in queries} if queries else TOPICS
     for provider in providers:
         for topic, query in topics.items():
             try:
                 samples += collect(provider, topic, query, cutoff, meter)
             except FatalError as error:
-                samples.append(Sample(provider.name, topic, "all", (), str(error)))
+                samples.append(ProbeSample(provider.name, topic, "all", (), str(error)))
                 break
     print_err(f"Spent ${meter.micros / 1e6:.3f}.")
     return Replies(cutoff, now, tuple(samples))

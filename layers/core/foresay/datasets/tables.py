@@ -62,7 +62,7 @@ class Line:
 
 
 @dataclass(frozen=True, slots=True)
-class Table:
+class FileTable:
     """The rows of a table, with the layout that its header matched."""
 
     layout: Layout
@@ -101,7 +101,7 @@ def plain_rows(header: Header, fields: Sequence[str], most: int) -> Iterator[tup
 
 def read_table(
     content: bytes | str | Sheet, *layouts: Layout, options: ReadOptions = DEFAULT_OPTIONS
-) -> Table:
+) -> FileTable:
     """Read the rows under the header that best fits one of the layouts.
 
     In a workbook, every sheet that has such a header is read.
@@ -120,7 +120,7 @@ def read_table(
     unread = list(dict.fromkeys(name for header in headers for name in header.unread))
     if options.on_columns:
         options.on_columns({theirs: ours for ours, theirs in names.items()} | dict.fromkeys(unread))
-    return Table(headers[0].layout, lines, names, unread)
+    return FileTable(headers[0].layout, lines, names, unread)
 
 
 def read_date(text: str, column: str, day_first: bool | None) -> TimeOrDay:

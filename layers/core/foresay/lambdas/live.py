@@ -51,7 +51,7 @@ class Batch:
 
 
 @dataclass
-class Progress:
+class PassProgress:
     """The report of the pass so far. Each round stores its own copy, so a step can safely be retried."""
 
     tally: JobReport = field(default_factory=JobReport)
@@ -88,7 +88,7 @@ def _plan(app: App, folder: str, order: dict[str, Any], number: int) -> dict[str
     return {"status": "running", "round": number, "manifest": manifest}
 
 
-def _batches(app: App, order: dict[str, Any], progress: Progress) -> list[Batch]:
+def _batches(app: App, order: dict[str, Any], progress: PassProgress) -> list[Batch]:
     """Split the work that is due into batches. Only the arena job has more than one round."""
     job, jobs, report = order["job"], app.scheduled_jobs, progress.tally
     seen, first = {item.name for item in report.items}, not progress.batches
@@ -145,11 +145,11 @@ def _work(app: App, folder: str, number: int, position: int) -> dict[str, Any]:
     return {}
 
 
-def _progress_after(app: App, folder: str, number: int) -> Progress:
+def _progress_after(app: App, folder: str, number: int) -> PassProgress:
     """Load a round's progress, and add the reports of its batches."""
     if not number:
-        return Progress()
-    progress = _load(app, Progress, f"{folder}/{number}/progress.json")
+        return PassProgress()
+    progress = _load(app, PassProgress, f"{folder}/{number}/progress.json")
     for position, names in enumerate(progress.batches):
         done = app.store.blobs.get(f"{folder}/{number}/{position}.done.json")
         lost = JobReport([JobItem(name, ItemState.NOT_RUN, "its batch failed") for name in names])

@@ -31,7 +31,7 @@ T = TypeVar("T")
 
 
 @dataclass(frozen=True, slots=True)
-class Submission:
+class BatchSubmission:
     """What to store before submitting a batch, so that it can be found if its id is lost."""
 
     label: str
@@ -39,7 +39,7 @@ class Submission:
     at: datetime
 
     @classmethod
-    def new(cls, size: int, now: datetime) -> "Submission":
+    def new(cls, size: int, now: datetime) -> "BatchSubmission":
         """Return the record of a batch of `size` requests that is about to be submitted."""
         return cls(secrets.token_hex(8), size, now)
 
@@ -99,13 +99,15 @@ class BatchResult:
 class BatchClient(Protocol):
     """A client for one provider's batch API."""
 
-    def submit(self, submission: Submission, requests: Mapping[str, ChatRequest], deadline: Deadline) -> str:
+    def submit(
+        self, submission: BatchSubmission, requests: Mapping[str, ChatRequest], deadline: Deadline
+    ) -> str:
         """Submit one group from `split`, and return the batch's id.
 
         A key, such as `Call.digest`, is up to 47 letters, digits, hyphens and underscores.
         """
 
-    def find(self, submission: Submission, deadline: Deadline) -> Match | None:
+    def find(self, submission: BatchSubmission, deadline: Deadline) -> Match | None:
         """Look for a batch whose id was lost. None means that the vendor does not have it."""
 
     def poll(self, batch_id: str, deadline: Deadline) -> BatchStatus:

@@ -33,7 +33,7 @@ _SETTINGS: dict[str, dict[str, dict[str, Any]]] = {
 
 
 @dataclass(frozen=True, slots=True)
-class Sample:
+class ProbeSample:
     """The hits that one provider returned for one topic under one search setting."""
 
     provider: str
@@ -49,7 +49,7 @@ class Replies:
 
     cutoff: datetime
     fetched_at: datetime
-    samples: tuple[Sample, ...]
+    samples: tuple[ProbeSample, ...]
 
 
 @dataclass(frozen=True, slots=True)
@@ -67,7 +67,9 @@ class Finding:
     error: str | None
 
 
-def collect(provider: SearchProvider, topic: str, query: str, cutoff: datetime, meter: Meter) -> list[Sample]:
+def collect(
+    provider: SearchProvider, topic: str, query: str, cutoff: datetime, meter: Meter
+) -> list[ProbeSample]:
     """Run one query under each of the provider's settings. Every search is paid for."""
     window = DateWindow((cutoff - _WINDOW).date(), cutoff.date())
     searches = {"as in a replay": SearchRequest(query, 20, window), "no window": SearchRequest(query, 20)}
@@ -77,9 +79,9 @@ def collect(provider: SearchProvider, topic: str, query: str, cutoff: datetime, 
     for setting, search in searches.items():
         try:
             hits = paid_search(provider, search, meter, Deadline(_SEARCH_S))
-            samples.append(Sample(provider.name, topic, setting, tuple(hits)))
+            samples.append(ProbeSample(provider.name, topic, setting, tuple(hits)))
         except ServiceError as error:
-            samples.append(Sample(provider.name, topic, setting, (), str(error)))
+            samples.append(ProbeSample(provider.name, topic, setting, (), str(error)))
     return samples
 
 

@@ -52,7 +52,7 @@ class Wording(BaseModel):
 
 
 @dataclass(frozen=True, slots=True, eq=False)
-class Rule:
+class PriorRule:
     """One row of priors.toml: a wording, and the model that questions so worded get."""
 
     name: str
@@ -70,7 +70,7 @@ class SeriesPriors:
         self._rule_for = lru_cache(maxsize=4096)(self._first_fit)
 
     @cached_property
-    def rules(self) -> list[Rule]:
+    def rules(self) -> list[PriorRule]:
         """The rules, in the order in which they are tried. A user's replaces a built-in one of its name."""
         built_in = read_toml(packaged_text("foresay.research", "priors.toml"), "priors.toml")
         user = self._user_rows()
@@ -100,14 +100,14 @@ class SeriesPriors:
         )
         return SeriesPrior(values, rule.name, description, level.at if level else today)
 
-    def _first_fit(self, title: str) -> Rule | None:
+    def _first_fit(self, title: str) -> PriorRule | None:
         words = _words(title)
         return next((rule for rule in self.rules if rule.wording.fits(words)), None)
 
 
 @lru_cache(maxsize=256)
 def _chances(
-    rule: Rule, level: float | None, start: date, days: tuple[date | None, ...]
+    rule: PriorRule, level: float | None, start: date, days: tuple[date | None, ...]
 ) -> tuple[dict[date | None, float], str] | None:
     """Return a rule's chance of Yes on each day, and that in words. A question's horizons share both."""
     chances = {}
@@ -119,7 +119,7 @@ def _chances(
     return chances, _description(rule, chances)
 
 
-def _read_rule(name: str, row: object) -> Rule:
+def _read_rule(name: str, row: object) -> PriorRule:
     where = f"priors.toml: [{name}]"
     if not isinstance(row, dict):
         raise InputError(f"priors.toml: {name} must be under a rule's name, such as [my-rule]")
@@ -128,7 +128,7 @@ def _read_rule(name: str, row: object) -> Rule:
     if model not in MODELS:
         raise InputError(f"{where} model: needs one of {', '.join(MODELS)}")
     try:
-        return Rule(name, about, Wording.model_validate(row), MODELS[model].model_validate(constants))
+        return PriorRule(name, about, Wording.model_validate(row), MODELS[model].model_validate(constants))
     except ValidationError as error:
         raise InputError(f"{where} {as_input_error(error)}") from None
 
@@ -161,7 +161,7 @@ def _level_in(background: str) -> Level | None:
     return None
 
 
-def _description(rule: Rule, chances: Mapping[date | None, float]) -> str:
+def _description(rule: PriorRule, chances: Mapping[date | None, float]) -> str:
     answers = ", ".join(f"{p:.3g} for {day}" if day else f"{p:.3g}" for day, p in chances.items())
     sentence = f'A fixed rule for this kind of question ("{rule.name}") puts the chance of Yes at {answers}.'
     return f"{sentence} {rule.about}".strip()

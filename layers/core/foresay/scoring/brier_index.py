@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from statistics import fmean
 
 from foresay.datasets.formats.forecastbench import CaseKey
-from foresay.scoring.graded import Row
+from foresay.scoring.graded import GradedRow
 
 NOTE = "ForecastBench's board adjusts its index for difficulty, so these raw figures do not compare with it."
 
@@ -24,7 +24,7 @@ class BrierIndex:
     note: str = NOTE
 
 
-def brier_index(rows: Sequence[Row]) -> BrierIndex | None:
+def brier_index(rows: Sequence[GradedRow]) -> BrierIndex | None:
     """Return the raw Brier Index of the rows that are from ForecastBench, or None if none is."""
     markets: list[float] = []
     series: list[float] = []

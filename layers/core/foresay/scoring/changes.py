@@ -7,7 +7,7 @@ from datetime import datetime
 
 import numpy as np
 
-from foresay.scoring.graded import Row
+from foresay.scoring.graded import GradedRow
 from foresay.scoring.intervals import Interval, Sample
 
 _MOST_PARTS = 20
@@ -45,7 +45,9 @@ class SplitDifference:
     exploratory: bool = True
 
 
-def largest_changes(pairs: Sequence[tuple[Row, Row]], differences: Sample, count: int) -> tuple[Change, ...]:
+def largest_changes(
+    pairs: Sequence[tuple[GradedRow, GradedRow]], differences: Sample, count: int
+) -> tuple[Change, ...]:
     """Return the `count` questions that moved the mean most. `pairs` holds the sample's rows, in order."""
     parts = differences.values * differences.weights / (differences.weights.sum() or 1)
     found = []
@@ -71,15 +73,17 @@ def largest_changes(pairs: Sequence[tuple[Row, Row]], differences: Sample, count
     return tuple(found)
 
 
-def _belief(row: Row, labels: Sequence[str]) -> dict[str, float | str]:
+def _belief(row: GradedRow, labels: Sequence[str]) -> dict[str, float | str]:
     if row.quantiles:
         return {str(level): row.scale.written(row.quantiles.ppf(level)) for level in (0.05, 0.5, 0.95)}
     return dict(zip(labels, row.probabilities, strict=False))
 
 
-def split_differences(rows: Sequence[Row], differences: Sample) -> dict[str, tuple[SplitDifference, ...]]:
+def split_differences(
+    rows: Sequence[GradedRow], differences: Sample
+) -> dict[str, tuple[SplitDifference, ...]]:
     """Split a sample by its rows' category, source and horizon. A split into one part is left out."""
-    keys: dict[str, Callable[[Row], str]] = {
+    keys: dict[str, Callable[[GradedRow], str]] = {
         "category": lambda row: row.question.category if row.question else "",
         "source": lambda row: row.question.source if row.question else "",
         "horizon": _horizon,
@@ -103,7 +107,7 @@ def _part(name: str, whole: Sample, chosen: list[int]) -> SplitDifference:
     return SplitDifference(name, part.n_events, part.mean, part.interval())
 
 
-def _horizon(row: Row) -> str:
+def _horizon(row: GradedRow) -> str:
     if not (row.question and row.question.closes_at and row.snapshot_at):
         return ""
     days = (row.question.closes_at - row.snapshot_at).total_seconds() / 86_400

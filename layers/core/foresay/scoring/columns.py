@@ -12,8 +12,8 @@ from itertools import chain
 import numpy as np
 from numpy.typing import NDArray
 
-from foresay.scoring.graded import RULES_WITH_UNITS, Row, Rule
-from foresay.scoring.implied import Outcomes, ranked_variances
+from foresay.scoring.graded import RULES_WITH_UNITS, GradedRow, Rule
+from foresay.scoring.implied import OutcomeStructure, ranked_variances
 from foresay.scoring.intervals import Floats, Interval, Numbers, Sample
 from foresay.scoring.metaculus import baseline_scores
 from foresay.scoring.other_rules import LOG_CLIP, has_one_winner, log_scores, ranked_scores
@@ -29,7 +29,7 @@ class Columns:
     `size`, `start`, `p_first` and `y_first` have one for each row.
     """
 
-    def __init__(self, rows: Sequence[Row]) -> None:
+    def __init__(self, rows: Sequence[GradedRow]) -> None:
         self.rows = rows
         self.event, self.group = events_and_groups(rows)
         self.event_ids = list(dict.fromkeys(row.event_id for row in rows))
@@ -94,8 +94,8 @@ class Columns:
         return QuantileRows(self.rows)
 
     @cached_property
-    def outcomes(self) -> Outcomes:
-        return Outcomes(self.rows, self.row, self.one_winner)
+    def outcomes(self) -> OutcomeStructure:
+        return OutcomeStructure(self.rows, self.row, self.one_winner)
 
     @cached_property
     def one_winner(self) -> Mask:
@@ -165,7 +165,7 @@ RULES = {
 """The one table of rules, which serves scores, comparisons and reports."""
 
 
-def events_and_groups(rows: Sequence[Row]) -> tuple[Numbers, Numbers]:
+def events_and_groups(rows: Sequence[GradedRow]) -> tuple[Numbers, Numbers]:
     """Number each row's event and its group. A row with no group is grouped with its event."""
     events = _numbered(row.event_id for row in rows)
     has_groups = any(row.group for row in rows)

@@ -13,7 +13,7 @@ from foresay.scoring.brier_index import BrierIndex, brier_index
 from foresay.scoring.changes import Change, SplitDifference, largest_changes, split_differences
 from foresay.scoring.failures import no_call_share, too_many_fallbacks
 from foresay.scoring.figures import counted, percent
-from foresay.scoring.graded import RULES_WITH_UNITS, Graded, Row, Rule
+from foresay.scoring.graded import RULES_WITH_UNITS, Graded, GradedRow, Rule
 from foresay.scoring.intervals import ALPHA, FLOAT_NOISE, Interval, Sample, holm
 from foresay.scoring.pairing import Pair, pair_sides
 
@@ -156,7 +156,7 @@ def _judge(pair: Pair, min_gain: float, complete: bool, alpha: float) -> Compari
     )
 
 
-def _forecasts(rows: Sequence[Row]) -> list[Forecast]:
+def _forecasts(rows: Sequence[GradedRow]) -> list[Forecast]:
     return [row.forecast for row in rows if row.forecast]
 
 

@@ -55,7 +55,7 @@ RULES_WITH_UNITS = (Rule.WIS, Rule.CRPS)
 
 
 @dataclass(frozen=True, slots=True)
-class Row:
+class GradedRow:
     """One forecast joined to its result and to the market's prices.
 
     `probabilities`, `happened` and `prices` follow the order of `labels`. They hold only the first outcome
@@ -118,7 +118,7 @@ def first_in_front(labels: tuple[str, ...]) -> tuple[str, ...]:
 class Graded:
     """A set of forecasts joined to their results, ready to be scored or compared."""
 
-    rows: tuple[Row, ...] = ()
+    rows: tuple[GradedRow, ...] = ()
     first_only: bool = False
     """True when the forecasts or the results cover only each question's first outcome."""
     cost_micros: int = 0
@@ -126,19 +126,19 @@ class Graded:
     warnings: tuple[str, ...] = ()
     unscored: tuple[Forecast, ...] = ()
     """The forecasts that have no row, because their questions are open or void."""
-    void: tuple[Row, ...] = ()
+    void: tuple[GradedRow, ...] = ()
     """The forecasts whose outcomes are all void, as rows. They have no score, but a trade is refunded."""
     n_open: int = 0
     """How many of the unscored forecasts are of questions that have not resolved."""
-    numbers: tuple[Row, ...] = ()
+    numbers: tuple[GradedRow, ...] = ()
     """The rows of numbers and dates. `rows` holds those with labels."""
 
     @property
-    def all_rows(self) -> tuple[Row, ...]:
+    def all_rows(self) -> tuple[GradedRow, ...]:
         """Return the rows of both kinds."""
         return self.rows + self.numbers
 
-    def with_rows(self, rows: Iterable[Row]) -> "Graded":
+    def with_rows(self, rows: Iterable[GradedRow]) -> "Graded":
         """Return it with these rows, of either kind, in place of its own."""
         every = tuple(rows)
         numbers = tuple(row for row in every if row.truth)
@@ -146,7 +146,7 @@ class Graded:
             self, rows=tuple(row for row in every if not row.truth) if numbers else every, numbers=numbers
         )
 
-    def rows_for(self, rule: Rule) -> tuple[Row, ...]:
+    def rows_for(self, rule: Rule) -> tuple[GradedRow, ...]:
         """Return the rows of the kind that a rule can score."""
         if rule is Rule.METACULUS:
             return self.all_rows

@@ -16,7 +16,7 @@ from foresay.domain.scale import Scale
 from foresay.domain.text import clip
 from foresay.runtime.memory import without_cycle_collection
 from foresay.scoring.filters import EVERY, Where
-from foresay.scoring.graded import Graded, Row, first_in_front
+from foresay.scoring.graded import Graded, GradedRow, first_in_front
 from foresay.scoring.matching import (
     SnapshotIndex,
     forecast_error,
@@ -63,7 +63,7 @@ def grade(
         require_probabilities(forecast)
     counts: Counter[str] = Counter()
     unscored: list[Forecast] = []
-    void: list[Row] = []
+    void: list[GradedRow] = []
     if isinstance(answers, Mapping):
         first_only = True
         rows = tuple(_rows_from_actuals(forecasts, answers, count_missing, counts))
@@ -113,7 +113,7 @@ def matching(
     return chosen, list(kept.values())
 
 
-def _in_rounds_entered(rows: tuple[Row, ...], forecasts: Sequence[Forecast]) -> tuple[Row, ...]:
+def _in_rounds_entered(rows: tuple[GradedRow, ...], forecasts: Sequence[Forecast]) -> tuple[GradedRow, ...]:
     """Drop the rows of each round that has no forecast at all."""
     if all(row.forecast for row in rows):
         return rows
@@ -145,7 +145,7 @@ def _require_overlap(forecasts: Sequence[Forecast], count_missing: bool, counts:
 
 def _rows_from_actuals(
     forecasts: Sequence[Forecast], actuals: Mapping[str, bool], count_missing: bool, counts: Counter[str]
-) -> Iterator[Row]:
+) -> Iterator[GradedRow]:
     given: dict[str, Forecast] = {}
     for forecast in forecasts:
         if forecast.id not in actuals or not (forecast.probabilities or forecast.p_yes is not None):
@@ -159,9 +159,11 @@ def _rows_from_actuals(
         if found:
             p = _first_probability(found, counts)
             event_id = found.event_id or question_id
-            yield Row(question_id, event_id, None, None, found, (p,), (bool(happened),), (None,), p)
+            yield GradedRow(question_id, event_id, None, None, found, (p,), (bool(happened),), (None,), p)
         elif count_missing:
-            yield Row(question_id, question_id, None, None, None, (0.5,), (bool(happened),), (None,), 0.5)
+            yield GradedRow(
+                question_id, question_id, None, None, None, (0.5,), (bool(happened),), (None,), 0.5
+            )
 
 
 def _first_probability(forecast: Forecast, counts: Counter[str]) -> float:
@@ -182,8 +184,8 @@ def _rows_from_cases(
     first_only: bool,
     counts: Counter[str],
     unscored: list[Forecast],
-    void: list[Row],
-) -> Iterator[Row]:
+    void: list[GradedRow],
+) -> Iterator[GradedRow]:
     snapshots = SnapshotIndex((case.question.id, case) for case in cases)
     given: dict[tuple[str, datetime | None], Forecast] = {}
     for forecast in forecasts:
@@ -210,7 +212,7 @@ def _rows_from_cases(
 
 def _row(
     case: Case, resolution: Resolution, forecast: Forecast | None, first_only: bool, counts: Counter[str]
-) -> Row:
+) -> GradedRow:
     """Build the row for one case, and count what is odd about it."""
     question = case.question
     if forecast and (question.scale or forecast.quantiles):
@@ -229,7 +231,7 @@ def _row(
     prior = 1 / len(question.labels)
     probabilities = tuple(map(given.get, labels, repeat(prior)))
     prices, age_s = market_prices(case, forecast)
-    return Row(
+    return GradedRow(
         id=question.id,
         event_id=question.event_id,
         snapshot_at=case.snapshot_at,
@@ -244,10 +246,10 @@ def _row(
     )
 
 
-def _number_row(case: Case, scale: Scale, resolution: Resolution, forecast: Forecast | None) -> Row:
+def _number_row(case: Case, scale: Scale, resolution: Resolution, forecast: Forecast | None) -> GradedRow:
     """Build the row for a number or a date. With no belief, it gets the flat prior if there is one."""
     question, belief = case.question, forecast.quantiles if forecast else None
-    return Row(
+    return GradedRow(
         id=question.id,
         event_id=question.event_id,
         snapshot_at=case.snapshot_at,

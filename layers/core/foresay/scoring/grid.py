@@ -10,7 +10,7 @@ import numpy as np
 from foresay.domain.forecast import Status
 from foresay.domain.text import clip
 from foresay.scoring.columns import Columns
-from foresay.scoring.graded import Graded, Row, Rule
+from foresay.scoring.graded import Graded, GradedRow, Rule
 from foresay.scoring.intervals import Floats
 from foresay.scoring.matching import labels_from_forecast
 
@@ -87,7 +87,7 @@ def grid(sides: Mapping[str, GradedColumns], rule: Rule, market: Columns | None)
         for event_id, mean in by_id.items():
             difficulty.setdefault(event_id, []).append(mean)
     hardest = sorted(difficulty, key=lambda event: -sum(difficulty[event]) / len(difficulty[event]))
-    shown: dict[str, list[list[tuple[float, Row]]]] = {
+    shown: dict[str, list[list[tuple[float, GradedRow]]]] = {
         event_id: [[] for _ in sides] for event_id in hardest[:MAX_EVENTS]
     }
     for column, (graded, _) in enumerate(sides.values()):
@@ -125,16 +125,16 @@ def _event_means(columns: Columns, values: Floats) -> dict[str, float]:
     return {columns.event_ids[event]: mean for event, mean in zip(events, means.tolist(), strict=True)}
 
 
-def _cutoffs(rows: list[Row]) -> tuple[datetime, ...]:
+def _cutoffs(rows: list[GradedRow]) -> tuple[datetime, ...]:
     times = {row.snapshot_at for row in rows if row.snapshot_at}
     return (min(times), max(times)) if len(times) > 1 else ()
 
 
-def _title(row: Row) -> str:
+def _title(row: GradedRow) -> str:
     return clip(row.question.title if row.question else row.id, _TITLE_CHARS)
 
 
-def _cell(scored: list[tuple[float, Row]]) -> GridCell:
+def _cell(scored: list[tuple[float, GradedRow]]) -> GridCell:
     traced = [(loss, row.forecast.trace_id) for loss, row in scored if row.forecast]
     return GridCell(
         brier=sum(loss for loss, _ in scored) / len(scored),

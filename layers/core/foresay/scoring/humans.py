@@ -11,7 +11,7 @@ from foresay.domain.forecast import Forecast
 from foresay.domain.question import YES_NO
 from foresay.scoring.columns import Columns
 from foresay.scoring.figures import counted
-from foresay.scoring.graded import Graded, Row, Rule
+from foresay.scoring.graded import Graded, GradedRow, Rule
 from foresay.scoring.intervals import FLOAT_NOISE, Interval, Sample
 from foresay.scoring.matching import (
     SnapshotIndex,
@@ -29,7 +29,7 @@ METHOD = (
     "so choosing easy ones does not help; the rank is 1 plus the number who did better."
 )
 
-_Answer = tuple[Row, dict[int, float]]
+_Answer = tuple[GradedRow, dict[int, float]]
 """A row of the run, and a person's probabilities for it, keyed by each outcome's position."""
 
 
@@ -113,7 +113,7 @@ def against_humans(graded: Graded, humans: Mapping[str, Sequence[Forecast]]) -> 
     )
 
 
-def _answers(forecasts: Iterable[Forecast], snapshots: SnapshotIndex[Row]) -> list[_Answer]:
+def _answers(forecasts: Iterable[Forecast], snapshots: SnapshotIndex[GradedRow]) -> list[_Answer]:
     """Match one person's forecasts to the run's rows, leaving out what the run is not scored on."""
     answers: dict[tuple[str, datetime | None], _Answer] = {}
     for forecast in forecasts:
@@ -130,7 +130,7 @@ def _answers(forecasts: Iterable[Forecast], snapshots: SnapshotIndex[Row]) -> li
     return [answer for answer in answers.values() if answer[1]]
 
 
-def _probabilities_by_position(forecast: Forecast, row: Row) -> dict[int, float]:
+def _probabilities_by_position(forecast: Forecast, row: GradedRow) -> dict[int, float]:
     if row.question:
         labels, two_way = row.labels, is_two_way(row.question)
     else:

@@ -10,15 +10,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from foresay.domain.shape import ShapeKind
-from foresay.scoring.graded import Row
+from foresay.scoring.graded import GradedRow
 from foresay.scoring.intervals import Floats, Numbers
 from foresay.scoring.other_rules import LOG_CLIP, cumulative
 
 
-class Outcomes:
+class OutcomeStructure:
     """How the outcomes of each row depend on one another. `row` gives the row of each outcome."""
 
-    def __init__(self, rows: Sequence[Row], row: Numbers, one_winner: NDArray[np.bool_]) -> None:
+    def __init__(self, rows: Sequence[GradedRow], row: Numbers, one_winner: NDArray[np.bool_]) -> None:
         self._row = row
         self._one_winner = one_winner
         self._ladders = [
@@ -58,7 +58,7 @@ class Outcomes:
         return np.maximum(self._sum(np.isfinite(values).astype(float)), 1)
 
 
-def ranked_variances(rows_a: Sequence[Row], rows_b: Sequence[Row]) -> Floats:
+def ranked_variances(rows_a: Sequence[GradedRow], rows_b: Sequence[GradedRow]) -> Floats:
     """Return each row's variance under the ranked probability score, or NaN where that does not apply."""
     variances = np.full(len(rows_a), np.nan)
     for at, (row_a, row_b) in enumerate(zip(rows_a, rows_b, strict=True)):

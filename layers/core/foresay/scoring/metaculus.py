@@ -13,7 +13,7 @@ import numpy as np
 from foresay.domain.distribution import Quantiles
 from foresay.domain.question import Resolution
 from foresay.domain.scale import Scale
-from foresay.scoring.graded import Row
+from foresay.scoring.graded import GradedRow
 from foresay.scoring.intervals import Floats
 
 if TYPE_CHECKING:
@@ -67,7 +67,7 @@ def baseline_scores(side: "Columns") -> Floats:
     return scores
 
 
-def _of_number(row: Row) -> float:
+def _of_number(row: GradedRow) -> float:
     if not (row.truth and row.quantiles and row.scale.is_bounded):
         return math.nan
     scale = row.scale

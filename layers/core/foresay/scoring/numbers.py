@@ -15,7 +15,7 @@ from foresay.domain.text import clip
 from foresay.domain.times import midnight
 from foresay.scoring.calibration import Bin
 from foresay.scoring.columns import Columns
-from foresay.scoring.graded import Row, Rule
+from foresay.scoring.graded import GradedRow, Rule
 from foresay.scoring.intervals import Interval
 
 MAX_UNITS = 30
@@ -56,7 +56,7 @@ class Fan:
     trace_id: str = ""
 
 
-def by_unit(rows: Sequence[Row]) -> Iterator[UnitScores]:
+def by_unit(rows: Sequence[GradedRow]) -> Iterator[UnitScores]:
     """Yield the scores of the commonest units."""
     units = defaultdict(list)
     for row in rows:
@@ -86,7 +86,7 @@ def quantile_calibration(columns: Columns) -> tuple[Bin, ...]:
     )
 
 
-def fans(name: str, rows: Sequence[Row]) -> Iterator[Fan]:
+def fans(name: str, rows: Sequence[GradedRow]) -> Iterator[Fan]:
     """Yield a side's typical forecast and its worst, judged by the loss as a share of the result."""
     columns = Columns(rows)
     standard = columns.quantiles.standard

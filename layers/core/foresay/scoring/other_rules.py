@@ -12,7 +12,7 @@ import numpy as np
 from foresay.domain.labels import bucket_order
 from foresay.domain.shape import ShapeKind
 from foresay.domain.text import normalize
-from foresay.scoring.graded import Row
+from foresay.scoring.graded import GradedRow
 from foresay.scoring.intervals import Floats
 
 LOG_CLIP = 0.0001
@@ -42,7 +42,7 @@ def log_scores(side: "Columns") -> Floats:
     )
 
 
-def ranked_scores(rows: Sequence[Row]) -> Floats:
+def ranked_scores(rows: Sequence[GradedRow]) -> Floats:
     """Return each row's ranked probability score, from 0 to 1, or NaN if its outcomes have no order.
 
     It is the mean squared error of the cumulative probabilities, so a near miss costs less than a far one.
@@ -51,7 +51,7 @@ def ranked_scores(rows: Sequence[Row]) -> Floats:
     return np.array([_ranked_score(row) for row in rows], dtype=float)
 
 
-def has_one_winner(row: Row) -> bool:
+def has_one_winner(row: GradedRow) -> bool:
     """Return whether a row has several outcomes, of which at most one can happen."""
     shape = row.question.shape if row.question else None
     return bool(shape and len(row.probabilities) > 1 and shape.kind in _EXCLUSIVE and shape.winners == 1)
@@ -61,12 +61,12 @@ def _surprise(probabilities: Floats) -> Floats:
     return 0.0 - np.log(np.maximum(probabilities, LOG_CLIP))
 
 
-def _ranked_score(row: Row) -> float:
+def _ranked_score(row: GradedRow) -> float:
     steps = cumulative(row)
     return fmean([(p - y) ** 2 for p, y in steps]) if steps else math.nan
 
 
-def cumulative(row: Row) -> list[tuple[float, float]]:
+def cumulative(row: GradedRow) -> list[tuple[float, float]]:
     """Return a row's cumulative probabilities, each with its result, or [] if its outcomes have no order."""
     given, happened = row.probabilities, row.happened
     if not row.question or len(given) < 2:

@@ -9,7 +9,7 @@ import numpy as np
 from foresay.domain.errors import InputError
 from foresay.domain.text import clip
 from foresay.scoring.columns import Columns
-from foresay.scoring.graded import RULES_WITH_UNITS, Graded, Row, Rule
+from foresay.scoring.graded import RULES_WITH_UNITS, Graded, GradedRow, Rule
 from foresay.scoring.intervals import Floats, Sample
 from foresay.scoring.matching import SnapshotIndex
 
@@ -25,14 +25,14 @@ class Pair:
 
     a: Graded
     b: Graded
-    rows_a: list[Row]
-    rows_b: list[Row]
+    rows_a: list[GradedRow]
+    rows_b: list[GradedRow]
     rule: Rule
     differences: Sample
     score_a: float | None
     score_b: float | None
     skill_delta: float | None
-    scored: list[tuple[Row, Row]]
+    scored: list[tuple[GradedRow, GradedRow]]
     """The rows that the rule applies to, in the order of `differences`."""
     relative: bool = False
     """True if each loss was divided by the mean loss of its unit, since the units differ."""
@@ -107,7 +107,7 @@ def _choose_rule(asked: str | None, first_only: bool) -> Rule:
     return Rule(asked)
 
 
-def _paired_rows(a: Sequence[Row], b: Sequence[Row]) -> tuple[list[Row], list[Row]]:
+def _paired_rows(a: Sequence[GradedRow], b: Sequence[GradedRow]) -> tuple[list[GradedRow], list[GradedRow]]:
     """Return the rows that both sides forecast, as two lists in the same order."""
     left, right = (SnapshotIndex((row.id, row) for row in side).by_id for side in (a, b))
     rows_a, rows_b = [], []
@@ -124,7 +124,7 @@ def _paired_rows(a: Sequence[Row], b: Sequence[Row]) -> tuple[list[Row], list[Ro
     return rows_a, rows_b
 
 
-def _in_order_of(a: Row, b: Row) -> Row:
+def _in_order_of(a: GradedRow, b: GradedRow) -> GradedRow:
     """Return row B with its outcomes in A's order, since two datasets may list them differently."""
     if a.question is b.question or len(a.happened) < 2 or len(b.happened) < 2 or a.labels == b.labels:
         return b
@@ -140,7 +140,7 @@ def _in_order_of(a: Row, b: Row) -> Row:
     )
 
 
-def _require_same_question(a: Row, b: Row) -> None:
+def _require_same_question(a: GradedRow, b: GradedRow) -> None:
     """Refuse two rows that share an id but have different outcomes or results.
 
     Ids alone prove nothing: two unrelated tables may both have a question 1.
@@ -168,7 +168,7 @@ def _require_same_question(a: Row, b: Row) -> None:
     )
 
 
-def _first_outcomes(rows: Sequence[Row]) -> list[Row]:
+def _first_outcomes(rows: Sequence[GradedRow]) -> list[GradedRow]:
     return [
         replace(row, probabilities=(row.p_first,), happened=row.happened[:1], prices=row.prices[:1])
         for row in rows

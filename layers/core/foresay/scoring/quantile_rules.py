@@ -11,7 +11,7 @@ import numpy as np
 
 from foresay.domain.distribution import LEVELS, between
 from foresay.domain.scale import DAY_S, ScaleKind
-from foresay.scoring.graded import Row
+from foresay.scoring.graded import GradedRow
 from foresay.scoring.intervals import Floats
 
 # Gauss-Legendre levels crowd toward the ends, where a quantile function is steepest.
@@ -22,7 +22,7 @@ _BLOCK = 5000
 class QuantileRows:
     """The beliefs and results of some rows, as arrays. A row with no belief is NaN throughout."""
 
-    def __init__(self, rows: Sequence[Row]) -> None:
+    def __init__(self, rows: Sequence[GradedRow]) -> None:
         self._rows = rows
         self.truth: Floats = np.array([row.truth and row.truth.value for row in rows], dtype=float)
         self._per_unit: Floats = np.array([DAY_S if row.scale.kind is ScaleKind.DATE else 1 for row in rows])
@@ -65,7 +65,7 @@ def _pinball(values: Floats, truth: Floats, levels: Floats) -> Floats:
     return losses
 
 
-def _values(rows: Sequence[Row], levels: Floats) -> Floats:
+def _values(rows: Sequence[GradedRow], levels: Floats) -> Floats:
     """Return each row's values at these levels. Rows that state the same levels are worked out together."""
     values = np.full((len(rows), len(levels)), np.nan)
     alike = defaultdict(list)
@@ -82,7 +82,7 @@ def _values(rows: Sequence[Row], levels: Floats) -> Floats:
     return values
 
 
-def _limits(row: Row) -> tuple[float, float]:
+def _limits(row: GradedRow) -> tuple[float, float]:
     low, high = row.scale.limits
     if row.truth and row.truth.beyond and row.truth.value is not None:
         return (low, row.truth.value) if row.truth.value == row.scale.ends[1] else (row.truth.value, high)

@@ -14,7 +14,7 @@ from foresay.domain.order_book import OrderBook
 from foresay.domain.question import Question, Quote
 from foresay.domain.text import normalize
 from foresay.scoring.columns import events_and_groups
-from foresay.scoring.graded import Graded, Row
+from foresay.scoring.graded import Graded, GradedRow
 from foresay.scoring.grading import stated_probabilities
 from foresay.scoring.intervals import Interval, Sample
 from foresay.scoring.matching import is_two_way
@@ -62,7 +62,7 @@ class Returns:
 def compute_returns(graded: Graded, strategy: Strategy) -> Returns:
     """Trade every outcome of every forecast, and add up the results."""
     counts: Counter[str] = Counter()
-    rows: list[Row] = []
+    rows: list[GradedRow] = []
     settled: list[Trade] = []
     for row in sorted((*graded.rows, *graded.void), key=_in_time_order):
         for result in _trades(row, strategy, counts):
@@ -112,7 +112,7 @@ def _roi_interval(returns: Sample, trades: Sequence[Trade]) -> Interval | None:
     return (ends[0] - cost, ends[1] - cost) if ends else None
 
 
-def _trades(row: Row, strategy: Strategy, counts: Counter[str]) -> Iterator[Trade | Skip]:
+def _trades(row: GradedRow, strategy: Strategy, counts: Counter[str]) -> Iterator[Trade | Skip]:
     """Yield the trade, or the reason for none, in each of a row's markets. Doubtful trades are counted."""
     question, forecast, cutoff = row.question, row.forecast, _cutoff(row)
     if question is None:
@@ -138,11 +138,11 @@ def _trades(row: Row, strategy: Strategy, counts: Counter[str]) -> Iterator[Trad
         yield result
 
 
-def _cutoff(row: Row) -> datetime | None:
+def _cutoff(row: GradedRow) -> datetime | None:
     return (row.forecast and row.forecast.as_of) or row.snapshot_at
 
 
-def _in_time_order(row: Row) -> tuple[float, str]:
+def _in_time_order(row: GradedRow) -> tuple[float, str]:
     cutoff = _cutoff(row)
     return cutoff.timestamp() if cutoff else 0, row.id
 

@@ -16,7 +16,7 @@ from foresay.scoring.brier_index import BrierIndex, brier_index
 from foresay.scoring.calibration import Bin, Murphy, calibration
 from foresay.scoring.columns import Columns
 from foresay.scoring.failures import Failure, failures, forecast_warnings, no_call_share, too_many_fallbacks
-from foresay.scoring.graded import Graded, Row, Rule
+from foresay.scoring.graded import Graded, GradedRow, Rule
 from foresay.scoring.intervals import Interval
 from foresay.scoring.leakage import GateAudit, ResultWords, gate_audit, result_words
 from foresay.scoring.numbers import UnitScores, by_unit, coverage, quantile_calibration
@@ -214,7 +214,7 @@ def score(graded: Graded, *, n_excluded: int = 0, n_not_run: int = 0, warnings: 
     )
 
 
-def price_age(rows: Sequence[Row]) -> PriceAge | None:
+def price_age(rows: Sequence[GradedRow]) -> PriceAge | None:
     """Return the median and the greatest age of the rows' prices, or None if no age is known."""
     hours = [row.price_age_s / 3600 for row in rows if row.price_age_s is not None]
     return PriceAge(median(hours), max(hours)) if hours else None

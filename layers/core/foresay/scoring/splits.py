@@ -9,7 +9,7 @@ import numpy as np
 from foresay.domain.text import clip
 from foresay.scoring.calibration import Bin, Murphy, calibration
 from foresay.scoring.columns import Columns, Mask
-from foresay.scoring.graded import Graded, Row, Rule
+from foresay.scoring.graded import Graded, GradedRow, Rule
 from foresay.scoring.intervals import Floats, Interval
 
 MAX_CATEGORIES = 15
@@ -90,7 +90,7 @@ def _priced_and_not(priced: Mask) -> Iterator[tuple[str, Mask]]:
         yield "unpriced", ~priced
 
 
-def _confidence(row: Row) -> float:
+def _confidence(row: GradedRow) -> float:
     """Return the highest probability in a forecast. A single probability p counts as max(p, 1 - p)."""
     top = max(row.probabilities)
     return top if len(row.probabilities) > 1 else max(top, 1 - top)
@@ -104,7 +104,7 @@ def _bands(values: Floats, floors: dict[str, float]) -> Iterator[tuple[str, Mask
         yield name, (values >= floor) & (values < ceiling)
 
 
-def _categories(rows: Sequence[Row]) -> Iterator[tuple[str, Mask]]:
+def _categories(rows: Sequence[GradedRow]) -> Iterator[tuple[str, Mask]]:
     """Yield a name and a mask for each of the commonest categories, then one for the rest."""
     names = [row.question.category if row.question else "" for row in rows]
     commonest = [name for name, _ in Counter(filter(None, names)).most_common(MAX_CATEGORIES)]

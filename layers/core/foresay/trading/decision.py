@@ -84,7 +84,7 @@ class Skip(StrEnum):
 
 
 @dataclass(frozen=True, slots=True)
-class Order:
+class TradeOrder:
     """A purchase of whole contracts at the ask. Each pays $1 if its side wins."""
 
     side: Side
@@ -111,7 +111,7 @@ def asks_of(book: OrderBook) -> dict[Side, float]:
 
 def decide(
     probability: float, book: OrderBook, strategy: Strategy, max_usd: float = math.inf
-) -> Order | Skip:
+) -> TradeOrder | Skip:
     """Return the order to place on an outcome with this probability, or the reason to place none.
 
     It buys the side whose edge over the ask is more than the fee plus the margin, and stakes at most
@@ -138,4 +138,4 @@ def decide(
     # On a small order, rounding the fee up to a cent can use up the edge.
     if contracts < 1 or not clears(fee / contracts):
         return Skip.SMALL_STAKE
-    return Order(side, price, contracts, fee, edge)
+    return TradeOrder(side, price, contracts, fee, edge)

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from foresay.domain.order_book import OrderBook
-from foresay.trading.decision import Order, Side, Skip, Strategy, decide
+from foresay.trading.decision import Side, Skip, Strategy, TradeOrder, decide
 
 
 @dataclass(frozen=True, slots=True)
@@ -21,7 +21,7 @@ class PastMarket:
 class Trade:
     """An order and how it ended."""
 
-    order: Order
+    order: TradeOrder
     won: bool | None
     """None means that the outcome was void, so the stake and the fee were refunded."""
 

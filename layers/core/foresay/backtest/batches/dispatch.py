@@ -39,7 +39,7 @@ class Action(StrEnum):
 
 
 @dataclass(frozen=True, slots=True)
-class Step:
+class NextStep:
     """A run's next action, and for a wait its length."""
 
     action: Action
@@ -56,7 +56,7 @@ class Dispatcher:
         self._store = BatchStore(runs.store, run)
         self._vendor = VendorBatches(run, harness, runs, self._store)
 
-    def next_step(self, *, after_forecasts: bool) -> Step:
+    def next_step(self, *, after_forecasts: bool) -> NextStep:
         """Do whatever needs no waiting, and return the next step. A failure asks the run to stop.
 
         Batches that an earlier attempt left open are collected first, even without `--batch`, so that
@@ -69,36 +69,36 @@ class Dispatcher:
         except (FatalError, InputError) as error:
             return self._stop(StopRequest.because_of(error))
 
-    def _step(self, after_forecasts: bool) -> Step:
+    def _step(self, after_forecasts: bool) -> NextStep:
         stop = self._runs.stop_request(self._run.run_id)
         if stop and not stop.cancel_batches:
-            return Step(Action.SCORE)
+            return NextStep(Action.SCORE)
         for batch in self._runs.open_batches(self._run.run_id):
             if self._vendor.follow(batch, cancel=stop is not None):
                 self._store.clear_failed_steps()
         if self._runs.open_batches(self._run.run_id):
             return self._wait(stopping=stop is not None)
         if stop:
-            return Step(Action.SCORE)
+            return NextStep(Action.SCORE)
         if not self._run.order.batch:
-            return Step(Action.SCORE if after_forecasts else Action.FORECAST)
+            return NextStep(Action.SCORE if after_forecasts else Action.FORECAST)
         if after_forecasts:
             latest = self._store.round()
             if not (latest.waiting or latest.held_back):
-                return Step(Action.SCORE)
+                return NextStep(Action.SCORE)
             if latest.waiting:
                 self._send_queue()
                 return self._wait()
         return self._begin_round()
 
-    def _begin_round(self) -> Step:
+    def _begin_round(self) -> NextStep:
         latest = self._store.round()
         if latest.number >= MOST_ROUNDS_OF_A_RUN:
             return self._stop(StopRequest(RunStatus.INCOMPLETE, f"it took {latest.number} rounds of batches"))
         self._store.clear_queue()
         room = max(0, self._harness.ledger.unreserved(self._run.budget))
         self._store.begin_round(latest.number + 1, room - latest.kept_micros)
-        return Step(Action.FORECAST)
+        return NextStep(Action.FORECAST)
 
     def _send_queue(self) -> None:
         """Send as much of the queue as the cap can cover at its worst. The next round asks for the rest."""
@@ -127,14 +127,14 @@ class Dispatcher:
                 return
             yield request
 
-    def _wait(self, *, stopping: bool = False) -> Step:
+    def _wait(self, *, stopping: bool = False) -> NextStep:
         """Wait for longer as the newest batch ages. With none open, other calls are filling the cap."""
         sent = [batch.submitted_at for batch in self._runs.open_batches(self._run.run_id)]
         age_s = (self._harness.clock.now() - max(sent)).total_seconds() if sent else LONGEST_POLL_S
         longest_s = 5 * FIRST_POLL_S if stopping else LONGEST_POLL_S
-        return Step(Action.WAIT, min(longest_s, max(FIRST_POLL_S, age_s * _POLL_SHARE)), stopping)
+        return NextStep(Action.WAIT, min(longest_s, max(FIRST_POLL_S, age_s * _POLL_SHARE)), stopping)
 
-    def _after_failure(self, error: ServiceError) -> Step:
+    def _after_failure(self, error: ServiceError) -> NextStep:
         """Try again later, unless the error is lasting. Open batches stay open for a resume."""
         failures = self._store.count_failed_step()
         if failures >= _MOST_FAILURES or (error.status and not error.transient):
@@ -142,8 +142,8 @@ class Dispatcher:
         wait_s = error.retry_after or FIRST_POLL_S * 2 ** (failures - 1)
         until = self._harness.clock.now() + timedelta(seconds=wait_s)
         self._runs.set_wait(self._run.run_id, Wait(clip(str(error), 300), until))
-        return Step(Action.WAIT, wait_s, self._runs.stop_request(self._run.run_id) is not None)
+        return NextStep(Action.WAIT, wait_s, self._runs.stop_request(self._run.run_id) is not None)
 
-    def _stop(self, stop: StopRequest) -> Step:
+    def _stop(self, stop: StopRequest) -> NextStep:
         self._runs.ask_to_stop(self._run.run_id, stop)
-        return Step(Action.SCORE)
+        return NextStep(Action.SCORE)

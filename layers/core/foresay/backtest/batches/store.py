@@ -37,7 +37,7 @@ class QueuedRequest:
 
 
 @dataclass(frozen=True, slots=True)
-class Contents:
+class BatchContents:
     """The requests that a batch was sent with."""
 
     items: tuple[Item, ...]
@@ -58,7 +58,7 @@ class Waiting:
 
 
 @dataclass(frozen=True, slots=True)
-class Round:
+class BatchRound:
     """What the workers left to do in the latest round."""
 
     number: int = 0
@@ -101,10 +101,10 @@ class BatchStore:
     # Batches.
 
     def save_contents(self, label: str, items: Sequence[Item]) -> None:
-        self._runs.put_file(self._run.run_id, _contents_file(label), encode(Contents(tuple(items))))
+        self._runs.put_file(self._run.run_id, _contents_file(label), encode(BatchContents(tuple(items))))
 
     def contents(self, label: str) -> tuple[Item, ...]:
-        contents = self._runs.record(Contents, self._run.run_id, _contents_file(label))
+        contents = self._runs.record(BatchContents, self._run.run_id, _contents_file(label))
         if contents is None:
             raise StoreError(f"{self._runs.location(self._run.run_id, _contents_file(label))} is missing")
         return contents.items
@@ -157,12 +157,12 @@ class BatchStore:
 
     # Rounds.
 
-    def round(self) -> Round:
+    def round(self) -> BatchRound:
         """Return this attempt's latest round, which has the number 0 before the first."""
         row = self._table.get(self._counts, "round")
         if row is None or row.number("attempt") != self._run.attempt:
-            return Round()
-        return Round(*map(row.number, ("number", "waiting", "held_back", "kept")))
+            return BatchRound()
+        return BatchRound(*map(row.number, ("number", "waiting", "held_back", "kept")))
 
     def begin_round(self, number: int, room_micros: int) -> None:
         """Start a round in which new forecasts may take `room_micros` between them."""

@@ -11,7 +11,7 @@ from foresay.backtest.store import RunStore
 from foresay.domain.errors import CapSpent, KeyRejected, OutOfTime, ServiceDown, ServiceError
 from foresay.domain.reply import Reply
 from foresay.forecasting.harness import Harness
-from foresay.llm.batches import BatchClient, BatchResult, Outcome, Submission
+from foresay.llm.batches import BatchClient, BatchResult, BatchSubmission, Outcome
 from foresay.llm.calls import priced
 from foresay.runtime.breaker import FAILURES_TO_OPEN, QUESTIONS_TO_OPEN
 from foresay.runtime.deadline import Deadline
@@ -39,7 +39,7 @@ class VendorBatches:
     def send(self, requests: Sequence[QueuedRequest]) -> bool:
         """Reserve and submit a batch for one model. Return False if other calls have taken the room."""
         items = [request.item for request in requests]
-        model, submission = items[0].wanted.model, Submission.new(len(items), self.harness.clock.now())
+        model, submission = items[0].wanted.model, BatchSubmission.new(len(items), self.harness.clock.now())
         client = self.harness.models.batch_client(model)
         self.store.save_contents(submission.label, items)
         self.store.dequeue([item.wanted.digest for item in items])
@@ -133,7 +133,9 @@ class VendorBatches:
 
     def _find(self, batch: OpenBatch, client: BatchClient) -> bool:
         """Look for a batch whose id was lost, and release its reservation if it never arrived."""
-        match = client.find(Submission(batch.label, batch.size, batch.submitted_at), Deadline(_TRANSFER_S))
+        match = client.find(
+            BatchSubmission(batch.label, batch.size, batch.submitted_at), Deadline(_TRANSFER_S)
+        )
         if match and match.certain:
             self._save(replace(batch, batch_id=match.batch_id))
         elif not match and batch.missed_once:

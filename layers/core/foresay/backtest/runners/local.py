@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 
 from filelock import BaseFileLock, FileLock, Timeout
 
-from foresay.backtest.batches.dispatch import Action, Dispatcher, Step
+from foresay.backtest.batches.dispatch import Action, Dispatcher, NextStep
 from foresay.backtest.chunks import may_be_slow
 from foresay.backtest.config import DEFAULT_WORKERS, ReplayConfig
 from foresay.backtest.plan import ReplayPlanner
@@ -136,7 +136,7 @@ class LocalRunner:
             step = dispatcher.next_step(after_forecasts=step.action is Action.FORECAST)
         return runs.by_variant(run, made) if len(made) == run.planned else None
 
-    def _sleep(self, run_id: str, step: Step) -> None:
+    def _sleep(self, run_id: str, step: NextStep) -> None:
         """Sleep through a wait, but wake early for a request to stop that the dispatcher has not seen."""
         ends = time.monotonic() + step.wait_s
         while time.monotonic() < ends and (step.stopping or not self.planner.runs.stop_request(run_id)):

@@ -17,8 +17,8 @@ from foresay.datasets.formats.forecastbench import (
     BlankAsNone,
     CaseKey,
     Day,
-    Header,
-    Row,
+    SetHeader,
+    SetRow,
     is_combination,
     yes_and_no,
 )
@@ -81,11 +81,11 @@ class _Line(ExternalRecord):
     evidence_urls: list[Text] | None = None
 
 
-class _SetHeader(Header):
+class _SetHeader(SetHeader):
     model: Text | None = None
 
 
-class _SetRow(Row):
+class _SetRow(SetRow):
     forecast: Annotated[_Probability | None, BlankAsNone]
     resolution_date: Annotated[Day | None, BlankAsNone] = None
     reasoning: Text | None = None

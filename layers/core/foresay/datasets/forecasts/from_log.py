@@ -24,7 +24,7 @@ from foresay.datasets.formats import own_table
 from foresay.datasets.headers import Layout
 from foresay.datasets.options import ReadOptions
 from foresay.datasets.syntax import is_blank, read_probability
-from foresay.datasets.tables import Line, Table, read_date
+from foresay.datasets.tables import FileTable, Line, read_date
 from foresay.domain.errors import InputError
 from foresay.domain.forecast import Forecast
 from foresay.domain.matching import is_yes_no, matching_label
@@ -44,7 +44,9 @@ QUANTILE_LAYOUT = Layout(
 OUTCOME_AS_RESULT = "a column is read as the result, not as the outcome that the probability is for"
 
 
-def read_log_table(table: Table, name: str, options: ReadOptions) -> tuple[Dataset, list[Forecast]] | None:
+def read_log_table(
+    table: FileTable, name: str, options: ReadOptions
+) -> tuple[Dataset, list[Forecast]] | None:
     """Read a table as questions with results, and their forecasts. Returns None if it has no results."""
     found = Collector()
     find_question(table, options, found)
@@ -104,7 +106,7 @@ def _forecast(rows: list[Line], case: Case, forecaster: str) -> Forecast | None:
     return with_status(forecast, rows[0])
 
 
-def _outcome_is_result(table: Table) -> bool:
+def _outcome_is_result(table: FileTable) -> bool:
     """Say whether the `outcome` column holds results. If it says Yes throughout, nobody can tell."""
     written = [line["outcome"] for line in table.lines]
     if _has_rows_by_outcome(table):
@@ -119,19 +121,19 @@ def _outcome_is_result(table: Table) -> bool:
     return any(written)
 
 
-def _groups_forecasters(table: Table) -> bool:
+def _groups_forecasters(table: FileTable) -> bool:
     """Say whether the `group` column differs between the rows of one question, and so is about people."""
     grouped = {(line["id"], line["question"], line["title"], line["group"]) for line in table.lines}
     return len({row[:3] for row in grouped}) < len(grouped)
 
 
-def _has_rows_by_outcome(table: Table) -> bool:
+def _has_rows_by_outcome(table: FileTable) -> bool:
     # With nothing to tell questions apart, all rows would pass for the outcomes of one.
     question_column(table)
     return any(len(rows) > 1 and len({line["outcome"] for line in rows}) > 1 for rows in _grouped(table))
 
 
-def _grouped(table: Table) -> list[list[Line]]:
+def _grouped(table: FileTable) -> list[list[Line]]:
     """Group the rows of each forecast, which are several if a row is about one outcome."""
     if not table.names.keys() & {"outcome", "quantile"}:
         return [[line] for line in table.lines]

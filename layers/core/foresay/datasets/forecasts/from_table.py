@@ -16,7 +16,7 @@ from foresay.datasets.formats.own_table import warn_of_columns
 from foresay.datasets.headers import Layout
 from foresay.datasets.options import NeedsOptionError, ReadOptions
 from foresay.datasets.syntax import is_blank, read_probability
-from foresay.datasets.tables import Line, Table, read_table, sheets_of
+from foresay.datasets.tables import FileTable, Line, read_table, sheets_of
 from foresay.datasets.workbook import Sheet
 from foresay.domain.doubts import read_doubts
 from foresay.domain.errors import InputError
@@ -66,7 +66,7 @@ def read_forecast_table(
     table = read_table(content, as_exported(LAYOUT), QUANTILE_LAYOUT, LAYOUT, options=options)
     refuse_unclear_sides(table, options)
     unread = [name for name in table.unread if name not in _SHEET_ONLY]
-    warn_of_columns(Table(table.layout, table.lines, table.names, unread), options, found)
+    warn_of_columns(FileTable(table.layout, table.lines, table.names, unread), options, found)
     key = question_column(table)
     id_of, who = _id_finder(answers), forecaster_finder(table, default_name)
     given: defaultdict[tuple[str, str, datetime | None], _Given] = defaultdict(dict)
@@ -142,7 +142,7 @@ def with_status(forecast: Forecast, line: Line) -> Forecast:
     )
 
 
-def question_column(table: Table) -> str:
+def question_column(table: FileTable) -> str:
     """Return the field that tells questions apart. Beside an id, `question` is only the title."""
     column = next((column for column in ("id", "question", "title") if column in table.names), None)
     if not column:
@@ -151,7 +151,7 @@ def question_column(table: Table) -> str:
     return column
 
 
-def forecaster_finder(table: Table, default_name: str) -> Callable[[Line], str]:
+def forecaster_finder(table: FileTable, default_name: str) -> Callable[[Line], str]:
     """Return a function that says whose forecast a row is."""
     # Whoever fills in a sheet alone writes their name once, or not at all.
     names = {line["forecaster"] for line in table.lines} - {""}
@@ -159,13 +159,13 @@ def forecaster_finder(table: Table, default_name: str) -> Callable[[Line], str]:
     return lambda line: only_name or line.need("forecaster")
 
 
-def may_hold_results(table: Table, options: ReadOptions) -> bool:
+def may_hold_results(table: FileTable, options: ReadOptions) -> bool:
     """Say whether a column named `outcome` or `label` could hold the results instead of the outcomes."""
     is_settled = "resolved_outcome" in table.names or "outcome" in options.columns
     return name_key(table.names.get("outcome", "")) in ("outcome", "label") and not is_settled
 
 
-def refuse_unclear_sides(table: Table, options: ReadOptions) -> None:
+def refuse_unclear_sides(table: FileTable, options: ReadOptions) -> None:
     """Refuse a table in which it is unclear which outcome each probability is for.
 
     That is so if an unread column seems to say, or if the column that should say only repeats the results.

@@ -3,7 +3,7 @@
 from foresay.datasets.cases import Collector
 from foresay.datasets.cells import is_unresolved, result_word
 from foresay.datasets.options import ReadOptions
-from foresay.datasets.tables import Table
+from foresay.datasets.tables import FileTable
 from foresay.domain.fields import name_key
 
 AS_QUESTION = "a column is read as the question"
@@ -12,7 +12,7 @@ _QUESTION_NAMES = ("event", "prediction", "description", "name", "market")
 """What people call the question in a log that has no column of that name, in order of preference."""
 
 
-def reassign(table: Table, old: str, new: str | None, options: ReadOptions) -> None:
+def reassign(table: FileTable, old: str, new: str | None, options: ReadOptions) -> None:
     """Make the column that was taken for one field hold another. With None, it is left unread."""
     name = table.names.pop(old)
     for line in table.lines:
@@ -29,7 +29,7 @@ def reassign(table: Table, old: str, new: str | None, options: ReadOptions) -> N
         options.on_columns({name: new})
 
 
-def find_question(table: Table, options: ReadOptions, found: Collector) -> None:
+def find_question(table: FileTable, options: ReadOptions, found: Collector) -> None:
     """Find the question under a name such as Event, if no column is called that. Unused ones are unread."""
     fields = {name_key(name): field for field, name in table.names.items() if field not in options.columns}
     if not table.names.keys() & {"question", "title"}:
@@ -43,7 +43,7 @@ def find_question(table: Table, options: ReadOptions, found: Collector) -> None:
             reassign(table, spare, None, options)
 
 
-def _tells_questions_apart(table: Table, field: str) -> bool:
+def _tells_questions_apart(table: FileTable, field: str) -> bool:
     cells = {line[field] for line in table.lines} - {""}
     if "id" in table.names:
         # Beside an id, only a name that differs in every row is not a forecaster's or an outcome's.
@@ -53,7 +53,7 @@ def _tells_questions_apart(table: Table, field: str) -> bool:
     return not is_a_name and any(cell[0].isalpha() and not result_word(cell) for cell in cells)
 
 
-def names_no_outcomes(table: Table, options: ReadOptions) -> bool:
+def names_no_outcomes(table: FileTable, options: ReadOptions) -> bool:
     """Say whether a column called `market` or `label` holds a venue, a price or a tag, and no outcomes.
 
     It does if nothing else in the table names its cells: not the results, the outcomes or the question.

@@ -20,7 +20,7 @@ from foresay.datasets.options import DEFAULT_OPTIONS, NeedsOptionError, ReadOpti
 from foresay.datasets.public import HUMAN_QUESTIONS, HUMANS
 from foresay.datasets.reading import read_dataset_bytes
 from foresay.datasets.syntax import is_json, read_json
-from foresay.datasets.tables import Table, content_of, read_table
+from foresay.datasets.tables import FileTable, content_of, read_table
 from foresay.domain.errors import InputError
 from foresay.domain.fields import name_key
 from foresay.domain.forecast import Forecast
@@ -66,7 +66,7 @@ def read_log(path: Path, options: ReadOptions = DEFAULT_OPTIONS) -> tuple[Datase
     return replace(dataset, warnings=()) if options.warn else dataset, forecasts
 
 
-def _refuse_market_dump(table: Table, options: ReadOptions) -> None:
+def _refuse_market_dump(table: FileTable, options: ReadOptions) -> None:
     """Refuse Manifold's markets as a log: a settled market's `probability` is its answer, not a forecast."""
     is_manifolds = name_key("outcomeType") in map(name_key, table.unread)
     if is_manifolds and "probability" not in options.columns:

@@ -94,20 +94,20 @@ def with_group(case: Case) -> Case:
     return replace(case, question=replace(question, group=key.group))
 
 
-class Header(ExternalRecord):
+class SetHeader(ExternalRecord):
     """The top-level field that every ForecastBench file has."""
 
     forecast_due_date: Day
 
 
-class Row(ExternalRecord):
+class SetRow(ExternalRecord):
     """The fields that identify a question in any ForecastBench file."""
 
     id: Text = Field(min_length=1, max_length=250)
     source: str = Field(pattern=r"^[A-Za-z0-9_-]{1,40}$")
 
 
-class _Question(Row):
+class _Question(SetRow):
     question: Text = Field(pattern=r"\S")
     resolution_criteria: _OptionalText = None
     background: _OptionalText = None
@@ -121,7 +121,7 @@ class _Question(Row):
     resolution_dates: Annotated[list[Day] | None, BlankAsNone] = Field(None, max_length=50)
 
 
-class _Resolved(Row):
+class _Resolved(SetRow):
     resolution_date: Day
     resolved: bool
     resolved_to: float | None = None
@@ -154,7 +154,7 @@ class Sets:
 
     def add(self, name: str, document: dict[str, Any], options: ReadOptions) -> None:
         """Take in one question set or resolution set. `name` identifies its file in errors."""
-        due = Header.model_validate(document).forecast_due_date
+        due = SetHeader.model_validate(document).forecast_due_date
         field = _rows_field(document) or ""
         check_rows(len(document[field]))
         # The set for humans is a sample of the set for models, under the same due date.

@@ -18,7 +18,7 @@ from foresay.datasets.cells import (
 from foresay.datasets.headers import Layout
 from foresay.datasets.options import NeedsOptionError, ReadOptions
 from foresay.datasets.syntax import is_blank
-from foresay.datasets.tables import SCHEDULE_FIELDS, Line, Table
+from foresay.datasets.tables import SCHEDULE_FIELDS, FileTable, Line
 from foresay.domain.errors import InputError
 from foresay.domain.event import Book, NoOutcomesError, quote_of, read_event
 from foresay.domain.fields import name_key
@@ -48,7 +48,7 @@ NOT_YET = "rows that are marked as not resolved are open, whatever their result 
 FAR_FUTURE = "a date is far in the future for a cutoff or a resolved question; check its year"
 
 
-def read_own_table(name: str, table: Table, options: ReadOptions) -> Dataset:
+def read_own_table(name: str, table: FileTable, options: ReadOptions) -> Dataset:
     """Build a dataset from a table that has one question on each row."""
     found = Collector()
     clear_unresolved(table, found)
@@ -72,7 +72,7 @@ def read_own_table(name: str, table: Table, options: ReadOptions) -> Dataset:
     return found.dataset(name, "table")
 
 
-def clear_unresolved(table: Table, found: Collector) -> None:
+def clear_unresolved(table: FileTable, found: Collector) -> None:
     """Clear the result of each row that a `resolved` column calls open, since it is only a placeholder."""
     for name in (name for name in table.unread if name_key(name) in ("resolved", "isresolved")):
         flags = [(result_word(line.unread.get(name, "")), line) for line in table.lines]
@@ -85,7 +85,7 @@ def clear_unresolved(table: Table, found: Collector) -> None:
                 found.warn(NOT_YET, line.place)
 
 
-def warn_of_columns(table: Table, options: ReadOptions, found: Collector) -> None:
+def warn_of_columns(table: FileTable, options: ReadOptions, found: Collector) -> None:
     """Name the columns that are not read, since a misspelt result would just leave every question open."""
     for header in table.unread:
         found.warn(UNREAD, with_result_hint(header, table.names))

@@ -14,7 +14,7 @@ from foresay.datasets.formats.external import Cents, ExternalRecord, joined_rule
 from foresay.datasets.headers import Layout
 from foresay.datasets.options import ReadOptions
 from foresay.datasets.syntax import read_literal
-from foresay.datasets.tables import Line, Table, read_date
+from foresay.datasets.tables import FileTable, Line, read_date
 from foresay.domain.event import (
     MAX_SOURCES,
     Book,
@@ -91,7 +91,7 @@ class _Texts(ExternalRecord):
     rules: Prose = ""
 
 
-def read_subset(name: str, table: Table, options: ReadOptions) -> Dataset:
+def read_subset(name: str, table: FileTable, options: ReadOptions) -> Dataset:
     """Build a dataset from a Subset table, with a case for each row."""
     found = Collector()
     for line in table.lines:

@@ -76,7 +76,7 @@ class QuestionGenerator:
         day, until = eastern_day(now), now + timedelta(hours=hours)
         while day <= eastern_day(until):
             for game in self.feeds.espn.board(league, day, Deadline(CALL_S)):
-                if game.stage is espn.Stage.SCHEDULED and now < game.starts_at <= until:
+                if game.stage is espn.GameStage.SCHEDULED and now < game.starts_at <= until:
                     shadow = game_question(league, day, game)
                     if game.doubleheader:
                         # A doubleheader's games can swap ids, and the second has no fixed start.

@@ -40,9 +40,9 @@ class ShadowResolver:
         game = next((game for game in self._boards[board] if game.id == shadow.game_id), None)
         if not game or {game.home, game.away} != set(labels):
             return None
-        if game.doubleheader or game.stage in (espn.Stage.CALLED_OFF, espn.Stage.TIED):
+        if game.doubleheader or game.stage in (espn.GameStage.CALLED_OFF, espn.GameStage.TIED):
             return self._void(shadow)
-        if game.stage is not espn.Stage.WON:
+        if game.stage is not espn.GameStage.WON:
             return None
         # A game that was brought forward may have started before it was forecast.
         return self._decided(shadow, [label == game.winner for label in labels], game.starts_at)

@@ -11,9 +11,9 @@ from foresay.llm.batches import (
     MAX_RESULT_BYTES,
     BatchResult,
     BatchStatus,
+    BatchSubmission,
     Match,
     Outcome,
-    Submission,
     json_lines,
     pages,
 )
@@ -33,7 +33,9 @@ class ClaudeBatches:
 
     client: Claude
 
-    def submit(self, submission: Submission, requests: Mapping[str, ChatRequest], deadline: Deadline) -> str:
+    def submit(
+        self, submission: BatchSubmission, requests: Mapping[str, ChatRequest], deadline: Deadline
+    ) -> str:
         items = [
             {"custom_id": f"{submission.label}-{key}", "params": message_parameters(chat)}
             for key, chat in requests.items()
@@ -41,7 +43,7 @@ class ClaudeBatches:
         with checking_reply_form(self.client.service):
             return str(self.client.request("POST", _PATH, deadline, json={"requests": items}).json()["id"])
 
-    def find(self, submission: Submission, deadline: Deadline) -> Match | None:
+    def find(self, submission: BatchSubmission, deadline: Deadline) -> Match | None:
         """Look among recent batches of the right size. Only an ended one shows its requests' ids."""
 
         def page(after: str | None) -> Any:

@@ -11,9 +11,9 @@ from foresay.llm.batches import (
     MAX_RESULT_BYTES,
     BatchResult,
     BatchStatus,
+    BatchSubmission,
     Match,
     Outcome,
-    Submission,
     json_lines,
     pages,
 )
@@ -36,7 +36,9 @@ class OpenAIBatches:
 
     client: OpenAICompatible
 
-    def submit(self, submission: Submission, requests: Mapping[str, ChatRequest], deadline: Deadline) -> str:
+    def submit(
+        self, submission: BatchSubmission, requests: Mapping[str, ChatRequest], deadline: Deadline
+    ) -> str:
         lines = "".join(_line(key, chat, self.client.body(chat)) for key, chat in requests.items())
         upload = {"file": (f"foresay-{submission.label}.jsonl", lines.encode())}
         with checking_reply_form(self.client.service):
@@ -49,7 +51,7 @@ class OpenAIBatches:
             }
             return str(self.client.request("POST", "/batches", deadline, json=body).json()["id"])
 
-    def find(self, submission: Submission, deadline: Deadline) -> Match | None:
+    def find(self, submission: BatchSubmission, deadline: Deadline) -> Match | None:
         def page(after: str | None) -> Any:
             query = {"limit": "100"} | ({"after": after} if after else {})
             return self.client.request("GET", "/batches", deadline, params=query).json()

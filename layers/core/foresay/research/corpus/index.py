@@ -153,7 +153,7 @@ class _Vocabulary(dict[str, int]):
         return number
 
 
-class Snapshot:
+class CorpusView:
     """The first `count` documents of an index, ready to be searched by any thread."""
 
     def __init__(self, index: Index, count: int) -> None:

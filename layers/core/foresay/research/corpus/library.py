@@ -15,7 +15,7 @@ from foresay.domain.records import decode, digest, encode
 from foresay.storage.protocols import Blobs, checked_name
 
 if TYPE_CHECKING:
-    from foresay.research.corpus.index import Index, Snapshot
+    from foresay.research.corpus.index import CorpusView, Index
 
 MAX_DOCUMENTS = 2_000_000
 MAX_STACK_BYTES = 3_800_000_000
@@ -64,7 +64,7 @@ class Corpora:
         self._blobs, self._scratch = blobs, scratch
         self._lock = threading.Lock()
         self._manifests: dict[tuple[str, object], tuple[Manifest, float]] = {}
-        self._snapshots: dict[str, tuple[Manifest, Snapshot]] = {}
+        self._snapshots: dict[str, tuple[Manifest, CorpusView]] = {}
 
     def names(self) -> list[str]:
         """List the corpora."""
@@ -95,9 +95,9 @@ class Corpora:
                 kept = self._manifests[name, run] = self.get(name), time.monotonic() + _FRESH_S
             return kept[0]
 
-    def open(self, manifest: Manifest) -> "Snapshot":
+    def open(self, manifest: Manifest) -> "CorpusView":
         """Return a corpus ready to search. On a stack, each container fetches it once."""
-        from foresay.research.corpus.index import Index, Snapshot
+        from foresay.research.corpus.index import CorpusView, Index
 
         with self._lock:
             kept = self._snapshots.get(manifest.name)
@@ -105,7 +105,7 @@ class Corpora:
                 path = self._blobs.local_copy(
                     _key(manifest.name, manifest.file), self._scratch / manifest.name
                 )
-                kept = self._snapshots[manifest.name] = manifest, Snapshot(Index(path), manifest.count)
+                kept = self._snapshots[manifest.name] = manifest, CorpusView(Index(path), manifest.count)
             return kept[1]
 
     def size(self, name: str) -> int:

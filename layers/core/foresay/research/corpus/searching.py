@@ -19,7 +19,7 @@ from foresay.research.corpus.library import Corpora
 from foresay.research.extract import MAX_PASSAGE_CHARS, passages_on
 
 if TYPE_CHECKING:
-    from foresay.research.corpus.index import Snapshot
+    from foresay.research.corpus.index import CorpusView
 
 # Raise this when the ranking or the passages change. It is in the key of every stored search.
 VERSION = 1
@@ -56,7 +56,7 @@ class CorpusSearch:
         attempt, question = self.attempt, self.attempt.question.across_horizons()
         topic = " ".join([question.title, *question.labels])
 
-        def read(snapshot: "Snapshot", cutoff: datetime, with_dated: bool) -> list[Document]:
+        def read(snapshot: "CorpusView", cutoff: datetime, with_dated: bool) -> list[Document]:
             page = snapshot.read(url, cutoff, with_dated=with_dated)
             if page and len(page.text) > MAX_PASSAGE_CHARS:
                 text = passages_on(topic, page.text.splitlines())
@@ -75,7 +75,7 @@ class CorpusSearch:
     def _search(self, query: str, count: int) -> Sequence[Document]:
         attempt, since = self.attempt, self.attempt.cutoff.since
 
-        def search(snapshot: "Snapshot", cutoff: datetime, with_dated: bool) -> list[Document]:
+        def search(snapshot: "CorpusView", cutoff: datetime, with_dated: bool) -> list[Document]:
             return snapshot.search(query, count, cutoff, with_dated=with_dated, since=since)
 
         with (
@@ -89,7 +89,7 @@ class CorpusSearch:
         return found
 
     def _from_corpus(
-        self, asked: object, ask: Callable[["Snapshot", datetime, bool], list[Document]]
+        self, asked: object, ask: Callable[["CorpusView", datetime, bool], list[Document]]
     ) -> Sequence[Document]:
         """Ask the corpus. The answer is kept in the journal, so that a study can be rerun without it."""
         attempt, cutoff = self.attempt, self.attempt.cutoff

@@ -15,7 +15,7 @@ LEAGUES = {"mlb": "baseball/mlb", "nba": "basketball/nba", "nhl": "hockey/nhl", 
 _CALLED_OFF = ("STATUS_POSTPONED", "STATUS_CANCELED", "STATUS_FORFEIT")
 
 
-class Stage(StrEnum):
+class GameStage(StrEnum):
     """How far a game has got."""
 
     SCHEDULED = "scheduled"
@@ -34,7 +34,7 @@ class Game:
     starts_at: datetime
     home: str
     away: str
-    stage: Stage
+    stage: GameStage
     winner: str | None
     doubleheader: bool
 
@@ -75,23 +75,23 @@ def _read_game(event: dict[str, Any]) -> Game | None:
     home, away = (str(sides[side]["team"]["displayName"]) for side in ("home", "away"))
     status, winner = event["status"]["type"], None
     if status["name"] in _CALLED_OFF:
-        stage = Stage.CALLED_OFF
+        stage = GameStage.CALLED_OFF
     elif status["name"] == "STATUS_FINAL" and status["completed"] is True:
         stage, winner = _final_result([*sides.values()])
     else:
         fixed = competition.get("timeValid", True) and home != away and "TBD" not in (home, away)
-        stage = Stage.SCHEDULED if status["name"] == "STATUS_SCHEDULED" and fixed else Stage.UNDECIDED
+        stage = GameStage.SCHEDULED if status["name"] == "STATUS_SCHEDULED" and fixed else GameStage.UNDECIDED
     notes = " ".join(note.get("headline") or "" for note in competition.get("notes") or ())
     starts_at = read_time(event["date"]).first
     return Game(str(event["id"]), starts_at, home, away, stage, winner, "doubleheader" in notes.lower())
 
 
-def _final_result(sides: list[dict[str, Any]]) -> tuple[Stage, str | None]:
+def _final_result(sides: list[dict[str, Any]]) -> tuple[GameStage, str | None]:
     """Return a finished game's stage and winner. It is undecided unless the winner flag and the score
     agree.
     """
     flagged = [side for side in sides if side.get("winner") is True]
     low, high = sorted(sides, key=lambda side: int(side["score"]))
     if int(low["score"]) == int(high["score"]):
-        return Stage.UNDECIDED if flagged else Stage.TIED, None
-    return (Stage.WON, high["team"]["displayName"]) if flagged == [high] else (Stage.UNDECIDED, None)
+        return GameStage.UNDECIDED if flagged else GameStage.TIED, None
+    return (GameStage.WON, high["team"]["displayName"]) if flagged == [high] else (GameStage.UNDECIDED, None)

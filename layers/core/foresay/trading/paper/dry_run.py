@@ -8,9 +8,9 @@ from foresay.domain.forecast import Forecast
 from foresay.domain.order_book import OrderBook
 from foresay.domain.times import iso
 from foresay.runtime.deadline import Deadline
-from foresay.trading.decision import Order
+from foresay.trading.decision import TradeOrder
 from foresay.trading.paper.forecasts import Forecasts
-from foresay.trading.paper.records import Candidate, Fill, MarketForecast, RejectedOrder
+from foresay.trading.paper.records import Fill, MarketForecast, OfferedMarket, RejectedOrder
 from foresay.trading.paper.risk import Portfolio
 from foresay.trading.paper.track import NEW_PORTFOLIO, TickLease
 
@@ -33,16 +33,18 @@ class InventedTrack:
     def claim(self) -> TickLease:
         return TickLease(iso(self._now), self._now, self._now + timedelta(minutes=9))
 
-    def candidates(self, lease: TickLease) -> tuple[TickLease, list[Candidate]]:
+    def candidates(self, lease: TickLease) -> tuple[TickLease, list[OfferedMarket]]:
         ends = self._now + timedelta(days=7)
         return lease, [
-            Candidate(name, title, book, self._now, ends) for name, (title, book, _) in _MARKETS.items()
+            OfferedMarket(name, title, book, self._now, ends) for name, (title, book, _) in _MARKETS.items()
         ]
 
     def portfolio(self) -> Portfolio:
         return NEW_PORTFOLIO
 
-    def submit(self, lease: TickLease, orders: Mapping[str, Order]) -> tuple[list[Fill], list[RejectedOrder]]:
+    def submit(
+        self, lease: TickLease, orders: Mapping[str, TradeOrder]
+    ) -> tuple[list[Fill], list[RejectedOrder]]:
         return [
             Fill(name, each.side, each.contracts, each.price, "invented") for name, each in orders.items()
         ], []
@@ -51,7 +53,7 @@ class InventedTrack:
         """Do nothing, since there is no later tick."""
 
 
-def invented_forecasts(candidates: Sequence[Candidate], deadline: Deadline) -> Forecasts:
+def invented_forecasts(candidates: Sequence[OfferedMarket], deadline: Deadline) -> Forecasts:
     """Give each invented market its invented forecast."""
     made = []
     for market in candidates:

@@ -16,7 +16,7 @@ from foresay.live.venue import Venue, VenueLoop
 from foresay.runtime.deadline import Deadline
 from foresay.runtime.threads import ThreadPool
 from foresay.storage.ledger import Budget
-from foresay.trading.paper.records import Candidate, MarketForecast
+from foresay.trading.paper.records import MarketForecast, OfferedMarket
 
 MAX_AGE = timedelta(hours=24)
 MAX_MOVE = 0.02
@@ -35,7 +35,7 @@ class MarketWindow:
     """A market that a tick offers, under a name that changes with its wording or its date."""
 
     name: str
-    market: Candidate
+    market: OfferedMarket
 
 
 @dataclass
@@ -50,14 +50,14 @@ class MarketForecaster(Venue[MarketWindow]):
     margin: float
     workers: int
 
-    def __call__(self, candidates: Sequence[Candidate], deadline: Deadline) -> Forecasts:
+    def __call__(self, candidates: Sequence[OfferedMarket], deadline: Deadline) -> Forecasts:
         """Forecast the markets in order. Once the cap or the time is used up, only kept ones are given."""
         found = Forecasts()
         pool = ThreadPool(lambda market: self._forecast(market, deadline, found), candidates, self.workers)
         found.made = list(filter(None, pool.results()))
         return found
 
-    def _forecast(self, market: Candidate, deadline: Deadline, found: Forecasts) -> MarketForecast | None:
+    def _forecast(self, market: OfferedMarket, deadline: Deadline, found: Forecasts) -> MarketForecast | None:
         window = MarketWindow(digest(_question(market)), market)
         loop = VenueLoop(self, self.service, self.leases, self.budget)
         with self.leases.hold(self.lease_name(window), take_over=True) as lease:
@@ -94,7 +94,7 @@ class MarketForecaster(Venue[MarketWindow]):
         return round(abs(now - then), 9) > min(MAX_MOVE, self.margin)
 
 
-def _question(market: Candidate) -> Question:
+def _question(market: OfferedMarket) -> Question:
     return Question(
         id=market.market_id,
         event_id=market.market_id,
@@ -107,7 +107,7 @@ def _question(market: Candidate) -> Question:
     )
 
 
-def _quote(market: Candidate) -> Quote:
+def _quote(market: OfferedMarket) -> Quote:
     price = book_price(market.book.bid, market.book.ask)
     prices = {} if price is None else {"Yes": price, "No": round(1 - price, 9)}
     return Quote(prices, market.quoted_at, books={"Yes": market.book})

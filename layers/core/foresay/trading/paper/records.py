@@ -8,14 +8,14 @@ from foresay.domain.forecast import Forecast
 from foresay.domain.order_book import OrderBook
 from foresay.domain.records import decode, encode, to_jsonable
 from foresay.storage.protocols import Blobs
-from foresay.trading.decision import Order
+from foresay.trading.decision import TradeOrder
 from foresay.trading.paper.risk import Portfolio
 
 _DAY = timedelta(days=1)
 
 
 @dataclass(frozen=True, slots=True)
-class Candidate:
+class OfferedMarket:
     """A Yes or No market that the track offers in a tick."""
 
     market_id: str
@@ -46,7 +46,7 @@ class Decision:
     reason: str
     """`edge` for an order. Otherwise a `Skip`, the name of a cap, `held` or `over_limit`."""
     probability: float | None = None
-    order: Order | None = None
+    order: TradeOrder | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -77,7 +77,7 @@ class Tick:
     at: datetime
     portfolio: Portfolio
     """The portfolio before the tick's trades."""
-    candidates: tuple[Candidate, ...] = ()
+    candidates: tuple[OfferedMarket, ...] = ()
     forecasts: tuple[MarketForecast, ...] = ()
     decisions: tuple[Decision, ...] = ()
     fills: tuple[Fill, ...] = ()
@@ -88,7 +88,7 @@ class Tick:
     """False until the track has answered. Until then, any of the orders may have been filled."""
 
     @property
-    def orders(self) -> dict[str, Order]:
+    def orders(self) -> dict[str, TradeOrder]:
         """The orders that were decided on, by market."""
         return {each.market_id: each.order for each in self.decisions if each.order}
 

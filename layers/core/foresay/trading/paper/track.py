@@ -15,8 +15,8 @@ from foresay.domain.records import digest
 from foresay.domain.text import clip, well_formed
 from foresay.domain.times import as_utc
 from foresay.runtime import retry
-from foresay.trading.decision import Order
-from foresay.trading.paper.records import Candidate, Fill, RejectedOrder
+from foresay.trading.decision import TradeOrder
+from foresay.trading.paper.records import Fill, OfferedMarket, RejectedOrder
 from foresay.trading.paper.risk import Portfolio
 
 RETRY_S = 15
@@ -54,13 +54,15 @@ class Track(Protocol):
     def claim(self) -> TickLease | NoTick:
         """Take the lease on the next tick."""
 
-    def candidates(self, lease: TickLease) -> tuple[TickLease, list[Candidate]]:
+    def candidates(self, lease: TickLease) -> tuple[TickLease, list[OfferedMarket]]:
         """Return the tick's markets, and the lease bound to that set of markets."""
 
     def portfolio(self) -> Portfolio:
         """Return what the participant owns now."""
 
-    def submit(self, lease: TickLease, orders: Mapping[str, Order]) -> tuple[list[Fill], list[RejectedOrder]]:
+    def submit(
+        self, lease: TickLease, orders: Mapping[str, TradeOrder]
+    ) -> tuple[list[Fill], list[RejectedOrder]]:
         """Place the orders, by market. Sending one twice in a tick fills it once."""
 
     def finish(self, lease: TickLease, failure: str | None) -> None:
@@ -98,7 +100,7 @@ class ArenaTrack:
             expires = as_utc(claim.lease_expires_at_ts or submit_by)
             return TickLease(claim.tick_id, at, min(submit_by, expires), claim.candidate_set_id)
 
-    def candidates(self, lease: TickLease) -> tuple[TickLease, list[Candidate]]:
+    def candidates(self, lease: TickLease) -> tuple[TickLease, list[OfferedMarket]]:
         with self._calling("reading the candidates"):
             found = self._client.get_candidates(lease.at, lease.candidate_set_id)
         by_id = {market.market_id: _candidate(market) for market in found.markets}
@@ -116,7 +118,9 @@ class ArenaTrack:
                     positions[held.market_id] = positions.get(held.market_id, 0) + usd
             return Portfolio(_number(found.cash), _number(found.equity), positions)
 
-    def submit(self, lease: TickLease, orders: Mapping[str, Order]) -> tuple[list[Fill], list[RejectedOrder]]:
+    def submit(
+        self, lease: TickLease, orders: Mapping[str, TradeOrder]
+    ) -> tuple[list[Fill], list[RejectedOrder]]:
         intents = [
             TradeIntentRequest(
                 market_id=market_id,
@@ -160,7 +164,7 @@ class ArenaTrack:
             raise ServiceError(message, status=status, transient=status in (None, 429)) from None
 
 
-def _candidate(market: MarketData) -> Candidate:
+def _candidate(market: MarketData) -> OfferedMarket:
     title = market.question
     # Markets of one event can share a question, and differ only in this label.
     if market.short_label and market.short_label.casefold() not in title.casefold():
@@ -169,7 +173,7 @@ def _candidate(market: MarketData) -> Candidate:
         book = OrderBook(_price(market.quote.best_bid), _price(market.quote.best_ask))
     except ValueError:
         book = OrderBook()
-    return Candidate(
+    return OfferedMarket(
         market_id=market.market_id,
         title=_text(title, 10_000),
         book=book,

@@ -12,9 +12,9 @@ from foresay.domain.errors import KeyRejected, ServiceError
 from foresay.domain.forecast import Forecast, Status
 from foresay.domain.times import Clock, iso
 from foresay.runtime.deadline import Deadline
-from foresay.trading.decision import Order, Skip, Strategy, asks_of, decide
+from foresay.trading.decision import Skip, Strategy, TradeOrder, asks_of, decide
 from foresay.trading.paper.forecasts import Forecasts
-from foresay.trading.paper.records import Candidate, Decision, Fill, Tick, TickLog
+from foresay.trading.paper.records import Decision, Fill, OfferedMarket, Tick, TickLog
 from foresay.trading.paper.risk import Caps, Portfolio, Risk
 from foresay.trading.paper.track import NoTick, TickLease, Track
 
@@ -27,7 +27,7 @@ class Trader:
     """Trades one experiment on paper. It buys each market at most once, and holds it until it resolves."""
 
     track: Track
-    forecast: Callable[[Sequence[Candidate], Deadline], Forecasts]
+    forecast: Callable[[Sequence[OfferedMarket], Deadline], Forecasts]
     log: TickLog
     strategy: Strategy
     caps: Caps
@@ -55,7 +55,7 @@ class Trader:
         return tick
 
     def _plan(
-        self, lease: TickLease, candidates: Sequence[Candidate], portfolio: Portfolio
+        self, lease: TickLease, candidates: Sequence[OfferedMarket], portfolio: Portfolio
     ) -> tuple[Tick, Forecasts]:
         """Forecast the markets that could be bought, and decide on each."""
         risk = Risk(self.caps, portfolio, self.log.trades_in_day(lease.at), self.log.worst_loss)
@@ -69,10 +69,10 @@ class Trader:
         forecasts = self.forecast(wanted, Deadline(self._seconds_left(lease) * _FORECASTING_SHARE))
         by_market = {each.market_id: each.forecast for each in forecasts.made}
 
-        def edge(market: Candidate) -> float:
+        def edge(market: OfferedMarket) -> float:
             forecast = by_market.get(market.market_id)
             order = forecast and decide(forecast.probabilities["Yes"], market.book, self.strategy)
-            return order.edge if isinstance(order, Order) else 0
+            return order.edge if isinstance(order, TradeOrder) else 0
 
         # The largest edges come first, in case the caps leave no room for all.
         for market in sorted(wanted, key=edge, reverse=True):
@@ -89,7 +89,9 @@ class Trader:
         )
         return tick, forecasts
 
-    def _reason_to_pass(self, market: Candidate, rank: int, portfolio: Portfolio, risk: Risk) -> str | None:
+    def _reason_to_pass(
+        self, market: OfferedMarket, rank: int, portfolio: Portfolio, risk: Risk
+    ) -> str | None:
         """Return why a market is not worth the price of a forecast, or None if it is."""
         room = risk.room(market.market_id)
         if market.market_id in portfolio.positions:
@@ -100,7 +102,7 @@ class Trader:
             return Skip.NO_ASK
         return room.cap if room.usd < min(asks_of(market.book).values()) else None
 
-    def _decide(self, market: Candidate, forecast: Forecast | None, risk: Risk) -> Decision:
+    def _decide(self, market: OfferedMarket, forecast: Forecast | None, risk: Risk) -> Decision:
         if forecast is None:
             return Decision(market.market_id, Skip.NO_FORECAST)
         if forecast.status is not Status.OK:
@@ -108,7 +110,7 @@ class Trader:
         probability, room = forecast.probabilities["Yes"], risk.room(market.market_id)
         order = decide(probability, market.book, self.strategy, room.usd)
         if isinstance(order, Skip):
-            is_capped = isinstance(decide(probability, market.book, self.strategy), Order)
+            is_capped = isinstance(decide(probability, market.book, self.strategy), TradeOrder)
             return Decision(market.market_id, room.cap if is_capped else order, probability)
         risk.add(market.market_id, order.stake_usd)
         return Decision(market.market_id, "edge", probability, order)

@@ -8,7 +8,7 @@ from foresay.datasets.formats.exchanges import kalshi, manifold, polymarket
 from foresay.datasets.headers import Layout
 from foresay.datasets.options import ReadOptions
 from foresay.datasets.syntax import is_blank, read_literal
-from foresay.datasets.tables import Table, read_date
+from foresay.datasets.tables import FileTable, read_date
 from foresay.domain.times import is_day_first, iso
 
 # Whoever added one of these columns means the table to be read as their own.
@@ -35,7 +35,7 @@ LAYOUTS = tuple(
 )
 
 
-def market_rows(table: Table, options: ReadOptions) -> list[tuple[str, Any]] | None:
+def market_rows(table: FileTable, options: ReadOptions) -> list[tuple[str, Any]] | None:
     """Turn a table back into the API's objects, each with its place, unless its owner added to it."""
     if table.names.keys() & {*_OURS, *options.columns}:
         return None
