@@ -1,7 +1,6 @@
 """`score --returns`, and the decision that it shares with paper trading."""
 
 import json
-import re
 from dataclasses import replace
 from datetime import timedelta
 from pathlib import Path
@@ -90,12 +89,21 @@ def test_the_interval_counts_events_and_not_trades():
     assert compute_returns(graded, Strategy()).roi_ci == pytest.approx((-1.035, 0.965), abs=0.01)
 
 
-def test_the_worked_example_in_the_docs(foresay):
-    page = PAGE.read_text()
-    questions, forecasts = re.findall(r"```csv\n(.*?)```", page, re.DOTALL)
-    Path("questions.csv").write_text(questions)
-    Path("forecasts.csv").write_text(forecasts)
-    stated = json.loads(re.search(r"```json\n(.*?)```", page, re.DOTALL)[1])
+QUESTIONS = """id,title,as_of_date,bid,ask,resolved_outcome
+ferry,Will the ferry run?,2026-03-01,0.48,0.50,Yes
+bridge,Will the bridge reopen?,2026-03-02,0.75,0.78,Yes
+snow,Will it snow?,2026-03-03,0.30,0.36,Yes
+choir,Will the choir win?,2026-03-04,0.58,0.60,void
+fair,Will the fair be held?,2026-03-05,0,1,No
+"""
+
+
+def test_a_worked_example(foresay):
+    """200 Yes at 0.50 win $96.50 after fees, and 400 No at 0.25 lose $105.25."""
+    Path("questions.csv").write_text(QUESTIONS)
+    Path("forecasts.csv").write_text("id,p_yes\nferry,0.60\nbridge,0.55\nsnow,0.39\nchoir,0.80\nfair,0.10\n")
+    stated = {"trades": 2, "staked_usd": 200, "fees_usd": 8.75, "profit_usd": -8.75, "roi": -0.04375}
+    stated |= {"won": 1, "refunded": 1, "not_traded": {"no_ask": 1, "small_edge": 1}}
     command = ("score", "forecasts.csv", "--against", "questions.csv")
 
     made = foresay(*command, "--returns", "--report", "r.html").ok["returns"]

@@ -264,3 +264,17 @@ def test_an_upload_may_skip_its_bad_rows(browser):
     assert "1 row left out: bad rows, skipped" in words(
         browser.get(f"{address.partition('?')[0]}?skip_bad_rows=true")
     )
+
+
+@pytest.mark.parametrize("cap", [0.03, 0.08, 0.12, 0.2, 0.3, 0.5])
+@pytest.mark.parametrize("variant", ["opus_47", "panel"])
+def test_too_little_room_is_said_only_if_a_short_question_then_fails(
+    console, api, keys, configure, variant, cap
+):
+    keys("anthropic", "tavily")
+    configure(FORESAY_VARIANT=variant, FORESAY_DAILY_USD=cap)
+    console.reload()
+    has_room = api.get("/dashboard").json()["spend"][0]["has_room"]
+    assert has_room == (
+        "cap_spent" not in api.post("/try", json={"title": "Will it snow?"}).json()["reasons"]
+    )
