@@ -16,6 +16,7 @@ import pytest
 
 from foresay.command import process
 from foresay.command.dates import at_the_cutoff
+from tests.backtest.conftest import AT_A_TERMINAL
 from tests.fakes.models import KEY, calling
 from tests.samples import CUTOFF, mixed_events, write_news, yes_no_events
 
@@ -185,7 +186,7 @@ def has_ended(pid):
 def test_ctrl_c_ends_the_bots_whole_group():
     variant = bot("open('pid', 'w').write(str(subprocess.Popen(['sleep', '99']).pid)); time.sleep(99)")
     run = subprocess.Popen(
-        [sys.executable, "-m", "foresay", "replay", written(yes_no_events(1)), "--variant", variant]
+        [sys.executable, "-c", AT_A_TERMINAL, "replay", written(yes_no_events(1)), "--variant", variant]
     )
     while run.poll() is None and not (Path("bot/pid").exists() and Path("bot/pid").read_text()):
         time.sleep(0.02)
