@@ -272,3 +272,10 @@ def ods_with_an_error():
 def test_an_error_cell_is_named_in_every_kind_of_workbook(workbook):
     with pytest.raises(InputError, match="row 2: resolved_outcome: holds #"):
         read(workbook())
+
+
+def test_one_json_document_with_an_object_on_each_line_is_not_json_lines():
+    assert (
+        len(read('{"events": [\n{"id": "a", "title": "Will A?"},\n{"id": "b", "title": "Will B?"}\n]}').cases)
+        == 2
+    )

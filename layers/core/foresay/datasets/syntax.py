@@ -76,9 +76,8 @@ def read_json(text: str, options: ReadOptions = DEFAULT_OPTIONS) -> list[tuple[i
     while found:
         line += text.count("\n", start, found.start())
         start = found.start()
-        end = text.find("\n", start) + 1 or len(text)
-        is_json_lines = text[start] == "{" and (text.startswith("{", end) or end == len(text))
-        if is_json_lines and (values or end < len(text)):
+        end = _end_of_json_line(text, start)
+        if end and (values or end < len(text)):
             with one_row(f"line {line}", options):
                 value, length = _value_at(decoder, text[start:end], 0, None)
                 values.append((line, value))
@@ -90,6 +89,15 @@ def read_json(text: str, options: ReadOptions = DEFAULT_OPTIONS) -> list[tuple[i
         check_rows(len(values))
         found = visible.search(text, end)
     return values
+
+
+def _end_of_json_line(text: str, start: int) -> int:
+    """Return where the line at `start` ends if it is one of JSON Lines, or 0 if its value may go on below."""
+    if text[start] != "{" or text[start - 1 : start] not in ("", "\n"):
+        return 0
+    end = text.find("\n", start) + 1 or len(text)
+    goes_on = text[start:end].rstrip().endswith(("[", ",", ":"))
+    return end if not goes_on and (text.startswith("{", end) or end == len(text)) else 0
 
 
 def _value_at(decoder: json.JSONDecoder, text: str, start: int, line: int | None) -> tuple[Any, int]:
