@@ -64,7 +64,7 @@ def first_outcome(labels: Collection[str]) -> str:
 
     Of Yes and No it is Yes, in whichever order they are listed. Of other labels it is the first listed.
     """
-    if len(labels) == 2 and set(map(normalize, labels)) == {"yes", "no"}:
+    if is_yes_no(labels):
         return next(label for label in labels if normalize(label) == "yes")
     return next(iter(labels))
 
@@ -84,6 +84,6 @@ def _grouped(names: Sequence[str], simplify: Callable[[str], str]) -> dict[str, 
     return groups
 
 
-def is_yes_no(labels: Sequence[str]) -> bool:
+def is_yes_no(labels: Collection[str]) -> bool:
     """Say whether the labels are Yes and No, in any order or letter case."""
     return sorted(map(normalize, labels)) == ["no", "yes"]

@@ -10,9 +10,9 @@ from itertools import accumulate
 import numpy as np
 
 from foresay.domain.forecast import Forecast, Status
+from foresay.domain.matching import is_yes_no
 from foresay.domain.order_book import OrderBook
 from foresay.domain.question import Question, Quote
-from foresay.domain.text import normalize
 from foresay.scoring.columns import events_and_groups
 from foresay.scoring.graded import Graded, GradedRow
 from foresay.scoring.grading import stated_probabilities
@@ -165,7 +165,7 @@ def _is_one_market(question: Question) -> bool:
     if not is_two_way(question):
         return False
     on_polymarket = bool(question.market.polymarket) and not question.market.kalshi
-    return on_polymarket or set(map(normalize, question.labels)) == {"yes", "no"}
+    return on_polymarket or is_yes_no(question.labels)
 
 
 def _as_one_market(books: Mapping[str, OrderBook], labels: Sequence[str]) -> Mapping[str, OrderBook]:

@@ -11,7 +11,7 @@ import numpy as np
 from foresay.domain.doubts import Doubt
 from foresay.domain.evidence import Tier, weakest
 from foresay.domain.forecast import MICROS_PER_USD, Status
-from foresay.domain.text import normalize
+from foresay.domain.matching import is_yes_no
 from foresay.scoring.brier_index import BrierIndex, brier_index
 from foresay.scoring.calibration import Bin, Murphy, calibration
 from foresay.scoring.columns import Columns
@@ -236,7 +236,7 @@ def _skipped(graded: Graded) -> Iterator[str]:
 
 @lru_cache(maxsize=256)
 def _is_yes_or_no(labels: tuple[str, ...]) -> bool:
-    return len(labels) == 1 or set(map(normalize, labels)) == {"yes", "no"}
+    return len(labels) == 1 or is_yes_no(labels)
 
 
 def _of_units(units: Sequence[UnitScores]) -> Iterator[str]:

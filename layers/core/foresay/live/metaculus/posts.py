@@ -10,7 +10,7 @@ from foresay.domain.distribution import Distribution
 from foresay.domain.errors import InputError
 from foresay.domain.event import read_event
 from foresay.domain.forecast import Forecast
-from foresay.domain.matching import first_outcome, matching_label
+from foresay.domain.matching import first_outcome, is_yes_no, matching_label
 from foresay.domain.question import Question, Resolution, Result
 from foresay.domain.scale import Scale
 from foresay.domain.scale_reading import SCALE_KEYS
@@ -189,7 +189,7 @@ def as_post(question: Question, today: datetime, tournament_id: int) -> Json:
 
 
 def _is_binary(question: Question) -> bool:
-    return len(question.labels) == 1 or set(map(normalize, question.labels)) == {"yes", "no"}
+    return len(question.labels) == 1 or is_yes_no(question.labels)
 
 
 def _scaling(scale: Scale) -> Json:
