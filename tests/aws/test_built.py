@@ -64,7 +64,7 @@ def test_the_three_replay_steps_run(stack, world, built):
     order = {"dataset": ["demo", "past"], "variants": ["multi_outcome_retrieval"], "run_id": "r"}
     with built("PlanFunction") as plan, built("WorkFunction") as work, built("ScorerFunction") as scorer:
         assert plan.invoke({"order": order, "execution": "arn:execution:e"})["run_id"] == "r"
-        work.invoke({"run_id": "r", "batch": 0, "round": 0})
+        work.invoke({"run_id": "r", "chunk": 0, "invocations": 0})
         scores = scorer.invoke({"run_id": "r"})["variants"]["multi_outcome_retrieval"]
 
     assert (scores["n_forecasts"], scores["n_failed"], scores["evidence"]) == (17, 0, "archived")
@@ -78,7 +78,7 @@ def test_a_users_forecaster_is_built_in_and_runs(stack, world, built):
     order = {"dataset": ["past"], "variants": ["news.toml"], "run_id": "r"}
     with built("PlanFunction") as plan, built("WorkFunction") as work, built("ScorerFunction") as scorer:
         assert plan.invoke({"order": order, "execution": "arn:execution:e"})["run_id"] == "r"
-        work.invoke({"run_id": "r", "batch": 0, "round": 0})
+        work.invoke({"run_id": "r", "chunk": 0, "invocations": 0})
         scores = scorer.invoke({"run_id": "r"})["variants"]["news.toml"]
     with built("PredictFunction", FORESAY_VARIANT="news.toml", FORESAY_PREDICT_OPEN="true") as function:
         reply = json.loads(function.invoke(event("predict-agent-board"))["body"])

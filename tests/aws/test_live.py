@@ -16,7 +16,7 @@ def deployed(stack, monkeypatch):
     stack.extra_environment = {"FORESAY_VARIANT": "opus_47"}
     stack.metrics = []
     monkeypatch.setattr(live, "count", stack.metrics.append)
-    monkeypatch.setattr(live, "_FORECASTS_PER_BATCH", 2)
+    monkeypatch.setattr(live, "_FORECASTS_PER_CHUNK", 2)
     return stack
 
 
@@ -31,7 +31,7 @@ def test_the_arena_fans_out_in_rounds_through_crashes_and_duplicates(deployed, w
         world.arena.add(slug)
 
     def before(function, event):
-        if event["step"] == "work" and (event["round"], event["batch"]) == (1, 0):
+        if event["step"] == "work" and (event["wave"], event["chunk"]) == (1, 0):
             raise RuntimeError("the function crashed")
 
     deployed.before = before
@@ -113,12 +113,12 @@ def test_a_metaculus_tournament_is_answered_once_through_a_crash_and_a_lost_repl
 ):
     keys("metaculus")
     deployed.put_secrets("arena", METACULUS_TOKEN=metaculus.TOKEN)
-    monkeypatch.setattr(live, "_FORECASTS_PER_BATCH", 8)
+    monkeypatch.setattr(live, "_FORECASTS_PER_CHUNK", 8)
     world.metaculus.add_mixed(24)
     world.metaculus.lose_replies, order = 1, {"job": "metaculus", "tournament": "cup"}
 
     def before(function, event):
-        if event["step"] == "work" and event["batch"] == 1:
+        if event["step"] == "work" and event["chunk"] == 1:
             raise RuntimeError("the function crashed")
 
     deployed.before = before

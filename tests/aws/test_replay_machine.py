@@ -43,7 +43,7 @@ def test_subset_100_scores_as_it_does_locally_through_crashes_and_duplicates(
     crashed = set()
 
     def crash_once(function, event):
-        if function == "WorkFunction" and event["batch"] == 1 and not crashed:
+        if function == "WorkFunction" and event["chunk"] == 1 and not crashed:
             crashed.add(1)
             raise RuntimeError("the function crashed")
 
@@ -94,7 +94,7 @@ def test_a_chunk_that_keeps_failing_is_counted_and_resumed(stack, foresay, monke
     monkeypatch.setattr(chunks, "_QUICK_CHUNK", 10)
 
     def crash(function, event):
-        if function == "WorkFunction" and event["batch"] == 1:
+        if function == "WorkFunction" and event["chunk"] == 1:
             raise RuntimeError("the function crashed")
 
     stack.before = crash
@@ -118,7 +118,7 @@ def test_a_worker_near_its_time_limit_hands_the_rest_back(stack, world):
     )
 
     assert result["status"] == "complete"
-    assert [event["round"] for event in work_events(stack)] == [0, 1, 2]
+    assert [event["invocations"] for event in work_events(stack)] == [0, 1, 2]
     assert len(world.models.asked) == 6
 
 
@@ -172,7 +172,7 @@ def test_a_prompt_file_travels_to_the_stack_and_a_run_can_be_stopped(stack, fore
     (tmp_path / "mine.txt").write_text("Think like an actuary.")
 
     def stop_before_the_second_chunk(function, event):
-        if function == "WorkFunction" and event["batch"] == 1:
+        if function == "WorkFunction" and event["chunk"] == 1:
             from foresay.cli.main import run
 
             run(["runs", "stop", "r", "--stack", stack.name])

@@ -76,7 +76,7 @@ def test_a_logs_columns_can_be_named_and_the_extra_ones_are_named_once():
     ],
 )
 def test_an_unclear_log_is_refused_with_the_option_that_settles_it(log, message):
-    with pytest.raises(NeedsOptionError, match=message):
+    with pytest.raises(InputError, match=message):
         read_log(saved(log))
 
 

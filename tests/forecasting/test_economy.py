@@ -9,7 +9,7 @@ from statistics import fmean
 import pytest
 
 from foresay.domain.variant import Variant
-from foresay.forecasters.panel.sampling import price_decides, rounds, settled
+from foresay.forecasters.panel.sampling import price_decides, settled, trial_counts
 from tests.fakes.models import by_the_schema
 from tests.samples import MATCH, add_clean_pages, past_events, story, write_news_forecaster
 
@@ -32,7 +32,7 @@ def test_the_stop_rule_on_published_trials_draws_under_one_a_question(shared):
     with (shared / "published-runs/blf-trials.csv").open() as file:
         for row in csv.DictReader(file):
             price, trials = float(row["price"]), [[float(row[f"trial_{n}"])] for n in (1, 2, 3)]
-            count = next((n for n in rounds(ADAPTIVE, priced=True) if settled(trials[:n], [price])), 3)
+            count = next((n for n in trial_counts(ADAPTIVE, priced=True) if settled(trials[:n], [price])), 3)
             count *= not price_decides(ADAPTIVE, ["Yes"], {"Yes": price})
             held = [min(0.9995, max(0.0005, p)) for (p,) in trials[:count] or [[price]]]
             pooled = 1 / (1 + math.exp(-fmean(math.log(p / (1 - p)) for p in held)))

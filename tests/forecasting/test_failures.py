@@ -153,9 +153,12 @@ def test_a_stop_ends_a_wait_or_a_hung_call(make_app, world, monkeypatch, fault):
         stop.set()
 
     world.chaos = lambda request: (fault == "hang" and stop.set()) or fault
-    request = request_for(app, variant="opus_47", stop_requested=stop.is_set, on_wait=on_wait)
+    request = request_for(app, variant="opus_47")
+    watcher = deadline_module.Watcher(stop.is_set, on_wait=on_wait)
     with pytest.raises(Stopped):
-        app.harness.forecast(request, app.public_budget(), Deadline(50, max_wait_s=float("inf")))
+        app.harness.forecast(
+            request, app.public_budget(), Deadline(50, max_wait_s=float("inf"), watcher=watcher)
+        )
 
     assert len(world.calls("anthropic")) == 1
     assert waits == ([] if fault == "hang" else [("anthropic answered 429: slow down", 3600)])

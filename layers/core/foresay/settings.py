@@ -9,7 +9,7 @@ from dotenv import dotenv_values
 from pydantic import AfterValidator, Field, PrivateAttr, SecretStr, ValidationError, create_model
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
-from foresay.domain.errors import InputError
+from foresay.domain.errors import FieldError, InputError
 from foresay.domain.event import as_input_error
 from foresay.services.http import MIN_REDACTED_CHARS
 from foresay.services.search.table import PROVIDERS
@@ -136,8 +136,8 @@ def read_settings(env_file: Path | None = None, **given: Any) -> Settings:
         settings._given, settings._in_file = _without_fields(given), _without_fields(in_file)
         return settings
     except ValidationError as error:
-        name, _, problem = str(as_input_error(error)).partition(": ")
-        raise InputError(f"{name.upper()}: {problem}", field=name.upper()) from None
+        cause = as_input_error(error)
+        raise FieldError((cause.field or "").upper(), cause.problem) from None
     except UnicodeDecodeError:
         raise InputError(f"{env_file}: is not UTF-8 text; save it as UTF-8") from None
 

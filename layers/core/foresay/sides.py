@@ -16,8 +16,9 @@ from foresay.datasets.forecasts.reading import read_answers, read_forecasts, rea
 from foresay.datasets.formats.hub.reading import hub_around
 from foresay.datasets.options import ReadOptions
 from foresay.datasets.reading import read_dataset
-from foresay.domain.errors import InputError
+from foresay.domain.errors import FieldError, InputError
 from foresay.domain.forecast import Forecast
+from foresay.domain.phrase import column_flag, flag
 from foresay.domain.question import Dataset
 from foresay.live.history.scores import live_entrant
 from foresay.scoring.compare import Comparison
@@ -33,7 +34,7 @@ def stored_side(reference: str, app: App, where: Where = EVERY, answers: Answers
     name, _, variant = reference.partition(":")
     if name == LIVE:
         if answers is not None:
-            raise InputError("against: live forecasts are scored by their own results", field="against")
+            raise FieldError("against", "live forecasts are scored by their own results")
         return _live_side(variant, app, where)
     run, position = find_run_variant(reference, app.runs)
     results = app.runs.answers(name).cases if answers is None else _results(answers)
@@ -124,9 +125,9 @@ def _run_answers(reference: str, app: App) -> Dataset | None:
 def _log(path: Path, options: ReadOptions) -> tuple[Dataset, list[Forecast]]:
     log = None if path.is_dir() else read_log(path, options)
     if log is None:
-        message = f"against: {path} holds no results, so say with --against what to score it by"
-        hint = "" if path.is_dir() else "; if it has them under another name, give --column result=NAME"
-        raise InputError(message + hint, field="against")
+        hint = "if it has them under another name, give " + column_flag("result")
+        problem = f"{path} holds no results, so say with " + flag("against") + " what to score it by"
+        raise FieldError("against", problem, advice="" if path.is_dir() else hint)
     return log
 
 

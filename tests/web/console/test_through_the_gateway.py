@@ -89,7 +89,7 @@ def test_from_signing_in_to_downloading(browser, stack, world, monkeypatch):
     estimate = price(browser, stored, variant="opus_47")
     assert "For 4 forecasts" in estimate.text_content() and not world.models.asked
 
-    release = hold(stack, lambda function, event: event.get("batch") == 1)
+    release = hold(stack, lambda function, event: event.get("chunk") == 1)
     submit(browser, estimate, "/runs")
     give_up = time.monotonic() + 60
     while shown(browser)["progress"]["done"] < 2:

@@ -9,7 +9,7 @@ from foresay.api.app import open_app
 from foresay.api.runs import Run
 from foresay.api.scoring import reference_to, stack_of
 from foresay.backtest.exporting import ENTRY_FORMATS, Submission, export_run
-from foresay.domain.errors import InputError
+from foresay.domain.errors import FieldError
 from foresay.scoring.filters import read_where, with_split
 from foresay.storage.outputs import write_file
 from foresay.wiring import App
@@ -35,7 +35,7 @@ def export(
     `hubverse`. For the last two, `out` is a folder, and the other arguments describe the submission.
     """
     if number not in (1, 2, 3):
-        raise InputError("number: a round takes three entries, so it must be 1, 2 or 3", field="number")
+        raise FieldError("number", "a round takes three entries, so it must be 1, 2 or 3")
     submission = Submission(organization, model_organization, number, allow_missing, model)
     app = open_app(stack or stack_of(run))
     return write_export(
@@ -64,5 +64,5 @@ def _made_folder(path: Path) -> Path:
     try:
         path.mkdir(parents=True, exist_ok=True)
     except OSError as error:
-        raise InputError(f"out: cannot make a folder at {path}: {error.strerror}", field="out") from None
+        raise FieldError("out", f"cannot make a folder at {path}: {error.strerror}") from None
     return path

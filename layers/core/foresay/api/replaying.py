@@ -13,7 +13,7 @@ from foresay.api.running import forecast_file, price_run, start_run
 from foresay.api.runs import Run
 from foresay.backtest.config import ReplayConfig, read_config
 from foresay.datasets.options import ReadOptions
-from foresay.domain.errors import InputError
+from foresay.domain.errors import FieldError
 from foresay.forecasting.registry import Forecaster, register_function
 from foresay.storage.local import write_atomically
 from foresay.storage.outputs import check_writable
@@ -149,8 +149,7 @@ def _name_or_settings(variant: Any) -> str | dict[str, Any]:
         return {key: _path_as_text(value) for key, value in variant.items()}
     if callable(variant):
         return {"forecaster": variant}
-    message = f"variants: give a name, a path, a dict or a function, not {type(variant).__name__}"
-    raise InputError(message, field="variants")
+    raise FieldError("variants", f"give a name, a path, a dict or a function, not {type(variant).__name__}")
 
 
 def _suggested_name(settings: Mapping[str, Any]) -> str:

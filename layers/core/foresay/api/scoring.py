@@ -12,7 +12,7 @@ from foresay.api.runs import Run
 from foresay.datasets.files import located
 from foresay.datasets.forecasts.reading import read_humans
 from foresay.datasets.options import ReadOptions
-from foresay.domain.errors import InputError
+from foresay.domain.errors import FieldError, InputError
 from foresay.domain.question import Case, Dataset
 from foresay.domain.records import to_jsonable
 from foresay.scoring.compare import Comparison
@@ -196,5 +196,5 @@ def stack_of(*sides: Run | Name) -> str | None:
     """Return the stack that these runs are stored on, or None if they are stored here."""
     stacks = {side.stack for side in sides if isinstance(side, Run)}
     if len(stacks) > 1:
-        raise InputError("stack: the runs are stored in different places; export one of them", field="stack")
+        raise FieldError("stack", "the runs are stored in different places; export one of them")
     return stacks.pop() if stacks else None

@@ -9,7 +9,7 @@ from foresay.backtest.config import ReplayConfig
 from foresay.backtest.plan import ReplayPlanner
 from foresay.backtest.records import Plan
 from foresay.datasets.catalog import dataset_digest
-from foresay.domain.errors import InputError
+from foresay.domain.errors import FieldError, InputError
 from foresay.domain.question import Dataset
 from foresay.domain.variant import Variant
 from foresay.forecasting.names import NameResolver
@@ -55,7 +55,7 @@ def stack_settings(name: str) -> dict[str, Any]:
     stack = _describe_stack(name)
     outputs = _outputs(stack)
     if not _OUTPUTS.keys() <= outputs.keys():
-        raise InputError(f"stack: {name} is not a finished Foresay stack", field="stack")
+        raise FieldError("stack", f"{name} is not a finished Foresay stack")
     given = outputs | {each["ParameterKey"]: each["ParameterValue"] for each in stack.get("Parameters", [])}
     return {setting: given[key] or None for key, setting in (_OUTPUTS | _PARAMETERS).items() if key in given}
 
@@ -72,9 +72,8 @@ def _describe_stack(name: str) -> dict[str, Any]:
         except ClientError as error:
             if error.response["Error"]["Code"] != "ValidationError":
                 raise
-            raise InputError(
-                f"stack: there is no stack {name!r} in {client.meta.region_name}; `make deploy` creates one",
-                field="stack",
+            raise FieldError(
+                "stack", f"there is no stack {name!r} in {client.meta.region_name}; `make deploy` creates one"
             ) from None
 
 

@@ -8,7 +8,7 @@ from dataclasses import replace
 from ai_prophet_core import DEFAULT_API_URL
 from filelock import FileLock, Timeout
 
-from foresay.domain.errors import InputError
+from foresay.domain.errors import FieldError
 from foresay.domain.records import digest
 from foresay.domain.variant import Variant
 from foresay.live.leases import Busy, Leases
@@ -32,8 +32,9 @@ def arena_trader(
     """Join an experiment on the arena's track, and keep other processes off it for a `with` block."""
     key = app.settings.secret("PA_SERVER_API_KEY")
     if not key:
-        message = "PA_SERVER_API_KEY: is not set; the trading track needs it, and --dry-run does not"
-        raise InputError(message, field="PA_SERVER_API_KEY")
+        raise FieldError(
+            "PA_SERVER_API_KEY", "is not set; the trading track needs it, and --dry-run does not"
+        )
     app.models.require_keys(variant)
     stand_in = app.http.services_url and f"{app.http.services_url}/trading"
     url = app.settings.pa_server_url or stand_in or DEFAULT_API_URL

@@ -11,7 +11,7 @@ from statistics import fmean
 
 import numpy as np
 
-from foresay.domain.errors import InputError
+from foresay.domain.errors import FieldError
 from foresay.domain.forecast import Forecast, Reason, Status
 from foresay.domain.question import Case, Question, Resolution, Result
 from foresay.domain.variant import Variant
@@ -71,17 +71,15 @@ def fit(
     forecast raises `InputError`. With `through`, only the results that were known by then are used.
     """
     if method not in METHODS:
-        raise InputError(f"method: {method!r} is not one of {', '.join(METHODS)}", field="method")
+        raise FieldError("method", f"{method!r} is not one of {', '.join(METHODS)}")
     setting, candidates = METHODS[method]
     examples = [each for each in _examples(forecasts, cases) if not through or each.known_at <= through]
     if through and not examples:
-        raise InputError(
-            f"through: none of the run's results was known by {through:%Y-%m-%d}", field="through"
-        )
+        raise FieldError("through", f"none of the run's results was known by {through:%Y-%m-%d}")
     if method != "extremize" and not any(example.forecast.price for example in examples):
-        raise InputError(f"method: {method} needs prices, and this run has none", field="method")
+        raise FieldError("method", f"{method} needs prices, and this run has none")
     if method == "abstain" and all(example.forecast.confidence is None for example in examples):
-        raise InputError("method: abstain needs a model's confidence, and this run has none", field="method")
+        raise FieldError("method", "abstain needs a model's confidence, and this run has none")
     tried = [variant.model_copy(update={setting: value}) for value in candidates]
     losses = np.array([[_loss(example, each) for each in tried] for example in examples])
 
@@ -106,10 +104,10 @@ def fit(
         if len(known) >= MIN_TRAINING_EVENTS:
             tested.append((examples[index], tried[total.round(9).argmin()]))
     if not tested:
-        raise InputError(
-            f"run: no forecast in it was made after {MIN_TRAINING_EVENTS} of its events had resolved, so a"
+        raise FieldError(
+            "run",
+            f"no forecast in it was made after {MIN_TRAINING_EVENTS} of its events had resolved, so a"
             " fit cannot be tested; replay more events, over a longer time",
-            field="run",
         )
     last = max(example.known_at for example in examples)
     learn_until(last)

@@ -13,7 +13,7 @@ from pydantic import (
     ValidationError,
 )
 
-from foresay.domain.errors import InputError
+from foresay.domain.errors import FieldError, InputError
 from foresay.domain.event import as_input_error
 from foresay.domain.format_1 import upgraded_variant
 from foresay.scoring.filters import with_split
@@ -90,7 +90,7 @@ def _flag(name: str, value: object) -> list[str]:
 def read_config(raw: object) -> ReplayConfig:
     """Validate a replay's options, or raise an `InputError` that names the bad field."""
     if isinstance(raw, dict) and "datasets" in raw:
-        raise InputError("datasets: name it `dataset`, which takes a list too", field="datasets")
+        raise FieldError("datasets", "name it `dataset`, which takes a list too")
     if isinstance(raw, dict) and "split" in raw:
         where = with_split(raw.get("where"), raw["split"])
         raw = {name: value for name, value in raw.items() if name != "split"} | {"where": where}

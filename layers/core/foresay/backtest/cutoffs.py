@@ -9,7 +9,8 @@ from datetime import datetime, timedelta
 from foresay.backtest.config import DEFAULT_LEAD, ReplayConfig
 from foresay.backtest.selection import ScheduledCase, select
 from foresay.domain.cutoff import Cutoff, CutoffOrigin, choose_cutoff, read_as_of
-from foresay.domain.errors import InputError
+from foresay.domain.errors import FieldError, InputError
+from foresay.domain.phrase import flag
 from foresay.domain.question import YES_NO, Case
 from foresay.domain.text import normalize
 from foresay.domain.times import iso, read_span
@@ -41,16 +42,19 @@ def schedule(
     counts only clean cases, unless there are none.
     """
     if config.as_of is not None and config.lead is not None:
-        raise InputError("as_of: give either a date or a lead, not both", field="as_of")
+        raise FieldError("as_of", "give either a date or a lead, not both")
     as_of = None if config.as_of is None else read_as_of(config.as_of, now, "as_of")
     lead = read_span(DEFAULT_LEAD if config.lead is None else config.lead, "lead")
     wanted = [case for case in cases if case.resolution or config.include_open]
     if not wanted:
-        raise InputError(
-            f"dataset: none of its {len(cases)} questions has resolved, so there is nothing to score;"
-            " `foresay forecast` forecasts them as of today, as for a round's entry, and --include-open"
-            " replays them unscored",
-            field="dataset",
+        raise FieldError(
+            "dataset",
+            f"none of its {len(cases)} questions has resolved, so there is nothing to score;"
+            " "
+            + flag("live", "`foresay forecast`")
+            + " forecasts them as of today, as for a round's entry, and "
+            + flag("include_open")
+            + " replays them unscored",
         )
 
     n_open = len(cases) - len(wanted)
@@ -78,11 +82,9 @@ def schedule(
     origins = Counter(each.origin for each in kept)
     counts = {
         "open questions were left out, since they cannot be scored": n_open,
-        "questions were left out, since they have no date to take a cutoff from; --as-of gives one": len(
-            cases
-        )
-        - n_open
-        - len(wanted),
+        "questions were left out, since they have no date to take a cutoff from; "
+        + flag("as_of")
+        + " gives one": len(cases) - n_open - len(wanted),
         "forecasts were excluded: the question had not opened by the cutoff": unopened,
         "questions have their own snapshot time, which overrides the date or lead given": (
             origins[CutoffOrigin.SNAPSHOT] if as_of or config.lead else 0
@@ -99,7 +101,7 @@ def schedule(
             bool(_PAST_TENSE.search(each.case.question.title)) for each in kept
         ),
     }
-    warnings += [f"{what} ({count:,} of {len(cases):,})" for what, count in counts.items() if count]
+    warnings += [what + f" ({count:,} of {len(cases):,})" for what, count in counts.items() if count]
     if ended:
         warnings.append(_ended_warning(ended, len(drawn_from)))
     return Schedule(kept, len(scheduled) - len(kept), warnings)
@@ -122,13 +124,16 @@ def _with_cutoff(case: Case, as_of: datetime | None, lead: timedelta, now: datet
     question, result, chosen = case.question, case.resolution, _cutoff_of(case, as_of, lead)
     if not chosen:
         raise InputError(
-            f"{question.id}: has no snapshot time, no close and no opening, so give --as-of", field="as_of"
+            f"{question.id}: has no snapshot time, no close and no opening, so give " + flag("as_of"),
+            field="as_of",
         )
     cutoff, origin = chosen
     # A question that settled long before its scheduled close is no mistake, and is only excluded.
     if cutoff > now and (case.snapshot_at or not result):
-        advice = "" if case.snapshot_at else ", so give --as-of"
-        raise InputError(f"{question.id}: its cutoff, {iso(cutoff)}, is in the future{advice}", field="as_of")
+        advice = "" if case.snapshot_at else ", so give " + flag("as_of")
+        raise InputError(
+            f"{question.id}: its cutoff, {iso(cutoff)}, is in the future" + advice, field="as_of"
+        )
     return ScheduledCase(case, cutoff, origin)
 
 
@@ -153,7 +158,7 @@ def _nothing_was_open(scheduled: Sequence[ScheduledCase]) -> InputError:
         problem = f"all {total} events opened after their cutoff; choose a later one"
     else:
         problem = f"{unopened} events opened after their cutoff, and the others had resolved by it"
-    return InputError(f"as_of: {problem}")
+    return FieldError("as_of", problem)
 
 
 def _ended_warning(ended: Sequence[ScheduledCase], total: int) -> str:
@@ -168,8 +173,10 @@ def _ended_warning(ended: Sequence[ScheduledCase], total: int) -> str:
     movable = {each.origin for each in ended} - {CutoffOrigin.SNAPSHOT}
     if len(ended) < _MANY_EXCLUDED * total or not movable:
         return warning
-    options = "--as-of or a longer --lead" if CutoffOrigin.SCHEDULED_CLOSE in movable else "--as-of"
-    return f"{warning}. The rest may not be typical; an earlier cutoff, by {options}, would keep them"
+    options = flag("as_of") + (
+        " or a longer " + flag("lead") if CutoffOrigin.SCHEDULED_CLOSE in movable else ""
+    )
+    return f"{warning}. The rest may not be typical; an earlier cutoff, by " + options + ", would keep them"
 
 
 def _result_word(case: Case) -> str:

@@ -14,7 +14,7 @@ from foresay.datasets.forecasts import exports
 from foresay.datasets.formats.hub.writing import hub_submission, missing_tasks
 from foresay.datasets.headers import guarded
 from foresay.domain.doubts import count_doubts, explain_doubts
-from foresay.domain.errors import InputError
+from foresay.domain.errors import FieldError, InputError
 from foresay.domain.forecast import MICROS_PER_USD, Forecast
 from foresay.domain.question import Case, Result
 from foresay.domain.scale import Scale
@@ -75,7 +75,7 @@ def export_run(
         run, position = find_run_variant(reference, runs)
         forecasts = runs.forecasts(run)[position]
     if where and form == "forecastbench":
-        raise InputError("where: a ForecastBench entry must hold its whole round", field="where")
+        raise FieldError("where", "a ForecastBench entry must hold its whole round")
     if where:
         forecasts, _ = matching(forecasts, runs.answers(run.run_id).cases, where)
     doubts = count_doubts(forecast.doubts for forecast in forecasts)
@@ -85,9 +85,7 @@ def export_run(
     if has_numbers and form in ("prophet", "forecastbench"):
         forecasts = [forecast for forecast in forecasts if forecast.probabilities]
         if not forecasts:
-            raise InputError(
-                f"format: {form} has no room for numbers or dates; use jsonl or csv", field="format"
-            )
+            raise FieldError("format", f"{form} has no room for numbers or dates; use jsonl or csv")
         warnings.append(f"numbers and dates were left out, since the format {form} has no room for them")
     if form == "jsonl":
         files = {f"{stem}.jsonl": exports.forecast_lines(forecasts)}
@@ -112,9 +110,7 @@ def export_run(
             number=submission.number,
         )
     else:
-        raise InputError(
-            f"format: {form!r} is not jsonl, csv, prophet, forecastbench or hubverse", field="format"
-        )
+        raise FieldError("format", f"{form!r} is not jsonl, csv, prophet, forecastbench or hubverse")
     if doubts and form in ENTRY_FORMATS:
         warnings.append(
             f"The format {form} has no room for doubts, so the file lacks {', '.join(doubts)}."

@@ -9,7 +9,7 @@ from foresay.backtest.cutoffs import Schedule
 from foresay.backtest.selection import ScheduledCase, select
 from foresay.domain.cutoff import CutoffOrigin
 from foresay.domain.doubts import Doubt
-from foresay.domain.errors import InputError
+from foresay.domain.errors import FieldError
 from foresay.domain.evidence import Tier
 from foresay.domain.question import Case, Question
 from foresay.domain.trace import Trace
@@ -23,7 +23,7 @@ def schedule_live(cases: Sequence[Case], config: ReplayConfig, now: datetime) ->
     """
     for name in ("as_of", "lead", "include_open", "allow_contaminated"):
         if getattr(config, name):
-            raise InputError(f"{name}: a live run has no cutoff, so this does not apply", field=name)
+            raise FieldError(name, "a live run has no cutoff, so this does not apply")
     resolved = {case.question.id for case in cases if case.resolution and not case.question.due}
     open_cases = [case for case in cases if not case.question.due and case.question.id not in resolved]
     # Of a question's snapshots, the latest has the newest price and sources.
@@ -32,9 +32,9 @@ def schedule_live(cases: Sequence[Case], config: ReplayConfig, now: datetime) ->
     wanted = [case for case in cases if case.question.due or latest.get(case.question.id) is case]
     wanted = _without_past_hub_rounds(wanted, read_where(config.where))
     if not wanted:
-        raise InputError(
-            f"dataset: all {len(resolved):,} of its questions have resolved; `foresay replay` backtests them",
-            field="dataset",
+        raise FieldError(
+            "dataset",
+            f"all {len(resolved):,} of its questions have resolved; `foresay replay` backtests them",
         )
     chosen, warnings = select(wanted, config, lambda case: _as_live(case, now), lambda _: True)
     if resolved:

@@ -32,9 +32,9 @@ from foresay.backtest.store import DamagedRun, RunStore
 from foresay.backtest.tables import table_settings
 from foresay.datasets.cases import merge
 from foresay.datasets.catalog import LIVE, dataset_digest
-from foresay.datasets.formats.forecastbench import NO_RESOLUTIONS
 from foresay.domain.cutoff import CutoffOrigin, Policy
-from foresay.domain.errors import InputError
+from foresay.domain.errors import FieldError, InputError
+from foresay.domain.phrase import flag
 from foresay.domain.question import BaseRate, Case, Dataset, Supplied
 from foresay.domain.records import digest
 from foresay.domain.series import SHOWN_VALUES
@@ -73,11 +73,10 @@ class ReplayPlanner:
         now = self.harness.clock.now()
         run_id = new_run_id(now) if config.run_id is None else checked_name(config.run_id, "run_id")
         if run_id == LIVE:
-            message = f"run_id: {LIVE!r} is reserved for live forecasts; choose another"
-            raise InputError(message, field="run_id")
+            raise FieldError("run_id", f"{LIVE!r} is reserved for live forecasts; choose another")
         variants = [names.variant(typed) for typed in config.variants] or [names.variant()]
         if len({variant.name for variant in variants}) < len(variants):
-            raise InputError("variant: the same variant is named twice", field="variant")
+            raise FieldError("variant", "the same variant is named twice")
         named = dict.fromkeys([*config.datasets, *(name for variant in variants for name in variant.history)])
         datasets = {name: names.dataset(name) for name in named}
         replayed = merge([datasets[name] for name in config.datasets])
@@ -197,7 +196,7 @@ class ReplayPlanner:
                 raise InputError(
                     f"variant {variant.name}: all {tainted:,} questions are contaminated, since"
                     f" {training.why}. {clean_alternative(variant, table, [item.at for item in cases])}; or"
-                    " --allow-contaminated runs them with that doubt",
+                    " " + flag("allow_contaminated") + " runs them with that doubt",
                     field="variant",
                 )
         own = with_own_settings(variant)
@@ -252,7 +251,7 @@ def _timetable(
         return config.allow_contaminated or not contaminated
 
     if config.seed is not None and config.sample is None:
-        raise InputError("seed: it chooses a sample, so give --sample too", field="seed")
+        raise FieldError("seed", "it chooses a sample, so give " + flag("sample") + " too")
     if config.live:
         return schedule_live(dataset.cases, config, now)
     return schedule(dataset.cases, config, now, clean_for_all)
@@ -327,6 +326,5 @@ def _prompt_hashes(variants: Sequence[Variant]) -> dict[str, str]:
 
 def _dataset_warnings(dataset: Dataset, config: ReplayConfig) -> list[str]:
     left_out = [f"{count:,} rows were left out: {why}" for why, count in dataset.left_out.items()]
-    # Open questions are what a live run is for.
-    warnings = [each for each in dataset.warnings if not (config.live and NO_RESOLUTIONS in each)]
+    warnings = [each for each in dataset.warnings if not (config.live and each in dataset.replay_warnings)]
     return [*warnings, *left_out]

@@ -4,11 +4,11 @@ from dataclasses import replace
 
 from foresay.backtest.records import Plan, RunManifest
 from foresay.datasets.catalog import LIVE
-from foresay.domain.errors import InputError
+from foresay.domain.errors import FieldError
 from foresay.domain.records import digest
 
 
-class StaleQuote(InputError):
+class StaleQuote(FieldError):
     """A run's options, questions or variants are no longer those that were priced."""
 
 
@@ -29,7 +29,7 @@ def as_quoted(plan: Plan) -> Plan:
     order = plan.run.order
     if order.quote and order.quote != quote_of(plan.run):
         raise StaleQuote(
-            "quote: the options, the dataset or a variant changed after the estimate, so nothing was started",
-            field="quote",
+            "quote",
+            "the options, the dataset or a variant changed after the estimate, so nothing was started",
         )
     return replace(plan, run=replace(plan.run, order=order.model_copy(update={"quote": None})))

@@ -17,7 +17,7 @@ from foresay.backtest.store import RunStore, Slot
 from foresay.backtest.tables import changed_setting, table_settings
 from foresay.backtest.work import request_for, time_limit_s
 from foresay.domain.doubts import Doubt
-from foresay.domain.errors import InputError, StoreError
+from foresay.domain.errors import FieldError, InputError, StoreError
 from foresay.domain.forecast import Forecast, Status
 from foresay.domain.text import clip
 from foresay.domain.times import iso
@@ -55,11 +55,11 @@ class Recheck:
             ]
             problem = self._problem(position, made) if made else None
             if problem:
-                raise InputError(
-                    f"run_id: run {self.run.run_id} cannot be resumed or repeated, since its forecasts by"
+                raise FieldError(
+                    "run_id",
+                    f"run {self.run.run_id} cannot be resumed or repeated, since its forecasts by"
                     f" {entry.variant.name} may be out of date: {problem}. The run is unchanged. Choose a new"
                     " run id, which reuses the replies to the same requests",
-                    field="run_id",
                 )
         entries = (
             replace(entry, tables=table_settings(entry.variant, self.harness, self.runs, entry.last_day))

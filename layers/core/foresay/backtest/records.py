@@ -10,11 +10,13 @@ from foresay.backtest.config import ReplayConfig
 from foresay.domain.cutoff import CutoffOrigin
 from foresay.domain.diagnosis import explain
 from foresay.domain.errors import CapSpent, FatalError, ForesayError
+from foresay.domain.phrase import flag
 from foresay.domain.question import BaseRate, Case, Question, Supplied
 from foresay.domain.variant import Variant
 from foresay.runtime.journal import JournalScope
 from foresay.storage.ledger import Budget, Reservation, micros
 
+RUN_CAP_SETTING = flag("max_usd") + " and resume"
 USELESS = "useless"
 """The code of the stop that ends a run because none of a variant's paid forecasts has worked."""
 
@@ -93,7 +95,7 @@ class RunManifest:
     entries: tuple[VariantPlan, ...]
     """One for each variant. Elsewhere, an `entry` is a position in this list."""
     batches: int
-    """How many chunks of tasks it has. They are stored as `batches/N.json`."""
+    """How many chunks of tasks it has, under the name that the stored format gives them."""
     dataset_hashes: dict[str, str]
     """The hash of every dataset read, including those used only for base rates."""
     prompt_hashes: dict[str, str]
@@ -103,6 +105,10 @@ class RunManifest:
     warnings: tuple[str, ...]
     attempt: int = 1
     estimate_basis: EstimateBasis = EstimateBasis()
+
+    @property
+    def chunk_numbers(self) -> range:
+        return range(self.batches)
 
     @property
     def planned(self) -> int:
@@ -263,7 +269,7 @@ def describe_batches(batches: Sequence[OpenBatch]) -> str:
 
 def run_budget(run_id: str, max_usd: float) -> Budget:
     """Return the budget that all of a run's attempts spend from."""
-    return Budget(f"run/{run_id}", micros(max_usd), "--max-usd and resume")
+    return Budget(f"run/{run_id}", micros(max_usd), RUN_CAP_SETTING)
 
 
 def new_run_id(now: datetime) -> str:

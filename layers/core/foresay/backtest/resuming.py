@@ -13,7 +13,7 @@ from datetime import datetime
 from foresay.backtest.records import Chunk, Plan, RunManifest, Task, VariantPlan
 from foresay.backtest.store import DamagedRun, RunStore
 from foresay.domain.cutoff import CutoffOrigin
-from foresay.domain.errors import InputError
+from foresay.domain.errors import FieldError
 from foresay.domain.question import Case
 from foresay.domain.records import digest
 from foresay.domain.variant import Variant
@@ -35,10 +35,9 @@ def resumed_run(earlier: RunManifest, plan: Plan, runs: RunStore) -> RunManifest
     run = plan.run
     changed = _users_change(earlier, plan, runs)
     if changed:
-        raise InputError(
-            f"run_id: run {run.run_id} was made with another {changed}, so it cannot be resumed;"
-            " choose a new run id",
-            field="run_id",
+        raise FieldError(
+            "run_id",
+            f"run {run.run_id} was made with another {changed}, so it cannot be resumed; choose a new run id",
         )
     entries = tuple(_resumed_entry(*pair) for pair in zip(earlier.entries, run.entries, strict=True))
     return replace(
@@ -64,10 +63,10 @@ def _resumed_entry(old: VariantPlan, new: VariantPlan) -> VariantPlan:
 def require_unused_id(run_id: str, runs: RunStore) -> None:
     """Raise `InputError` if an id has no manifest, but a run that had it has left its work in the store."""
     if any(runs.stored_forecasts(run_id)) or runs.open_batches(run_id):
-        raise InputError(
-            f"run_id: {runs.location(run_id, 'run.json')} is gone, but the store still holds the work of run"
+        raise FieldError(
+            "run_id",
+            f"{runs.location(run_id, 'run.json')} is gone, but the store still holds the work of run"
             f" {run_id}, which may have been made differently; a new run id reuses its replies",
-            field="run_id",
         )
 
 
@@ -76,7 +75,7 @@ def repair_files(run: RunManifest, plan: Plan, runs: RunStore) -> list[str]:
     damaged = list(_damaged_files(run, runs))
     if not damaged:
         return []
-    if run.batches != len(plan.chunks) or not _forecasts_fit(plan, runs):
+    if len(run.chunk_numbers) != len(plan.chunks) or not _forecasts_fit(plan, runs):
         raise DamagedRun(f"{damaged[0].location} is damaged, and cannot be rebuilt; choose a new run id")
     runs.save_plan(run.run_id, plan.chunks, plan.answers)
     return [f"{error.location} was damaged, and has been rebuilt" for error in damaged]
@@ -187,7 +186,7 @@ def _same_facts(earlier: RunManifest, plan: Plan, runs: RunStore) -> bool:
     """
     planned = {_task_key(task): task for task in _tasks(plan.chunks)}
     stored: list[Task] = []
-    for number in range(earlier.batches):
+    for number in earlier.chunk_numbers:
         with suppress(DamagedRun):
             stored += runs.chunk(earlier.run_id, number).tasks
     if not all(_same_task(task, planned.get(_task_key(task))) for task in stored):
@@ -237,7 +236,7 @@ def _tasks(chunks: Sequence[Chunk]) -> Iterator[Task]:
 
 
 def _damaged_files(run: RunManifest, runs: RunStore) -> Iterator[DamagedRun]:
-    for number in range(run.batches):
+    for number in run.chunk_numbers:
         try:
             runs.chunk(run.run_id, number)
         except DamagedRun as error:

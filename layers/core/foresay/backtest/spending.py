@@ -7,6 +7,7 @@ from typing import Any
 from foresay.backtest.records import RunManifest, run_budget
 from foresay.backtest.store import RunStore
 from foresay.domain.forecast import MICROS_PER_USD
+from foresay.domain.phrase import flag
 from foresay.storage.ledger import Ledger
 
 # The standard deviation, over events, of the difference between two forecasters' Brier scores. Between
@@ -33,7 +34,7 @@ def over_cap_warning(run: RunManifest) -> str | None:
     so_far = f", with the ${spent:,.2f} spent so far," if spent else ""
     return (
         f"the estimate of ${run.estimate_usd:,.2f}{so_far} exceeds the cap of ${run.order.max_usd:,.2f}, so"
-        " the run may stop early; resuming it with a higher --max-usd keeps its work"
+        " the run may stop early; resuming it with a higher " + flag("max_usd") + " keeps its work"
     )
 
 
@@ -129,7 +130,7 @@ def _assumption_notes(run: RunManifest) -> Iterator[str]:
     if basis.assumed_models:
         yield (
             f"Calls to {', '.join(basis.assumed_models)} are sized by assumption. After a small"
-            " run, such as --sample 20, the estimate uses their real usage."
+            " run, such as " + flag("sample") + " 20, the estimate uses their real usage."
         )
     if basis.cut_short:
         yield (

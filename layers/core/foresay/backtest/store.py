@@ -19,7 +19,7 @@ from foresay.backtest.records import (
     describe_batches,
 )
 from foresay.backtest.usage import UsageStore
-from foresay.domain.errors import CapSpent, InputError, StoreError
+from foresay.domain.errors import CapSpent, FieldError, StoreError
 from foresay.domain.forecast import Forecast
 from foresay.domain.records import decode, encode
 from foresay.storage.cache import from_row, to_fields
@@ -110,10 +110,10 @@ class RunStore:
         """Return a run's manifest, or None if there is no such run."""
         run = self.record(RunManifest, run_id, "run.json")
         if run and run.run_id != run_id:
-            raise InputError(
-                f"run: {self.location(run_id, 'run.json')} belongs to run {run.run_id}. A run cannot be"
+            raise FieldError(
+                "run",
+                f"{self.location(run_id, 'run.json')} belongs to run {run.run_id}. A run cannot be"
                 " renamed by its folder; remove the folder, or choose another id",
-                field="run",
             )
         return run
 
@@ -121,12 +121,12 @@ class RunStore:
         """Return a run's manifest, or raise `InputError` if there is no such run."""
         run = self.find(run_id)
         if run is None:
-            raise InputError(f"run: there is no run {run_id!r}; `foresay runs` lists them", field="run")
+            raise FieldError("run", f"there is no run {run_id!r}; `foresay runs` lists them")
         if self.state(run_id) is None:
-            raise InputError(
-                f"run: this store has the folder of run {run_id} but not its forecasts, which are kept in the"
+            raise FieldError(
+                "run",
+                f"this store has the folder of run {run_id} but not its forecasts, which are kept in the"
                 " store's table. Copy the whole of FORESAY_HOME, or make the run again",
-                field="run",
             )
         return run
 

@@ -29,7 +29,7 @@ from foresay.forecasting.deferral import Deferrals
 from foresay.forecasting.harness import Harness
 from foresay.forecasting.request import ForecastRequest
 from foresay.llm.models import BATCH_FACTOR
-from foresay.runtime.deadline import Deadline
+from foresay.runtime.deadline import Deadline, Watcher
 from foresay.runtime.threads import ThreadPool
 from foresay.storage.traces import TraceStore
 
@@ -194,19 +194,12 @@ class ReplayWorker:
             until = self.harness.clock.now() + timedelta(seconds=seconds)
             self.runs.set_wait(self.run.run_id, Wait(clip(what, 300), until))
 
-    def _request(self, task: Task, entry: int) -> ForecastRequest:
-        return replace(
-            request_for(self.run, task, entry),
-            stop_requested=self._must_end_forecasts,
-            let_calls_finish=self._calls_may_finish,
-            on_wait=self._note_wait,
-        )
-
     def _forecast(self, task: Task, slot: Slot, question: _Remaining) -> Trace | None:
         """Make one of a question's forecasts. In a batched run, return None if it must wait for a round."""
-        request = self._request(task, slot.entry)
+        request = request_for(self.run, task, slot.entry)
         seconds = min(time_limit_s(request.variant), self.max_forecast_s)
-        deadline = Deadline(seconds, max_wait_s=self.max_wait_s)
+        watcher = Watcher(self._must_end_forecasts, self._calls_may_finish, self._note_wait)
+        deadline = Deadline(seconds, max_wait_s=self.max_wait_s, watcher=watcher)
         if not (self._rounds and self.run.order.batch and request.variant.all_models):
             return self.harness.forecast(request, self.run.budget, deadline)
 

@@ -6,7 +6,7 @@ import typer
 
 from foresay.cli.common import AsJson, OnStack, open_app
 from foresay.cli.jobs import Workers, make_passes, require_keys
-from foresay.domain.errors import InputError
+from foresay.domain.errors import FieldError
 
 app = typer.Typer(help="Compete in Prophet Arena.")
 
@@ -40,7 +40,7 @@ def run(
     foresay, one_pass = open_app(stack), once or dry_run or redo_fallbacks
     named = foresay.variant(variant) if variant else None
     if not foresay.scheduled_jobs.arena.has_key:
-        raise InputError(f"ARENA_API_KEY: {NO_KEY}", field="ARENA_API_KEY")
+        raise FieldError("ARENA_API_KEY", NO_KEY)
     warn_if_keyless(foresay, variant)
     require_keys(foresay, [named or foresay.served.get(Deadline(60))])
     poller = replace(foresay.scheduled_jobs.poller, redo_fallbacks=redo_fallbacks)

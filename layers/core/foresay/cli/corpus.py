@@ -19,7 +19,7 @@ from foresay.cli.common import (
     warn,
 )
 from foresay.datasets.options import DEFAULT_OPTIONS, ReadOptions
-from foresay.domain.errors import InputError
+from foresay.domain.errors import FieldError, InputError
 
 if TYPE_CHECKING:
     from foresay.research.corpus.library import Adding
@@ -81,11 +81,11 @@ def pull(
     now = foresay.clock.now()
     start, end = read_time(first, "from").first.date(), min(read_time(last, "to").first, now).date()
     if source != wikipedia.NAME:
-        raise InputError(f"source: only {wikipedia.NAME} can be pulled, not {source[:80]!r}", field="source")
+        raise FieldError("source", f"only {wikipedia.NAME} can be pulled, not {source[:80]!r}")
     if start > end:
-        raise InputError("from: is after --to, or in the future", field="from")
+        raise FieldError("from", "is after --to, or in the future")
     if not (contact.isascii() and contact.isprintable()):
-        raise InputError("contact: must be ASCII on one line", field="contact")
+        raise FieldError("contact", "must be ASCII on one line")
     pace = wikipedia.PER_MINUTE_WITH_CONTACT if contact else wikipedia.PER_MINUTE
     site = wikipedia.CurrentEvents(
         foresay.http, foresay.rate_limit(wikipedia.SERVICE, "pages", pace), contact

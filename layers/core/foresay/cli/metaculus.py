@@ -9,7 +9,7 @@ import typer
 
 from foresay.cli.common import AsJson, OnStack, open_app
 from foresay.cli.jobs import Workers, make_passes, require_keys
-from foresay.domain.errors import InputError
+from foresay.domain.errors import FieldError, InputError
 
 app = typer.Typer(help="Compete in Metaculus's tournaments.")
 _COLLECT_EVERY = timedelta(hours=1)
@@ -73,9 +73,7 @@ def run(
                     FileLock(foresay.home / "locks" / f"metaculus-{digest(name)}.lock", timeout=0)
                 )
             except Timeout:
-                raise InputError(
-                    f"tournament: another process is already serving {name}", field="tournament"
-                ) from None
+                raise FieldError("tournament", f"another process is already serving {name}") from None
         make_passes(
             make_pass,
             None if once or dry_run else interval,

@@ -13,7 +13,7 @@ from foresay.cli.common import (
     print_out,
     print_table,
 )
-from foresay.domain.errors import InputError, StoreError
+from foresay.domain.errors import FieldError, InputError, StoreError
 from foresay.storage.outputs import check_writable, write_file
 
 if TYPE_CHECKING:
@@ -84,9 +84,7 @@ def _search(name: str, as_of: str | None, queries: list[str] | None, max_usd: fl
     cutoff = now - timedelta(days=90) if as_of is None else read_as_of(as_of, now, "as_of")
     providers = [each for each in named_providers(known, name) if each.storable]
     if not providers:
-        raise InputError(
-            f"provider: there is none that a benchmark may use; {PROVIDER_ADVICE}", field="provider"
-        )
+        raise FieldError("provider", f"there is none that a benchmark may use; {PROVIDER_ADVICE}")
     meter = Meter(app.ledger, Budget(f"probe/{new_run_id(now)}", micros(max_usd), "--max-usd"))
     samples: list[ProbeSample] = []
     topics = {query: query for query in queries} if queries else TOPICS

@@ -20,7 +20,7 @@ from foresay.cli.common import (
 )
 from foresay.cli.running import describe_spending
 from foresay.cli.tables import print_report
-from foresay.domain.errors import InputError
+from foresay.domain.errors import FieldError
 
 if TYPE_CHECKING:
     from foresay.backtest.records import RunState
@@ -141,5 +141,5 @@ def _require_state(foresay: "App", run_id: str) -> "RunState":
 
     state = foresay.runs.state(run_id)
     if not state:
-        raise InputError(f"run: there is no run {run_id!r}; `foresay runs` lists them", field="run")
+        raise FieldError("run", f"there is no run {run_id!r}; `foresay runs` lists them")
     return current_state(state, foresay.runner, foresay.runs)

@@ -6,7 +6,7 @@ import typer
 
 from foresay.cli.common import AsJson, open_app, print_err, print_json
 from foresay.cli.predict import warn_if_keyless
-from foresay.domain.errors import InputError
+from foresay.domain.errors import FieldError
 
 
 def serve(
@@ -33,7 +33,7 @@ def serve(
             (host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET
         )
     except OSError as error:
-        raise InputError(f"port: cannot listen on {host}:{port}: {error.strerror}", field="port") from None
+        raise FieldError("port", f"cannot listen on {host}:{port}: {error.strerror}") from None
     # asyncio sets this only on sockets that it made. Without it every reply waits 40 ms for an ACK.
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     url_host = f"[{host}]" if ":" in host else host

@@ -7,7 +7,7 @@ import typer
 
 from foresay.cli.common import AsJson, OnStack, open_app, print_json, print_out, print_table
 from foresay.cli.jobs import Workers, favourite, print_result, require_keys
-from foresay.domain.errors import InputError
+from foresay.domain.errors import FieldError
 from foresay.storage.outputs import write_file
 
 app = typer.Typer(help="Run the shadow set, and resolve live forecasts.")
@@ -76,11 +76,9 @@ def resolve(
 
     n_results = bool(winner) + no_winner + void
     if key is None and (n_results or known_at or replace):
-        raise InputError(
-            "key: name the question to resolve by hand; `foresay shadow list` shows them", field="key"
-        )
+        raise FieldError("key", "name the question to resolve by hand; `foresay shadow list` shows them")
     if key is not None and n_results != 1:
-        raise InputError("winner: give one of --winner, --no-winner and --void", field="winner")
+        raise FieldError("winner", "give one of --winner, --no-winner and --void")
     when = read_time(known_at, "known_at").first if known_at else None
     resolver = open_app(stack).scheduled_jobs.resolver
     if key is None:

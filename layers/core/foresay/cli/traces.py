@@ -17,7 +17,7 @@ from foresay.cli.common import (
     print_out,
     print_table,
 )
-from foresay.domain.errors import InputError
+from foresay.domain.errors import FieldError, InputError
 from foresay.storage.outputs import write_file
 
 if TYPE_CHECKING:
@@ -48,7 +48,7 @@ def list_traces(
     from foresay.storage.traces import TraceFilter
 
     if status is not None and status not in list(Status):
-        raise InputError(f"status: {status!r} is not one of {', '.join(Status)}", field="status")
+        raise FieldError("status", f"{status!r} is not one of {', '.join(Status)}")
     wanted = TraceFilter(run, status=Status(status) if status else None)
     traces = _open_traces(stack, run).page(wanted, limit).traces
     if as_json:

@@ -8,7 +8,7 @@ import typer
 
 from foresay.cli.common import AsJson, open_app, print_err, print_json, print_out, print_table, warn
 from foresay.cli.jobs import Workers
-from foresay.domain.errors import ForesayError, InputError, ServiceError
+from foresay.domain.errors import FieldError, ForesayError, InputError, ServiceError
 
 if TYPE_CHECKING:
     from foresay.trading.paper.records import Tick
@@ -79,7 +79,7 @@ def trade(
         _run(dry_run_trader(app, strategy, caps, limit), once=True, as_json=as_json)
         return
     if slug is None:
-        raise InputError("slug: name the experiment with --slug, or try --dry-run", field="slug")
+        raise FieldError("slug", "name the experiment with --slug, or try --dry-run")
     chosen = named or app.served.get(Deadline(60))
     warn_if_keyless(app, variant)
     with arena_trader(app, checked_name(slug, "slug"), chosen, strategy, caps, limit, workers) as trader:

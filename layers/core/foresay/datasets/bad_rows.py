@@ -7,6 +7,7 @@ from dataclasses import replace
 from foresay.datasets.files import located
 from foresay.datasets.options import NeedsOptionError, ReadOptions
 from foresay.domain.errors import InputError
+from foresay.domain.phrase import Phrase, flag
 from foresay.domain.text import clip
 
 MOST_LISTED = 20
@@ -25,17 +26,15 @@ def reading(name: str, options: ReadOptions) -> Iterator[ReadOptions]:
         return
     listed = [clip(str(error), 500) for error in errors[:MOST_LISTED]]
     listed += [f"and {len(errors) - MOST_LISTED:,} more"] * (len(errors) > MOST_LISTED)
-    problem = listed[0] if len(errors) == 1 else "\n  ".join([f"{len(errors):,} rows are bad:", *listed])
+    problem = Phrase(f"{len(errors):,} rows are bad:", *("\n  " + line for line in listed))
+    problem = Phrase(listed[0]) if len(errors) == 1 else problem
     if len(errors) == len(rows):
-        raise InputError(f"{name}: {problem}", field=errors[0].field)
+        raise InputError(f"{name}: " + problem, field=errors[0].field)
     if not options.skip_bad_rows:
-        advice = "to go on without them" if len(errors) > 1 else "to go on without that row"
-        raise NeedsOptionError(
-            f"{name}: {problem}",
-            option="skip_bad_rows",
-            advice=f"{advice}, give --skip-bad-rows",
-            field=errors[0].field,
+        advice = f"to go on without {'them' if len(errors) > 1 else 'that row'}, give " + flag(
+            "skip_bad_rows"
         )
+        raise InputError(f"{name}: " + problem, field=errors[0].field, advice=advice)
     if options.warn:
         for line in listed:
             options.warn(f"{name}: skipped {line}")
@@ -51,8 +50,7 @@ def one_row(place: str, options: ReadOptions) -> Iterator[None]:
         with located(place):
             yield
     except InputError as error:
-        # The order of dates is a question about the whole file.
-        if options.rows is None or (isinstance(error, NeedsOptionError) and error.option == "day_first"):
+        if options.rows is None or isinstance(error, NeedsOptionError):
             raise
         options.rows[place] = InputError(str(error), field=error.field)
     else:

@@ -2,12 +2,13 @@
 
 from collections import Counter
 from collections.abc import Container, Iterable, Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 
 from foresay.datasets.files import check_rows
-from foresay.domain.errors import InputError
+from foresay.domain.errors import FieldError, InputError
 from foresay.domain.fields import name_key
+from foresay.domain.phrase import Phrase, column_flag
 from foresay.domain.question import Case, Dataset, Question, Resolution, Result, Supplied
 from foresay.domain.shape import Basis, ShapeKind, infer_shape
 from foresay.domain.text import clip, normalize
@@ -21,13 +22,25 @@ _MOVING_CLOSE = frozenset({"eventticker", "marketticker", "taskid", "yessubtitle
 _Key = tuple[str, datetime | None]
 
 
+@dataclass
+class _Warning:
+    problem: str
+    shown: int
+    only_for_replays: bool
+    examples: dict[str, None] = field(default_factory=dict)
+
+    @property
+    def line(self) -> str:
+        return self.problem + ": " + abbreviate([*self.examples], self.shown)
+
+
 class Collector:
     """Collects the cases and warnings of one file, refusing duplicates."""
 
     def __init__(self) -> None:
         self.left_out: Counter[str] = Counter()
         self._cases: dict[_Key, tuple[Case, str]] = {}
-        self._warnings: dict[str, dict[str, None]] = {}
+        self._warnings: dict[str, _Warning] = {}
 
     def add(self, case: Case, place: str, *, may_repeat: bool = False) -> None:
         """Add a case, refusing a second one with the same id and snapshot time.
@@ -39,7 +52,7 @@ class Collector:
         if earlier:
             before, again = _results(earlier[0]) or {}, _results(case) or {}
             if not may_repeat or any(again.get(label, result) != result for label, result in before.items()):
-                raise InputError(f"id: {_describe(case)} is a duplicate of {earlier[1]}", field="id")
+                raise FieldError("id", f"{_describe(case)} is a duplicate of {earlier[1]}")
             self.left_out["repeated snapshot"] += 1
             return
         self._cases[_key(case)] = case, place
@@ -51,39 +64,45 @@ class Collector:
             or (history and not history.at)
             or any(not source.at for source in sources)
         ):
-            self.warn(UNDATED, case.question.id)
+            self.warn(UNDATED, case.question.id, only_for_replays=True)
 
     def leave_out(self, error: InputError) -> None:
         """Count a row that gives no case, under the reason that an error gives."""
-        self.left_out[clip(str(error).removeprefix(f"{error.field}: "), 120)] += 1
+        self.left_out[clip(error.problem, 120)] += 1
 
     @property
     def warnings(self) -> tuple[str, ...]:
         """One line for each problem, with its first few examples."""
-        return tuple(
-            f"{problem}: {abbreviate([*examples], 20 if problem.endswith('not read') else 3)}"
-            for problem, examples in self._warnings.items()
-        )
+        return tuple(warning.line for warning in self._warnings.values())
 
-    def warn(self, problem: str, example: str) -> None:
-        """Record an example of a problem. Each problem becomes one warning line."""
-        self._warnings.setdefault(problem, {})[clip(example, 120)] = None
+    def warn(self, problem: str, example: str, *, shown: int = 3, only_for_replays: bool = False) -> None:
+        """Record an example of a problem. Each problem becomes one line, with the first `shown` examples."""
+        if problem not in self._warnings:
+            self._warnings[problem] = _Warning(problem, shown, only_for_replays)
+        self._warnings[problem].examples[clip(example, 120)] = None
+
+    def warn_unread(self, what: str, name: str) -> None:
+        """Record a column or a key that is not read. All are named, since any may be a misspelt result."""
+        self.warn(f"{what} that are not read", name, shown=20)
 
     def dataset(self, name: str, kind: str) -> Dataset:
         """Build the dataset from everything collected."""
         cases = tuple(case for case, _ in self._cases.values())
-        return Dataset(name, kind, cases, self.warnings, dict(self.left_out), knows_schedules=True)
+        dataset = Dataset(name, kind, cases, self.warnings, dict(self.left_out), knows_schedules=True)
+        lines = tuple(each.line for each in self._warnings.values() if each.only_for_replays)
+        return replace(dataset, replay_warnings=lines)
 
 
 def abbreviate(items: Sequence[str], shown: int = 3) -> str:
     """Join the first few items and count the rest, as in "a, b, c and 4 more"."""
-    return ", ".join(items[:shown]) + (f" and {len(items) - shown:,} more" if len(items) > shown else "")
+    listed = [piece for item in items[:shown] for piece in (", ", item)][1:]
+    return Phrase(*listed, f" and {len(items) - shown:,} more" if len(items) > shown else "")
 
 
 def with_result_hint(unread: str, fields: Container[str | None]) -> str:
     """Name an unread column or key. If it is `outcome` and none of the `fields` holds results, say how."""
     is_result = name_key(unread) == "outcome" and "resolved_outcome" not in fields
-    return f"{unread} (for results, give --column result={unread})" if is_result else unread
+    return f"{unread} (for results, give " + column_flag("result", unread) + ")" if is_result else unread
 
 
 def build_case(
@@ -153,10 +172,9 @@ def merge(datasets: Iterable[Dataset]) -> Dataset:
                 continue
             differing = _conflict(earlier, case)
             if differing:
-                message = (
-                    f"id: {_describe(case)} is in both {source} and {part.name}, with different {differing}"
+                raise FieldError(
+                    "id", f"{_describe(case)} is in both {source} and {part.name}, with different {differing}"
                 )
-                raise InputError(message, field="id")
             if _completeness(case) > _completeness(earlier):
                 kept[_key(case)] = case, part.name
     return Dataset(
@@ -164,6 +182,7 @@ def merge(datasets: Iterable[Dataset]) -> Dataset:
         kind="+".join(sorted({kind for part in parts for kind in part.kind.split("+")})),
         cases=tuple(case for case, _ in kept.values()),
         warnings=tuple(dict.fromkeys(warning for part in parts for warning in part.warnings)),
+        replay_warnings=tuple(warning for part in parts for warning in part.replay_warnings),
         left_out=dict(left_out),
         answers_only=tuple(case for part in parts for case in part.answers_only),
         knows_schedules=True,

@@ -11,7 +11,7 @@ from foresay.datasets.formats.stored import upgraded
 from foresay.datasets.options import DEFAULT_OPTIONS, ReadOptions
 from foresay.datasets.public import PUBLIC
 from foresay.datasets.reading import read_dataset, read_dataset_bytes
-from foresay.domain.errors import InputError
+from foresay.domain.errors import FieldError, InputError
 from foresay.domain.question import Dataset
 from foresay.domain.records import FORMAT, decode, encode
 from foresay.domain.text import well_formed, without_accents
@@ -35,7 +35,7 @@ class DatasetInfo:
     digest: str
 
 
-class NameTaken(InputError):
+class NameTaken(FieldError):
     """A different dataset is stored under the name."""
 
 
@@ -61,7 +61,7 @@ def default_name(dataset: Dataset) -> str:
 def storable_name(name: str) -> str:
     """Return a name for a new dataset, or raise an `InputError` if it is unsafe or reserved."""
     if checked_name(name, "name").lower() == LIVE:
-        raise InputError(f"name: {LIVE!r} is reserved for live forecasts; choose another", field="name")
+        raise FieldError("name", f"{LIVE!r} is reserved for live forecasts; choose another")
     return name
 
 
@@ -78,8 +78,9 @@ class Catalog:
         earlier = None if overwrite else self._stored(name)
         same_file = earlier and earlier.source_hash and earlier.source_hash == dataset.source_hash
         if earlier and not same_file and earlier.cases != dataset.cases:
-            message = f"name: another dataset is stored as {name}; choose a new name, or give --replace"
-            raise NameTaken(message, field="name")
+            raise NameTaken(
+                "name", f"another dataset is stored as {name}; choose a new name, or give --replace"
+            )
         info = describe(dataset)
         # The blob goes first, so that whatever is listed can be loaded.
         self.store.blobs.put(f"{_FOLDER}{name}.json", encode(dataset))

@@ -8,10 +8,11 @@ from typing import Any
 
 from foresay.datasets.cases import abbreviate, is_either_or, results_of
 from foresay.datasets.syntax import is_blank, read_literal, read_probability
-from foresay.domain.errors import InputError
+from foresay.domain.errors import FieldError, InputError
 from foresay.domain.fields import name_key
 from foresay.domain.labels import buckets_of, ranges_holding
-from foresay.domain.matching import first_outcome, is_yes_no, matching_label
+from foresay.domain.matching import first_outcome, is_yes_no, matching_label, with_other_side
+from foresay.domain.phrase import column_flag
 from foresay.domain.question import MAX_OUTCOMES, Question, Resolution, Result
 from foresay.domain.scale import read_number
 from foresay.domain.shape import ShapeKind
@@ -87,9 +88,7 @@ def read_results(written: Sequence[str], question: Question) -> dict[str, Result
             return dict.fromkeys(labels, Result.VOID)
     winners = {_winner(name, labels) for name in dict.fromkeys(written)}
     if len(winners) > 1 and is_either_or(question):
-        raise InputError(
-            f"resolved_outcome: {' and '.join(labels)} cannot both win", field="resolved_outcome"
-        )
+        raise FieldError("resolved_outcome", f"{' and '.join(labels)} cannot both win")
     return results_of(winners, labels)
 
 
@@ -100,7 +99,7 @@ def read_truth(written: Sequence[str], question: Question) -> Resolution | None:
         results = read_results(written, question)
         return None if results is None else Resolution(results, None)
     if len(written) != 1:
-        raise InputError(f"resolved_outcome: needs one value: {scale.describe()}", field="resolved_outcome")
+        raise FieldError("resolved_outcome", f"needs one value: {scale.describe()}")
     word = written[0]
     if is_unresolved(word) or (result_word(word) is Result.VOID and word.isalpha()):
         return None if is_unresolved(word) else Resolution({}, None)
@@ -108,10 +107,10 @@ def read_truth(written: Sequence[str], question: Question) -> Resolution | None:
     value = scale.read(word, "resolved_outcome") if past is None else past
     low, high = scale.limits
     if not low <= value <= high or past in (low, high) or math.isinf(value):
-        raise InputError(
-            f"resolved_outcome: {word[:40]!r} is out of bounds for {scale.describe()}; if a bound may be"
+        raise FieldError(
+            "resolved_outcome",
+            f"{word[:40]!r} is out of bounds for {scale.describe()}; if a bound may be"
             " passed, say so with open_low or open_high",
-            field="resolved_outcome",
         )
     return Resolution({}, None, value=value, beyond=past is not None)
 
@@ -124,10 +123,10 @@ def ranges_met(written: str, question: Question) -> list[str] | None:
         return None
     met = ranges_holding(value, [normalize(label) for label in question.labels])
     if met is None and buckets_of([normalize(label) for label in question.labels]):
-        message = (
-            f"resolved_outcome: {written[:40]} is on the edge of two ranges, or between them; name the winner"
+        raise FieldError(
+            "resolved_outcome",
+            f"{written[:40]} is on the edge of two ranges, or between them; name the winner",
         )
-        raise InputError(message, field="resolved_outcome")
     return None if met is None else [question.labels[at] for at in met]
 
 
@@ -142,13 +141,13 @@ def _winner(written: str, labels: tuple[str, ...]) -> str:
     if not label and is_yes_no(labels):
         label = matching_label(result_word(written) or "", labels)
     if not label:
-        message = f"resolved_outcome: {written[:80]!r} is not one of the outcomes ({abbreviate(labels, 6)})"
+        problem = f"{written[:80]!r} is not one of the outcomes ({abbreviate(labels, 6)})"
         hint = (
-            "; separate outcomes with |, as in Ash|Elm|Oak" if looks_unsplit(labels) or "," in written else ""
+            "separate outcomes with |, as in Ash|Elm|Oak" if looks_unsplit(labels) or "," in written else ""
         )
         if not hint and written[:1].isdigit():
-            hint = "; if another column holds the result, give --column result=NAME"
-        raise InputError(message + hint, field="resolved_outcome")
+            hint = "if another column holds the result, give " + column_flag("result")
+        raise FieldError("resolved_outcome", problem, advice=hint)
     return label
 
 
@@ -165,21 +164,18 @@ def read_shares(cell: str, question: Question, field: str) -> dict[str, float]:
     if len(parts) == 1:
         return {first_outcome(labels): read_probability(parts[0], field)}
     if len(parts) != len(labels):
-        message = f"{field}: has {len(parts)} values for {len(labels)} outcomes; give the first one's, or all"
-        raise InputError(
-            message + ("; separate outcomes with |" if looks_unsplit(labels) else ""), field=field
+        advice = "give the first one's, or all" + (
+            "; separate outcomes with |" if looks_unsplit(labels) else ""
         )
+        raise FieldError(field, f"has {len(parts)} values for {len(labels)} outcomes", advice=advice)
     pairs = zip(labels, parts, strict=True)
     return {label: read_probability(part, field) for label, part in pairs if not is_blank(part)}
 
 
-def with_other_side(prices: dict[str, float], question: Question) -> dict[str, float]:
+def both_prices(prices: dict[str, float], question: Question) -> dict[str, float]:
     """Complete the price of one of two outcomes with the other's, if exactly one of them wins."""
-    labels = question.labels
-    if len(labels) != 2 or question.shape.kind is not ShapeKind.ONE_WINS or len(prices) != 1:
-        return prices
-    [price] = prices.values()
-    return {label: prices.get(label, round(1 - price, 15)) for label in labels}
+    is_pair = len(question.labels) == 2 and question.shape.kind is ShapeKind.ONE_WINS
+    return with_other_side(prices, question.labels) if is_pair else prices
 
 
 def with_type_from_result(event: dict[str, Any], result: object) -> dict[str, Any]:

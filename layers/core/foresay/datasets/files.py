@@ -15,7 +15,7 @@ from pydantic import ValidationError
 
 from foresay.domain.errors import InputError
 from foresay.domain.event import as_input_error
-from foresay.domain.text import clip, well_formed
+from foresay.domain.text import well_formed
 
 MAX_BYTES = 100_000_000
 MAX_FOLDER_BYTES = 500_000_000
@@ -56,11 +56,7 @@ def located(place: str) -> Iterator[None]:
         yield
     except (InputError, ValidationError) as error:
         cause = as_input_error(error) if isinstance(error, ValidationError) else error
-        # A forecast of several rows is placed by its first, which may be the one at fault.
-        if str(cause).startswith(f"{place}: "):
-            raise cause from None
-        cause.args = (well_formed(f"{place}: {clip(str(cause), 1000)}"),)
-        raise cause from None
+        raise cause.at(place) from None
 
 
 def read_file(path: Path) -> File:

@@ -12,11 +12,12 @@ from foresay.datasets.options import NeedsOptionError
 from foresay.datasets.workbook import MAX_COLUMNS, Sheet
 from foresay.domain.errors import InputError
 from foresay.domain.fields import ALIASES, match_fields, name_key
+from foresay.domain.phrase import column_flag, flag
 from foresay.domain.text import clip
 
 HEADER_WITHIN = 50
 
-_BY_QUESTION = "; if it has a column for each question, give their titles and results with --against"
+_BY_QUESTION = "; if it has a column for each question, give their titles and results with " + flag("against")
 _FORMULA = r"'*\s*[=+\-@＝＋－＠]|'*[\t\r]"
 _INVISIBLE = "\u200b\u200e\u200f\u2060\ufeff"
 
@@ -93,9 +94,9 @@ def find_headers(
         wanted = layouts[-1].required[0]
         raise UnknownFormatError(
             f"is not JSON, and none of its first {HEADER_WITHIN} rows is a header with {wanted} and another"
-            f" known column; if it has other names, give --column {wanted}=NAME"
-            + _BY_QUESTION
-            * (wanted == "probability"),
+            f" known column; if it has other names, give "
+            + column_flag(wanted)
+            + _BY_QUESTION * (wanted == "probability"),
             field=wanted,
         )
     if best.missing:
@@ -103,14 +104,14 @@ def find_headers(
         problem = f"{best.place}: the header lacks {lacks}" + (f" (not read: {others})" if others else "")
         if best.layout.marker:
             raise InputError(problem, field=best.missing[0])
-        advice = f"name its column with --column {best.missing[0]}=NAME"
+        advice = "name its column with " + column_flag(best.missing[0])
         if best.missing == ["probability"]:
             advice += (
                 _BY_QUESTION
                 if sum("?" in cell for cell in best.unread) > 1
-                else "; a dataset goes after --against"
+                else "; a dataset goes after " + flag("against")
             )
-        raise NeedsOptionError(problem, field=best.missing[0], option="columns", advice=advice)
+        raise NeedsOptionError(problem, field=best.missing[0], advice=advice)
     # The sheets of a text file are one text split on different separators.
     return [best] if best.sheet.delimiter else [header for header in headers if _is_like(header, best)]
 

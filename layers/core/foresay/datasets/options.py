@@ -3,20 +3,13 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 
-from foresay.domain.errors import InputError
+from foresay.domain.errors import FieldError, InputError
 from foresay.domain.fields import ALIASES, field_named
+from foresay.domain.phrase import flag
 
 
 class NeedsOptionError(InputError):
-    """A file cannot be read until the user settles something about it.
-
-    `option` names the field of `ReadOptions` that settles it, and `advice` words that for the command line.
-    """
-
-    def __init__(self, problem: str, *, option: str, advice: str, field: str | None = None) -> None:
-        super().__init__(f"{problem}; {advice}", field=field)
-        self.option = option
-        self.problem = problem
+    """No row of a file can be read until the user settles something about it, as the advice says."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,18 +37,22 @@ class ReadOptions:
         try:
             "a".encode(self.encoding or "utf-8")
         except (LookupError, ValueError):
-            message = f"encoding: {self.encoding!r} is not a text encoding such as utf-8 or cp1250"
-            raise InputError(message, field="encoding") from None
+            raise FieldError(
+                "encoding", f"{self.encoding!r} is not a text encoding such as utf-8 or cp1250"
+            ) from None
         chosen: dict[str, str] = {}
         for typed, theirs in self.columns.items():
             ours = field_named(typed)
             if not ours:
-                raise InputError(
-                    f"column: {typed[:80]!r} is not one of {', '.join(ALIASES)}", field="columns"
-                )
+                raise column_error(f"{typed[:80]!r} is not one of {', '.join(ALIASES)}")
             if chosen.setdefault(ours, theirs) != theirs:
-                raise InputError(f"column: {ours} is given twice", field="columns")
+                raise column_error(f"{ours} is given twice")
         object.__setattr__(self, "columns", chosen)
+
+
+def column_error(problem: str) -> InputError:
+    """Build the error for a bad choice of columns, which the command line gives one at a time."""
+    return InputError(flag("column", "column") + f": {problem}", field="columns")
 
 
 DEFAULT_OPTIONS = ReadOptions()

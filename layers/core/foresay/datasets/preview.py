@@ -4,9 +4,8 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from datetime import datetime
 
-from foresay.datasets.options import DEFAULT_OPTIONS, ReadOptions
+from foresay.datasets.options import DEFAULT_OPTIONS, ReadOptions, column_error
 from foresay.datasets.reading import read_dataset_bytes
-from foresay.domain.errors import InputError
 from foresay.domain.fields import name_key
 from foresay.domain.question import Case, Dataset
 
@@ -59,9 +58,7 @@ def preview(read: Callable[[ReadOptions], Dataset], options: ReadOptions) -> tup
     seen = set(map(name_key, columns))
     for ours, theirs in options.columns.items():
         if theirs and name_key(theirs) not in seen:
-            raise InputError(
-                f"column: {dataset.name} has no column {theirs[:80]!r} to read as {ours}", field="columns"
-            )
+            raise column_error(f"{dataset.name} has no column {theirs[:80]!r} to read as {ours}")
     questions = tuple(map(_question, dataset.cases[:SHOWN_QUESTIONS]))
     return dataset, Preview(columns, questions, dataset.left_out, dataset.warnings)
 

@@ -13,7 +13,8 @@ from foresay.datasets.bad_rows import one_row
 from foresay.datasets.files import UnknownFormatError, check_rows, located
 from foresay.datasets.options import DEFAULT_OPTIONS, ReadOptions
 from foresay.domain.encoding import NotTextError, decode_bytes
-from foresay.domain.errors import InputError
+from foresay.domain.errors import FieldError, InputError
+from foresay.domain.phrase import column_flag, flag
 from foresay.domain.text import normalize
 
 MAX_DEPTH = 32
@@ -36,10 +37,12 @@ def read_text(data: bytes, options: ReadOptions = DEFAULT_OPTIONS, name: str = "
         text, guessed = decode_bytes(data, options.encoding)
     except NotTextError:
         raise UnknownFormatError(
-            "is not a text file or a workbook; if it is text, give its --encoding", field="encoding"
+            "is not a text file or a workbook; if it is text, give its " + flag("encoding"), field="encoding"
         ) from None
     if guessed and options.warn:
-        options.warn(f"{name}: is not Unicode, so it was read as {guessed}; --encoding overrides that")
+        options.warn(
+            f"{name}: is not Unicode, so it was read as {guessed}; " + flag("encoding") + " overrides that"
+        )
     text = _unfenced(text.replace("\0", "").lstrip("\ufeff").rstrip("\x1a"))
     if not text.strip():
         raise UnknownFormatError("is empty")
@@ -204,6 +207,8 @@ def read_probability(text: str, field: str = "probability") -> float:
         value = Decimal(found[1].replace(",", ".") + (found[2] or "")).scaleb(-2 if found[3] else 0)
         if value <= 1:
             return float(value)
-    message = f"{field}: {text[:40]!r} is not a probability such as 0.45 or 45%"
-    hint = f"; if a column holds percentages or cents, put % in its header, or give --column {field}=NAME%"
-    raise InputError(message + (hint if found and not found[3] else ""), field=field)
+    hint = "if a column holds percentages or cents, put % in its header, or give " + column_flag(
+        field, "NAME%"
+    )
+    problem = f"{text[:40]!r} is not a probability such as 0.45 or 45%"
+    raise FieldError(field, problem, advice=hint if found and not found[3] else "")

@@ -13,8 +13,9 @@ from foresay.datasets.options import DEFAULT_OPTIONS, NeedsOptionError, ReadOpti
 from foresay.datasets.parquet import PARQUET, parquet_sheet
 from foresay.datasets.syntax import is_blank, read_text
 from foresay.datasets.workbook import MAX_COLUMNS, Sheet, read_sheets
-from foresay.domain.errors import InputError
+from foresay.domain.errors import FieldError, InputError
 from foresay.domain.fields import name_key
+from foresay.domain.phrase import flag
 from foresay.domain.times import DateOrderError, TimeOrDay, is_day_first, iso, read_time
 
 # `scheduled_close_time` is another name for `close_time`, and a field of its own where a row has both.
@@ -51,7 +52,7 @@ class Line:
     def need(self, column: str) -> str:
         """Return the cell in a column, refusing an empty one."""
         if not self[column]:
-            raise InputError(f"{column}: is empty", field=column)
+            raise FieldError(column, "is empty")
         return self[column]
 
     def time(self, column: str) -> TimeOrDay | None:
@@ -128,12 +129,12 @@ def read_date(text: str, column: str, day_first: bool | None) -> TimeOrDay:
     try:
         return read_time(text, column, day_first)
     except DateOrderError as error:
-        advice = "or give --day-first or --month-first"
-        raise NeedsOptionError(str(error), field=column, option="day_first", advice=advice) from None
+        advice = "or give " + flag("day_first", "--day-first or --month-first")
+        raise NeedsOptionError(str(error), field=column, advice=advice) from None
     except InputError as error:
         if not _SERIAL.fullmatch(text):
             raise
-        raise InputError(f"{error}; it looks like a spreadsheet's day number", field=column) from None
+        raise FieldError(column, error.problem, advice="it looks like a spreadsheet's day number") from None
 
 
 def _checked_lines(header: Header, options: ReadOptions) -> list[Line]:
@@ -218,7 +219,7 @@ def _check_cells(named: Mapping[str, str], extra: Sequence[str]) -> None:
         raise InputError("has more cells than the header; quote any text that holds the separator")
     for column, cell in named.items():
         if _SHEET_ERROR.fullmatch(cell):
-            raise InputError(f"{column}: holds {cell}, a formula with no value", field=column)
+            raise FieldError(column, f"holds {cell}, a formula with no value")
 
 
 def _refuse_torn_decimals(lines: list[Line], column: str) -> None:
@@ -228,11 +229,11 @@ def _refuse_torn_decimals(lines: list[Line], column: str) -> None:
         re.search("[.%]", line[column]) for line in lines
     ):
         message = "is 0 before a cell of digits, like a decimal comma; write decimals as 0.0 or 0.45"
-        raise InputError(f"{suspects[0].place}: {column}: {message}", field=column)
+        raise FieldError(column, message).at(suspects[0].place)
 
 
 def _refuse_fractions(lines: list[Line], column: str) -> None:
     largest, where = max(_bare_numbers(lines, column), key=lambda pair: pair[0], default=(0, None))
     if where and 0 < largest <= 1:
         message = "its header says percent, but no number is over 1; write them as 45%, or drop the sign"
-        raise InputError(f"{where.place}: {column}: {message}", field=column)
+        raise FieldError(column, message).at(where.place)

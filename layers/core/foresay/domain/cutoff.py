@@ -5,7 +5,7 @@ from datetime import datetime, timedelta
 from enum import StrEnum
 
 from foresay.domain.doubts import Doubt
-from foresay.domain.errors import InputError
+from foresay.domain.errors import FieldError
 from foresay.domain.times import is_span, iso, read_span, read_time
 
 
@@ -90,7 +90,7 @@ def read_as_of(text: str, now: datetime, field: str = "as_of_date") -> datetime:
     """Parse an as-of date, refusing one in the future. A date with no time means the start of that day."""
     moment = read_time(text, field).first
     if moment > now:
-        raise InputError(f"{field}: {iso(moment)} is in the future", field=field)
+        raise FieldError(field, f"{iso(moment)} is in the future")
     return moment
 
 

@@ -9,7 +9,7 @@ from collections import Counter
 from collections.abc import Iterable, Mapping
 from enum import StrEnum
 
-from foresay.domain.errors import InputError
+from foresay.domain.errors import FieldError
 
 
 class Doubt(StrEnum):
@@ -88,6 +88,5 @@ def read_doubts(written: str) -> tuple[Doubt, ...]:
     for code in codes:
         if code not in _WORDING:
             known = ", ".join(Doubt)
-            message = f"doubts: {code[:40]!r} is not one of {known}; correct it, or upgrade Foresay"
-            raise InputError(message, field="doubts")
+            raise FieldError("doubts", f"{code[:40]!r} is not one of {known}; correct it, or upgrade Foresay")
     return tuple(map(Doubt, codes))

@@ -1,5 +1,12 @@
 """The errors that Foresay raises. Each has a stable `code`, which replies and logs carry."""
 
+from typing import Self
+
+from foresay.domain.phrase import Option, Phrase
+from foresay.domain.text import clip, well_formed
+
+_MOST_CHARS_UNDER_A_PLACE = 1000
+
 
 class ForesayError(Exception):
     """The base class of every error that Foresay raises on purpose."""
@@ -12,13 +19,48 @@ class ForesayError(Exception):
 
 
 class InputError(ForesayError):
-    """The user's input is wrong. The message names the file, row or field, and nothing was spent."""
+    """The user's input is wrong, and nothing was spent. It reads "PLACE: PROBLEM; ADVICE"."""
 
     code = "bad_input"
 
-    def __init__(self, message: str, *, field: str | None = None) -> None:
-        super().__init__(message)
+    def __init__(self, problem: str, *, field: str | None = None, advice: str = "") -> None:
+        super().__init__(problem)
+        self.problem = problem
         self.field = field
+        self.advice = advice
+        self.places: list[str] = []
+        """Where it was met, such as a file and then a row."""
+
+    def __str__(self) -> str:
+        said = self._said + "; " + self.advice if self.advice else self._said
+        if self.places:
+            said = well_formed(clip(said, _MOST_CHARS_UNDER_A_PLACE))
+        return Phrase(*(f"{place}: " for place in self.places), said)
+
+    def at(self, place: str) -> Self:
+        """Add the place in which it was met, outside those that it has, and return it."""
+        # A forecast of several rows is placed by its first, which may be the one at fault.
+        if self.places[:1] != [well_formed(place)]:
+            self.places.insert(0, well_formed(place))
+        return self
+
+    @property
+    def _said(self) -> str:
+        return self.problem
+
+
+class FieldError(InputError):
+    """The value of one option, column or key is wrong. Its name leads the message."""
+
+    field: str
+
+    def __init__(self, field: str, problem: str, *, advice: str = "") -> None:
+        super().__init__(problem, field=field, advice=advice)
+        self.args = field, problem
+
+    @property
+    def _said(self) -> str:
+        return Phrase(Option(self.field.partition(".")[0], self.field), ": ", self.problem)
 
 
 class StoreError(ForesayError):

@@ -17,7 +17,7 @@ from pydantic import (
     model_validator,
 )
 
-from foresay.domain.errors import InputError
+from foresay.domain.errors import FieldError, InputError
 from foresay.domain.fields import match_keys, name_key
 from foresay.domain.order_book import OrderBook
 from foresay.domain.question import (
@@ -79,7 +79,7 @@ Category = Annotated[str, Field(max_length=1_000), BeforeValidator(_as_text)]
 Price = Annotated[float, Field(ge=0, le=1)]
 
 
-class NoOutcomesError(InputError):
+class NoOutcomesError(FieldError):
     """The question is not a Yes or No one, and lists no outcomes to give probabilities to."""
 
 
@@ -227,14 +227,14 @@ class Event:
 def read_event(raw: object) -> Event:
     """Validate parsed JSON as an event, raising an `InputError` that names the first bad field."""
     if not isinstance(raw, Mapping):
-        raise InputError("body: expected one event as a JSON object", field="body")
+        raise FieldError("body", "expected one event as a JSON object")
     named = _with_our_names(raw)
     try:
         body = EventBody.model_validate(named)
     except ValidationError as error:
         raise as_input_error(error) from None
     if not body.title.strip():
-        raise InputError("title: is empty", field="title")
+        raise FieldError("title", "is empty")
     scale = None if body.outcomes or body.markets else _scale(body, named)
     labels = () if scale else _labels(body)
     books = {label: book for label, book in (body.market_stats or {}).items() if book and label in labels}
@@ -322,7 +322,7 @@ def _scale(body: EventBody, event: Mapping[str, Any]) -> Scale | None:
     """Return the scale of an event that lists no outcomes, or None if it is a Yes or No question."""
     kind, named = stated_kind(event), name_key(str(body.type))
     if named in _UNANSWERABLE:
-        raise NoOutcomesError(f"type: a {body.type} question cannot be answered", field="type")
+        raise NoOutcomesError("type", f"a {body.type} question cannot be answered")
     # One market of an event is a Yes or No question, even under the event's title.
     is_one_market = body.market_ticker and (body.subtitle or _TICKER.fullmatch(body.market_ticker))
     is_open = named not in _YES_OR_NO and not is_one_market and is_open_ended(body.title)
@@ -330,9 +330,9 @@ def _scale(body: EventBody, event: Mapping[str, Any]) -> Scale | None:
         kind = kind_in_title(body.title)
     if not kind and (is_open or named == "multiplechoice"):
         raise NoOutcomesError(
-            "outcomes: this is not a Yes or No question, and it has no outcomes. List them, or give its type:"
+            "outcomes",
+            "this is not a Yes or No question, and it has no outcomes. List them, or give its type:"
             " numeric, date or binary",
-            field="outcomes",
         )
     return read_scale(event, kind) if kind else None
 
@@ -346,9 +346,7 @@ def _labels(body: EventBody) -> tuple[str, ...]:
             and is_open_ended(body.title)
             and not body.market_ticker
         ):
-            raise InputError(
-                "outcomes: holds one label that looks like several; list each by itself", field="outcomes"
-            )
+            raise FieldError("outcomes", "holds one label that looks like several; list each by itself")
         return checked_labels(body.outcomes, "outcomes")
     return checked_labels(body.markets, "markets") if body.markets else YES_NO
 
@@ -386,7 +384,7 @@ def as_input_error(error: ValidationError) -> InputError:
     first = error.errors(include_url=False)[0]
     field = well_formed(".".join(map(str, first["loc"])))
     problem = first["msg"].removeprefix("Value error, ")
-    return InputError(f"{field}: {problem}" if field else problem, field=field or None)
+    return FieldError(field, problem) if field else InputError(problem)
 
 
 def _prices(body: EventBody, labels: tuple[str, ...]) -> dict[str, float] | None:

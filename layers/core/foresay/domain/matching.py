@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import TypeVar
 
 from foresay.domain.text import normalize, without_accents
@@ -12,6 +12,7 @@ AMBIGUOUS, ALREADY_MATCHED, NO_SUCH_OUTCOME = "ambiguous", "already matched", "n
 # Signs, decimal points and comparisons are not punctuation: "-0.1" and "0.1" are different outcomes.
 _MEANINGFUL = re.compile(r"(?<!\w)-(?=[$€£]?\.?\d)|(?<=\d)[-/:](?=\d)|\.(?=\d)|[<>≤≥+↑↓]|[^\W_]+")
 
+K = TypeVar("K")
 T = TypeVar("T")
 Rules = dict[str, Callable[[str], str]]
 
@@ -87,3 +88,12 @@ def _grouped(names: Sequence[str], simplify: Callable[[str], str]) -> dict[str, 
 def is_yes_no(labels: Collection[str]) -> bool:
     """Say whether the labels are Yes and No, in any order or letter case."""
     return sorted(map(normalize, labels)) == ["no", "yes"]
+
+
+def with_other_side(given: Mapping[K, float], sides: Sequence[K]) -> dict[K, float]:
+    """Complete the probability of one of two sides with what it leaves for the other."""
+    if len(given) != 1:
+        return dict(given)
+    [probability] = given.values()
+    # In binary, 1 - 0.7 is not the 0.3 that a file would state.
+    return {side: given.get(side, round(1 - probability, 15)) for side in sides}

@@ -9,7 +9,7 @@ from datetime import datetime
 from enum import StrEnum
 from functools import lru_cache
 
-from foresay.domain.errors import InputError
+from foresay.domain.errors import FieldError
 from foresay.domain.order_book import OrderBook
 from foresay.domain.scale import Scale
 from foresay.domain.series import PastValues
@@ -251,6 +251,8 @@ class Dataset:
     """False if it was stored before readers told a scheduled close from an actual one."""
     answers_only: tuple[Case, ...] = ()
     """Cases that cannot be replayed, but by which someone else's forecasts can be scored."""
+    replay_warnings: tuple[str, ...] = ()
+    """Those of its warnings that do not concern a forecast of its open questions."""
 
     @property
     def answers(self) -> tuple[Case, ...]:
@@ -261,13 +263,13 @@ class Dataset:
 def checked_labels(labels: Sequence[str], field: str = "outcomes") -> tuple[str, ...]:
     """Return the labels as a tuple, or raise if they are blank, repeated, too long or too many."""
     if not 1 <= len(labels) <= MAX_OUTCOMES:
-        raise InputError(f"{field}: needs 1 to {MAX_OUTCOMES} outcomes, not {len(labels)}", field=field)
+        raise FieldError(field, f"needs 1 to {MAX_OUTCOMES} outcomes, not {len(labels)}")
     seen = set()
     for label in labels:
         if not label.strip() or len(label) > MAX_LABEL_CHARS:
-            raise InputError(f"{field}: a label needs 1 to {MAX_LABEL_CHARS} characters", field=field)
+            raise FieldError(field, f"a label needs 1 to {MAX_LABEL_CHARS} characters")
         if label in seen:
-            raise InputError(f"{field}: {label!r} appears twice", field=field)
+            raise FieldError(field, f"{label!r} appears twice")
         seen.add(label)
     return _one_copy(tuple(labels))
 

@@ -10,7 +10,7 @@ from datetime import UTC, date, datetime
 from enum import StrEnum
 from numbers import Real
 
-from foresay.domain.errors import InputError
+from foresay.domain.errors import FieldError
 from foresay.domain.text import normalize
 from foresay.domain.times import as_utc, iso, midnight, read_time
 
@@ -52,9 +52,9 @@ class Scale:
 
     def __post_init__(self) -> None:
         if self.low is not None and self.high is not None and self.low >= self.high + self.step:
-            raise InputError("min: must be below max", field="min")
+            raise FieldError("min", "must be below max")
         if self.log and self.is_bounded and self.ends[0] <= self.zero <= self.ends[1]:
-            raise InputError(f"log: a log axis cannot include {self.zero:g}", field="log")
+            raise FieldError("log", f"a log axis cannot include {self.zero:g}")
 
     @property
     def is_bounded(self) -> bool:
@@ -100,7 +100,7 @@ class Scale:
         if isinstance(written, str):
             return read_number(normalize(written).removesuffix(normalize(self.unit)), field)
         if isinstance(written, date):
-            raise InputError(f"{field}: {written} is a date, and the question asks for a number", field=field)
+            raise FieldError(field, f"{written} is a date, and the question asks for a number")
         return as_number(written, field)
 
     def written(self, value: float) -> float | str:
@@ -143,7 +143,7 @@ def read_number(text: str, field: str) -> float:
             pass
         else:
             return as_number(value * MULTIPLIERS.get(found[4], 1), field)
-    raise InputError(f"{field}: {text[:40]!r} is not a number", field=field)
+    raise FieldError(field, f"{text[:40]!r} is not a number")
 
 
 def as_number(value: object, field: str = "value") -> float:
@@ -154,7 +154,7 @@ def as_number(value: object, field: str = "value") -> float:
         return (as_utc(value) if isinstance(value, datetime) else midnight(value)).timestamp()
     if isinstance(value, bool) or not isinstance(value, float | Real) or not abs(value) < MAX_MAGNITUDE:  # type: ignore[operator]
         shown = "NaN" if value != value else f"{value!r:.40}"
-        raise InputError(f"{field}: {shown} is not a finite number or a date", field=field)
+        raise FieldError(field, f"{shown} is not a finite number or a date")
     return float(value)
 
 

@@ -6,7 +6,7 @@ from contextlib import suppress
 from datetime import datetime
 from typing import Any
 
-from foresay.domain.errors import InputError
+from foresay.domain.errors import FieldError, InputError
 from foresay.domain.fields import match_keys, name_key
 from foresay.domain.scale import Scale, ScaleKind, read_number
 from foresay.domain.series import PastValues
@@ -81,9 +81,7 @@ def read_scale(event: Mapping[str, Any], kind: ScaleKind) -> Scale:
     if flat.get("inbound_outcome_count"):
         buckets = round(Scale().read(flat["inbound_outcome_count"], "inbound_outcome_count"))
         if not 1 <= buckets <= _MAX_BUCKETS:
-            raise InputError(
-                f"inbound_outcome_count: must be 1 to {_MAX_BUCKETS:,}", field="inbound_outcome_count"
-            )
+            raise FieldError("inbound_outcome_count", f"must be 1 to {_MAX_BUCKETS:,}")
     if step and low is not None and high is not None:
         if flat.get("inbound_outcome_count"):
             # Metaculus's bounds lie half a step outside the first and last values.
@@ -101,8 +99,9 @@ def read_scale(event: Mapping[str, Any], kind: ScaleKind) -> Scale:
 def read_history(written: object, scale: Scale, at: datetime | None) -> PastValues:
     """Read the past values that came with a question, as an object of numbers by date."""
     if not isinstance(written, Mapping) or len(written) > MAX_HISTORY or scale.kind is ScaleKind.DATE:
-        message = f'history: a question about a number takes up to {MAX_HISTORY:,}, as {{"2026-01-31": 3.1}}'
-        raise InputError(message, field="history")
+        raise FieldError(
+            "history", f'a question about a number takes up to {MAX_HISTORY:,}, as {{"2026-01-31": 3.1}}'
+        )
     points = {
         read_time(str(day), "history").first.date(): scale.read(value, "history")
         for day, value in written.items()
@@ -129,5 +128,5 @@ def _scale_fields(event: Mapping[str, Any]) -> dict[str, Any]:
 def _flag(written: object, field: str) -> bool:
     flag = _FLAGS.get(normalize(str(written)))
     if flag is None:
-        raise InputError(f"{field}: {written!r:.40} is not true or false", field=field)
+        raise FieldError(field, f"{written!r:.40} is not true or false")
     return flag

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 
 from foresay.domain import titles
-from foresay.domain.errors import InputError
+from foresay.domain.errors import FieldError
 from foresay.domain.labels import Buckets, buckets_of, ladder_order
 from foresay.domain.text import normalize
 
@@ -106,7 +106,7 @@ def read_shape(typed: str, field: str = "shape") -> ShapeKind:
     """Read a shape as someone typed it, such as `one_wins`, `At most` or `ONE-WINS`."""
     name = normalize(str(typed)).replace(" ", "_").replace("-", "_")
     if name not in STATABLE:
-        raise InputError(f"{field}: {typed!r:.80} is not one of {', '.join(STATABLE)}", field=field)
+        raise FieldError(field, f"{typed!r:.80} is not one of {', '.join(STATABLE)}")
     return ShapeKind(name)
 
 

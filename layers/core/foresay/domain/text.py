@@ -39,7 +39,11 @@ def content_words(text: str) -> set[str]:
 
 def well_formed(text: str) -> str:
     """Replace lone surrogates, which JSON can spell but UTF-8 cannot store."""
-    return text if text.isascii() else text.encode(errors="replace").decode()
+    if text.isascii():
+        return text
+    replaced = text.encode(errors="replace").decode()
+    # Sound text comes back as it is, which keeps what a `Phrase` knows.
+    return text if replaced == text else replaced
 
 
 def well_formed_json(value: Any) -> Any:

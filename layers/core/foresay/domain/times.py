@@ -8,7 +8,7 @@ from datetime import UTC, date, datetime, timedelta
 from functools import lru_cache
 from typing import Protocol
 
-from foresay.domain.errors import InputError
+from foresay.domain.errors import FieldError
 
 MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 _ZONE_HOURS = {
@@ -57,7 +57,7 @@ class TimeOrDay:
         return self.first + timedelta(days=1, microseconds=-1) if self.date_only else self.first
 
 
-class DateOrderError(InputError):
+class DateOrderError(FieldError):
     """A date such as 03/04/2026 could be day-first or month-first."""
 
 
@@ -72,13 +72,11 @@ def read_time(text: str, field: str = "date", day_first: bool | None = None) -> 
         if when.first.year not in _YEARS:
             raise ValueError
     except _Ambiguous as doubt:
-        kind = DateOrderError if isinstance(doubt, _AmbiguousOrder) else InputError
-        raise kind(f"{field}: {text!r} {doubt}; write it as YYYY-MM-DD", field=field) from None
+        kind = DateOrderError if isinstance(doubt, _AmbiguousOrder) else FieldError
+        raise kind(field, f"{text!r} {doubt}; write it as YYYY-MM-DD") from None
     except (ValueError, OverflowError, ArithmeticError):
         order = {None: "", True: "day-first ", False: "month-first "}[day_first]
-        raise InputError(
-            f"{field}: {text[:80]!r} is not a {order}date such as 2026-03-02", field=field
-        ) from None
+        raise FieldError(field, f"{text[:80]!r} is not a {order}date such as 2026-03-02") from None
     return when
 
 
@@ -101,7 +99,7 @@ def read_span(text: str, field: str) -> timedelta:
     """Parse a length of time such as 7d or 36h. The units are m (minutes), h, d and w."""
     found = _SPAN.fullmatch(text.strip().lower())
     if not found:
-        raise InputError(f"{field}: {text[:80]!r} is not a length of time such as 7d or 36h", field=field)
+        raise FieldError(field, f"{text[:80]!r} is not a length of time such as 7d or 36h")
     return timedelta(**{_SPAN_UNITS[found[2]]: float(found[1])})
 
 

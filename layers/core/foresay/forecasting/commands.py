@@ -8,7 +8,7 @@ from pathlib import Path
 
 from dotenv import dotenv_values
 
-from foresay.domain.errors import InputError
+from foresay.domain.errors import FieldError
 
 COMMAND = "<command>:"
 _CODE_AND_PROMPTS = (
@@ -35,16 +35,16 @@ def check_command(command: str) -> None:
     try:
         words = shlex.split(command)
     except ValueError as error:
-        raise InputError(f"command: {error}", field="command") from None
+        raise FieldError("command", str(error)) from None
     if not words or "\0" in command or os.name != "posix":
-        raise InputError("command: it needs a program to run, on Linux, macOS or WSL", field="command")
+        raise FieldError("command", "it needs a program to run, on Linux, macOS or WSL")
 
 
 def code_in(folder: Path) -> list[Path]:
     """Return the files of code and prompts under a command's folder, which tell one version of it from
     another."""
     if not folder.is_dir():
-        raise InputError(f"command: its folder, {folder}, is not there", field="command")
+        raise FieldError("command", f"its folder, {folder}, is not there")
 
     def walk() -> Iterator[Path]:
         for root, folders, names in islice(os.walk(folder), _MOST_FOLDERS):

@@ -42,7 +42,7 @@ from foresay.research.series_priors import SeriesPriors
 from foresay.research.trace_log import TraceLog
 from foresay.runtime.admission import Need, admitted
 from foresay.runtime.breaker import Breakers, Circuit
-from foresay.runtime.deadline import Deadline, Watcher
+from foresay.runtime.deadline import Deadline
 from foresay.runtime.journal import Journal, Reader
 from foresay.runtime.meter import Meter
 from foresay.runtime.threads import spawn
@@ -165,9 +165,7 @@ class Harness:
         """
         # Its own breakers, so that nothing which it meets counts against a service.
         harness = replace(self, _breakers={})
-        request = replace(
-            request, deferrals=Deferrals(lambda request: failure, dry=dry), stop_requested=lambda: False
-        )
+        request = replace(request, deferrals=Deferrals(lambda request: failure, dry=dry))
         try:
             return harness.forecast(request, _NO_MONEY, Deadline(seconds), always_answer=dry.empty_journal)
         except AwaitingBatch:
@@ -208,8 +206,6 @@ class Harness:
         if request.as_of is None or variant.evidence is Policy.HINDSIGHT:
             # Today's date reaches these prompts, so a second attempt must see the first one's.
             now = journal.started_at(now)
-        watcher = Watcher(request.stop_requested, request.let_calls_finish, request.on_wait)
-        deadline = deadline.watched_by(watcher)
         if variant.timeout_s:
             deadline = deadline.within(variant.timeout_s)
         cutoff, log = request.cutoff(now), TraceLog(warnings=list(request.warnings))
@@ -220,7 +216,7 @@ class Harness:
         if cutoff.since and cutoff.since > (cutoff.at or now):
             log.warn(f"since={variant.since} is after the forecast's date, so it drops every dated source")
         self._warm_up(() if dry else variant.all_models)
-        control = Control(always_answer, request.stop_requested, dry)
+        control = Control(always_answer, dry)
         meter = Meter(self.ledger, budget, self._circuit(request, always_answer))
         return Attempt(
             question, cutoff, variant, now, deadline, meter, journal, control, log, request.random()

@@ -6,6 +6,7 @@ from functools import cached_property
 
 from foresay.domain.distribution import Quantiles
 from foresay.domain.evidence import Evidence, EvidenceKind
+from foresay.domain.matching import with_other_side
 from foresay.domain.prediction import Prediction
 from foresay.domain.question import Question
 from foresay.domain.shape import Basis, Shape, ShapeKind, infer_shape, inferred_again
@@ -74,7 +75,7 @@ class Priors:
     def completed(self, known: Mapping[int, float], shape: Shape) -> list[float]:
         """Fill in the outcomes that `known` lacks: at their price, if any, or else from what remains."""
         if len(known) == 1 and shape.is_two_way(len(self.question.labels)):
-            return _with_other_side(known)
+            return [*with_other_side(known, range(2)).values()]
         prices = {at: price for at, price in self.prices.items() if at not in known}
         room, priced = max(0.0, shape.winners - sum(known.values())), sum(prices.values())
         if shape.limits_sum and not shape.guessed and priced > room:
@@ -88,7 +89,7 @@ class Priors:
         # Fitted first, so that a guess at an unpriced outcome never drags a real price.
         known = fit_prices(self.prices, count, shape)
         if len(known) == 1 and self._one_price_gives_both():
-            return _with_other_side(known)
+            return [*with_other_side(known, range(2)).values()]
         return project(fill_missing(known, self._expected(shape), shape), shape)
 
     def prediction(self) -> Prediction:
@@ -121,9 +122,3 @@ class Priors:
         if self.base_rate:
             return [self.base_rate.values[label] for label in labels]
         return shape.prior(len(labels))
-
-
-def _with_other_side(known: Mapping[int, float]) -> list[float]:
-    """Complete a two-way forecast that gives one side, keyed by its position."""
-    (given,) = known.values()
-    return [known.get(at, 1 - given) for at in range(2)]

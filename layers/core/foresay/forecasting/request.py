@@ -1,6 +1,5 @@
 """Defines the input to the harness."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import datetime
 from random import Random
@@ -29,12 +28,6 @@ class ForecastRequest:
     warnings: tuple[str, ...] = ()
     journal_scope: JournalScope | None = None
     """The run or window that it is part of. With None, no model reply is stored or reused."""
-    stop_requested: Callable[[], bool] = lambda: False
-    """Asked before each outside call and during each wait. True ends the forecast with `Stopped`."""
-    let_calls_finish: Callable[[], bool] = lambda: False
-    """While this is true, a stop leaves calls in flight their whole deadline, and not just five seconds."""
-    on_wait: Callable[[str, float], None] = lambda what, seconds: None
-    """Told what a wait of five seconds or more is for, and how long it will be, as it begins."""
     deferrals: Deferrals | None = None
     """With this, no model is called. A reply that the journal lacks is noted here, for a batch."""
     variant_hash: str = ""

@@ -93,7 +93,7 @@ def work(event: dict[str, Any], context: Any) -> dict[str, Any]:
     """Do what needs the model keys: forecast one chunk of the run, or else dispatch its batches."""
     app = current_app.with_current_tables()
     run = app.runs.get(event["run_id"])
-    return _forecast(app, run, event, context) if "batch" in event else _dispatch(app, run, event)
+    return _forecast(app, run, event, context) if "chunk" in event else _dispatch(app, run, event)
 
 
 def _dispatch(app: App, run: RunManifest, event: dict[str, Any]) -> dict[str, Any]:
@@ -115,10 +115,10 @@ def _forecast(app: App, run: RunManifest, event: dict[str, Any], context: Any) -
         return bool(context.get_remaining_time_in_millis() / 1000 > longest_s + _MARGIN_S)
 
     worker = ReplayWorker(run, app.harness, app.runs, app.traces, MAX_WAIT_S, has_time, longest_s)
-    number = event["batch"]
+    number = event["chunk"]
     worker.work([(number, app.runs.chunk(run.run_id, number))], min(THREADS, run.order.workers or THREADS))
     more, wait_s = worker.resume_in_s is not None, math.ceil(worker.resume_in_s or 0)
-    return event | {"round": event["round"] + 1, "more": more, "wait_s": wait_s}
+    return event | {"invocations": event["invocations"] + 1, "more": more, "wait_s": wait_s}
 
 
 @logger.inject_lambda_context(log_event=False)

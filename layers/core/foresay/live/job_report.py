@@ -9,7 +9,7 @@ from typing import Protocol, TypeVar
 
 from foresay.domain.diagnosis import diagnose
 from foresay.domain.errors import FatalError, ForesayError
-from foresay.domain.forecast import Forecast, Status
+from foresay.domain.forecast import Forecast, Reason, Status
 from foresay.runtime.threads import ThreadPool
 
 WORKERS = 8
@@ -76,6 +76,7 @@ class JobReport:
     items: list[JobItem] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
     alarm: Alarm | None = None
+    _warned_of: set[Reason] = field(default_factory=set)
 
     @property
     def ended(self) -> bool:
@@ -103,7 +104,8 @@ class JobReport:
     def warn_of(self, forecast: Forecast) -> None:
         """Add a warning of what went wrong with a forecast and what to do, once for each problem."""
         found = diagnose(forecast.reasons, forecast.cause, forecast.setting)
-        if found and not any(warning.startswith(found.problem) for warning in self.warnings):
+        if found and found.reason not in self._warned_of:
+            self._warned_of.add(found.reason)
             self.warnings.append(str(found))
 
     def merge(self, other: "JobReport") -> None:

@@ -5,7 +5,7 @@ import math
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from foresay.domain.errors import FatalError, InputError, KeyRejected
+from foresay.domain.errors import FatalError, FieldError, InputError, KeyRejected
 from foresay.domain.forecast import MICROS_PER_USD
 from foresay.domain.records import digest
 from foresay.domain.reply import Message, Reply, StopReason
@@ -201,9 +201,8 @@ class Models:
         route = self.require(name)
         if not route.provider.batches:
             able = " and ".join(provider.name for provider in PROVIDERS.values() if provider.batches)
-            raise InputError(
-                f"batch: {name} is served by {route.provider.name}, which has no batch API; {able} have one",
-                field="batch",
+            raise FieldError(
+                "batch", f"{name} is served by {route.provider.name}, which has no batch API; {able} have one"
             )
         return route.provider.batches(route.client)
 

@@ -8,7 +8,7 @@ from typing import Annotated, Any, Literal, get_args
 
 from pydantic import BaseModel, ConfigDict, Field, JsonValue, ValidationError, field_validator
 
-from foresay.domain.errors import InputError, StoreError
+from foresay.domain.errors import FieldError, InputError, StoreError
 from foresay.domain.event import as_input_error
 from foresay.domain.variant import Effort
 from foresay.llm.routing import PROVIDERS
@@ -108,9 +108,8 @@ class Model(BaseModel):
     def require_effort(self, effort: str) -> None:
         """Raise `InputError` if the model lacks this effort. One with no effort setting ignores any."""
         if self.effort and effort not in self.efforts:
-            raise InputError(
-                f"effort: {self.id} has no effort {effort!r}; use one of: {', '.join(self.efforts)}",
-                field="effort",
+            raise FieldError(
+                "effort", f"{self.id} has no effort {effort!r}; use one of: {', '.join(self.efforts)}"
             )
 
 
@@ -124,10 +123,10 @@ class ModelTable:
     def __getitem__(self, name: str) -> Model:
         known = self.all
         if name not in known:
-            raise InputError(
-                f"model: {name!r} has no known price, so it is refused. Add it to models.toml in"
+            raise FieldError(
+                "model",
+                f"{name!r} has no known price, so it is refused. Add it to models.toml in"
                 f" FORESAY_HOME, or use one of: {', '.join(known)}",
-                field="model",
             )
         check_model(name, known[name].extra)
         return known[name]

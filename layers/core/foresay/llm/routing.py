@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
-from foresay.domain.errors import InputError
+from foresay.domain.errors import FieldError
 from foresay.llm.batches import BatchClient
 from foresay.llm.chat import ChatClient
 from foresay.llm.providers.bedrock import Bedrock, bedrock_id
@@ -176,7 +176,7 @@ class Router:
     def _key(self, variable: str) -> str | None:
         key = self._variables(variable)
         if key and not (key.isascii() and key.isprintable()):
-            raise InputError(f"{variable}: must be printable ASCII on one line", field=variable)
+            raise FieldError(variable, "must be printable ASCII on one line")
         return key
 
 

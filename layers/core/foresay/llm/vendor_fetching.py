@@ -8,7 +8,7 @@ import re
 from collections.abc import Collection, Iterable, Sequence
 from typing import Any, NoReturn
 
-from foresay.domain.errors import InputError
+from foresay.domain.errors import FieldError, InputError
 from foresay.domain.reply import Message
 from foresay.domain.text import well_formed_json
 from foresay.llm.chat import Tool
@@ -60,10 +60,10 @@ def may_search(name: str) -> bool:
 def check_model(name: str, extra: Collection[str]) -> None:
     """Raise `InputError` if a model's name, or its `extra` in models.toml, may let it search."""
     if may_search(name):
-        raise InputError(
-            f"model: {name!r} is refused, since by its name it may search the web, and {_WHY}."
+        raise FieldError(
+            "model",
+            f"{name!r} is refused, since by its name it may search the web, and {_WHY}."
             ' Use a plain model with search = "auto"',
-            field="model",
         )
     unknown = sorted(set(extra) - _EXTRA_FIELDS)
     if unknown:

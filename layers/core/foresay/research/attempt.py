@@ -40,7 +40,6 @@ class Control:
 
     always_answer: bool
     """True for a live caller, who gets a fallback where a run would stop."""
-    stop_requested: Callable[[], bool] = lambda: False
     dry_run: DryRun | None = None
     fatal: FatalError | None = None
     ended: bool = False
@@ -77,7 +76,7 @@ class Attempt:
         control = self.control
         if control.ended:
             raise Abandoned
-        if heed_stop and not control.fatal and control.stop_requested():
+        if heed_stop and not control.fatal and self.deadline.stop_requested:
             control.fatal = Stopped()
         if control.fatal:
             raise control.fatal

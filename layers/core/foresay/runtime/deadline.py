@@ -8,6 +8,7 @@ import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, wait
 from contextlib import AbstractContextManager, contextmanager, nullcontext
+from copy import copy
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
@@ -69,11 +70,13 @@ class Deadline:
     backtest, a wait up to that long is free and a longer one raises `LongWait`.
     """
 
-    def __init__(self, seconds: float, *, max_wait_s: float | None = None) -> None:
+    def __init__(
+        self, seconds: float, *, max_wait_s: float | None = None, watcher: Watcher | None = None
+    ) -> None:
         self.max_wait_s = max_wait_s
         self._ends = seconds
         self._watch = _Stopwatch()
-        self._watcher: Watcher | None = None
+        self._watcher = watcher
 
     @property
     def remaining(self) -> float:
@@ -82,21 +85,14 @@ class Deadline:
 
     def within(self, seconds: float) -> "Deadline":
         """Return a deadline that ends in `seconds`, or with this one if that is sooner."""
-        return self._ending_at(min(self._ends, self._watch.elapsed() + seconds), self._watcher)
+        shorter = copy(self)
+        shorter._ends = min(self._ends, self._watch.elapsed() + seconds)
+        return shorter
 
-    def watched_by(self, watcher: Watcher) -> "Deadline":
-        """Return this deadline with a watcher, who can end its waits."""
-        return self._ending_at(self._ends, watcher)
-
-    def _ending_at(self, ends: float, watcher: Watcher | None) -> "Deadline":
-        other = object.__new__(Deadline)
-        other.max_wait_s, other._ends, other._watch, other._watcher = (
-            self.max_wait_s,
-            ends,
-            self._watch,
-            watcher,
-        )
-        return other
+    @property
+    def stop_requested(self) -> bool:
+        """Whether the job's watcher has asked it to stop."""
+        return self._watcher is not None and self._watcher.stop_requested()
 
     def check(self) -> None:
         """Raise `Stopped` if the job has been asked to stop, or `OutOfTime` if no time is left."""
@@ -160,5 +156,5 @@ class Deadline:
         return self.result(spawn(job), what)
 
     def _check_stop(self) -> None:
-        if self._watcher and self._watcher.stop_requested():
+        if self.stop_requested:
             raise Stopped

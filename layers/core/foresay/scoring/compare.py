@@ -5,8 +5,9 @@ from dataclasses import dataclass, field, replace
 from enum import StrEnum
 
 from foresay.domain.doubts import Doubt
-from foresay.domain.errors import InputError
+from foresay.domain.errors import FieldError
 from foresay.domain.forecast import Forecast, Status
+from foresay.domain.phrase import flag
 from foresay.runtime.memory import without_cycle_collection
 from foresay.scoring.bootstrap import bootstrap_interval
 from foresay.scoring.brier_index import BrierIndex, brier_index
@@ -92,9 +93,9 @@ def compare(
     `changes` lists that many of the questions that moved the difference most.
     """
     if not 0 <= min_gain < float("inf"):
-        raise InputError(f"min_gain: must be zero or more, not {min_gain}", field="min_gain")
+        raise FieldError("min_gain", f"must be zero or more, not {min_gain}")
     if changes < 0:
-        raise InputError(f"changes: must be zero or more, not {changes}", field="changes")
+        raise FieldError("changes", f"must be zero or more, not {changes}")
     pair = pair_sides(a, b, rule)
     splits = split_differences([row for row, _ in pair.scored], pair.differences)
     result = replace(_judge(pair, min_gain, complete, ALPHA), splits=splits)
@@ -236,7 +237,11 @@ def _warnings(pair: Pair) -> Iterator[str]:
         kind, other = (
             ("numbers and dates", Rule.WIS) if rule not in RULES_WITH_UNITS else ("outcomes", Rule.ARENA)
         )
-        yield f"The rule {rule} leaves out the questions with {kind}. --rule {other} compares those."
+        yield (
+            f"The rule {rule} leaves out the questions with {kind}. "
+            + flag("rule")
+            + f" {other} compares those."
+        )
     for name, side, rows in (("A", pair.a, rows_a), ("B", pair.b, rows_b)):
         unpaired = sum(row.forecast is not None for row in side.rows_for(rule)) - len(rows)
         if unpaired:

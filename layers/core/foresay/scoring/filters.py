@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
-from foresay.domain.errors import InputError
+from foresay.domain.errors import FieldError, InputError
 from foresay.domain.question import Question
 from foresay.domain.text import clip, normalize
 from foresay.domain.times import TimeOrDay, read_time
@@ -101,7 +101,7 @@ def with_split(where: str | Sequence[str] | None, split: str | None) -> tuple[st
     """Return conditions as they are typed, with the one that `--split` stands for."""
     texts = (where,) if isinstance(where, str) else tuple(where or ())
     if split is not None and normalize(str(split)) not in _CHOICES["split"]:
-        raise InputError(f"split: must be dev or test, not {split!r:.40}", field="split")
+        raise FieldError("split", f"must be dev or test, not {split!r:.40}")
     return (*texts, f"split={normalize(split)}") if split else texts
 
 
@@ -117,18 +117,16 @@ def _condition(text: object) -> Condition:
     field = name.strip().lower()
     values = [value.strip() for value in listed.split(",") if value.strip()]
     if not values:
-        raise InputError(f"where: {shown!r} should be FIELD=A,B, such as category=Sports", field="where")
+        raise FieldError("where", f"{shown!r} should be FIELD=A,B, such as category=Sports")
     if field not in FIELDS:
-        raise InputError(f"where: the field of {shown!r} is not one of {', '.join(FIELDS)}", field="where")
+        raise FieldError("where", f"the field of {shown!r} is not one of {', '.join(FIELDS)}")
     if field in DATES:
         return Condition(field, operator, when=read_time(listed.strip(), "where"))
     if operator not in ("=", "!="):
-        raise InputError(
-            f"where: only {' and '.join(DATES)} take {operator}, so not {shown!r}", field="where"
-        )
+        raise FieldError("where", f"only {' and '.join(DATES)} take {operator}, so not {shown!r}")
     if field in _CHOICES and not set(map(normalize, values)) <= set(_CHOICES[field]):
         either = " or ".join(f"{field}={choice}" for choice in _CHOICES[field])
-        raise InputError(f"where: {shown!r} should be {either}", field="where")
+        raise FieldError("where", f"{shown!r} should be {either}")
     # The whole text is a value too, so that "Science, Technology" can be asked for.
     values.append(listed.strip())
     return Condition(field, operator, frozenset(values if field == "id" else map(normalize, values)))

@@ -8,9 +8,10 @@ from itertools import repeat
 
 from foresay.datasets.formats.forecastbench import CaseKey
 from foresay.domain.distribution import Distribution
-from foresay.domain.errors import InputError
+from foresay.domain.errors import FieldError, InputError
 from foresay.domain.forecast import Forecast
-from foresay.domain.matching import first_outcome
+from foresay.domain.matching import first_outcome, with_other_side
+from foresay.domain.phrase import flag
 from foresay.domain.question import YES_NO, Case, Question, Resolution, Result
 from foresay.domain.scale import Scale
 from foresay.domain.text import clip
@@ -25,7 +26,6 @@ from foresay.scoring.matching import (
     probabilities_by_label,
     require_kind,
     require_probabilities,
-    with_other_side,
 )
 
 Results = Sequence[Case] | Mapping[str, bool]
@@ -93,8 +93,9 @@ def matching(
 ) -> tuple[list[Forecast], list[Case]]:
     """Keep the cases that match a filter, and the forecasts of them. No match raises `InputError`."""
     if isinstance(cases, Mapping):
-        message = "where: an actuals file has no questions to filter; score --against a dataset"
-        raise InputError(message, field="where")
+        raise FieldError(
+            "where", "an actuals file has no questions to filter; score " + flag("against") + " a dataset"
+        )
     snapshots = SnapshotIndex((case.question.id, case) for case in cases)
     joined = [(forecast, snapshots.find(forecast)) for forecast in forecasts]
     forecast_of = {id(case): forecast for forecast, case in joined}
@@ -109,7 +110,7 @@ def matching(
         raise where.nothing_matches(case.question for case in cases)
     chosen = [forecast for forecast, case in joined if id(case) in kept]
     if not chosen:
-        raise InputError(f"where: no forecast is for a question that has {where}", field="where")
+        raise FieldError("where", f"no forecast is for a question that has {where}")
     return chosen, list(kept.values())
 
 

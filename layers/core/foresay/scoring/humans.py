@@ -6,8 +6,9 @@ from dataclasses import dataclass, replace
 from datetime import datetime
 from statistics import median
 
-from foresay.domain.errors import InputError
+from foresay.domain.errors import FieldError, InputError
 from foresay.domain.forecast import Forecast
+from foresay.domain.matching import with_other_side
 from foresay.domain.question import YES_NO
 from foresay.scoring.columns import Columns
 from foresay.scoring.figures import counted
@@ -20,7 +21,6 @@ from foresay.scoring.matching import (
     labels_from_forecast,
     probabilities_by_label,
     require_probabilities,
-    with_other_side,
 )
 
 METHOD = (
@@ -88,7 +88,7 @@ def against_humans(graded: Graded, humans: Mapping[str, Sequence[Forecast]]) -> 
             briers = (_brier(side, graded.rule) for side in _sides(answers))
             people.append(Person(name, len(answers), *briers))
     if not people:
-        raise InputError("humans: nobody answered a question on which the run is scored", field="humans")
+        raise FieldError("humans", "nobody answered a question on which the run is scored")
     medians = [
         (snapshots.by_id[question_id][at], {position: median(values) for position, values in votes.items()})
         for (question_id, at), votes in pooled.items()

@@ -104,14 +104,6 @@ def labels_from_forecast(forecast: Forecast | None) -> tuple[str, ...]:
     return YES_NO if {normalize(label) for label in labels} <= {"yes", "no"} else labels
 
 
-def with_other_side(given: Mapping[str, float], labels: Sequence[str]) -> Mapping[str, float]:
-    """Complete a two-way forecast that gives only one side, by giving the other side 1 - p."""
-    if len(given) != 1:
-        return given
-    [probability] = given.values()
-    return {label: given.get(label, 1 - probability) for label in labels}
-
-
 def is_two_way(question: Question) -> bool:
     """Return whether a question has two outcomes, of which one happens or which are flagged as exclusive."""
     return question.shape.is_two_way(len(question.labels))

@@ -6,7 +6,8 @@ from itertools import compress
 
 import numpy as np
 
-from foresay.domain.errors import InputError
+from foresay.domain.errors import FieldError
+from foresay.domain.phrase import flag
 from foresay.domain.text import clip
 from foresay.scoring.columns import Columns
 from foresay.scoring.graded import RULES_WITH_UNITS, Graded, GradedRow, Rule
@@ -64,7 +65,7 @@ def pair_sides(a: Graded, b: Graded, asked: str | None, *, strict: bool = True) 
         and not shared.any()
         and (rows_a or not a.rows_for(rule))
     ):
-        raise InputError(f"rule: {rule} needs {_NEEDS[rule]}, and no shared question has them", field="rule")
+        raise FieldError("rule", f"{rule} needs {_NEEDS[rule]}, and no shared question has them")
     score_a, score_b = (left.sample(losses, rule, shared).mean for losses in (losses_a, losses_b))
     skill_rule = Rule.SINGLE_BINARY if first_only else Rule.ARENA
     skills = None if any(row.truth for row in rows_a) else right.skills(skill_rule) - left.skills(skill_rule)
@@ -97,12 +98,12 @@ def _choose_rule(asked: str | None, first_only: bool) -> Rule:
     if asked is None:
         return Rule.SINGLE_BINARY if first_only else Rule.ARENA
     if asked not in list(Rule):
-        raise InputError(f"rule: {asked!r} is not one of {', '.join(Rule)}", field="rule")
+        raise FieldError("rule", f"{asked!r} is not one of {', '.join(Rule)}")
     if first_only and asked not in (Rule.SINGLE_BINARY, Rule.LOG):
-        raise InputError(
-            f"rule: {asked} needs every outcome's probability and result, but a side has only p_yes "
+        raise FieldError(
+            "rule",
+            f"{asked} needs every outcome's probability and result, but a side has only p_yes "
             "or is scored against an actuals file; use single_binary or log",
-            field="rule",
         )
     return Rule(asked)
 
@@ -161,10 +162,10 @@ def _require_same_question(a: GradedRow, b: GradedRow) -> None:
         differing = "results"
     else:
         return
-    raise InputError(
-        f"id: the sides have different {differing} for {clip(a.id, 120)!r}; if they did forecast the same"
-        " questions, score both --against one dataset",
-        field="id",
+    raise FieldError(
+        "id",
+        f"the sides have different {differing} for {clip(a.id, 120)!r}; if they did forecast the same"
+        " questions, score both " + flag("against") + " one dataset",
     )
 
 

@@ -8,7 +8,7 @@ from datetime import datetime
 import numpy as np
 
 from foresay.domain.cutoff import Policy
-from foresay.domain.errors import InputError
+from foresay.domain.errors import FieldError
 from foresay.scoring.columns import Columns
 from foresay.scoring.compare import MIN_GAIN, Comparison, compare, compare_several
 from foresay.scoring.failures import forecast_warnings
@@ -123,7 +123,7 @@ def build_report(
     """
     sides = {entrant.name: (entrant.graded, Columns(entrant.graded.rows)) for entrant in entrants}
     if len(sides) < len(entrants):
-        raise InputError("variant: two variants in one report have the same name", field="variant")
+        raise FieldError("variant", "two variants in one report have the same name")
     rule = Rule.SINGLE_BINARY if any(entrant.graded.first_only for entrant in entrants) else Rule.ARENA
     priced = _most_priced(sides.values(), rule)
     later = {entrant.name: entrant.graded for entrant in entrants[1:]}

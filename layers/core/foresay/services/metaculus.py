@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from foresay.domain.errors import InputError, KeyRejected, ServiceError
+from foresay.domain.errors import FieldError, KeyRejected, ServiceError
 from foresay.runtime.deadline import Deadline
 from foresay.runtime.retry import retrying
 from foresay.services.http import Http, HttpResponse, checking_reply_form
@@ -51,8 +51,9 @@ class Metaculus:
                 reply = self._read("/posts/", query | {"offset": offset, "order_by": "open_time"})
             except ServiceError as error:
                 if error.status == 400:
-                    message = f"tournament: Metaculus knows no {tournament[:80]!r}; give its slug or its id"
-                    raise InputError(message, field="tournament") from None
+                    raise FieldError(
+                        "tournament", f"Metaculus knows no {tournament[:80]!r}; give its slug or its id"
+                    ) from None
                 raise
             with checking_reply_form(SERVICE):
                 page, new = (

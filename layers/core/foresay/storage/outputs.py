@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterable
 from pathlib import Path
 
-from foresay.domain.errors import InputError
+from foresay.domain.errors import FieldError
 from foresay.storage.local import write_atomically
 
 
@@ -16,10 +16,10 @@ def check_writable(path: Path | None, field: str = "out", inputs: Iterable[objec
     if path is None:
         return
     if path.is_dir() or not path.parent.is_dir() or not os.access(path.parent, os.W_OK):
-        raise InputError(f"{field}: cannot write a file at {path}", field=field)
+        raise FieldError(field, f"cannot write a file at {path}")
     read = {os.path.realpath(name) for name in inputs if isinstance(name, str)}
     if path.is_file() and os.path.realpath(path) in read:
-        raise InputError(f"{field}: {path} is also an input, and would be overwritten", field=field)
+        raise FieldError(field, f"{path} is also an input, and would be overwritten")
 
 
 def write_file(path: Path, content: bytes) -> None:

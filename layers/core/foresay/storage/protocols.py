@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Protocol
 
-from foresay.domain.errors import InputError
+from foresay.domain.errors import FieldError
 
 Fields = Mapping[str, str | int]
 
@@ -148,9 +148,9 @@ def is_name(text: str) -> bool:
 def checked_name(name: str, field: str) -> str:
     """Return a user's name for a run or dataset, or raise `InputError` if it is unsafe in a path."""
     if not is_name(name):
-        raise InputError(
-            f"{field}: {name[:80]!r} must be 1 to 64 letters, digits, dots, dashes or underscores,"
+        raise FieldError(
+            field,
+            f"{name[:80]!r} must be 1 to 64 letters, digits, dots, dashes or underscores,"
             " starting with a letter or digit",
-            field=field,
         )
     return name

@@ -8,7 +8,7 @@ from functools import lru_cache
 
 from foresay.domain.diagnosis import Diagnosis, diagnose, favourites, knows_nothing
 from foresay.domain.doubts import Doubt
-from foresay.domain.errors import InputError, StoreError
+from foresay.domain.errors import FieldError, InputError, StoreError
 from foresay.domain.forecast import Reason, Status
 from foresay.domain.records import decode, encode
 from foresay.domain.text import clip, normalize, without_accents
@@ -117,7 +117,7 @@ class TraceStore:
         key = f"traces/{trace_id}.json"
         stored = self._store.blobs.get(key) if re.fullmatch(r"[0-9a-f]{1,64}", trace_id) else None
         if stored is None:
-            raise InputError(f"trace: there is no trace {trace_id[:80]!r}", field="trace")
+            raise FieldError("trace", f"there is no trace {trace_id[:80]!r}")
         try:
             return decode(Trace, stored)
         except StoreError as error:

@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 
 from foresay.backtest.records import RunState, RunStatus
 from foresay.backtest.runners.protocol import current_state
-from foresay.domain.errors import InputError
+from foresay.domain.errors import FieldError, InputError
 from foresay.domain.times import iso
 from foresay.storage.cache import PARTITION
 from foresay.storage.protocols import Delete, Row, Store
@@ -59,11 +59,9 @@ def run_removal(run_id: str, app: App, *, with_paid: bool = False) -> Removal:
     """Return a run's files, forecasts and traces and, `with_paid`, what only it used of the journal."""
     state, removal = app.runs.state(run_id), Removal()
     if not state:
-        raise InputError(f"run: there is no run {run_id!r}; `foresay runs` lists them", field="run")
+        raise FieldError("run", f"there is no run {run_id!r}; `foresay runs` lists them")
     if _is_in_progress(state, app):
-        raise InputError(
-            f"run: {run_id} is in progress, or has open batches; `foresay runs stop` ends it", field="run"
-        )
+        raise FieldError("run", f"{run_id} is in progress, or has open batches; `foresay runs stop` ends it")
     if with_paid:
         removal = _unused(app, without=run_id, with_paid=True, among=_Uses.of([state], app).keys)
     sizes = app.store.blobs.sizes("traces/")
@@ -105,7 +103,7 @@ class _Uses:
                 is_known &= keys is not None
                 uses.keys.update(keys or ())
             run = None if is_known else app.runs.find(state.run_id)
-            for number in range(run.batches if run else 0):
+            for number in run.chunk_numbers if run else ():
                 uses.cutoffs.update(iso(task.as_of) for task in app.runs.chunk(state.run_id, number).tasks)
         return uses
 

@@ -15,7 +15,7 @@ from foresay.backtest.records import RunManifest, VariantPlan
 from foresay.backtest.reports import final_report
 from foresay.backtest.store import Slot
 from foresay.backtest.work import request_for, time_limit_s
-from foresay.domain.errors import InputError
+from foresay.domain.errors import FieldError, InputError
 from foresay.domain.evidence import EvidenceKind
 from foresay.domain.records import encode, to_jsonable
 from foresay.domain.trace import Trace
@@ -67,7 +67,7 @@ class Packer:
             self._add("answers.json", encode(runs.answers(run.run_id)))
             self._add("scores.json", encode(report))
             self._add("report.html", runs.file(run.run_id, "report.html") or b"")
-            count = sum(map(self._add_chunk, range(run.batches)))
+            count = sum(map(self._add_chunk, run.chunk_numbers))
             for key in {
                 *USER_TABLES,
                 *(manifest_key(e.variant.corpus) for e in run.entries if e.variant.corpus),
@@ -238,7 +238,7 @@ def write_pack(app: App, run_id: str, out: IO[bytes], *, with_text: bool) -> dic
     """Write a run's pack to an open file, and return what it holds with any warnings."""
     run, report = app.runs.get(run_id), final_report(run_id, app.runs)
     if not report:
-        raise InputError(f"run: {run_id} has not been scored yet; let it end, or resume it", field="run")
+        raise FieldError("run", f"{run_id} has not been scored yet; let it end, or resume it")
     packer = Packer(app, run, with_text)
     contents: dict[str, Any] = to_jsonable(packer.write(report, out))
     return contents | {"warnings": packer.warnings}

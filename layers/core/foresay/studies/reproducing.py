@@ -112,7 +112,7 @@ def reproduce(pack: Pack, *, trust_code: bool) -> Reproduction:
             for entry, rerun in zip(run.entries, reruns, strict=True)
         )
         runnable = replace(run, entries=tuple(entries))
-        for number in range(run.batches):
+        for number in run.chunk_numbers:
             chunk, forecasts = _chunk(pack, run, number)
             wanted = [each for each in forecasts if reruns[each.place.entry]]
             differences += _rerun(pack, number, chunk, wanted, runnable, app) if wanted else ()
@@ -134,7 +134,7 @@ def import_run(pack: Pack, app: App) -> None:
     run, runs, now = pack.record(RunManifest, "run.json"), app.runs, app.clock.now()
     if runs.state(run.run_id) or runs.file(run.run_id, "run.json"):
         raise InputError(f"this store has a run {run.run_id} already")
-    for number in range(run.batches):
+    for number in run.chunk_numbers:
         chunk, forecasts = _chunk(pack, run, number)
         runs.save_chunk(run.run_id, number, chunk)
         traces = pack.records(Trace, f"traces/{number}.jsonl") if pack.contents.has_text else []

@@ -7,7 +7,7 @@ from enum import StrEnum
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
-from foresay.domain.errors import InputError
+from foresay.domain.errors import FieldError
 from foresay.domain.event import as_input_error
 from foresay.domain.order_book import OrderBook
 
@@ -55,9 +55,9 @@ def read_strategy(options: Mapping[str, float | None]) -> Strategy:
     """Build a strategy from the options that are not None, or raise `InputError` naming the bad one."""
     given = {name: value for name, value in options.items() if value is not None}
     if "stake" in given and "kelly" in given:
-        raise InputError("stake: give either a flat stake or a Kelly fraction", field="stake")
+        raise FieldError("stake", "give either a flat stake or a Kelly fraction")
     if "bankroll" in given and "kelly" not in given:
-        raise InputError("bankroll: it sizes only Kelly stakes, so give kelly too", field="bankroll")
+        raise FieldError("bankroll", "it sizes only Kelly stakes, so give kelly too")
     try:
         return Strategy.model_validate(given)
     except ValidationError as error:

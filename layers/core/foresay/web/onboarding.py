@@ -6,7 +6,7 @@ import re
 from datetime import datetime
 from typing import Any
 
-from foresay.domain.errors import InputError
+from foresay.domain.errors import FieldError
 from foresay.domain.forecast import Forecast
 
 _TITLE = re.compile(r"outcome of the event:\s*(.+)")
@@ -19,16 +19,15 @@ def event_from_chat(request: object) -> dict[str, Any]:
     """Extract a `/predict` body from the messages of a chat request."""
     messages = request.get("messages") if isinstance(request, dict) else None
     if not isinstance(messages, list):
-        raise InputError("messages: expected a list of chat messages", field="messages")
+        raise FieldError("messages", "expected a list of chat messages")
     text = "\n".join(_message_text(message) for message in messages if isinstance(message, dict))
     title, outcomes = _TITLE.search(text), _OUTCOMES.search(text)
     lines = [line.strip() for line in outcomes[1].split("\n")] if outcomes else []
     labels = [line[2:] for line in lines if line.startswith("- ")]
     if not title or not labels:
-        raise InputError(
-            'messages: expected a title after "outcome of the event:" and "- label" lines after'
-            ' "possible outcomes:"',
-            field="messages",
+        raise FieldError(
+            "messages",
+            'expected a title after "outcome of the event:" and "- label" lines after "possible outcomes:"',
         )
     quoted = re.fullmatch(r"""["'“](.+)["'”]\.?""", title[1].strip())
     sources = [_parse_source(item) for item in text.split("SourceItem(")[1 : _MAX_SOURCES + 1]]

@@ -4,7 +4,8 @@ from collections.abc import Iterable, Iterator
 
 from foresay.backtest.records import Plan, RunManifest, RunStatus, Task, describe_batches
 from foresay.backtest.store import DamagedRun, RunStore, Slot
-from foresay.domain.errors import InputError
+from foresay.domain.errors import FieldError
+from foresay.domain.phrase import flag
 from foresay.domain.variant import Variant
 from foresay.llm.calls import Models
 from foresay.services.search.table import SearchProvider
@@ -18,10 +19,10 @@ def require_batchable(variant: Variant, models: Models, provider: SearchProvider
         if models.router.route(models.table[name]):
             models.batch_client(name)
     if variant.all_models and provider and not provider.storable:
-        raise InputError(
-            f"batch: the results of {provider.name} may not be stored, so each round would buy them again;"
-            " use another search provider, or leave out --batch",
-            field="batch",
+        raise FieldError(
+            "batch",
+            f"the results of {provider.name} may not be stored, so each round would buy them again;"
+            " use another search provider, or leave out " + flag("batch"),
         )
 
 
@@ -36,12 +37,14 @@ def require_not_in_open_batches(plan: Plan, runs: RunStore) -> None:
     for state in states:
         batches = runs.open_batches(state.run_id) if state.status != RunStatus.COMPLETE else []
         if batches and _overlaps(plan, state.run_id, runs):
-            raise InputError(
-                f"run_id: run {state.run_id} is waiting for {describe_batches(batches)} on the same questions"
+            raise FieldError(
+                "run_id",
+                f"run {state.run_id} is waiting for {describe_batches(batches)} on the same questions"
                 " and settings, which would be paid for twice."
-                f" Resume it with --run-id {state.run_id}, cancel it with `foresay runs stop {state.run_id}`,"
-                " or add --fresh to draw other replies",
-                field="run_id",
+                " Resume it with "
+                + flag("run_id")
+                + f" {state.run_id}, cancel it with `foresay runs stop {state.run_id}`,"
+                " or add " + flag("fresh") + " to draw other replies",
             )
 
 
@@ -76,7 +79,7 @@ def _may_share_replies(variant: Variant, other: Variant) -> bool:
 def _unfinished(run: RunManifest, entries: set[int], runs: RunStore) -> Iterator[Task]:
     """Yield the tasks for which any of these variants has no forecast yet, or one that is to be retried."""
     done = {slot for slot, forecast, _ in runs.stored_forecasts(run.run_id) if not forecast.worth_retrying}
-    for number in range(run.batches):
+    for number in run.chunk_numbers:
         for position, task in enumerate(runs.chunk(run.run_id, number).tasks):
             if any(Slot(number, position, entry) not in done for entry in entries & task.entries.keys()):
                 yield task

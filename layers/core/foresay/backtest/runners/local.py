@@ -18,7 +18,7 @@ from foresay.backtest.plan import ReplayPlanner
 from foresay.backtest.quote import as_quoted
 from foresay.backtest.records import AnswerKey, Chunk, Plan, RunManifest, RunState, RunStatus
 from foresay.backtest.work import ReplayWorker
-from foresay.domain.errors import ForesayError, InputError, StoreError
+from foresay.domain.errors import FieldError, ForesayError, StoreError
 from foresay.domain.forecast import Forecast
 from foresay.domain.question import MarketIds
 from foresay.forecasting.names import NameResolver
@@ -82,7 +82,7 @@ class LocalRunner:
         """Take a run's lock, and keep it unless the block fails."""
         lock = self._lock(run_id, wait_s=0.5)
         if lock is None:
-            raise InputError(f"run_id: run {run_id} is already running", field="run_id")
+            raise FieldError("run_id", f"run {run_id} is already running")
         try:
             yield lock
         except BaseException:
@@ -129,7 +129,7 @@ class LocalRunner:
         step, made = dispatcher.next_step(after_forecasts=False), {}
         while step.action is not Action.SCORE:
             if step.action is Action.FORECAST:
-                chunks = job.chunks or (runs.chunk(run.run_id, number) for number in range(run.batches))
+                chunks = job.chunks or (runs.chunk(run.run_id, number) for number in run.chunk_numbers)
                 made = ReplayWorker(run, harness, runs, self.traces).work(enumerate(chunks), job.threads)
             else:
                 self._sleep(run.run_id, step)

@@ -6,7 +6,7 @@ from typing import Protocol
 from foresay.backtest.config import ReplayConfig
 from foresay.backtest.records import RunState, RunStatus, StopRequest
 from foresay.backtest.store import RunStore
-from foresay.domain.errors import InputError
+from foresay.domain.errors import FieldError
 
 ASKED_TO_STOP = StopRequest(
     RunStatus.INCOMPLETE, "it was stopped", let_calls_finish=True, cancel_batches=True
@@ -35,7 +35,7 @@ def stop_run(state: RunState, runner: Runner, runs: RunStore, *, now: bool = Fal
     if current_state(state, runner, runs).status is RunStatus.RUNNING:
         if not runs.find(state.run_id):
             # Planning ends by clearing any request to stop.
-            raise InputError(f"run: {state.run_id} is still being planned; stop it in a moment", field="run")
+            raise FieldError("run", f"{state.run_id} is still being planned; stop it in a moment")
         runs.ask_to_stop(state.run_id, ASKED_TO_STOP)
         if now:
             runs.abandon_calls(state.run_id)

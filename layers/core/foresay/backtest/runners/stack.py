@@ -9,7 +9,7 @@ from typing import Any
 from foresay.backtest.config import ReplayConfig
 from foresay.backtest.records import RunState, RunStatus, new_run_id
 from foresay.backtest.store import RunStore
-from foresay.domain.errors import ForesayError, InputError
+from foresay.domain.errors import FieldError, ForesayError
 from foresay.domain.times import Clock
 from foresay.storage.aws import aws_errors
 
@@ -44,7 +44,7 @@ class StackRunner:
         run_id = config.run_id or new_run_id(now)
         state = self.runs.state(run_id)
         if state and state.status is RunStatus.RUNNING and not self.stopped_reason(state):
-            raise InputError(f"run_id: run {run_id} is already running", field="run_id")
+            raise FieldError("run_id", f"run {run_id} is already running")
         state = state or RunState(run_id, now, ", ".join(config.datasets), (), RunStatus.RUNNING)
         self._execute(state, json.dumps(config.as_request() | {"run_id": run_id}))
         return run_id

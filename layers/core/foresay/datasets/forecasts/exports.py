@@ -13,9 +13,10 @@ from datetime import date, datetime
 from foresay.datasets.forecasts.from_json import LINE_FORMAT
 from foresay.datasets.formats.forecastbench import CaseKey
 from foresay.datasets.headers import guarded
-from foresay.domain.errors import InputError
+from foresay.domain.errors import FieldError, InputError
 from foresay.domain.forecast import Forecast, Status, bounded_p_yes
 from foresay.domain.matching import first_outcome
+from foresay.domain.phrase import flag
 from foresay.domain.question import Case, Question
 from foresay.domain.text import clip
 from foresay.domain.times import iso
@@ -94,9 +95,9 @@ def forecastbench_submission(
     """
     author = re.sub(r"[^\w-]+", "-", organization).strip("-")[:60]
     if not author:
-        raise InputError("organization: needs a name with a letter or a digit", field="organization")
+        raise FieldError("organization", "needs a name with a letter or a digit")
     if not 1 <= number <= _MAX_ENTRIES:
-        raise InputError(f"number: an organization's entries are 1 to {_MAX_ENTRIES}", field="number")
+        raise FieldError("number", f"an organization's entries are 1 to {_MAX_ENTRIES}")
     sets: defaultdict[date, list[dict[str, object]]] = defaultdict(list)
     for forecast in _latest(forecasts):
         key = CaseKey.read(forecast.id)
@@ -114,6 +115,11 @@ def forecastbench_submission(
         )
         for due, rows in sorted(sets.items())
     }
+
+
+def is_enterable(forecast: Forecast) -> bool:
+    """Say whether a forecast is of a question in a ForecastBench round."""
+    return CaseKey.read(forecast.id) is not None
 
 
 def submission_warnings(
@@ -139,7 +145,9 @@ def submission_warnings(
         elif missing:
             gap = f"round {due}: {len(missing):,} of {len(rows):,} rows are missing, such as {missing[0]}"
             if not allow_missing and all(case.resolution is None for case in asked):
-                raise InputError(f"{gap}. {_IF_MISSING}. Forecast the whole round, or pass --allow-missing")
+                raise InputError(
+                    f"{gap}. {_IF_MISSING}. Forecast the whole round, or pass " + flag("allow_missing")
+                )
             warnings.append(f"{gap}. {_IF_MISSING}")
         warnings += _unfit_rows(due, [made[row] for row in rows & made.keys()])
     return warnings

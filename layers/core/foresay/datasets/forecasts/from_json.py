@@ -22,14 +22,14 @@ from foresay.datasets.formats.forecastbench import (
     is_combination,
     yes_and_no,
 )
-from foresay.datasets.formats.json_rows import UNREAD
 from foresay.datasets.options import ReadOptions
 from foresay.datasets.syntax import read_probability
 from foresay.domain.doubts import Doubt, read_doubts
-from foresay.domain.errors import InputError
+from foresay.domain.errors import FieldError, InputError
 from foresay.domain.event import Text
 from foresay.domain.fields import match_fields, match_keys
 from foresay.domain.forecast import LOOSE_TIERS, Forecast, Reason, ResearchOutcome, Status
+from foresay.domain.phrase import column_flag
 from foresay.domain.question import MAX_OUTCOMES
 from foresay.domain.text import well_formed
 from foresay.domain.times import midnight, read_time
@@ -43,7 +43,7 @@ def _as_probability(value: Any) -> Any:
     try:
         return read_probability(value) if isinstance(value, str) else value
     except InputError as error:
-        raise ValueError(str(error).removeprefix("probability: ")) from None
+        raise ValueError("; ".join(filter(None, (error.problem, error.advice)))) from None
 
 
 def _as_pairs(value: Any) -> Any:
@@ -108,7 +108,7 @@ def read_lines(values: list[tuple[int, Any]], options: ReadOptions, notes: Colle
             forecast = _forecast(_Line.model_validate(_with_our_names(row, options, notes)))
             earlier = found.setdefault((forecast.id, forecast.as_of, forecast.variant), (forecast, place))
             if earlier[0] is not forecast:
-                raise InputError(f"id: {forecast.id!r} is a duplicate of {earlier[1]}", field="id")
+                raise FieldError("id", f"{forecast.id!r} is a duplicate of {earlier[1]}")
     return [forecast for forecast, _ in found.values()]
 
 
@@ -125,7 +125,7 @@ def _with_our_names(row: dict[str, Any], options: ReadOptions, notes: Collector)
     keys = match_keys(row, ("id", "title", "probability", "as_of_date"), options.columns)
     for key in row:
         if key not in _Line.model_fields and key not in keys.values():
-            notes.warn(UNREAD, well_formed(key))
+            notes.warn_unread("keys", well_formed(key))
     given = {field: row[key] for field, key in keys.items()}
     named = next(
         (value for value in (given.get("id"), row.get("event_id"), given.get("title")) if value is not None),
@@ -155,17 +155,14 @@ def _doubts(line: _Line) -> tuple[Doubt, ...]:
 
 def _forecast(line: _Line) -> Forecast:
     if line.format != LINE_FORMAT:
-        raise InputError(f"format: is {line.format}; upgrade Foresay to read it", field="format")
+        raise FieldError("format", f"is {line.format}; upgrade Foresay to read it")
     pairs = line.probabilities or []
     probabilities = {pair.market: pair.probability for pair in pairs}
     if len(probabilities) < len(pairs) or len(pairs) > MAX_OUTCOMES:
-        message = f"probabilities: needs each outcome once, and at most {MAX_OUTCOMES}"
-        raise InputError(message, field="probabilities")
+        raise FieldError("probabilities", f"needs each outcome once, and at most {MAX_OUTCOMES}")
     if not (probabilities or line.quantiles) and line.p_yes is None and line.status is not Status.FALLBACK:
-        advice = "if another key holds the probability, give --column probability=KEY"
-        raise InputError(
-            f"probabilities: is missing, and so are p_yes and quantiles; {advice}", field="probabilities"
-        )
+        advice = "if another key holds the probability, give " + column_flag("probability", "KEY")
+        raise FieldError("probabilities", "is missing, and so are p_yes and quantiles", advice=advice)
     return Forecast(
         id=line.id,
         probabilities=probabilities,
@@ -210,7 +207,7 @@ def read_forecast_set(
             name = row.user_id or header.model or default_name
             # People revise their forecasts, so their later row wins. From a model, a repeat is an error.
             if key.case_id in found[name] and not row.user_id:
-                raise InputError(f"id: {key.case_id!r} is a duplicate, with no user_id to tell them apart")
+                raise FieldError("id", f"{key.case_id!r} is a duplicate, with no user_id to tell them apart")
             found[name][key.case_id] = Forecast(
                 id=key.case_id,
                 probabilities=yes_and_no(row.forecast),

@@ -25,7 +25,7 @@ from foresay.datasets.headers import Layout
 from foresay.datasets.options import ReadOptions
 from foresay.datasets.syntax import is_blank, read_probability
 from foresay.datasets.tables import FileTable, Line, read_date
-from foresay.domain.errors import InputError
+from foresay.domain.errors import FieldError, InputError
 from foresay.domain.forecast import Forecast
 from foresay.domain.matching import is_yes_no, matching_label
 from foresay.domain.question import Case, Dataset, Question, Result
@@ -212,9 +212,7 @@ def _winners(rows: list[Line], is_binary: bool) -> str:
     }
     if not all(result_word(word) in (Result.YES, Result.NO) for word in written) or not written:
         if len(written) > 1:
-            raise InputError(
-                "resolved_outcome: differs between this question's rows", field="resolved_outcome"
-            )
+            raise FieldError("resolved_outcome", "differs between this question's rows")
         return next(iter(written.values()), "")
     # Yes and No cannot share a result of their own, so one that is on both rows is the question's.
     is_on_both = len(rows) > 1 and all(row["resolved_outcome"] for row in rows)
@@ -253,8 +251,6 @@ def _probabilities(rows: list[Line], question: Question) -> dict[str, float]:
                 return read_shares(row["probability"], question, "probability")
             label = matching_label(row.need("outcome"), question.labels)
             if not label or label in probabilities:
-                raise InputError(
-                    f"outcome: {row['outcome'][:80]!r} is repeated or not listed", field="outcome"
-                )
+                raise FieldError("outcome", f"{row['outcome'][:80]!r} is repeated or not listed")
             probabilities[label] = read_probability(row["probability"])
     return probabilities

@@ -15,6 +15,7 @@ from foresay.datasets.tables import Line, plain_rows, read_date, sheets_of
 from foresay.domain.distribution import Distribution
 from foresay.domain.errors import InputError
 from foresay.domain.forecast import Forecast
+from foresay.domain.phrase import flag
 from foresay.domain.question import Case, Question
 from foresay.domain.scale import Scale, ScaleKind, as_moment, read_number
 
@@ -67,7 +68,9 @@ def read_team_file(
     except InputError:
         return None
     if not tasks:
-        raise InputError("is a hub team's file, so score it --against the hub's folder", field="against")
+        raise InputError(
+            "is a hub team's file, so score it " + flag("against") + " the hub's folder", field="against"
+        )
     day_of = lru_cache(maxsize=None)(
         lambda text: str(read_date(text, columns[0], options.day_first).first.date())
     )

@@ -19,9 +19,10 @@ from foresay.datasets.syntax import is_blank, read_probability
 from foresay.datasets.tables import FileTable, Line, read_table, sheets_of
 from foresay.datasets.workbook import Sheet
 from foresay.domain.doubts import read_doubts
-from foresay.domain.errors import InputError
+from foresay.domain.errors import FieldError, InputError
 from foresay.domain.fields import name_key
 from foresay.domain.forecast import Forecast, Status
+from foresay.domain.phrase import column_flag
 from foresay.domain.question import Dataset, Result
 from foresay.domain.text import normalize
 
@@ -127,7 +128,7 @@ def with_status(forecast: Forecast, line: Line) -> Forecast:
     """Add what an exported row says of how its forecast went."""
     status = normalize(line["status"]) or Status.OK
     if status not in set(Status):
-        raise InputError(f"status: {status[:40]!r} is not one of {', '.join(Status)}", field="status")
+        raise FieldError("status", f"{status[:40]!r} is not one of {', '.join(Status)}")
     return replace(
         forecast,
         doubts=read_doubts(line["doubts"]),
@@ -146,8 +147,8 @@ def question_column(table: FileTable) -> str:
     """Return the field that tells questions apart. Beside an id, `question` is only the title."""
     column = next((column for column in ("id", "question", "title") if column in table.names), None)
     if not column:
-        advice = "name its column with --column question=NAME"
-        raise NeedsOptionError("the header lacks question", field="question", option="columns", advice=advice)
+        advice = "name its column with " + column_flag("question")
+        raise NeedsOptionError("the header lacks question", field="question", advice=advice)
     return column
 
 
@@ -189,7 +190,7 @@ def refuse_unclear_sides(table: FileTable, options: ReadOptions) -> None:
             typed = shlex.quote(name)
             choices = f"--column outcome={typed}, --column result={typed}"
             advice = f"or give {choices}, or --column outcome= to ignore it"
-            raise NeedsOptionError(problem, field="outcome", option="columns", advice=advice)
+            raise NeedsOptionError(problem, field="outcome", advice=advice)
 
 
 def _is_a_call(name: str) -> bool:
@@ -199,7 +200,7 @@ def _is_a_call(name: str) -> bool:
 def ambiguous_outcome(name: str) -> NeedsOptionError:
     """Build the error for a column that could hold either the outcomes forecast or the results."""
     problem = f"{name}: is ambiguous: it could be the result, or the outcome that the probability is for"
-    return NeedsOptionError(problem, field="outcome", option="columns", advice=_LABEL_OR_RESULT.format(name))
+    return NeedsOptionError(problem, field="outcome", advice=_LABEL_OR_RESULT.format(name))
 
 
 def _check_outcome_column(
@@ -261,5 +262,5 @@ def _add(given: _Given, line: Line) -> None:
     if outcome in given:
         raise InputError(f"is a duplicate of {given[outcome][1]}: the same forecaster, question and outcome")
     if given and "" in (outcome, *given):
-        raise InputError("outcome: is blank in one row of this question but not in another", field="outcome")
+        raise FieldError("outcome", "is blank in one row of this question but not in another")
     given[outcome] = read_probability(line["probability"]), line.place

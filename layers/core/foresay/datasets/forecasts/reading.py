@@ -24,6 +24,7 @@ from foresay.datasets.tables import FileTable, content_of, read_table
 from foresay.domain.errors import InputError
 from foresay.domain.fields import name_key
 from foresay.domain.forecast import Forecast
+from foresay.domain.phrase import column_flag
 from foresay.domain.question import Dataset, Result
 from foresay.domain.text import well_formed
 
@@ -71,8 +72,8 @@ def _refuse_market_dump(table: FileTable, options: ReadOptions) -> None:
     is_manifolds = name_key("outcomeType") in map(name_key, table.unread)
     if is_manifolds and "probability" not in options.columns:
         problem = "is a dump of Manifold's markets, which is a dataset: give it to --against or to `replay`"
-        advice = "if it also holds your forecasts, give --column probability=NAME"
-        raise NeedsOptionError(problem, field="probability", option="columns", advice=advice)
+        advice = "if it also holds your forecasts, give " + column_flag("probability")
+        raise NeedsOptionError(problem, field="probability", advice=advice)
 
 
 def read_humans(

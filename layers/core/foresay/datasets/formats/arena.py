@@ -7,6 +7,7 @@ from pydantic import AliasChoices, AliasPath, BeforeValidator, Field
 
 from foresay.datasets.cases import Collector, abbreviate, build_case, close_can_move, is_either_or, results_of
 from foresay.datasets.cells import (
+    both_prices,
     coded_labels,
     is_value_in_ranges,
     names_a_result,
@@ -15,7 +16,6 @@ from foresay.datasets.cells import (
     read_truth,
     result_word,
     split_list,
-    with_other_side,
     with_type_from_result,
 )
 from foresay.datasets.files import File, located
@@ -23,7 +23,7 @@ from foresay.datasets.formats.external import ExternalRecord
 from foresay.datasets.options import DEFAULT_OPTIONS, ReadOptions
 from foresay.datasets.syntax import read_json, read_text, records
 from foresay.datasets.tables import DATE_FIELDS, NEVER, SCHEDULE_FIELDS, read_date
-from foresay.domain.errors import InputError
+from foresay.domain.errors import FieldError, InputError
 from foresay.domain.event import (
     MAX_SOURCES,
     Event,
@@ -203,7 +203,7 @@ def _event_case(body: dict[str, Any], close_moves: bool, found: Collector) -> Ca
     at = recorded or (read_time(event.as_of_date, "as_of_date").first if event.as_of_date else None)
     quote = event.quote(recorded)
     if quote is None and question.labels and isinstance(body.get("price"), str | int | float):
-        quote = Quote(with_other_side(read_shares(str(body["price"]), question, "price"), question), at)
+        quote = Quote(both_prices(read_shares(str(body["price"]), question, "price"), question), at)
     supplied = Supplied(quote, event.recorded_sources(recorded), history=event.supplied(at).history)
     close, actual = _close(body, event), _time(body, "actual_close_time")
     return build_case(
@@ -242,8 +242,9 @@ def _results_by_label(written: dict[str, Any], question: Question) -> dict[str, 
     for name, value in written.items():
         label, result = matching_label(name, question.labels), result_word(str(value))
         if not label or (value is not None and not result):
-            message = f"resolved_outcome: {name[:80]!r} must be one of the outcomes, and hold 1 or 0"
-            raise InputError(message, field="resolved_outcome")
+            raise FieldError(
+                "resolved_outcome", f"{name[:80]!r} must be one of the outcomes, and hold 1 or 0"
+            )
         if result:
             results[label] = result
     if not results:
@@ -252,9 +253,7 @@ def _results_by_label(written: dict[str, Any], question: Question) -> dict[str, 
         unstated = [label for label in question.labels if label not in results]
         winners = [label for label, result in results.items() if result is Result.YES] or unstated
         if not winners:
-            raise InputError(
-                f"resolved_outcome: one of {' and '.join(question.labels)} must win", field="resolved_outcome"
-            )
+            raise FieldError("resolved_outcome", f"one of {' and '.join(question.labels)} must win")
         return read_results(winners, question)
     return {label: results.get(label, Result.VOID) for label in question.labels}
 
@@ -275,8 +274,7 @@ def _results(
         return read_results(written, question)
     winners = [matching_label(winner, question.labels) for winner in written]
     if is_either_or(question) and (len(winners) != 1 or None in winners):
-        message = f"resolved_outcome: {written} must name one of {' and '.join(question.labels)}"
-        raise InputError(message, field="resolved_outcome")
+        raise FieldError("resolved_outcome", f"{written} must name one of {' and '.join(question.labels)}")
     if None in winners:
         found.warn(UNLISTED_WINNER, f"{question.id} ({written[winners.index(None)]})")
     return results_of(filter(None, winners), question.labels)
@@ -297,7 +295,7 @@ def _window_cases(row: dict[str, Any], found: Collector) -> Iterator[Case]:
         # Whatever a window showed was recorded by the time that it closed.
         taken = window.taken_at or window.closes_at
         if not taken:
-            raise InputError(f"{field}: is missing", field=field)
+            raise FieldError(field, "is missing")
         at = read_time(taken, field).first
         crowd = {matching_label(name, labels): price for name, price in (window.crowd or {}).items()}
         if None in crowd:

@@ -21,7 +21,7 @@ from foresay.datasets.formats.exchanges.listing import Time
 from foresay.datasets.formats.external import ExternalRecord
 from foresay.datasets.options import ReadOptions
 from foresay.datasets.syntax import read_probability
-from foresay.domain.errors import InputError
+from foresay.domain.errors import FieldError, InputError
 from foresay.domain.event import Text, market_ids
 from foresay.domain.question import YES_NO, Case, Dataset, Level, Question, Quote, Resolution, Supplied
 from foresay.domain.shape import infer_shape
@@ -171,7 +171,7 @@ class Sets:
                     asked = _Question.model_validate(raw)
                     first, _ = questions.setdefault((asked.source, asked.id), (asked, place))
                     if first.question != asked.question:
-                        raise InputError(f"id: {asked.id!r} names two different questions", field="id")
+                        raise FieldError("id", f"{asked.id!r} names two different questions")
 
     def dataset(self, name: str) -> Dataset:
         """Build a dataset from the sets added so far. Questions with no resolution set are left open."""
@@ -201,7 +201,7 @@ class Sets:
                 questions[key] = asked.model_copy(update={"freeze_datetime_value": None}), questions[key][1]
 
     def _add_open(self, due: date) -> None:
-        self._found.warn(NO_RESOLUTIONS, str(due))
+        self._found.warn(NO_RESOLUTIONS, str(due), only_for_replays=True)
         for asked, place in self._questions[due].values():
             with located(place):
                 horizons = _Horizons(asked, due)

@@ -15,11 +15,10 @@ from foresay.datasets.tables import DATE_FIELDS, read_date
 from foresay.domain.errors import InputError
 from foresay.domain.event import NoOutcomesError, flattened
 from foresay.domain.fields import match_keys
+from foresay.domain.phrase import column_flag
 from foresay.domain.question import Dataset
 from foresay.domain.text import well_formed
 from foresay.domain.times import is_day_first
-
-UNREAD = "keys that are not read"
 
 _LISTS = ("events", "markets", "questions", "results", "data")
 _SNAPSHOT_KEYS = ("snapshot_time", "fetched_at")
@@ -39,7 +38,7 @@ def read_rows(name: str, rows: deque[tuple[str, Any]], options: ReadOptions) -> 
             options.on_columns(dict.fromkeys(map(well_formed, rows[0][1])))
         raise UnknownFormatError(
             "is JSON, but holds no event with a title, and no ForecastBench question set;"
-            " if the title has another key, give --column title=KEY",
+            " if the title has another key, give " + column_flag("title", "KEY"),
             field="title",
         )
     found = Collector()
@@ -62,7 +61,7 @@ def read_rows(name: str, rows: deque[tuple[str, Any]], options: ReadOptions) -> 
                     became[well_formed(key)] = became.get(key) or read.get(key)
     fields = set(became.values())
     for key in (key for key, ours in became.items() if not ours and key not in arena.PROVENANCE):
-        found.warn(UNREAD, with_result_hint(key, fields))
+        found.warn_unread("keys", with_result_hint(key, fields))
     if options.on_columns:
         options.on_columns(became)
     return found.dataset(name, "+".join(sorted(kinds)))

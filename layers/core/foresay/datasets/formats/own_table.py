@@ -6,22 +6,23 @@ from datetime import UTC, datetime, timedelta
 from foresay.datasets.bad_rows import one_row
 from foresay.datasets.cases import Collector, build_case, close_can_move, with_result_hint
 from foresay.datasets.cells import (
+    both_prices,
     coded_labels,
     looks_unsplit,
     read_shares,
     read_truth,
     result_word,
     split_list,
-    with_other_side,
     with_type_from_result,
 )
 from foresay.datasets.headers import Layout
-from foresay.datasets.options import NeedsOptionError, ReadOptions
+from foresay.datasets.options import ReadOptions
 from foresay.datasets.syntax import is_blank
 from foresay.datasets.tables import SCHEDULE_FIELDS, FileTable, Line
-from foresay.domain.errors import InputError
+from foresay.domain.errors import FieldError, InputError
 from foresay.domain.event import Book, NoOutcomesError, quote_of, read_event
 from foresay.domain.fields import name_key
+from foresay.domain.phrase import column_flag, flag
 from foresay.domain.question import Case, Dataset, Question, Quote, Result, Supplied
 from foresay.domain.records import digest
 from foresay.domain.scale_reading import SCALE_FIELDS
@@ -39,11 +40,10 @@ LAYOUT = Layout(
     shares=("price", *_BOOK),
 )  # fmt: skip
 
-UNREAD = "columns that are not read"
 NO_SUCH_COLUMN = "a column was named that this table does not have"
 UNSPLIT = "outcomes holds one label that looks like several; separate them with |, as in Ash|Elm|Oak"
 UNDATED_BOOK = "bids, asks and last prices are read only beside an as_of_date that is before the close"
-NO_CUTOFF = "resolved questions have no close_time or as_of_date, so a replay of them needs --as-of"
+NO_CUTOFF = "resolved questions have no close_time or as_of_date, so a replay of them needs " + flag("as_of")
 NOT_YET = "rows that are marked as not resolved are open, whatever their result says"
 FAR_FUTURE = "a date is far in the future for a cutoff or a resolved question; check its year"
 
@@ -61,13 +61,13 @@ def read_own_table(name: str, table: FileTable, options: ReadOptions) -> Dataset
                 continue
             # With none of these dates, a resolved question has no cutoff to be replayed at.
             if case.resolution and not case.snapshot_at and not any(map(line.time, SCHEDULE_FIELDS)):
-                found.warn(NO_CUTOFF, line.place)
+                found.warn(NO_CUTOFF, line.place, only_for_replays=True)
             earlier = first_seen.setdefault(case.question.id, line)
             if any(normalize(earlier[key]) != normalize(line[key]) for key in ("title", "resolved_outcome")):
                 message = (
                     f"{case.question.id!r} is a duplicate of {earlier.place}, with another title or result"
                 )
-                raise InputError(f"id: {message}", field="id")
+                raise FieldError("id", message)
             add_row(case, line, found)
     return found.dataset(name, "table")
 
@@ -78,9 +78,9 @@ def clear_unresolved(table: FileTable, found: Collector) -> None:
         flags = [(result_word(line.unread.get(name, "")), line) for line in table.lines]
         # A column that says Yes only where the result is Yes may just repeat the results.
         if any(
-            flag is Result.YES and result_word(line["resolved_outcome"]) is not flag for flag, line in flags
+            said is Result.YES and result_word(line["resolved_outcome"]) is not said for said, line in flags
         ):
-            for line in (line for flag, line in flags if flag is Result.NO and line["resolved_outcome"]):
+            for line in (line for said, line in flags if said is Result.NO and line["resolved_outcome"]):
                 line.cells["resolved_outcome"] = ""
                 found.warn(NOT_YET, line.place)
 
@@ -88,7 +88,7 @@ def clear_unresolved(table: FileTable, found: Collector) -> None:
 def warn_of_columns(table: FileTable, options: ReadOptions, found: Collector) -> None:
     """Name the columns that are not read, since a misspelt result would just leave every question open."""
     for header in table.unread:
-        found.warn(UNREAD, with_result_hint(header, table.names))
+        found.warn_unread("columns", with_result_hint(header, table.names))
     for ours, theirs in options.columns.items():
         if theirs and ours in table.layout.fields and name_key(table.names.get(ours, "")) != name_key(theirs):
             found.warn(NO_SUCH_COLUMN, f"{ours}={theirs}")
@@ -102,8 +102,8 @@ def add_row(case: Case, line: Line, found: Collector) -> None:
         if line["id"] or error.field != "id":
             raise
         problem = f"{error}: the same question, with no id or date to tell them apart"
-        advice = "name such a column with --column id=NAME or --column as_of_date=NAME"
-        raise NeedsOptionError(problem, field="id", option="columns", advice=advice) from None
+        advice = "name such a column with " + column_flag("id") + " or " + column_flag("as_of_date")
+        raise InputError(problem, field="id", advice=advice) from None
 
 
 def table_case(line: Line, found: Collector) -> Case | None:
@@ -137,7 +137,7 @@ def table_case(line: Line, found: Collector) -> Case | None:
     prices = (
         {}
         if question.scale
-        else with_other_side(read_shares(line["price"], question, "price") or quote.prices, question)
+        else both_prices(read_shares(line["price"], question, "price") or quote.prices, question)
     )
     supplied = Supplied(Quote(prices, at, books=quote.books) if prices or books else None)
     resolved_at = line.time("resolved_at") if results else None
@@ -166,7 +166,7 @@ def _scheduled_close(line: Line) -> TimeOrDay | None:
 
 def _question(line: Line) -> Question:
     if len(line["id"]) > 300:
-        raise InputError("id: is over 300 characters", field="id")
+        raise FieldError("id", "is over 300 characters")
     body = {
         "event_id": line["id"],
         "title": line.need("title"),

@@ -8,7 +8,7 @@ from foresay.datasets.cases import Collector
 from foresay.datasets.files import check_rows, located
 from foresay.datasets.formats.exchanges.listing import EDITABLE_VENUES
 from foresay.datasets.formats.forecastbench import with_group
-from foresay.domain.errors import InputError, StoreError
+from foresay.domain.errors import FieldError, InputError, StoreError
 from foresay.domain.event import as_editable
 from foresay.domain.question import Case, Dataset, checked_labels
 from foresay.domain.records import decode
@@ -64,11 +64,11 @@ def _check(case: Case) -> None:
     question, quote, resolution = case.question, case.supplied.quote, case.resolution
     labels, shape = () if question.scale else checked_labels(question.labels, "labels"), question.shape
     if shape.winners < 1 or (shape.kind is ShapeKind.LADDER and sorted(shape.order) != [*range(len(labels))]):
-        raise InputError("shape: does not fit the labels", field="shape")
+        raise FieldError("shape", "does not fit the labels")
     if resolution and resolution.results.keys() != set(labels):
-        raise InputError("results: needs one for every label", field="results")
+        raise FieldError("results", "needs one for every label")
     if quote and not all(label in labels and 0 <= price <= 1 for label, price in quote.prices.items()):
-        raise InputError("prices: each needs a label of the question and a value in [0, 1]", field="prices")
+        raise FieldError("prices", "each needs a label of the question and a value in [0, 1]")
     times = [case.snapshot_at, question.horizon, *(source.at for source in case.supplied.sources or ())]
     times += [
         question.due,

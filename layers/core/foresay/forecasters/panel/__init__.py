@@ -15,7 +15,7 @@ from foresay.forecasters.panel.planning import search_as_planned
 from foresay.forecasters.panel.pooling import pool
 from foresay.forecasters.panel.prompt import RolePrompt
 from foresay.forecasters.panel.quantiles import stand_in_quantiles
-from foresay.forecasters.panel.sampling import chance_of_trial, price_decides, rounds, settled
+from foresay.forecasters.panel.sampling import chance_of_trial, price_decides, settled, trial_counts
 from foresay.forecasters.panel.settings import PanelSettings, panel_settings
 from foresay.forecasters.panel.settings import PromptSettings as PromptSettings
 from foresay.forecasters.panel.settings import prompt_settings as prompt_settings
@@ -66,14 +66,15 @@ def forecast(question: Question, ctx: Context) -> Prediction:
 
 
 def _run_trials(prompt: RolePrompt, priors: Priors, timing: Pace, ctx: Context) -> list[Trial]:
-    """Draw trials in rounds, until more would not help. If none answers, ask the variant's second model."""
+    """Draw trials a few at a time, until more would not help. If none answers, ask the variant's second
+    model."""
     variant, labels = panel_settings(ctx), priors.question.labels
     models = variant.models_for(len(labels)) * variant.trials
     price = list(priors.prices.values()) if len(priors.prices) == len(labels) > 0 else None
     first_choice = ctx.within(ctx.remaining * (_FIRST_MODEL_SHARE if variant.fallback_model else 1))
     outcomes: list[Trial | Exception] = []
     trials: list[Trial] = []
-    for count in rounds(variant, priced=price is not None):
+    for count in trial_counts(variant, priced=price is not None):
         if trials and first_choice.remaining < timing.reply_s:
             ctx.warn("there was no time for the further trials that `adaptive` would have drawn")
             break

@@ -19,8 +19,8 @@ def price_decides(variant: PanelSettings, labels: Sequence[str], price: Mapping[
     return variant.adaptive and 0 < len(price) == len(labels) and all_extreme
 
 
-def rounds(variant: PanelSettings, *, priced: bool) -> list[int]:
-    """Return how many trials have been drawn after each round, such as [1, 2, 3].
+def trial_counts(variant: PanelSettings, *, priced: bool) -> list[int]:
+    """Return how many trials have been drawn after each draw, such as [1, 2, 3].
 
     One trial is enough only if there is a price for it to agree with.
     """
@@ -48,6 +48,6 @@ def chance_of_trial(position: int, priors: Priors, variant: PanelSettings) -> fl
     trial = position // len(variant.models_for(len(question.labels)))
     priced = bool(priors.prices) and len(priors.prices) == len(question.labels)
     again = [_SECOND_BESIDE_A_PRICE, _THIRD_BESIDE_A_PRICE] if priced else [_THIRD_WITHOUT_A_PRICE]
-    by_round = zip(rounds(variant, priced=priced), [1.0, *again], strict=False)
-    chance = next((chance for drawn, chance in by_round if trial < drawn), 0.0)
+    by_count = zip(trial_counts(variant, priced=priced), [1.0, *again], strict=False)
+    chance = next((chance for drawn, chance in by_count if trial < drawn), 0.0)
     return 1 - (1 - chance) ** (max(1, len(question.labels) - 1) * max(1, len(question.horizons)))

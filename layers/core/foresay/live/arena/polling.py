@@ -1,6 +1,6 @@
 """Polls Prophet Arena for open windows, forecasts them and submits the forecasts.
 
-A window is the period in which the arena accepts one round of forecasts for an event.
+A window is the period in which the arena accepts one forecast for an event.
 """
 
 from collections.abc import Callable, Collection, Sequence

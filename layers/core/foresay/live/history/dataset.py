@@ -7,7 +7,7 @@ from foresay.domain.errors import InputError
 from foresay.domain.evidence import EvidenceKind
 from foresay.domain.question import Case, Dataset, Quote, Source, Supplied
 from foresay.domain.trace import Trace
-from foresay.live.history.rounds import Round, resolved_rounds
+from foresay.live.history.occasions import Occasion, resolved_occasions
 from foresay.live.history.store import LiveHistory
 from foresay.runtime.threads import ThreadPool
 from foresay.storage.traces import TraceStore
@@ -20,16 +20,16 @@ _FIGURES = (EvidenceKind.PRICE, EvidenceKind.BASE_RATE)
 def live_dataset(history: LiveHistory, traces: TraceStore) -> Dataset:
     """Build a dataset of the resolved live questions, with the prices and sources seen at the time."""
 
-    def freeze(round_: Round) -> tuple[Case, int] | None:
+    def freeze(occasion: Occasion) -> tuple[Case, int] | None:
         try:
-            return _case(round_, [traces.get(entry.forecast.trace_id) for entry in round_.entries])
+            return _case(occasion, [traces.get(entry.forecast.trace_id) for entry in occasion.entries])
         except InputError:
             return None
 
-    found = resolved_rounds(history)
-    frozen = list(filter(None, ThreadPool(freeze, found.rounds, _READERS).results()))
+    found = resolved_occasions(history)
+    frozen = list(filter(None, ThreadPool(freeze, found.occasions, _READERS).results()))
     left_out, warnings = found.reasons(), []
-    lost = len(found.rounds) - len(frozen)
+    lost = len(found.occasions) - len(frozen)
     if lost:
         left_out["the trace is no longer stored"] = lost
     withheld = sum(count for _, count in frozen)
@@ -46,11 +46,11 @@ def live_dataset(history: LiveHistory, traces: TraceStore) -> Dataset:
     return Dataset(LIVE, LIVE, cases, tuple(warnings), dict(left_out), knows_schedules=True)
 
 
-def _case(round_: Round, latest_first: list[Trace]) -> tuple[Case, int]:
-    """Return a round as a case, and the number of its sources whose text was not stored."""
-    quote, withheld = Quote({}, round_.at), set()
+def _case(occasion: Occasion, latest_first: list[Trace]) -> tuple[Case, int]:
+    """Return an occasion as a case, and the number of its sources whose text was not stored."""
+    quote, withheld = Quote({}, occasion.at), set()
     sources: dict[str, Source] = {}
-    for entry, trace in zip(round_.entries, latest_first, strict=True):
+    for entry, trace in zip(occasion.entries, latest_first, strict=True):
         for item in trace.evidence:
             # A request can claim any date for its evidence, but we had it when the forecast was made.
             at = min(item.observed_at, entry.as_of)
@@ -61,8 +61,8 @@ def _case(round_: Round, latest_first: list[Trace]) -> tuple[Case, int]:
             elif item.kind not in _FIGURES:
                 withheld.add(item.url)
     supplied = Supplied(quote, tuple(sources.values()))
-    question = round_.with_unique_ids(latest_first[0].question)
+    question = occasion.with_unique_ids(latest_first[0].question)
     # A horizon that was given while the question was open is its scheduled close.
     question = replace(question, scheduled_close=question.scheduled_close or question.horizon)
-    case = Case(question, supplied, round_.at, round_.resolution)
+    case = Case(question, supplied, occasion.at, occasion.resolution)
     return case, len(withheld - sources.keys())

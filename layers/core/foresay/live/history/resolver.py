@@ -8,7 +8,7 @@ from datetime import datetime
 
 from foresay.datasets.cases import abbreviate, is_either_or, results_of
 from foresay.datasets.cells import read_truth
-from foresay.domain.errors import FatalError, InputError, ServiceError
+from foresay.domain.errors import FatalError, FieldError, InputError, ServiceError
 from foresay.domain.matching import matching_label
 from foresay.domain.question import Question, Resolution, Result
 from foresay.domain.text import clip
@@ -103,7 +103,7 @@ class LiveResolver:
         if earlier and earlier.origin == BY_HAND and not replace:
             raise InputError(f"{name}: is already resolved by hand; --replace corrects that", field="key")
         if known_at and known_at > now:
-            raise InputError(f"known_at: {iso(known_at)} is in the future", field="known_at")
+            raise FieldError("known_at", f"{iso(known_at)} is in the future")
         truth = _truth(question, winners)
         # A correction must not let in the forecasts that the earlier result kept out.
         known_at = known_at or (earlier.known_at if earlier else now)
@@ -162,18 +162,18 @@ def _truth(question: Question, winners: Sequence[str] | None) -> Resolution:
         return Resolution(dict.fromkeys(question.labels, Result.VOID), None)
     truth = read_truth(winners, question) if question.scale else Resolution(_results(question, winners), None)
     if not truth:
-        raise InputError("winner: give the value that came true", field="winner")
+        raise FieldError("winner", "give the value that came true")
     return truth
 
 
 def _results(question: Question, winners: Sequence[str]) -> dict[str, Result]:
     matched = {matching_label(winner, question.labels) for winner in winners}
     if None in matched:
-        raise InputError(f"winner: each must be one of {abbreviate(question.labels, 20)}", field="winner")
+        raise FieldError("winner", f"each must be one of {abbreviate(question.labels, 20)}")
     shape = question.shape
     at_most_one = shape.limits_sum and shape.winners == 1 and not shape.guessed
     if (at_most_one and len(matched) > 1) or (is_either_or(question) and not matched):
-        raise InputError(f"winner: exactly one of {abbreviate(question.labels, 20)} wins", field="winner")
+        raise FieldError("winner", f"exactly one of {abbreviate(question.labels, 20)} wins")
     return results_of(filter(None, matched), question.labels)
 
 

@@ -17,7 +17,7 @@ from foresay.live.history.entries import (
     VariantSkill,
     live_forecast_of,
 )
-from foresay.live.history.rounds import LATE, ResolvedRounds, resolved_rounds, why_unscored
+from foresay.live.history.occasions import LATE, ResolvedOccasions, resolved_occasions, why_unscored
 from foresay.live.history.store import LiveHistory
 from foresay.scoring.columns import Columns
 from foresay.scoring.graded import Graded, Rule
@@ -30,17 +30,17 @@ _RECENT_RESULTS, _MAX_POINTS = 10, 24
 
 def live_entrant(history: LiveHistory, variant: str | None = None) -> Entrant:
     """Grade one variant's live forecasts for a report, or all variants together if none is named."""
-    return _entrant(_require_rounds(history, None), variant)
+    return _entrant(_require_occasions(history, None), variant)
 
 
 def entrants_from(history: LiveHistory, origin: Origin, variant: str | None = None) -> list[Entrant]:
     """Grade the live forecasts from one origin, such as the shadow set, with an entrant per variant."""
-    found = _require_rounds(history, origin)
+    found = _require_occasions(history, origin)
     return [replace(_entrant(found, name), name=name) for name in ([variant] if variant else found.variants)]
 
 
-def _require_rounds(history: LiveHistory, origin: Origin | None) -> ResolvedRounds:
-    found = resolved_rounds(history, origin)
+def _require_occasions(history: LiveHistory, origin: Origin | None) -> ResolvedOccasions:
+    found = resolved_occasions(history, origin)
     if not found.variants:
         raise InputError(
             f"there is no {origin or LIVE} forecast yet; `foresay shadow generate` and then"
@@ -50,7 +50,7 @@ def _require_rounds(history: LiveHistory, origin: Origin | None) -> ResolvedRoun
     return found
 
 
-def _entrant(found: ResolvedRounds, variant: str | None) -> Entrant:
+def _entrant(found: ResolvedOccasions, variant: str | None) -> Entrant:
     choices = ", ".join(f"{LIVE}:{name}" for name in found.variants)
     if variant and variant not in found.variants:
         raise InputError(f"{LIVE}:{variant}: name one of the variants: {choices}", field="variant")
@@ -69,7 +69,7 @@ def _entrant(found: ResolvedRounds, variant: str | None) -> Entrant:
 
 def refresh_skill(history: LiveHistory, now: datetime) -> Skill | None:
     """Compute and store each variant's live scores. Returns None if nothing can be scored yet."""
-    found = resolved_rounds(history)
+    found = resolved_occasions(history)
     graded = {name: _graded(found, name) for name in found.variants}
     variants = tuple(_skill(name, each) for name, each in graded.items() if each.all_rows)
     skill = Skill(now, variants, _recent_results(found)) if variants else None
@@ -114,25 +114,27 @@ def _result(entry: LiveForecast, resolution: Resolution) -> LiveResult:
     return replace(result, brier=brier, crowd_brier=crowd_brier, skill=skill)
 
 
-def _recent_results(found: ResolvedRounds) -> tuple[LiveResult, ...]:
-    rounds = sorted(found.rounds, key=lambda each: each.resolution.known_at or each.at)
-    scored = [(entry, each.resolution) for each in reversed(rounds) for entry in each.entries]
+def _recent_results(found: ResolvedOccasions) -> tuple[LiveResult, ...]:
+    occasions = sorted(found.occasions, key=lambda each: each.resolution.known_at or each.at)
+    scored = [(entry, each.resolution) for each in reversed(occasions) for entry in each.entries]
     return tuple(_result(*pair) for pair in scored[:_RECENT_RESULTS])
 
 
-def _graded(found: ResolvedRounds, variant: str) -> Graded:
-    forecasts, cases, round_at = [], [], {}
-    for each in found.rounds:
+def _graded(found: ResolvedOccasions, variant: str) -> Graded:
+    forecasts, cases, occasion_at = [], [], {}
+    for each in found.occasions:
         for entry in each.entries:
             if entry.forecast.variant == variant:
                 question = each.with_unique_ids(entry.question)
                 forecasts.append(replace(entry.forecast, id=question.id, event_id=question.event_id))
                 cases.append(Case(question, snapshot_at=entry.as_of, resolution=each.resolution))
-                round_at[entry.forecast.trace_id] = each.at
+                occasion_at[entry.forecast.trace_id] = each.at
     graded = grade(forecasts, cases, count_missing=False)
     # A comparison pairs rows by their snapshot time.
     rows = (
-        replace(row, snapshot_at=round_at[row.forecast.trace_id]) for row in graded.all_rows if row.forecast
+        replace(row, snapshot_at=occasion_at[row.forecast.trace_id])
+        for row in graded.all_rows
+        if row.forecast
     )
     return graded.with_rows(rows)
 

@@ -8,7 +8,7 @@ import re
 from collections.abc import Iterator
 from itertools import groupby
 
-from foresay.domain.errors import InputError
+from foresay.domain.errors import FieldError
 from foresay.domain.forecast import Forecast
 from foresay.domain.question import Resolution
 from foresay.domain.records import digest
@@ -58,9 +58,9 @@ class LiveHistory:
     def open_events(self, limit: int = 50, after: str | None = None) -> OpenPage:
         """Return a page of the unresolved questions, soonest horizon first."""
         if limit < 1:
-            raise InputError("limit: must be at least 1", field="limit")
+            raise FieldError("limit", "must be at least 1")
         if after and not _POSITION.fullmatch(after):
-            raise InputError("after: is not where a page of open events ended", field="after")
+            raise FieldError("after", "is not where a page of open events ended")
         events: list[OpenQuestion] = []
         groups = groupby(self._open_rows(after, min(1000, 2 * limit + 2)), _position_of)
         for seen, (position, rows) in enumerate(groups):

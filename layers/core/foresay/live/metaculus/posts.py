@@ -7,7 +7,7 @@ from typing import Any
 
 from foresay.datasets.cells import read_truth
 from foresay.domain.distribution import Distribution
-from foresay.domain.errors import InputError
+from foresay.domain.errors import FieldError
 from foresay.domain.event import read_event
 from foresay.domain.forecast import Forecast
 from foresay.domain.matching import first_outcome, is_yes_no, matching_label
@@ -52,7 +52,7 @@ class Asked:
         body = {key: self.raw.get(key) for key in ("title", *_TEXTS, *_KEPT)}
         question = read_event(body).question
         if question.scale and not question.scale.is_bounded:
-            raise InputError("scaling: its range is missing", field="scaling")
+            raise FieldError("scaling", "its range is missing")
         return replace(
             question,
             id=self.name,

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from datetime import datetime
 
 from foresay.domain.diagnosis import explain
-from foresay.domain.errors import CapSpent, FatalError, InputError
+from foresay.domain.errors import CapSpent, FatalError, FieldError
 from foresay.domain.forecast import Status
 from foresay.domain.question import Supplied
 from foresay.domain.trace import Origin
@@ -117,5 +117,5 @@ class ShadowForecaster(Venue[ShadowTask]):
         could_be_id = question_id.isascii() and 0 < len(question_id) < 200
         found = self.questions.get(question_id) if could_be_id else None
         if not found:
-            raise InputError(f"id: there is no shadow question {question_id[:80]!r}", field="id")
+            raise FieldError("id", f"there is no shadow question {question_id[:80]!r}")
         return found

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
-from foresay.domain.errors import InputError, ServiceError
+from foresay.domain.errors import FieldError, ServiceError
 from foresay.domain.times import Clock
 from foresay.live.job_report import ItemState, JobItem, JobReport
 from foresay.live.shadow.questions import (
@@ -50,7 +50,7 @@ class QuestionGenerator:
         """
         unknown = [source for source in sources if source not in SOURCES]
         if unknown:
-            raise InputError(f"source: {unknown[0]!r} is not one of {', '.join(SOURCES)}", field="source")
+            raise FieldError("source", f"{unknown[0]!r} is not one of {', '.join(SOURCES)}")
         report, chosen = JobReport(), dict.fromkeys(sources or SOURCES)
         for part in gather([spawn(self._generate_from, source, hours, bool(sources)) for source in chosen]):
             report.merge(part)

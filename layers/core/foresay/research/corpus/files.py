@@ -55,9 +55,7 @@ class DocumentFiles:
                 try:
                     yield from self._in_file(path)
                 except UnicodeError:
-                    raise NeedsOptionError(
-                        "is not all in one encoding", option="encoding", advice="give --encoding"
-                    ) from None
+                    raise NeedsOptionError("is not all in one encoding", advice="give --encoding") from None
                 except (OSError, EOFError, zlib.error, csv.Error) as error:
                     raise InputError(
                         f"cannot be read to its end ({error}); what came before was added"
@@ -89,11 +87,9 @@ class DocumentFiles:
             )
             if "observed_at" in names:
                 raise InputError(f"{problem}; {advice}")
-            raise NeedsOptionError(problem, option="columns", advice=advice)
+            raise NeedsOptionError(problem, advice=advice)
         if not (title or text):
-            error = NeedsOptionError(
-                "has no text or title", option="columns", advice="give --column text=NAME"
-            )
+            error = NeedsOptionError("has no text or title", advice="give --column text=NAME")
             raise InputError(error.problem) if names.keys() & {"title", "text"} else error
         if len(text) > MAX_DOCUMENT_CHARS or len(url) > MAX_URL_CHARS:
             raise InputError(

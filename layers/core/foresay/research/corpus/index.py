@@ -4,7 +4,7 @@ Later documents change nothing: not the hits, their order, their text or their s
 ordinary index does not give that, since later documents alter the counts of words. So every statistic here is
 taken over the documents that were current at the cutoff, and ties are broken by content.
 
-It is one SQLite file, in which the first N documents always mean the same. Each batch of documents adds a
+It is one SQLite file, in which the first N documents always mean the same. Each segment of documents adds a
 segment, with a row of postings for each of its terms. Small segments are merged, so no add rebuilds the
 whole.
 """
@@ -143,7 +143,7 @@ def _merge_small_segments(db: sqlite3.Connection) -> None:
 
 
 class _Vocabulary(dict[str, int]):
-    """Numbers the terms of one batch, by word. Words that are not indexed get 0."""
+    """Numbers the terms of one segment, by word. Words that are not indexed get 0."""
 
     def __init__(self) -> None:
         self.terms = {"": 0}

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from foresay.domain.document import Document
-from foresay.domain.errors import InputError, StoreError
+from foresay.domain.errors import FieldError, InputError, StoreError
 from foresay.domain.records import decode, digest, encode
 from foresay.storage.protocols import Blobs, checked_name
 
@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 MAX_DOCUMENTS = 2_000_000
 MAX_STACK_BYTES = 3_800_000_000
 """A function has 4 GB of disk."""
-_BATCH_DOCUMENTS, _BATCH_CHARS = 20_000, 20_000_000
+_SEGMENT_DOCUMENTS, _SEGMENT_CHARS = 20_000, 20_000_000
 _FRESH_S = 2
 
 
@@ -154,9 +154,7 @@ class Corpora:
                 sizes = (
                     f"{path.stat().st_size / 1e9:.1f} GB, and a stack's limit is {MAX_STACK_BYTES / 1e9:g} GB"
                 )
-                raise InputError(
-                    f"search: the corpus {name} is {sizes}; replay it on this machine", field="search"
-                )
+                raise FieldError("search", f"the corpus {name} is {sizes}; replay it on this machine")
             copy = replace(ours, file=f"{ours.state()}.sqlite")
             other._blobs.upload(_key(name, copy.file), path)
             other._save(copy)
@@ -176,17 +174,17 @@ class Corpora:
             ):
                 yield
         except Timeout:
-            raise InputError(f"name: another process is changing the corpus {name}", field="name") from None
+            raise FieldError("name", f"another process is changing the corpus {name}") from None
 
 
 class Adding:
-    """Adds documents to a corpus in batches, each of them once."""
+    """Adds documents to a corpus in segments, each of them once."""
 
     def __init__(self, index: "Index", manifest: Manifest, save: Callable[[Manifest], None]) -> None:
         self.manifest, self.added, self.known = manifest, 0, 0
         self._index, self._save = index, save
         self._hashes = set(index.facts()["hash"].tolist())
-        self._batch: list[Document] = []
+        self._segment: list[Document] = []
         self._chars = 0
 
     def add(self, documents: Iterable[Document]) -> None:
@@ -202,19 +200,19 @@ class Adding:
                 raise InputError(
                     f"a corpus holds at most {MAX_DOCUMENTS:,} documents; put the rest in another"
                 )
-            self._batch.append(document)
+            self._segment.append(document)
             self._hashes.add(key)
             self.added, self._chars = self.added + 1, self._chars + len(document.text)
-            if len(self._batch) >= _BATCH_DOCUMENTS or self._chars >= _BATCH_CHARS:
+            if len(self._segment) >= _SEGMENT_DOCUMENTS or self._chars >= _SEGMENT_CHARS:
                 self.flush()
 
     def flush(self) -> None:
-        """Write the batch so far, and then the manifest that lets searches see it."""
+        """Write the segment so far, and then the manifest that lets searches see it."""
         import numpy as np
 
-        batch, self._batch, self._chars = self._batch, [], 0
-        if batch:
-            self._index.append(batch, len(self._index.facts()))
+        segment, self._segment, self._chars = self._segment, [], 0
+        if segment:
+            self._index.append(segment, len(self._index.facts()))
         facts = self._index.facts()
         days, positions, counts = np.unique(
             facts["at"] // 86_400_000_000, return_inverse=True, return_counts=True

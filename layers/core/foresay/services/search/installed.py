@@ -21,7 +21,7 @@ from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from foresay.domain.errors import InputError, ServiceError
+from foresay.domain.errors import FieldError, InputError, ServiceError
 from foresay.domain.records import digest
 from foresay.domain.text import clip, well_formed
 from foresay.runtime.deadline import Deadline
@@ -142,4 +142,4 @@ def _described(error: BaseException) -> str:
 
 
 def _refused(name: str, problem: str) -> InputError:
-    return InputError(f"search: the provider {name} {problem}", field="search")
+    return FieldError("search", f"the provider {name} {problem}")

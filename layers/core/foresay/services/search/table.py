@@ -8,7 +8,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
-from foresay.domain.errors import InputError, ServiceError, StoreError
+from foresay.domain.errors import FieldError, InputError, ServiceError, StoreError
 from foresay.runtime.deadline import Deadline
 from foresay.services.http import Http
 from foresay.services.search.brave import Brave
@@ -74,7 +74,7 @@ def provider_row(name: str) -> ProviderRow:
     registered = registered_providers()
     if name not in registered:
         known = ", ".join([*SEARCH_MODES, *PROVIDERS, *registered])
-        raise InputError(f"search: {name!r} is not one of {known}", field="search")
+        raise FieldError("search", f"{name!r} is not one of {known}")
     client = InstalledSearch.load(registered[name])
     usd, per_second = client.setting("usd"), client.setting("per_second")
     return ProviderRow(name, "", lambda *_: client, lambda count: usd, per_second, version=client.version)

@@ -9,7 +9,7 @@ from typing import Any, Protocol
 
 from ai_prophet_core import APIClientError, APIError, MarketData, ServerAPIClient, TradeIntentRequest, ruleset
 
-from foresay.domain.errors import InputError, KeyRejected, ServiceError
+from foresay.domain.errors import FieldError, KeyRejected, ServiceError
 from foresay.domain.order_book import OrderBook
 from foresay.domain.records import digest
 from foresay.domain.text import clip, well_formed
@@ -86,7 +86,7 @@ class ArenaTrack:
             if error.status != 409:
                 raise
             advice = "it was started with another variant or strategy; use those, or a new slug"
-            raise InputError(f"slug: {advice} ({error})", field="slug") from None
+            raise FieldError("slug", f"{advice} ({error})") from None
         self._participant = joined.participant_idx
 
     def claim(self) -> TickLease | NoTick:

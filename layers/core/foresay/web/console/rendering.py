@@ -18,7 +18,7 @@ from foresay.domain.text import clip, well_formed
 from foresay.scoring import figures, page
 from foresay.scoring.filters import FIELDS
 from foresay.web.console.headers import HEADERS, STYLESHEET_PATH, content_policy
-from foresay.web.console.wording import LABELS, in_form_words, report_in_form_words
+from foresay.web.console.wording import LABELS, in_form_words, run_note
 
 # The gateway takes 10 KB for the address and the headers together.
 LONGEST_ADDRESS = 6000
@@ -86,7 +86,7 @@ def prose(message: str) -> Markup:
     return Markup(re.sub(r"`([^`]+)`", r"<code>\1</code>", str(escape(in_form_words(message)))))
 
 
-_FILTERS = (clip, dollars, duration, host, prose, report_in_form_words)
+_FILTERS = (clip, dollars, duration, host, prose, run_note)
 
 
 @cache

@@ -10,7 +10,7 @@ from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse, RedirectResponse
 from starlette.exceptions import HTTPException
 
-from foresay.domain.errors import ForesayError
+from foresay.domain.errors import ForesayError, InputError
 from foresay.domain.records import to_jsonable
 from foresay.web.api import PUBLIC_API_PATHS
 from foresay.web.console.headers import from_browser, wants_json
@@ -39,7 +39,8 @@ def show_errors_to_browsers(site: FastAPI) -> None:
             reply: Response = await as_json(request, error)
             if request.scope["path"] in PUBLIC_API_PATHS or not from_browser(request):
                 return reply
-            message = json.loads(bytes(reply.body))["error"]["message"]
+            said = json.loads(bytes(reply.body))["error"]["message"]
+            message = str(error) if isinstance(error, InputError) else said
             status = reply.status_code
             values = {"status": status, "message": message}
             page = render(request, "error", values, status, address=_form_page(request.scope["path"]))

@@ -8,7 +8,7 @@ from foresay.backtest.config import ReplayConfig
 from foresay.backtest.records import Plan, RunManifest, RunState, RunStatus
 from foresay.backtest.reports import final_report, latest_report
 from foresay.backtest.runners.protocol import current_state
-from foresay.datasets.formats.forecastbench import CaseKey
+from foresay.datasets.forecasts.exports import is_enterable
 from foresay.domain.errors import OutOfTime
 from foresay.forecasting.names import NameResolver
 from foresay.runtime.deadline import Deadline
@@ -44,8 +44,8 @@ def report_of(app: App, state: RunState) -> Report | None:
 
 
 def has_rounds(app: App, run: RunManifest) -> bool:
-    """Return whether a run began with ForecastBench questions, so that it can be made into an entry."""
-    return any(CaseKey.read(forecast.id) for _, forecast, _ in app.runs.stored_forecasts(run.run_id, 0))
+    """Return whether a run's first forecasts could make an entry to a ForecastBench round."""
+    return any(is_enterable(forecast) for _, forecast, _ in app.runs.stored_forecasts(run.run_id, 0))
 
 
 def behind_gateway(app: App) -> bool:

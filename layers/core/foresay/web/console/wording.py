@@ -1,9 +1,7 @@
-"""Names the forms' fields, and puts those names in messages that were written for the command line."""
+"""Names the forms' fields, and puts those names in messages."""
 
-import re
-from dataclasses import replace
-
-from foresay.scoring.report import Report
+from foresay.backtest.records import RUN_CAP_SETTING
+from foresay.domain.phrase import Option, Phrase
 
 LABELS = {
     "title": "Question",
@@ -51,36 +49,25 @@ LABELS = {
 }
 """Maps each JSON key, which is also a flag's name, to the label of its field."""
 
-_KEY = re.compile(r"(\w{1,30})(?:\.\w{1,30})?: ")
-# A command in backticks is matched first, so that its flags stay as they are.
-_FLAG = re.compile(
-    r"`[^`]{1,2000}`|(?<![\w-])--(?:column (?P<ours>\w{1,30})=(?:NAME|KEY|outcome)"
-    r"|(?P<flag>[a-z-]{1,30})(?: or --month-first)?)"
-)
-
 
 def in_form_words(message: str) -> str:
-    """Replace the JSON key that starts a message, and each flag in it, with the label of that field.
+    """Return a message with each option that it names under the label of its field.
 
-    For example, "seed: give --sample too" becomes "Seed: give “Sample of events” too".
+    For example, "seed: give --sample too" becomes "Seed: give “Sample of events” too". Text that was read
+    from the store no longer knows its options, and keeps their flags.
     """
-    key = _KEY.match(message)
-    if key and key[1] in LABELS:
-        message = f"{LABELS[key[1]]}: {message[key.end() :]}"
-    return _FLAG.sub(_label, message.replace("`foresay forecast`", "--live"))
+    return message.naming(_label) if isinstance(message, Phrase) else message
 
 
-def report_in_form_words(report: Report) -> Report:
-    """Return a report whose warnings name the forms' fields."""
-    variants = {
-        name: replace(scores, warnings=tuple(map(in_form_words, scores.warnings)))
-        for name, scores in report.variants.items()
-    }
-    return replace(report, warnings=tuple(map(in_form_words, report.warnings)), variants=variants)
+def run_note(note: str) -> str:
+    """Return a run's stored note, with the form's field as the way to raise its cap."""
+    return note.replace(RUN_CAP_SETTING, in_form_words(RUN_CAP_SETTING))
 
 
-def _label(found: re.Match[str]) -> str:
-    if found["ours"]:
-        return f"“{found['ours']}” under {LABELS['column']}"
-    label = LABELS.get((found["flag"] or "").replace("-", "_"))
-    return f"“{label}”" if label else found[0]
+def _label(option: Option) -> str:
+    label = LABELS.get(option.name)
+    if not label:
+        return option.written
+    if option.column:
+        return f"“{option.column}” under {label}"
+    return label if option.written.startswith(option.name) else f"“{label}”"

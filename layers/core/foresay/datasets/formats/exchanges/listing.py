@@ -9,7 +9,7 @@ from typing import Annotated, Any
 from pydantic import BeforeValidator
 
 from foresay.datasets.cases import Collector, build_case
-from foresay.datasets.cells import with_other_side
+from foresay.datasets.cells import both_prices
 from foresay.domain.errors import InputError
 from foresay.domain.event import Book, NoOutcomesError, Price, as_editable, quote_of, read_event
 from foresay.domain.question import MAX_OUTCOMES, Case, Quote, Result, Supplied
@@ -93,13 +93,12 @@ def listing_case(listing: Listing, snapshot_at: datetime | None, found: Collecto
     """Build a listing's case. `snapshot_at` is when the dump was taken, if the user added that."""
     contracts = listing.contracts
     if not contracts:
-        message = "outcomes: it has no outcomes; fetch events with their markets or answers nested"
-        raise NoOutcomesError(message, field="outcomes")
+        raise NoOutcomesError(
+            "outcomes", "it has no outcomes; fetch events with their markets or answers nested"
+        )
     # One odd listing must not cost the rest of a dump that its user cannot mend.
     if len(contracts) > MAX_OUTCOMES:
-        raise NoOutcomesError(
-            f"outcomes: it has more than the limit of {MAX_OUTCOMES} outcomes", field="outcomes"
-        )
+        raise NoOutcomesError("outcomes", f"it has more than the limit of {MAX_OUTCOMES} outcomes")
     question = read_event(listing.body | {"outcomes": _distinct_labels(contracts)}).question
     question = replace(question, source=listing.venue)
     if listing.venue in EDITABLE_VENUES:
@@ -114,13 +113,13 @@ def listing_case(listing: Listing, snapshot_at: datetime | None, found: Collecto
         # A dump that holds the result was taken too late to be a cutoff.
         return build(results, resolved_at=listing.resolved_at)
     if not any(each.book for each in contracts):
-        raise NoOutcomesError("closed: it has stopped trading, and has no result yet", field="closed")
+        raise NoOutcomesError("closed", "it has stopped trading, and has no result yet")
     if results:
         found.warn(PARTLY_SETTLED, question.id)
     trading = {label: each for label, each in zip(question.labels, contracts, strict=True) if each.book}
     priced_at = latest(*(each.priced_at for each in trading.values()))
     books = {label: each.book for label, each in trading.items() if each.book}
     quote = quote_of(books, snapshot_at or (priced_at.last if priced_at else None))
-    quote = Quote(with_other_side(quote.prices, question), quote.at, listing.venue, quote.books)
+    quote = Quote(both_prices(quote.prices, question), quote.at, listing.venue, quote.books)
     supplied = Supplied(quote if quote.prices or quote.books else None)
     return build(None, supplied=supplied, snapshot_at=snapshot_at)

@@ -112,7 +112,7 @@ def read(row: dict[str, Any]) -> Listing:
         ]
         body["shape"] = {True: "one_wins", False: "independent", None: None}[market.should_answers_sum_to_one]
     else:
-        raise NoOutcomesError(f"type: a {market.outcome_type} question cannot be answered", field="type")
+        raise NoOutcomesError("type", f"a {market.outcome_type} question cannot be answered")
     return Listing(
         "manifold",
         body,

@@ -16,7 +16,7 @@ from foresay.datasets.formats.exchanges.listing import (
 )
 from foresay.datasets.formats.external import CamelCaseRecord, ExternalRecord
 from foresay.datasets.syntax import read_literal
-from foresay.domain.errors import InputError
+from foresay.domain.errors import FieldError
 from foresay.domain.event import Book, Name, Price, Prose, Text, Title
 from foresay.domain.question import YES_NO, Result
 
@@ -91,7 +91,7 @@ class _Market(_Record):
     def contracts(self) -> list[Contract]:
         labels, prices = self.outcomes or YES_NO, self.outcome_prices or []
         if prices and len(prices) != len(labels):
-            raise InputError("outcomePrices: needs one price for each outcome", field="outcomePrices")
+            raise FieldError("outcomePrices", "needs one price for each outcome")
         # Once a result has been proposed, the prices are that result.
         if self.closed or self.status in (*_UNDECIDED, *_DECIDED):
             return [Contract(*pair) for pair in zip_longest(labels, self._results(prices))]

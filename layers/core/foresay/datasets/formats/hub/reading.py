@@ -20,7 +20,7 @@ from foresay.datasets.options import ReadOptions
 from foresay.datasets.syntax import read_json, read_text
 from foresay.datasets.tables import content_of, read_table
 from foresay.domain.distribution import LEVELS
-from foresay.domain.errors import InputError
+from foresay.domain.errors import FieldError, InputError
 from foresay.domain.question import Case, Dataset, HubTask, Question, Resolution, Supplied
 from foresay.domain.series import PastValues
 from foresay.domain.shape import NO_SHAPE
@@ -184,7 +184,7 @@ def _zone(admin: Sequence[File], options: ReadOptions) -> tzinfo:
         try:
             return ZoneInfo(name)
         except (KeyError, ValueError, TypeError, OSError):
-            raise InputError(f"timezone: {name!r:.60} is not known", field="timezone") from None
+            raise FieldError("timezone", f"{name!r:.60} is not known") from None
 
 
 def _place_names(files: Sequence[File], options: ReadOptions) -> dict[str, str]:

@@ -7,8 +7,9 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 from foresay.domain.distribution import LEVELS
-from foresay.domain.errors import InputError
+from foresay.domain.errors import FieldError, InputError
 from foresay.domain.forecast import Forecast
+from foresay.domain.phrase import flag
 from foresay.domain.question import Case
 from foresay.domain.scale import Scale, ScaleKind
 
@@ -26,9 +27,7 @@ def hub_submission(
     for forecast in forecasts:
         question, belief = questions.get(forecast.id), forecast.quantiles
         if not (question and question.hub_task and question.scale):
-            raise InputError(
-                f"format: hubverse is for a hub's questions, and {forecast.id!r:.80} is none", field="format"
-            )
+            raise FieldError("format", f"hubverse is for a hub's questions, and {forecast.id!r:.80} is none")
         if not belief:
             continue
         for level in question.hub_task.levels or LEVELS:
@@ -62,7 +61,7 @@ def missing_tasks(forecasts: Sequence[Forecast], cases: Sequence[Case], *, allow
     if required and not allow_missing:
         raise InputError(
             f"the hub requires {len(required):,} questions that have no forecast, such as {required[0]!r};"
-            f" forecast them, or give --allow-missing",
+            f" forecast them, or give " + flag("allow_missing"),
             field="allow_missing",
         )
     return [f"{len(missing):,} questions of these rounds have no forecast"] if missing else []

@@ -6,9 +6,9 @@ from typing import Any
 from fastapi import APIRouter, Request, Response
 from fastapi.responses import JSONResponse, RedirectResponse
 
-from foresay.datasets.cells import looks_unsplit, read_shares, with_other_side
+from foresay.datasets.cells import both_prices, looks_unsplit, read_shares
 from foresay.domain.diagnosis import NO_MODEL_KEY, diagnose
-from foresay.domain.errors import ForesayError, InputError, ServiceError
+from foresay.domain.errors import FieldError, ForesayError, InputError, ServiceError
 from foresay.domain.event import read_event
 from foresay.domain.forecast import Reason
 from foresay.live.stops import Stops
@@ -71,18 +71,18 @@ def _event_from(form: Posted) -> dict[str, Any]:
     body = form.filled("shape", "rules", "as_of_date", "type", "min", "max", "unit")
     body |= {"title": form.text("title"), "outcomes": form.lines("outcomes")}
     if looks_unsplit(body["outcomes"]):
-        raise InputError("outcomes: put each one on a line of its own", field="outcomes")
+        raise FieldError("outcomes", "put each one on a line of its own")
     if form.text("prices"):
         question = read_event(body).question
         typed = form.lines("prices")
         if len(typed) not in (1, len(question.labels)) or not question.labels:
             wanted = f"give one for each of the {len(question.labels)} outcomes, on a line of its own"
-            raise InputError(f"prices: {wanted}", field="prices")
+            raise FieldError("prices", wanted)
         try:
             prices = read_shares("|".join(typed), question, "prices")
         except InputError as error:
-            raise InputError(str(error).partition(";")[0], field="prices") from None
-        body["crowd"] = with_other_side(prices, question)
+            raise FieldError("prices", error.problem) from None
+        body["crowd"] = both_prices(prices, question)
     return body
 
 

@@ -10,7 +10,7 @@ from foresay.datasets.formats.own_table import LAYOUT
 from foresay.datasets.options import ReadOptions
 from foresay.datasets.preview import Preview, preview_upload
 from foresay.datasets.reading import read_dataset_bytes
-from foresay.domain.errors import InputError
+from foresay.domain.errors import FieldError, InputError
 from foresay.domain.question import Dataset
 from foresay.domain.text import well_formed
 from foresay.web.console.dependencies import AppDep, PostedDep, QueriedDep
@@ -53,7 +53,7 @@ class _Reading:
 def upload(request: Request, app: AppDep, posted: PostedDep) -> Response:
     """Store a dataset file under a name. A browser is sent to a preview first."""
     if not posted.filename:
-        raise InputError("file: choose a file to upload", field="file")
+        raise FieldError("file", "choose a file to upload")
     filename = well_formed(posted.filename[-200:])
     if from_browser(request):
         return _to_preview(keep_upload(app.store, filename, posted.file), posted)
@@ -61,10 +61,10 @@ def upload(request: Request, app: AppDep, posted: PostedDep) -> Response:
     name = posted.text("name") or default_name(dataset)
     earlier = _listed(app, name)
     if earlier and earlier.digest != dataset_digest(dataset) and not posted.text("replace"):
-        raise InputError(
-            f"name: {name} already holds other questions. Choose another name, or replace it;"
+        raise FieldError(
+            "name",
+            f"{name} already holds other questions. Choose another name, or replace it;"
             " runs made on it can then not be resumed",
-            field="name",
         )
     return _store(
         request, app, name, dataset, overwrite=posted.text("replace").lower() in ("true", "on", "1")
@@ -137,7 +137,7 @@ def _mapped(choices: list[tuple[str, str]]) -> dict[str, str]:
     mapped: dict[str, str] = {}
     for ours, theirs in choices:
         if ours[:1] != "-" and mapped.setdefault(ours, theirs) != theirs:
-            raise InputError(f"column: both {mapped[ours]} and {theirs} are read as {ours}", field="column")
+            raise FieldError("column", f"both {mapped[ours]} and {theirs} are read as {ours}")
     return mapped
 
 

@@ -7,7 +7,7 @@ from typing import TypeVar
 from fastapi import APIRouter, Request, Response
 
 from foresay.domain.diagnosis import favourites
-from foresay.domain.errors import InputError
+from foresay.domain.errors import FieldError
 from foresay.domain.question import Question
 from foresay.live.history.entries import Latest, OpenQuestion
 from foresay.web.console.dependencies import AppDep, PageSize, ShortText
@@ -102,7 +102,7 @@ def _dataset_page(app: App, name: str, limit: int, after: str) -> tuple[list[Eve
 def _page_of(items: list[T], limit: int, after: str) -> tuple[list[T], str | None]:
     """Return the page that follows the first `after` items, and the `after` of the next page."""
     if after and not after.isdecimal():
-        raise InputError("after: is not where a page of this list ended", field="after")
+        raise FieldError("after", "is not where a page of this list ended")
     start = int(after or 0)
     end = start + limit
     return items[start:end], str(end) if end < len(items) else None

@@ -17,7 +17,7 @@ from foresay.backtest.records import Plan, RunStatus, new_run_id
 from foresay.backtest.runners.protocol import current_state
 from foresay.backtest.spending import estimate_summary
 from foresay.datasets.catalog import LIVE
-from foresay.domain.errors import InputError
+from foresay.domain.errors import FieldError, InputError
 from foresay.domain.event import as_input_error
 from foresay.domain.records import to_jsonable
 from foresay.web.console.dependencies import AppDep, PostedDep, QueriedDep
@@ -125,13 +125,13 @@ def _read_config(posted: Posted) -> ReplayConfig:
     config = _form_config(posted) if posted.json is None else read_config(posted.json)
     # The default follows the model keys, which the console cannot see on AWS.
     if not config.variants or not all(isinstance(typed, str) for typed in config.variants):
-        raise InputError("variants: name at least one, and give each by name", field="variants")
+        raise FieldError("variants", "name at least one, and give each by name")
     return config
 
 
 def _form_config(form: Posted) -> ReplayConfig:
     if not form.all("dataset"):
-        raise InputError("dataset: choose one, or upload one first", field="dataset")
+        raise FieldError("dataset", "choose one, or upload one first")
     # A run compares each variant with its first.
     # Choosing a reference ticks it. One that the form showed, and that was then unticked, is dropped.
     chosen = [name for name in form.all("reference") if name != form.text("was_reference")]

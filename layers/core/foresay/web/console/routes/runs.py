@@ -11,7 +11,7 @@ from foresay.backtest.records import OpenBatch, Progress, RunManifest, RunStatus
 from foresay.backtest.runners.protocol import current_state, stop_run
 from foresay.backtest.spending import spending
 from foresay.datasets.catalog import LIVE
-from foresay.domain.errors import CapSpent, InputError
+from foresay.domain.errors import CapSpent, FieldError, InputError
 from foresay.domain.forecast import MICROS_PER_USD
 from foresay.domain.records import to_jsonable
 from foresay.web.console import health
@@ -82,7 +82,7 @@ def resume(request: Request, app: AppDep, posted: PostedDep, run_id: str) -> Res
     find_state(app, run_id)
     run = app.runs.find(run_id)
     if not run:
-        raise InputError(f"run: {run_id} was never planned, so there is nothing to resume", field="run")
+        raise FieldError("run", f"{run_id} was never planned, so there is nothing to resume")
     given = posted.json or posted.filled("max_usd")
     config = _resume_config(app, run, given.get("max_usd", run.order.max_usd))
     try:
@@ -132,7 +132,7 @@ def _resume_config(app: App, run: RunManifest, max_usd: object) -> ReplayConfig:
     """
     advice = f"To resume it where it was started: `{run.order.resume_command(run.run_id)}`"
     if not _reads_only_the_store(app, run):
-        raise InputError(f"run: {run.run_id} reads files, which the console may not. {advice}", field="run")
+        raise FieldError("run", f"{run.run_id} reads files, which the console may not. {advice}")
     variants = [
         entry.variant.model_dump(mode="json", exclude={"source_hash"}, exclude_defaults=True)
         for entry in run.entries

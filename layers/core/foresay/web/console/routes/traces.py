@@ -9,7 +9,7 @@ from urllib.parse import urlencode
 from fastapi import APIRouter, HTTPException, Request, Response
 
 from foresay.domain.diagnosis import diagnose, knows_nothing
-from foresay.domain.errors import InputError, StoreError
+from foresay.domain.errors import FieldError, InputError, StoreError
 from foresay.domain.evidence import EvidenceKind
 from foresay.domain.forecast import Status
 from foresay.domain.question import Question, Resolution
@@ -149,10 +149,10 @@ def _in_utc(since: datetime) -> datetime:
     try:
         return as_utc(since)
     except OverflowError:
-        raise InputError("since: is outside the range of dates", field="since") from None
+        raise FieldError("since", "is outside the range of dates") from None
 
 
 def _parse_choice(kind: type[Choice], typed: str, field: str) -> Choice | None:
     if typed and typed not in list(kind):
-        raise InputError(f"{field}: {typed!r} is not one of {', '.join(kind)}", field=field)
+        raise FieldError(field, f"{typed!r} is not one of {', '.join(kind)}")
     return kind(typed) if typed else None

@@ -1,7 +1,7 @@
-"""Groups the live forecasts that can be scored into rounds.
+"""Groups the live forecasts that can be scored into occasions.
 
 Variants that are asked together finish at different moments. Their forecasts of one question within 15
-minutes form a round, which is dated by the last of them. Comparisons and replays use that date.
+minutes form an occasion, which is dated by the last of them. Comparisons and replays use that date.
 """
 
 from collections import Counter
@@ -15,14 +15,14 @@ from foresay.domain.trace import Origin
 from foresay.live.history.entries import LiveForecast
 from foresay.live.history.store import LiveHistory
 
-ROUND = timedelta(minutes=15)
+OCCASION = timedelta(minutes=15)
 OPEN = "the question is still open"
 VOID = "the question is void"
 LATE = "made after the question closed or its result was known"
 
 
 @dataclass(frozen=True, slots=True)
-class Round:
+class Occasion:
     """The forecasts that the variants made of one question at about the same time, and its result."""
 
     at: datetime
@@ -40,16 +40,16 @@ class Round:
 
 
 @dataclass(frozen=True, slots=True)
-class ResolvedRounds:
-    """The rounds that can be scored, and counts of the forecasts that cannot."""
+class ResolvedOccasions:
+    """The occasions that can be scored, and counts of the forecasts that cannot."""
 
-    rounds: list[Round]
+    occasions: list[Occasion]
     left_out: Counter[tuple[str, str]]
     """The number of forecasts that cannot be scored, by variant and reason."""
 
     @property
     def variants(self) -> list[str]:
-        counted = {entry.forecast.variant for each in self.rounds for entry in each.entries}
+        counted = {entry.forecast.variant for each in self.occasions for entry in each.entries}
         return sorted(counted | {variant for variant, _ in self.left_out})
 
     def reasons(self, variant: str | None = None) -> Counter[str]:
@@ -61,10 +61,10 @@ class ResolvedRounds:
         return counts
 
 
-def resolved_rounds(history: LiveHistory, origin: Origin | None = None) -> ResolvedRounds:
-    """Read the live history as rounds, oldest first. With `origin`, read only forecasts from there."""
+def resolved_occasions(history: LiveHistory, origin: Origin | None = None) -> ResolvedOccasions:
+    """Read the live history as occasions, oldest first. With `origin`, read only forecasts from there."""
     results, left_out = history.results(), Counter[tuple[str, str]]()
-    rounds: list[Round] = []
+    occasions: list[Occasion] = []
     selected = (entry for entry in history.entries() if origin in (None, entry.origin))
     for key, entries in groupby(selected, lambda entry: entry.key):
         resolution, counted = results.get(key), []
@@ -75,8 +75,8 @@ def resolved_rounds(history: LiveHistory, origin: Origin | None = None) -> Resol
             else:
                 counted.append(entry)
         if resolution:
-            rounds += _rounds(counted, resolution)
-    return ResolvedRounds(sorted(rounds, key=lambda each: each.at), left_out)
+            occasions += _occasions(counted, resolution)
+    return ResolvedOccasions(sorted(occasions, key=lambda each: each.at), left_out)
 
 
 def why_unscored(entry: LiveForecast, resolution: Resolution | None) -> str | None:
@@ -88,15 +88,15 @@ def why_unscored(entry: LiveForecast, resolution: Resolution | None) -> str | No
     return None if entry.precedes(resolution) else LATE
 
 
-def _rounds(oldest_first: list[LiveForecast], resolution: Resolution) -> Iterator[Round]:
-    """Split one question's forecasts into rounds, where a variant repeats or 15 minutes have passed."""
+def _occasions(oldest_first: list[LiveForecast], resolution: Resolution) -> Iterator[Occasion]:
+    """Split one question's forecasts into occasions, where a variant repeats or 15 minutes have passed."""
     once = {(entry.as_of, entry.forecast.variant): entry for entry in oldest_first}
     members: list[LiveForecast] = []
     for entry in reversed(once.values()):
         repeats = any(member.forecast.variant == entry.forecast.variant for member in members)
-        if members and (repeats or members[0].as_of - entry.as_of > ROUND):
-            yield Round(members[0].as_of, members, resolution)
+        if members and (repeats or members[0].as_of - entry.as_of > OCCASION):
+            yield Occasion(members[0].as_of, members, resolution)
             members = []
         members.append(entry)
     if members:
-        yield Round(members[0].as_of, members, resolution)
+        yield Occasion(members[0].as_of, members, resolution)
