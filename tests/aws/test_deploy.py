@@ -71,7 +71,7 @@ def test_a_deploy_stores_secrets_stamps_the_commit_and_smoke_tests(
     assert secrets["console/FORESAY_CONSOLE_TOKEN"] in printed
     assert models.KEY not in printed
     assert "by panel came back ok" in printed
-    assert f"{world.url}/gateway/predict" in printed
+    assert f"{world.url}/gateway/predict?token={secrets['predict/FORESAY_PREDICT_TOKEN']}" in printed
     made, deployed = (checkout.parent / "called").read_text().splitlines()
     assert made == "make test build"
     # A parameter that is left out would keep whatever value it last had.

@@ -4,6 +4,7 @@ import re
 
 import pytest
 
+from foresay.runtime.journal import SCOPED_TTL_S
 from tests.aws.template import ACCOUNT, REGION, ROOT, Template
 
 FREE_WHEN_IDLE = {
@@ -34,6 +35,13 @@ def test_only_storage_and_alarms_cost_anything_while_idle(template):
     text = (ROOT / "template.yaml").read_text()
     assert not any(word in text for word in ("Provisioned", "SnapStart", "VpcConfig", "KMS"))
     assert {template.names[name] for name in ("Arena", "Shadow", "LongUrl")} == {"off"}
+
+
+def test_a_journals_file_outlives_the_row_that_names_it(template):
+    rules = template.resources["Bucket"]["Properties"]["LifecycleConfiguration"]["Rules"]
+    [days] = [rule["ExpirationInDays"] for rule in rules if rule.get("Prefix") == "cache/expiring/"]
+
+    assert days * 86_400 > SCOPED_TTL_S
 
 
 def test_the_bucket_is_private_encrypted_and_outlives_the_stack(template):

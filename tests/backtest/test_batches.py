@@ -275,6 +275,17 @@ def test_an_outage_while_polling_leaves_the_batch_for_a_resume(events, foresay, 
     assert sizes(batches) == [3]
 
 
+def test_a_batch_that_the_vendor_lost_is_given_up_as_the_note_says(events, foresay, world, batches):
+    events(3)
+    world.chaos = lambda request: batches.submitted.clear() if request.method == "GET" else None
+    ran = foresay(*BATCHED)
+    world.heal()
+
+    assert "give it up with `foresay runs stop r`, and then resume" in ran.json["note"]
+    assert foresay("runs", "stop", "r").code == 0
+    assert foresay(*BATCHED).ok["status"] == "complete"
+
+
 def test_stopping_cancels_the_batch_and_keeps_what_it_had_finished(events, foresay, world, batches, make_app):
     events(5)
     batches.polls_to_end, batches.done_before_cancel = None, 2

@@ -218,6 +218,28 @@ def test_deleting_and_pruning_keep_what_is_used_or_paid_for(
     assert spent("d") > 0
 
 
+@pytest.mark.parametrize(
+    ("change", "said"),
+    [
+        (lambda answers: answers.replace(b'"yes"', b'"no"', 1), "its log_score is"),
+        (lambda answers: answers[:-40], "answers.json: is damaged"),
+    ],
+)
+def test_results_in_any_order_are_found_and_changed_ones_are_noticed(foresay, elsewhere, change, said):
+    foresay("replay", written(past_events(300)), "--variant", "market", "--run-id", "r").ok
+    foresay("runs", "pack", "r", "--out", "study.zip").ok
+
+    def backwards(members):
+        cases = json.loads(members["answers.json"])["cases"]
+        return {"answers.json": json.dumps({"format": 1, "cases": cases[::-1]}, indent=1).encode()}
+
+    rewrite(backwards)
+    assert elsewhere().ok["same"]
+    rewrite(lambda members: {"answers.json": change(members["answers.json"])})
+    ran = elsewhere()
+    assert ran.code and said in ran.out
+
+
 def test_a_run_in_progress_is_not_deleted(foresay, make_app):
     foresay("replay", written(past_events(2)), "--variant", "baseline", "--run-id", "r").ok
     app = make_app()

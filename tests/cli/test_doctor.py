@@ -8,6 +8,7 @@ import pytest
 
 from foresay.cli import live_checks
 from foresay.cli.checks import check_machine
+from tests.fakes.models import by_the_schema
 from tests.fakes.server import Response
 
 
@@ -76,7 +77,7 @@ def test_only_live_spends_and_it_makes_one_ledgered_call_to_each_service(foresay
 
     live = {name: check["state"] for name, check in by_name(ran).items() if name.startswith("live")}
     called = ("claude-opus-4-7", "gpt-5.6-luna", "tavily", "arena", "wayback")
-    called += ("fred", "alfred", "dbnomics", "yahoo", "coinbase", "kalshi", "polymarket")
+    called += ("fred", "alfred", "dbnomics", "yahoo", "coinbase", "kalshi", "polymarket", "espn")
     assert live == {f"live: {name}": "ok" for name in called}
     assert (len(world.models.asked), len(world.searches())) == (2, 1)
     assert all(asked.schema and asked.role == "trial" for asked in world.models.asked)
@@ -103,6 +104,16 @@ def test_live_quotes_a_refusal_that_only_a_real_call_meets(foresay, keys, world)
 
     assert (ran.code, by_name(ran)["ANTHROPIC_API_KEY"]["state"]) == (1, "ok")
     assert "Not in your region." in by_name(ran)["live: claude-opus-4-7"]["advice"]
+
+
+def test_live_makes_the_variants_own_calls_with_its_tools(foresay, keys, world, configure):
+    keys("openai", "tavily")
+    configure(FORESAY_VARIANT="agent:model=gpt-5.5")
+    refusal = Response({"error": {"message": "No tools here."}}, 400)
+    world.models.answer = lambda asked: refusal if asked.tools else by_the_schema(asked)
+    ran = foresay("doctor", "--live")
+
+    assert ran.code == 1 and "No tools here." in ran.out
 
 
 def test_live_warns_of_a_keyless_service_that_stalls(foresay, world, monkeypatch):

@@ -64,6 +64,7 @@ def from_chat(reply, asked):
         output.append({"type": "function_call", "call_id": call["id"], **call["function"]})
     cut = {"status": "incomplete", "incomplete_details": {"reason": "max_output_tokens"}}
     usage = {"input_tokens": counts["prompt_tokens"], "output_tokens": counts["completion_tokens"]}
+    usage["total_tokens"] = counts.get("total_tokens", sum(usage.values()))
     usage["input_tokens_details"] = counts["prompt_tokens_details"]
     ending = cut if choice["finish_reason"] == "length" else {"status": "completed"}
     return Response({"object": "response", "error": None, "output": output, "usage": usage, **ending})

@@ -58,5 +58,11 @@ class World(Server):
         }
         return settings | {name: value for service in keyed for name, value in KEYS[service].items()}
 
+    def fault_for(self, request):
+        is_a_library = request.headers.get("user-agent", "").startswith(("python-", "curl/"))
+        if request.service in ("fred", "alfred") and not is_a_library:
+            return "hang"
+        return super().fault_for(request)
+
     def searches(self):
         return self.calls(*SEARCH_SERVICES)

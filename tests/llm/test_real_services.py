@@ -11,7 +11,7 @@ from fastapi.testclient import TestClient
 
 from foresay.backtest.batches import dispatch
 from foresay.web import api
-from tests.fakes.models import Said, by_the_schema, calling
+from tests.fakes.models import KEY, Said, by_the_schema, calling
 from tests.fakes.server import Response
 from tests.samples import add_clean_pages, past_events
 
@@ -19,6 +19,11 @@ ASKING = """
 def forecast(question, ctx):
     print("thinking")
     ctx.generate(question.title)
+    return dict.fromkeys(question.labels, 0.5)
+
+def with_a_tool(question, ctx):
+    tool = {"name": "look", "description": "Looks.", "parameters": {"type": "object", "properties": {}}}
+    ctx.generate(question.title, tools=[tool])
     return dict.fromkeys(question.labels, 0.5)
 
 def malformed(question, ctx):
@@ -82,6 +87,20 @@ def test_reasoning_goes_back_with_a_tools_result(replay, world, monkeypatch):
     world.models.wants_reasoning_back = True
 
     assert replay(1, "agent:model=gpt-5.5").scores["n_degraded"] == 0
+
+
+@pytest.mark.parametrize("model", ["claude-opus-4-7", "gpt-5.5"])
+def test_a_tool_may_give_its_schema_as_parameters(replay, world, model):
+    assert replay(1, f"mine.py:with_a_tool:model={model}").scores["n_failed"] == 0
+    assert [bool(asked.tools) for asked in world.models.asked] == [True]
+
+
+def test_the_limit_on_new_schemas_is_waited_out_like_any_rate_limit(replay, world):
+    refusal = {"type": "invalid_request_error", "message": "Grammar compilation rate limit exceeded"}
+    world.fail("anthropic", Response({"type": "error", "error": refusal}, 400, {"retry-after-ms": "1"}))
+
+    assert replay(2, "opus_47", "--workers", 1).scores["n_failed"] == 0
+    assert [asked.enforced for asked in world.models.asked] == [True, True]
 
 
 def test_what_was_never_sent_is_free(replay):
@@ -212,9 +231,9 @@ def test_a_long_agent_finishes_about_as_many_under_a_cap_as_one_at_a_time(replay
     assert together["n_forecasts"] - together["n_failed"] >= 0.75 * alone["n_forecasts"]
 
 
-@pytest.mark.parametrize("seed", range(12))
+@pytest.mark.parametrize("seed", range(18))
 def test_the_fakes_never_bill_more_than_the_cap(replay, world, monkeypatch, seed):
-    """Across vendors, usage reports, errors and races."""
+    """Across vendors, usage reports, errors and races, in direct calls and in batches."""
     draw = random.Random(seed)
     if draw.random() < 0.4:
         monkeypatch.delenv("OPENAI_API_KEY")
@@ -227,6 +246,13 @@ def test_the_fakes_never_bill_more_than_the_cap(replay, world, monkeypatch, seed
     cap = draw.uniform(0.3, 0.9)
     variant = draw.choice(("opus_47", "gpt55", "ensemble_logit", "agent", "lean"))
     options = draw.choice((("--workers", 16), ("--workers", 3)))
+    if seed >= 12:
+        monkeypatch.setenv("OPENAI_API_KEY", KEY)
+        world.models.batches.fate = lambda position, body: draw.choice(("errored", "expired", *[None] * 8))
+        options += ("--batch",)
     ran = replay(60, variant, "--max-usd", cap, *options)
+    if "stayed open" in ran.json["note"]:
+        world.heal()
+        ran = replay(60, variant, "--max-usd", cap, *options, "--run-id", ran.json["run_id"])
 
     assert 0 < world.models.bill / 1e6 <= ran.json["spent_usd"] + 1e-5 <= cap + 1e-5

@@ -6,6 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import dataclass
 
+import boto3
 import pytest
 
 from foresay.domain.errors import CapSpent, LongWait
@@ -75,6 +76,13 @@ def test_a_failed_condition_undoes_the_whole_write(store):
     assert [row.key for row in table.rows("p")] == ["count", "taken"]
     assert table.write(Put("p", "taken", {"v": 2}, if_equal={"v": 1}), Add("p", "count", {"n": 1}, ("n", 5)))
     assert table.get("p", "count").number("n") == 5
+
+
+def test_dynamodb_gets_an_expiry_in_whole_seconds(stack, clock):
+    aws_store(stack.bucket, stack.table, clock).table.write(Put("p", "k", {}, 0.25))
+    [item] = boto3.client("dynamodb").scan(TableName=stack.table)["Items"]
+
+    assert item["expires"]["N"].isdecimal()
 
 
 def test_an_expired_row_is_absent(store, clock):

@@ -282,4 +282,6 @@ def test_too_little_room_is_said_only_if_a_short_question_then_fails(
 
 def test_a_users_text_that_looks_like_a_flag_is_not_reworded(browser):
     query = "dataset=--seed&variant=market&seed=1"
-    assert "--seed" in browser.get(f"/estimate?{query}").text.partition('role="alert">')[2].partition("</p>")[0]
+    assert (
+        "--seed" in browser.get(f"/estimate?{query}").text.partition('role="alert">')[2].partition("</p>")[0]
+    )

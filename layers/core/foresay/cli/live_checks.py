@@ -20,6 +20,7 @@ from foresay.research.searching import first_count, paid_search
 from foresay.runtime.deadline import Deadline
 from foresay.runtime.meter import Meter
 from foresay.runtime.threads import gather, spawn
+from foresay.services.feeds.espn import Espn
 from foresay.services.search.provider import SearchRequest
 from foresay.services.series.sources import SeriesName
 from foresay.wiring import App
@@ -65,7 +66,10 @@ def _keyless_calls(app: App) -> dict[str, Callable[[Deadline], object]]:
     """Return a request to each service that needs no key, as a forecast would make it."""
     researcher, now = app.harness.researcher, app.clock.now()
     routes = (researcher.series.routes(SeriesName.read(name), now, live=False) for name in _SERIES)
-    calls = {route.provider: route.fetch for each in routes for route in each}
+    calls: dict[str, Callable[[Deadline], object]] = {
+        route.provider: route.fetch for each in routes for route in each
+    }
+    calls["espn"] = partial(Espn(app.http).board, "nba", now.date())
     return {**calls, "wayback": partial(researcher.reader.archive.first_seen, "https://example.com/")}
 
 

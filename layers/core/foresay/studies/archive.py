@@ -15,14 +15,19 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
-from typing import TypeVar
+from typing import IO, TypeVar
+
+import ijson
+import orjson
 
 from foresay.backtest.store import Slot
 from foresay.domain.errors import InputError, StoreError
 from foresay.domain.forecast import Forecast
-from foresay.domain.records import decode
+from foresay.domain.question import Case
+from foresay.domain.records import FORMAT, decode
 
 PACK_FORMAT = 1
+ANSWERS = "answers.json"
 MAX_MEMBER_BYTES, MAX_SWELLING, MAX_MEMBERS = 256_000_000, 200, 20_000
 _ALWAYS_ALLOWED_BYTES = 20_000_000
 
@@ -82,11 +87,20 @@ class Pack:
 
     def read(self, name: str) -> bytes:
         """Return one member."""
-        if name not in self.names:
-            raise InputError(f"is not a whole pack: it lacks {name}")
-        with self._archive.open(name) as member:
+        with self._open(name) as member:
             # A size that the zip understates must not be read past.
             return member.read(self._archive.getinfo(name).file_size + 1)
+
+    def cases(self) -> Iterator[Case]:
+        """Yield the questions with their results, one at a time."""
+        with self._open(ANSWERS) as member:
+            for stored in stored_cases(member):
+                yield _decoded(Case, b'{"format":%d,%s' % (FORMAT, stored[1:]), ANSWERS)
+
+    def _open(self, name: str) -> IO[bytes]:
+        if name not in self.names:
+            raise InputError(f"is not a whole pack: it lacks {name}")
+        return self._archive.open(name)
 
     def record(self, kind: type[T], name: str) -> T:
         """Return the record that a member holds."""
@@ -95,6 +109,14 @@ class Pack:
     def records(self, kind: type[T], name: str) -> list[T]:
         """Return the record on each of a member's lines."""
         return [_decoded(kind, line, name) for line in self.read(name).splitlines()]
+
+
+def stored_cases(answers: IO[bytes]) -> Iterator[bytes]:
+    """Yield the JSON of each case in a run's answers, without holding the others."""
+    try:
+        yield from map(orjson.dumps, ijson.items(answers, "cases.item", use_float=True))
+    except (ijson.JSONError, orjson.JSONEncodeError):
+        raise InputError(f"{ANSWERS}: is damaged") from None
 
 
 @contextmanager

@@ -4,6 +4,7 @@ import json
 import platform
 import re
 import shlex
+import tempfile
 import zipfile
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
@@ -17,7 +18,7 @@ from foresay.backtest.store import Slot
 from foresay.backtest.work import request_for, time_limit_s
 from foresay.domain.errors import FieldError, InputError
 from foresay.domain.evidence import EvidenceKind
-from foresay.domain.records import encode, to_jsonable
+from foresay.domain.records import FORMAT, encode, to_jsonable
 from foresay.domain.trace import Trace
 from foresay.forecasting.commands import COMMAND, code_in, folder_of
 from foresay.forecasting.registry import file_of, is_in_process, load_forecaster
@@ -27,7 +28,7 @@ from foresay.runtime.journal import mark_key
 from foresay.scoring.report import Report
 from foresay.storage.cache import PARTITION
 from foresay.storage.toml_files import USER_TABLES
-from foresay.studies.archive import PACK_FORMAT, Contents, PackedForecast
+from foresay.studies.archive import ANSWERS, PACK_FORMAT, Contents, PackedForecast, stored_cases
 from foresay.version import __version__
 from foresay.wiring import App
 
@@ -54,6 +55,7 @@ class Packer:
         folders = sorted(
             {str(folder) for folder in self._folders() if len(folder.parts) > 1}, key=len, reverse=True
         )
+        self._secrets = [secret.encode() for secret in self.app.settings.secrets()]
         spellings = [re.escape(form) for each in folders for form in (each, json.dumps(each)[1:-1])]
         self._paths = re.compile(f"(?<![\\w.])(?:{'|'.join(spellings)})(?:/|(?![\\w.-]))".encode())
 
@@ -64,7 +66,7 @@ class Packer:
             entries = tuple(self._with_code(at, entry) for at, entry in enumerate(run.entries))
             code = tuple(name for name in self._archive.namelist())
             self._add("run.json", encode(replace(run, entries=entries)))
-            self._add("answers.json", encode(runs.answers(run.run_id)))
+            self._add_answers()
             self._add("scores.json", encode(report))
             self._add("report.html", runs.file(run.run_id, "report.html") or b"")
             count = sum(map(self._add_chunk, run.chunk_numbers))
@@ -96,6 +98,15 @@ class Packer:
                 " sources from publishers. Check that you may share them, or give --without-text"
             )
         return contents
+
+    def _add_answers(self) -> None:
+        key = self.app.runs.key(self.run.run_id, ANSWERS)
+        with tempfile.TemporaryDirectory() as folder, self._archive.open(ANSWERS, "w") as member:
+            member.write(b'{"format":%d,"cases":[' % FORMAT)
+            with self.app.store.blobs.local_copy(key, Path(folder, "copy")).open("rb") as stored:
+                for number, case in enumerate(stored_cases(stored)):
+                    member.write(b"," * bool(number) + self._cleaned(case))
+            member.write(b"]}")
 
     def _add_chunk(self, number: int) -> int:
         """Add a chunk's forecasts and all that they used, and return how many there are."""
@@ -199,9 +210,12 @@ class Packer:
         yield from (folder_of(each.forecaster) for each in variants if each.command)
 
     def _add(self, name: str, data: bytes, *, keep_paths: bool = False) -> None:
-        for secret in self.app.settings.secrets():
-            data = data.replace(secret.encode(), b"[secret]")
-        self._archive.writestr(name, data if keep_paths else _LOGIN.sub(b"", self._paths.sub(b"", data)))
+        self._archive.writestr(name, self._cleaned(data, keep_paths=keep_paths))
+
+    def _cleaned(self, data: bytes, *, keep_paths: bool = False) -> bytes:
+        for secret in self._secrets:
+            data = data.replace(secret, b"[secret]")
+        return data if keep_paths else _LOGIN.sub(b"", self._paths.sub(b"", data))
 
     def _clean_text(self, text: str) -> str:
         return self._paths.sub(b"", text.encode()).decode()
@@ -239,6 +253,10 @@ def write_pack(app: App, run_id: str, out: IO[bytes], *, with_text: bool) -> dic
     run, report = app.runs.get(run_id), final_report(run_id, app.runs)
     if not report:
         raise FieldError("run", f"{run_id} has not been scored yet; let it end, or resume it")
+    if app.runs.key(run_id, ANSWERS) not in app.store.blobs.keys(app.runs.key(run_id, "")):
+        raise FieldError(
+            "run", f"{app.runs.location(run_id, ANSWERS)} is missing; resuming the run rebuilds it"
+        )
     packer = Packer(app, run, with_text)
     contents: dict[str, Any] = to_jsonable(packer.write(report, out))
     return contents | {"warnings": packer.warnings}

@@ -1,15 +1,12 @@
 """Reruns a pack from that file alone: a dry run of every forecast, on the journal that the pack holds."""
 
 import json
-import math
 import tempfile
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
 
 from foresay.backtest.records import (
-    AnswerKey,
     Chunk,
     Progress,
     RunManifest,
@@ -18,11 +15,10 @@ from foresay.backtest.records import (
     Task,
     VariantPlan,
 )
-from foresay.backtest.score import entrant, score_run
+from foresay.backtest.score import score_run
 from foresay.backtest.work import request_for, time_limit_s
 from foresay.domain.errors import InputError
 from foresay.domain.forecast import Forecast
-from foresay.domain.records import to_jsonable
 from foresay.domain.text import clip
 from foresay.domain.trace import Trace
 from foresay.domain.variant import Variant
@@ -32,30 +28,17 @@ from foresay.llm.calls import Models
 from foresay.llm.routing import RecordedRouter
 from foresay.research.dry_run import DryRun
 from foresay.runtime.threads import ThreadPool
-from foresay.scoring.report import Report
-from foresay.scoring.scores import score
 from foresay.services.search.table import assumed_provider
 from foresay.settings import default_settings
 from foresay.storage.cache import PARTITION
 from foresay.storage.protocols import Put
 from foresay.storage.toml_files import USER_TABLES
-from foresay.studies.archive import Pack, PackedForecast
+from foresay.studies.archive import ANSWERS, Pack, PackedForecast
+from foresay.studies.rescoring import Rescoring
 from foresay.wiring import App
 
 _MOST_LISTED = 10
 _PROGRAMS_AT_ONCE = 8
-_SCORES = (
-    "n_forecasts",
-    "brier",
-    "skill",
-    "log_score",
-    "rps",
-    "wis",
-    "crps",
-    "coverage",
-    "metaculus_baseline",
-    "by_unit",
-)
 
 
 @dataclass(frozen=True, slots=True)
@@ -102,7 +85,7 @@ def reproduce(pack: Pack, *, trust_code: bool) -> Reproduction:
         for entry, rerun in zip(run.entries, reruns, strict=True)
         if not rerun
     ]
-    differences, made, n_rerun = list[Difference](), list[PackedForecast](), 0
+    differences, rescoring, n_forecasts, n_rerun = list[Difference](), Rescoring(pack, run), 0, 0
     with tempfile.TemporaryDirectory(prefix="foresay-study-") as scratch:
         app = App(default_settings(Path(scratch)))
         if any(reruns):
@@ -116,15 +99,12 @@ def reproduce(pack: Pack, *, trust_code: bool) -> Reproduction:
             chunk, forecasts = _chunk(pack, run, number)
             wanted = [each for each in forecasts if reruns[each.place.entry]]
             differences += _rerun(pack, number, chunk, wanted, runnable, app) if wanted else ()
-            made += [replace(each, forecast=replace(each.forecast, rationale="")) for each in forecasts]
-            n_rerun += len(wanted)
-            app.runs.save_chunk(run.run_id, number, chunk)
-        differences += _rescored(
-            pack, run, app.runs.by_variant(run, {each.place: each.forecast for each in made})
-        )
+            rescoring.add(chunk, forecasts)
+            n_forecasts, n_rerun = n_forecasts + len(forecasts), n_rerun + len(wanted)
+    differences += [Difference(variant, "", what) for variant, what in rescoring.differences()]
     listed = tuple(differences[:_MOST_LISTED])
     return Reproduction(
-        not differences, run.run_id, len(made), n_rerun, len(differences), listed, tuple(warnings)
+        not differences, run.run_id, n_forecasts, n_rerun, len(differences), listed, tuple(warnings)
     )
 
 
@@ -146,7 +126,7 @@ def import_run(pack: Pack, app: App) -> None:
         rows = [runs.forecast_row(run, each.place, each.forecast) for each in forecasts]
         progress = runs.progress_row(run.run_id, number, Progress(len(rows), 0), 0)
         app.store.table.write_each([*app.traces.save_files(new), *rows, progress])
-    runs.put_file(run.run_id, "answers.json", pack.read("answers.json"))
+    runs.put_file(run.run_id, ANSWERS, pack.read(ANSWERS))
     runs.save(run)
     names = tuple(entry.variant.name for entry in run.entries)
     runs.set_state(RunState(run.run_id, now, "imported from a pack", names, RunStatus.COMPLETE, run.planned))
@@ -268,28 +248,3 @@ def _differences(stored: Forecast, trace: Trace, again: Trace) -> Iterator[str]:
         if stored.numbers.get(name) != made.numbers.get(name):
             now, before = made.numbers.get(name), stored.numbers.get(name)
             yield f"it gives {now} for {name!r}, not {before}. {made.cause}".strip()
-
-
-def _rescored(pack: Pack, run: RunManifest, made: list[list[Forecast]]) -> Iterator[Difference]:
-    cases, report = pack.record(AnswerKey, "answers.json").cases, pack.record(Report, "scores.json")
-    for position, entry in enumerate(run.entries):
-        name = entry.variant.name
-        now, before = (
-            to_jsonable(score(entrant(run, made, position, cases).graded)),
-            to_jsonable(report.variants.get(name)) or {},
-        )
-        for key in (key for key in _SCORES if not _is_same(now[key], before.get(key))):
-            yield Difference(name, "", clip(f"its {key} is {now[key]}, not {before.get(key)}", 400))
-
-
-def _is_same(one: Any, other: Any) -> bool:
-    """Compare scores, allowing for another processor's order of adding."""
-    if isinstance(one, dict) and isinstance(other, dict):
-        return all(_is_same(value, other.get(key)) for key, value in one.items())
-    if isinstance(one, list) and isinstance(other, list):
-        return len(one) == len(other) and all(map(_is_same, one, other))
-    return (
-        math.isclose(one, other, abs_tol=1e-14)
-        if isinstance(one, float) and isinstance(other, float)
-        else bool(one == other)
-    )

@@ -109,7 +109,7 @@ class Dispatcher:
             self._store.clear_failed_steps()
 
     def _prove_if_large(self) -> None:
-        first = list(islice(self._store.queued(), LARGE_BATCH))
+        first = list(islice(self._affordable(), LARGE_BATCH))
         by_kind = defaultdict(list)
         for request in first if len(first) == LARGE_BATCH else ():
             chat = request.chat
