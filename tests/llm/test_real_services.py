@@ -112,11 +112,12 @@ def test_what_was_never_sent_is_free(replay):
 @pytest.mark.parametrize(
     "model", ["claude-opus-4-6", "claude-sonnet-4-6", "claude-haiku-4-5", "claude-opus-4-7"]
 )
-def test_bedrock_gets_the_id_and_the_version_that_each_model_takes(replay, monkeypatch, model):
+def test_bedrock_gets_the_id_and_the_version_that_each_model_takes(replay, world, monkeypatch, model):
     monkeypatch.setenv("FORESAY_BEDROCK", "true")
     monkeypatch.setenv("AWS_REGION", "us-east-1")
 
     assert replay(1, f"opus_47:model={model}").scores["n_failed"] == 0
+    assert [asked.model for asked in world.models.asked] == [model]
 
 
 def test_a_run_whose_replies_are_all_useless_stops_after_a_few_and_leads_with_the_cause(replay, world):
@@ -222,9 +223,9 @@ def six_steps(asked):
 
 @pytest.mark.parametrize("options", [("--workers", 8), ("--batch",)])
 def test_a_long_agent_finishes_about_as_many_under_a_cap_as_one_at_a_time(replay, world, options):
-    world.models.answer = six_steps
+    world.models.answer, world.models.latency = six_steps, 0.02
     alone, together = (
-        replay(30, "agent", "--max-usd", 2, "--fresh", *given).scores for given in (("--workers", 1), options)
+        replay(30, "agent", "--max-usd", 1, "--fresh", *given).scores for given in (("--workers", 1), options)
     )
 
     assert 2 < alone["n_forecasts"] < 30

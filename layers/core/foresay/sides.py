@@ -8,13 +8,12 @@ from pathlib import Path
 
 from foresay.backtest.held_out import tried_on_test
 from foresay.backtest.score import entrant, find_run_variant
-from foresay.datasets.bad_rows import SKIPPED, skipped_note
 from foresay.datasets.catalog import LIVE, Catalog
 from foresay.datasets.files import exists, located
 from foresay.datasets.forecasts.from_table import Answers
 from foresay.datasets.forecasts.reading import read_answers, read_forecasts, read_humans, read_log
 from foresay.datasets.formats.hub.reading import hub_around
-from foresay.datasets.options import ReadOptions
+from foresay.datasets.options import SKIPPED, ReadOptions, skipped_note
 from foresay.datasets.reading import read_dataset
 from foresay.domain.errors import FieldError, InputError
 from foresay.domain.forecast import Forecast

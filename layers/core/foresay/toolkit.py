@@ -16,9 +16,9 @@ from foresay.domain.shape import STATABLE, Shape, ShapeKind, shared_belief
 from foresay.domain.text import clip, well_formed
 from foresay.domain.trace import LabelDecision
 from foresay.domain.variant import Effort
-from foresay.forecasting.calibration import expit, logit
 from foresay.forecasting.coherence import RULES_OUT_EVERYTHING, rules_out_everything
 from foresay.forecasting.generation import HEAD_START_S
+from foresay.forecasting.outcomes import expit, logit
 from foresay.forecasting.priors import Priors
 from foresay.forecasting.space import space_of
 from foresay.llm.chat import Tool, schema_of

@@ -12,9 +12,9 @@ from foresay.domain.records import digest
 from foresay.domain.times import Clock, SystemClock
 from foresay.domain.variant import Variant
 from foresay.forecasting.harness import Harness
-from foresay.forecasting.names import NameResolver
 from foresay.forecasting.registry import with_own_settings
 from foresay.forecasting.variant_files import VariantFolders
+from foresay.forecasting.variants import NameResolver
 from foresay.live.history.store import LiveHistory
 from foresay.live.served_variant import ServedVariant
 from foresay.live.service import ForecastService

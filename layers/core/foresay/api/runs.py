@@ -6,8 +6,7 @@ from typing import Any
 from foresay.api.app import open_app
 from foresay.backtest.exporting import outcome_rows
 from foresay.backtest.records import RunStatus
-from foresay.backtest.reports import latest_report
-from foresay.backtest.score import summary
+from foresay.backtest.score import latest_report, summary
 from foresay.backtest.spending import spending
 from foresay.domain.records import to_jsonable
 from foresay.scoring.report import Report

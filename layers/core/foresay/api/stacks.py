@@ -12,8 +12,7 @@ from foresay.datasets.catalog import dataset_digest
 from foresay.domain.errors import FieldError, InputError
 from foresay.domain.question import Dataset
 from foresay.domain.variant import Variant
-from foresay.forecasting.names import NameResolver
-from foresay.forecasting.variants import for_a_stack
+from foresay.forecasting.variants import NameResolver, for_a_stack
 from foresay.storage.aws import aws_client, aws_errors
 from foresay.storage.protocols import is_name
 from foresay.storage.toml_files import USER_TABLES

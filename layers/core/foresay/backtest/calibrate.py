@@ -15,8 +15,8 @@ from foresay.domain.errors import FieldError
 from foresay.domain.forecast import Forecast, Reason, Status
 from foresay.domain.question import Case, Question, Resolution, Result
 from foresay.domain.variant import Variant
-from foresay.forecasting.calibration import calibrated
 from foresay.forecasting.coherence import apply_floor
+from foresay.forecasting.outcomes import calibrated
 from foresay.forecasting.priors import Priors
 from foresay.scoring.columns import Columns
 from foresay.scoring.graded import Rule

@@ -15,7 +15,7 @@ from pydantic import (
 
 from foresay.domain.errors import FieldError, InputError
 from foresay.domain.event import as_input_error
-from foresay.domain.format_1 import upgraded_variant
+from foresay.domain.variant import upgraded_variant
 from foresay.scoring.filters import with_split
 
 DEFAULT_LEAD = "7d"

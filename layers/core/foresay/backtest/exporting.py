@@ -19,7 +19,7 @@ from foresay.domain.forecast import MICROS_PER_USD, Forecast
 from foresay.domain.question import Case, Result
 from foresay.domain.scale import Scale
 from foresay.domain.times import iso
-from foresay.forecasting.names import NameResolver
+from foresay.forecasting.variants import NameResolver
 from foresay.scoring.failures import forecast_warnings
 from foresay.scoring.filters import EVERY, Where
 from foresay.scoring.grading import market_prices, matching

@@ -5,8 +5,7 @@ from dataclasses import replace
 from datetime import datetime, timedelta
 
 from foresay.backtest.config import ReplayConfig
-from foresay.backtest.cutoffs import Schedule
-from foresay.backtest.selection import ScheduledCase, select
+from foresay.backtest.schedule import Schedule, ScheduledCase, select
 from foresay.domain.cutoff import CutoffOrigin
 from foresay.domain.doubts import Doubt
 from foresay.domain.errors import FieldError

@@ -8,13 +8,12 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 
-from foresay.backtest.batches.checks import require_batchable, require_not_in_open_batches
+from foresay.backtest.batches.checks import require_batchable, require_not_in_open_batches, require_storable
 from foresay.backtest.chunks import make_chunks
 from foresay.backtest.config import ReplayConfig
-from foresay.backtest.cutoffs import Schedule, schedule
 from foresay.backtest.estimating import with_estimate
-from foresay.backtest.inheritance import inherited_settings
 from foresay.backtest.open_questions import schedule_live
+from foresay.backtest.provenance import inherited_settings, table_settings
 from foresay.backtest.rechecking import Recheck
 from foresay.backtest.records import (
     AnswerKey,
@@ -27,26 +26,23 @@ from foresay.backtest.records import (
     new_run_id,
 )
 from foresay.backtest.resuming import SOURCES, rebuilt_run, repair_files, require_unused_id, resumed_run
-from foresay.backtest.selection import ScheduledCase
+from foresay.backtest.schedule import Schedule, ScheduledCase, schedule
 from foresay.backtest.store import DamagedRun, RunStore
-from foresay.backtest.tables import table_settings
 from foresay.datasets.cases import merge
 from foresay.datasets.catalog import LIVE, dataset_digest
-from foresay.domain.cutoff import CutoffOrigin, Policy
+from foresay.domain.cutoff import Cutoff, CutoffOrigin, Policy
 from foresay.domain.errors import FieldError, InputError
 from foresay.domain.phrase import flag
 from foresay.domain.question import BaseRate, Case, Dataset, Supplied
 from foresay.domain.records import digest
 from foresay.domain.series import SHOWN_VALUES
-from foresay.domain.trace import Origin
 from foresay.domain.variant import Variant
 from foresay.forecasting.commands import folder_of, keys_in_dotenv
 from foresay.forecasting.contamination import TrainingCutoff, clean_alternative, training_cutoff
 from foresay.forecasting.harness import Harness
-from foresay.forecasting.names import NameResolver
 from foresay.forecasting.registry import with_own_settings
-from foresay.forecasting.request import ForecastRequest
 from foresay.forecasting.values import NOTHING_TO_GO_ON, can_answer
+from foresay.forecasting.variants import NameResolver
 from foresay.research.base_rates import History
 from foresay.research.corpus.library import Manifest
 from foresay.research.researcher import needs_search
@@ -208,37 +204,54 @@ class ReplayPlanner:
                 raise InputError(f"variant {variant.name}: it cannot answer {problem}", field="variant")
             warnings.append(f"left out {problem}")
             clean = answerable
-        as_of = None if config.live else cases[0].at
-        cutoff = ForecastRequest(cases[0].case.question, Supplied(), variant, Origin.REPLAY, as_of).cutoff(
-            now
-        )
+        chosen = [cases[at] for at in clean]
         if variant.command:
             warnings += _command_warnings(variant)
+        if variant.all_models:
+            self._check_models(own, config, check_keys)
         if variant.corpus:
             corpus = self.harness.researcher.corpora.get(variant.corpus)
-            warnings += _corpus_warnings(corpus, variant, [cases[at].at for at in clean], config.live)
-        searched = {
-            at
-            for at in clean
-            if not variant.corpus and needs_search(variant, cases[at].case.supplied, cutoff)
-        }
-        provider = choose_provider(self.harness.researcher.providers, variant.search, replay=not config.live)
-        self.harness.models.check(own)
-        if config.batch:
-            require_batchable(variant, self.harness.models, provider if searched else None)
-        if check_keys:
-            self.harness.models.require_keys(variant)
-            if searched and not provider:
-                frozen = any(cases[at].case.supplied.sources is not None for at in clean)
-                warnings.append(_without_provider(variant, len(searched), frozen, config.live))
+            warnings += _corpus_warnings(corpus, variant, [item.at for item in chosen], config.live)
+        elif variant.searches:
+            warnings += self._search_warnings(variant, chosen, config, now, check_keys)
         self.harness.series_priors.rules  # noqa: B018 - a bad table must fail before spending
-        if searched:
-            self.harness.researcher.dashboards.topics  # noqa: B018
+
         excluded = timetable.already_resolved + len(cases) - len(clean)
-        last_day = None if config.live else max(cases[at].at for at in clean).date()
+        last_day = None if config.live else max(item.at for item in chosen).date()
         return VariantPlan(
             variant, variant.hash(), len(clean), excluded, 0.0, tuple(warnings), last_day=last_day
         ), clean
+
+    def _check_models(self, variant: Variant, config: ReplayConfig, check_keys: bool) -> None:
+        models = self.harness.models
+        models.check(variant)
+        if config.batch:
+            require_batchable(variant, models)
+        if check_keys:
+            models.require_keys(variant)
+
+    def _search_warnings(
+        self,
+        variant: Variant,
+        chosen: Sequence[ScheduledCase],
+        config: ReplayConfig,
+        now: datetime,
+        check_keys: bool,
+    ) -> list[str]:
+        """Check that a variant's searches can be made, and warn if frozen sources must stand in for them."""
+        cutoff = Cutoff(None if config.live else now, policy=variant.evidence)
+        searched = sum(needs_search(variant, item.case.supplied, cutoff) for item in chosen)
+        if not searched:
+            return []
+        researcher = self.harness.researcher
+        researcher.dashboards.topics  # noqa: B018 - a bad table must fail before spending
+        provider = choose_provider(researcher.providers, variant.search, replay=not config.live)
+        if provider and config.batch and variant.all_models:
+            require_storable(provider)
+        if provider or not check_keys:
+            return []
+        frozen = any(item.case.supplied.sources is not None for item in chosen)
+        return [_without_provider(variant, searched, frozen, config.live)]
 
 
 def _timetable(

@@ -12,9 +12,9 @@ from functools import lru_cache, partial
 from itertools import takewhile
 
 from foresay.backtest.config import DEFAULT_WORKERS
+from foresay.backtest.provenance import changed_setting, table_settings
 from foresay.backtest.records import RunManifest, Task
 from foresay.backtest.store import RunStore, Slot
-from foresay.backtest.tables import changed_setting, table_settings
 from foresay.backtest.work import request_for, time_limit_s
 from foresay.domain.doubts import Doubt
 from foresay.domain.errors import FieldError, InputError, StoreError

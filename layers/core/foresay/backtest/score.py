@@ -1,13 +1,15 @@
-"""Scores a run's forecasts, counts those that were not made, and stores the report."""
+"""Scores a run's forecasts, counts those that were not made, and stores and finds its report."""
 
 import io
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 from datetime import datetime
 from typing import Any
 
 from foresay.backtest.records import USELESS, AnswerKey, RunManifest, RunStatus, StopRequest, describe_batches
-from foresay.backtest.store import RunStore
+from foresay.backtest.runners.protocol import Runner, current_state
+from foresay.backtest.store import DamagedRun, RunStore
 from foresay.domain.errors import CapSpent, InputError
 from foresay.domain.forecast import Forecast, Reason
 from foresay.domain.records import encode, to_jsonable
@@ -165,3 +167,26 @@ def find_run_variant(reference: str, runs: RunStore) -> tuple[RunManifest, int]:
         return run, names.index(name) if name else 0
     choices = ", ".join(f"{run_id}:{each}" for each in names)
     raise InputError(f"{reference}: name one of the run's variants: {choices}", field="variant")
+
+
+def final_report(run_id: str, runs: RunStore) -> Report | None:
+    """Return the stored report if the run's last attempt ended by writing it, and otherwise None.
+
+    An attempt that is under way, was killed or crashed has left the report of the attempt before.
+    """
+    state = runs.state(run_id)
+    with suppress(DamagedRun):
+        stored = stored_report(run_id, runs)
+        if stored and (state is None or state.status == stored.status):
+            return stored
+    return None
+
+
+def latest_report(run: RunManifest, runs: RunStore, runner: Runner, now: datetime) -> Report:
+    """Return a run's final report or, if it has none, score the forecasts that it has so far."""
+    report = final_report(run.run_id, runs)
+    if report:
+        return report
+    state = runs.state(run.run_id)
+    status = current_state(state, runner, runs).status if state else RunStatus.INCOMPLETE
+    return current_report(run, runs, status, now)

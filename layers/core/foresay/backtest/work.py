@@ -13,10 +13,10 @@ from foresay.backtest.batches.rounds import RoundKeeper
 from foresay.backtest.batches.store import BatchStore
 from foresay.backtest.chunks import by_question
 from foresay.backtest.open_questions import as_round_entry
+from foresay.backtest.provenance import changed_setting
 from foresay.backtest.recording import Recorder
 from foresay.backtest.records import USELESS, Chunk, RunManifest, RunStatus, StopRequest, Task, Wait
 from foresay.backtest.store import RunStore, Slot
-from foresay.backtest.tables import changed_setting
 from foresay.backtest.usage import VariantUsage
 from foresay.domain.diagnosis import diagnose
 from foresay.domain.errors import CapSpent, FatalError, InputError, LongWait

@@ -60,8 +60,7 @@ def list_runs(
 @app.command()
 def show(run_id: str, stack: OnStack = None, as_json: AsJson = False) -> None:
     """Show a run's progress, spending and scores."""
-    from foresay.backtest.reports import final_report, latest_report
-    from foresay.backtest.score import stored_report, summary
+    from foresay.backtest.score import final_report, latest_report, stored_report, summary
     from foresay.backtest.spending import spending
 
     foresay = open_app(stack)
@@ -103,7 +102,7 @@ def stop(
     as_json: AsJson = False,
 ) -> None:
     """Let the calls in flight finish, cancel any open batches, then score what is done."""
-    from foresay.api.progress import watch
+    from foresay.api.running import watch
     from foresay.backtest.runners.protocol import stop_run
 
     foresay = open_app(stack)

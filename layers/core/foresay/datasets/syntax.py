@@ -9,9 +9,8 @@ from decimal import Decimal
 from functools import partial
 from typing import Any
 
-from foresay.datasets.bad_rows import one_row
 from foresay.datasets.files import UnknownFormatError, check_rows, located
-from foresay.datasets.options import DEFAULT_OPTIONS, ReadOptions
+from foresay.datasets.options import DEFAULT_OPTIONS, ReadOptions, one_row
 from foresay.domain.encoding import NotTextError, decode_bytes
 from foresay.domain.errors import FieldError, InputError
 from foresay.domain.phrase import column_flag, flag

@@ -5,11 +5,10 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 
-from foresay.datasets.bad_rows import one_row
 from foresay.datasets.delimited import candidate_sheets
 from foresay.datasets.files import XLS, ZIP, File, check_rows
 from foresay.datasets.headers import Header, Layout, clean, find_headers, likely_columns
-from foresay.datasets.options import DEFAULT_OPTIONS, NeedsOptionError, ReadOptions
+from foresay.datasets.options import DEFAULT_OPTIONS, NeedsOptionError, ReadOptions, one_row
 from foresay.datasets.parquet import PARQUET, parquet_sheet
 from foresay.datasets.syntax import is_blank, read_text
 from foresay.datasets.workbook import MAX_COLUMNS, Sheet, read_sheets

@@ -19,12 +19,25 @@ from pydantic import (
 
 from foresay.domain.cutoff import Policy
 from foresay.domain.errors import InputError
-from foresay.domain.format_1 import as_first_hashed, upgraded_variant
 from foresay.domain.records import digest
 from foresay.domain.times import is_span, read_time
 
 Effort = Literal["low", "medium", "high", "xhigh", "max"]
 Share = Annotated[float, Field(ge=0, le=1)]
+# That release stored these settings of `panel` in every variant, whatever its forecaster.
+_PANEL_DEFAULTS = {
+    "binary_model": None,
+    "fallback_model": None,
+    "trials": 1,
+    "adaptive": False,
+    "pool": "logit",
+    "reply": "outcomes",
+    "planner": False,
+    "critic": False,
+    "planner_model": None,
+    "role_play": False,
+}
+_METHODS = ("baseline", "market", "uniform")
 
 
 def _split_on_plus(value: Any) -> Any:
@@ -175,3 +188,19 @@ class Variant(BaseModel):
 @lru_cache(maxsize=64)
 def _naming_models(settings: tuple[str, ...]) -> tuple[str, ...]:
     return tuple(name for name in settings if name.endswith("_model"))
+
+
+def upgraded_variant(stored: dict[str, Any]) -> dict[str, Any]:
+    """Return a stored variant's settings with its `method`, if it has one, as its forecaster."""
+    if stored.get("method") not in ("model", *_METHODS):
+        return stored
+    settings = {name: value for name, value in stored.items() if (name, value) not in _PANEL_DEFAULTS.items()}
+    method = settings.pop("method")
+    return settings | {"forecaster": settings.get("forecaster") or ("panel" if method == "model" else method)}
+
+
+def as_first_hashed(settings: dict[str, Any]) -> dict[str, Any]:
+    """Return settings under the names by which they have always been hashed."""
+    if settings.get("forecaster") not in _METHODS:
+        return settings
+    return {"method" if name == "forecaster" else name: value for name, value in settings.items()}

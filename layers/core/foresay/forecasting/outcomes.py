@@ -2,19 +2,22 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from numbers import Real
 from typing import Any, cast
 
 from foresay.domain.forecast import Reason
 from foresay.domain.matching import match_labels
 from foresay.domain.prediction import Prediction
-from foresay.domain.shape import Shape
+from foresay.domain.shape import Basis, Shape, ShapeKind
 from foresay.domain.text import clip
-from foresay.forecasting.calibration import calibrated
+from foresay.domain.variant import Variant
 from foresay.forecasting.coherence import RULES_OUT_EVERYTHING, apply_floor, project, rules_out_everything
 from foresay.forecasting.priors import Coherent, Priors
 from foresay.research.attempt import Attempt
+
+# A 0 has no log-odds, and must not outvote every other number.
+_EDGE = 0.0005
 
 
 @dataclass(frozen=True, slots=True)
@@ -91,3 +94,37 @@ def checked_probability(value: object, what: str) -> float:
         shown = "NaN" if isinstance(value, float) and math.isnan(value) else f"{value!r:.40}"
         raise ValueError(f"{shown} for {what}, not a probability from 0 to 1")
     return float(value)
+
+
+def calibrated(
+    values: list[float], prices: dict[int, float], confidence: float | None, variant: Variant, shape: Shape
+) -> list[float]:
+    """Shrink toward the prior, extremise, and blend with the market price, as the variant says.
+
+    `prices` are keyed by the outcome's position. With the default settings, nothing changes.
+    """
+    abstains = confidence is not None and confidence < variant.abstain_below
+    weight = 1.0 if abstains else variant.price_weight
+    if not variant.shrink and variant.extremize == 1 and not (weight and prices):
+        return list(values)
+    adjusted = []
+    for at, (value, prior) in enumerate(zip(values, shape.prior(len(values)), strict=True)):
+        value += variant.shrink * (prior - value)
+        if variant.extremize != 1:
+            value = expit(variant.extremize * logit(value))
+        adjusted.append(value + weight * (prices.get(at, value) - value))
+    if weight and prices and (shape.kind, shape.basis) == (ShapeKind.ONE_WINS, Basis.MODEL):
+        # The market may not share the model's belief that the winner is listed.
+        shape = replace(shape, kind=ShapeKind.AT_MOST)
+    return project(adjusted, shape)
+
+
+def logit(probability: float) -> float:
+    """Return the log-odds of a probability, which is first kept a little way from 0 and 1."""
+    held = min(1 - _EDGE, max(_EDGE, probability))
+    return math.log(held / (1 - held))
+
+
+def expit(log_odds: float) -> float:
+    """Return the probability that has these log-odds."""
+    return 1 / (1 + math.exp(-log_odds))

@@ -15,10 +15,10 @@ from foresay.domain.records import digest
 from foresay.domain.trace import Origin, Trace
 from foresay.domain.variant import Variant
 from foresay.forecasting.harness import Harness
-from foresay.forecasting.names import NameResolver
 from foresay.forecasting.registry import with_own_settings
 from foresay.forecasting.request import ForecastRequest
 from foresay.forecasting.values import NOTHING_TO_GO_ON, can_answer
+from foresay.forecasting.variants import NameResolver
 from foresay.live.history.store import LiveHistory
 from foresay.research.base_rates import History
 from foresay.runtime.deadline import Deadline

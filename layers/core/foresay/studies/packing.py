@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import IO, Any
 
 from foresay.backtest.records import RunManifest, VariantPlan
-from foresay.backtest.reports import final_report
+from foresay.backtest.score import final_report
 from foresay.backtest.store import Slot
 from foresay.backtest.work import request_for, time_limit_s
 from foresay.domain.errors import FieldError, InputError

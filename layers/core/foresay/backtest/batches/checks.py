@@ -13,12 +13,16 @@ from foresay.services.search.table import SearchProvider
 _RECENT_RUNS = 100
 
 
-def require_batchable(variant: Variant, models: Models, provider: SearchProvider | None) -> None:
-    """Raise `InputError` if a model has no batch API, or if the variant's searches may not be stored."""
+def require_batchable(variant: Variant, models: Models) -> None:
+    """Raise `InputError` if one of a variant's models has no batch API."""
     for name in variant.all_models:
         if models.router.route(models.table[name]):
             models.batch_client(name)
-    if variant.all_models and provider and not provider.storable:
+
+
+def require_storable(provider: SearchProvider) -> None:
+    """Raise `InputError` if a provider's results cannot be kept from one round of batches to the next."""
+    if not provider.storable:
         raise FieldError(
             "batch",
             f"the results of {provider.name} may not be stored, so each round would buy them again;"

@@ -21,7 +21,7 @@ from foresay.backtest.work import ReplayWorker
 from foresay.domain.errors import FieldError, ForesayError, StoreError
 from foresay.domain.forecast import Forecast
 from foresay.domain.question import MarketIds
-from foresay.forecasting.names import NameResolver
+from foresay.forecasting.variants import NameResolver
 from foresay.runtime.threads import spawn
 from foresay.storage.traces import TraceStore
 

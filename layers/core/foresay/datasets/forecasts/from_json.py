@@ -6,7 +6,6 @@ from typing import Annotated, Any
 
 from pydantic import BeforeValidator, Field
 
-from foresay.datasets.bad_rows import one_row
 from foresay.datasets.cases import Collector
 from foresay.datasets.files import check_rows
 from foresay.datasets.forecasts.from_quantiles import read_quantiles
@@ -22,7 +21,7 @@ from foresay.datasets.formats.forecastbench import (
     is_combination,
     yes_and_no,
 )
-from foresay.datasets.options import ReadOptions
+from foresay.datasets.options import ReadOptions, one_row
 from foresay.datasets.syntax import read_probability
 from foresay.domain.doubts import Doubt, read_doubts
 from foresay.domain.errors import FieldError, InputError

@@ -5,7 +5,6 @@ from collections import defaultdict
 from contextlib import suppress
 from dataclasses import replace
 
-from foresay.datasets.bad_rows import one_row
 from foresay.datasets.cases import Collector
 from foresay.datasets.cells import is_unresolved, read_shares, result_word
 from foresay.datasets.files import located
@@ -22,7 +21,7 @@ from foresay.datasets.forecasts.from_table import (
 from foresay.datasets.forecasts.log_columns import find_question, names_no_outcomes, reassign
 from foresay.datasets.formats import own_table
 from foresay.datasets.headers import Layout
-from foresay.datasets.options import ReadOptions
+from foresay.datasets.options import ReadOptions, one_row
 from foresay.datasets.syntax import is_blank, read_probability
 from foresay.datasets.tables import FileTable, Line, read_date
 from foresay.domain.errors import FieldError, InputError

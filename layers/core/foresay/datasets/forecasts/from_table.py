@@ -6,7 +6,6 @@ from collections.abc import Callable, Mapping
 from dataclasses import replace
 from datetime import datetime
 
-from foresay.datasets.bad_rows import one_row
 from foresay.datasets.cases import Collector
 from foresay.datasets.cells import result_word
 from foresay.datasets.forecasts.by_question import row_for_each_answer
@@ -14,7 +13,7 @@ from foresay.datasets.forecasts.from_json import known_reasons, known_research
 from foresay.datasets.forecasts.from_quantiles import quantiles_in_rows
 from foresay.datasets.formats.own_table import warn_of_columns
 from foresay.datasets.headers import Layout
-from foresay.datasets.options import NeedsOptionError, ReadOptions
+from foresay.datasets.options import NeedsOptionError, ReadOptions, one_row
 from foresay.datasets.syntax import is_blank, read_probability
 from foresay.datasets.tables import FileTable, Line, read_table, sheets_of
 from foresay.datasets.workbook import Sheet

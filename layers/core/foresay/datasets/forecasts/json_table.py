@@ -4,10 +4,9 @@ import json
 from collections.abc import Iterator
 from typing import Any
 
-from foresay.datasets.bad_rows import one_row
 from foresay.datasets.cells import result_word
 from foresay.datasets.files import check_rows
-from foresay.datasets.options import ReadOptions
+from foresay.datasets.options import ReadOptions, one_row
 from foresay.datasets.syntax import records
 from foresay.datasets.workbook import MAX_COLUMNS, Sheet
 from foresay.domain.errors import InputError

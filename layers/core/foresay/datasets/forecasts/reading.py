@@ -5,7 +5,6 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from foresay.datasets.bad_rows import reading
 from foresay.datasets.cases import Collector, abbreviate
 from foresay.datasets.catalog import Catalog
 from foresay.datasets.cells import is_unresolved, result_word
@@ -16,7 +15,7 @@ from foresay.datasets.forecasts.from_quantiles import read_team_file
 from foresay.datasets.forecasts.from_table import Answers, as_exported, read_forecast_table
 from foresay.datasets.forecasts.json_table import log_sheet, outcome_sheet
 from foresay.datasets.formats.json_rows import is_question
-from foresay.datasets.options import DEFAULT_OPTIONS, NeedsOptionError, ReadOptions
+from foresay.datasets.options import DEFAULT_OPTIONS, NeedsOptionError, ReadOptions, reading
 from foresay.datasets.public import HUMAN_QUESTIONS, HUMANS
 from foresay.datasets.reading import read_dataset_bytes
 from foresay.datasets.syntax import is_json, read_json

@@ -6,11 +6,11 @@ from fastapi import HTTPException
 
 from foresay.backtest.config import ReplayConfig
 from foresay.backtest.records import Plan, RunManifest, RunState, RunStatus
-from foresay.backtest.reports import final_report, latest_report
 from foresay.backtest.runners.protocol import current_state
+from foresay.backtest.score import final_report, latest_report
 from foresay.datasets.forecasts.exports import is_enterable
 from foresay.domain.errors import OutOfTime
-from foresay.forecasting.names import NameResolver
+from foresay.forecasting.variants import NameResolver
 from foresay.runtime.deadline import Deadline
 from foresay.scoring.report import Report
 from foresay.storage.protocols import is_name

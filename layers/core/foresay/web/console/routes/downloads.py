@@ -10,7 +10,7 @@ from fastapi import APIRouter, HTTPException, Query, Request, Response
 
 from foresay.backtest.exporting import Export, Submission, export_run
 from foresay.backtest.records import RunStatus
-from foresay.backtest.reports import final_report
+from foresay.backtest.score import final_report
 from foresay.domain.errors import InputError
 from foresay.domain.records import encode
 from foresay.scoring.page import render_report

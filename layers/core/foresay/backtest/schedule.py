@@ -1,4 +1,7 @@
-"""Chooses each case's cutoff, and excludes the cases that were not open at it."""
+"""Chooses the cases that a run forecasts, and the cutoff of each.
+
+A case that was not open at its cutoff is excluded. `--where`, a sample and a limit narrow the rest.
+"""
 
 import re
 from collections import Counter
@@ -7,14 +10,15 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 
 from foresay.backtest.config import DEFAULT_LEAD, ReplayConfig
-from foresay.backtest.selection import ScheduledCase, select
 from foresay.domain.cutoff import Cutoff, CutoffOrigin, choose_cutoff, read_as_of
 from foresay.domain.errors import FieldError, InputError
 from foresay.domain.phrase import flag
 from foresay.domain.question import YES_NO, Case
+from foresay.domain.records import digest
 from foresay.domain.text import normalize
 from foresay.domain.times import iso, read_span
 from foresay.research.gate import admit_question
+from foresay.scoring.filters import read_where
 
 _PAST_TENSE = re.compile(
     r"^(?:did|was|were)\b|^(?:who|which|what|how|where|when)\b(?:(?!\bwill\b).){0,60}?"
@@ -22,6 +26,60 @@ _PAST_TENSE = re.compile(
     re.IGNORECASE,
 )
 _MANY_EXCLUDED = 0.1
+
+
+@dataclass(frozen=True, slots=True)
+class ScheduledCase:
+    """A case, the cutoff at which it will be forecast, and where that cutoff came from."""
+
+    case: Case
+    at: datetime
+    origin: CutoffOrigin
+
+    @property
+    def priced(self) -> bool:
+        """Whether the dataset gives a price that may be used at the cutoff."""
+        quote = self.case.supplied.quote
+        if not (quote and quote.prices):
+            return False
+        return self.origin is CutoffOrigin.LIVE or (quote.at is not None and quote.at <= self.at)
+
+
+def select(
+    cases: Sequence[Case],
+    config: ReplayConfig,
+    with_cutoff: Callable[[Case], ScheduledCase],
+    is_usable: Callable[[ScheduledCase], bool],
+) -> tuple[list[ScheduledCase], list[str]]:
+    """Return the cases that a run asks for, each with its cutoff, and any warnings about the choice.
+
+    A sample and a limit count only usable cases, unless there are none.
+    """
+    where, warnings = read_where(config.where), []
+    # A case that the filter drops whatever its cutoff needs none.
+    possible = [case for case in cases if where.may_keep(case.question)]
+    chosen = [
+        each for each in map(with_cutoff, possible) if where.keeps(each.case.question, each.priced, each.at)
+    ]
+    if not chosen:
+        raise where.nothing_matches(case.question for case in cases)
+    if config.sample:
+        usable = list(filter(is_usable, chosen)) or chosen
+        events = _draw({each.case.question.event_id for each in usable}, config.sample, config.seed or 0)
+        chosen = [each for each in chosen if each.case.question.event_id in events]
+        if len(events) < config.sample:
+            warnings.append(f"the sample asks for {config.sample:,} events, and takes all {len(events):,}")
+    if config.limit:
+        chosen = (list(filter(is_usable, chosen)) or chosen)[: config.limit]
+    return chosen, warnings
+
+
+def _draw(event_ids: set[str], size: int, seed: int) -> set[str]:
+    """Draw events at random, by ordering them on a hash of the seed and the id.
+
+    The draw does not depend on the file's order or on Python's version, and a larger one holds a smaller.
+    """
+    return set(sorted(event_ids, key=lambda event_id: digest(seed, event_id))[:size])
 
 
 @dataclass(frozen=True, slots=True)
