@@ -247,3 +247,16 @@ def test_a_run_in_progress_is_not_deleted(foresay, make_app):
     with app.local_runner._starting("r") as lock, lock:
         assert "in progress" in foresay("runs", "delete", "r", "--yes").err
         assert "in progress" in foresay("prune", "--yes").err
+
+
+@pytest.mark.parametrize("variable", ["ANTHROPIC_API_KEY", "MY_NEWS_TOKEN"])
+def test_a_key_that_a_forecaster_quotes_is_stored_nowhere(variable, foresay, keys, monkeypatch, home):
+    keys("anthropic")
+    monkeypatch.setenv("MY_NEWS_TOKEN", "news-0123456789abcdef")
+    Path("mine.py").write_text(
+        f"import os\ndef f(q, ctx):\n    raise OSError('?key=' + os.getenv({variable!r}))"
+    )
+    ran = foresay("replay", written(past_events(1)), "--variant", "mine.py:f")
+    stored = b"".join(path.read_bytes() for path in home.rglob("*") if path.is_file())
+
+    assert "?key=[secret]" in ran.out and os.environ[variable].encode() not in stored

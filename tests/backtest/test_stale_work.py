@@ -1,5 +1,6 @@
 """The journal only grows, nothing is paid for twice, and old forecasts never stand for new code."""
 
+import asyncio
 import functools
 import itertools
 import json
@@ -11,7 +12,8 @@ import pytest
 
 import foresay as library
 from tests.fakes.models import Said
-from tests.samples import yes_no_events
+from tests.fakes.server import Response
+from tests.samples import add_clean_pages, yes_no_events
 
 MODEL = "claude-sonnet-5"
 
@@ -185,3 +187,54 @@ def test_the_demo_runs_twice_and_keeps_a_users_dataset(foresay, make_app):
 
     assert [foresay("demo").code for _ in range(2)] == [0, 0]
     assert len(make_app().catalog.load("demo").cases) == 3
+
+
+def test_a_resume_in_an_outage_keeps_the_answer_that_was_paid_for(world, keys):
+    keys("anthropic", "tavily")
+
+    def mine(question, ctx):
+        news = " ".join(page.text for page in ctx.search(question.title))
+        return {"Yes": float(ctx.generate(news + question.title).text)}
+
+    add_clean_pages(world.web, 1)
+    world.chaos = lambda request: Response({}, 400) if request.service == "tavily" else None
+    assert said(replay(mine, "r", search="tavily")) == [0.7] * 3
+    world.chaos = lambda request: "529" if request.service == "anthropic" else None
+
+    assert said(replay(mine, "r", search="tavily")) == [0.7] * 3
+
+
+def test_a_new_run_under_a_deleted_ones_id_shares_neither_its_day_nor_its_bill(world, foresay):
+    Path("open.json").write_text(json.dumps([{"title": "Will it snow?"}]))
+    days = []
+
+    def mine(question, ctx):
+        days.append(ctx.today)
+        return {"Yes": float(ctx.generate(question.title).text)}
+
+    def forecast():
+        return library.forecast("open.json", {"forecaster": mine, "model": MODEL}, run_id="r", fresh=True)
+
+    spent = forecast().summary["spent_usd"]
+    foresay("runs", "delete", "r", "--yes").ok
+
+    assert forecast().summary["spent_usd"] == spent > 0
+    assert days[0] < days[1] and len(world.models.asked) == 2
+
+
+def test_equal_async_calls_are_separate_draws_however_they_are_written(world):
+    async def mine(question, ctx):
+        first = ctx.generate(question.title)
+        others = await asyncio.gather(*(ctx.agenerate(question.title, role=f"trial {n}") for n in range(3)))
+        return {"Yes": len({reply.text for reply in (first, *others)}) / 10}
+
+    count_up(world)
+
+    assert said(replay(mine)) == said(replay(mine)) == [0.4] * 3
+    assert len(world.models.asked) == 12
+
+
+def test_a_limit_on_tokens_below_one_is_refused_and_so_reserves_nothing(world):
+    run = replay(lambda question, ctx: ctx.generate(question.title, max_tokens=-1_000_000))
+
+    assert "max_tokens" in run.summary["note"] and world.calls("anthropic") == []

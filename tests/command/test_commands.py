@@ -8,6 +8,7 @@ import signal
 import subprocess
 import sys
 import time
+import zipfile
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -170,6 +171,35 @@ def test_a_bot_that_fails_is_counted_and_leaves_no_process(code, cause, forecast
     assert (made.status, made.reasons) == ("fallback", ("forecaster_failed",))
     assert cause in made.cause
     assert has_ended(int(Path("bot/pid").read_text()))
+
+
+def test_a_script_that_starts_python_for_something_else_still_has_its_prompts_rewritten(forecast, world):
+    variant = bot("answer(float(ask(f'Today is {datetime.date.today()}')))", "sh run.sh")
+    Path("bot/run.sh").write_text(f"{sys.executable} -c pass\n{sys.executable} -I main.py")
+    trace = forecast(QUESTION, variant, as_of=CUTOFF)
+
+    assert f"Today is {CUTOFF}" in world.models.prompts()[0] and "rewritten" in trace.steps[-2].subject
+
+
+def test_a_run_is_not_resumed_once_the_bots_settings_give_other_forecasts(foresay):
+    order = ("replay", written(yes_no_events(1)), "--variant", bot("answer(json.load(open('my.json')))"))
+    Path("bot/my.json").write_text("0.2")
+    foresay(*order, "--run-id", "r").ok
+    Path("bot/my.json").write_text("0.9")
+
+    assert "gives 0.9 for 'Yes', not 0.2" in foresay(*order, "--run-id", "r").json["error"]["message"]
+
+
+def test_a_pack_leaves_out_the_files_in_which_a_bot_keeps_its_keys(foresay):
+    variant, key = bot("answer(why=open('.env').read())"), "a-key-of-the-bots-own"
+    for name in ("secrets.yaml", ".env.yaml", ".env"):
+        Path("bot", name).write_text(f"NEWS_API_KEY={key}")
+    foresay("replay", written(yes_no_events(1)), "--variant", variant, "--run-id", "r").ok
+    made = foresay("runs", "pack", "r").ok
+
+    with zipfile.ZipFile("r.zip") as packed:
+        assert not [name for name in packed.namelist() if key.encode() in packed.read(name)]
+    assert made["code"] == ["code/0/main.py"] and "secrets.yaml" in " ".join(made["warnings"])
 
 
 def has_ended(pid):

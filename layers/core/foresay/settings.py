@@ -1,6 +1,7 @@
 """Read and validate the settings. Each is an environment variable of the same name in capitals."""
 
 import os
+import re
 from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -11,7 +12,7 @@ from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from foresay.domain.errors import FieldError, InputError
 from foresay.domain.event import as_input_error
-from foresay.services.http import MIN_REDACTED_CHARS
+from foresay.domain.text import is_secret
 from foresay.services.search.table import PROVIDERS
 from foresay.services.web.wayback import INDEX_PER_MINUTE, PAGES_PER_MINUTE
 
@@ -22,6 +23,9 @@ def _clean_secret(secret: SecretStr) -> SecretStr:
         raise ValueError("must be printable ASCII on one line")
     return SecretStr(value)
 
+
+# Not a path, a number or a word, as SSH_KEY_FILE and TOKEN_LIMIT would hold.
+_LIKE_A_KEY = re.compile(r"(?![/~.]|[\d.]+$)\S{16,}")
 
 Secret = Annotated[SecretStr, AfterValidator(_clean_secret)] | None
 Url = Annotated[str, Field(pattern=r"^https?://\S+$")] | None
@@ -111,10 +115,14 @@ class Settings(_SearchSettings):
         value: SecretStr | None = getattr(self, name.lower())
         return value.get_secret_value() if value else None
 
+    def own_secrets(self) -> tuple[str, ...]:
+        """Return the values of the secrets that are Foresay's own settings."""
+        return tuple(value.get_secret_value() for _, value in self if isinstance(value, SecretStr))
+
     def secrets(self) -> tuple[str, ...]:
-        """Return the secret values to redact. Very short ones are left out, as they match ordinary text."""
-        values = (value.get_secret_value() for _, value in self if isinstance(value, SecretStr))
-        return tuple(value for value in values if len(value) >= MIN_REDACTED_CHARS)
+        """Return every value to redact: our own secrets, and any other variable that looks like a key."""
+        named = (self.variable(name) or "" for name in self.variable_names() if is_secret(name))
+        return (*self.own_secrets(), *filter(_LIKE_A_KEY.fullmatch, named))
 
 
 # The secrets that a stack is given. Paper trading runs only on a laptop.

@@ -93,7 +93,7 @@ class App:
         self.names = (
             NameResolver(self._own_dataset, files.own(), default) if own_files else self.trusted_names
         )
-        keys_digest = digest(settings.secrets(), settings.foresay_deadline_s)
+        keys_digest = digest(settings.own_secrets(), settings.foresay_deadline_s)
         self.service = ForecastService(self.harness, self.store, self.names, keys_digest=keys_digest)
         self.served = ServedVariant(self.store.table, self.names.variant, self.trusted_names.reloaded)
 
@@ -208,7 +208,15 @@ class App:
         priors = SeriesPriors(lambda: user_table(self.store.blobs, "priors.toml"))
         version = f"{__version__}+{self.commit}" if self.commit else __version__
         return Harness(
-            self.models, researcher, prices, self.ledger, Cache(self.store), clock, version, priors
+            self.models,
+            researcher,
+            prices,
+            self.ledger,
+            Cache(self.store),
+            clock,
+            version,
+            priors,
+            http.redact,
         )
 
     def _default_variant(self) -> str:

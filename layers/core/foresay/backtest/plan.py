@@ -13,7 +13,7 @@ from foresay.backtest.chunks import make_chunks
 from foresay.backtest.config import ReplayConfig
 from foresay.backtest.estimating import with_estimate
 from foresay.backtest.open_questions import schedule_live
-from foresay.backtest.provenance import inherited_settings, table_settings
+from foresay.backtest.provenance import data_hash, inherited_settings, table_settings
 from foresay.backtest.rechecking import Recheck
 from foresay.backtest.records import (
     AnswerKey,
@@ -86,7 +86,8 @@ class ReplayPlanner:
         for position, variant in enumerate(variants):
             entry, clean = self._plan_for(variant, trainings[position], timetable, config, now, check_keys)
             tables = table_settings(variant, self.harness, self.runs, entry.last_day)
-            entries.append(replace(entry, inherited=inherited_settings(variant, names.files), tables=tables))
+            inherited = inherited_settings(variant, names.files)
+            entries.append(replace(entry, inherited=inherited, tables=tables, data_hash=data_hash(variant)))
             uses_history = with_own_settings(variant).needs_base_rates
             if uses_history and variant.history not in histories:
                 past = [*(case for name in variant.history for case in datasets[name].cases), *replayed.cases]
@@ -120,6 +121,7 @@ class ReplayPlanner:
                 "cutoff or --limit": digest([_snapshot(item) for item in timetable.cases]),
                 "--allow-contaminated": digest([list(rates) for rates in base_rates]),
             },
+            scope=self.runs.scope_of(run_id),
             warnings=(*_dataset_warnings(replayed, config), *timetable.warnings),
         )
         plan = Plan(run, chunks, AnswerKey(tuple(_answer(item) for item, _ in planned)))

@@ -3,6 +3,7 @@
 Some are inherited from a built-in variant, and some are in `models.toml` and the user's other tables.
 """
 
+import hashlib
 from contextlib import suppress
 from datetime import date
 
@@ -11,6 +12,7 @@ from foresay.backtest.store import RunStore
 from foresay.domain.errors import InputError
 from foresay.domain.records import digest
 from foresay.domain.variant import Variant
+from foresay.forecasting.commands import data_in, folder_of
 from foresay.forecasting.harness import Harness
 from foresay.forecasting.registry import with_own_settings
 from foresay.forecasting.variant_files import VariantFiles
@@ -87,3 +89,13 @@ def _parent(base: str, files: VariantFiles) -> tuple[str, set[str]]:
             if isinstance(settings, dict) and "extends" in settings:
                 return str(settings["extends"]), set(settings)
     return "", set()
+
+
+def data_hash(variant: Variant) -> str:
+    """Return a digest of the data that a command's code names, or "" for any other variant."""
+    files = data_in(folder_of(variant.forecaster)) if variant.command else []
+    return (
+        digest([(file.name, hashlib.sha256(file.read_bytes()).hexdigest()) for file in files])
+        if files
+        else ""
+    )

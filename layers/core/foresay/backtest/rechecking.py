@@ -79,7 +79,8 @@ class Recheck:
         # A run that did not record its tables can show an edit to one only by the replies that it lacks.
         tables_unknown = entry.tables is None and self.runs.store.blobs.get("models.toml") is not None
         # A program is slow to start, so it is run again only if its files have changed.
-        may_differ = self._is_edited(position) if entry.variant.command else entry.variant.source_hash
+        has_changed = self._is_edited(position) or entry.data_hash != self.earlier.entries[position].data_hash
+        may_differ = has_changed if entry.variant.command else entry.variant.source_hash
         if may_differ or (tables_unknown and entry.variant.all_models):
             # One with a failed step cannot be repeated. It is tried again, and then replaced if it differs.
             return self._first_difference([each for each in made if not each[1].worth_retrying])

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from foresay.backtest.records import Progress, RunManifest
 from foresay.backtest.store import RunStore, Slot
-from foresay.domain.forecast import Forecast, Status
+from foresay.domain.forecast import Forecast, Reason, Status
 from foresay.domain.trace import Trace
 from foresay.storage.protocols import Change
 from foresay.storage.traces import TraceStore
@@ -86,9 +86,11 @@ class Recorder:
 def _better_of(earlier: Forecast, retry: Forecast, may_be_edited: bool) -> Forecast:
     """Return the earlier forecast unless the retry improves on it, with what both of them cost.
 
-    Where the forecaster may have been edited since, an earlier forecast stays only if the retry repeats it.
+    Where the forecaster may have been edited since, an earlier forecast stays only if the retry repeats it,
+    or if a service kept the retry from answering.
     """
-    is_outdated = may_be_edited and retry.belief != earlier.belief
+    in_an_outage = retry.status is Status.FALLBACK and Reason.FORECASTER_FAILED not in retry.reasons
+    is_outdated = may_be_edited and retry.belief != earlier.belief and not in_an_outage
     kept = retry if is_outdated or retry.improves_on(earlier) else earlier
     if kept.status is Status.FALLBACK:
         # The latest cause is the one that the user has to fix.

@@ -54,6 +54,8 @@ class VariantPlan:
     """Why its cost could not be estimated, if it could not."""
     last_day: date | None = None
     """The day of a replay's last cutoff."""
+    data_hash: str = ""
+    """For a command, a digest of the settings and tables in its folder that its code names."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -105,6 +107,8 @@ class RunManifest:
     warnings: tuple[str, ...]
     attempt: int = 1
     estimate_basis: EstimateBasis = EstimateBasis()
+    scope: str = ""
+    """Its name in the journal and the ledger, which outlast it. Empty means its id."""
 
     @property
     def chunk_numbers(self) -> range:
@@ -133,11 +137,11 @@ class RunManifest:
 
     @property
     def budget(self) -> Budget:
-        return run_budget(self.run_id, self.order.max_usd)
+        return run_budget(self.scope or self.run_id, self.order.max_usd)
 
     @property
     def journal_scope(self) -> JournalScope:
-        return JournalScope(self.run_id, self.attempt, self.order.fresh, self.order.batch)
+        return JournalScope(self.scope or self.run_id, self.attempt, self.order.fresh, self.order.batch)
 
     @property
     def paid(self) -> bool:
@@ -267,9 +271,9 @@ def describe_batches(batches: Sequence[OpenBatch]) -> str:
     return f"{count} ({finished:,} of {size:,} requests done)"
 
 
-def run_budget(run_id: str, max_usd: float) -> Budget:
+def run_budget(scope: str, max_usd: float) -> Budget:
     """Return the budget that all of a run's attempts spend from."""
-    return Budget(f"run/{run_id}", micros(max_usd), RUN_CAP_SETTING)
+    return Budget(f"run/{scope}", micros(max_usd), RUN_CAP_SETTING)
 
 
 def new_run_id(now: datetime) -> str:

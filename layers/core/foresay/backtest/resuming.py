@@ -54,6 +54,7 @@ def _resumed_entry(old: VariantPlan, new: VariantPlan) -> VariantPlan:
 
     It keeps its first hash, by which the journal knows the replies that its forecasts have read.
     """
+    old = replace(old, data_hash=new.data_hash)
     if old.variant_hash == new.variant_hash:
         return replace(old, variant=new.variant)
     code = {name: getattr(new.variant, name) for name in _CODE} if new.variant.source_hash else {}

@@ -88,7 +88,7 @@ def spent_usd(run_id: str, runs: RunStore, ledger: Ledger, *, running: bool = Fa
 
     A call that was in flight when the run died may have been billed, so it counts at its worst case.
     """
-    balance = ledger.balance(run_budget(run_id, 0))
+    balance = ledger.balance(run_budget(runs.scope_of(run_id), 0))
     # An open batch is not lost: its true cost is booked when it is collected.
     in_batches = sum(batch.held_micros for batch in runs.open_batches(run_id))
     spent = balance.spent if running else balance.spent + max(0, balance.held - in_batches)

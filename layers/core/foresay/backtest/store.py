@@ -23,11 +23,11 @@ from foresay.domain.errors import CapSpent, FieldError, StoreError
 from foresay.domain.forecast import Forecast
 from foresay.domain.records import decode, encode
 from foresay.storage.cache import from_row, to_fields
-from foresay.storage.protocols import Delete, Put, Store, checked_name
+from foresay.storage.protocols import Add, Delete, Put, Store, checked_name
 
 # A shorter wait is one of a series of polls, whose end is not known.
 _SHORTEST_STATED_WAIT_S = 2
-_INDEX = "runs"
+_INDEX, _DELETED = "runs", "deleted runs"
 
 T = TypeVar("T")
 
@@ -144,6 +144,15 @@ class RunStore:
     def listing_of(self, state: RunState) -> tuple[str, str]:
         """Return the partition and the key of a run's row in the list of runs."""
         return _INDEX, f"{state.created_at:%Y%m%dT%H%M%S%f}/{state.run_id}"
+
+    def scope_of(self, run_id: str) -> str:
+        """Return a run's name in the journal and the ledger. It differs from that of any deleted run."""
+        row = self._table.get(_DELETED, run_id)
+        return f"{run_id}~{row.number('times') + 1}" if row else run_id
+
+    def deletion_of(self, run_id: str) -> Add:
+        """Return the change that notes a run's deletion."""
+        return Add(_DELETED, run_id, {"times": 1})
 
     def all_states(self) -> list[RunState]:
         """Return every run's state, newest first."""

@@ -4,7 +4,8 @@ import os
 from datetime import datetime
 from pathlib import Path
 
-from foresay.forecasting.commands import is_secret, keys_in_dotenv
+from foresay.domain.text import is_secret
+from foresay.forecasting.commands import keys_in_dotenv
 from foresay.settings import SECRET_NAMES
 
 # They are set to nothing, since a bot's own `load_dotenv` fills only what is not set.

@@ -47,7 +47,8 @@ def _run(question: Question, ctx: Context, owner: Owner, scratch: Path) -> Predi
     log.touch()
     (scratch / "question").write_text(asked + "\n")
     given = [asked, question.title, question.rules, question.background]
-    serving = Serving(question, ctx, lambda: "clock" in log.read_text().split(), given)
+    # A shell script may start Python for something else, and then write its prompts by the machine's date.
+    serving = Serving(question, ctx, lambda: {"clock", "calls"} <= {*log.read_text().split()}, given)
     tournament = Tournament(question, ctx.today)
     with (scratch / "question").open("rb") as stdin:
         program = Program(folder, stdin, isolated=isolated)
@@ -65,7 +66,7 @@ def _run(question: Question, ctx: Context, owner: Owner, scratch: Path) -> Predi
         program.end()
         # They are paid for, so they get to reach the journal.
         attempt_of(ctx).wait_for_calls()
-        _record(log.read_text().splitlines(), isolated, owner, ctx)
+        _record(log.read_text().splitlines(), serving, isolated, owner)
         attempt_of(ctx).log.replaced_models |= serving.replaced
         for text in (
             *gateway.notes,
@@ -112,12 +113,13 @@ def _answer(program: Program, tournament: Tournament) -> Prediction | None:
         return None
 
 
-def _record(reported: list[str], isolated: bool, owner: Owner, ctx: Context) -> None:
+def _record(reported: list[str], serving: Serving, isolated: bool, owner: Owner) -> None:
     """Say in the trace how the bot was given its date, and how it was kept from the network."""
+    ctx = serving.ctx
     if not ctx.live:
         how = (
             "its Python clock was set to"
-            if "clock" in reported
+            if "clock" in reported and not serving.rewrote_dates
             else "the machine's date in its prompts was rewritten as"
         )
         ctx.note(f"The date: {how} the cutoff, {iso(ctx.today)}")

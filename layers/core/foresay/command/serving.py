@@ -35,6 +35,7 @@ class Serving:
     """The texts that the bot was given. A date that it quotes from one is not the machine's."""
     replaced: dict[str, str] = field(default_factory=dict)
     """What served each model that was not served as asked."""
+    rewrote_dates: bool = False
     _calling: dict[str, Reply] = field(default_factory=dict)
     _conversations: dict[str, list[Turn]] = field(default_factory=dict)
     _numbers: Iterator[int] = field(default_factory=itertools.count)
@@ -158,8 +159,7 @@ class Serving:
                 yield {"role": role, "content": self._dated("\n".join(filter(None, (turn.text, *calls))))}
 
     def _dated(self, text: str) -> str:
-        return (
-            text
-            if self.ctx.live or self.has_its_clock_set()
-            else at_the_cutoff(text, self.ctx.today, self.given)
-        )
+        if self.ctx.live or self.has_its_clock_set():
+            return text
+        self.rewrote_dates = True
+        return at_the_cutoff(text, self.ctx.today, self.given)

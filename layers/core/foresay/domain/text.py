@@ -11,6 +11,7 @@ _STROKED = str.maketrans("øØłŁđĐı", "oOlLdDi") | str.maketrans({"æ": "ae
 _STOP_TEXT = """a about after an and any are as at be been before between but by can could did do does for
     from had has have how if in into is it its may more most not of on or over s than that the their then
     there these they this to under vs was were what when where which while who will with would"""
+_SECRET_WORDS = {"key", "apikey", "token", "secret", "password", "secrets", "keys", "credentials", "headers"}
 STOP_WORDS = frozenset(_STOP_TEXT.split())
 
 
@@ -54,3 +55,8 @@ def well_formed_json(value: Any) -> Any:
 def clip(text: str, limit: int) -> str:
     """Shorten text to at most `limit` characters, ending it with an ellipsis if it was cut."""
     return text if len(text) <= limit else text[: limit - 1].rstrip() + "…"
+
+
+def is_secret(name: str) -> bool:
+    """Say whether a variable or a file is named as a key is, such as NEWS_API_KEY or secrets.yaml."""
+    return not _SECRET_WORDS.isdisjoint(_WORD.findall(name.lower()))

@@ -75,7 +75,7 @@ class Variant(BaseModel):
         None,
         gt=0,
         le=86_400,
-        description="The seconds for one forecast: 300 in a run, at most 720 on a stack.",
+        description="The seconds for one forecast: 300 unless set. At most 720 on a stack, 300 at a venue.",
     )
 
     model: Names = Field((), description="The models that it may ask.")

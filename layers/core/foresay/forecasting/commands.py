@@ -9,13 +9,14 @@ from pathlib import Path
 from dotenv import dotenv_values
 
 from foresay.domain.errors import FieldError
+from foresay.domain.text import is_secret
 
 COMMAND = "<command>:"
 _CODE_AND_PROMPTS = (
     *(".py", ".js", ".mjs", ".ts", ".sh", ".rb", ".r", ".jl", ".go", ".rs", ".java", ".pl", ".php"),
     *(".txt", ".md", ".yaml", ".yml", ".j2", ".jinja", ".prompt"),
 )
-_SECRET_WORDS = {"KEY", "APIKEY", "TOKEN", "SECRET", "PASSWORD", "CREDENTIALS", "HEADERS"}
+_DATA = (".json", ".jsonl", ".toml", ".ini", ".cfg", ".csv", ".tsv")
 _NOT_ITS_OWN = ("node_modules", "__pycache__", "logs", "target", "site-packages")
 _MOST_FILES, _MOST_FOLDERS, _MOST_BYTES = 500, 500, 1_000_000
 
@@ -41,8 +42,17 @@ def check_command(command: str) -> None:
 
 
 def code_in(folder: Path) -> list[Path]:
-    """Return the files of code and prompts under a command's folder, which tell one version of it from
-    another."""
+    """Return the code and prompts under a command's folder, which tell one version of it from another."""
+    return _files_in(folder, _CODE_AND_PROMPTS)
+
+
+def data_in(folder: Path) -> list[Path]:
+    """Return the settings and tables there that its code names. It may read them, or write them."""
+    code = b"".join(file.read_bytes() for file in code_in(folder))
+    return [file for file in _files_in(folder, _DATA) if os.fsencode(file.name) in code]
+
+
+def _files_in(folder: Path, suffixes: tuple[str, ...]) -> list[Path]:
     if not folder.is_dir():
         raise FieldError("command", f"its folder, {folder}, is not there")
 
@@ -50,19 +60,14 @@ def code_in(folder: Path) -> list[Path]:
         for root, folders, names in islice(os.walk(folder), _MOST_FOLDERS):
             own = (name for name in folders if name[0] != "." and name not in _NOT_ITS_OWN)
             folders[:] = sorted(name for name in own if not Path(root, name, "pyvenv.cfg").exists())
-            paths = (Path(root, name) for name in sorted(names) if name.lower().endswith(_CODE_AND_PROMPTS))
+            paths = (Path(root, name) for name in sorted(names) if name.lower().endswith(suffixes))
             yield from (path for path in paths if path.is_file() and path.stat().st_size <= _MOST_BYTES)
 
     return list(islice(walk(), _MOST_FILES))
 
 
-def keys_in_dotenv(folder: Path) -> list[str]:
-    """Return the names of the keys that a folder's `.env` holds."""
-    # Only names are read, and those are ASCII in any encoding.
+def keys_in_dotenv(folder: Path) -> dict[str, str]:
+    """Return the keys that a folder's `.env` holds, by name."""
+    # Names and keys are ASCII in any encoding.
     values = dotenv_values(folder / ".env", interpolate=False, encoding="latin-1")
-    return [name for name, value in values.items() if value and is_secret(name)]
-
-
-def is_secret(name: str) -> bool:
-    """Say whether a variable's name marks it as a key."""
-    return not _SECRET_WORDS.isdisjoint(name.upper().split("_"))
+    return {name: value for name, value in values.items() if value and is_secret(name)}

@@ -244,6 +244,8 @@ class Context:
         A tool or a content block that the vendor would fetch for itself raises `InputError`.
         """
         name = self._model(model)
+        if not (isinstance(max_tokens, int) and max_tokens > 0):
+            raise InputError(f"generate takes max_tokens as a whole number over 0, not {max_tokens!r:.40}")
         system, turns = conversation(prompt, system)
         check_messages(turns)
         effort = effort or self.variant.effort
@@ -302,10 +304,10 @@ class Context:
 
     async def agenerate(self, prompt: str | Sequence[Message], **options: Any) -> Reply:
         """Ask a model as `generate` does, and await its reply."""
-        # Numbered now, since their threads may start in any order.
-        if options.get("sample") is None:
-            options["sample"] = self._generation.next_sample(repr((prompt, sorted(options.items()))))
-        return await in_thread(lambda: self.generate(prompt, **options))
+        call = functools.partial(self.generate, prompt, **options)
+        return await in_thread(
+            self._generation.repeats.as_branch(call, repr((prompt, sorted(options.items()))))
+        )
 
     async def asearch(self, *queries: str, add_to: Sequence[Evidence] | None = None) -> list[Evidence]:
         """Search as `search` does, and await the pages."""

@@ -3,7 +3,6 @@
 import json
 import threading
 import time
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import partial
@@ -48,9 +47,8 @@ class Generation:
 
     models: Models
     deferrals: Deferrals | None = None
+    repeats: Repeats = field(default_factory=Repeats)
     _received: list[_Received] = field(default_factory=list)
-    _repeats: Repeats = field(default_factory=Repeats)
-    _async_calls: Counter[str] = field(default_factory=Counter)
     _head_starts: dict[str, _HeadStart] = field(default_factory=dict)
 
     def ask(
@@ -102,13 +100,8 @@ class Generation:
         if sample is not None:
             return call.digest(sample)
         first = call.digest(0)
-        number = self._repeats.number(first, attempt.journal, _ttl_s(attempt))
+        number = self.repeats.number(first, attempt.journal, _ttl_s(attempt))
         return call.digest(_sample(number)) if number else first
-
-    def next_sample(self, call: str) -> int | str:
-        """Return the sample of an async call, counting the equal ones that came before it."""
-        self._async_calls[call] += 1
-        return _sample(self._async_calls[call] - 1)
 
     def _send(self, call: Call, meter: Meter, attempt: Attempt) -> Reply:
         """Send a call. Of those with the same cached prompt, the first to be sent gets a head start."""

@@ -5,7 +5,7 @@ Live calls and replays run this same code, with our forecasters or anyone's.
 
 import secrets
 import threading
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, field, replace
 
@@ -16,6 +16,7 @@ from foresay.domain.errors import InputError, OutOfTime
 from foresay.domain.evidence import audit, weakest
 from foresay.domain.forecast import Forecast
 from foresay.domain.prediction import Prediction
+from foresay.domain.records import decode, encode
 from foresay.domain.times import Clock
 from foresay.domain.trace import Trace, for_storage
 from foresay.domain.variant import Variant
@@ -67,6 +68,8 @@ class Harness:
     clock: Clock
     code_version: str
     series_priors: SeriesPriors = field(default_factory=SeriesPriors)
+    redact: Callable[[str], str] = str
+    """It takes the keys out of a text."""
     _rooms: Rooms = field(default_factory=Rooms)
     _breakers: dict[object, Breakers] = field(default_factory=dict)
     _warmed: set[tuple[str, ...]] = field(default_factory=set)
@@ -91,7 +94,14 @@ class Harness:
         if prediction and not request.deferrals:
             self._rooms.add(attempt.journal.reader.variant_hash, attempt.meter)
         conclusion = conclude(prediction, priors, attempt)
-        return self._trace(request, attempt, priors, conclusion, forecaster_ran=not from_price)
+        trace = self._trace(request, attempt, priors, conclusion, forecaster_ran=not from_price)
+        return self._without_keys(trace) if request.variant.source_hash else trace
+
+    def _without_keys(self, trace: Trace) -> Trace:
+        """Redact a trace. A user's code can quote a key in an error, a note or a rationale."""
+        stored = encode(trace).decode()
+        redacted = self.redact(stored)
+        return trace if redacted == stored else decode(Trace, redacted)
 
     @contextmanager
     def _attempt(

@@ -9,6 +9,8 @@ from functools import partial
 from itertools import count
 from typing import TypeVar
 
+from foresay.domain.records import digest
+from foresay.domain.text import well_formed
 from foresay.runtime.journal import Journal
 
 _COURTESY_S = 0.1
@@ -18,9 +20,9 @@ T = TypeVar("T")
 
 @dataclass(frozen=True, slots=True)
 class _Branch:
-    """One of the functions that `ctx.gather` runs at once."""
+    """One of the functions that `ctx.gather` runs at once, or one async call."""
 
-    path: tuple[int, ...]
+    path: tuple[int | str, ...]
     """Its position among them, after the positions of any branches that it is inside."""
     before: "_Branch | None"
     has_asked: threading.Event = field(default_factory=threading.Event)
@@ -58,7 +60,18 @@ class Repeats:
     def __init__(self) -> None:
         self._lock = threading.Lock()
         self._taken: dict[str, set[int]] = defaultdict(set)
-        self._asked: Counter[tuple[str, tuple[int, ...]]] = Counter()
+        self._asked: Counter[tuple[str, tuple[int | str, ...]]] = Counter()
+        self._awaited: Counter[str] = Counter()
+        self._last_awaited: _Branch | None = None
+
+    def as_branch(self, call: Callable[[], T], written: str) -> Callable[[], T]:
+        """Wrap an async call, whose thread may start at any time. `written` is how the code wrote it."""
+        with self._lock:
+            self._awaited[written] += 1
+            self._last_awaited = _Branch(
+                (digest(well_formed(written)), self._awaited[written]), self._last_awaited
+            )
+            return partial(_run, self._last_awaited, call)
 
     def number(self, request: str, journal: Journal, ttl_s: float | None) -> int:
         """Return the number of this call among those with the digest `request`."""

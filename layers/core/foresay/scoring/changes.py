@@ -15,7 +15,7 @@ _HORIZONS = ((1, "a day or less"), (7, "up to a week"), (31, "up to a month"), (
 
 
 @dataclass(frozen=True, slots=True)
-class Change:
+class MovedQuestion:
     """One question, both sides' forecasts of it, and its part in their difference."""
 
     id: str
@@ -47,7 +47,7 @@ class SplitDifference:
 
 def largest_changes(
     pairs: Sequence[tuple[GradedRow, GradedRow]], differences: Sample, count: int
-) -> tuple[Change, ...]:
+) -> tuple[MovedQuestion, ...]:
     """Return the `count` questions that moved the mean most. `pairs` holds the sample's rows, in order."""
     parts = differences.values * differences.weights / (differences.weights.sum() or 1)
     found = []
@@ -55,7 +55,7 @@ def largest_changes(
         a, b = pairs[at]
         labels = a.labels or b.labels or ("Yes",)
         found.append(
-            Change(
+            MovedQuestion(
                 id=a.id,
                 title=next((row.question.title for row in (a, b) if row.question), ""),
                 as_of=a.snapshot_at,

@@ -11,7 +11,7 @@ from foresay.domain.phrase import flag
 from foresay.runtime.memory import without_cycle_collection
 from foresay.scoring.bootstrap import bootstrap_interval
 from foresay.scoring.brier_index import BrierIndex, brier_index
-from foresay.scoring.changes import Change, SplitDifference, largest_changes, split_differences
+from foresay.scoring.changes import MovedQuestion, SplitDifference, largest_changes, split_differences
 from foresay.scoring.failures import no_call_share, too_many_fallbacks
 from foresay.scoring.figures import counted, percent
 from foresay.scoring.graded import RULES_WITH_UNITS, Graded, GradedRow, Rule
@@ -65,7 +65,7 @@ class Comparison:
     """The percentile bootstrap over events, if it was asked for. No verdict uses it."""
     splits: dict[str, tuple[SplitDifference, ...]] = field(default_factory=dict)
     """The difference by category, source and horizon. These are exploratory."""
-    changes: tuple[Change, ...] = ()
+    changes: tuple[MovedQuestion, ...] = ()
     """The questions that moved the difference most, if they were asked for."""
     n_tried_on_test: int | None = None
     """On the test half: how many variants the store has run there."""

@@ -81,7 +81,8 @@ class Http:
 
     def __init__(self, services_url: str | None = None, secrets: tuple[str, ...] = ()) -> None:
         self.services_url = services_url.rstrip("/") if services_url else None
-        self._secrets = secrets
+        self._secrets: frozenset[str] = frozenset()
+        self.keep_secret(*secrets)
         self._lock = threading.Lock()
         self._client: httpx.Client | None = None
 
@@ -92,6 +93,10 @@ class Http:
     def warm_up(self) -> None:
         """Load the HTTP library now, so that the first call does not spend its deadline on that."""
         self._shared_client()
+
+    def keep_secret(self, *secrets: str | None) -> None:
+        """Add values to those that are redacted."""
+        self._secrets |= {secret for secret in secrets if secret and len(secret) >= MIN_REDACTED_CHARS}
 
     def redact(self, text: str) -> str:
         """Replace every known secret in the text with `[secret]`."""

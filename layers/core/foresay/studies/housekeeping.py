@@ -14,7 +14,7 @@ from foresay.backtest.runners.protocol import current_state
 from foresay.domain.errors import FieldError, InputError
 from foresay.domain.times import iso
 from foresay.storage.cache import PARTITION
-from foresay.storage.protocols import Delete, Row, Store
+from foresay.storage.protocols import Change, Delete, Row, Store
 from foresay.wiring import App
 
 _RUN_PARTITIONS = ("forecasts", "queue", "waiting", "paid", "failed", "run")
@@ -29,7 +29,7 @@ class Removal:
     counts: Counter[str] = field(default_factory=Counter)
     bytes: int = 0
     _files: list[str] = field(default_factory=list)
-    _rows: list[Delete] = field(default_factory=list)
+    _rows: list[Change] = field(default_factory=list)
 
     def add_file(self, key: str, size: int, kind: str = "") -> None:
         self._files.append(key)
@@ -38,6 +38,9 @@ class Removal:
     def add_row(self, partition: str, row: Row, kind: str = "") -> None:
         self._rows.append(Delete(partition, row.key))
         self._add(len(json.dumps(row.fields)), kind)
+
+    def add_change(self, change: Change) -> None:
+        self._rows.append(change)
 
     def _add(self, size: int, kind: str) -> None:
         self.bytes += size
@@ -74,6 +77,7 @@ def run_removal(run_id: str, app: App, *, with_paid: bool = False) -> Removal:
     for name in _RUN_PARTITIONS:
         for row in app.store.table.rows(f"{name}#{run_id}"):
             removal.add_row(f"{name}#{run_id}", row, "forecasts" if name == "forecasts" else "")
+    removal.add_change(app.runs.deletion_of(run_id))
     partition, key = app.runs.listing_of(state)
     removal.add_row(partition, Row(key, {}), "run")
     return removal

@@ -19,8 +19,9 @@ from foresay.backtest.work import request_for, time_limit_s
 from foresay.domain.errors import FieldError, InputError
 from foresay.domain.evidence import EvidenceKind
 from foresay.domain.records import FORMAT, encode, to_jsonable
+from foresay.domain.text import is_secret
 from foresay.domain.trace import Trace
-from foresay.forecasting.commands import COMMAND, code_in, folder_of
+from foresay.forecasting.commands import COMMAND, code_in, data_in, folder_of, keys_in_dotenv
 from foresay.forecasting.registry import file_of, is_in_process, load_forecaster
 from foresay.research.corpus.library import manifest_key
 from foresay.research.dry_run import DryRun
@@ -55,7 +56,7 @@ class Packer:
         folders = sorted(
             {str(folder) for folder in self._folders() if len(folder.parts) > 1}, key=len, reverse=True
         )
-        self._secrets = [secret.encode() for secret in self.app.settings.secrets()]
+        self._note_keys()
         spellings = [re.escape(form) for each in folders for form in (each, json.dumps(each)[1:-1])]
         self._paths = re.compile(f"(?<![\\w.])(?:{'|'.join(spellings)})(?:/|(?![\\w.-]))".encode())
 
@@ -155,7 +156,7 @@ class Packer:
         marks = [
             [mark_key(key, entry.variant_hash, name, scope) for name in names]
             for key in draws
-            for scope in (None, self.run.run_id)
+            for scope in (None, self.run.journal_scope.name)
         ]
         renamed = {pair[0]: pair[1] for pair in marks}
         for key in keys:
@@ -189,10 +190,23 @@ class Packer:
         home = file.parent if file else folder_of(variant.forecaster)
         if not (file or home).exists():
             raise InputError(f"variant {variant.name}: its code is no longer at {file or home}", field="run")
-        for path in _with_what_they_name([file] if file else code_in(home), home):
-            self._add(f"{folder}/{path.relative_to(home).as_posix()}", path.read_bytes(), keep_paths=True)
+        for path in _with_what_they_name([file] if file else [*code_in(home), *data_in(home)], home):
+            inside = path.relative_to(home).as_posix()
+            if path.name.startswith(".") or (path.suffix != ".py" and is_secret(path.name)):
+                self.warnings.append(f"{inside} of {variant.name} is left out, since it may hold keys")
+            else:
+                self._add(f"{folder}/{inside}", path.read_bytes(), keep_paths=True)
         name = f"{folder}/{file.name}:{variant.forecaster.rpartition(':')[2]}" if file else COMMAND + folder
         return replace(entry, variant=variant.model_copy(update={"forecaster": name}))
+
+    def _note_keys(self) -> None:
+        """Have the keys redacted that only the run's own models and bots name."""
+        models = self.app.models.table.all
+        for variant in (entry.variant for entry in self.run.entries):
+            named = (models[name].key_variable for name in variant.all_models if name in models)
+            self.app.http.keep_secret(*map(self.app.settings.variable, filter(None, named)))
+            if variant.command:
+                self.app.http.keep_secret(*keys_in_dotenv(folder_of(variant.forecaster)).values())
 
     def _folders(self) -> Iterator[Path]:
         """Yield the folders of this machine that the run's records may name."""
@@ -213,8 +227,7 @@ class Packer:
         self._archive.writestr(name, self._cleaned(data, keep_paths=keep_paths))
 
     def _cleaned(self, data: bytes, *, keep_paths: bool = False) -> bytes:
-        for secret in self._secrets:
-            data = data.replace(secret, b"[secret]")
+        data = self.app.http.redact(data.decode("latin-1")).encode("latin-1")
         return data if keep_paths else _LOGIN.sub(b"", self._paths.sub(b"", data))
 
     def _clean_text(self, text: str) -> str:

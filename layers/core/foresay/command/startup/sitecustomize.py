@@ -47,10 +47,14 @@ def _set_clock(cutoff: float) -> None:
 def _watch(gateway: str, refuse: bool) -> None:
     def hook(event: str, arguments: "tuple[object, ...]") -> None:
         address = arguments[1] if event in ("socket.connect", "socket.sendto") else None
-        if isinstance(address, tuple) and f"http://{address[0]}:{address[1]}" != gateway:
-            _report(f"connect {address[0]}:{address[1]}")
-            if refuse:
-                raise PermissionError("an estimate refuses connections past Foresay's gateway")
+        if not isinstance(address, tuple):
+            return
+        if f"http://{address[0]}:{address[1]}" == gateway:
+            _report("calls")
+            return
+        _report(f"connect {address[0]}:{address[1]}")
+        if refuse:
+            raise PermissionError("an estimate refuses connections past Foresay's gateway")
 
     sys.addaudithook(hook)
     _report("watched")

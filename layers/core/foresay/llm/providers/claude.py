@@ -82,7 +82,7 @@ class Claude:
 
     def _checked(self, response: HttpResponse, chat: ChatRequest | None = None) -> HttpResponse:
         """Return a successful response, or raise the error that a failed one stands for."""
-        response, model = self.connection.redacted(response), chat.model if chat else ""
+        model = chat.model if chat else ""
         if response.status < 400:
             return response.ok()
         if response.status == 400 and _WORKSPACE_HEADER.encode() in response.body:

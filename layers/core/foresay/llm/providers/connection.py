@@ -2,11 +2,11 @@
 
 import re
 from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 from foresay.domain.errors import KeyRejected, ServiceError
 from foresay.llm.chat import ChatRequest, SchemaRefused
-from foresay.services.http import MIN_REDACTED_CHARS, Http, HttpResponse
+from foresay.services.http import Http, HttpResponse
 
 Variables = Callable[[str], str | None]
 """Returns the value of a setting, such as `ANTHROPIC_API_KEY`, or None if it is not set."""
@@ -28,16 +28,6 @@ class Connection:
     key: str | None = field(default=None, repr=False)
     key_variable: str | None = None
     variables: Variables = lambda name: None
-
-    def redact(self, text: str) -> str:
-        """Replace this key, and every other known secret, with `[secret]`."""
-        if self.key and len(self.key) >= MIN_REDACTED_CHARS:
-            text = text.replace(self.key, "[secret]")
-        return self.http.redact(text)
-
-    def redacted(self, response: HttpResponse) -> HttpResponse:
-        """Return a response that leaves this key out of whatever is quoted from it."""
-        return replace(response, redact=self.redact)
 
     def rejected(self, response: HttpResponse, model: str = "", advice: str = "") -> KeyRejected:
         """Return the error for a refusal that every later call would meet too."""

@@ -73,7 +73,6 @@ class OpenAICompatible:
 
     def _checked(self, response: HttpResponse, chat: ChatRequest | None = None) -> HttpResponse:
         """Return a successful response, or raise the error that a failed one stands for."""
-        response = self.connection.redacted(response)
         if response.status < 400:
             return response.ok()
         status, body = response.status, response.body
@@ -98,7 +97,7 @@ class OpenAICompatible:
         status = reply["error"].get("code") if isinstance(reply.get("error"), dict) else None
         if isinstance(status, int) and 400 <= status < 500:
             self._checked(replace(response, status=status), chat)
-        detail = clip(self.connection.redact(str(fault or "error")), 300)
+        detail = clip(self.connection.http.redact(str(fault or "error")), 300)
         raise ServiceError(f"{self.service} failed: {detail}", transient=True, may_be_billed=True)
 
 
