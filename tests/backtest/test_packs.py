@@ -260,3 +260,73 @@ def test_a_key_that_a_forecaster_quotes_is_stored_nowhere(variable, foresay, key
     stored = b"".join(path.read_bytes() for path in home.rglob("*") if path.is_file())
 
     assert "?key=[secret]" in ran.out and os.environ[variable].encode() not in stored
+
+
+@pytest.mark.parametrize(
+    ("forged", "said"),
+    [
+        (lambda report: report["comparisons"]["market"].update(verdict="promote"), "its verdict is"),
+        (lambda report: report["variants"]["market"].update(ece=0.001), "its ece is"),
+        (lambda report: report["variants"]["market"].update(doubts={}), "its doubts is"),
+    ],
+)
+def test_a_forged_verdict_or_doubt_is_not_the_same(forged, said, foresay, elsewhere):
+    Path("past.csv").write_text("title,actual_close_time,result\nA?,2026-05-01,Yes\nB?,2026-05-01,No\n")
+    foresay("replay", "past.csv", "--variant", "baseline", "--variant", "market", "--run-id", "r").ok
+    foresay("runs", "pack", "r", "--out", "study.zip").ok
+    assert (elsewhere().ok["same"], elsewhere().ok["warnings"]) == (True, [])
+
+    def change(members):
+        report = json.loads(members["scores.json"])
+        forged(report)
+        return {"scores.json": json.dumps(report).encode()}
+
+    rewrite(change)
+    assert said in elsewhere().json["differences"][0]["what"]
+
+
+def test_a_pack_holds_what_the_code_imports_and_names_but_not_its_keys(foresay, elsewhere, monkeypatch):
+    monkeypatch.setattr(sys, "path", list(sys.path))
+    keys = {"in_code": "sk-0123456789abcdefgh", "in_options": "news-0123456789abcdef"}
+    Path("own/prompts").mkdir(parents=True)
+    Path("own/prompts/odds.txt").write_text("0.3")
+    Path("own/unnamed.txt").write_text("Private notes.")
+    Path("own/neighbour.py").write_text(f"API_KEY = {keys['in_code']!r}")
+    Path("own/mine.py").write_text(
+        "import pathlib, neighbour\n"
+        "def f(q, ctx):\n"
+        "    return {'Otters': float(next((pathlib.Path(__file__).parent /"
+        " 'prompts').iterdir()).read_text())}"
+    )
+    Path("own/v.toml").write_text(f'forecaster = "mine.py:f"\noptions.news_key = "{keys["in_options"]}"')
+    foresay("replay", written(past_events(1)), "--variant", "own/v.toml", "--run-id", "r").ok
+    made = foresay("runs", "pack", "r", "--out", "study.zip").ok
+
+    assert sorted(made["code"]) == ["code/0/mine.py", "code/0/neighbour.py", "code/0/prompts/odds.txt"]
+    with zipfile.ZipFile("study.zip") as packed:
+        everything = b"".join(map(packed.read, packed.namelist())).decode()
+    assert not any(key in everything for key in keys.values())
+    assert elsewhere("--trust-code").ok["same"]
+
+
+def test_a_source_that_an_error_quotes_is_not_in_a_pack_without_text(foresay, elsewhere, tmp_path):
+    document = {"url": f"file://{tmp_path}/q1.txt", "text": "Otters beat Kites, our analyst says."}
+    Path("firm.jsonl").write_text(json.dumps(document | {"observed_at": "2026-01-01"}))
+    foresay("corpus", "add", "firm", "firm.jsonl").ok
+    Path("mine.py").write_text("def f(q, ctx):\n    return float(ctx.search('Otters')[0].text)")
+    foresay("replay", written(past_events(1)), "--variant", "mine.py:f:search=corpus:firm", "--run-id", "r")
+
+    warnings = " ".join(foresay("runs", "pack", "r", "--out", "study.zip").ok["warnings"])
+    assert "names a path" in warnings and "the run is incomplete" in warnings
+    assert elsewhere("--trust-code").ok["same"]
+    foresay("runs", "pack", "r", "--out", "study.zip", "--without-text").ok
+    with zipfile.ZipFile("study.zip") as packed:
+        assert not [name for name in packed.namelist() if b"our analyst" in packed.read(name)]
+
+
+def test_a_locked_pack_is_refused_with_the_cause(foresay, elsewhere):
+    with zipfile.ZipFile("study.zip", "w") as packed:
+        packed.writestr("study.json", "{}")
+        packed.getinfo("study.json").flag_bits |= 1
+
+    assert "locked by a password" in elsewhere().json["error"]["message"]

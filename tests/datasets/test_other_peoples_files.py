@@ -236,7 +236,7 @@ def test_a_forms_responses_have_a_column_for_each_question(foresay, write):
     form = write(header + "2026-01-01,Jo,10,0.5,0.5\n2026-01-02,Al,50,0,1\n2026-01-03,Jo,90,0.3,0.7\n")
     assert "--against" in foresay("score", form).err
     choices = re.findall(r"\S+csv:\w+", foresay("score", form, "--against", answers).err)
-    assert [brier(foresay, choice, "--against", answers) for choice in choices] == [(2, 0.05), (2, 0.125)]
+    assert [brier(foresay, name, "--against", answers) for name in sorted(choices)] == [(2, 0.125), (2, 0.05)]
     assert foresay("replay", answers, "--variant", "baseline", "--run-id", "r").ok
     assert foresay("score", "r", "--humans", form, "--json").json["humans"]["n_humans"] == 2
 
@@ -279,3 +279,156 @@ def test_one_json_document_with_an_object_on_each_line_is_not_json_lines():
         len(read('{"events": [\n{"id": "a", "title": "Will A?"},\n{"id": "b", "title": "Will B?"}\n]}').cases)
         == 2
     )
+
+
+def values(content):
+    return [case.resolution.value for case in read(content).cases]
+
+
+@pytest.mark.parametrize(
+    ("results", "right"),
+    [
+        (("3,125", "0,125"), [3.125, 0.125]),
+        (("1.500", "1.200,5"), [1500, 1200.5]),
+        (("3,125", "2.5"), [3125, 2.5]),
+        (("1.500", "2"), [1.5, 2]),
+    ],
+)
+def test_the_other_numbers_in_a_table_show_its_decimal_mark(results, right):
+    rows = "".join(f"How high is {n}?;{result}\n" for n, result in enumerate(results))
+
+    assert values(f"title;result\n{rows}") == right
+
+
+def test_a_comma_that_nothing_explains_is_refused():
+    with pytest.raises(InputError, match=r"row 2: .*may be a decimal one"):
+        read("title;result\nHow high?;3,125\n")
+
+
+def test_a_multiplier_meets_the_unit():
+    assert values("title,unit,result\nHow much?,USD millions,1.2 billion\nHow many?,people,2m\n") == [
+        1200,
+        2e6,
+    ]
+    with pytest.raises(InputError, match="m may stand for metres"):
+        read("title,unit,result\nHow high?,metres,3.5m\n")
+
+
+@pytest.mark.parametrize(
+    "rows",
+    [
+        "a;0,1;2,875\na;0,5;3,125\na;0,9;3,5",
+        "a;10;2.875\na;50;3.125\na;90;3.5",
+        "a;0.1;2.875\na;.5;3.125\na;.9;3.5",
+    ],
+)
+def test_quantiles_score_the_same_however_they_are_written(rows, foresay, write):
+    asked = write("id,title,result\na,How high?,3.2\n", "asked.csv")
+    scores = foresay("score", write(f"question;quantile;value\n{rows}"), "--against", asked).ok
+
+    assert scores["wis"] == pytest.approx(0.0578, abs=5e-5)
+
+
+def test_the_order_of_dates_holds_for_a_result_too(foresay, write):
+    checked = foresay("datasets", "check", write("title,result\nWhen?,03/04/2026\n"), "--day-first").ok
+
+    assert checked["questions"][0]["result"] == "2026-04-03"
+
+
+@pytest.mark.parametrize(
+    ("outcomes", "result", "winner"),
+    [
+        ("Under $90K|$90-100K|$100-110K|Over $110K", "80000", "Under $90K"),
+        ("under 1 million|1-2 million|2-3 million", "1500000", "1-2 million"),
+        ("0-500|500-1k|1k-2k", "700", "500-1k"),
+        ("Home|Tie|Away", "Draw", "Tie"),
+    ],
+)
+def test_a_result_finds_its_one_outcome(outcomes, result, winner):
+    assert winners(read(f"title,outcomes,result\nWhich?,{outcomes},{result}\n")) == [[winner]]
+
+
+@pytest.mark.parametrize(
+    ("title", "kind"),
+    [
+        ("In 2027, how many hurricanes will form?", "numeric"),
+        ("At the end of March, what will the CPI be?", "numeric"),
+        ("On 1 June, who will be mayor?", None),
+        ("Q3. Who will win the cup?", None),
+        ("Winner of the 2026 World Cup", None),
+        ("Bitcoin price on 1 June?", None),
+        ("In March, will CPI rise?", "binary"),
+        ("Bitcoin price in June above 100k?", "binary"),
+        ("Will the film Doctor: Who Knows win?", "binary"),
+    ],
+)
+def test_an_opening_clause_does_not_hide_what_a_title_asks(title, kind):
+    _, *others = read([{"title": "Will it?"}, {"title": title}]).cases
+    kinds = [case.question.scale.kind if case.question.scale else "binary" for case in others]
+
+    assert kinds == ([kind] if kind else [])
+
+
+def test_in_a_shared_log_nobody_is_charged_for_the_others_questions(foresay, write):
+    log = write(
+        "question,name,probability,result\nA?,Sam,0.9,Yes\nA?,Kit,0.8,Yes\nB?,Sam,0.2,No\nB?,kit,,No\n"
+    )
+
+    assert brier(foresay, f"{log}:Kit") == (1, 0.04)
+
+
+@pytest.mark.parametrize(
+    ("form", "right", "doubts"),
+    [
+        ("A?,B?\n2026-02-05 10:00,Sam,0.9,0.1\n2026-01-05 10:00,sam,0.5,0.5", 0.01, {}),
+        ("A?,B?\n2026-02-05 10:00,Sam,0.6,0.4\n2026-06-06 10:00,Sam,1,0", 0, {"late": 2}),
+        ("1. A?,2. B? (probability)\n1/5/26 10:00,,0.8,0.3", 0.065, {}),
+    ],
+)
+def test_a_forms_latest_response_counts_and_a_late_one_has_its_doubt(form, right, doubts, foresay, write):
+    asked = write("title,close_time,result\nA?,2026-05-01,Yes\nB?,2026-05-01,No\n", "asked.csv")
+    scores = foresay("score", write(f"Timestamp,Name,{form}"), "--against", asked).ok
+
+    assert (scores["brier"]["single_binary"], scores["doubts"]) == (pytest.approx(right), doubts)
+
+
+def test_responses_with_no_name_are_different_people(foresay, write):
+    asked = write("title,result\nA?,Yes\nB?,No\n", "asked.csv")
+    ran = foresay("score", write("Name,A?,B?,Notes\n,0.8,0.3,\n,0.6,0.1,\n"), "--against", asked)
+
+    assert ":row 2" in ran.out and ":row 3" in ran.out and "not read: Notes" in ran.err
+
+
+@pytest.mark.parametrize(
+    ("log", "right"),
+    [
+        ([{"question": "A?", "forecast": {"yes": 0.9, "no": 0.1, "confidence": 0.7}, "result": "Yes"}], 0.01),
+        ([{"question": "A?", "result": "Yes", "forecasts": [{"p": 0.9}], "tags": [{"name": "work"}]}], 0.01),
+        ([{"question": "A?", "result": "No", "probabilities": [{"outcome": "Yes", "p": 0.1}]}], 0.01),
+        ({"question": {"0": "A?"}, "probability": {"0": 0.9}, "result": {"0": True}}, 0.01),
+        ({"columns": ["question", "probability", "result"], "data": [["A?", 0.9, True]]}, 0.01),
+        ("question,outcome,probability,result\nWho?,Fir,0.6,Oak\n", 0.36),
+        ("question,probability,result,close_time\nA?,0.9,Won,NaT\nB?,<NA>,Lost,NaT\n", 0.01),
+    ],
+)
+def test_logs_as_other_tools_save_them(log, right, foresay, write):
+    assert brier(foresay, write(log)) == (1, right)
+
+
+def test_a_misspelt_outcome_is_a_bad_row_that_can_be_skipped(foresay, write):
+    asked = write("id,title,outcomes,result\ncup,Who?,Ash|Elm|Oak,Elm\n", "asked.csv")
+    given = (
+        "score",
+        write("question,outcome,probability\ncup,Ashh,0.2\ncup,Elm,0.5\ncup,Oak,0.3\n"),
+        "--against",
+        asked,
+    )
+
+    assert "row 2: outcome: 'Ashh'" in foresay(*given).json["error"]["message"]
+    assert foresay(*given, "--skip-bad-rows").ok["n_forecasts"] == 1
+
+
+def test_a_row_of_numbers_that_are_also_ids_is_not_a_forms_header(foresay, write):
+    asked = write("id,title,result\n0,A?,Yes\n1,B?,No\n", "asked.csv")
+
+    assert brier(foresay, write("question,probability\n0,1\n1,0.1\n"), "--against", asked) == (2, 0.005)

@@ -116,6 +116,25 @@ def test_an_export_meets_tasks_json_and_scores_as_a_team(foresay):
     )
 
 
+def test_a_teams_file_may_have_decimal_commas_and_a_bad_row(foresay):
+    assert foresay("replay", write_hub("hub"), "--variant", "baseline", "--run-id", "r").ok
+    exported = foresay("export", "r", "--format", "hubverse", "--organization", "L", "--out", "out").ok
+    file = Path(exported["files"][0])
+    rows = list(csv.DictReader(file.read_text().splitlines()))
+
+    def score(separator, mark, *flags):
+        lines = [rows[0], *(row.values() for row in rows)]
+        file.write_text("\n".join(separator.join(line).replace(".", mark) for line in lines))
+        return foresay("score", str(file), "--against", "hub", *flags)
+
+    for row in rows:
+        row["value"] += ".125"
+    assert score(";", ",").ok["wis"] == score(",", ".").ok["wis"]
+    rows[0]["value"] = "NA"
+    assert "row 2: value" in score(",", ".").err
+    assert "Bad rows that were skipped: 1." in score(",", ".", "--skip-bad-rows").ok["warnings"]
+
+
 def test_forecast_does_the_open_round_alone(foresay):
     due_in_three_days = datetime.now(UTC).date() + timedelta(days=6)
     hub = write_hub("hub", first=due_in_three_days - timedelta(weeks=8))

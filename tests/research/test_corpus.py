@@ -266,3 +266,44 @@ def test_wikipedias_events_are_dated_by_their_revisions(foresay, world, monkeypa
         for at in ("2026-03-05", "2026-03-10")
     ]
     assert texts == ["Otters\nThe Otters play today.\n(BBC)", "Otters\nThe Otters won.\n(BBC)"]
+
+
+@pytest.mark.parametrize(
+    ("content", "options"),
+    [
+        (
+            "url,title,body_text,observed_at\nNA,One,ferry ran,20260101120000\nNA,Two,ferry sank,2026-01-02",
+            (),
+        ),
+        (
+            '{"title": NaN, "text": ["ferry ran", "late"], "meta": {"at": "2026-01-01"}}\n'
+            '{"text": "ferry sank", "meta": {"at": "2026-01-02"}}',
+            ("--column", "observed_at=meta.at"),
+        ),
+        (
+            json.dumps(
+                {
+                    "articles": [
+                        {"text": f"ferry {what}", "observed_at": "2026-01-01"} for what in ("ran", "sank")
+                    ]
+                },
+                indent=1,
+            ),
+            (),
+        ),
+    ],
+)
+def test_documents_as_other_tools_save_them(content, options, foresay):
+    Path("news.json").write_text(content)
+    foresay("corpus", "add", "news", "news.json", *options).ok
+    found = foresay("corpus", "search", "news", "ferry", "--as-of", "2026-03-01").ok["results"]
+
+    assert sorted(each["text"].split()[:2] for each in found) == [["ferry", "ran"], ["ferry", "sank"]]
+    assert "nan" not in {each["title"] for each in found}
+
+
+def test_a_stray_quotation_mark_does_not_join_documents(foresay):
+    rows = ('One,"The ferry ran,2026-01-01', "Two,The mill shut,2026-02-01", 'Three,"The inn won",2026-03-01')
+    Path("news.csv").write_text("\n".join(["title,text,observed_at", *rows]))
+
+    assert "row 2: a quotation mark" in foresay("corpus", "add", "news", "news.csv").json["error"]["message"]

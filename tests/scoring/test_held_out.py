@@ -77,6 +77,16 @@ def test_a_comparison_on_the_test_half_counts_the_variants_tried_there():
     assert package.compare("final:even", "final:uneven")["n_tried_on_test"] == 3
 
 
+def test_a_try_counts_after_the_dataset_has_grown_and_its_run_is_deleted(foresay):
+    package.replay(questions(20), "baseline", split="test", run_id="peek")
+    package.replay(questions(25), "uniform_prior", split="test")
+    package.replay([each | {"title": "Will it rain?"} for each in questions(25)], "market", split="test")
+    package.replay(questions(30), [even, uneven], split="test", run_id="final")
+    foresay("runs", "delete", "peek", "--yes").ok
+
+    assert package.compare("final:even", "final:uneven")["n_tried_on_test"] == 4
+
+
 def test_changes_lead_with_the_question_that_moved_most_and_add_up(foresay):
     package.replay(questions(8), [even, uneven], run_id="r")
     compared = foresay("compare", "r:even", "r:uneven", "--changes", 2).ok

@@ -8,12 +8,13 @@ from pathlib import Path
 
 from foresay.backtest.held_out import tried_on_test
 from foresay.backtest.score import entrant, find_run_variant
+from foresay.datasets.bad_rows import SKIPPED, skipped_note
 from foresay.datasets.catalog import LIVE, Catalog
 from foresay.datasets.files import exists, located
 from foresay.datasets.forecasts.from_table import Answers
 from foresay.datasets.forecasts.reading import read_answers, read_forecasts, read_humans, read_log
 from foresay.datasets.formats.hub.reading import hub_around
-from foresay.datasets.options import SKIPPED, ReadOptions, skipped_note
+from foresay.datasets.options import ReadOptions
 from foresay.datasets.reading import read_dataset
 from foresay.domain.errors import FieldError, InputError
 from foresay.domain.forecast import Forecast
@@ -62,10 +63,13 @@ def read_side(
     if hub:
         answers = read_dataset(hub, app.read_options)
     if answers is None:
-        answers, forecasts = _log(path, options)
+        log, everyones = _log(path, options)
+        forecasts = _of_variant(everyones, name, variant)
+        # In a log, a question that someone put no number on was never theirs, and must not score as 0.5.
+        made = {(forecast.id, forecast.as_of) for forecast in forecasts}
+        answers = replace(log, cases=tuple(c for c in log.cases if (c.question.id, c.snapshot_at) in made))
     else:
-        forecasts = _forecasts_in(path, Catalog(app.store, options), answers)
-    forecasts = _of_variant(forecasts, name, variant)
+        forecasts = _of_variant(_forecasts_in(path, Catalog(app.store, options), answers), name, variant)
     with located(name):
         graded = grade(forecasts, _results(answers), where=where)
     return Entrant(

@@ -40,6 +40,8 @@ def with_variant_doubts(run: RunManifest, made: Sequence[Sequence[Forecast]]) ->
 
 def migrated(forecast: Forecast, entry: VariantPlan, task: Task) -> Forecast:
     """Add to a forecast that was stored before doubts were what can be worked out from its run."""
+    if forecast.research is not None:
+        return forecast
     kept = bool(forecast.evidence_urls or (forecast.audit and forecast.audit.kept))
     research = research_outcome(forecast.reasons, asked=entry.variant.search != "none", kept=kept)
     question, origin = task.question, task.as_of_origin

@@ -1,40 +1,57 @@
-"""Counts how often a store's held-out questions have been looked at."""
+"""Counts how often a store's held-out questions have been looked at. Deleting a run does not undo that."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import dataclass, replace
 
-from foresay.backtest.records import RunManifest
 from foresay.backtest.store import DamagedRun, RunStore
-from foresay.scoring.filters import Where, read_where
-from foresay.storage.protocols import is_name
+from foresay.domain.records import digest
+from foresay.scoring.filters import Where, half_of, read_where
+from foresay.storage.cache import from_row, to_fields
+from foresay.storage.protocols import Put, is_name
+
+_DELETED = "tried"
+
+
+@dataclass(frozen=True, slots=True)
+class Tried:
+    """The variants of one run, and digests of the test half's questions that they were run on."""
+
+    variant_hashes: tuple[str, ...]
+    questions: frozenset[str]
 
 
 def tried_on_test(references: Sequence[str], where: Where, runs: RunStore) -> int:
-    """Return how many variants were run on the test half that these sides are compared on.
+    """Return how many variants were run on any question of the test half that these sides are compared on.
 
     It is 0 unless the comparison, or one of its runs, is limited to that half. A run on both halves counts.
     """
     names = (reference.partition(":")[0] for reference in references)
     sides = [run for name in names if is_name(name) and (run := runs.find(name))]
-    if not sides or "test" not in (where.half, *(read_where(run.order.where).half for run in sides)):
+    if "test" not in (where.half, *(read_where(run.order.where).half for run in sides)):
         return 0
-    datasets = set().union(*map(_datasets, sides))
-    return len(
-        {
-            entry.variant_hash
-            for run in _all_runs(runs)
-            if _datasets(run) & datasets and read_where(run.order.where).half != "dev"
-            for entry in run.entries
-        }
-    )
+    stored = {state.run_id: _tried_in(state.run_id, runs) for state in runs.all_states()}
+    compared = frozenset[str]().union(*(stored[run.run_id].questions for run in sides))
+    deleted = (from_row(runs.store, Tried, row) for row in runs.store.table.rows(_DELETED))
+    overlapping = (each for each in (*stored.values(), *deleted) if each.questions & compared)
+    return len({variant for each in overlapping for variant in each.variant_hashes})
 
 
-def _datasets(run: RunManifest) -> set[str]:
-    """Return the names and the hashes of a run's datasets, so that one which grew or moved is still known."""
-    return {*run.order.datasets, *(run.dataset_hashes.get(name, name) for name in run.order.datasets)}
+def record_of_tries(run_id: str, runs: RunStore) -> Put:
+    """Return the change that keeps what a run tried, for when the run is gone."""
+    tried = _tried_in(run_id, runs)
+    # A few thousand, chosen by their digests, are enough to meet any later run on these questions.
+    few = replace(tried, questions=frozenset(sorted(tried.questions)[:2000]))
+    return Put(_DELETED, runs.scope_of(run_id), to_fields(runs.store, few, _DELETED))
 
 
-def _all_runs(runs: RunStore) -> Iterator[RunManifest]:
-    for state in runs.all_states():
-        with suppress(DamagedRun):
-            yield from filter(None, [runs.find(state.run_id)])
+def _tried_in(run_id: str, runs: RunStore) -> Tried:
+    with suppress(DamagedRun):
+        run = runs.find(run_id)
+        if run and read_where(run.order.where).half != "dev":
+            asked = (case.question for case in runs.answers(run_id).cases)
+            questions = frozenset(
+                digest(each.id, each.title)[:12] for each in asked if half_of(each) == "test"
+            )
+            return Tried(tuple(entry.variant_hash for entry in run.entries), questions)
+    return Tried((), frozenset())

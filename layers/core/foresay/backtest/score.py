@@ -64,9 +64,15 @@ def _store_forecast_file(run: RunManifest, runs: RunStore, made: Sequence[Sequen
     runs.put_file(run.run_id, "forecasts.jsonl", lines.getvalue())
 
 
-def current_report(run: RunManifest, runs: RunStore, status: RunStatus, now: datetime) -> Report:
+def current_report(
+    run: RunManifest,
+    runs: RunStore,
+    status: RunStatus,
+    now: datetime,
+    made: Sequence[Sequence[Forecast]] | None = None,
+) -> Report:
     """Score the forecasts that a run has so far, and store nothing."""
-    entrants = _entrants(run, runs.forecasts(run), runs.answers(run.run_id))
+    entrants = _entrants(run, made or runs.forecasts(run), runs.answers(run.run_id))
     return build_report(run.run_id, entrants, status=status, warnings=run.warnings, created_at=now)
 
 

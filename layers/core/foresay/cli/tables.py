@@ -217,7 +217,8 @@ def print_changes(result: "Comparison") -> None:
         print_out(f"\n{change.contribution:+.4f}  {change.title or change.id}")
         print_out(f"  happened: {', '.join(change.result) or 'none of the outcomes'}")
         for side, given, trace in (("A", change.a, change.trace_id_a), ("B", change.b, change.trace_id_b)):
-            largest = sorted(given.items(), key=lambda item: item[1], reverse=True)[:4]
+            ranked = sorted(given.items(), key=lambda item: (item[0] in change.result, item[1]), reverse=True)
+            largest = ranked[:4]
             numbers = ", ".join(
                 f"{label} {p}" if isinstance(p, str) else f"{label} {p:.4g}" for label, p in largest
             )

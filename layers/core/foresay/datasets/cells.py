@@ -18,11 +18,12 @@ from foresay.domain.scale import read_number
 from foresay.domain.shape import ShapeKind
 from foresay.domain.text import normalize
 
+_TIES = ("tie", "tied", "draw")
 _RESULTS = (
     dict.fromkeys(("yes", "y", "true", "t", "1", "1.0", "1,0", "1.00", "1,00", "100%"), Result.YES)
     | dict.fromkeys(("no", "n", "false", "f", "0", "0.0", "0,0", "0.00", "0,00", "0%"), Result.NO)
-    | dict.fromkeys(("right", "correct", "happened"), Result.YES)
-    | dict.fromkeys(("wrong", "incorrect"), Result.NO)
+    | dict.fromkeys(("right", "correct", "happened", "won"), Result.YES)
+    | dict.fromkeys(("wrong", "incorrect", "lost"), Result.NO)
     # A spreadsheet saves TRUE and FALSE in its user's language.
     | dict.fromkeys(("wahr", "vrai", "verdadero", "verdadeiro", "vero", "waar"), Result.YES)
     | dict.fromkeys(("falsch", "faux", "falso", "onwaar"), Result.NO)
@@ -31,7 +32,7 @@ _RESULTS = (
         Result.VOID,
     )
     # A tie pays half. Metaculus has written -1 for an ambiguous question, and -2 for an annulled one.
-    | dict.fromkeys(("tie", "tied", "draw", "push", "0.5", "0,5", "0.50", "0,50", "50%"), Result.VOID)
+    | dict.fromkeys((*_TIES, "push", "0.5", "0,5", "0.50", "0,50", "50%"), Result.VOID)
     | dict.fromkeys(("-1", "-1.0", "-2", "-2.0"), Result.VOID)
 )
 _CODE = re.compile(r"(?:^|(?<=[\s,;|]))\(?([a-zA-Z]|\d{1,2})\) ")
@@ -81,7 +82,8 @@ def read_results(written: Sequence[str], question: Question) -> dict[str, Result
             return None
         if normalize(word) == "none" and not is_either_or(question):
             return results_of([], labels)
-        met = ranges_met(word, question)
+        ties = [label for label in labels if {normalize(label), normalize(word)} <= {*_TIES}]
+        met = ties or ranges_met(word, question)
         if met is not None:
             return results_of(met, labels)
         if result_word(word) is Result.VOID:

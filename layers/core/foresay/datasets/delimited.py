@@ -2,12 +2,11 @@
 
 import csv
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from itertools import count
 from typing import Any
 
-from foresay.datasets.files import check_rows
 from foresay.datasets.syntax import MAX_CELL_CHARS
 from foresay.datasets.workbook import Sheet
 from foresay.domain.errors import InputError
@@ -18,9 +17,14 @@ _LONG_CELL = f"a cell is over the limit of {MAX_CELL_CHARS:,} characters"
 _NUMBER_OR_DATE = re.compile(r"^\s*\d[\d\s.,/:TZ%+-]*")
 
 
-def candidate_sheets(text: str) -> list[Sheet]:
+Lines = Callable[[], Iterator[str]]
+"""Gives a text's lines from its start."""
+
+
+def candidate_sheets(text: str | Lines) -> list[Sheet]:
     """Return the text as one sheet for each common separator. The caller picks the one with a header."""
-    return [Sheet("", partial(_split, text, delimiter), delimiter) for delimiter in ",;\t|"]
+    lines = partial(_text_lines, text) if isinstance(text, str) else text
+    return [Sheet("", partial(_split, lines, delimiter), delimiter) for delimiter in ",;\t|"]
 
 
 def _text_lines(text: str) -> Iterator[str]:
@@ -31,19 +35,19 @@ def _text_lines(text: str) -> Iterator[str]:
         yield line[0]
 
 
-def _split(text: str, delimiter: str, checked: bool) -> Iterator[list[str]]:
+def _split(lines: Lines, delimiter: str, checked: bool) -> Iterator[list[str]]:
     csv.field_size_limit(max(csv.field_size_limit(), MAX_CELL_CHARS))
     dialect: dict[str, Any] = {"delimiter": delimiter, "skipinitialspace": True}
     if checked:
-        _check_quotes(text, dialect)
+        _check_quotes(lines, dialect)
     try:
-        yield from csv.reader(_text_lines(text), **dialect)
+        yield from csv.reader(lines(), **dialect)
     except csv.Error:
         if checked:
             raise InputError(_LONG_CELL) from None
 
 
-def _check_quotes(text: str, dialect: dict[str, Any]) -> None:
+def _check_quotes(lines: Lines, dialect: dict[str, Any]) -> None:
     """Refuse a quotation mark that swallows later rows.
 
     Only strict parsing notices one. It also rejects harmless quoting, so its other errors are ignored.
@@ -51,7 +55,7 @@ def _check_quotes(text: str, dialect: dict[str, Any]) -> None:
     spanned: list[str] = []
 
     def recorded_lines() -> Iterator[str]:
-        for line in _text_lines(text):
+        for line in lines():
             spanned.append(line)
             yield line
 
@@ -69,7 +73,6 @@ def _check_quotes(text: str, dialect: dict[str, Any]) -> None:
                 raise InputError(f"row {row}: {_LONG_CELL}") from None
             if len(spanned) > 1 or "end of data" in str(error):
                 raise InputError(f"row {row}: a quotation mark opens a cell and never closes it") from None
-        check_rows(row)
 
 
 def _are_rows(lines: Sequence[str], delimiter: str, width: int) -> bool:

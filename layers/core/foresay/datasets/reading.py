@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path, PurePath
 
+from foresay.datasets.bad_rows import SKIPPED, reading
 from foresay.datasets.cases import abbreviate, merge
 from foresay.datasets.files import (
     File,
@@ -24,7 +25,7 @@ from foresay.datasets.formats.forecastbench import Sets, is_set
 from foresay.datasets.formats.hub.reading import TASKS, hub_files, is_hub_file, read_hub
 from foresay.datasets.formats.json_rows import read_json_rows, read_rows
 from foresay.datasets.formats.stored import is_stored, read_stored
-from foresay.datasets.options import DEFAULT_OPTIONS, SKIPPED, ReadOptions, reading
+from foresay.datasets.options import DEFAULT_OPTIONS, ReadOptions
 from foresay.datasets.syntax import is_json, read_json
 from foresay.datasets.tables import content_of, read_table
 from foresay.domain.errors import InputError

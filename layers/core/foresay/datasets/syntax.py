@@ -9,8 +9,9 @@ from decimal import Decimal
 from functools import partial
 from typing import Any
 
+from foresay.datasets.bad_rows import one_row
 from foresay.datasets.files import UnknownFormatError, check_rows, located
-from foresay.datasets.options import DEFAULT_OPTIONS, ReadOptions, one_row
+from foresay.datasets.options import DEFAULT_OPTIONS, ReadOptions
 from foresay.domain.encoding import NotTextError, decode_bytes
 from foresay.domain.errors import FieldError, InputError
 from foresay.domain.phrase import column_flag, flag
@@ -90,7 +91,19 @@ def read_json(text: str, options: ReadOptions = DEFAULT_OPTIONS) -> list[tuple[i
             values.append((line, value))
         check_rows(len(values))
         found = visible.search(text, end)
-    return values
+    return [(values[0][0], _by_row(values[0][1]))] if len(values) == 1 else values
+
+
+def _by_row(value: Any) -> Any:
+    """Turn a table that pandas saved by column, or in its `split` form, into a list of rows."""
+    match value:
+        case {"columns": list(names), "data": list(rows)} if all(isinstance(row, list) for row in rows):
+            return [dict(zip(map(str, names), row, strict=False)) for row in rows]
+        case dict() if len(value) > 1 and all(isinstance(column, dict) for column in value.values()):
+            index, *others = (column.keys() for column in value.values())
+            if all(map(str.isdecimal, index)) and all(index == other for other in others):
+                return [{name: column[at] for name, column in value.items()} for at in index]
+    return value
 
 
 def _end_of_json_line(text: str, start: int) -> int:
@@ -192,7 +205,7 @@ def _literal(node: ast.expr | None, depth: int) -> Any:
 
 def is_blank(number: str) -> bool:
     """Say whether a cell is empty or marks a missing number, as "NA" and "nan" do."""
-    return normalize(number) in ("", "na", "n/a", "nan", "null")
+    return normalize(number) in ("", "na", "n/a", "nan", "null", "nat", "<na>")
 
 
 def read_probability(text: str, field: str = "probability") -> float:

@@ -2,19 +2,22 @@
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 
+from foresay.datasets.bad_rows import one_row
 from foresay.datasets.delimited import candidate_sheets
 from foresay.datasets.files import XLS, ZIP, File, check_rows
 from foresay.datasets.headers import Header, Layout, clean, find_headers, likely_columns
-from foresay.datasets.options import DEFAULT_OPTIONS, NeedsOptionError, ReadOptions, one_row
+from foresay.datasets.options import DEFAULT_OPTIONS, NeedsOptionError, ReadOptions
 from foresay.datasets.parquet import PARQUET, parquet_sheet
 from foresay.datasets.syntax import is_blank, read_text
 from foresay.datasets.workbook import MAX_COLUMNS, Sheet, read_sheets
 from foresay.domain.errors import FieldError, InputError
 from foresay.domain.fields import name_key
 from foresay.domain.phrase import flag
+from foresay.domain.scale import decimal_mark, has_unclear_mark, with_decimal_point
 from foresay.domain.times import DateOrderError, TimeOrDay, is_day_first, iso, read_time
 
 # `scheduled_close_time` is another name for `close_time`, and a field of its own where a row has both.
@@ -23,6 +26,8 @@ DATE_FIELDS = (*SCHEDULE_FIELDS, "resolved_at", "as_of_date", "snapshot_time", "
 NEVER = "9999-"
 
 _RESULT_FIELDS = ("resolved_outcome", "outcome")
+_VALUE_FIELDS = ("resolved_outcome", "value", "min", "max")
+_DAY_AND_MONTH = re.compile(r"\d\d?([/.-])\d\d?\1\d\d(?:\d\d)?\b")
 _SHEET_ERROR = re.compile(r"#(?:N/A|REF!|VALUE!|DIV/0!|NAME\?|NUM!|NULL!|SPILL!)")
 _SERIAL = re.compile(r"[2-7]\d{4}(?:[.,]\d{1,20})?", re.ASCII)
 _SERIAL_ZERO = datetime(1899, 12, 30, tzinfo=UTC)
@@ -87,11 +92,16 @@ def sheets_of(content: bytes | str | Sheet) -> list[Sheet]:
     return [content] if isinstance(content, Sheet) else candidate_sheets(content)
 
 
-def plain_rows(header: Header, fields: Sequence[str], most: int) -> Iterator[tuple[int, list[str]]]:
-    """Yield each row's number and its cells for these fields. It is quick, for tables that programs write."""
+def plain_rows(
+    header: Header, fields: Sequence[str], most: int, *, has_prose: bool = False
+) -> Iterator[tuple[int, list[str]]]:
+    """Yield each row's number and its cells for these fields. It is quick, for tables that programs write.
+
+    With `has_prose`, a quotation mark that swallows rows is refused, which takes a second reading.
+    """
     positions = [header.position(field) if field in header.names else None for field in fields]
-    width = len(header.cells)
-    for number, row in enumerate(header.sheet.rows(not header.sheet.delimiter), 1):
+    width, checked = len(header.cells), has_prose or not header.sheet.delimiter
+    for number, row in enumerate(header.sheet.rows(checked), 1):
         if number > most:
             raise InputError(f"has more than the limit of {most:,} rows")
         if number > header.row and any(row):
@@ -144,22 +154,51 @@ def _checked_lines(header: Header, options: ReadOptions) -> list[Line]:
         orders |= {column: is_day_first(line[column][:80] for line in lines) for column in DATE_FIELDS}
     for column in (column for column in DATE_FIELDS if column in header.names):
         _spell_out_serials(lines, column, header.names[column], options)
+    _settle_values(lines, header, options)
     for column in (column for column in header.layout.shares if column in header.names):
         _refuse_torn_decimals(lines, column)
         if _IN_HUNDREDTHS.search(f"{header.names[column]} {options.columns.get(column, '')}"):
             _refuse_fractions(lines, column)
-        elif not _holds_kalshi_cents(header, column, lines):
+        elif not _holds_hundredths(header, column, lines):
             continue
         for line in lines:
             line.cells[column] = _BARE_NUMBER.sub(r"\1%", line[column])
     return lines
 
 
-def _holds_kalshi_cents(header: Header, column: str, lines: list[Line]) -> bool:
-    """Say whether a column has the name of one of Kalshi's prices in cents, and no fraction of 1."""
+def _holds_hundredths(header: Header, column: str, lines: list[Line]) -> bool:
+    """Say whether a column holds levels of quantiles or Kalshi's prices in cents, and no fraction of 1."""
     has_tickers = any("ticker" in name_key(cell) for cell in header.cells)
     is_kalshis = has_tickers and name_key(header.names[column]) in _KALSHI_CENTS
-    return is_kalshis and not any(0 < number < 1 for number, _ in _bare_numbers(lines, column))
+    if not (is_kalshis or column == "quantile"):
+        return False
+    numbers = [number for number, _ in _bare_numbers(lines, column)]
+    return not any(0 < number < 1 for number in numbers) and (is_kalshis or max(numbers, default=0) > 1)
+
+
+def _settle_values(lines: list[Line], header: Header, options: ReadOptions) -> None:
+    """Rewrite the numbers and dates that only the rest of their table makes clear, as 3,125 and
+    03/04/2026."""
+    columns = [column for column in _VALUE_FIELDS if column in header.names]
+    cells = [(line, c) for line in lines if not (line["outcomes"] or line["outcome"]) for c in columns]
+    unclear = [(line, column) for line, column in cells if has_unclear_mark(line[column])]
+    if unclear:
+        mark = decimal_mark(line[column] for line, column in cells)
+        mark = mark or decimal_mark(line[column] for line in lines for column in header.layout.shares)
+        for line, column in unclear:
+            if mark == ",":
+                line.cells[column] = with_decimal_point(line[column])
+            elif not mark and header.sheet.delimiter == ";" and "," in line[column]:
+                problem = f"the comma in {line[column][:40]!r} may be a decimal one, or may part thousands"
+                raise FieldError(column, problem, advice="write it as 3.125 or 3125").at(line.place)
+    dates = [(line, column) for line, column in cells if _DAY_AND_MONTH.match(line[column])]
+    order = (
+        is_day_first(line[c][:80] for line, c in dates) if options.day_first is None else options.day_first
+    )
+    for line, column in dates:
+        # A row's own error is reported when the row is read.
+        with suppress(InputError):
+            line.cells[column] = iso(read_time(line[column], column, order).first)
 
 
 def _bare_numbers(lines: list[Line], column: str) -> list[tuple[float, Line]]:

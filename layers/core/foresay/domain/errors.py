@@ -28,6 +28,7 @@ class InputError(ForesayError):
         self.problem = problem
         self.field = field
         self.advice = advice
+        self.has_its_row = False
         self.places: list[str] = []
         """Where it was met, such as a file and then a row."""
 
@@ -39,7 +40,6 @@ class InputError(ForesayError):
 
     def at(self, place: str) -> Self:
         """Add the place in which it was met, outside those that it has, and return it."""
-        # A forecast of several rows is placed by its first, which may be the one at fault.
         if self.places[:1] != [well_formed(place)]:
             self.places.insert(0, well_formed(place))
         return self

@@ -99,7 +99,8 @@ def ranges_holding(value: float, names: Sequence[str]) -> list[int] | None:
         if low < value < high or (value in (low, high) and not _STRICT.match(names[at]))
     ]
     if not _separate_spans(names):
-        return met
+        # Thresholds can be met together. Ranges that overlap were probably misread.
+        return met if all(math.isinf(high - low) for low, high in spans) else None
     return met if len(met) == 1 or (not met and not min(spans)[0] < value < max(spans)[1]) else None
 
 
@@ -206,8 +207,13 @@ def _date(text: str, *, starts: bool) -> tuple[int, int] | None:
 
 def _span(name: str) -> _Span | None:
     """Return the lowest and highest value that a label covers, or None if it is not a range."""
-    template, values = _numbers(_RANGE_DASH.sub(" to ", name))
+    spelt = _RANGE_DASH.sub(" to ", name)
+    template, values = _numbers(spelt)
     if len(values) == 2 and re.fullmatch(r"(?:between )?#\S* (?:to|and) #\S*(?: \w+)?", template):
+        # In "90-100k", the first number takes the second's multiplier.
+        first, second = (MULTIPLIERS.get(found[3], 1) for found in _NUMBER.finditer(spelt))
+        if first == 1 and values[0] * second <= values[1]:
+            values[0] *= second
         return min(values), max(values)
     if len(values) != 1:
         return None

@@ -5,6 +5,7 @@ A date is held as Unix seconds, so that one piece of arithmetic serves both.
 
 import math
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import UTC, date, datetime
 from enum import StrEnum
@@ -21,6 +22,7 @@ MULTIPLIERS = {"k": 1e3, "thousand": 1e3, "m": 1e6, "million": 1e6, "b": 1e9, "b
 MULTIPLIERS |= {"t": 1e12, "trillion": 1e12}
 _NUMBER = re.compile(r"\A([-+]?)[$€£]? ?(\d[\d,. ']{0,120}|[.,]\d{1,30})(e[-+]?\d{1,3})? ?([a-z]{1,8}|%)?\Z")
 _GROUPED = re.compile(r"\A[1-9]\d{0,2}(?:([,. '])\d{3})(?:\1\d{3}){0,40}(?=(?!\1)[.,]\d+\Z|\Z)")
+_ONE_MARK = re.compile(r"[1-9]\d{0,2}[.,]\d{3}")
 _FIRST_SECOND, _LAST_SECOND = -62_000_000_000, 253_000_000_000
 
 
@@ -98,10 +100,23 @@ class Scale:
             is_seconds = isinstance(written, Real) and abs(float(written)) > 1e8
             return as_number(written if is_seconds or isinstance(written, date) else str(written), field)
         if isinstance(written, str):
-            return read_number(normalize(written).removesuffix(normalize(self.unit)), field)
+            return self._in_its_unit(normalize(written).removesuffix(normalize(self.unit)), field)
         if isinstance(written, date):
             raise FieldError(field, f"{written} is a date, and the question asks for a number")
         return as_number(written, field)
+
+    def _in_its_unit(self, text: str, field: str) -> float:
+        """Read a number, and let a word such as "billion" after it meet one such as "millions" in the
+        unit."""
+        value, found = read_number(text, field), _NUMBER.match(text.strip().replace("−", "-"))
+        after = found and found[4]
+        if not after or after not in MULTIPLIERS:
+            return value
+        words = [word.removesuffix("s") for word in re.findall("[a-z]+", normalize(self.unit))]
+        size = next((MULTIPLIERS[word] for word in words if len(word) > 1 and word in MULTIPLIERS), 1)
+        if size == 1 and len(after) == 1 and any(word.startswith(after) for word in words[:1]):
+            raise FieldError(field, f"in {text[:40]!r}, {after} may stand for {self.unit}; write only digits")
+        return value / size
 
     def written(self, value: float) -> float | str:
         """Return a value as files and replies hold it: a date in ISO 8601, and a number as it is."""
@@ -144,6 +159,31 @@ def read_number(text: str, field: str) -> float:
         else:
             return as_number(value * MULTIPLIERS.get(found[4], 1), field)
     raise FieldError(field, f"{text[:40]!r} is not a number")
+
+
+def decimal_mark(texts: Iterable[str]) -> str | None:
+    """Return the decimal mark that some written numbers show, or None if they show none or both."""
+    marks: set[str] = set()
+    for found in filter(None, (_NUMBER.match(normalize(text[:200])) for text in texts)):
+        digits = found[2].strip()
+        grouped = _GROUPED.match(digits)
+        if not grouped or grouped.end() < len(digits):
+            marks.update(digits[max(digits.rfind(","), digits.rfind(".")) :][:1])
+        elif digits.count(grouped[1]) > 1:
+            marks.add({",": ".", ".": ","}.get(grouped[1], ""))
+    marks &= {",", "."}
+    return marks.pop() if len(marks) == 1 else None
+
+
+def has_unclear_mark(text: str) -> bool:
+    """Say whether a number's one mark may be a decimal one or may part its thousands, as in 3,125."""
+    found = _NUMBER.match(normalize(text[:200]))
+    return bool(found and _ONE_MARK.fullmatch(found[2].strip()))
+
+
+def with_decimal_point(text: str) -> str:
+    """Rewrite such a number from a file that has decimal commas: 3,125 is 3.125, and 1.500 is 1500."""
+    return text.replace(".", "").replace(",", ".") if has_unclear_mark(text) else text
 
 
 def as_number(value: object, field: str = "value") -> float:

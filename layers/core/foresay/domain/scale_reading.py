@@ -26,9 +26,16 @@ _KINDS = (
 _FLAGS = dict.fromkeys(("true", "yes", "y", "1", "1.0", "open", "log"), True) | dict.fromkeys(
     ("false", "no", "n", "0", "0.0", "closed", "linear", "", "none", "nan"), False
 )
-_OPENING = r"\A(?:(?:by|in|on|at|for|to) )?"
+# A title may begin with a number, a topic or a time: "Q3. ", "The cup: " or "In March, ".
+_LEAD_IN = r"q?\d{1,3}[.)] |[^:?]{1,80}: |(?:by|in|on|at|as of|after|before|during)\b[^?]{1,60}?, "
+_OPENING = rf"\A(?:{_LEAD_IN})?(?:(?:by|in|on|at|for|to) )?"
 _COUNT = r"\A(?:the )?(?:total )?number of\b"
 _QUESTION_WORD = re.compile(rf"{_OPENING}(?:who|which|what|when|where|how)\b|{_COUNT}")
+# "Winner of the cup", or "Bitcoin price on 1 June".
+_BARE_SUBJECT = re.compile(
+    r"\A(?:the )?winner of\b[^?]{0,80}\??\Z|\A(?:\S{1,30} ){0,2}(?:price|cpi|gdp|turnout) (?:in|on|at|for) "
+)
+_CLAIM = re.compile(r"[<>]|\b(?:will|is|be|to|above|below|over|under|than|least|record|new|from|negative)\b")
 # "When the vote is held, will it pass?"
 _YES_OR_NO_CLAUSE = re.compile(r"[,:?] (?:will|does|did|is|was|can)\b")
 _YES_OR_NO_TITLE = re.compile(r"\A(?:will|does|did|is|are|was|were|has|can)\b")
@@ -43,7 +50,9 @@ _MEASURE = re.compile(
 def is_open_ended(title: str) -> bool:
     """Say whether a title asks who, which, how many or the like, so that Yes and No cannot answer it."""
     text = normalize(title[:500])
-    return bool(_QUESTION_WORD.match(text)) and not _YES_OR_NO_CLAUSE.search(text)
+    if _YES_OR_NO_TITLE.match(text) or _YES_OR_NO_CLAUSE.search(text):
+        return False
+    return bool(_QUESTION_WORD.match(text) or (_BARE_SUBJECT.match(text) and not _CLAIM.search(text)))
 
 
 def kind_in_title(title: str) -> ScaleKind | None:

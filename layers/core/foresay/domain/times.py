@@ -148,6 +148,8 @@ def _read_epoch(text: str) -> TimeOrDay | None:
 
 
 def _read_iso(text: str) -> TimeOrDay | None:
+    # Web archives write a time with no mark between its day and its hour.
+    text = f"{text[:8]}T{text[8:]}" if len(text) == 14 and text.isdigit() else text
     try:
         return TimeOrDay(as_utc(datetime.fromisoformat(text)), date_only=len(text) <= len("2026-03-02"))
     except ValueError:

@@ -43,16 +43,17 @@ def check_command(command: str) -> None:
 
 def code_in(folder: Path) -> list[Path]:
     """Return the code and prompts under a command's folder, which tell one version of it from another."""
-    return _files_in(folder, _CODE_AND_PROMPTS)
+    return files_in(folder, _CODE_AND_PROMPTS)
 
 
 def data_in(folder: Path) -> list[Path]:
     """Return the settings and tables there that its code names. It may read them, or write them."""
     code = b"".join(file.read_bytes() for file in code_in(folder))
-    return [file for file in _files_in(folder, _DATA) if os.fsencode(file.name) in code]
+    return [file for file in files_in(folder, _DATA) if os.fsencode(file.name) in code]
 
 
-def _files_in(folder: Path, suffixes: tuple[str, ...]) -> list[Path]:
+def files_in(folder: Path, suffixes: tuple[str, ...] = ("",)) -> list[Path]:
+    """Return the first small files under a folder, apart from installed packages and logs."""
     if not folder.is_dir():
         raise FieldError("command", f"its folder, {folder}, is not there")
 

@@ -228,7 +228,7 @@ def load_forecaster(name: str) -> Loaded:
     files = [Path(getattr(each, "__file__", None) or "") for each in (module, inspect.getmodule(checked))]
     source_hash = digest(attribute, [_hash_of_file(file) for file in files if file.is_file()])
     if called_at_import and not sightings.hosts:
-        imported = {name for file in files if file.suffix == ".py" for name in _imports_of(file)}
+        imported = {name for file in files if file.suffix == ".py" for name in imports_of(file)}
         sightings.hosts = tuple({called_at_import[name] for name in imported & called_at_import.keys()})
     return _loaded.setdefault((name, source_hash), Loaded(checked, source_hash, sightings=sightings))
 
@@ -295,7 +295,8 @@ def _described(error: BaseException) -> str:
     return f"{type(error).__name__}: {error}{where if not isinstance(error, OSError) else ''}"
 
 
-def _imports_of(file: Path) -> Iterator[str]:
+def imports_of(file: Path) -> Iterator[str]:
+    """Yield the name of each module that a Python file imports."""
     for node in ast.walk(ast.parse(file.read_bytes())):
         if isinstance(node, ast.Import):
             yield from (alias.name for alias in node.names)

@@ -31,7 +31,16 @@ ANSWERS = "answers.json"
 MAX_MEMBER_BYTES, MAX_SWELLING, MAX_MEMBERS = 256_000_000, 200, 20_000
 _ALWAYS_ALLOWED_BYTES = 20_000_000
 
+_ENCRYPTED = 0x1
+
 T = TypeVar("T")
+
+
+@dataclass(frozen=True, slots=True)
+class _Version:
+    """What `study.json` holds in every format."""
+
+    pack_format: int
 
 
 @dataclass(frozen=True, slots=True)
@@ -81,9 +90,12 @@ class Pack:
                 f"swells past the limit: {MAX_MEMBERS:,} files of {MAX_MEMBER_BYTES:,} bytes each, and"
                 f" {MAX_SWELLING} times its own size"
             )
+        if any(member.flag_bits & _ENCRYPTED for member in members):
+            raise InputError("is locked by a password, which a pack never is")
+        found = self.record(_Version, "study.json").pack_format
+        if found > PACK_FORMAT:
+            raise InputError(f"has format {found}; upgrade Foresay to open it")
         self.contents = self.record(Contents, "study.json")
-        if self.contents.pack_format > PACK_FORMAT:
-            raise InputError(f"has format {self.contents.pack_format}; upgrade Foresay to open it")
 
     def read(self, name: str) -> bytes:
         """Return one member."""

@@ -9,6 +9,7 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
+from foresay.backtest.held_out import record_of_tries
 from foresay.backtest.records import RunState, RunStatus
 from foresay.backtest.runners.protocol import current_state
 from foresay.domain.errors import FieldError, InputError
@@ -77,6 +78,7 @@ def run_removal(run_id: str, app: App, *, with_paid: bool = False) -> Removal:
     for name in _RUN_PARTITIONS:
         for row in app.store.table.rows(f"{name}#{run_id}"):
             removal.add_row(f"{name}#{run_id}", row, "forecasts" if name == "forecasts" else "")
+    removal.add_change(record_of_tries(run_id, app.runs))
     removal.add_change(app.runs.deletion_of(run_id))
     partition, key = app.runs.listing_of(state)
     removal.add_row(partition, Row(key, {}), "run")

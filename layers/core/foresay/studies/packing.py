@@ -12,28 +12,29 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import IO, Any
 
-from foresay.backtest.records import RunManifest, VariantPlan
-from foresay.backtest.score import final_report
+from foresay.backtest.records import RunManifest, RunStatus, VariantPlan
+from foresay.backtest.score import current_report, final_report
 from foresay.backtest.store import Slot
 from foresay.backtest.work import request_for, time_limit_s
 from foresay.domain.errors import FieldError, InputError
 from foresay.domain.evidence import EvidenceKind
+from foresay.domain.forecast import Forecast
 from foresay.domain.records import FORMAT, encode, to_jsonable
-from foresay.domain.text import is_secret
 from foresay.domain.trace import Trace
-from foresay.forecasting.commands import COMMAND, code_in, data_in, folder_of, keys_in_dotenv
+from foresay.forecasting.commands import COMMAND, folder_of, keys_in_dotenv
 from foresay.forecasting.registry import file_of, is_in_process, load_forecaster
 from foresay.research.corpus.library import manifest_key
 from foresay.research.dry_run import DryRun
 from foresay.runtime.journal import mark_key
+from foresay.scoring.page import render_report
 from foresay.scoring.report import Report
 from foresay.storage.cache import PARTITION
 from foresay.storage.toml_files import USER_TABLES
 from foresay.studies.archive import ANSWERS, PACK_FORMAT, Contents, PackedForecast, stored_cases
+from foresay.studies.code import files_of, keys_in, may_hold_keys
 from foresay.version import __version__
 from foresay.wiring import App
 
-_MOST_CODE_BYTES = 1_000_000
 _LOGIN = re.compile(rb"(?<=://)[^/@\s\"]{1,300}@")
 _README = """This is the study {run_id}, made with Foresay. study.json lists what it holds.
 
@@ -51,6 +52,7 @@ class Packer:
     warnings: list[str] = field(default_factory=list)
     _replies: set[str] = field(default_factory=set)
     _sources: int = 0
+    _quotes_a_path: bool = False
 
     def __post_init__(self) -> None:
         folders = sorted(
@@ -62,14 +64,14 @@ class Packer:
 
     def write(self, report: Report, out: IO[bytes]) -> Contents:
         """Write the pack, and return what it holds."""
-        run, runs = self.run, self.app.runs
+        run = self.run
         with zipfile.ZipFile(out, "w", zipfile.ZIP_DEFLATED, compresslevel=3) as self._archive:
             entries = tuple(self._with_code(at, entry) for at, entry in enumerate(run.entries))
             code = tuple(name for name in self._archive.namelist())
             self._add("run.json", encode(replace(run, entries=entries)))
             self._add_answers()
             self._add("scores.json", encode(report))
-            self._add("report.html", runs.file(run.run_id, "report.html") or b"")
+            self._add("report.html", render_report(report).encode())
             count = sum(map(self._add_chunk, run.chunk_numbers))
             for key in {
                 *USER_TABLES,
@@ -92,6 +94,10 @@ class Packer:
             )
             self._add("study.json", encode(contents))
             self._add("README.txt", _README.format(run_id=run.run_id).encode())
+        if self._quotes_a_path:
+            self.warnings.append("a question or a source names a path of this machine, which a rerun needs")
+        if report.status != RunStatus.COMPLETE:
+            self.warnings.append(f"the run is {report.status}, so its scores are no result")
         if self._replies or self._sources:
             self.warnings.append(
                 f"it holds text that is not yours: {len(self._replies):,} replies of a provider's models, and"
@@ -113,7 +119,7 @@ class Packer:
         """Add a chunk's forecasts and all that they used, and return how many there are."""
         stored = list(self.app.runs.stored_forecasts(self.run.run_id, number))
         packed = [
-            PackedForecast(tuple(slot), attempt, made if self.with_text else replace(made, rationale=""))  # type: ignore[arg-type]
+            PackedForecast(tuple(slot), attempt, made if self.with_text else _without_text(made))  # type: ignore[arg-type]
             for slot, made, attempt in stored
         ]
         self._add(f"forecasts/{number}.jsonl", _lines(map(encode, packed)))
@@ -187,17 +193,27 @@ class Packer:
                 self.warnings.append(
                     f"the code of {variant.name} has changed since the run, so a rerun may differ"
                 )
-        home = file.parent if file else folder_of(variant.forecaster)
-        if not (file or home).exists():
-            raise InputError(f"variant {variant.name}: its code is no longer at {file or home}", field="run")
-        for path in _with_what_they_name([file] if file else [*code_in(home), *data_in(home)], home):
-            inside = path.relative_to(home).as_posix()
-            if path.name.startswith(".") or (path.suffix != ".py" and is_secret(path.name)):
+        home, files = files_of(variant)
+        for path in files:
+            inside, code = path.relative_to(home).as_posix(), path.read_bytes()
+            if may_hold_keys(path):
                 self.warnings.append(f"{inside} of {variant.name} is left out, since it may hold keys")
-            else:
-                self._add(f"{folder}/{inside}", path.read_bytes(), keep_paths=True)
+                continue
+            self._add(f"{folder}/{inside}", code)
+            if self._cleaned(code) != code:
+                self.warnings.append(f"keys or paths were taken out of {inside}, so a rerun may differ")
         name = f"{folder}/{file.name}:{variant.forecaster.rpartition(':')[2]}" if file else COMMAND + folder
-        return replace(entry, variant=variant.model_copy(update={"forecaster": name}))
+        packed = {"forecaster": name, "command": self._portable(variant.command, home, files)}
+        return replace(entry, variant=variant.model_copy(update=packed))
+
+    def _portable(self, command: str, home: Path, files: list[Path]) -> str:
+        """Return a command whose program is in the pack or on the path, and not in an environment here."""
+        program, *arguments = shlex.split(command) or [""]
+        if "/" not in program or home / program in files:
+            return command
+        name = Path(program).name
+        self.warnings.append(f"a rerun needs `{name}` on its path, with whatever the bot has installed")
+        return shlex.join([name, *arguments])
 
     def _note_keys(self) -> None:
         """Have the keys redacted that only the run's own models and bots name."""
@@ -205,8 +221,11 @@ class Packer:
         for variant in (entry.variant for entry in self.run.entries):
             named = (models[name].key_variable for name in variant.all_models if name in models)
             self.app.http.keep_secret(*map(self.app.settings.variable, filter(None, named)))
-            if variant.command:
-                self.app.http.keep_secret(*keys_in_dotenv(folder_of(variant.forecaster)).values())
+            self.app.http.keep_secret(*keys_in(f"{variant.model_dump_json()} {variant.command}"))
+            if variant.command or file_of(variant.forecaster):
+                home, files = files_of(variant)
+                self.app.http.keep_secret(*keys_in_dotenv(home).values())
+                self.app.http.keep_secret(*keys_in(" ".join(f.read_text(errors="replace") for f in files)))
 
     def _folders(self) -> Iterator[Path]:
         """Yield the folders of this machine that the run's records may name."""
@@ -228,33 +247,20 @@ class Packer:
 
     def _cleaned(self, data: bytes, *, keep_paths: bool = False) -> bytes:
         data = self.app.http.redact(data.decode("latin-1")).encode("latin-1")
-        return data if keep_paths else _LOGIN.sub(b"", self._paths.sub(b"", data))
+        if keep_paths:
+            self._quotes_a_path |= bool(self._paths.search(data))
+            return data
+        return _LOGIN.sub(b"", self._without_paths(data))
+
+    def _without_paths(self, data: bytes) -> bytes:
+        return self._paths.sub(lambda found: b"" if found[0].endswith(b"/") else b".", data)
 
     def _clean_text(self, text: str) -> str:
-        return self._paths.sub(b"", text.encode()).decode()
+        return self._without_paths(text.encode()).decode()
 
 
-def _with_what_they_name(files: list[Path], folder: Path) -> list[Path]:
-    """Return these files, and the modules and data beside them that they import or name."""
-    beside = {
-        path for path in folder.glob("[!.]*") if path.is_dir() or path.stat().st_size <= _MOST_CODE_BYTES
-    }
-    found = list(files)
-    for file in found:
-        text = file.read_text(errors="replace")
-        imported = set(re.findall(r"^[ \t]{0,40}(?:from|import) (\w+)", text, re.MULTILINE))
-        for path in sorted(beside.difference(found)):
-            if path.is_dir():
-                found += (
-                    [each for each in sorted(path.rglob("*.py")) if each not in found]
-                    if path.name in imported
-                    else []
-                )
-            elif (path.suffix == ".py" and path.stem in imported) or (
-                path.suffix not in ("", ".env") and path.name in text
-            ):
-                found.append(path)
-    return found
+def _without_text(forecast: Forecast) -> Forecast:
+    return replace(forecast, rationale="", cause="")
 
 
 def _lines(lines: Iterable[bytes]) -> bytes:
@@ -270,6 +276,13 @@ def write_pack(app: App, run_id: str, out: IO[bytes], *, with_text: bool) -> dic
         raise FieldError(
             "run", f"{app.runs.location(run_id, ANSWERS)} is missing; resuming the run rebuilds it"
         )
+    quotes_text = not with_text and any(scores.failures for scores in report.variants.values())
+    if quotes_text or run.code_version.partition("+")[0] != __version__:
+        # A reviewer scores it by today's rules, and a failure's cause can quote a source.
+        made = [
+            [each if with_text else _without_text(each) for each in own] for own in app.runs.forecasts(run)
+        ]
+        report = current_report(run, app.runs, RunStatus(report.status), report.created_at, made)
     packer = Packer(app, run, with_text)
     contents: dict[str, Any] = to_jsonable(packer.write(report, out))
     return contents | {"warnings": packer.warnings}

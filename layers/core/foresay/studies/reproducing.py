@@ -102,6 +102,7 @@ def reproduce(pack: Pack, *, trust_code: bool) -> Reproduction:
             rescoring.add(chunk, forecasts)
             n_forecasts, n_rerun = n_forecasts + len(forecasts), n_rerun + len(wanted)
     differences += [Difference(variant, "", what) for variant, what in rescoring.differences()]
+    warnings += rescoring.warnings()
     listed = tuple(differences[:_MOST_LISTED])
     return Reproduction(
         not differences, run.run_id, n_forecasts, n_rerun, len(differences), listed, tuple(warnings)
@@ -233,9 +234,10 @@ def _again(run: RunManifest, task: Task, entry: int, trace: Trace, app: App) -> 
 
 def _differences(stored: Forecast, trace: Trace, again: Trace) -> Iterator[str]:
     """Yield what differs between a stored forecast and its rerun, from its evidence on to its answer."""
-    read, reread = ({(item.url, item.text) for item in each.evidence} for each in (trace, again))
-    for url, _ in sorted(read ^ reread):
-        yield f"the evidence differs: {url or 'a price or a prior'}"
+    # By text alone, since a pack's traces have had the paths taken out of their addresses.
+    read, reread = ({item.text: item.url for item in each.evidence} for each in (trace, again))
+    for text in sorted(read.keys() ^ reread.keys()):
+        yield f"the evidence differs: {(read | reread)[text] or 'a price or a prior'}"
     replies = [call.reply for call in trace.calls]
     for number, call in enumerate(again.calls, 1):
         if call.reply not in replies:

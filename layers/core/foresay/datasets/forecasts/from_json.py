@@ -6,10 +6,11 @@ from typing import Annotated, Any
 
 from pydantic import BeforeValidator, Field
 
+from foresay.datasets.bad_rows import one_row
 from foresay.datasets.cases import Collector
 from foresay.datasets.files import check_rows
 from foresay.datasets.forecasts.from_quantiles import read_quantiles
-from foresay.datasets.forecasts.json_table import forecast_rows
+from foresay.datasets.forecasts.json_table import forecast_rows, named_pair
 from foresay.datasets.formats.external import ExternalRecord
 from foresay.datasets.formats.forecastbench import (
     MARKET_SOURCES,
@@ -21,7 +22,7 @@ from foresay.datasets.formats.forecastbench import (
     is_combination,
     yes_and_no,
 )
-from foresay.datasets.options import ReadOptions, one_row
+from foresay.datasets.options import ReadOptions
 from foresay.datasets.syntax import read_probability
 from foresay.domain.doubts import Doubt, read_doubts
 from foresay.domain.errors import FieldError, InputError
@@ -46,14 +47,17 @@ def _as_probability(value: Any) -> Any:
 
 
 def _as_pairs(value: Any) -> Any:
-    return [{"market": k, "probability": v} for k, v in value.items()] if isinstance(value, dict) else value
+    if isinstance(value, dict):
+        return [{"outcome": label, "probability": p} for label, p in value.items()]
+    is_listed = isinstance(value, list) and all(isinstance(pair, dict) for pair in value)
+    return list(map(named_pair, value)) if is_listed else value
 
 
 _Probability = Annotated[float, Field(ge=0, le=1), BeforeValidator(_as_probability)]
 
 
 class _Pair(ExternalRecord):
-    market: Text
+    outcome: Text
     probability: _Probability
 
 
@@ -156,7 +160,7 @@ def _forecast(line: _Line) -> Forecast:
     if line.format != LINE_FORMAT:
         raise FieldError("format", f"is {line.format}; upgrade Foresay to read it")
     pairs = line.probabilities or []
-    probabilities = {pair.market: pair.probability for pair in pairs}
+    probabilities = {pair.outcome: pair.probability for pair in pairs}
     if len(probabilities) < len(pairs) or len(pairs) > MAX_OUTCOMES:
         raise FieldError("probabilities", f"needs each outcome once, and at most {MAX_OUTCOMES}")
     if not (probabilities or line.quantiles) and line.p_yes is None and line.status is not Status.FALLBACK:

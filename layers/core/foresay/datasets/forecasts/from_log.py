@@ -5,9 +5,9 @@ from collections import defaultdict
 from contextlib import suppress
 from dataclasses import replace
 
+from foresay.datasets.bad_rows import one_row
 from foresay.datasets.cases import Collector
-from foresay.datasets.cells import is_unresolved, read_shares, result_word
-from foresay.datasets.files import located
+from foresay.datasets.cells import is_unresolved, names_a_result, read_shares, result_word, split_list
 from foresay.datasets.forecasts.from_quantiles import quantiles_in_rows, read_quantiles
 from foresay.datasets.forecasts.from_table import (
     ambiguous_outcome,
@@ -20,14 +20,15 @@ from foresay.datasets.forecasts.from_table import (
 )
 from foresay.datasets.forecasts.log_columns import find_question, names_no_outcomes, reassign
 from foresay.datasets.formats import own_table
+from foresay.datasets.formats.arena import UNLISTED_WINNER
 from foresay.datasets.headers import Layout
-from foresay.datasets.options import ReadOptions, one_row
+from foresay.datasets.options import ReadOptions
 from foresay.datasets.syntax import is_blank, read_probability
 from foresay.datasets.tables import FileTable, Line, read_date
 from foresay.domain.errors import FieldError, InputError
 from foresay.domain.forecast import Forecast
 from foresay.domain.matching import is_yes_no, matching_label
-from foresay.domain.question import Case, Dataset, Question, Result
+from foresay.domain.question import YES_NO, Case, Dataset, Question, Result
 from foresay.domain.text import normalize
 
 LAYOUT = Layout(
@@ -38,6 +39,7 @@ LAYOUT = Layout(
 QUANTILE_LAYOUT = Layout(
     ("question", *own_table.LAYOUT.fields, "forecaster", "quantile", "value"),
     required=("quantile", "value"),
+    shares=("quantile",),
     marker="quantile",
 )
 OUTCOME_AS_RESULT = "a column is read as the result, not as the outcome that the probability is for"
@@ -68,7 +70,7 @@ def read_log_table(
     forecast_by: set[object] = set()
     for rows in _with_earlier_options(_grouped(table)):
         with one_row(rows[0].place, options):
-            line = _as_one_row(rows)
+            line = _as_one_row(rows, found)
             case = own_table.table_case(line, found)
             if not case:
                 continue
@@ -179,7 +181,7 @@ def _is_a_dated_option(row: Line) -> bool:
     return bool(is_option and row["as_of_date"] and (result_word(result) or is_unresolved(result)))
 
 
-def _as_one_row(rows: list[Line]) -> Line:
+def _as_one_row(rows: list[Line], found: Collector) -> Line:
     """Rewrite the rows of one forecast as a row of a table of questions."""
     line = rows[0]
     cells = dict(line.cells)
@@ -201,7 +203,17 @@ def _as_one_row(rows: list[Line]) -> Line:
         elif normalize(named[0]) != "yes":
             cells["price"] = next((row["price"] for row in rows if normalize(row["outcome"]) == "yes"), "")
         cells["resolved_outcome"] = _winners(rows, is_binary)
+        if len(rows) == 1 and not (is_binary or line["outcomes"]) and _names_another(line):
+            found.warn(UNLISTED_WINNER, f"{line.place} ({line['resolved_outcome']})")
+            cells["resolved_outcome"] = "none"
     return replace(line, cells=cells)
+
+
+def _names_another(pick: Line) -> bool:
+    """Say whether a row backs one outcome, and its result names a different one."""
+    winners = split_list(pick["resolved_outcome"])
+    is_a_word = len(winners) == 1 and (names_a_result(winners[0], YES_NO) or normalize(winners[0]) == "none")
+    return len(winners) == 1 and not is_a_word and not matching_label(winners[0], [pick["outcome"]])
 
 
 def _winners(rows: list[Line], is_binary: bool) -> str:
@@ -245,7 +257,7 @@ def _with_rows(case: Case, rows: list[Line]) -> Case:
 def _probabilities(rows: list[Line], question: Question) -> dict[str, float]:
     probabilities: dict[str, float] = {}
     for row in (row for row in rows if not is_blank(row["probability"])):
-        with located(row.place):
+        with one_row(row.place):
             if not row["outcome"] and len(rows) == 1:
                 return read_shares(row["probability"], question, "probability")
             label = matching_label(row.need("outcome"), question.labels)

@@ -2,10 +2,12 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from functools import lru_cache
 from typing import Any
 
+from foresay.datasets.bad_rows import one_row
 from foresay.datasets.files import located
 from foresay.datasets.formats.hub.config import HORIZON, TARGET_DAY, same_code
 from foresay.datasets.headers import Layout, find_headers
@@ -17,17 +19,16 @@ from foresay.domain.errors import InputError
 from foresay.domain.forecast import Forecast
 from foresay.domain.phrase import flag
 from foresay.domain.question import Case, Question
-from foresay.domain.scale import Scale, ScaleKind, as_moment, read_number
+from foresay.domain.scale import Scale, ScaleKind, as_moment, decimal_mark, read_number, with_decimal_point
 
 MAX_HUB_ROWS = 2_000_000
 _ROUND_IN_NAME = re.compile(r"\A\d{4}-\d\d-\d\d-")
 
 
-def read_quantiles(written: Mapping[Any, Any], question: Question | None = None) -> Distribution:
-    """Read values by level. Without the question, text that is no number is taken for a date."""
-    scale = question.scale if question else None
+def read_quantiles(written: Mapping[Any, Any]) -> Distribution:
+    """Read values by level. Text that is no number is taken for a date."""
     with located("quantiles"):
-        return Distribution({level: _value(value, scale) for level, value in written.items()})
+        return Distribution({level: _value(value, None) for level, value in written.items()})
 
 
 def _value(written: object, scale: Scale | None) -> object:
@@ -42,15 +43,15 @@ def _value(written: object, scale: Scale | None) -> object:
 
 def quantiles_in_rows(rows: Sequence[Line], question: Question | None) -> Distribution:
     """Read the rows of one forecast, each of which has a level and a value."""
-    by_level: dict[float, tuple[str, str]] = {}
+    by_level: dict[float, tuple[object, str]] = {}
     for row in rows:
-        with located(row.place):
+        with one_row(row.place):
             level = read_probability(row["quantile"], "quantile")
             if level in by_level:
                 raise InputError(f"is a duplicate of {by_level[level][1]}: the same question and quantile")
-            by_level[level] = row.need("value"), row.place
-    with located(rows[0].place):
-        return read_quantiles({level: value for level, (value, _) in by_level.items()}, question)
+            by_level[level] = _value(row.need("value"), question.scale if question else None), row.place
+    with located("quantiles"):
+        return Distribution({level: value for level, (value, _) in by_level.items()})
 
 
 def read_team_file(
@@ -75,14 +76,22 @@ def read_team_file(
         lambda text: str(read_date(text, columns[0], options.day_first).first.date())
     )
     code_of = lru_cache(maxsize=None)(same_code)
-    stated: dict[tuple[str, ...], dict[str, dict[str, float]]] = defaultdict(lambda: defaultdict(dict))
-    for number, (kind, level, value, day, *ids) in plain_rows(header, (*kinds, *columns), MAX_HUB_ROWS):
+    stated: dict[tuple[str, ...], dict[str, dict[str, str]]] = defaultdict(lambda: defaultdict(dict))
+    first_rows: dict[tuple[str, ...], int] = {}
+    for row, (kind, level, value, day, *ids) in plain_rows(header, (*kinds, *columns), MAX_HUB_ROWS):
         if kind.lower() in ("quantile", "sample"):
-            with located(header.sheet.place(number)):
-                values = stated[day_of(day), *map(code_of, ids)][kind.lower()]
+            with located(header.sheet.place(row)):
+                key = day_of(day), *map(code_of, ids)
+                first_rows.setdefault(key, row)
+                values = stated[key][kind.lower()]
                 if level in values:
                     raise InputError("is a duplicate: the same task and output_type_id")
-                values[level] = read_number(value, "value")
+                values[level] = value
+    has_commas = _has_decimal_commas(stated.values())
+
+    def number(text: str) -> float:
+        return read_number(with_decimal_point(text) if has_commas else text, "value")
+
     case_of = {
         (ids[columns[0]], *(code_of(ids.get(c, "")) for c in columns[1:])): case for case, ids in tasks
     }
@@ -90,19 +99,22 @@ def read_team_file(
     for key, given in stated.items():
         if not key[columns.index(HORIZON)].startswith("-"):
             case = case_of.get(key)
-            with located("/".join(key)):
-                by_level = {
-                    read_probability(level, "output_type_id"): v for level, v in given["quantile"].items()
-                }
+            with one_row(header.sheet.place(first_rows[key]), options):
+                levels = {read_probability(at, "output_type_id"): v for at, v in given["quantile"].items()}
                 belief = (
-                    Distribution(by_level)
-                    if by_level
-                    else Distribution.from_samples(given["sample"].values())
+                    Distribution({level: number(value) for level, value in levels.items()})
+                    if levels
+                    else Distribution.from_samples(map(number, given["sample"].values()))
                 )
-            named = (
-                (case.question.id, case.question.event_id, case.snapshot_at)
-                if case
-                else ("/".join(key), "", None)
-            )
-            forecasts.append(Forecast(named[0], {}, *named[1:], variant=team, quantiles=belief))
+                made = Forecast("/".join(key), {}, variant=team, quantiles=belief)
+                if case:
+                    asked = case.question
+                    made = replace(made, id=asked.id, event_id=asked.event_id, as_of=case.snapshot_at)
+                forecasts.append(made)
     return {team: forecasts}
+
+
+def _has_decimal_commas(tasks: Iterable[dict[str, dict[str, str]]]) -> bool:
+    """Say whether the levels or the values show that the decimal mark is a comma."""
+    pairs = (pair for task in tasks for given in task.values() for pair in given.items())
+    return decimal_mark(text for pair in pairs for text in pair) == ","

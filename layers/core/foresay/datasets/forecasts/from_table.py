@@ -6,14 +6,15 @@ from collections.abc import Callable, Mapping
 from dataclasses import replace
 from datetime import datetime
 
-from foresay.datasets.cases import Collector
+from foresay.datasets.bad_rows import one_row
+from foresay.datasets.cases import Collector, abbreviate
 from foresay.datasets.cells import result_word
 from foresay.datasets.forecasts.by_question import row_for_each_answer
 from foresay.datasets.forecasts.from_json import known_reasons, known_research
 from foresay.datasets.forecasts.from_quantiles import quantiles_in_rows
 from foresay.datasets.formats.own_table import warn_of_columns
 from foresay.datasets.headers import Layout
-from foresay.datasets.options import NeedsOptionError, ReadOptions, one_row
+from foresay.datasets.options import NeedsOptionError, ReadOptions
 from foresay.datasets.syntax import is_blank, read_probability
 from foresay.datasets.tables import FileTable, Line, read_table, sheets_of
 from foresay.datasets.workbook import Sheet
@@ -21,8 +22,9 @@ from foresay.domain.doubts import read_doubts
 from foresay.domain.errors import FieldError, InputError
 from foresay.domain.fields import name_key
 from foresay.domain.forecast import Forecast, Status
+from foresay.domain.matching import matching_label
 from foresay.domain.phrase import column_flag
-from foresay.domain.question import Dataset, Result
+from foresay.domain.question import Dataset, Question, Result
 from foresay.domain.text import normalize
 
 LAYOUT = Layout(
@@ -33,6 +35,7 @@ LAYOUT = Layout(
 QUANTILE_LAYOUT = Layout(
     ("forecaster", "id", "question", "title", "quantile", "value", "as_of_date", "resolved_outcome"),
     required=("quantile", "value"),
+    shares=("quantile",),
     marker="quantile",
 )
 Answers = Dataset | Mapping[str, bool]
@@ -62,13 +65,13 @@ def read_forecast_table(
     questions = (
         {case.question.id: case.question for case in answers.cases} if isinstance(answers, Dataset) else {}
     )
-    content = row_for_each_answer(sheets_of(content), list(questions.values()), options) or content
+    content = row_for_each_answer(sheets_of(content), list(questions.values()), options, found) or content
     table = read_table(content, as_exported(LAYOUT), QUANTILE_LAYOUT, LAYOUT, options=options)
     refuse_unclear_sides(table, options)
     unread = [name for name in table.unread if name not in _SHEET_ONLY]
     warn_of_columns(FileTable(table.layout, table.lines, table.names, unread), options, found)
     key = question_column(table)
-    id_of, who = _id_finder(answers), forecaster_finder(table, default_name)
+    id_of, who = id_finder(answers), forecaster_finder(table, default_name)
     given: defaultdict[tuple[str, str, datetime | None], _Given] = defaultdict(dict)
     stubs: dict[object, Forecast] = {}
     numbers = defaultdict(list)
@@ -80,7 +83,7 @@ def read_forecast_table(
                 numbers[identity].append(line)
             else:
                 stubs.setdefault(identity, with_status(Forecast(identity[1], {}), line))
-                _add(given[identity], line)
+                _add(given[identity], line, questions.get(identity[1]))
     forecasts: defaultdict[str, list[Forecast]] = defaultdict(list)
     for (name, question, at), rows in ((identity, rows) for identity, rows in given.items() if rows):
         probabilities = {label: probability for label, (probability, _) in rows.items()}
@@ -154,9 +157,12 @@ def question_column(table: FileTable) -> str:
 def forecaster_finder(table: FileTable, default_name: str) -> Callable[[Line], str]:
     """Return a function that says whose forecast a row is."""
     # Whoever fills in a sheet alone writes their name once, or not at all.
-    names = {line["forecaster"] for line in table.lines} - {""}
-    only_name = None if len(names) > 1 else next(iter(names), default_name)
-    return lambda line: only_name or line.need("forecaster")
+    written = dict.fromkeys(line["forecaster"] for line in table.lines if line["forecaster"])
+    # People vary the letter case of their names. A run's variants are told apart exactly.
+    spelling = str if table.layout.marker == "contaminated" else normalize
+    names = {spelling(name): name for name in reversed(written)}
+    only_name = None if len(names) > 1 else next(iter(names.values()), default_name)
+    return lambda line: only_name or names[spelling(line.need("forecaster"))]
 
 
 def may_hold_results(table: FileTable, options: ReadOptions) -> bool:
@@ -244,7 +250,7 @@ def _winners(answers: Answers | None) -> dict[str, set[str]]:
     }
 
 
-def _id_finder(answers: Answers | None) -> Callable[[str], str]:
+def id_finder(answers: Answers | None) -> Callable[[str], str]:
     """Return a function that turns a title, or an id in another letter case, into the question's id."""
     questions = [case.question for case in answers.cases] if isinstance(answers, Dataset) else []
     ids = {question.id for question in questions}
@@ -256,8 +262,11 @@ def _id_finder(answers: Answers | None) -> Callable[[str], str]:
     return lambda written: written if written in ids else unique.get(normalize(written), written)
 
 
-def _add(given: _Given, line: Line) -> None:
-    outcome = line["outcome"]
+def _add(given: _Given, line: Line, question: Question | None) -> None:
+    outcome, labels = line["outcome"], question.labels if question else ()
+    # A word such as 1 or TRUE may show that the column holds results, which is looked into later.
+    if outcome and labels and not (matching_label(outcome, labels) or result_word(outcome)):
+        raise FieldError("outcome", f"{outcome[:120]!r} is not an outcome ({abbreviate(labels, 6)})")
     if outcome in given:
         raise InputError(f"is a duplicate of {given[outcome][1]}: the same forecaster, question and outcome")
     if given and "" in (outcome, *given):

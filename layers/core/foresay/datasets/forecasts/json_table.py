@@ -4,18 +4,21 @@ import json
 from collections.abc import Iterator
 from typing import Any
 
+from foresay.datasets.bad_rows import one_row
 from foresay.datasets.cells import result_word
 from foresay.datasets.files import check_rows
-from foresay.datasets.options import ReadOptions, one_row
+from foresay.datasets.options import ReadOptions
 from foresay.datasets.syntax import records
 from foresay.datasets.workbook import MAX_COLUMNS, Sheet
 from foresay.domain.errors import InputError
-from foresay.domain.fields import field_named, match_fields, match_keys
+from foresay.domain.fields import field_named, match_fields, match_keys, name_key
 from foresay.domain.question import Result
 from foresay.domain.text import well_formed
 
 _Row = tuple[str, dict[str, Any]]
 _BELIEFS = ("probabilities", "quantiles")
+_REMARKS = ("confidence", "certainty", "uncertainty", "rationale", "reasoning", "explanation", "comment")
+"""What people keep beside the probabilities of outcomes."""
 _OF_A_FORECAST = ("probability", "outcome", "forecaster", "as_of_date")
 
 
@@ -66,13 +69,19 @@ def _is_table(key: str, value: object) -> bool:
 def _forecasts_in(place: str, row: dict[str, Any], options: ReadOptions) -> list[_Row]:
     """Return the row or, if it is a question that has one list of responses, a row for each of them."""
     lists = [key for key, value in row.items() if _is_table(key, value)]
-    if len(lists) != 1 or row.keys() & {*_BELIEFS} or match_keys(row, ["probability"], options.columns):
+    if len(lists) > 1:
+        lists = [key for key in lists if _holds_a_belief(_flat(row[key][0], options), options)]
+    if len(lists) != 1 or _holds_a_belief(row, options):
         return [(place, row)]
     rest = {key: value for key, value in row.items() if key != lists[0]}
     return [
         (f"{place}, {well_formed(lists[0][:40])} {number}", _flat(each, options) | rest)
         for number, each in enumerate(row[lists[0]], 1)
     ]
+
+
+def _holds_a_belief(row: dict[str, Any], options: ReadOptions) -> bool:
+    return bool(row.keys() & {*_BELIEFS} or match_keys(row, ["probability"], options.columns))
 
 
 def _flat(row: dict[str, Any], options: ReadOptions) -> dict[str, Any]:
@@ -89,8 +98,11 @@ def _flat(row: dict[str, Any], options: ReadOptions) -> dict[str, Any]:
     )
     for key, value in [(key, value) for key, value in row.items() if key not in flat]:
         is_forecast = key in (keys.get("probability"), "probabilities", "prediction")
-        if is_forecast and _maps_outcomes(key, value, row.get(keys.get("resolved_outcome", "outcome"))):
-            flat["probabilities"] = value
+        result = row.get(keys.get("resolved_outcome", "outcome"))
+        is_chosen_within = any(f"{key}.{name}" in chosen for name in value)
+        if is_forecast and not is_chosen_within and _maps_outcomes(key, value, result):
+            flat["probabilities"] = {name: p for name, p in value.items() if name_key(name) not in _REMARKS}
+            flat |= {f"{key}.{name}": said for name, said in value.items() if name_key(name) in _REMARKS}
         elif "value" in value or key == "quantiles":
             # The arena wraps a result as {"value": ["Ash"]}.
             flat[key] = value.get("value", value)
@@ -128,9 +140,7 @@ def _by_outcome(place: str, row: dict[str, Any]) -> list[_Row]:
     if isinstance(given, dict):
         parts = [{"outcome": label, "probability": p} for label, p in given.items()]
     elif _is_table("", given):
-        parts = [
-            {"outcome": pair.get("market"), "probability": pair.get("probability")} for pair in given or ()
-        ]
+        parts = [named_pair(pair) for pair in given or ()]
     elif isinstance(quantiles, dict):
         parts = [{"quantile": level, "value": value} for level, value in quantiles.items()]
     else:
@@ -138,6 +148,11 @@ def _by_outcome(place: str, row: dict[str, Any]) -> list[_Row]:
     # Beside a whole forecast, `outcome` can only be what happened.
     rest = {"result" if name == "outcome" else name: value for name, value in rest.items()}
     return [(place, rest | part) for part in parts]
+
+
+def named_pair(pair: dict[str, Any]) -> dict[str, Any]:
+    """Return an outcome and its probability under those names, whichever of their names it has."""
+    return {field: pair[key] for field, key in match_keys(pair, ("outcome", "probability"), {}).items()}
 
 
 def _cell(value: object) -> str:

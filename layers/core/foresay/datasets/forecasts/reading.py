@@ -5,6 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from foresay.datasets.bad_rows import reading
 from foresay.datasets.cases import Collector, abbreviate
 from foresay.datasets.catalog import Catalog
 from foresay.datasets.cells import is_unresolved, result_word
@@ -12,10 +13,10 @@ from foresay.datasets.files import File, check_rows, exists, located, read_file,
 from foresay.datasets.forecasts.from_json import is_forecast_set, read_forecast_set, read_lines
 from foresay.datasets.forecasts.from_log import LAYOUT, QUANTILE_LAYOUT, read_log_table
 from foresay.datasets.forecasts.from_quantiles import read_team_file
-from foresay.datasets.forecasts.from_table import Answers, as_exported, read_forecast_table
+from foresay.datasets.forecasts.from_table import Answers, as_exported, id_finder, read_forecast_table
 from foresay.datasets.forecasts.json_table import log_sheet, outcome_sheet
 from foresay.datasets.formats.json_rows import is_question
-from foresay.datasets.options import DEFAULT_OPTIONS, NeedsOptionError, ReadOptions, reading
+from foresay.datasets.options import DEFAULT_OPTIONS, NeedsOptionError, ReadOptions
 from foresay.datasets.public import HUMAN_QUESTIONS, HUMANS
 from foresay.datasets.reading import read_dataset_bytes
 from foresay.datasets.syntax import is_json, read_json
@@ -126,7 +127,7 @@ def forecasters_in(
         content, name = content_of(file, options), stem(file.name)
         if isinstance(content, bytes) or not is_json(content):
             team = read_team_file(
-                content, name, answers.answers if isinstance(answers, Dataset) else (), options
+                content, name, answers.answers if isinstance(answers, Dataset) else (), for_file
             )
             if team is not None:
                 # One round's file may hold only weeks that were already published.
@@ -148,7 +149,8 @@ def _forecasters_in_json(
     sheet = outcome_sheet(values, options)
     if sheet:
         return read_forecast_table(sheet, name, options, notes, answers)
-    return {name: read_lines(values, options, notes)}
+    id_of = id_finder(answers)
+    return {name: [replace(each, id=id_of(each.id)) for each in read_lines(values, options, notes)]}
 
 
 def _only_member(file: File) -> File:

@@ -14,11 +14,12 @@ from typing import Annotated, Any, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field
 
+from foresay.datasets.bad_rows import one_row
 from foresay.datasets.cases import Collector, results_of
 from foresay.datasets.files import check_rows, located
 from foresay.datasets.formats.exchanges.listing import Time
 from foresay.datasets.formats.external import ExternalRecord
-from foresay.datasets.options import ReadOptions, one_row
+from foresay.datasets.options import ReadOptions
 from foresay.datasets.syntax import read_probability
 from foresay.domain.errors import FieldError, InputError
 from foresay.domain.event import Text, market_ids

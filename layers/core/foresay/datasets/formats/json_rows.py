@@ -5,11 +5,12 @@ from collections.abc import Iterable, Iterator, Mapping
 from datetime import datetime
 from typing import Any
 
+from foresay.datasets.bad_rows import one_row
 from foresay.datasets.cases import Collector, with_result_hint
 from foresay.datasets.files import UnknownFormatError, check_rows
 from foresay.datasets.formats import arena, exchanges
 from foresay.datasets.formats.exchanges.listing import listing_case
-from foresay.datasets.options import ReadOptions, one_row
+from foresay.datasets.options import ReadOptions
 from foresay.datasets.tables import DATE_FIELDS, read_date
 from foresay.domain.errors import InputError
 from foresay.domain.event import NoOutcomesError, flattened

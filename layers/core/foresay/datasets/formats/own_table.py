@@ -3,6 +3,7 @@
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 
+from foresay.datasets.bad_rows import one_row
 from foresay.datasets.cases import Collector, build_case, close_can_move, with_result_hint
 from foresay.datasets.cells import (
     both_prices,
@@ -15,7 +16,7 @@ from foresay.datasets.cells import (
     with_type_from_result,
 )
 from foresay.datasets.headers import Layout
-from foresay.datasets.options import ReadOptions, one_row
+from foresay.datasets.options import ReadOptions
 from foresay.datasets.syntax import is_blank
 from foresay.datasets.tables import SCHEDULE_FIELDS, FileTable, Line
 from foresay.domain.errors import FieldError, InputError

@@ -4,6 +4,7 @@ import csv
 import gzip
 import io
 import json
+import re
 import zlib
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -14,16 +15,19 @@ from typing import IO, Any
 
 import chardet
 
+from foresay.datasets.cases import abbreviate
+from foresay.datasets.delimited import candidate_sheets
 from foresay.datasets.files import MAX_BYTES, ZIP, located, read_file
 from foresay.datasets.headers import Layout, find_headers
 from foresay.datasets.options import NeedsOptionError, ReadOptions
 from foresay.datasets.parquet import PARQUET, parquet_sheet
-from foresay.datasets.syntax import read_json, read_text, records
+from foresay.datasets.syntax import is_blank, read_json, read_text, records
 from foresay.datasets.tables import plain_rows, read_date, sheets_of
 from foresay.datasets.workbook import Sheet
 from foresay.domain.document import Document
-from foresay.domain.errors import InputError
+from foresay.domain.errors import FieldError, InputError
 from foresay.domain.fields import field_named, match_fields
+from foresay.domain.phrase import column_flag
 from foresay.domain.text import clip, well_formed
 from foresay.research.extract import main_text
 from foresay.services.search.provider import MAX_URL_CHARS
@@ -32,6 +36,8 @@ MAX_DOCUMENT_CHARS = 1_000_000
 _MAX_RECORD_BYTES = 8 * MAX_DOCUMENT_CHARS
 _FIELDS = ("observed_at", "published_at", "url", "title", "text")
 _SUFFIXES = (".jsonl", ".ndjson", ".json", ".csv", ".tsv", ".parquet", ".warc", ".wet", ".xlsx")
+# An API's reply, which lists its documents under one of these keys.
+_WRAPPED = re.compile(r'\{[^{\[]{0,2000}"(articles|documents|results|data|items)"\s{0,9}:\s{0,9}\[\s{0,99}\{')
 _BAD_ROWS_LISTED, _HEAD_BYTES = 20, 200_000
 
 _Record = tuple[str, Any]
@@ -74,8 +80,12 @@ class DocumentFiles:
     def _document(self, record: Any) -> Document:
         if not isinstance(record, Mapping):
             raise InputError(str(record) if isinstance(record, Exception) else "is not a JSON object")
+        nested = ((key, inner) for key, inner in record.items() if isinstance(inner, dict))
+        record = {f"{key}.{name}": value for key, inner in nested for name, value in inner.items()} | {
+            **record
+        }
         names = match_fields(list(record), _FIELDS, self.options.columns)
-        given = {ours: well_formed(str(record[theirs] or "")).strip() for ours, theirs in names.items()}
+        given = {ours: _as_text(record[theirs], ours, theirs) for ours, theirs in names.items()}
         url, title, text = (given.get(name, "") for name in _FIELDS[2:])
         stated = "observed_at" if given.get("observed_at") or "published_at" not in given else "published_at"
         is_dated = field_named(names.get(stated, "")) == "published_at"
@@ -111,19 +121,35 @@ class DocumentFiles:
             )
         guess = chardet.detect(head)["encoding"] or "ascii"
         encoding = self.options.encoding or ("utf-8-sig" if guess.lower() in ("ascii", "utf-8") else guess)
-        start = head.decode(encoding, "ignore").lstrip()[:1]
-        if start == "[":
+        start = head.decode(encoding, "ignore").lstrip()
+        if start.startswith("[") or _WRAPPED.match(start):
             with _opened(path) as stream:
-                return iter(records(read_json(read_text(stream.read(MAX_BYTES + 1), self.options)), ""))
-        if start == "{":
+                values = read_json(read_text(stream.read(MAX_BYTES + 1), self.options))
+            wrapped = _WRAPPED.match(start)
+            return (row for value in values for row in records([value], wrapped[1] if wrapped else ""))
+        if start.startswith("{"):
             return _json_lines(path, encoding)
-        return self._rows([Sheet("", partial(_split, path, encoding, mark), mark) for mark in ",;\t|"])
+        return self._rows(candidate_sheets(partial(_lines, path, encoding)))
 
     def _rows(self, sheets: Sequence[Sheet]) -> Iterator[_Record]:
         layouts = [Layout(_FIELDS, required=("title",), marker="title"), Layout(_FIELDS, required=("text",))]
         for header in find_headers(sheets, layouts, self.options.columns):
-            for number, cells in plain_rows(header, list(header.names), 10**9):
+            if "text" not in header.names and header.unread and self.options.warn:
+                unread = abbreviate(header.unread, 20)
+                self.options.warn(
+                    f"only titles are kept; if one of {unread} is the text, give --column text=NAME"
+                )
+            for number, cells in plain_rows(header, list(header.names), 10**9, has_prose=True):
                 yield header.sheet.place(number), dict(zip(header.names.values(), cells, strict=True))
+
+
+def _as_text(value: object, field: str, key: str) -> str:
+    """Return a JSON value or a cell as text. A list is its paragraphs."""
+    if isinstance(value, dict):
+        inner = f"{key}.{next(iter(value), 'KEY')}"
+        raise FieldError(key, "is an object, not text", advice="give " + column_flag(field, inner))
+    text = "\n\n".join(map(str, value)) if isinstance(value, list) else str(value or "")
+    return "" if len(text) < 9 and is_blank(text) else well_formed(text).strip()
 
 
 def _files_at(path: Path) -> list[Path]:
@@ -161,11 +187,6 @@ def _json_lines(path: Path, encoding: str) -> Iterator[_Record]:
             except (ValueError, RecursionError):
                 record = InputError("is not JSON")
             yield f"line {number}", record
-
-
-def _split(path: Path, encoding: str, delimiter: str, whole: bool) -> Iterator[list[str]]:
-    csv.field_size_limit(max(csv.field_size_limit(), _MAX_RECORD_BYTES))
-    return csv.reader(_lines(path, encoding), delimiter=delimiter, skipinitialspace=True)
 
 
 def _captures(path: Path) -> Iterator[_Record]:

@@ -3,9 +3,10 @@
 import re
 from typing import Any
 
+from foresay.datasets.bad_rows import one_row
 from foresay.datasets.formats.exchanges import kalshi, manifold, polymarket
 from foresay.datasets.headers import Layout
-from foresay.datasets.options import ReadOptions, one_row
+from foresay.datasets.options import ReadOptions
 from foresay.datasets.syntax import is_blank, read_literal
 from foresay.datasets.tables import FileTable, read_date
 from foresay.domain.times import is_day_first, iso
