@@ -6,6 +6,7 @@ import json
 import pytest
 from playwright.sync_api import expect
 
+from foresay.scoring.filters import half_of
 from tests.datasets.samples import question_set
 from tests.samples import MATCH, add_clean_pages, past_events
 from tests.web.console.driving import FREE, forecast, replayed, sign_in, store, upload
@@ -109,3 +110,24 @@ def test_the_agent_is_shown_step_by_step(serve, tab, keys, ample_time, make_app,
     costs = [text for text in tab.locator(".step-cost").all_inner_texts() if text.startswith("$")]
     assert sum(float(text[1:]) for text in costs) == pytest.approx(trace.forecast.cost_micros / 1e6, abs=0.01)
     expect(tab.locator("#call-1")).to_contain_text("search")
+
+
+def test_a_run_on_one_half_starts_from_the_form_and_its_pages_say_so(url, tab, console):
+    store(console.app, past_events(20))
+    n_dev = sum(half_of(case.question) == "dev" for case in console.app.catalog.load("demo").cases)
+    tab.goto(f"{url}/runs")
+    tab.get_by_text("Sample and filter the questions").click()
+    tab.get_by_label("Half").select_option("dev")
+    tab.get_by_role("button", name="See the estimate").click()
+    heading = tab.locator(".masthead")
+    expect(heading).to_contain_text("Filters: split=dev")
+    tab.get_by_role("button", name="Start the run").click()
+    expect(tab.locator(".cards")).to_contain_text(f"{n_dev} in {n_dev} events", timeout=60_000)
+    expect(heading).to_contain_text("Filters: split=dev")
+    tab.get_by_role("link", name="Open the comparison").click()
+    expect(heading).to_contain_text("Filters: split=dev")
+    tab.get_by_text("Choose the reference").click()
+    tab.get_by_text("Filters and scoring").click()
+    tab.get_by_label("Half").select_option("dev")
+    tab.get_by_role("button", name="Compare them").click()
+    expect(heading).to_contain_text("Half: dev")

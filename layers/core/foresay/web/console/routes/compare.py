@@ -73,7 +73,8 @@ def _show_run(request: Request, app: App, form: Posted, ended: list[RunState], r
     if chosen and chosen.run_id not in [state.run_id for state in ended]:
         ended.insert(0, chosen)
     data = {"run_id": chosen and chosen.run_id, "report": report}
-    return show(request, "compare", data, chosen=chosen, offered=ended, form=form, **_choices(app, ended))
+    page = {"chosen": chosen, "run": chosen and app.runs.find(chosen.run_id), "offered": ended, "form": form}
+    return show(request, "compare", data, **page, **_choices(app, ended))
 
 
 def _compare(

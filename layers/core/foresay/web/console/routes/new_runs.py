@@ -20,6 +20,7 @@ from foresay.datasets.catalog import LIVE
 from foresay.domain.errors import FieldError, InputError
 from foresay.domain.event import as_input_error
 from foresay.domain.records import to_jsonable
+from foresay.scoring.filters import with_split
 from foresay.web.console.dependencies import AppDep, PostedDep, QueriedDep
 from foresay.web.console.forms import Posted
 from foresay.web.console.headers import from_browser, wants_json
@@ -30,7 +31,7 @@ from foresay.web.schemas import takes_json
 from foresay.wiring import App
 
 _OPTIONS = (
-    *("as_of", "lead", "max_usd", "sample", "seed", "limit", "workers", "run_id", "quote", "split"),
+    *("as_of", "lead", "max_usd", "sample", "seed", "limit", "workers", "run_id", "quote"),
     *("batch", "fresh", "live", "include_open", "allow_contaminated"),
 )
 
@@ -137,7 +138,8 @@ def _form_config(form: Posted) -> ReplayConfig:
     chosen = [name for name in form.all("reference") if name != form.text("was_reference")]
     ticked = dict.fromkeys([*chosen, *form.all("variant"), *form.lines("custom")])
     variants = sorted(ticked, key=lambda name: name != form.text("reference"))
-    typed = {"dataset": form.all("dataset"), "variants": variants, "where": form.lines("where")}
+    where = with_split(form.lines("where"), form.text("split") or None)
+    typed = {"dataset": form.all("dataset"), "variants": variants, "where": where}
     options = {"run_id": form.text("default_id") or None} | form.filled(*_OPTIONS)
     try:
         return ReplayConfig.model_validate(typed | options)
