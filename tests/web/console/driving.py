@@ -86,6 +86,14 @@ def priced(title, otters, **more):
     return {"title": title, "outcomes": MATCH["outcomes"], "crowd": crowd} | more
 
 
+def past_counts(count):
+    """Resolved questions that ask for a number, each with a history."""
+    history = {f"2026-05-{day:02}": 243 + day % 5 - 1 for day in range(1, 20)}
+    asked = {"type": "numeric", "unit": "visitors", "history": history, "resolved_outcome": 260}
+    dates = {"snapshot_time": f"{CUTOFF}T00:00:00Z", "close_time": "2026-06-09T00:00:00Z"}
+    return [{"event_id": f"day-{n}", "title": f"How many on day {n}?"} | asked | dates for n in range(count)]
+
+
 def resolve(app, winner_of):
     """Resolve each open question whose title `winner_of` maps to a winner, and score the forecasts."""
     for event in app.live_history.all_open():

@@ -14,11 +14,12 @@ from markupsafe import Markup, escape
 
 from foresay.domain.forecast import MICROS_PER_USD
 from foresay.domain.records import digest
+from foresay.domain.scale import Scale
 from foresay.domain.text import clip, well_formed
 from foresay.scoring import figures, page
 from foresay.scoring.filters import FIELDS
 from foresay.web.console.headers import HEADERS, STYLESHEET_PATH, content_policy
-from foresay.web.console.wording import LABELS, in_form_words, run_note
+from foresay.web.console.wording import LABELS, in_form_words, run_note, step_name
 
 # The gateway takes 10 KB for the address and the headers together.
 LONGEST_ADDRESS = 6000
@@ -81,12 +82,17 @@ def duration(seconds: float | None) -> str:
     return f"{seconds * 1000:.0f} ms" if seconds < 0.9995 else f"{seconds:,.1f} s"
 
 
+def quantity(value: float | str) -> str:
+    """Format a value as a person reads it. Text is a date in ISO 8601, of which the day is kept."""
+    return value.partition("T")[0] if isinstance(value, str) else Scale().shown(value)
+
+
 def prose(message: str) -> Markup:
     """Escape a message, word it for the forms, and show the commands that it puts in backticks as code."""
     return Markup(re.sub(r"`([^`]+)`", r"<code>\1</code>", str(escape(in_form_words(message)))))
 
 
-_FILTERS = (clip, dollars, duration, host, prose, run_note)
+_FILTERS = (clip, dollars, duration, host, prose, quantity, run_note, step_name)
 
 
 @cache

@@ -1,6 +1,7 @@
 """Finds a stored run for a page, and keeps the work on it within the gateway's time."""
 
 from collections.abc import Callable
+from contextlib import suppress
 
 from fastapi import HTTPException
 
@@ -9,7 +10,8 @@ from foresay.backtest.records import Plan, RunManifest, RunState, RunStatus
 from foresay.backtest.runners.protocol import current_state
 from foresay.backtest.score import final_report, latest_report
 from foresay.datasets.forecasts.exports import is_enterable
-from foresay.domain.errors import OutOfTime
+from foresay.domain.errors import InputError, OutOfTime, StoreError
+from foresay.domain.question import Resolution
 from foresay.forecasting.variants import NameResolver
 from foresay.runtime.deadline import Deadline
 from foresay.scoring.report import Report
@@ -41,6 +43,15 @@ def report_of(app: App, state: RunState) -> Report | None:
     if _too_many(app, run.planned):
         return final_report(run.run_id, app.runs)
     return latest_report(run, app.runs, app.runner, app.clock.now())
+
+
+def result_in_run(app: App, run_id: str, question_id: str) -> Resolution | None:
+    """Return the result that a run scores a question by. None if it is open, or cannot be read in time."""
+    with suppress(InputError, StoreError):
+        if not _too_many(app, app.runs.get(run_id).planned):
+            cases = app.runs.answers(run_id).cases
+            return next((case.resolution for case in cases if case.question.id == question_id), None)
+    return None
 
 
 def has_rounds(app: App, run: RunManifest) -> bool:

@@ -2,6 +2,7 @@
 
 from foresay.backtest.records import RUN_CAP_SETTING
 from foresay.domain.phrase import Option, Phrase
+from foresay.domain.trace import Step, StepKind
 
 LABELS = {
     "title": "Question",
@@ -62,6 +63,13 @@ def in_form_words(message: str) -> str:
 def run_note(note: str) -> str:
     """Return a run's stored note, with the form's field as the way to raise its cap."""
     return note.replace(RUN_CAP_SETTING, in_form_words(RUN_CAP_SETTING))
+
+
+def step_name(step: Step) -> str:
+    """Name a step's kind. A note is stored as a belief, but states one only if it has probabilities."""
+    if step.kind is StepKind.BELIEF and not step.probabilities:
+        return "Note"
+    return "Model call" if step.kind is StepKind.CALL else step.kind.capitalize()
 
 
 def _label(option: Option) -> str:

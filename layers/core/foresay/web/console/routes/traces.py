@@ -1,6 +1,5 @@
 """The pages that list traces and show one in full."""
 
-from contextlib import suppress
 from datetime import datetime
 from enum import StrEnum
 from typing import TypeVar
@@ -9,13 +8,13 @@ from urllib.parse import urlencode
 from fastapi import APIRouter, HTTPException, Request, Response
 
 from foresay.domain.diagnosis import diagnose, knows_nothing
-from foresay.domain.errors import FieldError, InputError, StoreError
+from foresay.domain.errors import FieldError, InputError
 from foresay.domain.evidence import EvidenceKind
 from foresay.domain.forecast import Status
 from foresay.domain.question import Question, Resolution
 from foresay.domain.scale import as_number
 from foresay.domain.times import as_utc
-from foresay.domain.trace import Origin, Stage, StepKind, Trace
+from foresay.domain.trace import Origin, Stage, Trace
 from foresay.forecasting.answering import guess_warning
 from foresay.forecasting.priors import Priors
 from foresay.live.history.entries import live_forecast_of
@@ -25,11 +24,11 @@ from foresay.storage.traces import TraceFilter
 from foresay.web.console.dependencies import AppDep, PageSize, ShortText
 from foresay.web.console.rendering import LONGEST_ADDRESS
 from foresay.web.console.replies import show
+from foresay.web.console.stored_runs import result_in_run
+from foresay.web.console.wording import step_name
 from foresay.wiring import App
 
 Choice = TypeVar("Choice", bound=StrEnum)
-
-_STEP_NAMES = {kind: kind.capitalize() for kind in StepKind} | {StepKind.CALL: "Model call"}
 
 router = APIRouter()
 
@@ -95,16 +94,20 @@ def one_trace(request: Request, app: AppDep, trace_id: str, repeat: bool = False
         guess = guess_warning(Priors(trace.question))
         warnings = [text for text in warnings if text != guess]
     charges = (charge for step in trace.steps for charge in step.charges if charge.is_worst_case)
-    page = {"fan": _fan(trace, app), "spans": _spans(trace), "ask_again": _form_address(trace.question)}
+    resolution = _resolution(trace, app)
+    page = {
+        "resolution": resolution,
+        "fan": _fan(trace, resolution),
+        "spans": _spans(trace),
+        "ask_again": _form_address(trace.question),
+    }
     at_worst = sum(charge.cost_micros for charge in charges)
     return show(request, "observatory", data, warnings=warnings, repeat=repeat, at_worst=at_worst, **page)
 
 
 def _spans(trace: Trace) -> list[Stage]:
     """Return the bars of a timeline: each step, and each stage that is more than one of them."""
-    steps = [
-        Stage(f"{_STEP_NAMES[step.kind]}: {step.subject}", step.start_s, step.seconds) for step in trace.steps
-    ]
+    steps = [Stage(f"{step_name(step)}: {step.subject}", step.start_s, step.seconds) for step in trace.steps]
     kinds = {step.kind for step in trace.steps}
     stages = [stage for stage in trace.stages if stage.name not in kinds]
     return sorted([*stages, *steps], key=lambda span: span.start_s)
@@ -123,7 +126,7 @@ def _form_address(question: Question) -> str:
     return f"/dashboard?{urlencode(fields)}#try"
 
 
-def _fan(trace: Trace, app: App) -> Fan | None:
+def _fan(trace: Trace, resolution: Resolution | None) -> Fan | None:
     """Return a number's belief to draw, beside its history and its result if they are known."""
     question, belief = trace.question, trace.forecast.quantiles
     if not (question.scale and belief):
@@ -132,17 +135,14 @@ def _fan(trace: Trace, app: App) -> Fan | None:
         (item.values for item in trace.evidence if item.kind is EvidenceKind.SERIES and item.values), {}
     )
     history = tuple((as_number(day), value) for day, value in past.items())
-    point = fan_point(question, belief, _resolution(trace, app))
+    point = fan_point(question, belief, resolution)
     return Fan("", "", question.scale, history, (point,))
 
 
 def _resolution(trace: Trace, app: App) -> Resolution | None:
-    if not trace.run_id:
-        return app.live_history.result_for(live_forecast_of(trace))
-    with suppress(InputError, StoreError):
-        cases = app.runs.answers(trace.run_id).cases
-        return next((case.resolution for case in cases if case.question.id == trace.question.id), None)
-    return None
+    if trace.run_id:
+        return result_in_run(app, trace.run_id, trace.question.id)
+    return app.live_history.result_for(live_forecast_of(trace))
 
 
 def _in_utc(since: datetime) -> datetime:
