@@ -1,6 +1,7 @@
 """A page shows what was asked for, says what its figures cover, and gives remedies that work."""
 
 import io
+import re
 import zipfile
 from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime, timedelta
@@ -17,6 +18,7 @@ from tests.web.console.driving import (
     TOKEN,
     forecast,
     page,
+    past_counts,
     priced,
     replayed,
     resolve,
@@ -285,3 +287,12 @@ def test_a_users_text_that_looks_like_a_flag_is_not_reworded(browser):
     assert (
         "--seed" in browser.get(f"/estimate?{query}").text.partition('role="alert">')[2].partition("</p>")[0]
     )
+
+
+def test_a_comparison_of_numbers_says_why_in_figures_that_can_be_read(console, api, browser):
+    store(console.app, [*past_events(3), *past_counts(3)])
+    replayed(api, FREE | {"variants": ["baseline", "baseline:floor=0.01"], "run_id": "mixed"})
+    _of_labels, of_numbers = page(browser.get("/runs/mixed")).xpath("//a[starts-with(., 'Why')]/@href")
+    text = words(browser.get(of_numbers))
+    assert "How many on day 0?" in text and "(90%: " in text and not re.search(r"\.\d{10}", text)
+    assert text.count("calibration of the quantiles") == 2

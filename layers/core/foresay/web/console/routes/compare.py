@@ -90,15 +90,16 @@ def _compare(
     first, second = (stored_side(side, app, keep, answers) for side in (a, b))
     result = compare_entrants(first, second, rule=rule or None, min_gain=min_gain, changes=_CHANGES_SHOWN)
     shared = {
-        f"A: {a}": _shared(first.graded, second.graded),
-        f"B: {b}": _shared(second.graded, first.graded),
+        a: _shared(first.graded, second.graded, result.rule),
+        b: _shared(second.graded, first.graded, result.rule),
     }
     return with_tries_on_test(result, [a, b], keep, app), {name: score(side) for name, side in shared.items()}
 
 
-def _shared(side: Graded, other: Graded) -> Graded:
-    theirs = {(row.id, row.snapshot_at) for row in other.rows}
-    return side.with_rows(row for row in side.rows if (row.id, row.snapshot_at) in theirs)
+def _shared(side: Graded, other: Graded, rule: Rule) -> Graded:
+    """Keep the rows that the verdict rests on: those of both sides, and of a kind that the rule scores."""
+    theirs = {(row.id, row.snapshot_at) for row in other.rows_for(rule)}
+    return side.with_rows(row for row in side.rows_for(rule) if (row.id, row.snapshot_at) in theirs)
 
 
 def _choices(app: App, ended: Sequence[RunState]) -> dict[str, Any]:
