@@ -296,3 +296,12 @@ def test_a_comparison_of_numbers_says_why_in_figures_that_can_be_read(console, a
     text = words(browser.get(of_numbers))
     assert "How many on day 0?" in text and "(90%: " in text and not re.search(r"\.\d{10}", text)
     assert text.count("calibration of the quantiles") == 2
+
+
+def test_no_part_of_a_report_calls_a_biased_forecaster_calibrated(console, api, browser):
+    store(console.app, past_events(12, outcomes=["Yes", "No"], resolved_outcome={"value": ["No"]}))
+    replayed(api, FREE | {"variants": ["uniform_prior"]})
+    report = page(browser.get("/compare"))
+    [splits] = report.xpath("//*[@aria-label='Scores by split']")
+    assert "ECE" not in splits.text_content()
+    assert "a bias does not show in it" in report.text_content()
