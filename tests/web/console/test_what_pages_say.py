@@ -305,3 +305,37 @@ def test_no_part_of_a_report_calls_a_biased_forecaster_calibrated(console, api, 
     [splits] = report.xpath("//*[@aria-label='Scores by split']")
     assert "ECE" not in splits.text_content()
     assert "a bias does not show in it" in report.text_content()
+
+
+def test_a_doubts_remedy_names_the_field_that_removes_it(console, api, browser):
+    closed = {"snapshot_time": None, "close_time": None, "actual_close_time": "2026-06-09T00:00:00Z"}
+    store(console.app, past_events(3, **closed))
+    replayed(api, FREE | {"run_id": "first"})
+    assert "Give “Cutoff date”, or" in words(browser.get("/runs/first"))
+    assert "Give --as-of, or" in words(browser.get("/runs/first/report"))
+    replayed(api, FREE | {"run_id": "second", "as_of": "2026-06-01"})
+    assert "cutoff_from_result" not in words(browser.get("/runs/second"))
+
+
+def test_an_open_run_says_how_it_is_scored_later(console, api, browser, foresay):
+    store(console.app, past_events(3, resolved_outcome=None))
+    replayed(api, FREE | {"run_id": "early", "include_open": True})
+    [command] = page(browser.get("/runs/early")).xpath("//*[@id='score-later']/code")
+    store(console.app, past_events(3), "results")
+    assert foresay(*command.text_content().replace("DATASET", "results").split()[1:]).ok["n_forecasts"] == 3
+    compared = browser.get("/compare?a=early:market&b=early:baseline&against=results")
+    assert "On 3 shared forecasts" in words(compared)
+
+
+def test_a_cost_that_was_unknown_is_not_an_estimate_of_nothing(console, browser, foresay, keys, tmp_path):
+    keys("anthropic")
+    store(console.app, past_events(1))
+    (tmp_path / "bot.toml").write_text('command = "true"\nmodel = "claude-sonnet-5"')
+    foresay("replay", "demo", "--variant", "bot.toml", "--run-id", "bot")
+    text = words(browser.get("/runs/bot"))
+    assert "Its cost could not be estimated" in text and "The estimate was" not in text
+
+
+@pytest.mark.parametrize("path", ["/events", "/compare-open"])
+def test_an_empty_page_does_not_skip_the_command_that_adds_questions(browser, path):
+    assert "foresay shadow generate and then foresay shadow forecast" in words(browser.get(path))

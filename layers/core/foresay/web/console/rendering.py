@@ -92,13 +92,13 @@ def prose(message: str) -> Markup:
     return Markup(re.sub(r"`([^`]+)`", r"<code>\1</code>", str(escape(in_form_words(message)))))
 
 
-_FILTERS = (clip, dollars, duration, host, prose, quantity, run_note, step_name)
+_FILTERS = (clip, dollars, duration, host, in_form_words, prose, quantity, run_note, step_name)
 
 
 @cache
 def _environment() -> Environment:
     built = page.environment(PackageLoader("foresay.web.console"))
     built.filters.update({function.__name__: function for function in _FILTERS})
-    built.globals.update(LABELS=LABELS, FILTER_FIELDS=FIELDS)
+    built.globals.update(LABELS=LABELS, FILTER_FIELDS=FIELDS, reworded=run_note)
     built.globals["stylesheet_url"] = f"{STYLESHEET_PATH}?v={digest(stylesheet())[:8]}"
     return built

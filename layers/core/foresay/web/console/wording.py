@@ -1,8 +1,9 @@
 """Names the forms' fields, and puts those names in messages."""
 
 from foresay.backtest.records import RUN_CAP_SETTING
-from foresay.domain.phrase import Option, Phrase
+from foresay.domain.phrase import Option, Phrase, flag
 from foresay.domain.trace import Step, StepKind
+from foresay.scoring.graded import Rule
 
 LABELS = {
     "title": "Question",
@@ -50,6 +51,13 @@ LABELS = {
 }
 """Maps each JSON key, which is also a flag's name, to the label of its field."""
 
+# Only whole phrases are looked for, since a user's own text may hold something like a flag.
+_STORED_ADVICE = (
+    RUN_CAP_SETTING,
+    "Give " + flag("as_of") + ", or",
+    *(flag("rule") + f" {rule} compares those" for rule in Rule),
+)
+
 
 def in_form_words(message: str) -> str:
     """Return a message with each option that it names under the label of its field.
@@ -61,8 +69,10 @@ def in_form_words(message: str) -> str:
 
 
 def run_note(note: str) -> str:
-    """Return a run's stored note, with the form's field as the way to raise its cap."""
-    return note.replace(RUN_CAP_SETTING, in_form_words(RUN_CAP_SETTING))
+    """Return a run's note, warning or doubt, with the form's fields in the advice that it gives."""
+    for advice in _STORED_ADVICE:
+        note = note.replace(advice, in_form_words(advice))
+    return note
 
 
 def step_name(step: Step) -> str:
