@@ -9,7 +9,7 @@ from playwright.sync_api import expect
 from foresay.scoring.filters import half_of
 from tests.datasets.samples import question_set
 from tests.samples import MATCH, add_clean_pages, past_events
-from tests.web.console.driving import FREE, forecast, replayed, sign_in, store, upload
+from tests.web.console.driving import FREE, forecast, past_counts, replayed, sign_in, store, upload
 
 pytestmark = pytest.mark.browser
 
@@ -131,3 +131,18 @@ def test_a_run_on_one_half_starts_from_the_form_and_its_pages_say_so(url, tab, c
     tab.get_by_label("Half").select_option("dev")
     tab.get_by_role("button", name="Compare them").click()
     expect(heading).to_contain_text("Half: dev")
+
+
+@pytest.mark.parametrize("width", [1366, 390])
+def test_no_forecast_name_or_price_is_cut_off(url, tab, console, api, width):
+    store(console.app, past_counts(2))
+    replayed(api, FREE | {"variants": ["baseline"]})
+    tab.set_viewport_size({"width": width, "height": 800})
+    for path, parts in (
+        ("/predictions", ".row-side p, .row-side bdi"),
+        ("/estimate?dataset=demo&variant=baseline&custom=baseline:floor=0.01", ".option, .scroll"),
+    ):
+        tab.goto(url + path)
+        cut = "all => all.filter(each => each.scrollWidth > each.clientWidth).map(each => each.innerText)"
+        expect(tab.locator(parts).first).to_be_visible()
+        assert tab.locator(parts).evaluate_all(cut) == []
