@@ -113,8 +113,7 @@ def upload_config(config: ReplayConfig, local: App, remote: App) -> tuple[Replay
 
 
 def upload_variant(variant: Variant, local: App, remote: App) -> Variant:
-    """Upload the user's tables, and a variant's history and corpus, and return a variant that names the
-    copies."""
+    """Upload the user's tables and a variant's history and corpus. Return it naming the copies."""
     variant = for_a_stack(variant)
     for table in USER_TABLES:
         content = local.store.blobs.get(table)

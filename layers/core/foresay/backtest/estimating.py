@@ -24,8 +24,7 @@ from foresay.forecasting.registry import outside_hosts
 from foresay.research.dry_run import DryRun
 
 SAMPLE, QUICK_SAMPLE = 150, 8
-"""How many questions are dry-run for an estimate that was asked for, and at the start of a run or of a
-program."""
+"""How many questions are dry-run: for an estimate that was asked for, and for any other or a command's."""
 # A page may need two or three requests to find a capture from before the cutoff.
 _ARCHIVE_CALLS = {"capture": 2, "date": 1}
 # Real hits are often undated or not archived, so more are tried than the stand-ins need.

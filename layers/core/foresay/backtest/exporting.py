@@ -120,8 +120,7 @@ def export_run(
 
 
 def outcome_rows(forecasts: Iterable[Forecast], cases: Sequence[Case]) -> Iterator[dict[str, Any]]:
-    """Yield a dict with the keys of `ROW_COLUMNS` for each outcome or quantile of each of a run's
-    forecasts."""
+    """Yield a dict with the keys of `ROW_COLUMNS` for each outcome or quantile of each forecast."""
     snapshots = SnapshotIndex((case.question.id, case) for case in cases)
     for forecast in forecasts:
         case = snapshots.find(forecast)

@@ -289,8 +289,7 @@ def _corpus_warnings(
     if corpus.n_dated and variant.evidence is Policy.STRICT and not live:
         unused = (
             f"{corpus.n_dated:,} documents of the corpus {corpus.name} have only a publication date, which a"
-            f" strict"
-            " replay does not trust; evidence=dated uses them, with the doubt loose_evidence"
+            " strict replay does not trust; evidence=dated uses them, with the doubt loose_evidence"
         )
         if corpus.n_dated == corpus.count:
             raise InputError(f"variant {variant.name}: all {unused}", field="variant")

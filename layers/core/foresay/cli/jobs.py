@@ -25,8 +25,7 @@ def require_keys(app: "App", variants: "list[Variant]") -> None:
 def make_passes(
     make_pass: "Callable[[], JobReport]", interval: float | None, app: "App", if_empty: str, as_json: bool
 ) -> None:
-    """Make a pass every `interval` seconds until told to stop, or just one, and print the last one's
-    report."""
+    """Make one pass, or one every `interval` seconds until stopped, and print the last report."""
     from foresay.live.job_report import INTERRUPTED
 
     while True:

@@ -1,5 +1,4 @@
-"""The commands that hand a study to someone else, check one, and clean up: `runs pack`, `reproduce` and so
-on."""
+"""The commands that pack a study, reproduce one, and clean up."""
 
 import sys
 from collections.abc import Callable

@@ -1,5 +1,4 @@
-"""Reads the requests of OpenAI's chat and Responses APIs and of Anthropic's Messages, and writes their
-replies.
+"""Reads requests to OpenAI's chat and Responses APIs and Anthropic's Messages, and writes the replies.
 
 A stream is the whole reply sent as events, since the journal stores only whole replies.
 """
@@ -61,8 +60,7 @@ def _text(content: Any) -> str:
 
 
 def _with_tools(request: ModelRequest, body: Json) -> ModelRequest:
-    """Add a body's tools. Those that the vendor would run are served here if they search, and else
-    refused."""
+    """Add a body's tools. One that the vendor would run is served if it searches, and else refused."""
     request.searches = body.get("web_search_options") is not None or bool(body.get("plugins"))
     for offered in body.get("tools") or ():
         tool, kind = offered.get("function", offered), offered.get("type") or "custom"

@@ -8,25 +8,12 @@ from foresay.domain.text import is_secret
 from foresay.forecasting.commands import keys_in_dotenv
 from foresay.settings import SECRET_NAMES
 
-# They are set to nothing, since a bot's own `load_dotenv` fills only what is not set.
+# They are set to nothing, since a bot's `load_dotenv` fills what is not set, from a parent folder's file too.
 _OTHER_KEYS = (
     *("ASKNEWS_API_KEY", "ASKNEWS_CLIENT_ID", "ASKNEWS_SECRET", "PERPLEXITY_API_KEY", "PERPLEXITYAI_API_KEY"),
-    *(
-        "GEMINI_API_KEY",
-        "GOOGLE_API_KEY",
-        "XAI_API_KEY",
-        "DEEPSEEK_API_KEY",
-        "MISTRAL_API_KEY",
-        "GROQ_API_KEY",
-    ),
-    *(
-        "TOGETHER_API_KEY",
-        "HUGGINGFACE_API_KEY",
-        "HYPERBROWSER_API_KEY",
-        "ANTHROPIC_AUTH_TOKEN",
-        "PA_SERVER_API_KEY",
-    ),
-    *("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN"),
+    *("GEMINI_API_KEY", "GOOGLE_API_KEY", "XAI_API_KEY", "DEEPSEEK_API_KEY", "MISTRAL_API_KEY"),
+    *("GROQ_API_KEY", "TOGETHER_API_KEY", "HUGGINGFACE_API_KEY", "HYPERBROWSER_API_KEY", "PA_SERVER_API_KEY"),
+    *("ANTHROPIC_AUTH_TOKEN", "AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN"),
 )
 _SERVED_KEYS = (
     "OPENAI_API_KEY",

@@ -24,9 +24,8 @@ MAX_REQUEST_BYTES = 8_000_000
 _MOST_NOTED = 10
 _INSTEAD = (
     "Foresay lets a bot reach no other host, since that would pass neither the cutoff nor the cap. For"
-    " models, use"
-    " OPENAI_BASE_URL or ANTHROPIC_BASE_URL. For research, POST to FORESAY_GATEWAY_URL at /search, /read or"
-    " /series."
+    " models, use OPENAI_BASE_URL or ANTHROPIC_BASE_URL. For research, POST to FORESAY_GATEWAY_URL at"
+    " /search, /read or /series."
 )
 
 

@@ -127,8 +127,7 @@ class Serving:
             yield {"role": "system", "content": sources_block(self._sources(request.turns))}
 
     def _sources(self, turns: Sequence[Turn]) -> list[Evidence]:
-        """Search for the question's title and, if it is short enough to be a query, for what the bot
-        asked."""
+        """Search for the question's title, and for what the bot asked if that is short enough."""
         ctx = self.ctx
         if ctx.variant.search == "none":
             ctx.warn(
@@ -146,8 +145,7 @@ class Serving:
         )
 
     def _messages(self, turns: Sequence[Turn]) -> Iterator[Message]:
-        """Yield a conversation for the serving model. A turn that called tools goes back as that model sent
-        it."""
+        """Yield a conversation for the serving model. A turn that called tools goes back as it was sent."""
         for turn in (turn for turn in turns if turn.role not in _SYSTEM_ROLES):
             if turn.calls and turn.calls[0].id in self._calling:
                 yield self._calling[turn.calls[0].id].message

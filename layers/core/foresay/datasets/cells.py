@@ -181,8 +181,7 @@ def both_prices(prices: dict[str, float], question: Question) -> dict[str, float
 
 
 def with_type_from_result(event: dict[str, Any], result: object) -> dict[str, Any]:
-    """Mark an event of no type as a Yes or No question if that is how it resolved, whatever its title
-    asks."""
+    """Mark an event of no type as Yes or No if that is how it resolved, whatever its title asks."""
     is_word = isinstance(result, bool) or (isinstance(result, str) and result.isalpha())
     is_yes_or_no = is_word and result_word(str(result)) in (Result.YES, Result.NO)
     return event | {"type": "binary"} if is_yes_or_no and not event.get("type") else event

@@ -60,8 +60,7 @@ class Line:
         return self[column]
 
     def time(self, column: str) -> TimeOrDay | None:
-        """Return the date in a column, or None if the cell is blank or has the year 9999, which means
-        never."""
+        """Return the date in a column, or None if it is blank or in the year 9999, which means never."""
         is_missing = is_blank(self[column]) or self[column].startswith(NEVER)
         return None if is_missing else read_date(self[column], column, self.day_first.get(column))
 
@@ -177,8 +176,7 @@ def _holds_hundredths(header: Header, column: str, lines: list[Line]) -> bool:
 
 
 def _settle_values(lines: list[Line], header: Header, options: ReadOptions) -> None:
-    """Rewrite the numbers and dates that only the rest of their table makes clear, as 3,125 and
-    03/04/2026."""
+    """Rewrite what only the rest of its table makes clear, such as 3,125 or 03/04/2026."""
     columns = [column for column in _VALUE_FIELDS if column in header.names]
     cells = [(line, c) for line in lines if not (line["outcomes"] or line["outcome"]) for c in columns]
     unclear = [(line, column) for line, column in cells if has_unclear_mark(line[column])]

@@ -31,15 +31,8 @@ _EXTRA_FIELDS = {
     *("reasoning", "reasoning_effort", "reasoning_format", "reasoning_budget", "verbosity", "output_config"),
     # The form of the reply.
     *("stop", "stop_sequences", "stop_token_ids", "min_tokens", "logprobs", "top_logprobs"),
-    *(
-        "response_format",
-        "grammar",
-        "json_schema",
-        "structured_outputs",
-        "tool_choice",
-        "parallel_tool_calls",
-    ),
-    *("guided_json", "guided_regex", "guided_choice", "guided_grammar"),
+    *("response_format", "grammar", "json_schema", "structured_outputs", "tool_choice"),
+    *("parallel_tool_calls", "guided_json", "guided_regex", "guided_choice", "guided_grammar"),
     # Routing, caching and accounts.
     *("provider", "transforms", "service_tier", "inference_geo", "keep_alive", "usage", "store"),
     *("cache_control", "cache_prompt", "prompt_cache_key", "prompt_cache_retention"),

@@ -7,8 +7,7 @@ from contextlib import contextmanager
 
 @contextmanager
 def without_cycle_collection() -> Iterator[None]:
-    """Pause the collector. It would otherwise walk every live object again and again, for half of the
-    time."""
+    """Pause the collector, which would spend half of the time walking the same live objects."""
     was_on = gc.isenabled()
     gc.disable()
     try:

@@ -76,8 +76,7 @@ def pair_sides(a: Graded, b: Graded, asked: str | None, *, strict: bool = True) 
 
 
 def _in_units(a: Floats, b: Floats, units: Sequence[str], relative: bool) -> tuple[Floats, Floats]:
-    """Return two sides' losses with each failure charged for and, if `relative`, as shares of their unit's
-    mean.
+    """Return two sides' losses, failures charged for. If `relative`, they are shares of the unit's mean.
 
     A failure is charged the worst loss of its unit, or twice the other side's, so that failing never helps.
     """

@@ -35,8 +35,7 @@ class Blobs(Protocol):
         """Store a file that is too large to hold in memory."""
 
     def local_copy(self, key: str, folder: Path) -> Path:
-        """Return a path to read such a file at. If it must be fetched, it replaces all that `folder`
-        holds."""
+        """Return a path to read such a file at. If it is fetched, it replaces all that `folder` holds."""
 
     def location(self, key: str) -> str:
         """Return a key's path or s3:// address, to show to a user."""
@@ -116,8 +115,7 @@ class Table(Protocol):
         """Return the rows whose keys start with `prefix`, in order, resuming after the key `after`."""
 
     def lasting(self, prefix: str) -> Iterator[tuple[str, Row]]:
-        """Yield each row that never expires, with its partition, where that starts with `prefix`. It is
-        slow."""
+        """Yield each lasting row whose partition starts with `prefix`, with that partition. It is slow."""
 
     def compact(self) -> None:
         """Give back the room that deleted rows took up."""

@@ -37,9 +37,9 @@ class TraceSummary:
     question_id: str
     title: str
     favourite: str
+    """The likeliest outcome or, for a number or a date, its median and its 90% interval."""
     probability: float | None
-    """None for a number or a date, whose `favourite` is its median and its 90% interval."""
-    """The probability of `favourite`, the likeliest outcome."""
+    """The probability of that outcome, or None for a number or a date."""
     seconds: float
     cost_micros: int
     reasons: tuple[Reason, ...] = ()

@@ -86,8 +86,7 @@ def run_removal(run_id: str, app: App, *, with_paid: bool = False) -> Removal:
 
 
 def pruning(app: App, *, with_paid: bool = False) -> Removal:
-    """Return the pages, prices and series in the journal that no run uses and, `with_paid`, the replies
-    too."""
+    """Return the pages, prices and series that no run uses and, `with_paid`, the replies too."""
     return _unused(app, without=None, with_paid=with_paid)
 
 

@@ -101,8 +101,8 @@ class Packer:
         if self._replies or self._sources:
             self.warnings.append(
                 f"it holds text that is not yours: {len(self._replies):,} replies of a provider's models, and"
-                f" {self._sources:,}"
-                " sources from publishers. Check that you may share them, or give --without-text"
+                f" {self._sources:,} sources from publishers. Check that you may share them, or give"
+                " --without-text"
             )
         return contents
 
@@ -154,8 +154,7 @@ class Packer:
         return len(stored)
 
     def _journal(self, trace: Trace, slot: Slot) -> Iterator[tuple[str, bytes]]:
-        """Yield each record of the journal that a forecast used. A mark's key holds a name, which may be a
-        path."""
+        """Yield each record of the journal that a forecast used. A mark's key may hold a path."""
         entry, store, keys = self.run.entries[slot.entry], self.app.store, trace.journal_keys or ()
         draws = [key for key in keys if key.startswith("journal#")]
         names = entry.variant.name, self._clean_text(entry.variant.name)
@@ -175,8 +174,7 @@ class Packer:
                 yield renamed.get(key, key), record
 
     def _with_code(self, position: int, entry: VariantPlan) -> VariantPlan:
-        """Add a user's forecaster, and return its entry with the forecaster named by its place in the
-        pack."""
+        """Add a user's forecaster, and return its entry with its place in the pack as its name."""
         variant, folder = entry.variant, f"code/{position}"
         file = file_of(variant.forecaster)
         if not (file or variant.command):

@@ -110,8 +110,7 @@ def reproduce(pack: Pack, *, trust_code: bool) -> Reproduction:
 
 
 def import_run(pack: Pack, app: App) -> None:
-    """Add a pack's run to a store, to read and compare. Its replies stay out of the journal, which is
-    trusted."""
+    """Add a pack's run to a store. Its replies stay out of the journal, since that is trusted."""
     run, runs, now = pack.record(RunManifest, "run.json"), app.runs, app.clock.now()
     if runs.state(run.run_id) or runs.file(run.run_id, "run.json"):
         raise InputError(f"this store has a run {run.run_id} already")

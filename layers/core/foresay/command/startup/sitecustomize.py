@@ -20,8 +20,7 @@ def _report(line: str) -> None:
 
 
 def _set_clock(cutoff: float) -> None:
-    """Stop the date at the cutoff, so that prompts repeat. `time.time` starts there, and runs on for
-    timeouts."""
+    """Stop the date at the cutoff, so that prompts repeat. `time.time` runs on from it, for timeouts."""
     real, offset = time.time, cutoff - time.time()
     local, utc, written = time.localtime, time.gmtime, time.strftime
     vars(time).update(

@@ -1,5 +1,4 @@
-"""Reads a table with a row for each person and a column for each question, as a form's responses are
-saved."""
+"""Reads a form's responses: a table with a row for each person and a column for each question."""
 
 import re
 from collections.abc import Sequence

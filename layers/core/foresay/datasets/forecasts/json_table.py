@@ -48,8 +48,7 @@ def outcome_sheet(values: list[tuple[int, Any]], options: ReadOptions) -> Sheet 
 
 
 def forecast_rows(values: list[tuple[int, Any]], options: ReadOptions) -> Iterator[_Row]:
-    """Yield a file's forecasts as flat objects. They may be in a list under any key, or under each
-    question."""
+    """Yield a file's forecasts as flat objects, from a list under any key or under each question."""
     whole = values[0][1] if values else None
     lists = (key for key in whole if _is_table(key, whole[key])) if isinstance(whole, dict) else iter(())
     for place, row in records(values, next(lists, "predictions")):
@@ -120,8 +119,7 @@ def _flat(row: dict[str, Any], options: ReadOptions) -> dict[str, Any]:
 
 
 def _maps_outcomes(key: str, given: dict[str, Any], result: object) -> bool:
-    """Say whether an object's keys are outcomes. They are not if the result is a Yes or No and none of them
-    is."""
+    """Say whether an object's keys are outcomes. If the result is Yes or No, one of them must be."""
     named = (
         name
         for name in given

@@ -66,8 +66,7 @@ def forecast(question: Question, ctx: Context) -> Prediction:
 
 
 def _run_trials(prompt: RolePrompt, priors: Priors, timing: Pace, ctx: Context) -> list[Trial]:
-    """Draw trials a few at a time, until more would not help. If none answers, ask the variant's second
-    model."""
+    """Draw trials a few at a time, until more would not help. If none answers, ask the second model."""
     variant, labels = panel_settings(ctx), priors.question.labels
     models = variant.models_for(len(labels)) * variant.trials
     price = list(priors.prices.values()) if len(priors.prices) == len(labels) > 0 else None

@@ -121,8 +121,7 @@ class Corpora:
 
     @contextmanager
     def adding(self, name: str) -> Iterator["Adding"]:
-        """Open a corpus on this machine to add to, making it if need be. What was added stays, come what
-        may."""
+        """Open or make a corpus on this machine to add to. What was added stays, even after an error."""
         from foresay.research.corpus.index import Index
 
         with self._writing(name):

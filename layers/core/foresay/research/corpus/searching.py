@@ -42,8 +42,7 @@ class CorpusSearch:
     def search(
         self, queries: Sequence[str], wanted: int, known: Sequence[Evidence]
     ) -> list[Evidence | Rejection]:
-        """Return the gate's verdicts on the best `wanted` documents that are not known, taking the queries in
-        turn."""
+        """Return the gate's verdicts on the best `wanted` new documents, taking the queries in turn."""
         results = [self._search(query, wanted + len(known)) for query in dict.fromkeys(queries)]
         taken, best = {item.url for item in known}, dict[str, Document]()
         for document in filter(None, chain.from_iterable(zip_longest(*results))):

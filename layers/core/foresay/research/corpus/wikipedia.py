@@ -50,8 +50,7 @@ class CurrentEvents:
     def pull(
         self, first: date, last: date, now: datetime, adding: Adding, on_day: Callable[[date], None]
     ) -> None:
-        """Add each day's page as it stood at a few times. What is done is noted, so that a pull can
-        resume."""
+        """Add each day's page as it stood at a few times, noting each so that a pull can resume."""
         adding.manifest = replace(adding.manifest, credit=CREDIT)
         for day in (first + timedelta(days=number) for number in range((last - first).days + 1)):
             if str(day) not in adding.manifest.fetched:

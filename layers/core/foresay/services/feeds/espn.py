@@ -87,9 +87,7 @@ def _read_game(event: dict[str, Any]) -> Game | None:
 
 
 def _final_result(sides: list[dict[str, Any]]) -> tuple[GameStage, str | None]:
-    """Return a finished game's stage and winner. It is undecided unless the winner flag and the score
-    agree.
-    """
+    """Return a finished game's stage and winner. It has none unless the flag and the score agree."""
     flagged = [side for side in sides if side.get("winner") is True]
     low, high = sorted(sides, key=lambda side: int(side["score"]))
     if int(low["score"]) == int(high["score"]):

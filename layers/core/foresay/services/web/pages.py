@@ -1,6 +1,4 @@
-"""Fetching web pages as they are today. Their addresses come from strangers, so only public hosts are
-reached.
-"""
+"""Fetches web pages as they are today, from public hosts only: their addresses come from strangers."""
 
 import ipaddress
 import socket

@@ -149,6 +149,5 @@ def targets_of(tasks: Tasks) -> Iterator[Target | str]:
 
 
 def same_code(written: str) -> str:
-    """Return a location's code or a target's name as it is matched. A spreadsheet saves 01 as 1,
-    and pandas 1 as 1.0."""
+    """Return a code or a name as it is matched. A spreadsheet saves 01 as 1, and pandas 1 as 1.0."""
     return written.casefold().removesuffix(".0").lstrip("0")

@@ -94,8 +94,7 @@ class _Hub:
     place_names: dict[str, str]
 
     def rounds(self, target: Target) -> dict[date, bool]:
-        """Return the rounds up to the next that is due, each with whether it has fresh data to forecast
-        from."""
+        """Return the rounds up to the next that is due, each with whether it has fresh data."""
         vintages = [vintage for series in target.series() for vintage in self.vintages.of(series)]
         published = {day for day, _ in vintages} - {UNDATED} or {
             day for _, values in vintages for day in values
