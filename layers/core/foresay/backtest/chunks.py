@@ -14,7 +14,7 @@ _MAX_CHUNKS = 900
 
 def may_be_slow(variants: Sequence[Variant]) -> bool:
     """Return whether any variant may wait on a service, as a paid one or a user's own code may."""
-    return any(variant.paid or variant.source_hash for variant in variants)
+    return any(variant.paid or variant.is_users_own for variant in variants)
 
 
 def question_key(question: Question, cutoff: datetime) -> Hashable:

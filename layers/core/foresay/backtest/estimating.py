@@ -91,7 +91,7 @@ def with_estimate(plan: Plan, harness: Harness, runs: RunStore, *, asked: bool, 
     """
     run = plan.run
     n_events = len({case.question.event_id for case in plan.answers.cases})
-    priced = [at for at, entry in enumerate(run.entries) if entry.variant.paid or entry.variant.source_hash]
+    priced = [at for at, entry in enumerate(run.entries) if entry.variant.paid or entry.variant.is_users_own]
     if not priced:
         return replace(plan, run=replace(run, estimate_basis=EstimateBasis(n_events)))
     attempt, questions = _questions_left(plan, runs)
@@ -150,7 +150,7 @@ def _dry_runs(
 ) -> _Sampled:
     """Dry-run one variant on these questions. `with_alone` spares those that have an empty journal."""
     variant, found = run.entries[entry].variant, _Sampled(with_alone or [])
-    if variant.source_hash and not asked:
+    if variant.is_users_own and not asked:
         return _Sampled(unknown="its code is not run for an estimate unless one is asked for")
     for task in (task for tasks in questions for task in tasks if entry in task.entries):
         if outside_hosts(variant):
@@ -162,7 +162,7 @@ def _dry_runs(
         found.cut_short |= trace is None
         if (
             trace
-            and variant.source_hash
+            and variant.is_users_own
             and Reason.FORECASTER_FAILED in trace.forecast.reasons
             and not dry.purchases
         ):
@@ -281,7 +281,7 @@ def _basis(
         n_skipped=sum(
             round(left[at] * sum(not dry.purchases for dry in each.alone) / len(each.alone))
             for at, each in sampled.items()
-            if each.alone and entries[at].variant.all_models and not entries[at].variant.source_hash
+            if each.alone and entries[at].variant.all_models and not entries[at].variant.is_users_own
         ),
     )
 

@@ -80,7 +80,7 @@ class Recheck:
         tables_unknown = entry.tables is None and self.runs.store.blobs.get("models.toml") is not None
         # A program is slow to start, so it is run again only if its files have changed.
         has_changed = self._is_edited(position) or entry.data_hash != self.earlier.entries[position].data_hash
-        may_differ = has_changed if entry.variant.command else entry.variant.source_hash
+        may_differ = has_changed if entry.variant.command else entry.variant.is_users_own
         if may_differ or (tables_unknown and entry.variant.all_models):
             # One with a failed step cannot be repeated. It is tried again, and then replaced if it differs.
             return self._first_difference([each for each in made if not each[1].worth_retrying])
@@ -118,7 +118,7 @@ class Recheck:
         if not trace:
             return "asks a model for a reply that the journal lacks"
         again = trace.forecast
-        if not request.variant.source_hash:
+        if not request.variant.is_users_own:
             return None
         if Doubt.OUTSIDE_CALLS in again.doubts:
             # The release that recorded no `research` did not watch for outside calls either.

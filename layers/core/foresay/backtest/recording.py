@@ -45,7 +45,7 @@ class Recorder:
     def add(self, slot: Slot, trace: Trace) -> None:
         """Store a forecast and its trace, unless an earlier attempt made a better one."""
         earlier = self._made[slot.chunk].get(slot)
-        may_be_edited = bool(self._run.entries[slot.entry].variant.source_hash) and not self._run.order.live
+        may_be_edited = self._run.entries[slot.entry].variant.is_users_own and not self._run.order.live
         forecast = _better_of(earlier, trace.forecast, may_be_edited) if earlier else trace.forecast
         with self._lock:
             self._made[slot.chunk][slot] = forecast

@@ -57,7 +57,7 @@ def _resumed_entry(old: VariantPlan, new: VariantPlan) -> VariantPlan:
     old = replace(old, data_hash=new.data_hash)
     if old.variant_hash == new.variant_hash:
         return replace(old, variant=new.variant)
-    code = {name: getattr(new.variant, name) for name in _CODE} if new.variant.source_hash else {}
+    code = {name: getattr(new.variant, name) for name in _CODE} if new.variant.is_users_own else {}
     return replace(old, variant=old.variant.model_copy(update=code))
 
 
@@ -136,7 +136,7 @@ def _users_settings(old: VariantPlan, new: VariantPlan, same_release: bool) -> l
 
 def _differences(old: Variant, new: Variant) -> list[str]:
     """Return the settings that differ. A user's code does not count, nor where a file is kept."""
-    ignored = {"description", "prompt", "history", *(_CODE if old.source_hash and new.source_hash else ())}
+    ignored = {"description", "prompt", "history", *(_CODE if old.is_users_own and new.is_users_own else ())}
     before, after = dict(old), dict(new)
     differing = [
         name for name in before | after if name not in ignored and before.get(name) != after.get(name)

@@ -48,7 +48,7 @@ def check_services(app: App) -> list[Check]:
         (name, partial(_forecast, app, name, effort), _MODEL_ADVICE) for name, effort in _models(app).items()
     ]
     for variant in variants_in_use(app):
-        if variant.all_models and variant.forecaster != "panel" and not variant.source_hash:
+        if variant.all_models and variant.forecaster != "panel" and not variant.is_users_own:
             calls.append((variant.name, partial(_own_calls, app, variant), _MODEL_ADVICE))
     for name in _search_providers(app):
         calls.append((name, partial(_search, app, name), "Check the key's plan and the network"))

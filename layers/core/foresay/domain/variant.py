@@ -141,9 +141,14 @@ class Variant(BaseModel):
         return upgraded_variant(stored) if isinstance(stored, dict) else stored
 
     @property
+    def is_users_own(self) -> bool:
+        """Whether its forecaster is a user's code or command, and not a built-in one."""
+        return bool(self.source_hash)
+
+    @property
     def is_reference(self) -> bool:
         """Whether it is a built-in forecaster that asks no model, such as the market's price."""
-        return not self.source_hash and not self.model
+        return not self.is_users_own and not self.model
 
     @property
     def paid(self) -> bool:
@@ -178,7 +183,7 @@ class Variant(BaseModel):
         Renaming the variant does not change it, and neither does a setting added by a later release.
         """
         ignored = {"name", "description", "prompt", *ignoring}
-        if self.source_hash:
+        if self.is_users_own:
             # The code counts, and not the folder that it is in.
             ignored.add("forecaster")
         settings = self.model_dump(mode="json", exclude=ignored, exclude_defaults=True)

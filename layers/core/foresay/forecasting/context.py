@@ -100,7 +100,7 @@ class Context:
         """The settings of this forecast, with those that its forecaster declares."""
         variant = self._attempt.variant
         # Our own forecasters change no option, so they can share one copy.
-        return with_own_settings(variant) if variant.source_hash else shared_settings(variant)
+        return with_own_settings(variant) if variant.is_users_own else shared_settings(variant)
 
     @property
     def random(self) -> Random:

@@ -82,9 +82,10 @@ class Harness:
 
         A spent cap, a rejected key or a service that is down raises, unless `always_answer` is set. Then
         the baseline answers, and the forecast's status says so. With `request.deferrals`, a forecast that
-        lacks a reply raises `AwaitingBatch`.
+        lacks a reply raises `AwaitingBatch`, and is run again when its batch has brought that reply.
         """
         with self._attempt(request, budget, deadline, always_answer) as attempt:
+            # The price and base rate that came with the question, as far as they pass the gate.
             given = Given(request.supplied, attempt, self.prices, self.series_priors)
             generation = Generation(self.models, request.deferrals)
             context = Context(attempt, given, Research(self.researcher), generation)
@@ -95,7 +96,7 @@ class Harness:
             self._rooms.add(attempt.journal.reader.variant_hash, attempt.meter)
         conclusion = conclude(prediction, priors, attempt)
         trace = self._trace(request, attempt, priors, conclusion, forecaster_ran=not from_price)
-        return self._without_keys(trace) if request.variant.source_hash else trace
+        return self._without_keys(trace) if request.variant.is_users_own else trace
 
     def _without_keys(self, trace: Trace) -> Trace:
         """Redact a trace. A user's code can quote a key in an error, a note or a rationale."""
@@ -142,13 +143,16 @@ class Harness:
             raise AwaitingBatch
 
     def need(self, request: ForecastRequest, deadline: Deadline) -> Need:
-        """Return the room that a forecast needs. If that cannot be told, its calls will say what is wrong."""
+        """Return the room under the cap that a forecast needs, going by its variant's recent ones.
+
+        The first of a built-in variant is sized by a dry run. If that fails, its calls will say why.
+        """
         variant = request.variant
         if not variant.all_models:
             return Need()
 
         def first() -> Need | None:
-            if variant.source_hash:
+            if variant.is_users_own:
                 # A user's code is not run an extra time unasked.
                 return guessed_need(self.models.table[variant.all_models[0]], variant.effort)
             dry = DryRun(stand_ins=True, empty_journal=True)

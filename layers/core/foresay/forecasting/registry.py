@@ -167,7 +167,7 @@ def file_of(name: str) -> Path | None:
 
 def module_of(variant: Variant) -> str:
     """Name the module that a variant's forecaster is from, without importing it. A built-in gives ""."""
-    if not variant.source_hash:
+    if not variant.is_users_own:
         return ""
     try:
         return _place_and_attribute(variant.forecaster)[0]

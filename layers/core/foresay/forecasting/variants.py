@@ -250,7 +250,7 @@ class NameResolver:
 
         If that cannot be loaded, the variant is returned as it is, and each of its forecasts says why.
         """
-        if not variant.source_hash:
+        if not variant.is_users_own:
             return variant
         try:
             return self.variant(variant.model_dump(exclude={"source_hash"}, exclude_defaults=True))

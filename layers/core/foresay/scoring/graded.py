@@ -30,8 +30,7 @@ class Rule(StrEnum):
     RPS = "rps"
     """The ranked probability score, averaged over the forecasts whose outcomes have an order."""
     WIS = "wis"
-    """The weighted interval score of a number or a date: twice the mean pinball loss at the hubs' 23
-    levels."""
+    """The weighted interval score of a number or a date: twice the mean pinball loss at 23 levels."""
     CRPS = "crps"
     """The same over every level."""
     METACULUS = "metaculus"

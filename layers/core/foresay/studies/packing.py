@@ -178,7 +178,7 @@ class Packer:
         variant, folder = entry.variant, f"code/{position}"
         file = file_of(variant.forecaster)
         if not (file or variant.command):
-            if variant.source_hash:
+            if variant.is_users_own:
                 where = (
                     "a function of a Python program"
                     if is_in_process(variant.forecaster)

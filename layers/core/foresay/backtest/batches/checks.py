@@ -72,7 +72,7 @@ def _overlaps(plan: Plan, other_id: str, runs: RunStore) -> bool:
 def _may_share_replies(variant: Variant, other: Variant) -> bool:
     """Return whether two variants put the same research to the same model, and so may ask the same."""
     shared = ("model", "effort", "prompt_text", "options", "search", "sources", "evidence", "show_price")
-    is_same_code = variant.forecaster == other.forecaster or bool(variant.source_hash and other.source_hash)
+    is_same_code = variant.forecaster == other.forecaster or (variant.is_users_own and other.is_users_own)
     return (
         bool(variant.all_models)
         and is_same_code

@@ -39,7 +39,7 @@ class PanelSettings(PromptSettings):
 
     @model_validator(mode="after")
     def _names_a_model(self) -> Self:
-        if not self.model and not self.source_hash:
+        if not self.model and not self.is_users_own:
             raise ValueError("model: a variant that asks a model must name one")
         return self
 
