@@ -359,6 +359,12 @@ def test_a_result_finds_its_one_outcome(outcomes, result, winner):
         ("Bitcoin price on 1 June?", None),
         ("In March, will CPI rise?", "binary"),
         ("Bitcoin price in June above 100k?", "binary"),
+        ("Super Bowl LX winner", None),
+        ("Next UK Prime Minister?", None),
+        ("Highest temperature in NYC on March 3?", None),
+        ("Oil price on 1 June exceeds $80", "binary"),
+        ("Next Starship launch succeeds", "binary"),
+        ("Bird flu: WHO declares a pandemic by June", "binary"),
         ("Will the film Doctor: Who Knows win?", "binary"),
     ],
 )
@@ -382,7 +388,10 @@ def test_in_a_shared_log_nobody_is_charged_for_the_others_questions(foresay, wri
     [
         ("A?,B?\n2026-02-05 10:00,Sam,0.9,0.1\n2026-01-05 10:00,sam,0.5,0.5", 0.01, {}),
         ("A?,B?\n2026-02-05 10:00,Sam,0.6,0.4\n2026-06-06 10:00,Sam,1,0", 0, {"late": 2}),
-        ("1. A?,2. B? (probability)\n1/5/26 10:00,,0.8,0.3", 0.065, {}),
+        ("1. A?,2. B? (probability)\n1/2/26 10:00,,0.8,0.3", 0.065, {}),
+        ("A?,B?\n1/2/2026 10:00,Sam,0.6,0.4\n6/6/2026 10:00,Sam,1,0", 0, {"late": 2}),
+        ("A?,B?\n46188.5,Sam,1,0", 0, {"late": 2}),
+        ("A?,B?\n2026/06/15 1:00:00 PM EET,Sam,1,0\n,Sam,0.5,0.5", 0, {"late": 2}),
     ],
 )
 def test_a_forms_latest_response_counts_and_a_late_one_has_its_doubt(form, right, doubts, foresay, write):
@@ -408,6 +417,18 @@ def test_responses_with_no_name_are_different_people(foresay, write):
         ({"question": {"0": "A?"}, "probability": {"0": 0.9}, "result": {"0": True}}, 0.01),
         ({"columns": ["question", "probability", "result"], "data": [["A?", 0.9, True]]}, 0.01),
         ("question,outcome,probability,result\nWho?,Fir,0.6,Oak\n", 0.36),
+        ("question,probability,result,percentile\nA?,0.9,Yes,80\n", 0.01),
+        (
+            {"0": {"question": "A?", "p": 0.9, "result": 1}, "1": {"question": "B?", "p": 1, "result": None}},
+            0.01,
+        ),
+        (
+            [
+                {"question": "B?", "forecast": None},
+                {"question": "A?", "forecast": {"prob": 0.9}, "result": 1},
+            ],
+            0.01,
+        ),
         ("question,probability,result,close_time\nA?,0.9,Won,NaT\nB?,<NA>,Lost,NaT\n", 0.01),
     ],
 )
@@ -432,3 +453,60 @@ def test_a_row_of_numbers_that_are_also_ids_is_not_a_forms_header(foresay, write
     asked = write("id,title,result\n0,A?,Yes\n1,B?,No\n", "asked.csv")
 
     assert brier(foresay, write("question,probability\n0,1\n1,0.1\n"), "--against", asked) == (2, 0.005)
+
+
+def test_a_form_is_refused_where_the_order_of_its_dates_or_its_scale_decides(foresay, write):
+    asked = write("title,result\nA?,Yes\nB?,No\n", "asked.csv")
+    revised = write("Timestamp,Email Address,A?,B?\n1/6/2026,s@x.org,80,30\n2/5/2026,s@x.org,50,50\n")
+    advised = ("--against", asked, "--column", "probability=A?%")
+
+    assert "--day-first" in foresay("score", revised, *advised).err
+    assert brier(foresay, revised, *advised, "--day-first") == (2, 0.065)
+    assert "says percent" in foresay("score", write("Name,A? (%),B? (%)\nSam,0.8,0.3\n"), *advised[:2]).err
+
+
+@pytest.mark.parametrize(
+    ("options", "right"),
+    [
+        ([("Win", 0.6, "YES"), ("Draw", 0.3, "NO"), ("Loss", 0.1, "NO")], (2, 0.0633)),
+        ([("0", 0.1, "NO"), ("1", 0.6, "YES"), ("2", 0.3, "NO")], (2, 0.0633)),
+        ([("Ash", 0.9, "YES"), ("Elm", 0.8, "YES"), ("Oak", 0.5, "AMBIGUOUS")], (2, 0.0325)),
+        ([("Ash", 0.6, ""), ("Elm", 0.3, "NO"), ("Oak", 0.1, "")], (1, 0.04)),
+    ],
+)
+def test_options_that_are_entered_and_resolved_one_at_a_time(options, right, foresay, write):
+    header = "Question title,Multiple choice option,Forecast (scale = 0-1),Forecast created at,Resolution\n"
+    rows = [
+        f"Which?,{name},{p},2026-01-06 09:00:3{n},{result}\n" for n, (name, p, result) in enumerate(options)
+    ]
+    scores = foresay("score", write(header + "Gym?,,0.8,2026-01-06 09:00:00,YES\n" + "".join(rows))).ok
+
+    assert (scores["n_forecasts"], round(scores["brier"]["arena"], 4)) == right
+
+
+def test_a_draw_beats_a_pick_where_the_log_shows_that_it_can_be_backed(foresay, write):
+    log = "question,outcome,probability,result\nA v B,Home,0.5,Draw\nC v D,{0},0.3,{0}\n"
+
+    assert brier(foresay, write(log.format("Draw"))) == (2, 0.37)
+    assert brier(foresay, write(log.format("Away"))) == (1, 0.49)
+    three_way = "question,outcome,probability,result\nQ?,Home,0.5,Draw\nQ?,Draw,0.3,Draw\nQ?,Away,0.2,Draw\n"
+    assert brier(foresay, write(three_way)) == (1, 0.26)
+
+
+@pytest.mark.parametrize(
+    ("content", "command", "cause"),
+    [
+        ("question,probability,outcome\nA?,1,Yes\nB?,0,No\nC?,1,Yes\nD?,1,Maybe\n", ["score"], "row 5"),
+        ("title;result\nHow high?;3,125\nHow many?;12\n", ["datasets", "check"], "row 2"),
+    ],
+)
+def test_one_odd_result_is_a_bad_row(content, command, cause, foresay, write):
+    assert cause in foresay(*command, write(content)).err
+    assert foresay(*command, write(content), "--skip-bad-rows").ok
+
+
+def test_the_statistics_of_an_open_forecast_are_not_its_outcomes(foresay, write):
+    log = [{"question": f"{n}?", "forecast": {"mean": 0.9, "std": 0.1}, "result": n} for n in (1, None)]
+
+    assert "--column probability=" in foresay("score", write(log)).err
+    assert brier(foresay, write(log), "--column", "probability=mean") == (1, 0.01)

@@ -1,6 +1,7 @@
 """Assemble the `foresay` command, and turn errors into exit statuses."""
 
 import gc
+import io
 import json
 import sys
 from collections.abc import Callable, Sequence
@@ -102,6 +103,9 @@ def main() -> None:
     """Run the command given on the command line, and exit with its status."""
     # Collect garbage less often: imports and datasets create many long-lived objects.
     gc.set_threshold(200_000, 50)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # A title may hold letters that the terminal's encoding lacks.
+        sys.stdout.reconfigure(errors="backslashreplace")
     status = run(sys.argv[1:])
     # Skip the collection at exit, which would walk every object that the imports made.
     gc.freeze()

@@ -15,10 +15,11 @@ from foresay.domain.matching import first_outcome, is_yes_no, matching_label, wi
 from foresay.domain.phrase import column_flag
 from foresay.domain.question import MAX_OUTCOMES, Question, Resolution, Result
 from foresay.domain.scale import read_number
+from foresay.domain.scale_reading import has_question_word
 from foresay.domain.shape import ShapeKind
 from foresay.domain.text import normalize
 
-_TIES = ("tie", "tied", "draw")
+TIES = ("tie", "tied", "draw")
 _RESULTS = (
     dict.fromkeys(("yes", "y", "true", "t", "1", "1.0", "1,0", "1.00", "1,00", "100%"), Result.YES)
     | dict.fromkeys(("no", "n", "false", "f", "0", "0.0", "0,0", "0.00", "0,00", "0%"), Result.NO)
@@ -32,7 +33,7 @@ _RESULTS = (
         Result.VOID,
     )
     # A tie pays half. Metaculus has written -1 for an ambiguous question, and -2 for an annulled one.
-    | dict.fromkeys((*_TIES, "push", "0.5", "0,5", "0.50", "0,50", "50%"), Result.VOID)
+    | dict.fromkeys((*TIES, "push", "0.5", "0,5", "0.50", "0,50", "50%"), Result.VOID)
     | dict.fromkeys(("-1", "-1.0", "-2", "-2.0"), Result.VOID)
 )
 _CODE = re.compile(r"(?:^|(?<=[\s,;|]))\(?([a-zA-Z]|\d{1,2})\) ")
@@ -82,7 +83,7 @@ def read_results(written: Sequence[str], question: Question) -> dict[str, Result
             return None
         if normalize(word) == "none" and not is_either_or(question):
             return results_of([], labels)
-        ties = [label for label in labels if {normalize(label), normalize(word)} <= {*_TIES}]
+        ties = [label for label in labels if {normalize(label), normalize(word)} <= {*TIES}]
         met = ties or ranges_met(word, question)
         if met is not None:
             return results_of(met, labels)
@@ -183,6 +184,8 @@ def both_prices(prices: dict[str, float], question: Question) -> dict[str, float
 def with_type_from_result(event: dict[str, Any], result: object) -> dict[str, Any]:
     """Mark an event of no type as Yes or No if that is how it resolved, whatever its title asks."""
     is_word = isinstance(result, bool) or (isinstance(result, str) and result.isalpha())
+    # A 1 or a 0 may also be how many, or the number of who.
+    is_word = is_word or not has_question_word(str(event.get("title")))
     is_yes_or_no = is_word and result_word(str(result)) in (Result.YES, Result.NO)
     return event | {"type": "binary"} if is_yes_or_no and not event.get("type") else event
 

@@ -155,7 +155,10 @@ def _best_reading(sheet: Sheet, layouts: Sequence[Layout], chosen: Mapping[str, 
 
 
 def _rank(header: Header) -> tuple[bool, int]:
-    return bool(header.layout.marker) and len(header.names) > 1, len(header.names)
+    marker = header.layout.marker
+    # Under another of its names, such as "percentile", a marker may be any column of another kind of table.
+    is_marked = marker and (not header.missing or name_key(header.names[marker]) == name_key(marker))
+    return bool(is_marked) and len(header.names) > 1, len(header.names) - len(header.missing) * bool(marker)
 
 
 def _is_like(header: Header, best: Header) -> bool:

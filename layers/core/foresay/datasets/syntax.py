@@ -14,6 +14,7 @@ from foresay.datasets.files import UnknownFormatError, check_rows, located
 from foresay.datasets.options import DEFAULT_OPTIONS, ReadOptions
 from foresay.domain.encoding import NotTextError, decode_bytes
 from foresay.domain.errors import FieldError, InputError
+from foresay.domain.fields import match_fields
 from foresay.domain.phrase import column_flag, flag
 from foresay.domain.text import normalize
 
@@ -95,7 +96,7 @@ def read_json(text: str, options: ReadOptions = DEFAULT_OPTIONS) -> list[tuple[i
 
 
 def _by_row(value: Any) -> Any:
-    """Turn a table that pandas saved by column, or in its `split` form, into a list of rows."""
+    """Turn a table that pandas saved by column, by index or in its `split` form into a list of rows."""
     match value:
         case {"columns": list(names), "data": list(rows)} if all(isinstance(row, list) for row in rows):
             return [dict(zip(map(str, names), row, strict=False)) for row in rows]
@@ -103,6 +104,8 @@ def _by_row(value: Any) -> Any:
             index, *others = (column.keys() for column in value.values())
             if all(map(str.isdecimal, index)) and all(index == other for other in others):
                 return [{name: column[at] for name, column in value.items()} for at in index]
+            if all(map(str.isdecimal, value)) and match_fields(list(index), ["title"], {}):
+                return list(value.values())
     return value
 
 

@@ -31,7 +31,7 @@ _DAY_AND_MONTH = re.compile(r"\d\d?([/.-])\d\d?\1\d\d(?:\d\d)?\b")
 _SHEET_ERROR = re.compile(r"#(?:N/A|REF!|VALUE!|DIV/0!|NAME\?|NUM!|NULL!|SPILL!)")
 _SERIAL = re.compile(r"[2-7]\d{4}(?:[.,]\d{1,20})?", re.ASCII)
 _SERIAL_ZERO = datetime(1899, 12, 30, tzinfo=UTC)
-_IN_HUNDREDTHS = re.compile(r"[%¢]|percent(?!ile)|(?<![a-z\d])(?:100|pct|cents)(?![a-z\d])", re.IGNORECASE)
+IN_HUNDREDTHS = re.compile(r"[%¢]|percent(?!ile)|(?<![a-z\d])(?:100|pct|cents)(?![a-z\d])", re.IGNORECASE)
 _KALSHI_CENTS = ("yesbid", "yesask", "noask", "lastprice")
 _RULE = re.compile(r":?-{3,}:?")
 _BARE_NUMBER = re.compile(r"(?:^|(?<=\|))\s*+(\d{0,9}[.,]?\d{1,40}(?:[eE][-+]?\d\d?)?)\s*+(?=\||$)")
@@ -156,12 +156,10 @@ def _checked_lines(header: Header, options: ReadOptions) -> list[Line]:
     _settle_values(lines, header, options)
     for column in (column for column in header.layout.shares if column in header.names):
         _refuse_torn_decimals(lines, column)
-        if _IN_HUNDREDTHS.search(f"{header.names[column]} {options.columns.get(column, '')}"):
-            _refuse_fractions(lines, column)
-        elif not _holds_hundredths(header, column, lines):
-            continue
-        for line in lines:
-            line.cells[column] = _BARE_NUMBER.sub(r"\1%", line[column])
+        if IN_HUNDREDTHS.search(f"{header.names[column]} {options.columns.get(column, '')}"):
+            read_percentages(lines, column)
+        elif _holds_hundredths(header, column, lines):
+            _add_percent_signs(lines, column)
     return lines
 
 
@@ -181,6 +179,7 @@ def _settle_values(lines: list[Line], header: Header, options: ReadOptions) -> N
     cells = [(line, c) for line in lines if not (line["outcomes"] or line["outcome"]) for c in columns]
     unclear = [(line, column) for line, column in cells if has_unclear_mark(line[column])]
     if unclear:
+        refused = set()
         mark = decimal_mark(line[column] for line, column in cells)
         mark = mark or decimal_mark(line[column] for line in lines for column in header.layout.shares)
         for line, column in unclear:
@@ -188,7 +187,10 @@ def _settle_values(lines: list[Line], header: Header, options: ReadOptions) -> N
                 line.cells[column] = with_decimal_point(line[column])
             elif not mark and header.sheet.delimiter == ";" and "," in line[column]:
                 problem = f"the comma in {line[column][:40]!r} may be a decimal one, or may part thousands"
-                raise FieldError(column, problem, advice="write it as 3.125 or 3125").at(line.place)
+                refused.add(line.place)
+                with one_row(line.place, options):
+                    raise FieldError(column, problem, advice="write it as 3.125 or 3125")
+        lines[:] = [line for line in lines if line.place not in refused]
     dates = [(line, column) for line, column in cells if _DAY_AND_MONTH.match(line[column])]
     order = (
         is_day_first(line[c][:80] for line, c in dates) if options.day_first is None else options.day_first
@@ -268,8 +270,15 @@ def _refuse_torn_decimals(lines: list[Line], column: str) -> None:
         raise FieldError(column, message).at(suspects[0].place)
 
 
-def _refuse_fractions(lines: list[Line], column: str) -> None:
+def read_percentages(lines: list[Line], column: str) -> None:
+    """Mark a column's bare numbers as percentages, as its header says, unless they look like fractions."""
     largest, where = max(_bare_numbers(lines, column), key=lambda pair: pair[0], default=(0, None))
     if where and 0 < largest <= 1:
         message = "its header says percent, but no number is over 1; write them as 45%, or drop the sign"
         raise FieldError(column, message).at(where.place)
+    _add_percent_signs(lines, column)
+
+
+def _add_percent_signs(lines: list[Line], column: str) -> None:
+    for line in lines:
+        line.cells[column] = _BARE_NUMBER.sub(r"\1%", line[column])

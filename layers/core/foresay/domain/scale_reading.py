@@ -11,7 +11,7 @@ from foresay.domain.fields import match_keys, name_key
 from foresay.domain.scale import Scale, ScaleKind, read_number
 from foresay.domain.series import PastValues
 from foresay.domain.text import clip, normalize, well_formed
-from foresay.domain.times import read_time
+from foresay.domain.times import MONTHS, read_time
 
 SCALE_FIELDS = ("min", "max", "open_low", "open_high", "log", "unit")
 SCALE_KEYS = ("scaling", "zero_point", "inbound_outcome_count")
@@ -31,9 +31,13 @@ _LEAD_IN = r"q?\d{1,3}[.)] |[^:?]{1,80}: |(?:by|in|on|at|as of|after|before|duri
 _OPENING = rf"\A(?:{_LEAD_IN})?(?:(?:by|in|on|at|for|to) )?"
 _COUNT = r"\A(?:the )?(?:total )?number of\b"
 _QUESTION_WORD = re.compile(rf"{_OPENING}(?:who|which|what|when|where|how)\b|{_COUNT}")
-# "Winner of the cup", or "Bitcoin price on 1 June".
+# "Winner of the cup", "Next prime minister", or "Bitcoin price on 1 June" with nothing but a date after it.
+_DAY = rf"(?:(?:{'|'.join(MONTHS)})[a-z]{{0,6}}|q[1-4]|\d\d?(?:st|nd|rd|th)?|20\d\d|the|end|of|in|on|for)"
 _BARE_SUBJECT = re.compile(
-    r"\A(?:the )?winner of\b[^?]{0,80}\??\Z|\A(?:\S{1,30} ){0,2}(?:price|cpi|gdp|turnout) (?:in|on|at|for) "
+    r"(?:(?:the )?winner of [^?]{1,80}|[^?]{1,80} winner"
+    r"|next(?: \S{1,30}){0,2} (?:minister|president|pope|leader|chair|ceo|manager|coach|mayor|chancellor)"
+    r"|(?:\S{1,30} ){0,2}(?:price|cpi|gdp|turnout|temperature)(?: in(?: [a-z]{1,20}){1,2})?"
+    rf" (?:in|on|at|for)(?: {_DAY},?){{1,6}})\??"
 )
 _CLAIM = re.compile(r"[<>]|\b(?:will|is|be|to|above|below|over|under|than|least|record|new|from|negative)\b")
 # "When the vote is held, will it pass?"
@@ -52,7 +56,13 @@ def is_open_ended(title: str) -> bool:
     text = normalize(title[:500])
     if _YES_OR_NO_TITLE.match(text) or _YES_OR_NO_CLAUSE.search(text):
         return False
-    return bool(_QUESTION_WORD.match(text) or (_BARE_SUBJECT.match(text) and not _CLAIM.search(text)))
+    return has_question_word(title) or bool(_BARE_SUBJECT.fullmatch(text) and not _CLAIM.search(text))
+
+
+def has_question_word(title: str) -> bool:
+    """Say whether a title opens with who, which, how many or the like. The WHO is no such word."""
+    text = title[:500] if title.isupper() else title[:500].replace("WHO", "-")
+    return bool(_QUESTION_WORD.match(normalize(text)))
 
 
 def kind_in_title(title: str) -> ScaleKind | None:

@@ -2,111 +2,135 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime
 from itertools import islice
 
+from foresay.datasets.bad_rows import one_row
 from foresay.datasets.cases import Collector
-from foresay.datasets.headers import HEADER_WITHIN, clean
-from foresay.datasets.options import ReadOptions
+from foresay.datasets.headers import HEADER_WITHIN, Layout, clean
+from foresay.datasets.options import DEFAULT_OPTIONS, NeedsOptionError, ReadOptions
 from foresay.datasets.syntax import is_blank
+from foresay.datasets.tables import IN_HUNDREDTHS, FileTable, Line, read_percentages, read_table
 from foresay.datasets.workbook import MAX_COLUMNS, Sheet
-from foresay.domain.errors import InputError
 from foresay.domain.fields import match_fields, name_key
+from foresay.domain.phrase import flag
 from foresay.domain.question import Question
 from foresay.domain.text import normalize
-from foresay.domain.times import is_day_first, iso, read_time
 
 # A heading may be numbered, and may end in a hint such as its scale. A grid's are "Question [Outcome]".
 _HEADING = re.compile(
     r"(?:Q?\d{1,3}[.):] ?(?=\D))?(?P<question>.*?) ?(?:\[(?P<outcome>[^\[\]]*)\])? ?(?P<hint>\([^()]*\))?",
     re.DOTALL,
 )
-_TIME_COLUMNS = ("timestamp", "completiontime", "submittedat")
+_TIME_COLUMNS = ("timestamp", "completiontime", "submittedat", "date")
 _HEADING_CHARS = 1000
+_ANSWERS = Layout(("forecaster", "as_of_date", "id", "outcome", "probability"), (), shares=("probability",))
+EITHER_ORDER = (
+    "times may be day-first or month-first, and are taken as the later; "
+    + flag("day_first", "--day-first or --month-first")
+    + " settles it"
+)
 
-_Column = tuple[str, str, bool]
-"""A column's question id, its outcome, and whether it holds percentages."""
+
+@dataclass(frozen=True, slots=True)
+class _Column:
+    """What a column's heading asks for."""
+
+    question_id: str
+    outcome: str = ""
+    hint: str = ""
 
 
-def row_for_each_answer(
+def read_form(
     sheets: Sequence[Sheet], questions: Sequence[Question], options: ReadOptions, found: Collector
-) -> Sheet | None:
-    """Rewrite such a table with a row for each probability. Returns None if no header names the questions."""
+) -> FileTable | None:
+    """Read such a table as one with a row for each probability, or return None if it names no questions."""
     ids = {normalize(name): question.id for question in questions for name in (question.id, question.title)}
     for sheet in sheets:
         for number, raw in enumerate(islice(sheet.rows(False), HEADER_WITHIN), 1):
             cells = [clean(cell[:_HEADING_CHARS]) for cell in raw[:MAX_COLUMNS]]
-            if match_fields(cells, ["probability", "quantile"], options.columns):
-                return None
             columns = {at: column for at, cell in enumerate(cells) if (column := _column(cell, ids))}
-            who = match_fields(cells, ["forecaster"], options.columns).get("forecaster")
-            if len({column[:2] for column in columns.values()}) + bool(who) > 1:
-                when = next((cell for cell in cells if name_key(cell) in _TIME_COLUMNS), None)
-                for at, cell in enumerate(cells):
-                    if cell not in ("", who, when) and at not in columns:
-                        found.warn_unread("columns", cell)
-                responses = _responses(sheet, number, cells, who, when, options)
-                return _rewritten(sheet.place(number), responses, columns, options)
+            others = [cell for at, cell in enumerate(cells) if cell and at not in columns]
+            named = match_fields(others, (*_ANSWERS.fields[:2], "probability", "quantile"), options.columns)
+            if named.keys() & {"probability", "quantile"}:
+                return None
+            if len({(each.question_id, each.outcome) for each in columns.values()}) + len(named) > 1:
+                times = (cell for cell in others if name_key(cell) in _TIME_COLUMNS)
+                who, when = named.get("forecaster"), named.get("as_of_date") or next(times, None)
+                if options.columns.get("as_of_date") == "":
+                    when = None
+                for cell in (cell for cell in others if cell not in (who, when)):
+                    found.warn_unread("columns", cell)
+                positions = [cells.index(name) if name else None for name in (who, when)]
+                table, response_of = _answers(sheet, number, positions, columns, options)
+                return replace(table, lines=_counted(table.lines, response_of, options, found))
     return None
 
 
 def _column(heading: str, ids: dict[str, str]) -> _Column | None:
     if normalize(heading) in ids:
-        return ids[normalize(heading)], "", False
+        return _Column(ids[normalize(heading)])
     parts = _HEADING.fullmatch(heading)
     question = ids.get(normalize(parts["question"])) if parts else None
-    if not (parts and question):
-        return None
-    return question, parts["outcome"] or "", any(sign in (parts["hint"] or "") for sign in ("%", "100"))
+    return _Column(question, parts["outcome"] or "", parts["hint"] or "") if parts and question else None
 
 
-@dataclass(frozen=True, slots=True)
-class _Response:
-    place: str
-    name: str
-    sent_at: str
-    cells: list[str]
+def _answers(
+    sheet: Sheet, header: int, positions: list[int | None], columns: dict[int, _Column], options: ReadOptions
+) -> tuple[FileTable, dict[str, int]]:
+    """Give each answer a row of its own, so that its date and its number are read as any table's are.
+
+    `positions` are those of the name and the time. It also returns the response that each row came from.
+    """
+    rows, response_of, in_percent = {sheet.place(header): list(_ANSWERS.fields)}, {}, set()
+    for number, raw in islice(enumerate(sheet.rows(True), 1), header, None):
+        name, sent_at = ("" if at is None or at >= len(raw) else raw[at].strip() for at in positions)
+        name = name or sheet.place(number)
+        for at, column in columns.items():
+            if at < len(raw) and not is_blank(raw[at]):
+                place = f"{sheet.place(number)}, column {at + 1}"
+                rows[place] = [name, sent_at, column.question_id, column.outcome, raw[at]]
+                response_of[place] = number
+                if IN_HUNDREDTHS.search(column.hint) or options.columns.get("probability", "").endswith("%"):
+                    in_percent.add(place)
+    answers = Sheet("", lambda _: rows.values(), places=list(rows))
+    table = read_table(answers, _ANSWERS, options=replace(options, columns={}, on_columns=None))
+    read_percentages([line for line in table.lines if line.place in in_percent], "probability")
+    return table, response_of
 
 
-def _responses(
-    sheet: Sheet, header: int, headings: list[str], who: str | None, when: str | None, options: ReadOptions
-) -> list[_Response]:
-    """Return the rows under the header, oldest first if their times can be read, and else as they stand."""
-    rows = {
-        sheet.place(number): [clean(cell) for cell in raw[:MAX_COLUMNS]] + [""] * len(headings)
-        for number, raw in islice(enumerate(sheet.rows(True), 1), header, None)
-        if any(raw)
-    }
-    times = [cells[headings.index(when)][:80] if when else "" for cells in rows.values()]
-    order = is_day_first(times) if options.day_first is None else options.day_first
+def _counted(
+    lines: list[Line], response_of: dict[str, int], options: ReadOptions, found: Collector
+) -> list[Line]:
+    """Return the answers that count. A time such as 1/5/2026 is refused only if its order decides which."""
     try:
-        times = [iso(read_time(text, day_first=order).first) for text in times]
-    except InputError:
-        times = [""] * len(rows)
-    responses = (
-        _Response(place, (cells[headings.index(who)] if who else "") or place, sent_at, cells)
-        for (place, cells), sent_at in zip(rows.items(), times, strict=True)
-    )
-    return sorted(responses, key=lambda response: response.sent_at)
+        return _latest(lines, response_of, options)
+    except NeedsOptionError:
+        one, other = (
+            _latest([replace(line, day_first={"as_of_date": order}) for line in lines], response_of)
+            for order in (True, False)
+        )
+        if [line.place for line in one] != [line.place for line in other]:
+            raise
+    found.warn(EITHER_ORDER, lines[0]["as_of_date"])
+    # The later reading, so that a late answer never passes for an early one.
+    return [max(readings, key=_sent_at) for readings in zip(one, other, strict=True)]
 
 
-def _rewritten(
-    header: str, responses: list[_Response], columns: dict[int, _Column], options: ReadOptions
-) -> Sheet:
-    # People send a form again to revise it, so their latest answer to a question wins.
-    latest = {
-        (normalize(response.name), column[0]): response
-        for response in responses
-        for at, column in columns.items()
-        if not is_blank(response.cells[at])
-    }
-    names = ("forecaster", "id", "outcome", "probability", "as_of_date")
-    rows = {header: [options.columns.get(name) or name for name in names]}
-    for response in responses:
-        for at, (question, outcome, in_percent) in columns.items():
-            cell = response.cells[at]
-            if latest.get((normalize(response.name), question)) is response and not is_blank(cell):
-                written = f"{cell.removesuffix('%')}%" if in_percent else cell
-                row = [response.name, question, outcome, written, response.sent_at]
-                rows[f"{response.place}, column {at + 1}"] = row
-    return Sheet("", lambda _: rows.values(), places=list(rows))
+def _latest(
+    lines: list[Line], response_of: dict[str, int], options: ReadOptions = DEFAULT_OPTIONS
+) -> list[Line]:
+    """Keep each person's latest answer to a question, since people send a form again to revise it."""
+    placed = []
+    for line in lines:
+        with one_row(line.place, options):
+            answer = normalize(line["forecaster"]), line["id"]
+            placed.append((answer, (_sent_at(line), response_of[line.place]), line))
+    latest = dict(sorted((answer, position) for answer, position, _ in placed))
+    return [line for answer, position, line in placed if latest[answer] == position]
+
+
+def _sent_at(line: Line) -> datetime:
+    sent_at = line.time("as_of_date")
+    return sent_at.first if sent_at else datetime.min.replace(tzinfo=UTC)

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from foresay.datasets.bad_rows import one_row
 from foresay.datasets.cases import Collector
-from foresay.datasets.cells import is_unresolved, names_a_result, read_shares, result_word, split_list
+from foresay.datasets.cells import TIES, is_unresolved, names_a_result, read_shares, result_word, split_list
 from foresay.datasets.forecasts.from_quantiles import quantiles_in_rows, read_quantiles
 from foresay.datasets.forecasts.from_table import (
     ambiguous_outcome,
@@ -65,12 +65,13 @@ def read_log_table(
     own_table.clear_unresolved(table, found)
     own_table.warn_of_columns(table, options, found)
     who = forecaster_finder(table, name)
+    backed = {normalize(line["outcome"]) for line in table.lines}
     forecasts = []
     added: dict[object, object] = {}
     forecast_by: set[object] = set()
     for rows in _with_earlier_options(_grouped(table)):
         with one_row(rows[0].place, options):
-            line = _as_one_row(rows, found)
+            line = _as_one_row(rows, backed, found)
             case = own_table.table_case(line, found)
             if not case:
                 continue
@@ -112,10 +113,13 @@ def _outcome_is_result(table: FileTable) -> bool:
     written = [line["outcome"] for line in table.lines]
     if _has_rows_by_outcome(table):
         return False
-    if not all(
-        result_word(line["outcome"]) or is_unresolved(line["outcome"]) or line["outcomes"]
+    odd = [
+        line
         for line in table.lines
-    ):
+        if not (result_word(line["outcome"]) or is_unresolved(line["outcome"]) or line["outcomes"])
+    ]
+    # A few odd ones are then reported as bad rows.
+    if len(odd) * 4 > len(table.lines):
         return False
     if set(map(normalize, written)) == {"yes"}:
         raise ambiguous_outcome(table.names["outcome"])
@@ -156,8 +160,12 @@ def _with_earlier_options(groups: list[list[Line]]) -> list[list[Line]]:
             normalize(rows[0][column]) for column in ("forecaster", "close_time", "id", "question", "title")
         )
         by_question[key if all(map(_is_a_dated_option, rows)) else id(rows)].append(rows)
-    completed = [history[0] for history in by_question.values() if len(history) == 1]
-    for history in (history for history in by_question.values() if len(history) > 1):
+    completed = []
+    for history in by_question.values():
+        # Rows that each back Yes or No are forecasts of their own, and not options.
+        if len(history) == 1 or all(result_word(row["outcome"]) for rows in history for row in rows):
+            completed += history
+            continue
         # A date that cannot be read is reported with its row, later.
         with suppress(InputError):
             history.sort(
@@ -176,13 +184,12 @@ def _with_earlier_options(groups: list[list[Line]]) -> list[list[Line]]:
 
 def _is_a_dated_option(row: Line) -> bool:
     """Say whether a row dates a probability of one option, and says only whether that option happened."""
-    is_option = row["outcome"] and not row["outcomes"] and not result_word(row["outcome"])
-    result = row["resolved_outcome"]
+    is_option, result = row["outcome"] and not row["outcomes"], row["resolved_outcome"]
     return bool(is_option and row["as_of_date"] and (result_word(result) or is_unresolved(result)))
 
 
-def _as_one_row(rows: list[Line], found: Collector) -> Line:
-    """Rewrite the rows of one forecast as a row of a table of questions."""
+def _as_one_row(rows: list[Line], backed: set[str], found: Collector) -> Line:
+    """Rewrite the rows of one forecast as a row of a table of questions. `backed` is every row's outcome."""
     line = rows[0]
     cells = dict(line.cells)
     # Beside a title, `question` is the id.
@@ -203,16 +210,19 @@ def _as_one_row(rows: list[Line], found: Collector) -> Line:
         elif normalize(named[0]) != "yes":
             cells["price"] = next((row["price"] for row in rows if normalize(row["outcome"]) == "yes"), "")
         cells["resolved_outcome"] = _winners(rows, is_binary)
-        if len(rows) == 1 and not (is_binary or line["outcomes"]) and _names_another(line):
+        if len(rows) == 1 and not (is_binary or line["outcomes"]) and _names_another(line, backed):
             found.warn(UNLISTED_WINNER, f"{line.place} ({line['resolved_outcome']})")
             cells["resolved_outcome"] = "none"
     return replace(line, cells=cells)
 
 
-def _names_another(pick: Line) -> bool:
+def _names_another(pick: Line, backed: set[str]) -> bool:
     """Say whether a row backs one outcome, and its result names a different one."""
     winners = split_list(pick["resolved_outcome"])
     is_a_word = len(winners) == 1 and (names_a_result(winners[0], YES_NO) or normalize(winners[0]) == "none")
+    # A draw is void, unless the log shows that it can be backed.
+    if is_a_word and normalize(winners[0]) in backed & {*TIES}:
+        is_a_word = False
     return len(winners) == 1 and not is_a_word and not matching_label(winners[0], [pick["outcome"]])
 
 
@@ -221,6 +231,9 @@ def _winners(rows: list[Line], is_binary: bool) -> str:
     written = {
         normalize(row["resolved_outcome"]): row["resolved_outcome"] for row in rows if row["resolved_outcome"]
     }
+    if any(result_word(word) in (Result.YES, Result.NO) for word in written):
+        # Beside those, a word such as "ambiguous" or "pending" is about its own row's outcome.
+        written = {word: as_is for word, as_is in written.items() if not names_a_result(word, ())}
     if not all(result_word(word) in (Result.YES, Result.NO) for word in written) or not written:
         if len(written) > 1:
             raise FieldError("resolved_outcome", "differs between this question's rows")
@@ -233,7 +246,9 @@ def _winners(rows: list[Line], is_binary: bool) -> str:
     if is_binary and not happened:
         lost = next(row["outcome"] for row in rows if row["resolved_outcome"])
         return "No" if normalize(lost) == "yes" else "Yes"
-    return json.dumps(happened) if happened else "none"
+    # An export leaves a void outcome blank. In a log, it may yet win.
+    is_open = not rows[0]["contaminated"] and any(is_unresolved(row["resolved_outcome"]) for row in rows)
+    return json.dumps(happened) if happened else "" if is_open else "none"
 
 
 def _with_rows(case: Case, rows: list[Line]) -> Case:
@@ -244,10 +259,10 @@ def _with_rows(case: Case, rows: list[Line]) -> Case:
     if (
         not case.resolution
         or is_yes_no(case.question.labels)
-        or not any(result_word(row["resolved_outcome"]) for row in rows)
+        or not any(result_word(row["resolved_outcome"]) in (Result.YES, Result.NO) for row in rows)
     ):
         return case
-    blank = {row["outcome"] for row in rows if not row["resolved_outcome"]}
+    blank = {row["outcome"] for row in rows if names_a_result(row["resolved_outcome"], ())}
     results = {
         label: Result.VOID if label in blank else result for label, result in case.resolution.results.items()
     }

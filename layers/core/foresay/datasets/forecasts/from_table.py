@@ -9,7 +9,7 @@ from datetime import datetime
 from foresay.datasets.bad_rows import one_row
 from foresay.datasets.cases import Collector, abbreviate
 from foresay.datasets.cells import result_word
-from foresay.datasets.forecasts.by_question import row_for_each_answer
+from foresay.datasets.forecasts.by_question import read_form
 from foresay.datasets.forecasts.from_json import known_reasons, known_research
 from foresay.datasets.forecasts.from_quantiles import quantiles_in_rows
 from foresay.datasets.formats.own_table import warn_of_columns
@@ -65,8 +65,9 @@ def read_forecast_table(
     questions = (
         {case.question.id: case.question for case in answers.cases} if isinstance(answers, Dataset) else {}
     )
-    content = row_for_each_answer(sheets_of(content), list(questions.values()), options, found) or content
-    table = read_table(content, as_exported(LAYOUT), QUANTILE_LAYOUT, LAYOUT, options=options)
+    table = read_form(sheets_of(content), list(questions.values()), options, found) or read_table(
+        content, as_exported(LAYOUT), QUANTILE_LAYOUT, LAYOUT, options=options
+    )
     refuse_unclear_sides(table, options)
     unread = [name for name in table.unread if name not in _SHEET_ONLY]
     warn_of_columns(FileTable(table.layout, table.lines, table.names, unread), options, found)

@@ -19,6 +19,7 @@ _Row = tuple[str, dict[str, Any]]
 _BELIEFS = ("probabilities", "quantiles")
 _REMARKS = ("confidence", "certainty", "uncertainty", "rationale", "reasoning", "explanation", "comment")
 """What people keep beside the probabilities of outcomes."""
+_STATISTICS = ("mean", "median", "std", "sd", "stdev", "variance")
 _OF_A_FORECAST = ("probability", "outcome", "forecaster", "as_of_date")
 
 
@@ -26,7 +27,10 @@ def log_sheet(values: list[tuple[int, Any]], options: ReadOptions) -> Sheet | No
     """Return a file's JSON values as a sheet, or None if they hold no results."""
     rows = [each for place, row in forecast_rows(values, options) for each in _by_outcome(place, row)]
     check_rows(len(rows))
-    keys = list({key: None for _, row in rows for key in row})[:MAX_COLUMNS]
+    # A key that only holds null must not be taken for the probability, in place of one that holds it.
+    filled = {key: None for _, row in rows for key, value in row.items() if value is not None}
+    keys = list(filled | {key: None for _, row in rows for key in row if field_named(key) != "probability"})
+    keys = keys[:MAX_COLUMNS]
     if not match_fields(keys, ("resolved_outcome", "outcome"), options.columns):
         return None
 
@@ -123,7 +127,7 @@ def _maps_outcomes(key: str, given: dict[str, Any], result: object) -> bool:
     named = (
         name
         for name in given
-        if name in ("value", *_BELIEFS) or (name[1:] and field_named(name) == "probability")
+        if name in ("value", *_BELIEFS, *_STATISTICS) or (name[1:] and field_named(name) == "probability")
     )
     is_yes_or_no = result_word(str(result)) in (Result.YES, Result.NO) and str(result) not in given
     return (key == "probabilities" or not any(named)) and (not is_yes_or_no or any(map(result_word, given)))

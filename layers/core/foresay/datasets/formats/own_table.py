@@ -114,7 +114,8 @@ def table_case(line: Line, found: Collector) -> Case | None:
         found.leave_out(error)
         return None
     codes = coded_labels(line["outcomes"])
-    winners = [codes.get(name.strip("()").lower(), name) for name in split_list(line["resolved_outcome"])]
+    codes |= {normalize(f"{code}) {label}"): label for code, label in codes.items()}
+    winners = [codes.get(normalize(name.strip("()")), name) for name in split_list(line["resolved_outcome"])]
     results = read_truth(winners or [""], question)
     if looks_unsplit(question.labels):
         found.warn(UNSPLIT, line.place)
