@@ -57,7 +57,7 @@ Parameters:
     Default: 4
     MinValue: 1
     MaxValue: 40
-    Description: Batches at once, each on eight threads.
+    Description: Workers at once, each on eight threads.
   Arena:
     Type: String
     Default: "off"

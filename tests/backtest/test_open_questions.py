@@ -53,5 +53,5 @@ def test_a_rounds_horizons_share_one_call_and_a_late_round_is_hindsight(
 
     assert ran.ok["n_forecasts"] == 4
     assert sum("horizons" in asked.schema["properties"] for asked in world.models.asked) == 1
-    assert ("doubt: late" in ran.err) == late
+    assert ("doubt: late" in ran.err) == late and "loose_evidence" not in ran.err
     assert [trace["forecast"]["tier"] == "hindsight" for trace in traces] == [late] * 4

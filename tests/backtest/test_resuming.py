@@ -201,7 +201,7 @@ def test_the_printed_command_resumes_with_the_same_sample_filter_and_columns(for
     assert capped.code == 1, capped.err
     command = shlex.split(capped.err.partition("To resume: ")[2])[1:]
 
-    assert foresay(*command, "--max-usd", 1).ok["variants"]["opus_47"]["n_forecasts"] == 2
+    assert foresay(*command).ok["variants"]["opus_47"]["n_forecasts"] == 2
     assert "--sample or --seed" in refusal(foresay(*order, "--sample", 3, "--where", "category=A"))
     assert "--where" in refusal(foresay(*order, "--sample", 2, "--seed", 5, "--where", "category=B"))
     assert len(world.models.asked) == 2

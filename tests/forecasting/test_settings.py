@@ -53,7 +53,8 @@ def test_a_forecaster_reads_its_settings_from_its_variant(replay, variant, first
         ("mine.py:forecast:lean=2", "lean"),
         ("mine.py:forecast:trials=3", "trials is not a setting"),
         ("agent:planner=true", "planner is not a setting"),
-        ("panel:method=market", 'forecaster = "baseline"'),
+        ("panel:method=market", 'forecaster = "market"'),
+        ("panel:method=model", "leave it out"),
     ],
 )
 def test_a_bad_or_unknown_setting_is_refused_by_name(replay, variant, cause):
@@ -80,3 +81,12 @@ def test_the_built_in_forecasters_import_only_public_names_and_their_own_folder(
         for module, name in ours
         if not module.startswith("foresay.forecasters") and name not in public.get(module, ())
     }
+
+
+@pytest.mark.parametrize("name", ["panel", "agent", "baseline"])
+def test_a_shown_variant_has_every_setting_and_loads_as_the_same(foresay, name):
+    shown = foresay("variants", "show", name).ok
+    Path("copy.toml").write_text(foresay("variants", "show", name, as_json=False).out)
+
+    assert foresay("variants", "settings", name).ok["settings"].keys() <= shown.keys()
+    assert foresay("variants", "show", "copy.toml").ok["hash"] == shown["hash"]

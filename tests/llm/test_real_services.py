@@ -10,6 +10,7 @@ import pytest
 from fastapi.testclient import TestClient
 
 from foresay.backtest.batches import dispatch
+from foresay.cli.serve import kept_token
 from foresay.web import api
 from tests.fakes.models import KEY, Said, by_the_schema, calling
 from tests.fakes.server import Response
@@ -154,6 +155,13 @@ def test_strangers_cannot_spend_unless_that_is_chosen(
 
     assert client.post(f"/predict{query}", json={"title": "Will it snow?"}).status_code == status
     assert status == 200 or not world.models.asked
+
+
+def test_a_public_servers_token_outlasts_a_restart_and_is_private(tmp_path):
+    token = kept_token(tmp_path / "one")
+
+    assert kept_token(tmp_path / "one") == token != kept_token(tmp_path / "other")
+    assert (tmp_path / "one/predict-token").stat().st_mode & 0o077 == 0
 
 
 def test_requests_past_the_bound_get_the_baseline_at_once_and_say_so(

@@ -52,7 +52,7 @@ def as_round_entry(trace: Trace, round_cutoff: datetime) -> Trace:
     """File a live forecast under its round's cutoff, with a doubt if it was made after the due day."""
     forecast = replace(trace.forecast, as_of=round_cutoff)
     if _is_late(trace.question, trace.created_at):
-        forecast = replace(forecast, tier=Tier.HINDSIGHT).with_doubts(Doubt.LATE)
+        forecast = replace(forecast.with_doubts(Doubt.LATE), tier=Tier.HINDSIGHT)
     return replace(trace, forecast=forecast)
 
 

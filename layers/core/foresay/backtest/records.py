@@ -176,12 +176,14 @@ class StopRequest:
     """True gives calls in flight all the time that they need, where otherwise they get five seconds."""
     cancel_batches: bool = False
     """True cancels the run's open batches, where otherwise they stay open for a resume to collect."""
+    setting: str = ""
+    """The flag or variable of the cap that was reached, if one was."""
 
     @classmethod
     def because_of(cls, error: ForesayError) -> "StopRequest":
         """Return the request that stops a run after an error which every later forecast would meet."""
         if isinstance(error, CapSpent):
-            return cls(RunStatus.INCOMPLETE, str(error), error.code, let_calls_finish=True)
+            return cls(RunStatus.INCOMPLETE, str(error), error.code, True, setting=error.setting)
         note = explain(error) if isinstance(error, FatalError) else str(error)
         return cls(RunStatus.FAILED, note, error.code, let_calls_finish=True)
 

@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator
 from typing import Any
 
-from foresay.backtest.records import RunManifest, run_budget
+from foresay.backtest.records import RUN_CAP_SETTING, RunManifest, run_budget
 from foresay.backtest.store import RunStore
 from foresay.domain.forecast import MICROS_PER_USD
 from foresay.domain.phrase import flag
@@ -16,6 +16,7 @@ _DIFFERENCE_SD = 0.1
 # A test at the 5% level finds a true difference of this many standard errors four times in five.
 _STANDARD_ERRORS = 2.8
 _HALF_A_CENT = 0.005
+_ROOM_TO_SPARE = 1.5
 
 
 def _over_month_warning(run: RunManifest, ledger: Ledger) -> str | None:
@@ -36,6 +37,16 @@ def over_cap_warning(run: RunManifest) -> str | None:
         f"the estimate of ${run.estimate_usd:,.2f}{so_far} exceeds the cap of ${run.order.max_usd:,.2f}, so"
         " the run may stop early; resuming it with a higher " + flag("max_usd") + " keeps its work"
     )
+
+
+def higher_cap(run_id: str, runs: RunStore) -> int | None:
+    """Return a cap in dollars under which a run is likely to finish, if its own cap is what stopped it."""
+    stop = runs.stop_request(run_id)
+    if not stop or stop.setting != RUN_CAP_SETTING:
+        return None
+    run = runs.get(run_id)
+    expected = run.estimate_basis.spent_usd + run.estimate_usd
+    return max(1, math.ceil(_ROOM_TO_SPARE * max(run.order.max_usd, expected)))
 
 
 def estimate_summary(run: RunManifest, ledger: Ledger) -> dict[str, Any]:

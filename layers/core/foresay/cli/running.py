@@ -58,6 +58,7 @@ def carry_out(
     """Price a run, or else make it and print its results. An unfinished run exits with status 1."""
     from foresay.api.running import forecast_file, start_run
     from foresay.backtest.config import read_config
+    from foresay.backtest.spending import higher_cap
 
     check_writable(out, inputs=[*settings["dataset"], *settings["variants"]])
     config, here = read_config(settings), open_app(options=options)
@@ -67,7 +68,8 @@ def carry_out(
         _print_estimate(config, here, stack, as_json)
         return
     job = start_run(config, here, stack, print_err)
-    resume = config.resume_command(job.run_id, stack=stack, out=out, **_reading_flags(options))
+    flags = {"stack": stack, "out": out, **_reading_flags(options)}
+    resume = config.resume_command(job.run_id, **flags)
     try:
         job.wait(print_err)
     except KeyboardInterrupt:
@@ -97,6 +99,10 @@ def carry_out(
     else:
         _print_results(config, report, result)
     if report.status != "complete":
+        cap = higher_cap(job.run_id, job.app.runs)
+        if cap:
+            print_err(f"It needs a higher cap, such as ${cap:,}.")
+            resume = config.resume_command(job.run_id, **flags, max_usd=cap)
         print_err(f"To resume: {resume}")
         raise typer.Exit(1)
 

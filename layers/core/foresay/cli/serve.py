@@ -1,5 +1,7 @@
 """The `foresay serve` command, which runs the API and the console on this machine."""
 
+import secrets
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -15,7 +17,6 @@ def serve(
     as_json: AsJson = False,
 ) -> None:
     """Serve the API and the console."""
-    import secrets
     import socket
     from ipaddress import ip_address
 
@@ -39,7 +40,7 @@ def serve(
     url_host = f"[{host}]" if ":" in host else host
     url = f"http://{url_host}:{listener.getsockname()[1]}"
     is_closed = not (ip_address(listener.getsockname()[0]).is_loopback or app.settings.foresay_predict_open)
-    token = secrets.token_urlsafe(24) if is_closed and not app.settings.foresay_predict_token else None
+    token = kept_token(app.home) if is_closed and not app.settings.foresay_predict_token else None
     predict_url = f"{url}/predict{f'?token={token}' if token else ''}"
     print_err(f"Serving {variant.name} at {predict_url}")
     code = None if app.settings.foresay_console_token else secrets.token_urlsafe(24)
@@ -58,3 +59,13 @@ def serve(
         proxy_headers=False,
     )
     Server(config, app, print_err).run([listener])
+
+
+def kept_token(home: Path) -> str:
+    """Return this store's token for `/predict`. It is made once, so that a registered URL keeps working."""
+    file = home / "predict-token"
+    home.mkdir(parents=True, exist_ok=True)
+    file.touch(0o600)
+    if not file.read_text().strip():
+        file.write_text(secrets.token_urlsafe(24))
+    return file.read_text().strip()

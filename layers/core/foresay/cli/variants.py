@@ -27,11 +27,13 @@ def default(context: typer.Context, as_json: AsJson = False) -> None:
 @app.command("list")
 def list_variants(as_json: AsJson = False) -> None:
     """List the built-in variants, your stored ones, and the forecasters of installed packages."""
+    from foresay.forecasting.registry import with_own_settings
+
     names = open_app().names
     variants, problems = names.available()
     warn(problems)
     if as_json:
-        described = {variant.name: variant.model_dump(exclude={"prompt_text"}) for variant in variants}
+        described = {v.name: with_own_settings(v).model_dump(exclude={"prompt_text"}) for v in variants}
         print_json({"default": names.default_variant, "variants": described})
     else:
         print_table(
@@ -45,9 +47,12 @@ def show(variant: str, as_json: AsJson = False) -> None:
     """Print a resolved variant as TOML that can be saved and edited."""
     import tomli_w
 
-    resolved = open_app().variant(variant)
+    from foresay.forecasting.registry import with_own_settings
+
+    stored = open_app().variant(variant)
+    resolved = with_own_settings(stored)
     if as_json:
-        print_json(resolved.model_dump() | {"hash": resolved.hash()})
+        print_json(resolved.model_dump() | {"hash": stored.hash()})
     else:
         filled_in = {"name", "prompt_text", "source_hash"}
         settings = resolved.model_dump(mode="json", exclude_none=True, exclude=filled_in)

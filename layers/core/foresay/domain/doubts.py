@@ -48,7 +48,7 @@ _WORDING = {
     ),
     Doubt.CONTAMINATED: (
         "The model or the calibration may have seen the result.",
-        "Use cutoffs that are later than its training, which `foresay variants` lists, or an older model.",
+        "Use cutoffs after its training, which `foresay variants models` lists, or an older model.",
     ),
     Doubt.OUTSIDE_CALLS: (
         "The forecaster's code used the network by itself, so its evidence and its cost were not observed.",

@@ -131,7 +131,7 @@ class Forecast:
     shape: Shape | None = None
     """The shape that it was made under. Its `basis` says who decided. None where that was not recorded."""
     doubts: tuple[Doubt, ...] = ()
-    """Why its score may not be believed. Those that `tier` and `contaminated` imply are always here."""
+    """Why its score may not be believed. Those that `tier` and `contaminated` imply are added."""
     research: ResearchOutcome | None = None
     """None where that was not recorded."""
     outside_hosts: tuple[str, ...] = ()
@@ -145,7 +145,9 @@ class Forecast:
 
     def __post_init__(self) -> None:
         # Done here, so that it holds for a forecast from any file or any earlier release.
-        is_loose = self.tier in LOOSE_TIERS
+        # A late forecast has the tier `hindsight` whatever it read, so `late` is its only doubt.
+        is_late = Doubt.LATE in self.doubts and self.tier is Tier.HINDSIGHT
+        is_loose = self.tier in LOOSE_TIERS and not is_late
         if self.doubts or self.contaminated or is_loose:
             implied = {Doubt.CONTAMINATED: self.contaminated, Doubt.LOOSE_EVIDENCE: is_loose}
             doubts = tuple(doubt for doubt in Doubt if doubt in self.doubts or implied.get(doubt))

@@ -106,7 +106,9 @@ def _completed(settings: dict[str, Any], files: VariantFiles) -> Variant:
         name = COMMAND + str(place.parent if place.is_file() or place.suffix == ".toml" else place)
     loaded = load_forecaster(name)
     if "method" in settings:
-        raise InputError('method is not a setting; name the forecaster, as forecaster = "baseline"')
+        method = settings["method"]
+        advice = "leave it out" if method == "model" else f'write forecaster = "{method!s:.40}" in its place'
+        raise InputError(f"method is not a setting; {advice}")
     if settings.get("source_hash", "") not in ("", loaded.source_hash):
         raise InputError(
             f"forecaster: {named} is not the same code here as where this variant was made."
@@ -169,7 +171,8 @@ def _from_file(name: str, content: bytes) -> dict[str, Any]:
         table["prompt"] = (folder / prompt).as_posix()
     if isinstance(forecaster, str):
         table["forecaster"] = _relocated(forecaster, lambda path: folder / path)
-    if "command" in table:
+    # What `variants show` prints has both, with one of them empty or naming the command's folder.
+    if "command" in table and not (forecaster and (not table["command"] or is_command(str(forecaster)))):
         if forecaster:
             raise InputError("command: give it or forecaster, not both")
         table["forecaster"] = COMMAND + str(Path(name).expanduser())
