@@ -332,7 +332,7 @@ def test_quantiles_score_the_same_however_they_are_written(rows, foresay, write)
 def test_the_order_of_dates_holds_for_a_result_too(foresay, write):
     checked = foresay("datasets", "check", write("title,result\nWhen?,03/04/2026\n"), "--day-first").ok
 
-    assert checked["questions"][0]["result"] == "2026-04-03"
+    assert (checked["questions"][0]["result"], checked["questions"][0]["scale"]) == ("2026-04-03", "a date")
 
 
 @pytest.mark.parametrize(

@@ -125,4 +125,5 @@ def test_an_axis_holds_zero_and_every_value(values):
 
 def test_rounding_does_not_overstate_a_number():
     assert [figures.percent(share) for share in (0.997, 1, 0.5, None)] == ["99.7%", "100%", "50%", "–"]
+    assert [figures.percent(share) for share in (0.005, 0.995)] == ["0.5%", "99.5%"]
     assert [figures.signed(value) for value in (-1e-9, 0.05, -0.05)] == ["0.0000", "+0.0500", "−0.0500"]

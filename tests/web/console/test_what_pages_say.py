@@ -303,7 +303,7 @@ def test_no_part_of_a_report_calls_a_biased_forecaster_calibrated(console, api, 
     replayed(api, FREE | {"variants": ["uniform_prior"]})
     report = page(browser.get("/compare"))
     [splits] = report.xpath("//*[@aria-label='Scores by split']")
-    assert "ECE" not in splits.text_content()
+    assert {row[-1].text for row in splits.xpath(".//tr[not(@class)]")} == {"0.5000"}
     assert "a bias does not show in it" in report.text_content()
 
 

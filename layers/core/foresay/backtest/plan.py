@@ -188,6 +188,7 @@ class ReplayPlanner:
         if training and tainted:
             if config.allow_contaminated:
                 clean = list(range(len(cases)))
+                warnings.append(f"{tainted:,} forecasts get the doubt contaminated, so there is no verdict")
             elif clean:
                 warnings.append(f"{tainted:,} forecasts were excluded, since {training.why}")
             else:

@@ -45,7 +45,7 @@ def score_run(
     left_open = runs.open_batches(run.run_id)
     if left_open:
         notes.append(f"{describe_batches(left_open)} stayed open: resume to collect, or `foresay runs stop`")
-    title = f"{state.title} ({run.run_id})" if state else run.run_id
+    title = f"{', '.join([state.title, *run.order.where])} ({run.run_id})" if state else run.run_id
     report = build_report(title, entrants, status=status, warnings=[*notes, *run.warnings], created_at=now)
     notes += [f"{name}: {scores.incomplete}" for name, scores in report.variants.items() if scores.incomplete]
     runs.put_file(run.run_id, "report.html", render_report(report).encode())

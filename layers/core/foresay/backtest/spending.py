@@ -132,10 +132,8 @@ def _saving_notes(run: RunManifest) -> Iterator[str]:
 def _assumption_notes(run: RunManifest) -> Iterator[str]:
     basis, detectable = run.estimate_basis, _detectable(run)
     if basis.n_sampled:
-        yield (
-            f"It comes from a dry run of {basis.n_sampled:,} forecasts. It is exact for the"
-            f" {basis.n_stored:,} that the journal holds in full. The others begin with their real calls."
-        )
+        exact = f" It is exact for the {basis.n_stored:,} that the journal holds in full."
+        yield f"It comes from a dry run of {basis.n_sampled:,} forecasts.{exact if basis.n_stored else ''}"
     if basis.measured_models:
         yield f"Calls to {', '.join(basis.measured_models)} are sized from their real usage in earlier runs."
     if basis.assumed_models:

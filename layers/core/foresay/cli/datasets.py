@@ -172,7 +172,7 @@ def _print_preview(preview: "Preview") -> None:
 def _question_row(question: "QuestionPreview") -> tuple[object, ...]:
     from foresay.domain.text import clip
 
-    texts = (question.id, question.title, " | ".join(question.outcomes), question.result)
+    texts = (question.id, question.title, " | ".join(question.outcomes) or question.scale, question.result)
     days = (when.date() if when else None for when in (question.close_time, question.as_of))
     prices = " | ".join(
         f"{question.prices[label]:g}" if label in question.prices else "-" for label in question.outcomes

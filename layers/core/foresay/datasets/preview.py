@@ -24,6 +24,8 @@ class QuestionPreview:
     close_time: datetime | None
     as_of: datetime | None
     prices: dict[str, float]
+    scale: str = ""
+    """For a number or a date, which has no outcomes: its kind, bounds and unit."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -67,8 +69,9 @@ def _question(case: Case) -> QuestionPreview:
     question, quote = case.question, case.supplied.quote
     close = case.resolution.closed_at if case.resolution else question.horizon
     prices = quote.prices if quote else {}
+    scale = question.scale.describe() if question.scale else ""
     return QuestionPreview(
-        question.id, question.title, question.labels, _result(case), close, case.snapshot_at, prices
+        question.id, question.title, question.labels, _result(case), close, case.snapshot_at, prices, scale
     )
 
 

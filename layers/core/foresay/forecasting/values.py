@@ -14,7 +14,7 @@ from foresay.research.attempt import Attempt
 
 NOTHING_TO_GO_ON = (
     "it asks for a number or a date, and has no bounds, history or model to base one on. Give it min and max,"
-    " or use a variant that asks a model"
+    " or use a variant that asks a model, or `baseline` where there is a history"
 )
 _A_YEAR_FROM_1970_S = 366 * 86_400
 

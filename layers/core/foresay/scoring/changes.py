@@ -12,6 +12,7 @@ from foresay.scoring.intervals import Interval, Sample
 
 _MOST_PARTS = 20
 _HORIZONS = ((1, "a day or less"), (7, "up to a week"), (31, "up to a month"), (366, "up to a year"))
+_HORIZON_ORDER = (*(name for _, name in _HORIZONS), "over a year", "unknown")
 
 
 @dataclass(frozen=True, slots=True)
@@ -95,6 +96,8 @@ def split_differences(
             positions[key(row) or "unknown"].append(at)
         if len(positions) > 1:
             largest = sorted(positions.items(), key=lambda item: -len(item[1]))[:_MOST_PARTS]
+            if split == "horizon":
+                largest.sort(key=lambda item: _HORIZON_ORDER.index(item[0]))
             splits[split] = tuple(_part(name, differences, chosen) for name, chosen in largest)
     return splits
 

@@ -35,7 +35,7 @@ def percent(share: float | None, places: int = 0) -> str:
     if share is None:
         return UNKNOWN
     # 99.7% must not read as certainty.
-    while 0 < share < 1 and round(share, places + 2) in (0, 1):
+    while 0 < share < 1 and round(share * 100, places) in (0, 100):
         if places >= 2:
             return "<0.01%" if share < 0.5 else ">99.99%"
         places += 1

@@ -41,6 +41,7 @@ class Slice:
     ece: float | None
     murphy: Murphy | None
     reliability: tuple[Bin, ...]
+    ece_first_outcome: float | None = None
 
 
 def splits(graded: Graded, columns: Columns) -> dict[str, tuple[Slice, ...]]:
@@ -65,6 +66,7 @@ def splits(graded: Graded, columns: Columns) -> dict[str, tuple[Slice, ...]]:
             ece=None if graded.first_only else fit.ece,
             murphy=fit.murphy,
             reliability=fit.bins,
+            ece_first_outcome=calibration(columns.p_first[chosen], columns.y_first[chosen]).ece,
         )
 
     counts = [len(row.question.labels) if row.question else None for row in rows]
