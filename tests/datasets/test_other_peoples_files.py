@@ -363,6 +363,12 @@ def test_a_result_finds_its_one_outcome(outcomes, result, winner):
         ("Next UK Prime Minister?", None),
         ("Highest temperature in NYC on March 3?", None),
         ("Oil price on 1 June exceeds $80", "binary"),
+        ("Number of cases exceeds 100", "binary"),
+        ("Number of new cases in March", "numeric"),
+        ("Trump declared winner", "binary"),
+        ("Lower CPI in March", "binary"),
+        ("How to Train Your Dragon grosses $500M", "binary"),
+        ("When it rains the ferry stops", "binary"),
         ("Next Starship launch succeeds", "binary"),
         ("Bird flu: WHO declares a pandemic by June", "binary"),
         ("Will the film Doctor: Who Knows win?", "binary"),
@@ -417,6 +423,8 @@ def test_responses_with_no_name_are_different_people(foresay, write):
         ({"question": {"0": "A?"}, "probability": {"0": 0.9}, "result": {"0": True}}, 0.01),
         ({"columns": ["question", "probability", "result"], "data": [["A?", 0.9, True]]}, 0.01),
         ("question,outcome,probability,result\nWho?,Fir,0.6,Oak\n", 0.36),
+        ("question,probability,result,quantile,created_at\nA?,0.9,Yes,5,03/04/2026\n", 0.01),
+        ("question,outcome,probability,result\nWho?,Right,0.9,Right\nWho?,Left,0.1,Right\n", 0.01),
         ("question,probability,result,percentile\nA?,0.9,Yes,80\n", 0.01),
         (
             {"0": {"question": "A?", "p": 0.9, "result": 1}, "1": {"question": "B?", "p": 1, "result": None}},
@@ -452,7 +460,9 @@ def test_a_misspelt_outcome_is_a_bad_row_that_can_be_skipped(foresay, write):
 def test_a_row_of_numbers_that_are_also_ids_is_not_a_forms_header(foresay, write):
     asked = write("id,title,result\n0,A?,Yes\n1,B?,No\n", "asked.csv")
 
-    assert brier(foresay, write("question,probability\n0,1\n1,0.1\n"), "--against", asked) == (2, 0.005)
+    assert brier(
+        foresay, write("Name,Ann,Round,1\nquestion,probability\n0,1\n1,0.1\n"), "--against", asked
+    ) == (2, 0.005)
 
 
 def test_a_form_is_refused_where_the_order_of_its_dates_or_its_scale_decides(foresay, write):
@@ -490,6 +500,8 @@ def test_a_draw_beats_a_pick_where_the_log_shows_that_it_can_be_backed(foresay, 
     assert brier(foresay, write(log.format("Draw"))) == (2, 0.37)
     assert brier(foresay, write(log.format("Away"))) == (1, 0.49)
     three_way = "question,outcome,probability,result\nQ?,Home,0.5,Draw\nQ?,Draw,0.3,Draw\nQ?,Away,0.2,Draw\n"
+    won = "question,outcome,probability,result\nQ?,Won,0.2,Lost\nQ?,Lost,0.8,Lost\n"
+    assert foresay("score", write(won)).ok["brier"]["arena"] == pytest.approx(0.04)
     assert brier(foresay, write(three_way)) == (1, 0.26)
 
 
@@ -510,3 +522,9 @@ def test_the_statistics_of_an_open_forecast_are_not_its_outcomes(foresay, write)
 
     assert "--column probability=" in foresay("score", write(log)).err
     assert brier(foresay, write(log), "--column", "probability=mean") == (1, 0.01)
+
+
+def test_labels_that_are_listed_with_bars_keep_their_letters():
+    rows = "".join(f"Who {n}?,A) Ash|B) Elm,{result}\n" for n, result in enumerate(["B", "B) Elm", "Elm"]))
+
+    assert winners(read(f"title,outcomes,result\n{rows}")) == [["B) Elm"]] * 3

@@ -19,7 +19,7 @@ from foresay.domain.scale_reading import has_question_word
 from foresay.domain.shape import ShapeKind
 from foresay.domain.text import normalize
 
-TIES = ("tie", "tied", "draw")
+_TIES = ("tie", "tied", "draw")
 _RESULTS = (
     dict.fromkeys(("yes", "y", "true", "t", "1", "1.0", "1,0", "1.00", "1,00", "100%"), Result.YES)
     | dict.fromkeys(("no", "n", "false", "f", "0", "0.0", "0,0", "0.00", "0,00", "0%"), Result.NO)
@@ -33,7 +33,7 @@ _RESULTS = (
         Result.VOID,
     )
     # A tie pays half. Metaculus has written -1 for an ambiguous question, and -2 for an annulled one.
-    | dict.fromkeys((*TIES, "push", "0.5", "0,5", "0.50", "0,50", "50%"), Result.VOID)
+    | dict.fromkeys((*_TIES, "push", "0.5", "0,5", "0.50", "0,50", "50%"), Result.VOID)
     | dict.fromkeys(("-1", "-1.0", "-2", "-2.0"), Result.VOID)
 )
 _CODE = re.compile(r"(?:^|(?<=[\s,;|]))\(?([a-zA-Z]|\d{1,2})\) ")
@@ -53,7 +53,7 @@ def is_unresolved(text: str) -> bool:
 def split_list(cell: str) -> list[str]:
     """Split a cell on `|`, or read it as a list if it is written like ["Ash", "Elm"] or (a) Ash, (b) Elm."""
     codes = coded_labels(cell)
-    if codes:
+    if codes and "|" not in cell:
         return list(codes.values())
     if cell.startswith(('["', "['")) and cell.endswith("]"):
         items = read_literal(cell)
@@ -83,7 +83,7 @@ def read_results(written: Sequence[str], question: Question) -> dict[str, Result
             return None
         if normalize(word) == "none" and not is_either_or(question):
             return results_of([], labels)
-        ties = [label for label in labels if {normalize(label), normalize(word)} <= {*TIES}]
+        ties = [label for label in labels if {normalize(label), normalize(word)} <= {*_TIES}]
         met = ties or ranges_met(word, question)
         if met is not None:
             return results_of(met, labels)

@@ -143,8 +143,11 @@ def _readings(sheet: Sheet, layouts: Sequence[Layout], chosen: Mapping[str, str]
             continue
         for layout in layouts:
             names = match_fields(cells, layout.fields, chosen)
-            if names and (not layout.marker or layout.marker in names):
-                yield Header(sheet, layout, row, cells, names)
+            header = Header(sheet, layout, row, cells, names)
+            # Beside a probability, a column such as "percentile" does not make a table of another kind.
+            is_stray = header.missing and match_fields(header.unread, ["probability"], chosen)
+            if names and (not layout.marker or (layout.marker in names and not is_stray)):
+                yield header
 
 
 def _best_reading(sheet: Sheet, layouts: Sequence[Layout], chosen: Mapping[str, str]) -> Header | None:
@@ -155,10 +158,7 @@ def _best_reading(sheet: Sheet, layouts: Sequence[Layout], chosen: Mapping[str, 
 
 
 def _rank(header: Header) -> tuple[bool, int]:
-    marker = header.layout.marker
-    # Under another of its names, such as "percentile", a marker may be any column of another kind of table.
-    is_marked = marker and (not header.missing or name_key(header.names[marker]) == name_key(marker))
-    return bool(is_marked) and len(header.names) > 1, len(header.names) - len(header.missing) * bool(marker)
+    return bool(header.layout.marker) and len(header.names) > 1, len(header.names)
 
 
 def _is_like(header: Header, best: Header) -> bool:

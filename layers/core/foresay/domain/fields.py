@@ -53,7 +53,7 @@ ALIASES: dict[str, tuple[str, ...]] = {
     "market_info": ("market_data",),
     "forecaster": (
         "forecaster_id", "user_id", "user", "name", "person", "participant", "respondent",
-        "variant", "forecast_created_by", "your_name", "username", "email", "email_address",
+        "variant", "forecast_created_by",
     ),
     "outcome": ("multiple_choice_option", "label", "market"),
     "probability": (

@@ -23,7 +23,10 @@ _HEADING = re.compile(
     r"(?:Q?\d{1,3}[.):] ?(?=\D))?(?P<question>.*?) ?(?:\[(?P<outcome>[^\[\]]*)\])? ?(?P<hint>\([^()]*\))?",
     re.DOTALL,
 )
-_TIME_COLUMNS = ("timestamp", "completiontime", "submittedat", "date")
+_OTHER_NAMES = {
+    "forecaster": ("yourname", "username", "email", "emailaddress"),
+    "as_of_date": ("timestamp", "completiontime", "submittedat", "date"),
+}
 _HEADING_CHARS = 1000
 _ANSWERS = Layout(("forecaster", "as_of_date", "id", "outcome", "probability"), (), shares=("probability",))
 EITHER_ORDER = (
@@ -48,24 +51,36 @@ def read_form(
     """Read such a table as one with a row for each probability, or return None if it names no questions."""
     ids = {normalize(name): question.id for question in questions for name in (question.id, question.title)}
     for sheet in sheets:
-        for number, raw in enumerate(islice(sheet.rows(False), HEADER_WITHIN), 1):
-            cells = [clean(cell[:_HEADING_CHARS]) for cell in raw[:MAX_COLUMNS]]
+        rows = islice(sheet.rows(False), HEADER_WITHIN)
+        first = [[clean(cell[:_HEADING_CHARS]) for cell in raw[:MAX_COLUMNS]] for raw in rows]
+        if any(_is_an_ordinary_header(cells, ids, options) for cells in first):
+            return None
+        for number, cells in enumerate(first, 1):
             columns = {at: column for at, cell in enumerate(cells) if (column := _column(cell, ids))}
             others = [cell for at, cell in enumerate(cells) if cell and at not in columns]
-            named = match_fields(others, (*_ANSWERS.fields[:2], "probability", "quantile"), options.columns)
-            if named.keys() & {"probability", "quantile"}:
-                return None
-            if len({(each.question_id, each.outcome) for each in columns.values()}) + len(named) > 1:
-                times = (cell for cell in others if name_key(cell) in _TIME_COLUMNS)
-                who, when = named.get("forecaster"), named.get("as_of_date") or next(times, None)
-                if options.columns.get("as_of_date") == "":
-                    when = None
+            who, when = (_heading_of(field, others, options) for field in _OTHER_NAMES)
+            if len({(each.question_id, each.outcome) for each in columns.values()}) + bool(who) > 1:
                 for cell in (cell for cell in others if cell not in (who, when)):
                     found.warn_unread("columns", cell)
                 positions = [cells.index(name) if name else None for name in (who, when)]
                 table, response_of = _answers(sheet, number, positions, columns, options)
                 return replace(table, lines=_counted(table.lines, response_of, options, found))
     return None
+
+
+def _is_an_ordinary_header(cells: list[str], ids: dict[str, str], options: ReadOptions) -> bool:
+    """Say whether a row heads a table that has a column of questions, and one of their probabilities."""
+    others = [cell for cell in cells if not _column(cell, ids)]
+    kinds = (("id", "title"), ("probability", "quantile"))
+    return all(match_fields(others, fields, options.columns) for fields in kinds)
+
+
+def _heading_of(field: str, headings: list[str], options: ReadOptions) -> str | None:
+    """Return the heading that holds a field, under any table's name for it or else under a form's."""
+    named = match_fields(headings, [field], options.columns).get(field)
+    if named or field in options.columns:
+        return named
+    return next((heading for heading in headings if name_key(heading) in _OTHER_NAMES[field]), None)
 
 
 def _column(heading: str, ids: dict[str, str]) -> _Column | None:

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from foresay.datasets.bad_rows import one_row
 from foresay.datasets.cases import Collector
-from foresay.datasets.cells import TIES, is_unresolved, names_a_result, read_shares, result_word, split_list
+from foresay.datasets.cells import is_unresolved, names_a_result, read_shares, result_word, split_list
 from foresay.datasets.forecasts.from_quantiles import quantiles_in_rows, read_quantiles
 from foresay.datasets.forecasts.from_table import (
     ambiguous_outcome,
@@ -220,8 +220,8 @@ def _names_another(pick: Line, backed: set[str]) -> bool:
     """Say whether a row backs one outcome, and its result names a different one."""
     winners = split_list(pick["resolved_outcome"])
     is_a_word = len(winners) == 1 and (names_a_result(winners[0], YES_NO) or normalize(winners[0]) == "none")
-    # A draw is void, unless the log shows that it can be backed.
-    if is_a_word and normalize(winners[0]) in backed & {*TIES}:
+    # A word such as Draw or Right names an outcome if the log shows that it can be backed.
+    if is_a_word and normalize(winners[0]) in backed - {"yes", "no", "0", "1", "true", "false", ""}:
         is_a_word = False
     return len(winners) == 1 and not is_a_word and not matching_label(winners[0], [pick["outcome"]])
 
@@ -231,6 +231,10 @@ def _winners(rows: list[Line], is_binary: bool) -> str:
     written = {
         normalize(row["resolved_outcome"]): row["resolved_outcome"] for row in rows if row["resolved_outcome"]
     }
+    named = {row["resolved_outcome"] for row in rows}
+    # An outcome may be called Right or Lost, which are also words for a result.
+    if not is_binary and len(named) == 1 and matching_label(min(named), [row["outcome"] for row in rows]):
+        return min(named)
     if any(result_word(word) in (Result.YES, Result.NO) for word in written):
         # Beside those, a word such as "ambiguous" or "pending" is about its own row's outcome.
         written = {word: as_is for word, as_is in written.items() if not names_a_result(word, ())}

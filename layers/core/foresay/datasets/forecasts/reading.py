@@ -49,7 +49,8 @@ def read_log(path: Path, options: ReadOptions = DEFAULT_OPTIONS) -> tuple[Datase
     Returns None if the file has no results. Each forecast's `variant` is its forecaster, or the file's name.
     """
     file = _only_member(read_file(path))
-    with reading(file.name, options) as for_file:
+    # When a question opened has no part in its score, so an odd date there must not refuse the log.
+    with reading(file.name, replace(options, columns={**options.columns, "open_time": ""})) as for_file:
         content = content_of(file, for_file)
         is_sheet = isinstance(content, bytes) or not is_json(content)
         sheet = content if is_sheet else log_sheet(read_json(str(content), for_file), for_file)

@@ -113,8 +113,10 @@ def table_case(line: Line, found: Collector) -> Case | None:
     except NoOutcomesError as error:
         found.leave_out(error)
         return None
-    codes = coded_labels(line["outcomes"])
-    codes |= {normalize(f"{code}) {label}"): label for code, label in codes.items()}
+    coded = zip(coded_labels(line["outcomes"]).items(), question.labels, strict=False)
+    codes = {
+        normalize(name): label for (code, bare), label in coded for name in (code, bare, f"{code}) {bare}")
+    }
     winners = [codes.get(normalize(name.strip("()")), name) for name in split_list(line["resolved_outcome"])]
     results = read_truth(winners or [""], question)
     if looks_unsplit(question.labels):
