@@ -330,3 +330,35 @@ def test_a_locked_pack_is_refused_with_the_cause(foresay, elsewhere):
         packed.getinfo("study.json").flag_bits |= 1
 
     assert "locked by a password" in elsewhere().json["error"]["message"]
+
+
+def test_a_file_that_is_opened_by_a_relative_path_is_found_or_named(foresay, elsewhere):
+    Path("odds.txt").write_text("0.3")
+    Path("mine.py").write_text(
+        "def f(q, ctx): return {'Otters': float(open('odds.txt').read())} or '../p.md'"
+    )
+    foresay("replay", written(past_events(1)), "--variant", "mine.py:f", "--run-id", "r").ok
+
+    assert "names p.md" in foresay("runs", "pack", "r", "--out", "study.zip").err
+    Path("odds.txt").unlink()
+    assert elsewhere("--trust-code").ok["same"]
+
+
+def test_a_package_that_the_reviewer_lacks_is_only_scored_again(foresay, elsewhere):
+    foresay(
+        "replay", written(past_events(2)), "--variant", "market", "--variant", "baseline", "--run-id", "r"
+    ).ok
+    foresay("runs", "pack", "r", "--out", "study.zip").ok
+    theirs = b'"forecaster":"not_installed:f"'
+    rewrite(lambda members: {"run.json": members["run.json"].replace(b'"forecaster":"baseline"', theirs)})
+    ran = elsewhere("--trust-code", "--import")
+
+    assert (ran.ok["n_forecasts"], ran.ok["n_rerun"]) == (4, 2) and "not rerun" in ran.err
+
+
+def test_an_imported_run_is_not_packed_again(foresay):
+    foresay("replay", written(past_events(1)), "--variant", "market", "--run-id", "r").ok
+    foresay("runs", "pack", "r", "--out", "study.zip").ok
+    assert foresay("runs", "delete", "r", "--yes").ok and foresay("reproduce", "study.zip", "--import").ok
+
+    assert "share that pack" in foresay("runs", "pack", "r", "--out", "again.zip").err

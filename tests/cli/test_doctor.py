@@ -68,7 +68,7 @@ def test_it_warns_60_days_before_a_models_promised_date(make_app, keys, clock, m
     assert ["2027-04-16" in each for each in advice] == [True] * warned
 
 
-def test_only_live_spends_and_it_makes_one_ledgered_call_to_each_service(foresay, keys, world, make_app):
+def test_only_live_spends_and_it_tries_each_service_and_each_kind_of_call(foresay, keys, world, make_app):
     keys("anthropic", "openai", "tavily", "arena")
     assert foresay("doctor").code == 0
     assert (world.models.asked, world.searches()) == ([], [])
@@ -76,13 +76,17 @@ def test_only_live_spends_and_it_makes_one_ledgered_call_to_each_service(foresay
     ran = foresay("doctor", "--live")
 
     live = {name: check["state"] for name, check in by_name(ran).items() if name.startswith("live")}
-    called = ("claude-opus-4-7", "gpt-5.6-luna", "tavily", "arena", "wayback")
+    called = ("claude-opus-4-7", "gpt-5.6-luna", "panel", "tavily", "arena", "wayback")
     called += ("fred", "alfred", "dbnomics", "yahoo", "coinbase", "kalshi", "polymarket", "espn")
     assert live == {f"live: {name}": "ok" for name in called}
-    assert (len(world.models.asked), len(world.searches())) == (2, 1)
-    assert all(asked.schema and asked.role == "trial" for asked in world.models.asked)
+    roles = sorted(asked.role for asked in world.models.asked if asked.schema)
+    assert roles == ["critic", "planner", "trial", "trial", "trial"]
     app = make_app()
-    assert app.ledger.balance(app.public_budget()).spent == world.models.bill + 8000 < 50_000
+    assert (
+        app.ledger.balance(app.public_budget()).spent
+        == world.models.bill + 8000 * len(world.searches())
+        < 150_000
+    )
 
 
 @pytest.mark.parametrize("flags", [(), ("--live",)])
@@ -114,6 +118,19 @@ def test_live_makes_the_variants_own_calls_with_its_tools(foresay, keys, world, 
     ran = foresay("doctor", "--live")
 
     assert ran.code == 1 and "No tools here." in ran.out
+
+
+def test_live_makes_the_calls_of_a_users_forecaster_once(foresay, keys, world, configure):
+    keys("anthropic")
+    Path("mine.py").write_text(
+        "def f(question, ctx): return {'Yes': float(ctx.generate('Odd request').text)}"
+    )
+    configure(FORESAY_VARIANT="mine.py:f:model=claude-opus-4-7")
+    refusal = Response({"error": {"message": "Not that."}}, 400)
+    world.models.answer = lambda asked: by_the_schema(asked) if asked.schema else refusal
+    ran = foresay("doctor", "--live")
+
+    assert ran.code == 1 and ran.out.count("Not that.") == 1
 
 
 def test_live_warns_of_a_keyless_service_that_stalls(foresay, world, monkeypatch):

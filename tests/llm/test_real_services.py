@@ -129,6 +129,22 @@ def test_a_run_whose_replies_are_all_useless_stops_after_a_few_and_leads_with_th
     assert ran.json["note"].startswith("the model gave no answer")
 
 
+def test_one_good_reply_does_not_keep_a_useless_run_going(replay, world):
+    good = world.models.answer
+    world.models.answer = lambda asked: good(asked) if len(world.models.asked) < 2 else "I would rather not."
+    ran = replay(40, "opus_47", "--workers", 1)
+
+    assert (ran.scores["n_forecasts"], ran.scores["n_failed"]) == (17, 16)
+
+
+def test_no_large_batch_is_sent_if_its_replies_are_cut_off(replay, world, monkeypatch):
+    monkeypatch.setattr(dispatch, "LARGE_BATCH", 5)
+    world.models.answer = lambda asked: Said("Let me think", "max_tokens")
+    ran = replay(6, "opus_47", "--batch")
+
+    assert (ran.code, world.models.batches.submitted) == (1, []) and "cut off" in ran.json["note"]
+
+
 def test_a_forecasters_print_does_not_break_json(replay):
     ran = replay(1, "mine.py:forecast:model=claude-opus-4-7")
 

@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 import foresay as package
+from tests.samples import past_events
 
 
 def questions(count):
@@ -124,3 +125,11 @@ def test_a_resolved_question_is_chosen_and_split_by_its_scheduled_close():
         "up to a month": 1,
         "up to a year": 1,
     }
+
+
+def test_a_replay_on_the_test_half_says_how_many_were_tried(foresay):
+    Path("events.json").write_text(json.dumps(past_events(12)))
+    order = ("replay", "events.json", "--split", "test", "--variant", "market")
+    assert foresay(*order, "--variant", "uniform_prior").ok
+
+    assert foresay(*order, "--variant", "baseline").ok["comparisons"]["baseline"]["n_tried_on_test"] == 3

@@ -84,6 +84,16 @@ def test_runs_open_whole_and_score_the_same(stored, foresay, make_app):
         assert_kept(scores["brier"], foresay("runs", "show", "whole").ok["variants"][variant]["brier"])
 
 
+def test_a_stored_run_is_scored_with_its_doubts_and_can_be_packed(stored, foresay):
+    shown = foresay("runs", "show", "whole")
+
+    assert "damaged" not in shown.err
+    for name, scores in shown.ok["variants"].items():
+        assert scores["doubts"] == foresay("score", f"whole:{name}").ok["doubts"]
+    assert foresay("runs", "pack", "whole", "--without-text", "--out", "study.zip").ok
+    assert foresay("reproduce", "study.zip").ok["same"]
+
+
 def test_the_dataset_and_an_exported_run_open(stored, foresay, make_app):
     assert_kept(
         load(stored / "datasets/past.json")["cases"], to_jsonable(make_app().catalog.load("past").cases)

@@ -6,7 +6,7 @@
 from dataclasses import replace
 from pathlib import Path
 
-from foresay.backtest.held_out import tried_on_test
+from foresay.backtest.held_out import tried_on_test, with_tries
 from foresay.backtest.score import entrant, find_run_variant
 from foresay.datasets.bad_rows import SKIPPED, skipped_note
 from foresay.datasets.catalog import LIVE, Catalog
@@ -85,14 +85,7 @@ def _n_skipped(answers: Answers | None) -> int:
 
 def with_tries_on_test(result: Comparison, references: list[str], where: Where, app: App) -> Comparison:
     """Add to a comparison on the test half how many variants this store has tried there."""
-    tried = tried_on_test(references, where, app.runs)
-    if not tried:
-        return result
-    warning = (
-        f"Variants that this store has run on these questions' test half: {tried}. The more were tried, the"
-        " likelier it is that the best won by luck."
-    )
-    return replace(result, n_tried_on_test=tried, warnings=(*result.warnings, warning))
+    return with_tries(result, tried_on_test(references, where, app.runs))
 
 
 def named_answers(against: str, app: App) -> Answers:

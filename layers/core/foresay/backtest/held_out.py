@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 
 from foresay.backtest.store import DamagedRun, RunStore
 from foresay.domain.records import digest
+from foresay.scoring.compare import Comparison
 from foresay.scoring.filters import Where, half_of, read_where
 from foresay.storage.cache import from_row, to_fields
 from foresay.storage.protocols import Put, is_name
@@ -35,6 +36,15 @@ def tried_on_test(references: Sequence[str], where: Where, runs: RunStore) -> in
     deleted = (from_row(runs.store, Tried, row) for row in runs.store.table.rows(_DELETED))
     overlapping = (each for each in (*stored.values(), *deleted) if each.questions & compared)
     return len({variant for each in overlapping for variant in each.variant_hashes})
+
+
+def with_tries(result: Comparison, tried: int) -> Comparison:
+    """Return a comparison that gives that number, unless it is 0."""
+    warning = (
+        f"Variants that this store has run on these questions' test half: {tried}. The more were tried, the"
+        " likelier it is that the best won by luck."
+    )
+    return replace(result, n_tried_on_test=tried, warnings=(*result.warnings, warning)) if tried else result
 
 
 def record_of_tries(run_id: str, runs: RunStore) -> Put:

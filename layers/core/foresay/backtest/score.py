@@ -7,6 +7,7 @@ from dataclasses import replace
 from datetime import datetime
 from typing import Any
 
+from foresay.backtest.held_out import tried_on_test, with_tries
 from foresay.backtest.records import USELESS, AnswerKey, RunManifest, RunStatus, StopRequest, describe_batches
 from foresay.backtest.runners.protocol import Runner, current_state
 from foresay.backtest.store import DamagedRun, RunStore
@@ -47,12 +48,19 @@ def score_run(
         notes.append(f"{describe_batches(left_open)} stayed open: resume to collect, or `foresay runs stop`")
     title = f"{', '.join([state.title, *run.order.where])} ({run.run_id})" if state else run.run_id
     report = build_report(title, entrants, status=status, warnings=[*notes, *run.warnings], created_at=now)
+    report = _with_tries(report, run.run_id, runs)
     notes += [f"{name}: {scores.incomplete}" for name, scores in report.variants.items() if scores.incomplete]
     runs.put_file(run.run_id, "report.html", render_report(report).encode())
     runs.put_file(run.run_id, "report.json", encode(report))
     if state:
         runs.set_state(replace(state, status=RunStatus(report.status), note=". ".join(notes)))
     return report
+
+
+def _with_tries(report: Report, run_id: str, runs: RunStore) -> Report:
+    """Tell a run's comparisons on the test half how many variants this store has tried there."""
+    tried = tried_on_test([run_id], EVERY, runs) if report.comparisons else 0
+    return replace(report, comparisons={name: with_tries(c, tried) for name, c in report.comparisons.items()})
 
 
 def _store_forecast_file(run: RunManifest, runs: RunStore, made: Sequence[Sequence[Forecast]]) -> None:
@@ -175,15 +183,16 @@ def find_run_variant(reference: str, runs: RunStore) -> tuple[RunManifest, int]:
     raise InputError(f"{reference}: name one of the run's variants: {choices}", field="variant")
 
 
-def final_report(run_id: str, runs: RunStore) -> Report | None:
+def final_report(run_id: str, runs: RunStore, *, any_release: bool = False) -> Report | None:
     """Return the stored report if the run's last attempt ended by writing it, and otherwise None.
 
-    An attempt that is under way, was killed or crashed has left the report of the attempt before.
+    An attempt that is under way, was killed or crashed has left the report of the attempt before. The first
+    release's reports lack doubts, so their verdicts count only with `any_release`.
     """
     state = runs.state(run_id)
     with suppress(DamagedRun):
         stored = stored_report(run_id, runs)
-        if stored and (state is None or state.status == stored.status):
+        if stored and (stored.release or any_release) and (state is None or state.status == stored.status):
             return stored
     return None
 

@@ -87,18 +87,19 @@ class ReplayWorker:
         return self._recorder.forecasts
 
     def _stop_if_useless(self, entry: int, forecast: Forecast) -> None:
-        """Stop a run that is paying for a variant none of whose forecasts has worked."""
-        if forecast.status is not Status.FALLBACK or not forecast.spent_micros:
+        """Stop a run that is paying for a variant whose latest forecasts have all fallen back."""
+        if forecast.status is not Status.FALLBACK:
+            self._wasted[entry] = set() if forecast.cost_micros else self._wasted[entry]
             return
-        self._wasted[entry].add(forecast.event_id)
-        if len(self._wasted[entry]) != _MOST_WASTED:
+        wasted = self._wasted[entry]
+        if not forecast.spent_micros or forecast.event_id in wasted:
             return
+        wasted.add(forecast.event_id)
         made = (each for slot, each, _ in self.runs.stored_forecasts(self.run.run_id) if slot.entry == entry)
-        if all(each.status is Status.FALLBACK for each in made):
+        none_worked = len(wasted) == _MOST_WASTED and all(each.status is Status.FALLBACK for each in made)
+        if none_worked or len(wasted) >= 2 * _MOST_WASTED:
             why = diagnose(forecast.reasons, forecast.cause, forecast.setting)
-            note = (
-                f"{why} No forecast by {forecast.variant} has worked, so the run stopped after {_MOST_WASTED}"
-            )
+            note = f"{why} The run stopped, since {forecast.variant} failed on {len(wasted)} events in a row"
             self.runs.ask_to_stop(self.run.run_id, StopRequest(RunStatus.INCOMPLETE, note, USELESS, True))
             self._stopped.set()
 

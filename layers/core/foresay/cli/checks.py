@@ -75,7 +75,8 @@ def check_machine(app: App) -> list[Check]:
 def variants_in_use(app: App) -> list[Variant]:
     """Return the default, served and shadow variants. A fault in them is the `variant` check's to report."""
     try:
-        return [app.variant(), app.served.get(Deadline(TIMEOUT_S)), *app.shadow_variants()]
+        every = [app.variant(), app.served.get(Deadline(TIMEOUT_S)), *app.shadow_variants()]
+        return list({variant.name: variant for variant in every}.values())
     except ForesayError:
         return []
 

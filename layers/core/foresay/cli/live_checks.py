@@ -26,6 +26,8 @@ from foresay.services.series.sources import SeriesName
 from foresay.wiring import App
 
 _TIMEOUT_S, _KEYLESS_TIMEOUT_S = 60, 15
+# Enough for `panel` not to skip its planner and its critic.
+_FORECAST_S = 300
 # The two markets do not exist, since no real one lasts.
 _SERIES = (
     "fred:DGS10", "dbnomics:AMECO/ZUTN/EA19.1.0.0.0.ZUTN", "yahoo:SPY", "coinbase:BTC-USD",
@@ -48,7 +50,7 @@ def check_services(app: App) -> list[Check]:
         (name, partial(_forecast, app, name, effort), _MODEL_ADVICE) for name, effort in _models(app).items()
     ]
     for variant in variants_in_use(app):
-        if variant.all_models and variant.forecaster != "panel" and not variant.is_users_own:
+        if variant.all_models and (variant.forecaster != "panel" or variant.searches):
             calls.append((variant.name, partial(_own_calls, app, variant), _MODEL_ADVICE))
     for name in _search_providers(app):
         calls.append((name, partial(_search, app, name), "Check the key's plan and the network"))
@@ -127,7 +129,7 @@ def _search_providers(app: App) -> list[str]:
 
 def _trivial_forecast(app: App, variant: Variant) -> Trace:
     request = ForecastRequest(read_event(_EVENT).question, Supplied(), variant, Origin.PREDICT)
-    return app.harness.forecast(request, app.public_budget(), Deadline(_TIMEOUT_S))
+    return app.harness.forecast(request, app.public_budget(), Deadline(_FORECAST_S))
 
 
 def _forecast(app: App, model: str, effort: str) -> str:
@@ -142,11 +144,16 @@ def _forecast(app: App, model: str, effort: str) -> str:
 
 
 def _own_calls(app: App, variant: Variant) -> str:
-    """Have a variant forecast a trivial question with its own tools and schema, and no search."""
-    unsearching = variant.model_copy(update={"search": "frozen", "price_lookup": False})
-    trace = _trivial_forecast(app, unsearching)
+    """Have a variant forecast a trivial question as it would any other, with its tools and schemas."""
+    can_search = variant.corpus or not variant.searches or app.harness.researcher.providers
+    cheaper = {"search": variant.search if can_search else "frozen", "price_lookup": False}
+    cheaper |= {"trials": 1} if variant.forecaster == "panel" else {}
+    trace = _trivial_forecast(app, variant.model_copy(update=cheaper))
+    if not trace.calls and variant.is_users_own:
+        return "it asked no model about a coin toss, so its calls were not tried"
     errors = [call.error for call in trace.calls if call.error]
-    if errors or trace.forecast.status is Status.FALLBACK:
+    # A user's forecaster may well not be made for this question.
+    if errors or (trace.forecast.status is Status.FALLBACK and not variant.is_users_own):
         raise ServiceError("; ".join(errors or trace.warnings))
     return f"its calls were answered, for {_dollars(trace.forecast.cost_micros)}"
 

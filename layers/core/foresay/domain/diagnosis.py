@@ -31,8 +31,8 @@ _WORDING = {
     Reason.INTERNAL_ERROR: ("Foresay itself failed", "Report it, with the traceback from the log."),
     Reason.MODEL_FAILED: (
         "the model gave no answer",
-        "Wait out an outage, or choose another variant (on a server, with FORESAY_VARIANT). If it ran out of"
-        f" time, raise FORESAY_DEADLINE_S, or in a run the variant's timeout_s. {_CHECK}",
+        "Unless it is an outage that will pass, choose another variant (on a server, with FORESAY_VARIANT)."
+        f" If it ran out of time, raise FORESAY_DEADLINE_S, or in a run the variant's timeout_s. {_CHECK}",
     ),
     Reason.SERVICE_DOWN: (
         "a service keeps failing",

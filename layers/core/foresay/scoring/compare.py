@@ -3,6 +3,9 @@
 from collections.abc import Container, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
+from typing import Annotated
+
+from pydantic import AliasChoices, Field
 
 from foresay.domain.doubts import Doubt
 from foresay.domain.errors import FieldError
@@ -43,8 +46,8 @@ class Comparison:
     verdict: Verdict
     reasons: tuple[str, ...]
     n_forecasts: int
-    score_a: float | None
-    score_b: float | None
+    score_a: Annotated[float | None, Field(validation_alias=AliasChoices("score_a", "brier_a"))]
+    score_b: Annotated[float | None, Field(validation_alias=AliasChoices("score_b", "brier_b"))]
     """Each side's score under `rule`, whichever that is, on the forecasts that both sides made."""
     detectable: float | None
     """The smallest true difference that a sample like this would detect four times in five."""

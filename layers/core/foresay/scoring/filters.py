@@ -83,6 +83,8 @@ class Where:
                 shown = ", ".join(clip(value, 60) for value in present[:_VALUES_SHOWN])
                 more = ", …" if len(present) > _VALUES_SHOWN else ""
                 parts.append(f"{field} is one of {shown}{more}" if present else f"none has a {field}")
+        if "close" in fields and not any(question.closes_at for question in questions):
+            parts.append("none has a scheduled close, so split them by as_of")
         if any(fields.count(field) > 1 for field in fields if field not in DATES):
             parts.append("every condition must hold, so write alternatives as FIELD=A,B")
         return InputError("; ".join(parts), field="where")

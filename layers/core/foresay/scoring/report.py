@@ -20,6 +20,7 @@ from foresay.scoring.intervals import Interval
 from foresay.scoring.numbers import Fan, fans
 from foresay.scoring.returns import Returns
 from foresay.scoring.scores import PriceAge, Scores, price_age, score
+from foresay.version import __version__
 
 _SIDES_DRAWN = 4
 
@@ -91,6 +92,8 @@ class Report:
     number_comparisons: dict[str, Comparison] = field(default_factory=dict)
     """Where there are labels too: the same comparisons on the numbers and dates, by WIS."""
     fans: tuple[Fan, ...] = ()
+    release: str = ""
+    """The version of Foresay that scored it. The first release, which knew of no doubts, left it out."""
 
     @property
     def is_open(self) -> bool:
@@ -158,6 +161,7 @@ def build_report(
         grid=grid(sides, rule, priced[1] if priced else None),
         misses=worst_misses(sides, rule),
         humans=humans,
+        release=__version__,
     )
 
 

@@ -27,6 +27,8 @@ from foresay.domain.question import Case
 from foresay.domain.records import FORMAT, decode
 
 PACK_FORMAT = 1
+IMPORTED = "imported from a pack"
+"""The title of a run that came from one."""
 ANSWERS = "answers.json"
 MAX_MEMBER_BYTES, MAX_SWELLING, MAX_MEMBERS = 256_000_000, 200, 20_000
 _ALWAYS_ALLOWED_BYTES = 20_000_000

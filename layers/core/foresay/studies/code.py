@@ -10,6 +10,10 @@ from foresay.forecasting.commands import code_in, files_in, folder_of
 from foresay.forecasting.registry import file_of, imports_of
 
 _ASSIGNED = re.compile(r"""(\w{1,80})["']? {0,9}[:=] {0,9}["']?([\w+/=.-]{16,400})""", re.ASCII)
+_QUOTED_FILE = re.compile(
+    r"""["'](?:[\w.-]{1,80}/){0,9}([\w-]{1,80}\.(?:txt|md|j2|jinja|ya?ml|toml|csv|json))["']"""
+)
+_MOST_NAMED = 5
 
 
 def files_of(variant: Variant) -> tuple[Path, list[Path]]:
@@ -33,6 +37,12 @@ def files_of(variant: Variant) -> tuple[Path, list[Path]]:
                 found.append(path)
                 del others[path]
     return home, found
+
+
+def named_but_missing(files: list[Path]) -> list[str]:
+    """Return the prompts and data files that some Python code names, and that are not among its files."""
+    code = " ".join(file.read_text(errors="replace") for file in files if file.suffix == ".py")
+    return sorted(set(_QUOTED_FILE.findall(code)) - {file.name for file in files})[:_MOST_NAMED]
 
 
 def keys_in(text: str) -> set[str]:

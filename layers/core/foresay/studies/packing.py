@@ -30,8 +30,8 @@ from foresay.scoring.page import render_report
 from foresay.scoring.report import Report
 from foresay.storage.cache import PARTITION
 from foresay.storage.toml_files import USER_TABLES
-from foresay.studies.archive import ANSWERS, PACK_FORMAT, Contents, PackedForecast, stored_cases
-from foresay.studies.code import files_of, keys_in, may_hold_keys
+from foresay.studies.archive import ANSWERS, IMPORTED, PACK_FORMAT, Contents, PackedForecast, stored_cases
+from foresay.studies.code import files_of, keys_in, may_hold_keys, named_but_missing
 from foresay.version import __version__
 from foresay.wiring import App
 
@@ -192,6 +192,8 @@ class Packer:
                     f"the code of {variant.name} has changed since the run, so a rerun may differ"
                 )
         home, files = files_of(variant)
+        for name in named_but_missing(files):
+            self.warnings.append(f"{variant.name} names {name}, which is not in its folder or the pack")
         for path in files:
             inside, code = path.relative_to(home).as_posix(), path.read_bytes()
             if may_hold_keys(path):
@@ -267,7 +269,10 @@ def _lines(lines: Iterable[bytes]) -> bytes:
 
 def write_pack(app: App, run_id: str, out: IO[bytes], *, with_text: bool) -> dict[str, Any]:
     """Write a run's pack to an open file, and return what it holds with any warnings."""
-    run, report = app.runs.get(run_id), final_report(run_id, app.runs)
+    run, report = app.runs.get(run_id), final_report(run_id, app.runs, any_release=True)
+    state = app.runs.state(run_id)
+    if state and state.title == IMPORTED:
+        raise FieldError("run", f"{run_id} was {IMPORTED}, without its replies; share that pack itself")
     if not report:
         raise FieldError("run", f"{run_id} has not been scored yet; let it end, or resume it")
     if app.runs.key(run_id, ANSWERS) not in app.store.blobs.keys(app.runs.key(run_id, "")):
@@ -275,7 +280,7 @@ def write_pack(app: App, run_id: str, out: IO[bytes], *, with_text: bool) -> dic
             "run", f"{app.runs.location(run_id, ANSWERS)} is missing; resuming the run rebuilds it"
         )
     quotes_text = not with_text and any(scores.failures for scores in report.variants.values())
-    if quotes_text or run.code_version.partition("+")[0] != __version__:
+    if quotes_text or report.release != __version__:
         # A reviewer scores it by today's rules, and a failure's cause can quote a source.
         made = [
             [each if with_text else _without_text(each) for each in own] for own in app.runs.forecasts(run)

@@ -3,6 +3,7 @@
 import json
 import tempfile
 from collections.abc import Iterator
+from contextlib import AbstractContextManager, chdir, nullcontext
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -33,7 +34,7 @@ from foresay.settings import default_settings
 from foresay.storage.cache import PARTITION
 from foresay.storage.protocols import Put
 from foresay.storage.toml_files import USER_TABLES
-from foresay.studies.archive import ANSWERS, Pack, PackedForecast
+from foresay.studies.archive import ANSWERS, IMPORTED, Pack, PackedForecast
 from foresay.studies.rescoring import Rescoring
 from foresay.wiring import App
 
@@ -77,8 +78,9 @@ def reproduce(pack: Pack, *, trust_code: bool) -> Reproduction:
     if theirs and not trust_code:
         raise InputError(
             f"it would run the code of {clip(', '.join(theirs), 300)}, which can do whatever you can. Read"
-            f" its code/ folder, and then give --trust-code"
+            " it, in the pack's code/ folder or where it is installed, and then give --trust-code"
         )
+    reruns = [rerun and _is_here(entry.variant) for entry, rerun in zip(run.entries, reruns, strict=True)]
     warnings = [
         f"{entry.variant.name} was scored again but not rerun, since the pack lacks its"
         f" {'code' if pack.contents.has_text else 'text'}"
@@ -129,12 +131,29 @@ def import_run(pack: Pack, app: App) -> None:
     runs.put_file(run.run_id, ANSWERS, pack.read(ANSWERS))
     runs.save(run)
     names = tuple(entry.variant.name for entry in run.entries)
-    runs.set_state(RunState(run.run_id, now, "imported from a pack", names, RunStatus.COMPLETE, run.planned))
+    runs.set_state(RunState(run.run_id, now, IMPORTED, names, RunStatus.COMPLETE, run.planned))
     score_run(run, runs, now)
 
 
 def _is_code(variant: Variant) -> bool:
     return variant.forecaster not in built_in_forecasters()
+
+
+def _is_here(variant: Variant) -> bool:
+    """Say whether a forecaster is in the pack or, if it is from a package, installed here."""
+    if variant.command or file_of(variant.forecaster):
+        return True
+    try:
+        load_forecaster(variant.forecaster)
+    except InputError:
+        return False
+    return True
+
+
+def _in_its_folder(forecaster: str) -> AbstractContextManager[None]:
+    """Work in the folder of a forecaster's file, where it finds what it opens by a relative path."""
+    file = file_of(forecaster)
+    return chdir(file.parent) if file and file.parent.is_dir() else nullcontext()
 
 
 def _chunk(pack: Pack, run: RunManifest, number: int) -> tuple[Chunk, list[PackedForecast]]:
@@ -174,7 +193,8 @@ def _runnable(entry: VariantPlan, folder: Path) -> VariantPlan:
         name = f"{COMMAND * bool(variant.command)}{folder}/{name.removeprefix(COMMAND)}"
     if variant.command:
         Path(name.removeprefix(COMMAND)).mkdir(parents=True, exist_ok=True)
-    code = {"forecaster": name, "source_hash": load_forecaster(name).source_hash}
+    with _in_its_folder(name):
+        code = {"forecaster": name, "source_hash": load_forecaster(name).source_hash}
     return replace(entry, variant=variant.model_copy(update=code))
 
 
@@ -211,8 +231,12 @@ def _rerun(
         what = next(_differences(stored, trace, again), None)
         return Difference(stored.variant, stored.id, what) if what else None
 
-    workers = _PROGRAMS_AT_ONCE if any(entry.variant.command for entry in run.entries) else 1
-    return list(filter(None, ThreadPool(check, forecasts, workers).results()))
+    found = []
+    for position, entry in enumerate(run.entries):
+        own = [each for each in forecasts if each.place.entry == position]
+        with _in_its_folder(entry.variant.forecaster):
+            found += ThreadPool(check, own, _PROGRAMS_AT_ONCE if entry.variant.command else 1).results()
+    return list(filter(None, found))
 
 
 def _again(run: RunManifest, task: Task, entry: int, trace: Trace, app: App) -> Trace:

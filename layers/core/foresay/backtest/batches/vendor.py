@@ -9,7 +9,7 @@ from foresay.backtest.batches.store import BatchStore, Item, QueuedRequest, cost
 from foresay.backtest.records import OpenBatch, RunManifest
 from foresay.backtest.store import RunStore
 from foresay.domain.errors import CapSpent, KeyRejected, OutOfTime, ServiceDown, ServiceError
-from foresay.domain.reply import Reply
+from foresay.domain.reply import IncompleteReply, Reply
 from foresay.forecasting.harness import Harness
 from foresay.llm.batches import BatchClient, BatchResult, BatchSubmission, Outcome
 from foresay.llm.calls import priced
@@ -72,7 +72,7 @@ class VendorBatches:
     def prove(self, alike: Sequence[QueuedRequest]) -> None:
         """Send one of some like requests directly, so that a large batch does not wait hours to be refused.
 
-        Its reply is kept. A refusal may be one request's own, so a few are tried before the run is stopped.
+        Its reply is kept. A refusal or a cut-off may be one request's own, so a few are tried.
         """
         meter, refusal = Meter(self.harness.ledger, self.run.budget), None
         for request in alike[:_PROOFS]:
@@ -91,10 +91,12 @@ class VendorBatches:
                 self.store.add_paid({item.slot: meter.micros - paid})
             self._deliver({item.wanted.digest: reply}, f"direct-{secrets.token_hex(4)}", item)
             self.store.dequeue([item.wanted.digest])
-            return
+            if reply.whole:
+                return
+            refusal = IncompleteReply(reply)
         if len(alike) >= _PROOFS:
             raise ServiceDown(
-                f"no batch was sent, since {alike[0].item.wanted.model} refuses its requests: {refusal}"
+                f"no batch was sent, since {alike[0].item.wanted.model} failed its first calls: {refusal}"
             )
 
     def follow(self, batch: OpenBatch, *, cancel: bool) -> bool:

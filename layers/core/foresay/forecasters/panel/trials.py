@@ -62,8 +62,9 @@ def run_trial(prompt: RolePrompt, model: str, sample: int, priors: Priors, ctx: 
     reply = ask(prompt, model, sample, ctx)
     trial = read_trial(reply.text, reply, model, priors, ctx)
     if not trial:
-        ctx.reject(reply)
-        raise ServiceError("the reply held no usable answer")
+        why = "the reply held no usable answer" if reply.whole else str(IncompleteReply(reply))
+        ctx.reject(reply, why)
+        raise ServiceError(why)
     return trial
 
 
