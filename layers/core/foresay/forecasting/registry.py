@@ -119,8 +119,10 @@ def shared_settings(variant: Variant) -> Variant:
 def settings_and_options(settings: dict[str, Any], declared: type[Variant]) -> dict[str, Any]:
     """Return settings, with any that a forecaster declares and that were given under `options`."""
     options, own = settings.get("options"), declared.model_fields.keys() - Variant.model_fields.keys()
+    if not isinstance(options, dict) or own.isdisjoint(options):
+        return settings
     # A user's own options are not the default forecaster's settings, even if they have the same names.
-    if not isinstance(options, dict) or declared is load_forecaster(_DEFAULT).settings:
+    if declared is load_forecaster(_DEFAULT).settings:
         return settings
     return {name: value for name, value in options.items() if name in own} | settings
 
