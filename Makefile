@@ -65,7 +65,7 @@ deploy: .venv/dev.done .venv-sam/done
 test-packaging: .venv/dev.done
 	$(BIN)/pytest -q -m packaging
 
-# Needs llama-server on the PATH, and GGUF=path/to/weights.gguf. See docs/agent.md.
+# Needs llama-server on the PATH, and GGUF=path/to/weights.gguf.
 # Each test says which variable names the Python that has its program, and skips without it.
 test-opt-in: .venv/dev.done
 	$(BIN)/pytest -q -m opt_in
