@@ -133,3 +133,10 @@ def test_a_replay_on_the_test_half_says_how_many_were_tried(foresay):
     assert foresay(*order, "--variant", "uniform_prior").ok
 
     assert foresay(*order, "--variant", "baseline").ok["comparisons"]["baseline"]["n_tried_on_test"] == 3
+
+
+def test_a_stack_counts_its_tries_too(foresay, stack):
+    Path("events.json").write_text(json.dumps(past_events(12)))
+    order = ("replay", "events.json", "--split", "test", "--variant", "market", "--variant", "baseline")
+
+    assert foresay(*order, "--stack", stack.name).ok["comparisons"]["baseline"]["n_tried_on_test"] == 2
