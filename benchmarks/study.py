@@ -45,11 +45,12 @@ def bill():
 
         asked, searches = world.models.asked, len(world.searches())
         models_usd, search_usd = world.models.bill / 1e6, searches * SEARCH_USD
-        batched = sum(len(batch.requests) for batch in world.models.batches.submitted)
-    # A few calls go directly, to prove each large batch.
+        batches = world.models.batches.submitted
+        batched = sum(len(batch.requests) for batch in batches)
     read = fmean(len(each.system + each.prompt) / FAKE_CHARS_PER_TOKEN for each in asked)
     made = [scores["n_forecasts"] for scores in result["variants"].values()]
-    if read < ASSUMED_READ or made != [EVENTS] * len(ARMS) or batched < 0.99 * len(asked):
+    # One direct call proves each large batch.
+    if read < ASSUMED_READ or made != [EVENTS] * len(ARMS) or batched + len(batches) < len(asked):
         sys.exit(
             f"not the intended study: {read:.0f} tokens a prompt, {made} forecasts, {batched} batched calls"
         )

@@ -39,7 +39,7 @@ def with_variant_doubts(run: RunManifest, made: Sequence[Sequence[Forecast]]) ->
 
 
 def migrated(forecast: Forecast, entry: VariantPlan, task: Task) -> Forecast:
-    """Add to a forecast that was stored before doubts were what can be worked out from its run."""
+    """Give a forecast of the first release, which stored no doubts, those that its run shows."""
     if forecast.research is not None:
         return forecast
     kept = bool(forecast.evidence_urls or (forecast.audit and forecast.audit.kept))

@@ -23,8 +23,10 @@ from foresay.forecasting.harness import Harness
 from foresay.forecasting.registry import outside_hosts
 from foresay.research.dry_run import DryRun
 
-SAMPLE, QUICK_SAMPLE = 150, 8
-"""How many questions are dry-run: for an estimate that was asked for, and for any other or a command's."""
+SAMPLE = 150
+"""How many questions are dry-run when an estimate is asked for."""
+QUICK_SAMPLE = 8
+"""How many are dry-run at the start of a run, and for a command, which is slow to start."""
 # A page may need two or three requests to find a capture from before the cutoff.
 _ARCHIVE_CALLS = {"capture": 2, "date": 1}
 # Real hits are often undated or not archived, so more are tried than the stand-ins need.

@@ -11,7 +11,7 @@ from foresay.scoring.filters import Where, half_of, read_where
 from foresay.storage.cache import from_row, to_fields
 from foresay.storage.protocols import Put, is_name
 
-_DELETED = "tried"
+_OF_DELETED_RUNS = "tried"
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,13 +33,13 @@ def tried_on_test(references: Sequence[str], where: Where, runs: RunStore) -> in
         return 0
     stored = {state.run_id: _tried_in(state.run_id, runs) for state in runs.all_states()}
     compared = frozenset[str]().union(*(stored[run.run_id].questions for run in sides))
-    deleted = (from_row(runs.store, Tried, row) for row in runs.store.table.rows(_DELETED))
+    deleted = (from_row(runs.store, Tried, row) for row in runs.store.table.rows(_OF_DELETED_RUNS))
     overlapping = (each for each in (*stored.values(), *deleted) if each.questions & compared)
     return len({variant for each in overlapping for variant in each.variant_hashes})
 
 
 def with_tries(result: Comparison, tried: int) -> Comparison:
-    """Return a comparison that gives that number, unless it is 0."""
+    """Add to a comparison how many variants were `tried` on the test half, unless none was."""
     warning = (
         f"Variants that this store has run on these questions' test half: {tried}. The more were tried, the"
         " likelier it is that the best won by luck."
@@ -52,7 +52,7 @@ def record_of_tries(run_id: str, runs: RunStore) -> Put:
     tried = _tried_in(run_id, runs)
     # A few thousand, chosen by their digests, are enough to meet any later run on these questions.
     few = replace(tried, questions=frozenset(sorted(tried.questions)[:2000]))
-    return Put(_DELETED, runs.scope_of(run_id), to_fields(runs.store, few, _DELETED))
+    return Put(_OF_DELETED_RUNS, runs.scope_of(run_id), to_fields(runs.store, few, _OF_DELETED_RUNS))
 
 
 def _tried_in(run_id: str, runs: RunStore) -> Tried:

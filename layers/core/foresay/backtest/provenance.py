@@ -19,7 +19,7 @@ from foresay.forecasting.variant_files import VariantFiles
 from foresay.forecasting.variants import PROMPTS, built_in, resolve_settings
 from foresay.storage.toml_files import decode_text, packaged_text, read_toml, user_table
 
-# A price, a key's name or a speed may be corrected in the middle of a run.
+# These change a model's requests. Its price, key or speed may be corrected in the middle of a run.
 _MODEL_SETTINGS = (
     "provider",
     "base_url",
@@ -37,7 +37,7 @@ _NEVER_INHERITED = {"name", "description", "prompt_text", "source_hash"}
 def table_settings(
     variant: Variant, harness: Harness, runs: RunStore, last_day: date | None
 ) -> dict[str, str]:
-    """Return a digest of each such setting, under the name that a message gives it.
+    """Return a digest of each table's setting that a variant depends on, by its name in a message.
 
     A corpus counts up to `last_day`, the last cutoff of a replay, so it may go on growing after that.
     """

@@ -183,7 +183,9 @@ class StopRequest:
     def because_of(cls, error: ForesayError) -> "StopRequest":
         """Return the request that stops a run after an error which every later forecast would meet."""
         if isinstance(error, CapSpent):
-            return cls(RunStatus.INCOMPLETE, str(error), error.code, True, setting=error.setting)
+            return cls(
+                RunStatus.INCOMPLETE, str(error), error.code, let_calls_finish=True, setting=error.setting
+            )
         note = explain(error) if isinstance(error, FatalError) else str(error)
         return cls(RunStatus.FAILED, note, error.code, let_calls_finish=True)
 

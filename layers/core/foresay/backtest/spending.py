@@ -16,6 +16,7 @@ _DIFFERENCE_SD = 0.1
 # A test at the 5% level finds a true difference of this many standard errors four times in five.
 _STANDARD_ERRORS = 2.8
 _HALF_A_CENT = 0.005
+# An estimate may be low, so a suggested cap is this many times as much.
 _ROOM_TO_SPARE = 1.5
 
 

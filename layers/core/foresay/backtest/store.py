@@ -61,6 +61,11 @@ class Slot(NamedTuple):
         return f"{chunk:05}/"
 
 
+def no_such_run(run_id: str) -> FieldError:
+    """Build the error for an id that no stored run has."""
+    return FieldError("run", f"there is no run {run_id!r}; `foresay runs` lists them")
+
+
 class RunStore:
     """Reads and writes the plans, states, forecasts and reports of runs."""
 
@@ -121,7 +126,7 @@ class RunStore:
         """Return a run's manifest, or raise `InputError` if there is no such run."""
         run = self.find(run_id)
         if run is None:
-            raise FieldError("run", f"there is no run {run_id!r}; `foresay runs` lists them")
+            raise no_such_run(run_id)
         if self.state(run_id) is None:
             raise FieldError(
                 "run",

@@ -89,7 +89,9 @@ class ReplayWorker:
     def _stop_if_useless(self, entry: int, forecast: Forecast) -> None:
         """Stop a run that is paying for a variant whose latest forecasts have all fallen back."""
         if forecast.status is not Status.FALLBACK:
-            self._wasted[entry] = set() if forecast.cost_micros else self._wasted[entry]
+            # One that the price alone decided says nothing of the model.
+            if forecast.cost_micros:
+                self._wasted[entry] = set()
             return
         wasted = self._wasted[entry]
         if not forecast.spent_micros or forecast.event_id in wasted:

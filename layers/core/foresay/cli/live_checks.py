@@ -7,6 +7,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 
+from foresay.backtest.work import FORECAST_TIMEOUT_S
 from foresay.cli.checks import BROKEN, OK, WARNING, Check, variants_in_use
 from foresay.domain.errors import CapSpent, ForesayError, KeyRejected, LedgerDown, OutOfTime, ServiceError
 from foresay.domain.event import read_event
@@ -26,8 +27,6 @@ from foresay.services.series.sources import SeriesName
 from foresay.wiring import App
 
 _TIMEOUT_S, _KEYLESS_TIMEOUT_S = 60, 15
-# Enough for `panel` not to skip its planner and its critic.
-_FORECAST_S = 300
 # The two markets do not exist, since no real one lasts.
 _SERIES = (
     "fred:DGS10", "dbnomics:AMECO/ZUTN/EA19.1.0.0.0.ZUTN", "yahoo:SPY", "coinbase:BTC-USD",
@@ -129,7 +128,8 @@ def _search_providers(app: App) -> list[str]:
 
 def _trivial_forecast(app: App, variant: Variant) -> Trace:
     request = ForecastRequest(read_event(_EVENT).question, Supplied(), variant, Origin.PREDICT)
-    return app.harness.forecast(request, app.public_budget(), Deadline(_FORECAST_S))
+    # With a run's time, `panel` does not skip its planner and its critic.
+    return app.harness.forecast(request, app.public_budget(), Deadline(FORECAST_TIMEOUT_S))
 
 
 def _forecast(app: App, model: str, effort: str) -> str:

@@ -20,7 +20,6 @@ from foresay.cli.common import (
 )
 from foresay.cli.running import describe_spending
 from foresay.cli.tables import print_report
-from foresay.domain.errors import FieldError
 
 if TYPE_CHECKING:
     from foresay.backtest.records import RunState
@@ -137,8 +136,9 @@ def _unless_damaged(read: Callable[[], T]) -> T | None:
 
 def _require_state(foresay: "App", run_id: str) -> "RunState":
     from foresay.backtest.runners.protocol import current_state
+    from foresay.backtest.store import no_such_run
 
     state = foresay.runs.state(run_id)
     if not state:
-        raise FieldError("run", f"there is no run {run_id!r}; `foresay runs` lists them")
+        raise no_such_run(run_id)
     return current_state(state, foresay.runner, foresay.runs)

@@ -218,8 +218,7 @@ def print_changes(result: "Comparison") -> None:
         print_out(f"  happened: {', '.join(change.result) or 'none of the outcomes'}")
         for side, given, trace in (("A", change.a, change.trace_id_a), ("B", change.b, change.trace_id_b)):
             ranked = sorted(given.items(), key=lambda item: (item[0] in change.result, item[1]), reverse=True)
-            largest = ranked[:4]
             numbers = ", ".join(
-                f"{label} {p}" if isinstance(p, str) else f"{label} {p:.4g}" for label, p in largest
+                f"{label} {p}" if isinstance(p, str) else f"{label} {p:.4g}" for label, p in ranked[:4]
             )
             print_out(f"  {side}: {numbers}{f'  (trace {trace})' if trace else ''}")

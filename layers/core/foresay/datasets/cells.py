@@ -184,7 +184,7 @@ def both_prices(prices: dict[str, float], question: Question) -> dict[str, float
 def with_type_from_result(event: dict[str, Any], result: object) -> dict[str, Any]:
     """Mark an event of no type as Yes or No if that is how it resolved, whatever its title asks."""
     is_word = isinstance(result, bool) or (isinstance(result, str) and result.isalpha())
-    # A 1 or a 0 may also be how many, or the number of who.
+    # Under "How many…" or "Who…", a 1 or a 0 may be a count or an option's number.
     is_word = is_word or not has_question_word(str(event.get("title")))
     is_yes_or_no = is_word and result_word(str(result)) in (Result.YES, Result.NO)
     return event | {"type": "binary"} if is_yes_or_no and not event.get("type") else event

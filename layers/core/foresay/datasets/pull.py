@@ -52,7 +52,7 @@ def pull(name: str, http: Http, catalog: Catalog, deadline: Deadline) -> Dataset
             downloader.hugging_face(f"prophetarena/Prophet-Arena-Subset-{size}", f"subset_data_{size}.csv")
         ]
     elif host is Host.FORECASTBENCH:
-        files = [file for due in _resolved_occasions(downloader) for file in _round(due, "llm", downloader)]
+        files = [file for due in _resolved_rounds(downloader) for file in _round(due, "llm", downloader)]
     elif host is Host.FORECASTBENCH_LATEST:
         files = [_question_set(_rounds(downloader)[-1], "llm", downloader)]
     else:
@@ -167,7 +167,7 @@ def _rounds(downloader: _Downloader) -> list[str]:
     return dues
 
 
-def _resolved_occasions(downloader: _Downloader) -> list[str]:
+def _resolved_rounds(downloader: _Downloader) -> list[str]:
     """List the due dates of the ForecastBench rounds that have a resolution set."""
     dues = _rounds(downloader)
     resolutions = downloader.github_names(_FORECASTBENCH, "datasets/resolution_sets")

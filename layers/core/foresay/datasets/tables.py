@@ -84,8 +84,10 @@ def content_of(file: File, options: ReadOptions = DEFAULT_OPTIONS) -> bytes | st
     )
 
 
-def sheets_of(content: bytes | str | Sheet) -> list[Sheet]:
+def sheets_of(content: bytes | str | Sheet | list[Sheet]) -> list[Sheet]:
     """Return the sheets that a file may hold a table in."""
+    if isinstance(content, list):
+        return content
     if isinstance(content, bytes):
         return [parquet_sheet(content)] if content.startswith(PARQUET) else read_sheets(content)
     return [content] if isinstance(content, Sheet) else candidate_sheets(content)
@@ -109,7 +111,7 @@ def plain_rows(
 
 
 def read_table(
-    content: bytes | str | Sheet, *layouts: Layout, options: ReadOptions = DEFAULT_OPTIONS
+    content: bytes | str | Sheet | list[Sheet], *layouts: Layout, options: ReadOptions = DEFAULT_OPTIONS
 ) -> FileTable:
     """Read the rows under the header that best fits one of the layouts.
 
@@ -177,20 +179,8 @@ def _settle_values(lines: list[Line], header: Header, options: ReadOptions) -> N
     """Rewrite what only the rest of its table makes clear, such as 3,125 or 03/04/2026."""
     columns = [column for column in _VALUE_FIELDS if column in header.names]
     cells = [(line, c) for line in lines if not (line["outcomes"] or line["outcome"]) for c in columns]
-    unclear = [(line, column) for line, column in cells if has_unclear_mark(line[column])]
-    if unclear:
-        refused = set()
-        mark = decimal_mark(line[column] for line, column in cells)
-        mark = mark or decimal_mark(line[column] for line in lines for column in header.layout.shares)
-        for line, column in unclear:
-            if mark == ",":
-                line.cells[column] = with_decimal_point(line[column])
-            elif not mark and header.sheet.delimiter == ";" and "," in line[column]:
-                problem = f"the comma in {line[column][:40]!r} may be a decimal one, or may part thousands"
-                refused.add(line.place)
-                with one_row(line.place, options):
-                    raise FieldError(column, problem, advice="write it as 3.125 or 3125")
-        lines[:] = [line for line in lines if line.place not in refused]
+    refused = _settle_decimal_marks(cells, lines, header, options)
+    lines[:] = [line for line in lines if line.place not in refused]
     dates = [(line, column) for line, column in cells if _DAY_AND_MONTH.match(line[column])]
     order = (
         is_day_first(line[c][:80] for line, c in dates) if options.day_first is None else options.day_first
@@ -199,6 +189,27 @@ def _settle_values(lines: list[Line], header: Header, options: ReadOptions) -> N
         # A row's own error is reported when the row is read.
         with suppress(InputError):
             line.cells[column] = iso(read_time(line[column], column, order).first)
+
+
+def _settle_decimal_marks(
+    cells: list[tuple[Line, str]], lines: list[Line], header: Header, options: ReadOptions
+) -> set[str]:
+    """Read a number such as 3,125 by the mark that the others show. Return the places of the rows refused."""
+    unclear = [(line, column) for line, column in cells if has_unclear_mark(line[column])]
+    refused: set[str] = set()
+    if not unclear:
+        return refused
+    mark = decimal_mark(line[column] for line, column in cells)
+    mark = mark or decimal_mark(line[column] for line in lines for column in header.layout.shares)
+    for line, column in unclear:
+        if mark == ",":
+            line.cells[column] = with_decimal_point(line[column])
+        elif not mark and header.sheet.delimiter == ";" and "," in line[column]:
+            problem = f"the comma in {line[column][:40]!r} may be a decimal one, or may part thousands"
+            refused.add(line.place)
+            with one_row(line.place, options):
+                raise FieldError(column, problem, advice="write it as 3.125 or 3125")
+    return refused
 
 
 def _bare_numbers(lines: list[Line], column: str) -> list[tuple[float, Line]]:

@@ -29,6 +29,7 @@ class InputError(ForesayError):
         self.field = field
         self.advice = advice
         self.has_its_row = False
+        """True once `places` names the row at fault, so that no other row is named for it."""
         self.places: list[str] = []
         """Where it was met, such as a file and then a row."""
 

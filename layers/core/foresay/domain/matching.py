@@ -90,6 +90,11 @@ def is_yes_no(labels: Collection[str]) -> bool:
     return sorted(map(normalize, labels)) == ["no", "yes"]
 
 
+def is_binary(labels: Collection[str]) -> bool:
+    """Say whether one probability answers a question: it has one outcome, or Yes and No."""
+    return len(labels) == 1 or is_yes_no(labels)
+
+
 def with_other_side(given: Mapping[K, float], sides: Sequence[K]) -> dict[K, float]:
     """Complete the probability of one of two sides with what it leaves for the other."""
     if len(given) != 1:

@@ -106,8 +106,7 @@ class Scale:
         return as_number(written, field)
 
     def _in_its_unit(self, text: str, field: str) -> float:
-        """Read a number, and let a word such as "billion" after it meet one such as "millions" in the
-        unit."""
+        """Read a number in the unit's own size: "1.2 billion" is 1,200 where the unit is "USD millions"."""
         value, found = read_number(text, field), _NUMBER.match(text.strip().replace("−", "-"))
         after = found and found[4]
         if not after or after not in MULTIPLIERS:

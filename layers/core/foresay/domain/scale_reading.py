@@ -29,23 +29,26 @@ _FLAGS = dict.fromkeys(("true", "yes", "y", "1", "1.0", "open", "log"), True) | 
 # A title may begin with a number, a topic or a time: "Q3. ", "The cup: " or "In March, ".
 _LEAD_IN = r"q?\d{1,3}[.)] |[^:?]{1,80}: |(?:by|in|on|at|as of|after|before|during)\b[^?]{1,60}?, "
 _OPENING = rf"\A(?:{_LEAD_IN})?(?:(?:by|in|on|at|for|to) )?"
-_PASSES = (
+# A threshold makes a title a claim, as in "Number of cases exceeds 100".
+_THRESHOLD = (
     r"[<>]|\b(?:above|below|over|under|than|least|exceeds?|reach(?:es)?|hits?|tops|rises|falls|doubles)\b"
 )
-_COUNT = rf"\A(?:the )?(?:total )?number of\b(?!.*(?:{_PASSES}))"
+_COUNT = rf"\A(?:the )?(?:total )?number of\b(?!.*(?:{_THRESHOLD}))"
 # "How to Train Your Dragon tops the chart" and "When it rains, the ferry stops" ask nothing.
 _WHEN = r"when\b(?= (?:will|would|does|do|did|is|was|can)\b|.*\?)"
 _QUESTION_WORD = re.compile(rf"{_OPENING}(?:(?:who|which|what|where|how(?! to ))\b|{_WHEN})|{_COUNT}")
+_WORD_OF_A_DATE = (
+    rf"(?:(?:{'|'.join(MONTHS)})[a-z]{{0,6}}|q[1-4]|\d\d?(?:st|nd|rd|th)?|20\d\d|the|end|of|in|on|for)"
+)
 # "Winner of the cup", "Next prime minister", or "Bitcoin price on 1 June" with nothing but a date after it.
-_DAY = rf"(?:(?:{'|'.join(MONTHS)})[a-z]{{0,6}}|q[1-4]|\d\d?(?:st|nd|rd|th)?|20\d\d|the|end|of|in|on|for)"
 _BARE_SUBJECT = re.compile(
     r"(?:(?:the )?winner of [^?]{1,80}"
     r"|[^?]{0,80}\b(?:20\d\d|[ivxl]{1,8}|election|primary|cup|race|championship|league|prize|award) winner"
     r"|next(?: \S{1,30}){0,2} (?:minister|president|pope|leader|chair|ceo|manager|coach|mayor|chancellor)"
     r"|(?:\S{1,30} ){0,2}(?:price|cpi|gdp|turnout|temperature)(?: in(?: [a-z]{1,20}){1,2})?"
-    rf" (?:in|on|at|for)(?: {_DAY},?){{1,6}})\??"
+    rf" (?:in|on|at|for)(?: {_WORD_OF_A_DATE},?){{1,6}})\??"
 )
-_CLAIM = re.compile(rf"{_PASSES}|\b(?:will|is|be|to|record|new|from|negative|lower|higher)\b")
+_CLAIM = re.compile(rf"{_THRESHOLD}|\b(?:will|is|be|to|record|new|from|negative|lower|higher)\b")
 # "When the vote is held, will it pass?"
 _YES_OR_NO_CLAUSE = re.compile(r"[,:?] (?:will|does|did|is|was|can)\b")
 _YES_OR_NO_TITLE = re.compile(r"\A(?:will|does|did|is|are|was|were|has|can)\b")

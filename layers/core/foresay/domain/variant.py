@@ -24,7 +24,7 @@ from foresay.domain.times import is_span, read_time
 
 Effort = Literal["low", "medium", "high", "xhigh", "max"]
 Share = Annotated[float, Field(ge=0, le=1)]
-# That release stored these settings of `panel` in every variant, whatever its forecaster.
+# The first release stored these settings of `panel` in every variant, whatever its forecaster.
 _PANEL_DEFAULTS = {
     "binary_model": None,
     "fallback_model": None,

@@ -171,8 +171,9 @@ def _from_file(name: str, content: bytes) -> dict[str, Any]:
         table["prompt"] = (folder / prompt).as_posix()
     if isinstance(forecaster, str):
         table["forecaster"] = _relocated(forecaster, lambda path: folder / path)
-    # What `variants show` prints has both, with one of them empty or naming the command's folder.
-    if "command" in table and not (forecaster and (not table["command"] or is_command(str(forecaster)))):
+    # What `variants show` prints has both: an empty command, or a forecaster that is the command's folder.
+    was_shown = forecaster and (not table.get("command") or is_command(str(forecaster)))
+    if "command" in table and not was_shown:
         if forecaster:
             raise InputError("command: give it or forecaster, not both")
         table["forecaster"] = COMMAND + str(Path(name).expanduser())

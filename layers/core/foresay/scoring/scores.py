@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from functools import lru_cache
 from statistics import median
 from typing import Literal
 
@@ -11,7 +10,7 @@ import numpy as np
 from foresay.domain.doubts import Doubt
 from foresay.domain.evidence import Tier, weakest
 from foresay.domain.forecast import MICROS_PER_USD, Status
-from foresay.domain.matching import is_yes_no
+from foresay.domain.matching import is_binary
 from foresay.scoring.brier_index import BrierIndex, brier_index
 from foresay.scoring.calibration import Bin, Murphy, calibration
 from foresay.scoring.columns import Columns
@@ -149,7 +148,7 @@ def score(graded: Graded, *, n_excluded: int = 0, n_not_run: int = 0, warnings: 
     baselines = baselines[~np.isnan(baselines)]
     of_first = calibration(columns.p_first, columns.y_first)
     errors = columns.sample(columns.p_first - columns.y_first, Rule.SINGLE_BINARY)
-    is_yes_no = graded.first_only or all(_is_yes_or_no(row.labels) for row in graded.rows)
+    is_yes_no = graded.first_only or all(map(is_binary, {row.labels for row in graded.rows}))
     return Scores(
         n_forecasts=len(graded.all_rows),
         n_events=len({*columns.event_ids, *numbers.event_ids}),
@@ -232,11 +231,6 @@ def _skipped(graded: Graded) -> Iterator[str]:
             f" {unscored:,}."
             " They have no score, and a comparison counts them against this side."
         )
-
-
-@lru_cache(maxsize=256)
-def _is_yes_or_no(labels: tuple[str, ...]) -> bool:
-    return len(labels) == 1 or is_yes_no(labels)
 
 
 def _of_units(units: Sequence[UnitScores]) -> Iterator[str]:

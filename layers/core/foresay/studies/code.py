@@ -33,7 +33,8 @@ def files_of(variant: Variant) -> tuple[Path, list[Path]]:
             module, folder = inside.parts[0].removesuffix(".py"), inside.parent.name
             is_in_a_named_folder = folder and re.search(f"[\"'/]{re.escape(folder)}[\"'/]", text)
             is_named = path.suffix and (path.name in text or is_in_a_named_folder)
-            if module in imported if path.suffix == ".py" else is_named:
+            is_needed = module in imported if path.suffix == ".py" else is_named
+            if is_needed:
                 found.append(path)
                 del others[path]
     return home, found

@@ -12,6 +12,7 @@ from dataclasses import dataclass, field
 from foresay.backtest.held_out import record_of_tries
 from foresay.backtest.records import RunState, RunStatus
 from foresay.backtest.runners.protocol import current_state
+from foresay.backtest.store import no_such_run
 from foresay.domain.errors import FieldError, InputError
 from foresay.domain.times import iso
 from foresay.storage.cache import PARTITION
@@ -63,7 +64,7 @@ def run_removal(run_id: str, app: App, *, with_paid: bool = False) -> Removal:
     """Return a run's files, forecasts and traces and, `with_paid`, what only it used of the journal."""
     state, removal = app.runs.state(run_id), Removal()
     if not state:
-        raise FieldError("run", f"there is no run {run_id!r}; `foresay runs` lists them")
+        raise no_such_run(run_id)
     if _is_in_progress(state, app):
         raise FieldError("run", f"{run_id} is in progress, or has open batches; `foresay runs stop` ends it")
     if with_paid:

@@ -48,7 +48,7 @@ class _Column:
 def read_form(
     sheets: Sequence[Sheet], questions: Sequence[Question], options: ReadOptions, found: Collector
 ) -> FileTable | None:
-    """Read such a table as one with a row for each probability, or return None if it names no questions."""
+    """Read a form as a table with a row for each answer, or return None if no header names the questions."""
     ids = {normalize(name): question.id for question in questions for name in (question.id, question.title)}
     for sheet in sheets:
         rows = islice(sheet.rows(False), HEADER_WITHIN)

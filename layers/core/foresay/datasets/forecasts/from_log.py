@@ -219,11 +219,13 @@ def _as_one_row(rows: list[Line], backed: set[str], found: Collector) -> Line:
 def _names_another(pick: Line, backed: set[str]) -> bool:
     """Say whether a row backs one outcome, and its result names a different one."""
     winners = split_list(pick["resolved_outcome"])
-    is_a_word = len(winners) == 1 and (names_a_result(winners[0], YES_NO) or normalize(winners[0]) == "none")
+    if len(winners) != 1:
+        return False
+    word = normalize(winners[0])
     # A word such as Draw or Right names an outcome if the log shows that it can be backed.
-    if is_a_word and normalize(winners[0]) in backed - {"yes", "no", "0", "1", "true", "false", ""}:
-        is_a_word = False
-    return len(winners) == 1 and not is_a_word and not matching_label(winners[0], [pick["outcome"]])
+    is_backed = word in backed - {"yes", "no", "0", "1", "true", "false", ""}
+    is_an_outcome = is_backed or not (names_a_result(winners[0], YES_NO) or word == "none")
+    return is_an_outcome and not matching_label(winners[0], [pick["outcome"]])
 
 
 def _winners(rows: list[Line], is_binary: bool) -> str:
@@ -231,10 +233,11 @@ def _winners(rows: list[Line], is_binary: bool) -> str:
     written = {
         normalize(row["resolved_outcome"]): row["resolved_outcome"] for row in rows if row["resolved_outcome"]
     }
-    named = {row["resolved_outcome"] for row in rows}
+    first = rows[0]["resolved_outcome"]
+    is_on_all = all(row["resolved_outcome"] == first for row in rows)
     # An outcome may be called Right or Lost, which are also words for a result.
-    if not is_binary and len(named) == 1 and matching_label(min(named), [row["outcome"] for row in rows]):
-        return min(named)
+    if not is_binary and is_on_all and matching_label(first, [row["outcome"] for row in rows]):
+        return first
     if any(result_word(word) in (Result.YES, Result.NO) for word in written):
         # Beside those, a word such as "ambiguous" or "pending" is about its own row's outcome.
         written = {word: as_is for word, as_is in written.items() if not names_a_result(word, ())}
@@ -250,9 +253,11 @@ def _winners(rows: list[Line], is_binary: bool) -> str:
     if is_binary and not happened:
         lost = next(row["outcome"] for row in rows if row["resolved_outcome"])
         return "No" if normalize(lost) == "yes" else "Yes"
-    # An export leaves a void outcome blank. In a log, it may yet win.
+    if happened:
+        return json.dumps(happened)
+    # A blank outcome may yet win. In an export, which alone has `contaminated`, it is void.
     is_open = not rows[0]["contaminated"] and any(is_unresolved(row["resolved_outcome"]) for row in rows)
-    return json.dumps(happened) if happened else "" if is_open else "none"
+    return "" if is_open else "none"
 
 
 def _with_rows(case: Case, rows: list[Line]) -> Case:
@@ -266,9 +271,9 @@ def _with_rows(case: Case, rows: list[Line]) -> Case:
         or not any(result_word(row["resolved_outcome"]) in (Result.YES, Result.NO) for row in rows)
     ):
         return case
-    blank = {row["outcome"] for row in rows if names_a_result(row["resolved_outcome"], ())}
+    void = {row["outcome"] for row in rows if names_a_result(row["resolved_outcome"], ())}
     results = {
-        label: Result.VOID if label in blank else result for label, result in case.resolution.results.items()
+        label: Result.VOID if label in void else result for label, result in case.resolution.results.items()
     }
     return replace(case, resolution=replace(case.resolution, results=results))
 

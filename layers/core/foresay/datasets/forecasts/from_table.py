@@ -65,8 +65,9 @@ def read_forecast_table(
     questions = (
         {case.question.id: case.question for case in answers.cases} if isinstance(answers, Dataset) else {}
     )
-    table = read_form(sheets_of(content), list(questions.values()), options, found) or read_table(
-        content, as_exported(LAYOUT), QUANTILE_LAYOUT, LAYOUT, options=options
+    sheets = sheets_of(content)
+    table = read_form(sheets, list(questions.values()), options, found) or read_table(
+        sheets, as_exported(LAYOUT), QUANTILE_LAYOUT, LAYOUT, options=options
     )
     refuse_unclear_sides(table, options)
     unread = [name for name in table.unread if name not in _SHEET_ONLY]

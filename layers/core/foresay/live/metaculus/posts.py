@@ -10,7 +10,7 @@ from foresay.domain.distribution import Distribution
 from foresay.domain.errors import FieldError
 from foresay.domain.event import read_event
 from foresay.domain.forecast import Forecast
-from foresay.domain.matching import first_outcome, is_yes_no, matching_label
+from foresay.domain.matching import first_outcome, is_binary, matching_label
 from foresay.domain.question import Question, Resolution, Result
 from foresay.domain.scale import Scale
 from foresay.domain.scale_reading import SCALE_KEYS
@@ -148,7 +148,7 @@ def belief_in(item: Mapping[str, Any], question: Question) -> Any:
             raise ValueError(f"continuous_cdf needs {scale.buckets + 1} values")
         edges = (scale.written(scale.value_at(at / scale.buckets)) for at in range(len(cdf)))
         return Distribution(dict(zip((min(1, max(0, round(p, 10))) for p in cdf), edges, strict=True)))
-    if _is_binary(question):
+    if is_binary(question.labels):
         return {first_outcome(question.labels): item["probability_yes"]}
     return {label: p for label, p in item["probability_yes_per_category"].items() if p is not None}
 
@@ -171,7 +171,7 @@ def as_post(question: Question, today: datetime, tournament_id: int) -> Json:
     }  # fmt: skip
     if question.scale:
         inner |= _scaling(question.scale)
-    elif _is_binary(question):
+    elif is_binary(question.labels):
         inner["type"] = "binary"
     else:
         inner |= {
@@ -186,10 +186,6 @@ def as_post(question: Question, today: datetime, tournament_id: int) -> Json:
         "nr_forecasters": 0, "forecasts_count": 0, **times,
         "projects": {"default_project": project, "tournament": [project]},
     }  # fmt: skip
-
-
-def _is_binary(question: Question) -> bool:
-    return len(question.labels) == 1 or is_yes_no(question.labels)
 
 
 def _scaling(scale: Scale) -> Json:

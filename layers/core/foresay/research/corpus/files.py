@@ -81,9 +81,8 @@ class DocumentFiles:
         if not isinstance(record, Mapping):
             raise InputError(str(record) if isinstance(record, Exception) else "is not a JSON object")
         nested = ((key, inner) for key, inner in record.items() if isinstance(inner, dict))
-        record = {f"{key}.{name}": value for key, inner in nested for name, value in inner.items()} | {
-            **record
-        }
+        lifted = {f"{key}.{name}": value for key, inner in nested for name, value in inner.items()}
+        record = {**lifted, **record}
         names = match_fields(list(record), _FIELDS, self.options.columns)
         given = {ours: _as_text(record[theirs], ours, theirs) for ours, theirs in names.items()}
         url, title, text = (given.get(name, "") for name in _FIELDS[2:])
@@ -122,10 +121,10 @@ class DocumentFiles:
         guess = chardet.detect(head)["encoding"] or "ascii"
         encoding = self.options.encoding or ("utf-8-sig" if guess.lower() in ("ascii", "utf-8") else guess)
         start = head.decode(encoding, "ignore").lstrip()
-        if start.startswith("[") or _WRAPPED.match(start):
+        wrapped = _WRAPPED.match(start)
+        if start.startswith("[") or wrapped:
             with _opened(path) as stream:
                 values = read_json(read_text(stream.read(MAX_BYTES + 1), self.options))
-            wrapped = _WRAPPED.match(start)
             return (row for value in values for row in records([value], wrapped[1] if wrapped else ""))
         if start.startswith("{"):
             return _json_lines(path, encoding)

@@ -4,9 +4,9 @@ Later documents change nothing: not the hits, their order, their text or their s
 ordinary index does not give that, since later documents alter the counts of words. So every statistic here is
 taken over the documents that were current at the cutoff, and ties are broken by content.
 
-It is one SQLite file, in which the first N documents always mean the same. Each segment of documents adds a
-segment, with a row of postings for each of its terms. Small segments are merged, so no add rebuilds the
-whole.
+It is one SQLite file, in which the first N documents always mean the same. Documents are added a
+segment at a time, with a row of postings for each of its terms. Small segments are merged, so no add
+rebuilds the whole.
 """
 
 import hashlib
