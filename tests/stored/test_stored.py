@@ -16,7 +16,8 @@ from tests.fakes.model_batches import Batch
 from tests.stored.write import VARIANT, app_for_studies, start_study
 
 OTHER_KINDS = sorted(Path(__file__).parent.glob("format-*-kinds"))
-STORES = sorted({*Path(__file__).parent.glob("format-*")} - {*OTHER_KINDS})
+DELETED = sorted(Path(__file__).parent.glob("format-*-deleted"))
+STORES = sorted({*Path(__file__).parent.glob("format-*")} - {*OTHER_KINDS, *DELETED})
 # Samples after the first also hold two studies, with a journal and an open batch.
 STUDIES = {"direct": "complete", "batched": "incomplete"}
 WITH_STUDIES = [path for path in STORES if path.name != "format-1"]
@@ -186,3 +187,10 @@ def test_numbers_a_corpus_a_command_and_a_tournament_open_whole(stored, foresay)
 def test_a_pack_still_opens(stored):
     with open_pack(stored / "numbers.zip") as packed:
         assert reproduce(packed, trust_code=False).n_forecasts == 4
+
+
+@pytest.mark.parametrize("stored", DELETED, ids=lambda path: path.name, indirect=True)
+def test_a_deleted_runs_try_still_counts_and_its_spending_is_not_its_successors(stored, foresay, make_app):
+    assert_kept(load(stored / "runs/again/run.json"), to_jsonable(make_app().runs.get("again")))
+    assert foresay("compare", "again:market", "again:baseline").ok["n_tried_on_test"] == 3
+    assert foresay("runs", "show", "again").ok["spent_usd"] == 0

@@ -1,6 +1,7 @@
 """Writes a new sample store: `python -m tests.stored.write format-N[-NAME]`. It never replaces one.
 
-The NAME `kinds` holds what is not a choice among labels by a function: see `other_kinds`.
+The NAME `kinds` holds what is not a choice among labels by a function: see `other_kinds`. `deleted`
+holds what outlasts a deleted run.
 The events are invented, and the model and the web are the tests' fakes.
 """
 
@@ -122,6 +123,16 @@ def other_kinds(world):
     assert run(enter) == 0
 
 
+def deleted_run():
+    """Try a variant on the test half, delete its run, and give that run's id to another variant."""
+    Path("past.json").write_text(json.dumps(past_events(4)))
+    assert run(["datasets", "add", "past.json"]) == 0
+    order = ["replay", "past", "--split", "test", "--run-id", "again"]
+    assert run([*order, "--variant", "opus_47"]) == 0
+    assert run(["runs", "delete", "again", "--yes"]) == 0
+    assert run([*order, "--variant", "market", "--variant", "baseline"]) == 0
+
+
 def main(name):
     assert name.split("-")[:2] == ["format", str(FORMAT)], f"its name must begin with format-{FORMAT}"
     target = Path(__file__).with_name(name)
@@ -134,6 +145,8 @@ def main(name):
         with mock.patch.dict(os.environ, settings, clear=True):
             if name.endswith("-kinds"):
                 other_kinds(world)
+            elif name.endswith("-deleted"):
+                deleted_run()
             else:
                 replays()
                 live_forecasts()
