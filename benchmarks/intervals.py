@@ -13,11 +13,11 @@ from foresay.datasets.reading import read_dataset
 from foresay.domain.forecast import Forecast
 from foresay.domain.question import YES_NO, Case, Question
 from foresay.domain.shape import infer_shape
-from foresay.scoring.columns import Columns
 from foresay.scoring.compare import compare, compare_several
 from foresay.scoring.graded import Graded, GradedRow, Rule
 from foresay.scoring.grading import grade
 from foresay.scoring.intervals import Floats
+from foresay.scoring.rules import Columns
 
 Study = tuple[Graded, list[Graded]]
 _SHAPE = infer_shape("", YES_NO)

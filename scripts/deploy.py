@@ -15,9 +15,10 @@ from typing import Any
 import httpx
 import yaml
 
-from foresay.api.stacks import secret_path, stack_outputs
+from foresay.api.stacks import secret_path
 from foresay.domain.errors import ForesayError, InputError
 from foresay.llm.routing import PROVIDERS
+from foresay.services.stack import stack_outputs
 from foresay.settings import SECRET_NAMES, Settings, read_settings
 from foresay.storage.aws import aws_client, aws_errors
 from foresay.wiring import App

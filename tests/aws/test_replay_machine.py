@@ -3,7 +3,6 @@ import json
 import boto3
 import pytest
 
-from foresay.backtest import chunks
 from foresay.backtest.batches import dispatch
 from foresay.backtest.records import RunState, RunStatus
 from foresay.backtest.runners.stack import StackRunner
@@ -39,7 +38,7 @@ def test_subset_100_scores_as_it_does_locally_through_crashes_and_duplicates(
 ):
     order = ("replay", shared / "arena/subset-100.csv", "--variant", "market", "--variant", "baseline")
     local = foresay(*order).ok
-    monkeypatch.setattr(chunks, "_QUICK_CHUNK", 30)
+    monkeypatch.setattr("foresay.backtest.plan._QUICK_CHUNK", 30)
     crashed = set()
 
     def crash_once(function, event):
@@ -91,7 +90,7 @@ def test_bad_input_fails_the_execution_with_its_cause(stack, order, cause):
 
 
 def test_a_chunk_that_keeps_failing_is_counted_and_resumed(stack, foresay, monkeypatch):
-    monkeypatch.setattr(chunks, "_QUICK_CHUNK", 10)
+    monkeypatch.setattr("foresay.backtest.plan._QUICK_CHUNK", 10)
 
     def crash(function, event):
         if function == "WorkFunction" and event["chunk"] == 1:

@@ -1,8 +1,8 @@
 import pytest
 
-from foresay.domain.diagnosis import diagnose, explain, favourites, knows_nothing
+from foresay.domain.diagnosis import diagnose, explain
 from foresay.domain.errors import CapSpent, Stopped
-from foresay.domain.forecast import Forecast, Reason, Status
+from foresay.domain.forecast import Forecast, Reason, Status, favourites, knows_nothing
 
 
 def test_the_gravest_reason_is_explained_with_the_setting_that_mends_it():

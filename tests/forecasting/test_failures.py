@@ -14,7 +14,7 @@ from foresay.domain.errors import Stopped
 from foresay.domain.event import read_event
 from foresay.domain.question import Supplied
 from foresay.domain.trace import Origin
-from foresay.forecasting.request import ForecastRequest
+from foresay.forecasting.harness import ForecastRequest
 from foresay.runtime import deadline as deadline_module
 from foresay.runtime.deadline import Deadline
 from foresay.storage.traces import TraceFilter

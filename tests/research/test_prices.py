@@ -6,6 +6,7 @@ from foresay.domain.event import read_event
 from foresay.domain.order_book import OrderBook
 from foresay.domain.question import Quote
 from foresay.domain.records import digest
+from foresay.storage.cache import Cache
 from tests.fakes.clock import at
 from tests.fakes.server import Response
 from tests.samples import CUTOFF, MATCH, past_events
@@ -163,5 +164,5 @@ def test_a_price_stored_with_no_closing_time_is_used_unless_it_looks_settled(
 ):
     question = read_event(GAME).question
     key = f"price#{CUTOFF}T00:00:00Z#{digest(question.market, question.labels)}"
-    make_app().harness.cache.put(key, Quote({"Otters": stored}, at("2026-05-31"), "kalshi"))
+    Cache(make_app().store).put(key, Quote({"Otters": stored}, at("2026-05-31"), "kalshi"))
     assert forecast(GAME, "market", as_of=CUTOFF).forecast.price == used

@@ -17,6 +17,7 @@ from foresay.research.later_events import lines_written_by
 from foresay.research.queries import dated_query
 from foresay.research.walls import is_wall
 from foresay.services.search.provider import to_hits
+from foresay.storage.cache import Cache
 from tests.fakes.clock import at
 from tests.fakes.server import Response
 from tests.fakes.web import html
@@ -182,7 +183,7 @@ def test_a_stored_capture_is_gated_again_and_serves_only_its_own_rules(
     forecast, make_app, world, monkeypatch, days_late, version, reason
 ):
     world.web.add(URL)
-    served_at, cache = at(CUTOFF) + timedelta(days=days_late), make_app().harness.cache
+    served_at, cache = at(CUTOFF) + timedelta(days=days_late), Cache(make_app().store)
     key = f"{CUTOFF}T00:00:00Z#{digest(URL)}"
     cache.put(f"date#{key}", archive.ClaimedDate(at("2026-05-01"), "last_modified"))
     cache.put(

@@ -12,9 +12,8 @@ from foresay.domain.cutoff import Cutoff
 from foresay.domain.errors import InputError
 from foresay.domain.question import YES_NO, Level, Question
 from foresay.domain.shape import infer_shape
-from foresay.research.base_rates import History
+from foresay.research.base_rates import History, SeriesPriors
 from foresay.research.series_models import Count
-from foresay.research.series_priors import SeriesPriors
 from foresay.web.api import create_api
 from tests.datasets.samples import question_set, read, resolution_set, utc
 

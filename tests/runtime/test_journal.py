@@ -13,8 +13,8 @@ from foresay.domain.reply import Reply, StopReason
 from foresay.llm.calls import Prompt
 from foresay.runtime.deadline import Deadline
 from foresay.runtime.journal import DRAWS_PER_SCOPE, Journal, JournalScope, Reader, Request
-from foresay.storage.cache import MAX_INLINE_BYTES, Cache
-from foresay.storage.protocols import Put
+from foresay.storage.cache import Cache
+from foresay.storage.protocols import MAX_INLINE_BYTES, Put
 
 RUN = JournalScope("run")
 READER = Reader("event", "question", "variant", "code")

@@ -3,9 +3,8 @@ from datetime import timedelta
 import pytest
 
 from foresay.domain import records
-from foresay.domain.doubts import Doubt
 from foresay.domain.errors import InputError
-from foresay.domain.forecast import Forecast
+from foresay.domain.forecast import Doubt, Forecast
 from foresay.scoring.compare import Comparison, compare
 from foresay.scoring.graded import Graded
 from foresay.scoring.grading import grade

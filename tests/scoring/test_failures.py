@@ -6,8 +6,7 @@ from foresay.domain.diagnosis import diagnose
 from foresay.domain.forecast import Reason, Status
 from foresay.scoring.compare import compare
 from foresay.scoring.grading import grade
-from foresay.scoring.page import render_report
-from foresay.scoring.report import Entrant, build_report
+from foresay.scoring.report import Entrant, build_report, render_report
 from foresay.scoring.scores import score
 from tests.scoring.builders import NOW, case, make_forecast, side
 

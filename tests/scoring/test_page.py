@@ -13,8 +13,7 @@ from foresay.scoring import figures
 from foresay.scoring.graded import Graded
 from foresay.scoring.grading import grade
 from foresay.scoring.humans import against_humans
-from foresay.scoring.page import environment, render_report
-from foresay.scoring.report import Entrant, Report, build_report
+from foresay.scoring.report import Entrant, Report, build_report, environment, render_report
 from tests.scoring.builders import NOW, case, make_forecast, side
 
 HOSTILE = "\"'><script>alert(1)</script><img src=x onerror=alert(1)>{{ 7 * 7 }}"

@@ -5,9 +5,9 @@ import pytest
 from foresay.domain import records
 from foresay.domain.evidence import Audit, Tier
 from foresay.domain.forecast import Forecast, Status
+from foresay.scoring.failures import has_result_word
 from foresay.scoring.graded import Graded
 from foresay.scoring.grading import grade
-from foresay.scoring.leakage import has_result_word
 from foresay.scoring.scores import Scores, score
 from tests.scoring.builders import NOW, case, make_forecast, side, yes_no
 

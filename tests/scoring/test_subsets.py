@@ -6,8 +6,7 @@ from foresay.domain.errors import InputError
 from foresay.domain.forecast import Forecast
 from foresay.scoring.filters import read_where
 from foresay.scoring.grading import grade
-from foresay.scoring.page import render_report
-from foresay.scoring.report import Entrant, build_report
+from foresay.scoring.report import Entrant, build_report, render_report
 from foresay.scoring.scores import score
 from tests.scoring.builders import NOW, case, make_forecast, side, yes_no
 

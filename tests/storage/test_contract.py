@@ -12,10 +12,10 @@ import pytest
 from foresay.domain.errors import CapSpent, LongWait
 from foresay.runtime.deadline import Deadline
 from foresay.storage.aws import aws_store
-from foresay.storage.cache import MAX_INLINE_BYTES, Cache
+from foresay.storage.cache import Cache
 from foresay.storage.ledger import Balance, Budget, Ledger
 from foresay.storage.local import local_store
-from foresay.storage.protocols import Add, Delete, Put
+from foresay.storage.protocols import MAX_INLINE_BYTES, Add, Delete, Put
 from foresay.storage.rate_limit import RateLimit
 
 RUN = Budget("run/r", 1000, "--max-usd")

@@ -14,8 +14,7 @@ if TYPE_CHECKING:
     from foresay.api.calibrating import calibrate
     from foresay.api.exporting import export
     from foresay.api.predicting import predict
-    from foresay.api.replaying import estimate, forecast, replay
-    from foresay.api.runs import Run, load_run
+    from foresay.api.replaying import Run, estimate, forecast, load_run, replay
     from foresay.api.scoring import compare, score
     from foresay.domain.distribution import Distribution
     from foresay.domain.evidence import Evidence
@@ -70,8 +69,8 @@ _LAZY = {
     "Prediction": "foresay.domain.prediction",
     "Question": "foresay.domain.question",
     "Reply": "foresay.domain.reply",
-    "Run": "foresay.api.runs",
-    "load_run": "foresay.api.runs",
+    "Run": "foresay.api.replaying",
+    "load_run": "foresay.api.replaying",
     "replay": "foresay.api.replaying",
     "score": "foresay.api.scoring",
     "compare": "foresay.api.scoring",

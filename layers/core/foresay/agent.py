@@ -15,7 +15,7 @@ from foresay.domain.forecast import Forecast, Status
 from foresay.domain.times import as_utc, read_time
 from foresay.domain.trace import Origin
 from foresay.forecasting.contamination import training_cutoff
-from foresay.forecasting.request import ForecastRequest
+from foresay.forecasting.harness import ForecastRequest
 from foresay.live.arena.windows import read_arena_event
 from foresay.runtime.deadline import Deadline
 from foresay.services.arena import TRACK, Window, from_sdk_event

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from foresay.backtest.held_out import tried_on_test, with_tries
 from foresay.backtest.score import entrant, find_run_variant
-from foresay.datasets.bad_rows import SKIPPED, skipped_note
+from foresay.datasets.cases import SKIPPED, skipped_note
 from foresay.datasets.catalog import LIVE, Catalog
 from foresay.datasets.files import exists, located
 from foresay.datasets.forecasts.from_table import Answers
@@ -16,9 +16,8 @@ from foresay.datasets.forecasts.reading import read_answers, read_forecasts, rea
 from foresay.datasets.formats.hub.reading import hub_around
 from foresay.datasets.options import ReadOptions
 from foresay.datasets.reading import read_dataset
-from foresay.domain.errors import FieldError, InputError
+from foresay.domain.errors import FieldError, InputError, column_flag, flag
 from foresay.domain.forecast import Forecast
-from foresay.domain.phrase import column_flag, flag
 from foresay.domain.question import Dataset
 from foresay.live.history.scores import live_entrant
 from foresay.scoring.compare import Comparison

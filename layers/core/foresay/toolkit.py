@@ -18,9 +18,8 @@ from foresay.domain.trace import LabelDecision
 from foresay.domain.variant import Effort
 from foresay.forecasting.coherence import RULES_OUT_EVERYTHING, rules_out_everything
 from foresay.forecasting.generation import HEAD_START_S
-from foresay.forecasting.outcomes import expit, logit
 from foresay.forecasting.priors import Priors
-from foresay.forecasting.space import space_of
+from foresay.forecasting.space import expit, logit, space_of
 from foresay.llm.chat import Tool, schema_of
 from foresay.llm.replies import FoundJson, find_json, without_reasoning
 from foresay.research.briefing import (

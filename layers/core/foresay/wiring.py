@@ -1,6 +1,7 @@
 """Builds clients, stores and the clock from the settings, once. Heavy parts load on first use."""
 
 import subprocess
+import threading
 from collections.abc import Sequence
 from functools import cache, cached_property
 from pathlib import Path
@@ -9,12 +10,12 @@ from typing import TYPE_CHECKING
 from foresay.datasets.options import DEFAULT_OPTIONS, ReadOptions
 from foresay.domain.question import Dataset
 from foresay.domain.records import digest
+from foresay.domain.text import Secrets
 from foresay.domain.times import Clock, SystemClock
 from foresay.domain.variant import Variant
 from foresay.forecasting.harness import Harness
 from foresay.forecasting.registry import with_own_settings
-from foresay.forecasting.variant_files import VariantFolders
-from foresay.forecasting.variants import NameResolver
+from foresay.forecasting.variants import NameResolver, VariantFolders
 from foresay.live.history.store import LiveHistory
 from foresay.live.served_variant import ServedVariant
 from foresay.live.service import ForecastService
@@ -22,11 +23,12 @@ from foresay.llm.calls import Models
 from foresay.llm.models import ModelTable
 from foresay.llm.routing import Router
 from foresay.research.archive import PageReader
+from foresay.research.base_rates import SeriesPriors
+from foresay.research.clients import Clients
 from foresay.research.corpus.library import Corpora
 from foresay.research.dashboards import Dashboards
 from foresay.research.prices import Prices
 from foresay.research.researcher import Researcher
-from foresay.research.series_priors import SeriesPriors
 from foresay.runtime.deadline import Deadline
 from foresay.services.http import Http
 from foresay.services.markets.kalshi import CANDLES_PER_MINUTE, Kalshi
@@ -35,12 +37,11 @@ from foresay.services.search.table import SearchProviders
 from foresay.services.series.sources import SeriesSources
 from foresay.services.web.pages import Pages
 from foresay.services.web.wayback import Archive
-from foresay.settings import Settings
-from foresay.storage.cache import Cache
+from foresay.settings import Settings, read_settings
 from foresay.storage.ledger import Budget, Ledger, micros
 from foresay.storage.protocols import Store
 from foresay.storage.rate_limit import RateLimit
-from foresay.storage.toml_files import user_table
+from foresay.storage.text_files import user_table
 from foresay.storage.traces import TraceStore
 from foresay.version import __version__
 
@@ -76,15 +77,21 @@ class App:
         self.home = settings.foresay_home.expanduser().absolute()
         self.commit = settings.foresay_commit or _checkout_commit()
         self.store = self._store()
-        self.http = Http(settings.foresay_services_url, settings.secrets())
+        self.secrets = Secrets(*settings.secrets())
         self.traces = TraceStore(self.store)
-        self.live_history = LiveHistory(self.store)
         self.ledger = Ledger(self.store.table, self.clock, micros(settings.foresay_monthly_usd))
-        model_table = ModelTable(lambda: user_table(self.store.blobs, "models.toml"))
-        self.models = Models(model_table, Router(self.http, settings.variable))
-        self.corpora = Corpora(self.store.blobs, self.home / "fetched")
-        self.harness = self._harness()
-        default = settings.foresay_variant or self._default_variant()
+        self._clients: Clients | None = None
+        self._building = threading.Lock()
+        self.harness = Harness(
+            self.clients,
+            self.ledger,
+            self.store,
+            self.clock,
+            f"{__version__}+{self.commit}" if self.commit else __version__,
+            SeriesPriors(lambda: user_table(self.store.blobs, "priors.toml")),
+            self.secrets,
+        )
+        default = self._default_variant
         files = VariantFolders(self.store.blobs, self.home, settings.foresay_forecasters)
         self.stored_names = NameResolver(self._stored_dataset, files.stored(), default)
         """Resolves names that came over HTTP: they reach only the store, and cannot name code."""
@@ -96,6 +103,24 @@ class App:
         keys_digest = digest(settings.own_secrets(), settings.foresay_deadline_s)
         self.service = ForecastService(self.harness, self.store, self.names, keys_digest=keys_digest)
         self.served = ServedVariant(self.store.table, self.names.variant, self.trusted_names.reloaded)
+
+    def clients(self) -> Clients:
+        """Return the clients of outside services, which are built at the first call."""
+        with self._building:
+            self._clients = self._clients or self._build_clients()
+            return self._clients
+
+    @property
+    def http(self) -> Http:
+        return self.clients().http
+
+    @property
+    def models(self) -> Models:
+        return self.clients().models
+
+    @property
+    def corpora(self) -> Corpora:
+        return self.clients().researcher.corpora
 
     def variant(self, typed: str | None = None) -> Variant:
         """Resolve a variant's name, refusing a model with no known price or an effort that it lacks."""
@@ -141,6 +166,10 @@ class App:
         return build_scheduled_jobs(
             self.service, arena, settings.foresay_arena_agent, site, self.scheduled_budget
         )
+
+    @cached_property
+    def live_history(self) -> LiveHistory:
+        return LiveHistory(self.store)
 
     @cached_property
     def catalog(self) -> "Catalog":
@@ -191,8 +220,9 @@ class App:
         """Return a limit on calls to a service, which every process that uses this store shares."""
         return RateLimit(self.store.table, self.clock, group, name, per_minute)
 
-    def _harness(self) -> Harness:
-        settings, http, clock, limit = self.settings, self.http, self.clock, self.rate_limit
+    def _build_clients(self) -> Clients:
+        settings, clock, limit = self.settings, self.clock, self.rate_limit
+        http = Http(settings.foresay_services_url, self.secrets)
         archive = Archive(
             http,
             limit("wayback", "index", settings.foresay_archive_index_per_minute),
@@ -204,22 +234,14 @@ class App:
             Kalshi(http, clock, limit("kalshi", "candles", CANDLES_PER_MINUTE)), Polymarket(http, clock)
         )
         series = SeriesSources(http, prices.kalshi, prices.polymarket)
-        researcher = Researcher(providers, PageReader(archive, Pages(http)), dashboards, series, self.corpora)
-        priors = SeriesPriors(lambda: user_table(self.store.blobs, "priors.toml"))
-        version = f"{__version__}+{self.commit}" if self.commit else __version__
-        return Harness(
-            self.models,
-            researcher,
-            prices,
-            self.ledger,
-            Cache(self.store),
-            clock,
-            version,
-            priors,
-            http.redact,
-        )
+        corpora = Corpora(self.store.blobs, self.home / "fetched")
+        researcher = Researcher(providers, PageReader(archive, Pages(http)), dashboards, series, corpora)
+        table = ModelTable(lambda: user_table(self.store.blobs, "models.toml"))
+        return Clients(http, Models(table, Router(http, settings.variable)), researcher, prices)
 
     def _default_variant(self) -> str:
+        if self.settings.foresay_variant:
+            return self.settings.foresay_variant
         if self.models.router.serves("anthropic"):
             return "panel"
         return "panel:model=gpt-5.5" if self.models.router.serves("openai") else "baseline"
@@ -235,6 +257,18 @@ class App:
         from foresay.live.history.dataset import live_dataset
 
         return live_dataset(self.live_history, self.traces) if name == LIVE else None
+
+
+def open_app(stack: str | None = None, options: ReadOptions = DEFAULT_OPTIONS) -> App:
+    """Build the `App` for this machine, or for a deployed stack if one is named.
+
+    Settings come from the environment, and from `.env` in the working folder.
+    """
+    if stack is None:
+        return App(read_settings(Path(".env")), own_files=True, read_options=options)
+    from foresay.services.stack import stack_settings
+
+    return App(read_settings(Path(".env"), **stack_settings(stack)), read_options=options)
 
 
 @cache

@@ -9,7 +9,6 @@ import time
 import httpx
 import pytest
 
-from foresay.backtest import chunks
 from foresay.web.console import stored_runs
 from foresay.web.console.forms import MAX_UPLOAD_BYTES
 from foresay.web.console.routes import downloads
@@ -83,7 +82,7 @@ def hold(stack, is_held):
 
 def test_from_signing_in_to_downloading(browser, stack, world, monkeypatch):
     stack.put_secrets("keys", ANTHROPIC_API_KEY=models.KEY)
-    monkeypatch.setattr(chunks, "_SLOW_CHUNK", 2)
+    monkeypatch.setattr("foresay.backtest.plan._SLOW_CHUNK", 2)
     # The largest file that is allowed.
     stored = store_through_the_preview(browser, jsonl(past_events(4)).ljust(MAX_UPLOAD_BYTES))
     estimate = price(browser, stored, variant="opus_47")

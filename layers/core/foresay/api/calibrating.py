@@ -8,18 +8,17 @@ from typing import Any
 
 import tomli_w
 
-from foresay.api.app import open_app
-from foresay.api.runs import Run
+from foresay.api.replaying import Run
 from foresay.api.scoring import Name, reference_to, stack_of
 from foresay.backtest.calibrate import fit
 from foresay.backtest.score import find_run_variant
 from foresay.datasets.options import ReadOptions
-from foresay.domain.doubts import Doubt, count_doubts, explain_doubts
+from foresay.domain.forecast import Doubt, count_doubts, explain_doubts
 from foresay.domain.records import to_jsonable
 from foresay.domain.times import read_time
 from foresay.scoring.failures import forecast_warnings
 from foresay.storage.outputs import check_writable, write_file
-from foresay.wiring import App
+from foresay.wiring import App, open_app
 
 
 def calibrate(

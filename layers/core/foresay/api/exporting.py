@@ -5,14 +5,13 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from foresay.api.app import open_app
-from foresay.api.runs import Run
+from foresay.api.replaying import Run
 from foresay.api.scoring import reference_to, stack_of
 from foresay.backtest.exporting import ENTRY_FORMATS, Submission, export_run
 from foresay.domain.errors import FieldError
 from foresay.scoring.filters import read_where, with_split
 from foresay.storage.outputs import write_file
-from foresay.wiring import App
+from foresay.wiring import App, open_app
 
 
 def export(

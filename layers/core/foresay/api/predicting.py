@@ -3,14 +3,13 @@
 from collections.abc import Mapping
 from typing import Any
 
-from foresay.api.app import open_app
 from foresay.domain.event import read_event
 from foresay.domain.shape import read_shape
 from foresay.forecasting.variants import resolve_settings
 from foresay.live.reply import reply_body
 from foresay.live.service import Answer
 from foresay.runtime.deadline import Deadline
-from foresay.wiring import App
+from foresay.wiring import App, open_app
 
 
 def predict(

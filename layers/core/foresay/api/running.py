@@ -10,15 +10,15 @@ from rich.console import Console
 from rich.markup import escape
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
 
-from foresay.api.app import open_app
 from foresay.backtest.config import ReplayConfig
+from foresay.backtest.plan import over_cap_warning
 from foresay.backtest.records import describe_batches
 from foresay.backtest.runners.protocol import INTERRUPTED
-from foresay.backtest.spending import estimate_summary, over_cap_warning
+from foresay.backtest.spending import estimate_summary
 from foresay.datasets.forecasts.exports import forecast_lines
 from foresay.domain.errors import ForesayError, InputError
 from foresay.domain.text import clip
-from foresay.wiring import App
+from foresay.wiring import App, open_app
 
 Notify = Callable[[str], None]
 """Receives a line that the user should see at once."""

@@ -6,9 +6,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-from foresay.api.app import open_app
+from foresay.api.replaying import Run
 from foresay.api.rows import Rows, is_rows, stored_rows
-from foresay.api.runs import Run
 from foresay.datasets.files import located
 from foresay.datasets.forecasts.reading import read_humans
 from foresay.datasets.options import ReadOptions
@@ -22,7 +21,7 @@ from foresay.scoring.report import Report, build_report, compare_entrants
 from foresay.scoring.returns import compute_returns
 from foresay.sides import named_answers, read_side, with_tries_on_test
 from foresay.trading.decision import Strategy, read_strategy
-from foresay.wiring import App
+from foresay.wiring import App, open_app
 
 Name = str | os.PathLike[str] | Rows
 

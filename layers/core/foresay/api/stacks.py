@@ -1,33 +1,19 @@
-"""Reads a deployed stack's settings, and uploads local datasets and variants to it."""
+"""Uploads local datasets and variants to a deployed stack, and names the places of its secrets."""
 
 from dataclasses import replace
-from typing import Any
-
-from botocore.exceptions import ClientError
 
 from foresay.backtest.config import ReplayConfig
 from foresay.backtest.plan import ReplayPlanner
 from foresay.backtest.records import Plan
 from foresay.datasets.catalog import dataset_digest
-from foresay.domain.errors import FieldError, InputError
+from foresay.domain.errors import InputError
 from foresay.domain.question import Dataset
 from foresay.domain.variant import Variant
 from foresay.forecasting.variants import NameResolver, for_a_stack
-from foresay.storage.aws import aws_client, aws_errors
 from foresay.storage.protocols import is_name
-from foresay.storage.toml_files import USER_TABLES
+from foresay.storage.text_files import USER_TABLES
 from foresay.wiring import App
 
-_OUTPUTS = {"Bucket": "foresay_bucket", "Table": "foresay_table", "StateMachine": "foresay_state_machine"}
-_PARAMETERS = {
-    "DailyUsd": "foresay_daily_usd",
-    "ScheduledUsd": "foresay_scheduled_usd",
-    "MonthlyUsd": "foresay_monthly_usd",
-    "BraveStorage": "foresay_brave_storage",
-    "Variant": "foresay_variant",
-    "ShadowVariants": "foresay_shadow_variants",
-    "ArenaAgent": "foresay_arena_agent",
-}
 _SECRET_FOLDERS = {
     "FORESAY_CONSOLE_TOKEN": "console",
     "FORESAY_PREDICT_TOKEN": "predict",
@@ -44,38 +30,6 @@ def secret_path(stack: str, name: str) -> str:
     return f"/foresay/{stack}/{_SECRET_FOLDERS.get(name, 'keys')}/{name}"
 
 
-def stack_outputs(name: str) -> dict[str, str]:
-    """Return a stack's CloudFormation outputs, by name."""
-    return _outputs(_describe_stack(name))
-
-
-def stack_settings(name: str) -> dict[str, Any]:
-    """Return the settings for working on a stack: its store, spending caps, variants and arena name."""
-    stack = _describe_stack(name)
-    outputs = _outputs(stack)
-    if not _OUTPUTS.keys() <= outputs.keys():
-        raise FieldError("stack", f"{name} is not a finished Foresay stack")
-    given = outputs | {each["ParameterKey"]: each["ParameterValue"] for each in stack.get("Parameters", [])}
-    return {setting: given[key] or None for key, setting in (_OUTPUTS | _PARAMETERS).items() if key in given}
-
-
-def _outputs(stack: dict[str, Any]) -> dict[str, str]:
-    return {output["OutputKey"]: output["OutputValue"] for output in stack.get("Outputs", [])}
-
-
-def _describe_stack(name: str) -> dict[str, Any]:
-    client = aws_client("cloudformation")
-    with aws_errors(f"stack {name}"):
-        try:
-            return dict(client.describe_stacks(StackName=name)["Stacks"][0])
-        except ClientError as error:
-            if error.response["Error"]["Code"] != "ValidationError":
-                raise
-            raise FieldError(
-                "stack", f"there is no stack {name!r} in {client.meta.region_name}; `make deploy` creates one"
-            ) from None
-
-
 def plan_without_uploading(config: ReplayConfig, local: App, remote: App) -> Plan:
     """Plan a run against a stack's journal and ledger, with the datasets and models that it would be sent."""
     models = local.models if local.store.blobs.get("models.toml") else remote.models
@@ -87,7 +41,7 @@ def plan_without_uploading(config: ReplayConfig, local: App, remote: App) -> Pla
     wanted = {names.variant(typed).corpus for typed in config.variants} - {""}
     corpora = local.corpora if all(map(local.corpora.find, wanted)) else remote.corpora
     researcher = replace(remote.harness.researcher, corpora=corpora)
-    planner = ReplayPlanner(replace(remote.harness, models=models, researcher=researcher), remote.runs)
+    planner = ReplayPlanner(remote.harness.using(models, researcher), remote.runs)
     return planner.plan(config, names, check_keys=False, estimate=True)
 
 

@@ -16,13 +16,12 @@ from foresay.domain.forecast import Forecast, Reason, Status
 from foresay.domain.question import Case, Question, Resolution, Result
 from foresay.domain.variant import Variant
 from foresay.forecasting.coherence import apply_floor
-from foresay.forecasting.outcomes import calibrated
 from foresay.forecasting.priors import Priors
-from foresay.scoring.columns import Columns
+from foresay.forecasting.space import calibrated
 from foresay.scoring.graded import Rule
-from foresay.scoring.grading import grade
+from foresay.scoring.grading import SnapshotIndex, forecast_error, grade
 from foresay.scoring.intervals import Interval
-from foresay.scoring.matching import SnapshotIndex, forecast_error
+from foresay.scoring.rules import Columns
 
 MIN_TRAINING_EVENTS = 20
 # The setting that each method fits, and its candidates. The first changes nothing, and wins ties.

@@ -9,13 +9,11 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from random import Random
 
-from foresay.backtest.chunks import by_question
 from foresay.backtest.config import DEFAULT_WORKERS
-from foresay.backtest.records import EstimateBasis, Plan, RunManifest, Task, VariantPlan
+from foresay.backtest.records import EstimateBasis, Plan, RunManifest, Task, VariantPlan, by_question
 from foresay.backtest.resuming import resumed_run
-from foresay.backtest.spending import spent_usd
-from foresay.backtest.store import DamagedRun, RunStore
-from foresay.backtest.usage import ENOUGH, VariantUsage
+from foresay.backtest.store import DamagedRun, RunStore, spent_usd
+from foresay.backtest.usage import ENOUGH, VariantUsage, recent_usage
 from foresay.backtest.work import request_for, time_limit_s
 from foresay.domain.errors import InputError
 from foresay.domain.forecast import MICROS_PER_USD, Reason
@@ -205,7 +203,7 @@ def _priced(
     counted_alone: dict[str, float] = {}
     for at in in_order:
         entry, each = entries[at], sampled[at]
-        recent = runs.usage.recent(entry.variant, run.order.batch)
+        recent = recent_usage(runs.store.table, entry.variant, run.order.batch)
         bills = _bill(each.left, counted), _bill(each.alone, counted_alone)
         share = shares[at] = _scaled(entry, each, left[at], *bills, recent)
         entries[at] = replace(

@@ -13,17 +13,15 @@ from foresay.backtest.store import RunStore
 from foresay.datasets.forecasts import exports
 from foresay.datasets.formats.hub.writing import hub_submission, missing_tasks
 from foresay.datasets.headers import guarded
-from foresay.domain.doubts import count_doubts, explain_doubts
 from foresay.domain.errors import FieldError, InputError
-from foresay.domain.forecast import MICROS_PER_USD, Forecast
+from foresay.domain.forecast import MICROS_PER_USD, Forecast, count_doubts, explain_doubts
 from foresay.domain.question import Case, Result
 from foresay.domain.scale import Scale
 from foresay.domain.times import iso
 from foresay.forecasting.variants import NameResolver
 from foresay.scoring.failures import forecast_warnings
 from foresay.scoring.filters import EVERY, Where
-from foresay.scoring.grading import market_prices, matching
-from foresay.scoring.matching import SnapshotIndex
+from foresay.scoring.grading import SnapshotIndex, market_prices, matching
 
 ENTRY_FORMATS = ("forecastbench", "hubverse")
 """The formats of an entry to a round, whose files are named by their venue and go into a folder."""

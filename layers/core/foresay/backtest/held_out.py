@@ -8,8 +8,7 @@ from foresay.backtest.store import DamagedRun, RunStore
 from foresay.domain.records import digest
 from foresay.scoring.compare import Comparison
 from foresay.scoring.filters import Where, half_of, read_where
-from foresay.storage.cache import from_row, to_fields
-from foresay.storage.protocols import Put, is_name
+from foresay.storage.protocols import Put, from_row, is_name, to_fields
 
 _OF_DELETED_RUNS = "tried"
 

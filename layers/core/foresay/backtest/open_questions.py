@@ -7,9 +7,9 @@ from datetime import datetime, timedelta
 from foresay.backtest.config import ReplayConfig
 from foresay.backtest.schedule import Schedule, ScheduledCase, select
 from foresay.domain.cutoff import CutoffOrigin
-from foresay.domain.doubts import Doubt
 from foresay.domain.errors import FieldError
 from foresay.domain.evidence import Tier
+from foresay.domain.forecast import Doubt
 from foresay.domain.question import Case, Question
 from foresay.domain.trace import Trace
 from foresay.scoring.filters import Where, read_where

@@ -3,45 +3,55 @@
 Planning spends no money.
 """
 
+import math
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 
 from foresay.backtest.batches.checks import require_batchable, require_not_in_open_batches, require_storable
-from foresay.backtest.chunks import make_chunks
 from foresay.backtest.config import ReplayConfig
 from foresay.backtest.estimating import with_estimate
 from foresay.backtest.open_questions import schedule_live
-from foresay.backtest.provenance import data_hash, inherited_settings, table_settings
 from foresay.backtest.rechecking import Recheck
 from foresay.backtest.records import (
     AnswerKey,
+    Chunk,
     Plan,
     RunManifest,
     RunState,
     RunStatus,
     Task,
     VariantPlan,
+    by_question,
+    may_be_slow,
     new_run_id,
 )
-from foresay.backtest.resuming import SOURCES, rebuilt_run, repair_files, require_unused_id, resumed_run
+from foresay.backtest.resuming import (
+    SOURCES,
+    data_hash,
+    inherited_settings,
+    rebuilt_run,
+    repair_files,
+    require_unused_id,
+    resumed_run,
+    table_settings,
+)
 from foresay.backtest.schedule import Schedule, ScheduledCase, schedule
 from foresay.backtest.store import DamagedRun, RunStore
 from foresay.datasets.cases import merge
 from foresay.datasets.catalog import LIVE, dataset_digest
 from foresay.domain.cutoff import Cutoff, CutoffOrigin, Policy
-from foresay.domain.errors import FieldError, InputError
-from foresay.domain.phrase import flag
+from foresay.domain.errors import FieldError, InputError, flag
 from foresay.domain.question import BaseRate, Case, Dataset, Supplied
 from foresay.domain.records import digest
 from foresay.domain.series import SHOWN_VALUES
 from foresay.domain.variant import Variant
-from foresay.forecasting.commands import folder_of, keys_in_dotenv
+from foresay.forecasting.commands import keys_in_dotenv
 from foresay.forecasting.contamination import TrainingCutoff, clean_alternative, training_cutoff
 from foresay.forecasting.harness import Harness
-from foresay.forecasting.registry import with_own_settings
-from foresay.forecasting.values import NOTHING_TO_GO_ON, can_answer
+from foresay.forecasting.registry import folder_of, with_own_settings
+from foresay.forecasting.space import NOTHING_TO_GO_ON, can_answer
 from foresay.forecasting.variants import NameResolver
 from foresay.research.base_rates import History
 from foresay.research.corpus.library import Manifest
@@ -49,6 +59,9 @@ from foresay.research.researcher import needs_search
 from foresay.research.searching import NO_PROVIDER_ADVICE, choose_provider
 from foresay.services.search.table import PROVIDERS
 from foresay.storage.protocols import checked_name
+
+_SLOW_CHUNK, _QUICK_CHUNK = 25, 250
+_MAX_CHUNKS = 900
 
 
 @dataclass
@@ -76,9 +89,13 @@ class ReplayPlanner:
         named = dict.fromkeys([*config.datasets, *(name for variant in variants for name in variant.history)])
         datasets = {name: names.dataset(name) for name in named}
         replayed = merge([datasets[name] for name in config.datasets])
-        table = self.harness.models.table
         # No model can recall the result of an open question.
-        trainings = [None if config.live else training_cutoff(variant, table) for variant in variants]
+        trainings = [
+            training_cutoff(variant, self.harness.models.table)
+            if variant.is_trained and not config.live
+            else None
+            for variant in variants
+        ]
         timetable = _timetable(replayed, config, trainings, now)
 
         entries, base_rates = [], [dict[int, BaseRate | None]() for _ in timetable.cases]
@@ -125,6 +142,8 @@ class ReplayPlanner:
             warnings=(*_dataset_warnings(replayed, config), *timetable.warnings),
         )
         plan = Plan(run, chunks, AnswerKey(tuple(_answer(item) for item, _ in planned)))
+        if not (estimate or run.paid):
+            return plan
         return with_estimate(plan, self.harness, self.runs, asked=estimate, keys_are_here=check_keys)
 
     def begin(self, plan: Plan, execution: str | None = None) -> RunManifest:
@@ -164,7 +183,8 @@ class ReplayPlanner:
             return Recheck(run, run, self.harness, self.runs).passed()
         if earlier is None:
             require_unused_id(plan.run.run_id, self.runs)
-            require_not_in_open_batches(plan, self.runs)
+            if plan.run.paid and not plan.run.order.fresh:
+                require_not_in_open_batches(plan, self.runs)
             self.runs.save_plan(plan.run.run_id, plan.chunks, plan.answers)
             return plan.run
         run = resumed_run(earlier, plan, self.runs)
@@ -181,8 +201,7 @@ class ReplayPlanner:
         check_keys: bool,
     ) -> tuple[VariantPlan, list[int]]:
         """Return one variant's plan, and the positions of the cases that it may forecast."""
-        cases, table = timetable.cases, self.harness.models.table
-        warnings = []
+        cases, warnings = timetable.cases, []
         clean = [at for at, item in enumerate(cases) if not (training and training.contaminates(item.at))]
         tainted = len(cases) - len(clean)
         if training and tainted:
@@ -192,10 +211,12 @@ class ReplayPlanner:
             elif clean:
                 warnings.append(f"{tainted:,} forecasts were excluded, since {training.why}")
             else:
+                instead = clean_alternative(variant, self.harness.models.table, [item.at for item in cases])
                 raise InputError(
                     f"variant {variant.name}: all {tainted:,} questions are contaminated, since"
-                    f" {training.why}. {clean_alternative(variant, table, [item.at for item in cases])}; or"
-                    " " + flag("allow_contaminated") + " runs them with that doubt",
+                    f" {training.why}. {instead}; or "
+                    + flag("allow_contaminated")
+                    + " runs them with that doubt",
                     field="variant",
                 )
         own = with_own_settings(variant)
@@ -257,6 +278,18 @@ class ReplayPlanner:
         return [_without_provider(variant, searched, frozen, config.live)]
 
 
+def over_cap_warning(run: RunManifest) -> str | None:
+    """Return a warning if the run's estimated cost exceeds its spending cap, and otherwise None."""
+    spent = run.estimate_basis.spent_usd
+    if not run.estimate_usd or spent + run.estimate_usd <= run.order.max_usd:
+        return None
+    so_far = f", with the ${spent:,.2f} spent so far," if spent else ""
+    return (
+        f"the estimate of ${run.estimate_usd:,.2f}{so_far} exceeds the cap of ${run.order.max_usd:,.2f}, so"
+        " the run may stop early; resuming it with a higher " + flag("max_usd") + " keeps its work"
+    )
+
+
 def _timetable(
     dataset: Dataset, config: ReplayConfig, trainings: Sequence[TrainingCutoff | None], now: datetime
 ) -> Schedule:
@@ -314,6 +347,17 @@ def _without_provider(variant: Variant, searched: int, frozen: bool, live: bool)
 
 def _task(item: ScheduledCase, entries: dict[int, BaseRate | None]) -> Task:
     return Task(item.case.question, item.case.supplied, item.at, item.origin, entries)
+
+
+def make_chunks(tasks: Sequence[Task], variants: Sequence[Variant]) -> list[Chunk]:
+    """Cut tasks into chunks. A question's horizons share paid replies, so one worker gets them all."""
+    size = max(_SLOW_CHUNK if may_be_slow(variants) else _QUICK_CHUNK, math.ceil(len(tasks) / _MAX_CHUNKS))
+    chunks: list[list[Task]] = [[]]
+    for group in by_question(tasks):
+        if len(chunks[-1]) >= size:
+            chunks.append([])
+        chunks[-1] += (tasks[position] for position in group)
+    return [Chunk(tuple(chunk)) for chunk in chunks]
 
 
 def _answer(item: ScheduledCase) -> Case:

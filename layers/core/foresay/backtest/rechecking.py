@@ -12,13 +12,12 @@ from functools import lru_cache, partial
 from itertools import takewhile
 
 from foresay.backtest.config import DEFAULT_WORKERS
-from foresay.backtest.provenance import changed_setting, table_settings
 from foresay.backtest.records import RunManifest, Task
+from foresay.backtest.resuming import changed_setting, table_settings
 from foresay.backtest.store import RunStore, Slot
 from foresay.backtest.work import request_for, time_limit_s
-from foresay.domain.doubts import Doubt
 from foresay.domain.errors import FieldError, InputError, StoreError
-from foresay.domain.forecast import Forecast, Status
+from foresay.domain.forecast import Doubt, Forecast, Status
 from foresay.domain.text import clip
 from foresay.domain.times import iso
 from foresay.domain.trace import StepKind, Trace

@@ -1,7 +1,7 @@
 """Defines the records that are stored about a run."""
 
 import secrets
-from collections.abc import Iterable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass
 from datetime import date, datetime
 from enum import StrEnum
@@ -9,8 +9,7 @@ from enum import StrEnum
 from foresay.backtest.config import ReplayConfig
 from foresay.domain.cutoff import CutoffOrigin
 from foresay.domain.diagnosis import explain
-from foresay.domain.errors import CapSpent, FatalError, ForesayError
-from foresay.domain.phrase import flag
+from foresay.domain.errors import CapSpent, FatalError, ForesayError, flag
 from foresay.domain.question import BaseRate, Case, Question, Supplied
 from foresay.domain.variant import Variant
 from foresay.runtime.journal import JournalScope
@@ -266,6 +265,26 @@ class Plan:
     run: RunManifest
     chunks: list[Chunk]
     answers: AnswerKey
+
+
+def may_be_slow(variants: Sequence[Variant]) -> bool:
+    """Return whether any variant may wait on a service, as a paid one or a user's own code may."""
+    return any(variant.paid or variant.is_users_own for variant in variants)
+
+
+def question_key(question: Question, cutoff: datetime) -> Hashable:
+    """Return a key that the horizons of one question share, when they are asked at one cutoff."""
+    if len(question.horizons) > 1:
+        return question.event_id, question.horizons, cutoff
+    return question.id, cutoff
+
+
+def by_question(tasks: Sequence[Task]) -> list[list[int]]:
+    """Group the tasks' positions, so that each group is the horizons of one question."""
+    groups: dict[Hashable, list[int]] = {}
+    for position, task in enumerate(tasks):
+        groups.setdefault(question_key(task.question, task.as_of), []).append(position)
+    return list(groups.values())
 
 
 def describe_batches(batches: Sequence[OpenBatch]) -> str:

@@ -11,8 +11,7 @@ from datetime import datetime, timedelta
 
 from foresay.backtest.config import DEFAULT_LEAD, ReplayConfig
 from foresay.domain.cutoff import Cutoff, CutoffOrigin, choose_cutoff, read_as_of
-from foresay.domain.errors import FieldError, InputError
-from foresay.domain.phrase import flag
+from foresay.domain.errors import FieldError, InputError, flag
 from foresay.domain.question import YES_NO, Case
 from foresay.domain.records import digest
 from foresay.domain.text import normalize

@@ -8,7 +8,14 @@ from datetime import datetime
 from typing import Any
 
 from foresay.backtest.held_out import tried_on_test, with_tries
-from foresay.backtest.records import USELESS, AnswerKey, RunManifest, RunStatus, StopRequest, describe_batches
+from foresay.backtest.records import (
+    USELESS,
+    AnswerKey,
+    RunManifest,
+    RunStatus,
+    StopRequest,
+    describe_batches,
+)
 from foresay.backtest.runners.protocol import Runner, current_state
 from foresay.backtest.store import DamagedRun, RunStore
 from foresay.domain.errors import CapSpent, InputError
@@ -17,8 +24,7 @@ from foresay.domain.records import encode, to_jsonable
 from foresay.scoring.filters import EVERY, Where
 from foresay.scoring.graded import Graded
 from foresay.scoring.grading import Results, grade
-from foresay.scoring.page import render_report
-from foresay.scoring.report import Entrant, Report, build_report
+from foresay.scoring.report import Entrant, Report, build_report, render_report
 
 _HEADLINE = (
     *("n_forecasts", "n_events", "n_failed", "n_missing", "n_excluded", "n_not_run", "brier"),

@@ -1,13 +1,14 @@
-"""Says what a run is expected to cost, and what it has cost."""
+"""Explains a run's estimate: its figures, what they rest on, and the cap that it needs."""
 
 import math
 from collections.abc import Iterator
 from typing import Any
 
-from foresay.backtest.records import RUN_CAP_SETTING, RunManifest, run_budget
+from foresay.backtest.plan import over_cap_warning
+from foresay.backtest.records import RUN_CAP_SETTING, RunManifest
 from foresay.backtest.store import RunStore
+from foresay.domain.errors import flag
 from foresay.domain.forecast import MICROS_PER_USD
-from foresay.domain.phrase import flag
 from foresay.storage.ledger import Ledger
 
 # The standard deviation, over events, of the difference between two forecasters' Brier scores. Between
@@ -26,18 +27,6 @@ def _over_month_warning(run: RunManifest, ledger: Ledger) -> str | None:
     if min(run.estimate_usd, run.order.max_usd) <= left:
         return None
     return f"only ${left:,.2f} of this month's cap is left, so the run will stop early; raise {month.setting}"
-
-
-def over_cap_warning(run: RunManifest) -> str | None:
-    """Return a warning if the run's estimated cost exceeds its spending cap, and otherwise None."""
-    spent = run.estimate_basis.spent_usd
-    if not run.estimate_usd or spent + run.estimate_usd <= run.order.max_usd:
-        return None
-    so_far = f", with the ${spent:,.2f} spent so far," if spent else ""
-    return (
-        f"the estimate of ${run.estimate_usd:,.2f}{so_far} exceeds the cap of ${run.order.max_usd:,.2f}, so"
-        " the run may stop early; resuming it with a higher " + flag("max_usd") + " keeps its work"
-    )
 
 
 def higher_cap(run_id: str, runs: RunStore) -> int | None:
@@ -87,24 +76,6 @@ def estimate_summary(run: RunManifest, ledger: Ledger) -> dict[str, Any]:
         "notes": [*_saving_notes(run), *_assumption_notes(run)],
         "warnings": list(dict.fromkeys(filter(None, [*warnings, *run.warnings]))),
     }
-
-
-def spending(run_id: str, runs: RunStore, ledger: Ledger, *, running: bool = False) -> dict[str, Any]:
-    """Return a run's `spent_usd` and `reused_replies`."""
-    spent = spent_usd(run_id, runs, ledger, running=running)
-    return {"spent_usd": spent, "reused_replies": runs.reused_replies(run_id)}
-
-
-def spent_usd(run_id: str, runs: RunStore, ledger: Ledger, *, running: bool = False) -> float:
-    """Return what a run has added to the bill in all its attempts.
-
-    A call that was in flight when the run died may have been billed, so it counts at its worst case.
-    """
-    balance = ledger.balance(run_budget(runs.scope_of(run_id), 0))
-    # An open batch is not lost: its true cost is booked when it is collected.
-    in_batches = sum(batch.held_micros for batch in runs.open_batches(run_id))
-    spent = balance.spent if running else balance.spent + max(0, balance.held - in_batches)
-    return spent / MICROS_PER_USD
 
 
 def _detectable(run: RunManifest) -> float | None:

@@ -4,9 +4,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from datetime import datetime
 from functools import lru_cache, partial
-from typing import NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
-from foresay.backtest.doubts import migrated, with_variant_doubts
 from foresay.backtest.records import (
     AnswerKey,
     Chunk,
@@ -15,21 +14,29 @@ from foresay.backtest.records import (
     RunManifest,
     RunState,
     StopRequest,
+    Task,
+    VariantPlan,
     Wait,
     describe_batches,
+    run_budget,
 )
-from foresay.backtest.usage import UsageStore
+from foresay.datasets.formats.exchanges.listing import EDITABLE_VENUES
+from foresay.domain.cutoff import CutoffOrigin
 from foresay.domain.errors import CapSpent, FieldError, StoreError
-from foresay.domain.forecast import Forecast
+from foresay.domain.evidence import Tier
+from foresay.domain.forecast import MICROS_PER_USD, Doubt, Forecast, ResearchOutcome, research_outcome
 from foresay.domain.records import decode, encode
-from foresay.storage.cache import from_row, to_fields
-from foresay.storage.protocols import Add, Delete, Put, Store, checked_name
+from foresay.forecasting.registry import module_of
+from foresay.storage.ledger import Ledger
+from foresay.storage.protocols import Add, Delete, Put, Store, checked_name, from_row, to_fields
 
 # A shorter wait is one of a series of polls, whose end is not known.
 _SHORTEST_STATED_WAIT_S = 2
 _INDEX, _DELETED = "runs", "deleted runs"
 
 T = TypeVar("T")
+
+_CHOSEN_CUTOFFS = (CutoffOrigin.AS_OF, CutoffOrigin.LEAD)
 
 
 class DamagedRun(StoreError):
@@ -72,7 +79,6 @@ class RunStore:
     def __init__(self, store: Store) -> None:
         self.store = store
         self._table = store.table
-        self.usage = UsageStore(store.table)
 
     def key(self, run_id: str, name: str) -> str:
         return f"runs/{checked_name(run_id, 'run_id')}/{name}"
@@ -279,3 +285,64 @@ class RunStore:
             location = self.location(run_id, name)
             raise DamagedRun(f"{location} is missing; resuming the run rebuilds it", location)
         return found
+
+
+def spending(run_id: str, runs: RunStore, ledger: Ledger, *, running: bool = False) -> dict[str, Any]:
+    """Return a run's `spent_usd` and `reused_replies`."""
+    spent = spent_usd(run_id, runs, ledger, running=running)
+    return {"spent_usd": spent, "reused_replies": runs.reused_replies(run_id)}
+
+
+def spent_usd(run_id: str, runs: RunStore, ledger: Ledger, *, running: bool = False) -> float:
+    """Return what a run has added to the bill in all its attempts.
+
+    A call that was in flight when the run died may have been billed, so it counts at its worst case.
+    """
+    balance = ledger.balance(run_budget(runs.scope_of(run_id), 0))
+    # An open batch is not lost: its true cost is booked when it is collected.
+    in_batches = sum(batch.held_micros for batch in runs.open_batches(run_id))
+    spent = balance.spent if running else balance.spent + max(0, balance.held - in_batches)
+    return spent / MICROS_PER_USD
+
+
+def with_variant_doubts(run: RunManifest, made: Sequence[Sequence[Forecast]]) -> list[list[Forecast]]:
+    """Give each variant's forecasts the doubts that belong to the variant as a whole.
+
+    They are not stored, since they can change as the run goes on: a resumed run may yet find a source.
+    Forecasters from one module share connections and cached answers, and so share `outside_calls`.
+    """
+    modules = [module_of(entry.variant) for entry in run.entries]
+    calling = {
+        module
+        for module, forecasts in zip(modules, made, strict=True)
+        if any(Doubt.OUTSIDE_CALLS in forecast.doubts for forecast in forecasts)
+    }
+    marked = []
+    for module, forecasts in zip(modules, made, strict=True):
+        shared = [Doubt.OUTSIDE_CALLS] if module in calling else []
+        outcomes = {forecast.research for forecast in forecasts} - {ResearchOutcome.NOT_ASKED}
+        if outcomes and ResearchOutcome.KEPT not in outcomes:
+            shared.append(Doubt.NO_EVIDENCE)
+        marked.append([forecast.with_doubts(*shared) for forecast in forecasts])
+    return marked
+
+
+def migrated(forecast: Forecast, entry: VariantPlan, task: Task) -> Forecast:
+    """Give a forecast of the first release, which stored no doubts, those that its run shows."""
+    if forecast.research is not None:
+        return forecast
+    kept = bool(forecast.evidence_urls or (forecast.audit and forecast.audit.kept))
+    research = research_outcome(forecast.reasons, asked=entry.variant.search != "none", kept=kept)
+    question, origin = task.question, task.as_of_origin
+    # An author can edit these descriptions, and they were then given to the forecaster as they stood.
+    was_editable = question.source in EDITABLE_VENUES and bool(question.rules) and not question.due
+    read_edits = was_editable and not entry.variant.is_reference and origin in _CHOSEN_CUTOFFS
+    found = {
+        Doubt.CUTOFF_FROM_RESULT: origin is CutoffOrigin.LEAD,
+        Doubt.LOOSE_EVIDENCE: read_edits,
+        Doubt.LATE: origin is CutoffOrigin.LIVE and forecast.tier is Tier.HINDSIGHT,
+        # The earliest runs recorded no calls, and kept this mark only in their plan.
+        Doubt.CONTAMINATED: forecast.model_calls is None
+        and any(warning.startswith("CONTAMINATED") for warning in entry.warnings),
+    }
+    return replace(forecast, research=research).with_doubts(*(doubt for doubt in found if found[doubt]))

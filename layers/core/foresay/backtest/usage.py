@@ -28,21 +28,16 @@ class VariantUsage:
     milliseconds: int = 0
 
 
-class UsageStore:
-    """Reads and writes the usage of variants."""
+def add_usage(table: Table, variant: Variant, batch: bool, usage: VariantUsage, stamp: str) -> None:
+    """Store the usage of some forecasts. `stamp` is the time, as text that sorts."""
+    fields = {name: getattr(usage, name) for name in VariantUsage.__slots__}
+    table.write(Put(_partition(variant, batch), f"{stamp}/{secrets.token_hex(4)}", fields, _TTL_S))
 
-    def __init__(self, table: Table) -> None:
-        self._table = table
 
-    def add(self, variant: Variant, batch: bool, usage: VariantUsage, stamp: str) -> None:
-        """Store the usage of some forecasts. `stamp` is the time, as text that sorts."""
-        fields = {name: getattr(usage, name) for name in VariantUsage.__slots__}
-        self._table.write(Put(_partition(variant, batch), f"{stamp}/{secrets.token_hex(4)}", fields, _TTL_S))
-
-    def recent(self, variant: Variant, batch: bool) -> Sequence[VariantUsage]:
-        """Return a variant's latest usage, newest first."""
-        rows = self._table.rows(_partition(variant, batch), descending=True, limit=_RECENT_RECORDS)
-        return [VariantUsage(*(row.number(name) for name in VariantUsage.__slots__)) for row in rows]
+def recent_usage(table: Table, variant: Variant, batch: bool) -> Sequence[VariantUsage]:
+    """Return a variant's latest usage, newest first."""
+    rows = table.rows(_partition(variant, batch), descending=True, limit=_RECENT_RECORDS)
+    return [VariantUsage(*(row.number(name) for name in VariantUsage.__slots__)) for row in rows]
 
 
 def _partition(variant: Variant, batch: bool) -> str:

@@ -11,26 +11,34 @@ from statistics import fmean
 
 from foresay.backtest.batches.rounds import RoundKeeper
 from foresay.backtest.batches.store import BatchStore
-from foresay.backtest.chunks import by_question
 from foresay.backtest.open_questions import as_round_entry
-from foresay.backtest.provenance import changed_setting
-from foresay.backtest.recording import Recorder
-from foresay.backtest.records import USELESS, Chunk, RunManifest, RunStatus, StopRequest, Task, Wait
+from foresay.backtest.records import (
+    USELESS,
+    Chunk,
+    Progress,
+    RunManifest,
+    RunStatus,
+    StopRequest,
+    Task,
+    Wait,
+    by_question,
+)
+from foresay.backtest.resuming import changed_setting
 from foresay.backtest.store import RunStore, Slot
-from foresay.backtest.usage import VariantUsage
+from foresay.backtest.usage import VariantUsage, add_usage
 from foresay.domain.diagnosis import diagnose
 from foresay.domain.errors import CapSpent, FatalError, InputError, LongWait
-from foresay.domain.forecast import Forecast, Status
+from foresay.domain.forecast import Forecast, Reason, Status
 from foresay.domain.text import clip
 from foresay.domain.times import iso
 from foresay.domain.trace import Origin, Trace
 from foresay.domain.variant import Variant
 from foresay.forecasting.deferral import Deferrals
-from foresay.forecasting.harness import Harness
-from foresay.forecasting.request import ForecastRequest
+from foresay.forecasting.harness import ForecastRequest, Harness
 from foresay.llm.models import BATCH_FACTOR
 from foresay.runtime.deadline import Deadline, Watcher
 from foresay.runtime.threads import ThreadPool
+from foresay.storage.protocols import Change
 from foresay.storage.traces import TraceStore
 
 FORECAST_TIMEOUT_S = 300
@@ -39,6 +47,8 @@ _MOST_WASTED = 8
 
 
 _Remaining = list[tuple[Task, Slot]]
+
+_WRITE_EVERY_S = 0.5
 
 
 @dataclass
@@ -66,10 +76,12 @@ class ReplayWorker:
         self._recorder = Recorder(self.run, self.runs, self.traces)
         self._wasted: dict[int, set[str]] = defaultdict(set)
         self._used: dict[int, list[tuple[int, float]]] = defaultdict(list)
-        store = BatchStore(self.runs.store, self.run)
-        # A run that began with batches may be resumed without them, and still owes what they cost.
-        has_rounds = self.run.order.batch or (self.run.attempt > 1 and store.has_paid())
-        self._rounds = RoundKeeper(store, self.run.attempt) if has_rounds else None
+        self._rounds: RoundKeeper | None = None
+        if self.run.order.batch or self.run.attempt > 1:
+            store = BatchStore(self.runs.store, self.run)
+            # A run that began with batches may be resumed without them, and still owes what they cost.
+            if self.run.order.batch or store.has_paid():
+                self._rounds = RoundKeeper(store, self.run.attempt)
 
     def work(self, chunks: Iterable[tuple[int, Chunk]], threads: int) -> dict[Slot, Forecast]:
         """Forecast what is left of these numbered chunks, until they are done, time is up or the run stops.
@@ -111,7 +123,8 @@ class ReplayWorker:
             assumed = round(entry.assumed_micros * len(used))
             milliseconds = round(1000 * fmean(timed) * len(used)) if timed else 0
             usage = VariantUsage(len(used), sum(micros for micros, _ in used), assumed, milliseconds)
-            self.runs.usage.add(entry.variant, self.run.order.batch, usage, iso(self.harness.clock.now()))
+            stamp = iso(self.harness.clock.now())
+            add_usage(self.runs.store.table, entry.variant, self.run.order.batch, usage, stamp)
         self._used.clear()
 
     def _stop_if_tables_changed(self) -> None:
@@ -228,6 +241,92 @@ class ReplayWorker:
             self._used[slot.entry].append((trace.forecast.cost_micros, seconds))
         if self._rounds:
             self._rounds.store.finish(slot)
+
+
+class Recorder:
+    """Stores each forecast that cost money at once, and the others twice a second.
+
+    One write for many forecasts is much faster, and a kill then loses only what is free to make again.
+    """
+
+    def __init__(self, run: RunManifest, runs: RunStore, traces: TraceStore) -> None:
+        self._run, self._runs, self._traces = run, runs, traces
+        self._lock = threading.Lock()
+        self._made: dict[int, dict[Slot, Forecast]] = {}
+        self._unwritten: list[tuple[Slot, Forecast, Trace]] = []
+        self._changed_chunks: set[int] = set()
+        self._written_at = 0.0
+
+    def load(self, chunk: int) -> tuple[set[Slot], set[Slot]]:
+        """Read what a chunk has stored. Return the slots that are done, and those that are worth a retry.
+
+        A failed forecast is retried once in each attempt, however often its chunk is delivered.
+        """
+        stored = list(self._runs.stored_forecasts(self._run.run_id, chunk))
+        with self._lock:
+            self._made[chunk] = {slot: forecast for slot, forecast, _ in stored}
+            self._changed_chunks.add(chunk)
+        to_retry = {
+            slot for slot, made, attempt in stored if made.worth_retrying and attempt != self._run.attempt
+        }
+        return self._made[chunk].keys() - to_retry, to_retry
+
+    def add(self, slot: Slot, trace: Trace) -> None:
+        """Store a forecast and its trace, unless an earlier attempt made a better one."""
+        earlier = self._made[slot.chunk].get(slot)
+        may_be_edited = self._run.entries[slot.entry].variant.is_users_own and not self._run.order.live
+        forecast = _better_of(earlier, trace.forecast, may_be_edited) if earlier else trace.forecast
+        with self._lock:
+            self._made[slot.chunk][slot] = forecast
+            self._unwritten.append((slot, forecast, trace))
+            self._changed_chunks.add(slot.chunk)
+        if trace.forecast.spent_micros or time.monotonic() - self._written_at > _WRITE_EVERY_S:
+            self.flush()
+
+    def flush(self) -> None:
+        """Write every forecast that is not yet stored, and the progress of its chunk."""
+        with self._lock:
+            unwritten, self._unwritten, self._written_at = self._unwritten, [], time.monotonic()
+            progress = [self._progress_row(chunk) for chunk in self._changed_chunks]
+            self._changed_chunks.clear()
+        # The traces go first, so that no stored forecast lacks one.
+        wanted = [t for _, kept, t in unwritten if kept.trace_id == t.trace_id or t.forecast.spent_micros]
+        listed = self._traces.save_files(wanted)
+        forecasts = [self._runs.forecast_row(self._run, slot, forecast) for slot, forecast, _ in unwritten]
+        self._runs.store.table.write_each([*listed, *forecasts, *progress])
+
+    def close(self) -> None:
+        """Write what is left, and each chunk's final progress: two threads' counts may have crossed."""
+        self._changed_chunks.update(self._made)
+        self.flush()
+
+    @property
+    def forecasts(self) -> dict[Slot, Forecast]:
+        """Every forecast of the chunks that have been loaded."""
+        return {slot: forecast for made in self._made.values() for slot, forecast in made.items()}
+
+    def _progress_row(self, chunk: int) -> Change:
+        made = self._made[chunk].values()
+        failed = sum(forecast.status is Status.FALLBACK for forecast in made)
+        reused = sum(forecast.reused_replies for forecast in made)
+        return self._runs.progress_row(self._run.run_id, chunk, Progress(len(made), failed), reused)
+
+
+def _better_of(earlier: Forecast, retry: Forecast, may_be_edited: bool) -> Forecast:
+    """Return the earlier forecast unless the retry improves on it, with what both of them cost.
+
+    Where the forecaster may have been edited since, an earlier forecast stays only if the retry repeats it,
+    or if a service kept the retry from answering.
+    """
+    in_an_outage = retry.status is Status.FALLBACK and Reason.FORECASTER_FAILED not in retry.reasons
+    is_outdated = may_be_edited and retry.belief != earlier.belief and not in_an_outage
+    kept = retry if is_outdated or retry.improves_on(earlier) else earlier
+    if kept.status is Status.FALLBACK:
+        # The latest cause is the one that the user has to fix.
+        kept = replace(kept, cause=retry.cause)
+    # The replies that the retry read from the journal are in the earlier cost already.
+    cost = max(kept.cost_micros, earlier.cost_micros + retry.spent_micros)
+    return replace(kept, cost_micros=cost, spent_micros=earlier.spent_micros + retry.spent_micros)
 
 
 def request_for(run: RunManifest, task: Task, entry: int) -> ForecastRequest:

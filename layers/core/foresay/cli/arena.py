@@ -32,7 +32,7 @@ def run(
     """Register, then forecast and submit every open window and the weekly release."""
     from dataclasses import replace
 
-    from foresay.cli.predict import warn_if_keyless
+    from foresay.cli.common import warn_if_keyless
     from foresay.live.job_report import JobReport
     from foresay.runtime.deadline import Deadline
     from foresay.services.arena import NO_KEY

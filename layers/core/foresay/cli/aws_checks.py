@@ -1,10 +1,11 @@
 """Check AWS credentials, permissions and a deployed stack for `foresay doctor`."""
 
-from foresay.api.stacks import secret_path, stack_outputs
+from foresay.api.stacks import secret_path
 from foresay.cli.checks import BROKEN, MISSING, OK, TIMEOUT_S, UNCHECKED, Check, run_check, touch_store
 from foresay.cli.common import open_app
 from foresay.domain.errors import ForesayError, StoreError
 from foresay.runtime.deadline import Deadline
+from foresay.services.stack import stack_outputs
 from foresay.storage.aws import aws_client, aws_errors
 from foresay.wiring import App
 

@@ -17,6 +17,7 @@ from foresay.domain.errors import InputError
 if TYPE_CHECKING:
     from foresay.wiring import App
 
+
 AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON object.")]
 OnStack = Annotated[str | None, typer.Option("--stack", help="Work on this deployed stack instead of here.")]
 Encoding = Annotated[
@@ -74,9 +75,9 @@ def reads_files(command: Callable[..., None]) -> Callable[..., None]:
 def open_app(stack: str | None = None, options: ReadOptions = DEFAULT_OPTIONS) -> "App":
     """Build the `App` for this machine, or for a deployed stack if one is named."""
     # Imported late, so that `--help` loads none of the forecasting code.
-    from foresay.api import app
+    from foresay import wiring
 
-    return app.open_app(stack, options)
+    return wiring.open_app(stack, options)
 
 
 def has_no_subcommand(context: typer.Context) -> bool:
@@ -129,6 +130,14 @@ def warn(warnings: Iterable[str]) -> None:
     """Print each distinct warning to stderr."""
     for warning in dict.fromkeys(warnings):
         print_err(f"warning: {warning}")
+
+
+def warn_if_keyless(app: "App", chosen: object) -> None:
+    """Tell the user when no variant was chosen and, for lack of a model key, `baseline` is used."""
+    from foresay.domain.diagnosis import NO_MODEL_KEY
+
+    if not chosen and not app.settings.foresay_variant and app.names.default_variant() == "baseline":
+        print_err(NO_MODEL_KEY)
 
 
 def print_table(headings: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:

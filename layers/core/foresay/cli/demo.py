@@ -16,7 +16,7 @@ def demo(as_json: AsJson = False) -> None:
     from foresay.domain.cutoff import Cutoff, CutoffOrigin
     from foresay.domain.evidence import Rejection
     from foresay.research import gate
-    from foresay.storage.toml_files import packaged_text
+    from foresay.storage.text_files import packaged_text
 
     app, rows = open_app(), []
     sample = read_dataset_bytes(_SAMPLE, packaged_text("foresay.cli", _SAMPLE).encode())

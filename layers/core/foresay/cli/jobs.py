@@ -79,7 +79,7 @@ def print_result(report: "JobReport", if_empty: str, as_json: bool) -> None:
 
 def favourite(probabilities: dict[str, float]) -> str:
     """Format the likeliest outcome with its probability, such as "Yes 70%", or else the tie."""
-    from foresay.domain.diagnosis import favourites
+    from foresay.domain.forecast import favourites
 
     if not probabilities:
         return "none"

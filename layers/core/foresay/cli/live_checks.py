@@ -15,8 +15,8 @@ from foresay.domain.forecast import MICROS_PER_USD, Status
 from foresay.domain.question import Supplied
 from foresay.domain.trace import Origin, Trace
 from foresay.domain.variant import Variant
+from foresay.forecasting.harness import ForecastRequest
 from foresay.forecasting.registry import with_own_settings
-from foresay.forecasting.request import ForecastRequest
 from foresay.research.searching import first_count, paid_search
 from foresay.runtime.deadline import Deadline
 from foresay.runtime.meter import Meter

@@ -18,11 +18,10 @@ from foresay.cli import (
     datasets,
     demo,
     doctor,
-    forecast,
     metaculus,
     predict,
     probe,
-    replay,
+    running,
     runs,
     score,
     serve,
@@ -44,7 +43,7 @@ app = typer.Typer(
     invoke_without_command=True,
 )
 for command in (
-    *(demo.demo, predict.predict, replay.replay, forecast.forecast, score.score, score.compare, score.export),
+    *(demo.demo, predict.predict, running.replay, running.forecast, score.score, score.compare, score.export),
     *(
         serve.serve,
         calibrate.calibrate,

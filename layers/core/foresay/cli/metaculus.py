@@ -37,7 +37,7 @@ def run(
     """Forecast each open question once, send it with a private comment, and collect the results."""
     from filelock import FileLock, Timeout
 
-    from foresay.cli.predict import warn_if_keyless
+    from foresay.cli.common import warn_if_keyless
     from foresay.domain.records import digest
     from foresay.live.job_report import JobReport
     from foresay.runtime.deadline import Deadline

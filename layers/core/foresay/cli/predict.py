@@ -16,11 +16,12 @@ from foresay.cli.common import (
     print_table,
     read_options,
     warn,
+    warn_if_keyless,
 )
 from foresay.domain.errors import InputError
 
 if TYPE_CHECKING:
-    from foresay.wiring import App
+    pass
 
 
 def predict(
@@ -76,14 +77,6 @@ def predict(
     print_out(f"\n{forecast.rationale}\n")
     print_out(f"{forecast.status}, {forecast.variant}, ${forecast.cost_micros / 1e6:.4f}")
     print_out(f"Why: foresay traces show {forecast.trace_id}")
-
-
-def warn_if_keyless(app: "App", chosen: object) -> None:
-    """Tell the user when no variant was chosen and, for lack of a model key, `baseline` is used."""
-    from foresay.domain.diagnosis import NO_MODEL_KEY
-
-    if not chosen and not app.settings.foresay_variant and app.names.default_variant == "baseline":
-        print_err(NO_MODEL_KEY)
 
 
 def _read_event(file: Path, encoding: str | None) -> Any:

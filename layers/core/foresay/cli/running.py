@@ -1,22 +1,26 @@
-"""Holds what `replay` and `forecast` share: their options, and carrying out and reporting a run."""
+"""Defines `foresay replay` and `foresay forecast`, which make a run here or on a stack and report it."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from foresay.cli.common import (
+    AsJson,
+    OnStack,
     open_app,
     print_err,
     print_json,
     print_out,
     print_table,
+    reads_files,
     warn,
+    warn_if_keyless,
 )
-from foresay.cli.predict import warn_if_keyless
 from foresay.cli.tables import print_report, warn_of_doubts
-from foresay.datasets.options import ReadOptions
+from foresay.datasets.options import DEFAULT_OPTIONS, ReadOptions
 from foresay.domain.errors import ForesayError, InputError
 from foresay.scoring.filters import SPLIT_HELP, WHERE_HELP
 from foresay.storage.outputs import check_writable, write_file
@@ -25,6 +29,7 @@ if TYPE_CHECKING:
     from foresay.backtest.config import ReplayConfig
     from foresay.scoring.report import Report
     from foresay.wiring import App
+
 
 Datasets = Annotated[
     list[str], typer.Argument(metavar="DATASET...", help="A file, a folder or a stored name.")
@@ -46,6 +51,95 @@ Estimate = Annotated[bool, typer.Option("--estimate", help="Price the run and st
 Out = Annotated[Path | None, typer.Option(help="Write a JSON line for each forecast.")]
 
 
+@reads_files
+def replay(
+    datasets: Datasets,
+    variant: Annotated[list[str] | None, typer.Option(help="Repeat to compare each with the first.")] = None,
+    as_of: Annotated[
+        str | None, typer.Option(help="The cutoff, where a question has no snapshot time.")
+    ] = None,
+    lead: Annotated[
+        str | None, typer.Option(help="Else cut off this long before the close. [default: 7d]")
+    ] = None,
+    max_usd: MaxUsd = 5.0,
+    workers: Workers = None,
+    sample: Sample = None,
+    seed: Seed = None,
+    where: Where = None,
+    split: Split = None,
+    limit: Annotated[
+        int | None, typer.Option(help="Only the first N questions that every variant may try.")
+    ] = None,
+    run_id: RunId = None,
+    allow_contaminated: Annotated[
+        bool, typer.Option("--allow-contaminated", help="Also run what a model may have been trained on.")
+    ] = False,
+    include_open: Annotated[
+        bool, typer.Option("--include-open", help="Also forecast open questions, to export or score later.")
+    ] = False,
+    batch: InBatches = False,
+    fresh: Fresh = False,
+    estimate: Estimate = False,
+    out: Out = None,
+    reading: ReadOptions = DEFAULT_OPTIONS,
+    stack: OnStack = None,
+    as_json: AsJson = False,
+) -> None:
+    """Replay past events as of their cutoffs, and score the forecasts."""
+    settings = (
+        {"dataset": datasets, "variants": variant or [], "as_of": as_of, "lead": lead, "max_usd": max_usd}
+        | {
+            "workers": workers,
+            "sample": sample,
+            "seed": seed,
+            "where": where or [],
+            "split": split,
+            "limit": limit,
+        }
+        | {"run_id": run_id, "allow_contaminated": allow_contaminated, "include_open": include_open}
+        | {"batch": batch, "fresh": fresh}
+    )
+    # The dataset keeps the warnings about its file, so that they reach the report.
+    options = replace(reading, warn=None)
+    carry_out(settings, options, estimate=estimate, out=out, stack=stack, as_json=as_json)
+
+
+@reads_files
+def forecast(
+    datasets: Datasets,
+    variant: Annotated[list[str] | None, typer.Option(help="How to forecast. May be repeated.")] = None,
+    max_usd: MaxUsd = 5.0,
+    workers: Workers = None,
+    sample: Sample = None,
+    seed: Seed = None,
+    where: Where = None,
+    split: Split = None,
+    limit: Annotated[int | None, typer.Option(help="Only the first N questions.")] = None,
+    run_id: RunId = None,
+    batch: InBatches = False,
+    fresh: Fresh = False,
+    estimate: Estimate = False,
+    out: Out = None,
+    reading: ReadOptions = DEFAULT_OPTIONS,
+    stack: OnStack = None,
+    as_json: AsJson = False,
+) -> None:
+    """Forecast a dataset's open questions live, as a capped run that resumes."""
+    settings = (
+        {
+            "dataset": datasets,
+            "variants": variant or [],
+            "live": True,
+            "max_usd": max_usd,
+            "workers": workers,
+        }
+        | {"sample": sample, "seed": seed, "where": where or [], "split": split, "limit": limit}
+        | {"run_id": run_id, "batch": batch, "fresh": fresh}
+    )
+    options = replace(reading, warn=None)
+    carry_out(settings, options, estimate=estimate, out=out, stack=stack, as_json=as_json)
+
+
 def carry_out(
     settings: Mapping[str, Any],
     options: ReadOptions,
@@ -60,7 +154,8 @@ def carry_out(
     from foresay.backtest.config import read_config
     from foresay.backtest.spending import higher_cap
 
-    check_writable(out, inputs=[*settings["dataset"], *settings["variants"]])
+    if out:
+        check_writable(out, inputs=[*settings["dataset"], *settings["variants"]])
     config, here = read_config(settings), open_app(options=options)
     if not stack:
         warn_if_keyless(here, config.variants)
@@ -110,7 +205,7 @@ def carry_out(
 def results(run_id: str, app: "App") -> tuple["Report", dict[str, Any]]:
     """Return a finished run's report, and the summary of it that `--json` prints."""
     from foresay.backtest.score import stored_report, summary
-    from foresay.backtest.spending import spending
+    from foresay.backtest.store import spending
 
     report = stored_report(run_id, app.runs)
     assert report

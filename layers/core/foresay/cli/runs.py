@@ -60,7 +60,7 @@ def list_runs(
 def show(run_id: str, stack: OnStack = None, as_json: AsJson = False) -> None:
     """Show a run's progress, spending and scores."""
     from foresay.backtest.score import final_report, latest_report, stored_report, summary
-    from foresay.backtest.spending import spending
+    from foresay.backtest.store import spending
 
     foresay = open_app(stack)
     state, runs = _require_state(foresay, run_id), foresay.runs

@@ -66,7 +66,7 @@ def score(
 ) -> None:
     """Score a run, a forecasts file, or a log of questions, probabilities and results."""
     from foresay.api.scoring import score_report, scores_json
-    from foresay.scoring.page import render_report
+    from foresay.scoring.report import render_report
     from foresay.trading.decision import read_strategy
 
     sizing = {"margin": margin, "stake": stake, "kelly": kelly, "bankroll": bankroll}

@@ -6,8 +6,7 @@ from typing import Annotated
 
 import typer
 
-from foresay.cli.common import AsJson, open_app, print_err, print_json
-from foresay.cli.predict import warn_if_keyless
+from foresay.cli.common import AsJson, open_app, print_err, print_json, warn_if_keyless
 from foresay.domain.errors import FieldError
 
 

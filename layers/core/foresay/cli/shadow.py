@@ -42,7 +42,7 @@ def forecast(
     as_json: AsJson = False,
 ) -> None:
     """Forecast each question once with each variant. A late forecast is refused."""
-    from foresay.cli.predict import warn_if_keyless
+    from foresay.cli.common import warn_if_keyless
     from foresay.live.job_report import JobReport
 
     foresay, job = open_app(stack), JobReport()
@@ -130,8 +130,7 @@ def score(
     from foresay.cli.tables import print_report
     from foresay.domain.trace import Origin
     from foresay.live.history.scores import entrants_from
-    from foresay.scoring.page import render_report
-    from foresay.scoring.report import build_report
+    from foresay.scoring.report import build_report, render_report
     from foresay.storage.outputs import check_writable
 
     check_writable(report, "report")

@@ -4,12 +4,11 @@ from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING
 
 from foresay.cli.common import print_err, print_out, print_table
-from foresay.domain.doubts import Doubt, explain_doubts
-from foresay.domain.forecast import Status
+from foresay.domain.forecast import Doubt, Status, explain_doubts
 
 if TYPE_CHECKING:
-    from foresay.scoring.brier_index import BrierIndex
     from foresay.scoring.compare import Comparison
+    from foresay.scoring.forecastbench import BrierIndex
     from foresay.scoring.report import Report
     from foresay.scoring.returns import Returns
     from foresay.scoring.scores import Scores

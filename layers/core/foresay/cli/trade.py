@@ -56,7 +56,7 @@ def trade(
     from ai_prophet_core import ruleset
 
     from foresay.api.trading import arena_trader, dry_run_trader
-    from foresay.cli.predict import warn_if_keyless
+    from foresay.cli.common import warn_if_keyless
     from foresay.runtime.deadline import Deadline
     from foresay.storage.protocols import checked_name
     from foresay.trading.decision import read_strategy

@@ -34,7 +34,7 @@ def list_variants(as_json: AsJson = False) -> None:
     warn(problems)
     if as_json:
         described = {v.name: with_own_settings(v).model_dump(exclude={"prompt_text"}) for v in variants}
-        print_json({"default": names.default_variant, "variants": described})
+        print_json({"default": names.default_variant(), "variants": described})
     else:
         print_table(
             ("variant", "models", "what it does"),

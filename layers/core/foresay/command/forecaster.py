@@ -18,9 +18,9 @@ from foresay.command.tournament import Tournament
 from foresay.domain.prediction import Prediction
 from foresay.domain.question import Question
 from foresay.domain.times import iso
-from foresay.forecasting.commands import folder_of
 from foresay.forecasting.context import Context, attempt_of
 from foresay.forecasting.deferral import AwaitingBatch
+from foresay.forecasting.registry import folder_of
 from foresay.forecasting.supervision import ForecasterFailed
 from foresay.runtime.outside_calls import Owner, current_owner, owned_by
 

@@ -1,23 +1,25 @@
-"""Reads what people write for a question's outcomes, results and prices, in a table or in JSON."""
+"""Reads what people write in one cell or JSON value: outcomes, results, prices, numbers and dates."""
 
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from decimal import Decimal
 from string import ascii_lowercase
 from typing import Any
 
 from foresay.datasets.cases import abbreviate, is_either_or, results_of
-from foresay.datasets.syntax import is_blank, read_literal, read_probability
-from foresay.domain.errors import FieldError, InputError
+from foresay.datasets.options import NeedsOptionError
+from foresay.datasets.syntax import read_literal
+from foresay.domain.errors import FieldError, InputError, column_flag, flag
 from foresay.domain.fields import name_key
 from foresay.domain.labels import buckets_of, ranges_holding
 from foresay.domain.matching import first_outcome, is_yes_no, matching_label, with_other_side
-from foresay.domain.phrase import column_flag
 from foresay.domain.question import MAX_OUTCOMES, Question, Resolution, Result
-from foresay.domain.scale import read_number
+from foresay.domain.scale import GROUPED_DIGITS, WRITTEN_NUMBER, read_number
 from foresay.domain.scale_reading import has_question_word
 from foresay.domain.shape import ShapeKind
 from foresay.domain.text import normalize
+from foresay.domain.times import DateOrderError, TimeOrDay, read_time
 
 _TIES = ("tie", "tied", "draw")
 _RESULTS = (
@@ -38,6 +40,35 @@ _RESULTS = (
 )
 _CODE = re.compile(r"(?:^|(?<=[\s,;|]))\(?([a-zA-Z]|\d{1,2})\) ")
 _STILL_OPEN = ("open", "pending", "unresolved", "unknown", "tbd", "?", "-")
+_PROBABILITY = re.compile(
+    r"\+?\$? ?(\d{1,9}(?:[.,]\d{0,40})?|[.,]\d{1,40})(e[-+]?\d{1,3})? ?(?:([%¢c])|\$)?", re.IGNORECASE
+)
+DAY_NUMBER = re.compile(r"[2-7]\d{4}(?:[.,]\d{1,20})?", re.ASCII)
+"""A date as a spreadsheet counts it."""
+_ONE_MARK = re.compile(r"[1-9]\d{0,2}[.,]\d{3}")
+
+
+def is_blank(number: str) -> bool:
+    """Say whether a cell is empty or marks a missing number, as "NA" and "nan" do."""
+    return normalize(number) in ("", "na", "n/a", "nan", "null", "nat", "<na>")
+
+
+def read_probability(text: str, field: str = "probability") -> float:
+    """Parse a probability written as 0.45, 0,45, 45%, $0.45 or 45¢.
+
+    A bare 45 is refused: if bare numbers could be percentages, 1 would be ambiguous.
+    """
+    found = _PROBABILITY.fullmatch(normalize(text))
+    if found:
+        # In binary, 57 / 100 is not the 0.57 that a clean file gives.
+        value = Decimal(found[1].replace(",", ".") + (found[2] or "")).scaleb(-2 if found[3] else 0)
+        if value <= 1:
+            return float(value)
+    hint = "if a column holds percentages or cents, put % in its header, or give " + column_flag(
+        field, "NAME%"
+    )
+    problem = f"{text[:40]!r} is not a probability such as 0.45 or 45%"
+    raise FieldError(field, problem, advice=hint if found and not found[3] else "")
 
 
 def result_word(text: str) -> Result | None:
@@ -48,6 +79,44 @@ def result_word(text: str) -> Result | None:
 def is_unresolved(text: str) -> bool:
     """Say whether a result is blank, or is a word such as "pending"."""
     return is_blank(text) or normalize(text) in _STILL_OPEN
+
+
+def read_date(text: str, column: str, day_first: bool | None) -> TimeOrDay:
+    """Parse a date in a user's file. If its order is unknown, the error names the option that settles it."""
+    try:
+        return read_time(text, column, day_first)
+    except DateOrderError as error:
+        advice = "or give " + flag("day_first", "--day-first or --month-first")
+        raise NeedsOptionError(str(error), field=column, advice=advice) from None
+    except InputError as error:
+        if not DAY_NUMBER.fullmatch(text):
+            raise
+        raise FieldError(column, error.problem, advice="it looks like a spreadsheet's day number") from None
+
+
+def decimal_mark(texts: Iterable[str]) -> str | None:
+    """Return the decimal mark that some written numbers show, or None if they show none or both."""
+    marks: set[str] = set()
+    for found in filter(None, (WRITTEN_NUMBER.match(normalize(text[:200])) for text in texts)):
+        digits = found[2].strip()
+        grouped = GROUPED_DIGITS.match(digits)
+        if not grouped or grouped.end() < len(digits):
+            marks.update(digits[max(digits.rfind(","), digits.rfind(".")) :][:1])
+        elif digits.count(grouped[1]) > 1:
+            marks.add({",": ".", ".": ","}.get(grouped[1], ""))
+    marks &= {",", "."}
+    return marks.pop() if len(marks) == 1 else None
+
+
+def has_unclear_mark(text: str) -> bool:
+    """Say whether a number's one mark may be a decimal one or may part its thousands, as in 3,125."""
+    found = WRITTEN_NUMBER.match(normalize(text[:200]))
+    return bool(found and _ONE_MARK.fullmatch(found[2].strip()))
+
+
+def with_decimal_point(text: str) -> str:
+    """Rewrite such a number from a file that has decimal commas: 3,125 is 3.125, and 1.500 is 1500."""
+    return text.replace(".", "").replace(",", ".") if has_unclear_mark(text) else text
 
 
 def split_list(cell: str) -> list[str]:

@@ -1,14 +1,14 @@
-"""Splits delimited text, such as CSV or TSV, into rows."""
+"""Defines a sheet, which is a grid of text, and splits CSV, TSV and the like into one."""
 
 import csv
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
 from functools import partial
 from itertools import count
 from typing import Any
 
 from foresay.datasets.syntax import MAX_CELL_CHARS
-from foresay.datasets.workbook import Sheet
 from foresay.domain.errors import InputError
 
 MAX_LINE_CHARS = 2 * MAX_CELL_CHARS
@@ -19,6 +19,25 @@ _NUMBER_OR_DATE = re.compile(r"^\s*\d[\d\s.,/:TZ%+-]*")
 
 Lines = Callable[[], Iterator[str]]
 """Gives a text's lines from its start."""
+
+MAX_COLUMNS = 200
+
+
+@dataclass(frozen=True, slots=True)
+class Sheet:
+    """One grid of text: a sheet of a workbook, or a text file split on one separator."""
+
+    prefix: str
+    """Names the sheet in messages, in front of the row number."""
+    rows: Callable[[bool], Iterable[list[str]]]
+    """Gives the rows. Pass True to refuse faulty quoting, or False when only looking for the header."""
+    delimiter: str = ""
+    places: Sequence[str] = ()
+    """Where each row came from, if that is not its number."""
+
+    def place(self, row: int) -> str:
+        """Name a row for a message. The first is 1."""
+        return self.places[row - 1] if self.places else f"{self.prefix}row {row}"
 
 
 def candidate_sheets(text: str | Lines) -> list[Sheet]:

@@ -1,8 +1,9 @@
-"""Reads files, folders and archives into memory, within size limits. Nothing is unpacked to disk."""
+"""Reads files, folders and archives as bytes or text, within size limits. Nothing is unpacked to disk."""
 
 import gzip
 import io
 import os
+import re
 import tarfile
 import zipfile
 import zlib
@@ -13,9 +14,11 @@ from pathlib import Path, PurePosixPath
 
 from pydantic import ValidationError
 
-from foresay.domain.errors import InputError
+from foresay.datasets.options import DEFAULT_OPTIONS, ReadOptions
+from foresay.domain.errors import InputError, flag
 from foresay.domain.event import as_input_error
 from foresay.domain.text import well_formed
+from foresay.storage.text_files import NotTextError, decode_bytes
 
 MAX_BYTES = 100_000_000
 MAX_FOLDER_BYTES = 500_000_000
@@ -28,6 +31,7 @@ DATA_SUFFIXES = (
     ".tar.gz", ".tgz", ".gz", ".zip",
 )  # fmt: skip
 DAMAGED = "is damaged, cut short or locked by a password; download or save it again"
+PARQUET = b"PAR1"
 ZIP = b"PK\x03\x04"
 XLS = b"\xd0\xcf\x11\xe0"
 _GZIP = b"\x1f\x8b"
@@ -35,6 +39,8 @@ _ARCHIVE_ERRORS = (
     OSError, EOFError, ValueError, OverflowError, RuntimeError,
     zlib.error, tarfile.TarError, zipfile.BadZipFile,
 )  # fmt: skip
+
+_JSON_START = re.compile(r'^\s*(?:\{\s*(?:["\'}]|$)|\[\s*(?:[\[\]{]|$))')
 
 
 class UnknownFormatError(InputError):
@@ -183,3 +189,44 @@ def _is_data(name: str) -> bool:
 def _is_hidden(name: str) -> bool:
     """Say whether a file is hidden, or is one that Office or macOS leaves beside the real ones."""
     return name.startswith((".", "~$", "__MACOSX"))
+
+
+def read_text(data: bytes, options: ReadOptions = DEFAULT_OPTIONS, name: str = "the file") -> str:
+    """Decode a data file, dropping any byte order mark, NUL padding and code fence.
+
+    If the encoding had to be guessed, `options.warn` gets a line that says so about `name`.
+    """
+    try:
+        text, guessed = decode_bytes(data, options.encoding)
+    except NotTextError:
+        raise UnknownFormatError(
+            "is not a text file or a workbook; if it is text, give its " + flag("encoding"), field="encoding"
+        ) from None
+    if guessed and options.warn:
+        options.warn(
+            f"{name}: is not Unicode, so it was read as {guessed}; " + flag("encoding") + " overrides that"
+        )
+    text = _unfenced(text.replace("\0", "").lstrip("\ufeff").rstrip("\x1a"))
+    if not text.strip():
+        raise UnknownFormatError("is empty")
+    if text.startswith("version https://git-lfs"):
+        raise UnknownFormatError("is a Git LFS pointer, not the data; fetch it with `git lfs pull`")
+    return text
+
+
+def _unfenced(text: str) -> str:
+    """Remove the code fence around text copied from a chat, keeping the line numbers as they were."""
+    opening = re.match(r"\s*```\w*", text)
+    return text[opening.end() :].rstrip().removesuffix("```") if opening else text
+
+
+def is_json(text: str) -> bool:
+    """Say whether text starts like a JSON object or list."""
+    return bool(_JSON_START.match(text))
+
+
+def content_of(file: File, options: ReadOptions = DEFAULT_OPTIONS) -> bytes | str:
+    """Return the bytes of a workbook or Parquet as they are, and any other file as text."""
+    return (
+        file.data if file.data.startswith((ZIP, XLS, PARQUET)) else read_text(file.data, options, file.name)
+    )

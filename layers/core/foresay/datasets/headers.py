@@ -7,12 +7,11 @@ from dataclasses import dataclass
 from itertools import chain, islice
 
 from foresay.datasets.cases import abbreviate
+from foresay.datasets.delimited import MAX_COLUMNS, Sheet
 from foresay.datasets.files import UnknownFormatError
 from foresay.datasets.options import NeedsOptionError
-from foresay.datasets.workbook import MAX_COLUMNS, Sheet
-from foresay.domain.errors import InputError
+from foresay.domain.errors import InputError, column_flag, flag
 from foresay.domain.fields import ALIASES, match_fields, name_key
-from foresay.domain.phrase import column_flag, flag
 from foresay.domain.text import clip
 
 HEADER_WITHIN = 50

@@ -3,9 +3,8 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 
-from foresay.domain.errors import FieldError, InputError
+from foresay.domain.errors import FieldError, InputError, flag
 from foresay.domain.fields import ALIASES, field_named
-from foresay.domain.phrase import flag
 
 
 class NeedsOptionError(InputError):

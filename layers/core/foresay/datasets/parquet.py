@@ -5,11 +5,10 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from foresay.datasets.workbook import Sheet
+from foresay.datasets.delimited import Sheet
 from foresay.domain.errors import InputError
 from foresay.domain.text import clip
 
-PARQUET = b"PAR1"
 _ROWS_AT_ONCE = 2048
 
 

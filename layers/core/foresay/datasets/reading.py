@@ -6,13 +6,14 @@ from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path, PurePath
 
-from foresay.datasets.bad_rows import SKIPPED, reading
-from foresay.datasets.cases import abbreviate, merge
+from foresay.datasets.cases import SKIPPED, abbreviate, merge, reading
 from foresay.datasets.files import (
     File,
     UnknownFormatError,
     check_size,
+    content_of,
     exists,
+    is_json,
     read_file,
     read_folder,
     stem,
@@ -22,12 +23,12 @@ from foresay.datasets.forecasts import from_log
 from foresay.datasets.formats import own_table, subset
 from foresay.datasets.formats.exchanges import table as exchange_table
 from foresay.datasets.formats.forecastbench import Sets, is_set
-from foresay.datasets.formats.hub.reading import TASKS, hub_files, is_hub_file, read_hub
+from foresay.datasets.formats.hub.reading import ADMIN, LOCATIONS, TASKS, TIME_SERIES, hub_files, read_hub
 from foresay.datasets.formats.json_rows import read_json_rows, read_rows
-from foresay.datasets.formats.stored import is_stored, read_stored
+from foresay.datasets.formats.stored import read_stored
 from foresay.datasets.options import DEFAULT_OPTIONS, ReadOptions
-from foresay.datasets.syntax import is_json, read_json
-from foresay.datasets.tables import content_of, read_table
+from foresay.datasets.syntax import read_json
+from foresay.datasets.tables import read_table
 from foresay.domain.errors import InputError
 from foresay.domain.question import Dataset
 from foresay.domain.text import well_formed
@@ -59,7 +60,8 @@ def read_files(
 
     With `skip_unknown`, a file of no known format is skipped with a warning, provided that another is read.
     """
-    parts, sets = [], Sets()
+    parts: list[Dataset] = []
+    sets, has_sets = Sets(), False
     notes: list[str] = []
     hub: list[File] = []
     bad_rows: list[int] = []
@@ -77,13 +79,14 @@ def read_files(
         try:
             with reading(file.name, options) as for_file:
                 part = _read(file, sets, for_file)
+                has_sets |= part is None
                 if part:
                     parts.append(replace(part, name=file.name))
         except UnknownFormatError as error:
             if not skip_unknown:
                 raise
             skipped.append((file.name, error))
-    if sets:
+    if has_sets:
         parts.append(sets.dataset(name))
     if hub:
         parts.append(read_hub(name, hub, options))
@@ -139,3 +142,14 @@ def _read_table(name: str, content: bytes | str, options: ReadOptions) -> Datase
             return log[0]
         table = read_table(content, own_table.LAYOUT, options=options)
     return own_table.read_own_table(name, table, options)
+
+
+def is_hub_file(name: str) -> bool:
+    """Say whether a file is one of those that a hub's questions are made from."""
+    name = PurePath(name).as_posix()
+    return name.endswith((TASKS, ADMIN, LOCATIONS)) or TIME_SERIES in name
+
+
+def is_stored(value: object) -> bool:
+    """Return whether a JSON value looks like a dataset that Foresay stored."""
+    return isinstance(value, dict) and "format" in value and "cases" in value

@@ -1,66 +1,26 @@
-"""Parses the text of data files: JSON, JSON lines, Python literals and written probabilities."""
+"""Parses JSON, JSON lines and Python literals, within limits on their size and depth."""
 
 import ast
 import json
 import re
 from collections import Counter
 from contextlib import nullcontext
-from decimal import Decimal
 from functools import partial
 from typing import Any
 
-from foresay.datasets.bad_rows import one_row
-from foresay.datasets.files import UnknownFormatError, check_rows, located
+from foresay.datasets.cases import one_row
+from foresay.datasets.files import (
+    check_rows,
+    located,
+)
 from foresay.datasets.options import DEFAULT_OPTIONS, ReadOptions
-from foresay.domain.encoding import NotTextError, decode_bytes
-from foresay.domain.errors import FieldError, InputError
+from foresay.domain.errors import InputError
 from foresay.domain.fields import match_fields
-from foresay.domain.phrase import column_flag, flag
-from foresay.domain.text import normalize
 
 MAX_DEPTH = 32
 MAX_JSON_ITEMS = 5_000_000
 MAX_JSON_CONTAINERS = 1_000_000
 MAX_CELL_CHARS = 2_000_000
-
-_JSON_START = re.compile(r'^\s*(?:\{\s*(?:["\'}]|$)|\[\s*(?:[\[\]{]|$))')
-_PROBABILITY = re.compile(
-    r"\+?\$? ?(\d{1,9}(?:[.,]\d{0,40})?|[.,]\d{1,40})(e[-+]?\d{1,3})? ?(?:([%¢c])|\$)?", re.IGNORECASE
-)
-
-
-def read_text(data: bytes, options: ReadOptions = DEFAULT_OPTIONS, name: str = "the file") -> str:
-    """Decode a data file, dropping any byte order mark, NUL padding and code fence.
-
-    If the encoding had to be guessed, `options.warn` gets a line that says so about `name`.
-    """
-    try:
-        text, guessed = decode_bytes(data, options.encoding)
-    except NotTextError:
-        raise UnknownFormatError(
-            "is not a text file or a workbook; if it is text, give its " + flag("encoding"), field="encoding"
-        ) from None
-    if guessed and options.warn:
-        options.warn(
-            f"{name}: is not Unicode, so it was read as {guessed}; " + flag("encoding") + " overrides that"
-        )
-    text = _unfenced(text.replace("\0", "").lstrip("\ufeff").rstrip("\x1a"))
-    if not text.strip():
-        raise UnknownFormatError("is empty")
-    if text.startswith("version https://git-lfs"):
-        raise UnknownFormatError("is a Git LFS pointer, not the data; fetch it with `git lfs pull`")
-    return text
-
-
-def _unfenced(text: str) -> str:
-    """Remove the code fence around text copied from a chat, keeping the line numbers as they were."""
-    opening = re.match(r"\s*```\w*", text)
-    return text[opening.end() :].rstrip().removesuffix("```") if opening else text
-
-
-def is_json(text: str) -> bool:
-    """Say whether text starts like a JSON object or list."""
-    return bool(_JSON_START.match(text))
 
 
 def read_json(text: str, options: ReadOptions = DEFAULT_OPTIONS) -> list[tuple[int, Any]]:
@@ -204,26 +164,3 @@ def _literal(node: ast.expr | None, depth: int) -> Any:
         case ast.Name("nan") | ast.Call(ast.Name("Timestamp") | ast.Attribute(ast.Name("datetime"))):
             return None
     raise ValueError
-
-
-def is_blank(number: str) -> bool:
-    """Say whether a cell is empty or marks a missing number, as "NA" and "nan" do."""
-    return normalize(number) in ("", "na", "n/a", "nan", "null", "nat", "<na>")
-
-
-def read_probability(text: str, field: str = "probability") -> float:
-    """Parse a probability written as 0.45, 0,45, 45%, $0.45 or 45¢.
-
-    A bare 45 is refused: if bare numbers could be percentages, 1 would be ambiguous.
-    """
-    found = _PROBABILITY.fullmatch(normalize(text))
-    if found:
-        # In binary, 57 / 100 is not the 0.57 that a clean file gives.
-        value = Decimal(found[1].replace(",", ".") + (found[2] or "")).scaleb(-2 if found[3] else 0)
-        if value <= 1:
-            return float(value)
-    hint = "if a column holds percentages or cents, put % in its header, or give " + column_flag(
-        field, "NAME%"
-    )
-    problem = f"{text[:40]!r} is not a probability such as 0.45 or 45%"
-    raise FieldError(field, problem, advice=hint if found and not found[3] else "")

@@ -6,19 +6,24 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 
-from foresay.datasets.bad_rows import one_row
-from foresay.datasets.delimited import candidate_sheets
-from foresay.datasets.files import XLS, ZIP, File, check_rows
+from foresay.datasets.cases import one_row
+from foresay.datasets.cells import (
+    DAY_NUMBER,
+    decimal_mark,
+    has_unclear_mark,
+    is_blank,
+    read_date,
+    with_decimal_point,
+)
+from foresay.datasets.delimited import MAX_COLUMNS, Sheet, candidate_sheets
+from foresay.datasets.files import PARQUET, check_rows
 from foresay.datasets.headers import Header, Layout, clean, find_headers, likely_columns
-from foresay.datasets.options import DEFAULT_OPTIONS, NeedsOptionError, ReadOptions
-from foresay.datasets.parquet import PARQUET, parquet_sheet
-from foresay.datasets.syntax import is_blank, read_text
-from foresay.datasets.workbook import MAX_COLUMNS, Sheet, read_sheets
+from foresay.datasets.options import DEFAULT_OPTIONS, ReadOptions
+from foresay.datasets.parquet import parquet_sheet
+from foresay.datasets.workbook import read_sheets
 from foresay.domain.errors import FieldError, InputError
 from foresay.domain.fields import name_key
-from foresay.domain.phrase import flag
-from foresay.domain.scale import decimal_mark, has_unclear_mark, with_decimal_point
-from foresay.domain.times import DateOrderError, TimeOrDay, is_day_first, iso, read_time
+from foresay.domain.times import TimeOrDay, is_day_first, iso, read_time
 
 # `scheduled_close_time` is another name for `close_time`, and a field of its own where a row has both.
 SCHEDULE_FIELDS = ("close_time", "scheduled_close_time", "actual_close_time", "open_time")
@@ -29,7 +34,6 @@ _RESULT_FIELDS = ("resolved_outcome", "outcome")
 _VALUE_FIELDS = ("resolved_outcome", "value", "min", "max")
 _DAY_AND_MONTH = re.compile(r"\d\d?([/.-])\d\d?\1\d\d(?:\d\d)?\b")
 _SHEET_ERROR = re.compile(r"#(?:N/A|REF!|VALUE!|DIV/0!|NAME\?|NUM!|NULL!|SPILL!)")
-_SERIAL = re.compile(r"[2-7]\d{4}(?:[.,]\d{1,20})?", re.ASCII)
 _SERIAL_ZERO = datetime(1899, 12, 30, tzinfo=UTC)
 IN_HUNDREDTHS = re.compile(r"[%¢]|percent(?!ile)|(?<![a-z\d])(?:100|pct|cents)(?![a-z\d])", re.IGNORECASE)
 _KALSHI_CENTS = ("yesbid", "yesask", "noask", "lastprice")
@@ -75,13 +79,6 @@ class FileTable:
     """Maps each field that the table has to its column's name, as written."""
     unread: list[str]
     """The columns that hold no field of the layout."""
-
-
-def content_of(file: File, options: ReadOptions = DEFAULT_OPTIONS) -> bytes | str:
-    """Return the bytes of a workbook or Parquet as they are, and any other file as text."""
-    return (
-        file.data if file.data.startswith((ZIP, XLS, PARQUET)) else read_text(file.data, options, file.name)
-    )
 
 
 def sheets_of(content: bytes | str | Sheet | list[Sheet]) -> list[Sheet]:
@@ -132,19 +129,6 @@ def read_table(
     if options.on_columns:
         options.on_columns({theirs: ours for ours, theirs in names.items()} | dict.fromkeys(unread))
     return FileTable(headers[0].layout, lines, names, unread)
-
-
-def read_date(text: str, column: str, day_first: bool | None) -> TimeOrDay:
-    """Parse a date in a user's file. If its order is unknown, the error names the option that settles it."""
-    try:
-        return read_time(text, column, day_first)
-    except DateOrderError as error:
-        advice = "or give " + flag("day_first", "--day-first or --month-first")
-        raise NeedsOptionError(str(error), field=column, advice=advice) from None
-    except InputError as error:
-        if not _SERIAL.fullmatch(text):
-            raise
-        raise FieldError(column, error.problem, advice="it looks like a spreadsheet's day number") from None
 
 
 def _checked_lines(header: Header, options: ReadOptions) -> list[Line]:
@@ -218,7 +202,7 @@ def _bare_numbers(lines: list[Line], column: str) -> list[tuple[float, Line]]:
 
 def _spell_out_serials(lines: list[Line], column: str, name: str, options: ReadOptions) -> None:
     """Turn a spreadsheet's counts of days into dates. A warning shows one, since old Macs count from 1904."""
-    serials = [(line, line[column]) for line in lines if _SERIAL.fullmatch(line[column])]
+    serials = [(line, line[column]) for line in lines if DAY_NUMBER.fullmatch(line[column])]
     for line, serial in serials:
         moment = _SERIAL_ZERO + timedelta(seconds=round(float(serial.replace(",", ".")) * 86_400))
         line.cells[column] = iso(moment).removesuffix("T00:00:00Z")

@@ -3,17 +3,16 @@
 import io
 import re
 import zipfile
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator
 from datetime import date
 from decimal import Decimal
 from functools import partial, reduce
 from xml.etree import ElementTree
 
+from foresay.datasets.delimited import MAX_COLUMNS, Sheet
 from foresay.datasets.files import DAMAGED, XLS, ZIP, check_rows, checked_members
 from foresay.domain.errors import InputError
 
-MAX_COLUMNS = 200
 MAX_XML_BYTES = 30_000_000
 MAX_CELLS = 2_000_000
 
@@ -26,23 +25,6 @@ _CELL = re.compile(
 _ODS_CELL = re.compile(
     rb"<table:table-cell(?P<attributes>\s[^<>]*?)(?P<end>/?>)(?P<text><text:p>[^<]{0,20})?"
 )
-
-
-@dataclass(frozen=True, slots=True)
-class Sheet:
-    """One grid of text: a sheet of a workbook, or a text file split on one separator."""
-
-    prefix: str
-    """Names the sheet in messages, in front of the row number."""
-    rows: Callable[[bool], Iterable[list[str]]]
-    """Gives the rows. Pass True to refuse faulty quoting, or False when only looking for the header."""
-    delimiter: str = ""
-    places: Sequence[str] = ()
-    """Where each row came from, if that is not its number."""
-
-    def place(self, row: int) -> str:
-        """Name a row for a message. The first is 1."""
-        return self.places[row - 1] if self.places else f"{self.prefix}row {row}"
 
 
 def read_sheets(data: bytes) -> list[Sheet]:

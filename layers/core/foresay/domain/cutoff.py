@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 from enum import StrEnum
 
-from foresay.domain.doubts import Doubt
 from foresay.domain.errors import FieldError
+from foresay.domain.forecast import Doubt
 from foresay.domain.times import is_span, iso, read_span, read_time
 
 

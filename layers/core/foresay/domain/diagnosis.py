@@ -1,11 +1,10 @@
 """Says what went wrong with a forecast and what to do about it, for the commands and the pages alike."""
 
-import math
-from collections.abc import Collection, Mapping
+from collections.abc import Collection
 from dataclasses import dataclass
 
 from foresay.domain.errors import FatalError
-from foresay.domain.forecast import Forecast, Reason, Status
+from foresay.domain.forecast import Reason
 
 NO_MODEL_KEY = "No model key is set, so the variant is baseline. Set ANTHROPIC_API_KEY to use panel."
 
@@ -100,22 +99,3 @@ def explain(error: FatalError) -> str:
     return str(
         diagnose([reason for reason in Reason if reason == error.code], str(error), error.setting) or error
     )
-
-
-def knows_nothing(forecast: Forecast) -> bool:
-    """Return whether a forecast is a placeholder: an even spread with no price, history or model in it."""
-    if forecast.is_guess or forecast.price or forecast.tier:
-        return forecast.is_guess
-    asked_a_model = forecast.status is not Status.FALLBACK and (forecast.model_calls or forecast.cost_micros)
-    values = list(forecast.probabilities.values())
-    if asked_a_model or not values:
-        return False
-    count = len(values)
-    spreads = [[0.5] * count, [1 / count] * count, *([forecast.shape.prior(count)] if forecast.shape else [])]
-    return any(math.dist(values, spread) < 1e-6 for spread in spreads)
-
-
-def favourites(probabilities: Mapping[str, float]) -> list[str]:
-    """Return the likeliest outcome, or all the outcomes that tie for that place."""
-    highest = max(probabilities.values(), default=0)
-    return [label for label, p in probabilities.items() if math.isclose(p, highest, abs_tol=1e-9)]

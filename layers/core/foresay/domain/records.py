@@ -4,8 +4,11 @@ A new field needs a default, so that older records still open. Any other change 
 a migration to `decode`.
 """
 
+import gc
 import hashlib
 import json
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import cache
 from typing import Any, TypeVar
 
@@ -61,3 +64,15 @@ def digest(*parts: object) -> str:
 @cache
 def _adapter(kind: type[Any]) -> TypeAdapter[Any]:
     return TypeAdapter(kind)
+
+
+@contextmanager
+def without_cycle_collection() -> Iterator[None]:
+    """Pause the collector, which would spend half of the time walking the same live objects."""
+    was_on = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_on:
+            gc.enable()

@@ -5,7 +5,6 @@ A date is held as Unix seconds, so that one piece of arithmetic serves both.
 
 import math
 import re
-from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import UTC, date, datetime
 from enum import StrEnum
@@ -20,9 +19,10 @@ MAX_MAGNITUDE = 1e100
 """Beyond this, a score's squares would overflow."""
 MULTIPLIERS = {"k": 1e3, "thousand": 1e3, "m": 1e6, "million": 1e6, "b": 1e9, "billion": 1e9}
 MULTIPLIERS |= {"t": 1e12, "trillion": 1e12}
-_NUMBER = re.compile(r"\A([-+]?)[$€£]? ?(\d[\d,. ']{0,120}|[.,]\d{1,30})(e[-+]?\d{1,3})? ?([a-z]{1,8}|%)?\Z")
-_GROUPED = re.compile(r"\A[1-9]\d{0,2}(?:([,. '])\d{3})(?:\1\d{3}){0,40}(?=(?!\1)[.,]\d+\Z|\Z)")
-_ONE_MARK = re.compile(r"[1-9]\d{0,2}[.,]\d{3}")
+WRITTEN_NUMBER = re.compile(
+    r"\A([-+]?)[$€£]? ?(\d[\d,. ']{0,120}|[.,]\d{1,30})(e[-+]?\d{1,3})? ?([a-z]{1,8}|%)?\Z"
+)
+GROUPED_DIGITS = re.compile(r"\A[1-9]\d{0,2}(?:([,. '])\d{3})(?:\1\d{3}){0,40}(?=(?!\1)[.,]\d+\Z|\Z)")
 _FIRST_SECOND, _LAST_SECOND = -62_000_000_000, 253_000_000_000
 
 
@@ -107,7 +107,7 @@ class Scale:
 
     def _in_its_unit(self, text: str, field: str) -> float:
         """Read a number in the unit's own size: "1.2 billion" is 1,200 where the unit is "USD millions"."""
-        value, found = read_number(text, field), _NUMBER.match(text.strip().replace("−", "-"))
+        value, found = read_number(text, field), WRITTEN_NUMBER.match(text.strip().replace("−", "-"))
         after = found and found[4]
         if not after or after not in MULTIPLIERS:
             return value
@@ -144,10 +144,10 @@ class Scale:
 
 def read_number(text: str, field: str) -> float:
     """Read a number as people type it: 1,200.5, 1.200,5, 3,1, $2.5 million or 4%, which is 4."""
-    found = _NUMBER.match(normalize(text).replace("−", "-"))
+    found = WRITTEN_NUMBER.match(normalize(text).replace("−", "-"))
     if found and (found[4] or "%") in ("%", *MULTIPLIERS):
         digits = found[2].strip()
-        grouped = _GROUPED.match(digits)
+        grouped = GROUPED_DIGITS.match(digits)
         # A lone point before three digits is a decimal point.
         if grouped and not (grouped[1] == "." and digits.count(".") == 1 and "," not in digits):
             digits = digits.replace(grouped[1], "")
@@ -158,31 +158,6 @@ def read_number(text: str, field: str) -> float:
         else:
             return as_number(value * MULTIPLIERS.get(found[4], 1), field)
     raise FieldError(field, f"{text[:40]!r} is not a number")
-
-
-def decimal_mark(texts: Iterable[str]) -> str | None:
-    """Return the decimal mark that some written numbers show, or None if they show none or both."""
-    marks: set[str] = set()
-    for found in filter(None, (_NUMBER.match(normalize(text[:200])) for text in texts)):
-        digits = found[2].strip()
-        grouped = _GROUPED.match(digits)
-        if not grouped or grouped.end() < len(digits):
-            marks.update(digits[max(digits.rfind(","), digits.rfind(".")) :][:1])
-        elif digits.count(grouped[1]) > 1:
-            marks.add({",": ".", ".": ","}.get(grouped[1], ""))
-    marks &= {",", "."}
-    return marks.pop() if len(marks) == 1 else None
-
-
-def has_unclear_mark(text: str) -> bool:
-    """Say whether a number's one mark may be a decimal one or may part its thousands, as in 3,125."""
-    found = _NUMBER.match(normalize(text[:200]))
-    return bool(found and _ONE_MARK.fullmatch(found[2].strip()))
-
-
-def with_decimal_point(text: str) -> str:
-    """Rewrite such a number from a file that has decimal commas: 3,125 is 3.125, and 1.500 is 1500."""
-    return text.replace(".", "").replace(",", ".") if has_unclear_mark(text) else text
 
 
 def as_number(value: object, field: str = "value") -> float:

@@ -1,4 +1,4 @@
-"""Text helpers that all packages share, so that they compare and shorten text in the same way."""
+"""Text helpers that all packages share, so that they compare, shorten and redact text in the same way."""
 
 import json
 import re
@@ -12,6 +12,7 @@ _STOP_TEXT = """a about after an and any are as at be been before between but by
     from had has have how if in into is it its may more most not of on or over s than that the their then
     there these they this to under vs was were what when where which while who will with would"""
 _SECRET_WORDS = {"key", "apikey", "token", "secret", "password", "secrets", "keys", "credentials", "headers"}
+_SHORTEST_SECRET = 8
 STOP_WORDS = frozenset(_STOP_TEXT.split())
 
 
@@ -60,3 +61,22 @@ def clip(text: str, limit: int) -> str:
 def is_secret(name: str) -> bool:
     """Say whether a variable or a file is named as a key is, such as NEWS_API_KEY or secrets.yaml."""
     return not _SECRET_WORDS.isdisjoint(_WORD.findall(name.lower()))
+
+
+class Secrets:
+    """The keys and tokens that must be taken out of whatever is shown or stored."""
+
+    def __init__(self, *values: str | None) -> None:
+        self._values: set[str] = set()
+        self.add(*values)
+
+    def add(self, *values: str | None) -> None:
+        """Add values to those that are redacted."""
+        self._values.update(value for value in values if value and len(value) >= _SHORTEST_SECRET)
+
+    def redact(self, text: str) -> str:
+        """Replace every known secret in the text with `[secret]`."""
+        # A secret that holds another must go first, or its other characters would be left.
+        for secret in sorted(self._values, key=len, reverse=True):
+            text = text.replace(secret, "[secret]")
+        return text

@@ -5,7 +5,7 @@ Do not change a default: a variant's hash leaves defaults out, so stored runs de
 
 from datetime import date
 from functools import lru_cache
-from typing import Annotated, Any, ClassVar, Literal
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import (
     BaseModel,
@@ -57,6 +57,8 @@ class Variant(BaseModel):
 
     needs_prompt: ClassVar[bool] = False
     """True fills in `prompt_text` even where the variant leaves `prompt` at its default."""
+    needs_model: ClassVar[bool] = False
+    """True refuses a built-in forecaster's variant that names no model."""
     needs_base_rates: ClassVar[bool] = True
     """False spares a run from working out base rates for a forecaster that never reads them."""
 
@@ -140,6 +142,12 @@ class Variant(BaseModel):
     def _from_format_1(cls, stored: Any) -> Any:
         return upgraded_variant(stored) if isinstance(stored, dict) else stored
 
+    @model_validator(mode="after")
+    def _names_a_model(self) -> Self:
+        if self.needs_model and not self.model and not self.is_users_own:
+            raise ValueError("model: a variant that asks a model must name one")
+        return self
+
     @property
     def is_users_own(self) -> bool:
         """Whether its forecaster is a user's code or command, and not a built-in one."""
@@ -154,6 +162,11 @@ class Variant(BaseModel):
     def paid(self) -> bool:
         """Whether it may call a model or a search provider, and so may cost money."""
         return bool(self.all_models) or (self.searches and not self.corpus)
+
+    @property
+    def is_trained(self) -> bool:
+        """Whether it has a model or a calibration, whose training may have seen a result."""
+        return bool(self.all_models or self.trained_through or self.fitted_through)
 
     @property
     def corpus(self) -> str:

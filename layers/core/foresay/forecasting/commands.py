@@ -1,4 +1,4 @@
-"""Names the forecaster of a variant with `command` by its folder, and finds that folder's code."""
+"""Checks a variant's `command`, and finds the code, data and keys in its folder."""
 
 import os
 import shlex
@@ -11,7 +11,6 @@ from dotenv import dotenv_values
 from foresay.domain.errors import FieldError
 from foresay.domain.text import is_secret
 
-COMMAND = "<command>:"
 _CODE_AND_PROMPTS = (
     *(".py", ".js", ".mjs", ".ts", ".sh", ".rb", ".r", ".jl", ".go", ".rs", ".java", ".pl", ".php"),
     *(".txt", ".md", ".yaml", ".yml", ".j2", ".jinja", ".prompt"),
@@ -19,16 +18,6 @@ _CODE_AND_PROMPTS = (
 _DATA = (".json", ".jsonl", ".toml", ".ini", ".cfg", ".csv", ".tsv")
 _NOT_ITS_OWN = ("node_modules", "__pycache__", "logs", "target", "site-packages")
 _MOST_FILES, _MOST_FOLDERS, _MOST_BYTES = 500, 500, 1_000_000
-
-
-def is_command(name: str) -> bool:
-    """Say whether a forecaster's name stands for a program."""
-    return name.startswith(COMMAND)
-
-
-def folder_of(name: str) -> Path:
-    """Return the folder that a command runs in."""
-    return Path(name.removeprefix(COMMAND))
 
 
 def check_command(command: str) -> None:

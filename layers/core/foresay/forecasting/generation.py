@@ -14,9 +14,9 @@ from foresay.domain.trace import ModelCall, StepKind
 from foresay.forecasting.deferral import Deferrals
 from foresay.forecasting.repeats import Repeats
 from foresay.llm.calls import Call, Models, Prompt
-from foresay.research.attempt import Attempt
+from foresay.research.attempt import UNFINISHED, Attempt, OpenStep
 from foresay.research.briefing import storable_prompt
-from foresay.research.trace_log import UNFINISHED, OpenStep
+from foresay.research.clients import GetClients
 from foresay.runtime.journal import SCOPED_TTL_S, Request
 from foresay.runtime.meter import Meter
 
@@ -45,11 +45,15 @@ class _HeadStart:
 class Generation:
     """Makes the model calls of one forecast, and remembers which replies it has received."""
 
-    models: Models
+    clients: GetClients
     deferrals: Deferrals | None = None
     repeats: Repeats = field(default_factory=Repeats)
     _received: list[_Received] = field(default_factory=list)
     _head_starts: dict[str, _HeadStart] = field(default_factory=dict)
+
+    @property
+    def models(self) -> Models:
+        return self.clients().models
 
     def ask(
         self,

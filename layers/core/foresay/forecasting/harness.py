@@ -5,75 +5,114 @@ Live calls and replays run this same code, with our forecasters or anyone's.
 
 import secrets
 import threading
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, field, replace
+from datetime import datetime
+from random import Random
 
-from foresay.domain.cutoff import Policy
+from foresay.domain.cutoff import Cutoff, CutoffOrigin, Policy, read_since
 from foresay.domain.distribution import Quantiles
-from foresay.domain.doubts import Doubt
 from foresay.domain.errors import InputError, OutOfTime
 from foresay.domain.evidence import audit, weakest
-from foresay.domain.forecast import Forecast
+from foresay.domain.forecast import Doubt, Forecast
 from foresay.domain.prediction import Prediction
-from foresay.domain.records import decode, encode
+from foresay.domain.question import Question, Supplied
+from foresay.domain.records import decode, digest, encode
+from foresay.domain.text import Secrets
 from foresay.domain.times import Clock
-from foresay.domain.trace import Trace, for_storage
+from foresay.domain.trace import Origin, Trace, for_storage
 from foresay.domain.variant import Variant
-from foresay.forecasting.answering import Conclusion, conclude, guess_warning
-from foresay.forecasting.citations import check_citations
+from foresay.forecasting.answering import Conclusion, check_citations, conclude, guess_warning
 from foresay.forecasting.contamination import is_contaminated
 from foresay.forecasting.context import Context
 from foresay.forecasting.deferral import AwaitingBatch, Deferrals
 from foresay.forecasting.generation import Generation
 from foresay.forecasting.priors import Priors
 from foresay.forecasting.registry import outside_hosts
-from foresay.forecasting.request import ForecastRequest
 from foresay.forecasting.rooms import Rooms, guessed_need, need_of
 from foresay.forecasting.supervision import run_forecaster
 from foresay.llm.calls import Models
-from foresay.research.attempt import Attempt, Control
+from foresay.research.attempt import Attempt, Control, TraceLog
+from foresay.research.base_rates import SeriesPriors
+from foresay.research.clients import GetClients
 from foresay.research.dry_run import DryRun
 from foresay.research.gate import admit_question, without_observations
 from foresay.research.given import Given
-from foresay.research.prices import Prices
 from foresay.research.researcher import Research, Researcher
 from foresay.research.searching import choose_provider
-from foresay.research.series_priors import SeriesPriors
-from foresay.research.trace_log import TraceLog
 from foresay.runtime.admission import Need, admitted
 from foresay.runtime.breaker import Breakers, Circuit
 from foresay.runtime.deadline import Deadline
-from foresay.runtime.journal import Journal, Reader
+from foresay.runtime.journal import Journal, JournalScope, Reader
 from foresay.runtime.meter import Meter
 from foresay.runtime.threads import spawn
 from foresay.services.search.table import assumed_provider
 from foresay.storage.cache import Cache, DryCache
 from foresay.storage.ledger import Budget, Ledger
+from foresay.storage.protocols import Store
 
 _DIGITS = 10
 _SIZING_SHARE = 0.2
 _NO_MONEY = Budget("dry run", 0, "")
 
 
+@dataclass(frozen=True, slots=True)
+class ForecastRequest:
+    """A request to forecast one question with one variant, live or as of a past time."""
+
+    question: Question
+    supplied: Supplied
+    variant: Variant
+    origin: Origin
+    as_of: datetime | None = None
+    """The time to forecast from. None means a live forecast."""
+    as_of_origin: CutoffOrigin = CutoffOrigin.AS_OF
+    run_id: str | None = None
+    warnings: tuple[str, ...] = ()
+    journal_scope: JournalScope | None = None
+    """The run or window that it is part of. With None, no model reply is stored or reused."""
+    deferrals: Deferrals | None = None
+    """With this, no model is called. A reply that the journal lacks is noted here, for a batch."""
+    variant_hash: str = ""
+    """The variant's hash, if the caller has it already."""
+
+    def cutoff(self, now: datetime) -> Cutoff:
+        """Return the limits on this forecast's evidence, from its as-of time and its variant."""
+        since = read_since(self.variant.since, self.as_of or now) if self.variant.since else None
+        origin = self.as_of_origin if self.as_of else CutoffOrigin.LIVE
+        return Cutoff(self.as_of, origin, self.variant.evidence, since)
+
+    def random(self) -> Random:
+        """Return the forecast's random numbers, which are the same in every run and for every variant."""
+        # A snapshot tells apart the forecasts of one question. Another cutoff may depend on its result.
+        snapshot = self.as_of if self.as_of_origin is CutoffOrigin.SNAPSHOT else None
+        return Random(digest(self.question.id, self.question.title, snapshot))
+
+
 @dataclass
 class Harness:
     """Runs any forecaster under the cutoff, the cap and the deadline."""
 
-    models: Models
-    researcher: Researcher
-    prices: Prices
+    clients: GetClients
     ledger: Ledger
-    cache: Cache
+    store: Store
     clock: Clock
     code_version: str
     series_priors: SeriesPriors = field(default_factory=SeriesPriors)
-    redact: Callable[[str], str] = str
-    """It takes the keys out of a text."""
+    secrets: Secrets = field(default_factory=Secrets)
     _rooms: Rooms = field(default_factory=Rooms)
     _breakers: dict[object, Breakers] = field(default_factory=dict)
     _warmed: set[tuple[str, ...]] = field(default_factory=set)
     _lock: threading.Lock = field(default_factory=threading.Lock)
+
+    @property
+    def models(self) -> Models:
+        return self.clients().models
+
+    @property
+    def researcher(self) -> Researcher:
+        return self.clients().researcher
 
     def forecast(
         self, request: ForecastRequest, budget: Budget, deadline: Deadline, *, always_answer: bool = False
@@ -86,13 +125,13 @@ class Harness:
         """
         with self._attempt(request, budget, deadline, always_answer) as attempt:
             # The price and base rate that came with the question, as far as they pass the gate.
-            given = Given(request.supplied, attempt, self.prices, self.series_priors)
-            generation = Generation(self.models, request.deferrals)
-            context = Context(attempt, given, Research(self.researcher), generation)
+            given = Given(request.supplied, attempt, self.clients, self.series_priors)
+            generation = Generation(self.clients, request.deferrals)
+            context = Context(attempt, given, Research(self.clients), generation)
             from_price = _from_price_alone(given, attempt)
             prediction = from_price or run_forecaster(context, generation, attempt)
             priors = Priors(attempt.question, given.price, given.base_rate, given.history)
-        if prediction and not request.deferrals:
+        if prediction and request.variant.all_models and not request.deferrals:
             self._rooms.add(attempt.journal.reader.variant_hash, attempt.meter)
         conclusion = conclude(prediction, priors, attempt)
         trace = self._trace(request, attempt, priors, conclusion, forecaster_ran=not from_price)
@@ -101,7 +140,7 @@ class Harness:
     def _without_keys(self, trace: Trace) -> Trace:
         """Redact a trace. A user's code can quote a key in an error, a note or a rationale."""
         stored = encode(trace).decode()
-        redacted = self.redact(stored)
+        redacted = self.secrets.redact(stored)
         return trace if redacted == stored else decode(Trace, redacted)
 
     @contextmanager
@@ -196,7 +235,12 @@ class Harness:
         ):
             provider = assumed_provider(variant.search)
             researcher = replace(researcher, providers={provider.name: provider})
-        return replace(self, models=models, researcher=researcher, _rooms=Rooms())
+        return self.using(models, researcher)
+
+    def using(self, models: Models, researcher: Researcher) -> "Harness":
+        """Return a harness with these clients in place of its own."""
+        clients = replace(self.clients(), models=models, researcher=researcher)
+        return replace(self, clients=lambda: clients, _rooms=Rooms())
 
     def _circuit(self, request: ForecastRequest, always_answer: bool) -> Circuit:
         """Return a forecast's breakers. Each attempt at a run has its own, so a resume tries afresh."""
@@ -215,7 +259,7 @@ class Harness:
             question.event_id, question.id, variant_hash, variant.name, len(question.horizons) > 1
         )
         dry = request.deferrals.dry if request.deferrals else None
-        cache = DryCache(self.cache, dry.found, empty=dry.empty_journal) if dry else self.cache
+        cache = DryCache(self.store, dry.found, dry.empty_journal) if dry else Cache(self.store)
         journal = Journal(cache, request.journal_scope, reader)
         if request.as_of is None or variant.evidence is Policy.HINDSIGHT:
             # Today's date reaches these prompts, so a second attempt must see the first one's.
@@ -288,7 +332,7 @@ class Harness:
             trace_id=secrets.token_hex(10),
             spent_micros=sum(charge.cost_micros for step in steps for charge in step.charges),
             reused_replies=sum(call.reused for call in calls),
-            contaminated=is_contaminated(variant, self.models.table, request.as_of),
+            contaminated=variant.is_trained and is_contaminated(variant, self.models.table, request.as_of),
             cause=log.cause(),
             setting=log.setting(),
             shape=answer.answer.shape,

@@ -10,6 +10,7 @@ A name is one of:
 """
 
 import ast
+import dis
 import functools
 import hashlib
 import importlib
@@ -21,21 +22,21 @@ import traceback
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
-from types import ModuleType
+from types import CodeType, FunctionType, ModuleType
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from foresay.domain.errors import InputError
 from foresay.domain.question import Question
 from foresay.domain.records import digest
 from foresay.domain.variant import Variant
-from foresay.forecasting.commands import code_in, folder_of, is_command
-from foresay.forecasting.function_hash import function_hash
+from foresay.forecasting.commands import code_in
 from foresay.runtime.outside_calls import Owner, Sightings, called_at_import, owned_by, start_watching
 
 if TYPE_CHECKING:
     from importlib.metadata import EntryPoint
 
     from foresay.forecasting.context import Context
+
 
 ENTRY_POINT_GROUP = "foresay.forecasters"
 _BUILT_IN = "foresay.forecasters"
@@ -48,6 +49,8 @@ F = TypeVar("F", bound=Callable[..., Any])
 
 Forecaster = Callable[[Question, "Context"], Any]
 """A function, plain or async, that answers a question with a `Prediction` or just a belief."""
+
+COMMAND = "<command>:"
 
 
 @dataclass(frozen=True, slots=True)
@@ -159,6 +162,16 @@ def is_import_path(name: str) -> bool:
 def is_in_process(name: str) -> bool:
     """Return whether a name stands for a function that exists only in this process."""
     return name.startswith(f"{_IN_PROCESS}:")
+
+
+def is_command(name: str) -> bool:
+    """Say whether a forecaster's name stands for a program."""
+    return name.startswith(COMMAND)
+
+
+def folder_of(name: str) -> Path:
+    """Return the folder that a command runs in."""
+    return Path(name.removeprefix(COMMAND))
 
 
 def file_of(name: str) -> Path | None:
@@ -308,3 +321,46 @@ def imports_of(file: Path) -> Iterator[str]:
 
 def _hash_of_file(path: Path) -> str:
     return hashlib.sha256(path.read_bytes()).hexdigest()
+
+
+def function_hash(function: Any) -> str:
+    """Return a digest of a function's code, and of the plain values and helpers that it uses.
+
+    A resume notices an edit to a function by it.
+    """
+    if isinstance(function, functools.partial):
+        return digest(function_hash(function.func), _plain((*function.args, *function.keywords.items())))
+    if not hasattr(function, "__code__"):
+        function = type(function).__call__
+    return digest(*_descriptions(function, seen=set()))
+
+
+def _descriptions(function: Any, seen: set[Any]) -> Iterator[str]:
+    """Describe a function, and then each function of the same module or notebook that it names."""
+    code = getattr(function, "__code__", None)
+    if code is None or code in seen:
+        return
+    seen.add(code)
+    namespace = function.__globals__
+    names = sorted(_names(code, "LOAD_GLOBAL") - _names(code, "STORE_GLOBAL"))
+    used = [cell.cell_contents for cell in function.__closure__ or ()]
+    used += [namespace[name] for name in names if name in namespace]
+    yield _plain((code, *used, function.__defaults__))
+    for value in used:
+        if isinstance(value, FunctionType) and value.__globals__ is namespace:
+            yield from _descriptions(value, seen)
+
+
+def _names(code: CodeType, operation: str) -> set[str]:
+    """Return the names to which some code, or any that is nested in it, applies an operation."""
+    names = {each.argval for each in dis.get_instructions(code) if each.opname == operation}
+    return names.union(*(_names(inner, operation) for inner in code.co_consts if isinstance(inner, CodeType)))
+
+
+def _plain(value: object) -> str:
+    """Describe a value in a way that is the same in every process. Mutable ones count by type alone."""
+    if isinstance(value, CodeType):
+        return _plain((value.co_code, value.co_names, value.co_consts))
+    if isinstance(value, tuple):
+        return f"({','.join(map(_plain, value))})"
+    return repr(value) if isinstance(value, str | bytes | int | float | None) else type(value).__name__

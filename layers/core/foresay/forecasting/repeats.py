@@ -50,6 +50,7 @@ def _run(branch: _Branch, function: Callable[[], T]) -> T:
         _BRANCH.reset(token)
 
 
+@dataclass
 class Repeats:
     """Gives each of one forecast's equal calls a number of its own, counting from 0.
 
@@ -57,12 +58,11 @@ class Repeats:
     would get the same replies in another order, and a prompt that quotes them would change.
     """
 
-    def __init__(self) -> None:
-        self._lock = threading.Lock()
-        self._taken: dict[str, set[int]] = defaultdict(set)
-        self._asked: Counter[tuple[str, tuple[int | str, ...]]] = Counter()
-        self._awaited: Counter[str] = Counter()
-        self._last_awaited: _Branch | None = None
+    _lock: threading.Lock = field(default_factory=threading.Lock)
+    _taken: dict[str, set[int]] = field(default_factory=partial(defaultdict, set))
+    _asked: Counter[tuple[str, tuple[int | str, ...]]] = field(default_factory=Counter)
+    _awaited: Counter[str] = field(default_factory=Counter)
+    _last_awaited: _Branch | None = None
 
     def as_branch(self, call: Callable[[], T], written: str) -> Callable[[], T]:
         """Wrap an async call, whose thread may start at any time. `written` is how the code wrote it."""

@@ -1,8 +1,9 @@
 """Sizes the room that a forecast needs under a cap, from its variant's recent forecasts."""
 
 import threading
-from collections import defaultdict, deque
+from collections import deque
 from collections.abc import Callable
+from dataclasses import dataclass, field
 
 from foresay.llm.calls import thinking_tokens
 from foresay.llm.models import Model
@@ -15,21 +16,21 @@ _RECENT = 20
 _GUESSED_READ, _GUESSED_ANSWER = 12_000, 1500
 
 
+@dataclass
 class Rooms:
     """Remembers how much room each variant's latest forecasts took in this process."""
 
-    def __init__(self) -> None:
-        self._recent: dict[str, deque[Need]] = defaultdict(lambda: deque(maxlen=_RECENT))
-        self._lock = threading.Lock()
+    _recent: dict[str, deque[Need]] = field(default_factory=dict)
+    _lock: threading.Lock = field(default_factory=threading.Lock)
 
     def need(self, variant_hash: str, first: Callable[[], Need | None]) -> Need:
         """Return the room for a variant's next forecast. `first` sizes one where none is remembered."""
-        if not self._recent[variant_hash]:
+        if variant_hash not in self._recent:
             sized = first()
             if sized:
                 self._remember(variant_hash, sized)
         with self._lock:
-            recent = list(self._recent[variant_hash]) or [Need()]
+            recent = list(self._recent.get(variant_hash) or [Need()])
         return Need(
             max(each.usual for each in recent),
             min(each.least for each in recent),
@@ -45,7 +46,7 @@ class Rooms:
 
     def _remember(self, variant_hash: str, need: Need) -> None:
         with self._lock:
-            self._recent[variant_hash].append(need)
+            self._recent.setdefault(variant_hash, deque(maxlen=_RECENT)).append(need)
 
 
 def need_of(dry: DryRun) -> Need | None:

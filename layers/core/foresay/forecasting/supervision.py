@@ -24,10 +24,9 @@ from foresay.domain.variant import Variant
 from foresay.forecasting.context import Context
 from foresay.forecasting.deferral import AwaitingBatch
 from foresay.forecasting.generation import Generation
-from foresay.forecasting.outcomes import checked_probability
 from foresay.forecasting.priors import Priors
 from foresay.forecasting.registry import Loaded, forecaster_for
-from foresay.forecasting.space import space_of
+from foresay.forecasting.space import checked_probability, space_of
 from foresay.research.attempt import Attempt
 from foresay.runtime.event_loop import run_async
 from foresay.runtime.outside_calls import Owner, owned_by

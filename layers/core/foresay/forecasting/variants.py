@@ -14,23 +14,95 @@ from foresay.domain.errors import InputError
 from foresay.domain.event import as_input_error
 from foresay.domain.question import Dataset
 from foresay.domain.variant import Variant
-from foresay.forecasting.commands import COMMAND, check_command, folder_of, is_command
+from foresay.forecasting.commands import check_command
 from foresay.forecasting.registry import (
+    COMMAND,
     Loaded,
     file_of,
+    folder_of,
+    is_command,
     is_import_path,
     is_in_process,
     load_forecaster,
     registered_forecasters,
     settings_and_options,
 )
-from foresay.forecasting.variant_files import VariantFiles
 from foresay.services.search.table import check_search_setting
-from foresay.storage.toml_files import decode_text, packaged_text, read_toml
+from foresay.storage.protocols import Blobs
+from foresay.storage.text_files import decode_text, packaged_text, read_toml
 
 PROMPTS = ("forecast", "step_by_step")
 _OVERRIDES = re.compile(r"^(.+?):(\s*[\w.]+\s*=.*)", re.DOTALL)
 _FILLED_IN = ("name", "prompt_text", "source_hash")
+
+MAX_FILE_BYTES = 200_000
+_STORED = "variants/"
+
+
+@dataclass(frozen=True, slots=True)
+class VariantFiles:
+    """The files that one caller's variants may come from."""
+
+    read: Callable[[str], bytes | None]
+    """It returns a variant's or a prompt's bytes, or None for a file that this caller may not name."""
+    locate: Callable[[str], Path]
+    """It returns the full path of a forecaster's file."""
+    listed: Callable[[], list[str]]
+    """It returns the names of the variant files that an operator has put in place."""
+    may_name_code: bool = False
+    """False for anything that came over HTTP. A variant file that `read` returns may always name code."""
+
+
+@dataclass(frozen=True, slots=True)
+class VariantFolders:
+    """The two folders that only an operator writes to: the store's `variants`, and the deployed one."""
+
+    blobs: Blobs
+    home: Path
+    deployed: Path
+
+    def stored(self, *, may_name_code: bool = False) -> VariantFiles:
+        """Return the files in these two folders."""
+        return VariantFiles(self._read_stored, self._stored_path, self._listed, may_name_code)
+
+    def own(self) -> VariantFiles:
+        """Return any file on this machine, and failing that those in these two folders."""
+        return VariantFiles(self._read_own, self._own_path, self._listed, may_name_code=True)
+
+    def _listed(self) -> list[str]:
+        names = [key.removeprefix(_STORED) for key in self.blobs.keys(_STORED)]
+        names += [path.name for path in self.deployed.glob("*.toml")]
+        return sorted({name for name in names if name.endswith(".toml")})
+
+    def _read_stored(self, name: str) -> bytes | None:
+        plain = name.isascii() and name.isprintable() and len(name) < 200 and not name.startswith("/")
+        if not plain or ".." in name or "\\" in name:
+            return None
+        stored = self.blobs.get(f"{_STORED}{name}")
+        return _read(self.deployed / name) if stored is None else stored
+
+    def _read_own(self, name: str) -> bytes | None:
+        own = _read(Path(name))
+        return self._read_stored(name) if own is None else own
+
+    def _stored_path(self, name: str) -> Path:
+        stored = self.home / _STORED / name
+        return stored if stored.is_file() else self.deployed / name
+
+    def _own_path(self, name: str) -> Path:
+        own, stored = Path(name).absolute(), self._stored_path(name)
+        return stored if stored.is_file() and not own.is_file() else own
+
+
+def _read(path: Path) -> bytes | None:
+    try:
+        with path.expanduser().open("rb") as file:
+            content = file.read(MAX_FILE_BYTES + 1)
+    except (OSError, ValueError, RuntimeError):
+        return None
+    if len(content) > MAX_FILE_BYTES:
+        raise InputError(f"{path}: is larger than {MAX_FILE_BYTES:,} bytes")
+    return content
 
 
 @cache
@@ -116,7 +188,7 @@ def _completed(settings: dict[str, Any], files: VariantFiles) -> Variant:
             field="variant",
         )
     variant = checked_variant(settings | {"forecaster": name, "source_hash": loaded.source_hash}, loaded)
-    if not variant.corpus:
+    if variant.searches and not variant.corpus:
         check_search_setting(variant.search)
     needs_prompt = (loaded.declares_settings and loaded.settings.needs_prompt) or variant.prompt != "forecast"
     if needs_prompt and not variant.prompt_text:
@@ -241,13 +313,14 @@ class NameResolver:
 
     dataset: Callable[[str], Dataset]
     files: VariantFiles
-    default_variant: str
+    default_variant: Callable[[], str]
+    """It names the variant for a caller who names none."""
 
     def variant(self, typed: str | dict[str, Any] | None = None) -> Variant:
         """Return the variant for a name or a dict of settings, or the default one for None."""
         if isinstance(typed, dict):
             return resolve_settings(typed, self.files)
-        return resolve_variant(self.default_variant if typed is None else typed, self.files)
+        return resolve_variant(self.default_variant() if typed is None else typed, self.files)
 
     def reloaded(self, variant: Variant) -> Variant:
         """Return a stored variant with its forecaster's code as it is here and now.

@@ -15,7 +15,7 @@ from foresay.domain.forecast import Status
 from foresay.domain.trace import Trace
 from foresay.runtime.deadline import Deadline
 from foresay.settings import Settings, read_settings
-from foresay.storage.toml_files import USER_TABLES
+from foresay.storage.text_files import USER_TABLES
 from foresay.wiring import App
 
 SECRETS_MAX_AGE_S = 300

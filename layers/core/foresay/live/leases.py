@@ -13,8 +13,7 @@ from foresay.domain.question import Question, Supplied
 from foresay.domain.records import digest
 from foresay.domain.times import Clock
 from foresay.domain.trace import Origin
-from foresay.storage.cache import from_row, to_fields
-from foresay.storage.protocols import Put, Store
+from foresay.storage.protocols import Put, Store, from_row, to_fields
 
 # Longer than a forecast and the calls around it can take.
 LEASE_S = 480

@@ -8,7 +8,7 @@ from foresay.domain.errors import FatalError
 from foresay.domain.forecast import Forecast
 from foresay.domain.trace import Trace
 from foresay.domain.variant import Variant
-from foresay.forecasting.request import ForecastRequest
+from foresay.forecasting.harness import ForecastRequest
 from foresay.live.leases import Inputs, Lease
 from foresay.live.service import ForecastService
 from foresay.runtime.deadline import Deadline

@@ -14,18 +14,16 @@ from foresay.domain.forecast import Forecast, Reason, Status
 from foresay.domain.records import digest
 from foresay.domain.trace import Origin, Trace
 from foresay.domain.variant import Variant
-from foresay.forecasting.harness import Harness
+from foresay.forecasting.harness import ForecastRequest, Harness
 from foresay.forecasting.registry import with_own_settings
-from foresay.forecasting.request import ForecastRequest
-from foresay.forecasting.values import NOTHING_TO_GO_ON, can_answer
+from foresay.forecasting.space import NOTHING_TO_GO_ON, can_answer
 from foresay.forecasting.variants import NameResolver
 from foresay.live.history.store import LiveHistory
 from foresay.research.base_rates import History
 from foresay.runtime.deadline import Deadline
 from foresay.runtime.threads import spawn
-from foresay.storage.cache import from_row, to_fields
 from foresay.storage.ledger import Budget
-from foresay.storage.protocols import Delete, Put, Store
+from foresay.storage.protocols import Delete, Put, Store, from_row, to_fields
 from foresay.storage.traces import TraceStore
 
 REPEAT_TTL_S = 600

@@ -17,7 +17,7 @@ from foresay.domain.forecast import Forecast, Reason, Status
 from foresay.domain.times import iso
 from foresay.domain.trace import Trace
 from foresay.domain.variant import Variant
-from foresay.forecasting.request import ForecastRequest
+from foresay.forecasting.harness import ForecastRequest
 from foresay.live.job_report import ItemState, JobItem, Named
 from foresay.live.leases import Busy, Checkpoint, Inputs, Lease, Leases
 from foresay.live.repairs import Tries

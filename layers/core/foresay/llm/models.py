@@ -13,7 +13,7 @@ from foresay.domain.event import as_input_error
 from foresay.domain.variant import Effort
 from foresay.llm.routing import PROVIDERS
 from foresay.llm.vendor_fetching import check_model
-from foresay.storage.toml_files import packaged_text, read_toml
+from foresay.storage.text_files import packaged_text, read_toml
 
 BATCH_FACTOR = 0.5
 _LONG_PROMPT_TOKENS = 100_000

@@ -146,7 +146,7 @@ class Router:
         with self._lock:
             identity = (provider.name, url, key_variable)
             if identity not in self._clients:
-                self._http.keep_secret(key)
+                self._http.secrets.add(key)
                 connection = Connection(self._http, provider.name, url, key, key_variable, self._variables)
                 self._clients[identity] = provider.client(connection)
             return self._clients[identity]

@@ -13,7 +13,7 @@ from pydantic import BaseModel, ConfigDict, ValidationError
 from foresay.domain.errors import InputError
 from foresay.domain.event import as_input_error
 from foresay.domain.text import normalize
-from foresay.storage.toml_files import packaged_text, read_toml
+from foresay.storage.text_files import packaged_text, read_toml
 
 
 class Topic(BaseModel):

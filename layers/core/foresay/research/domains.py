@@ -5,7 +5,7 @@ from functools import cache
 from typing import TYPE_CHECKING
 from urllib.parse import urlsplit
 
-from foresay.storage.toml_files import packaged_text, read_toml
+from foresay.storage.text_files import packaged_text, read_toml
 
 if TYPE_CHECKING:
     from tldextract import TLDExtract

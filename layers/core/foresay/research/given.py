@@ -10,8 +10,8 @@ from foresay.domain.forecast import Reason
 from foresay.domain.question import MarketIds, Quote, SeriesPrior, Supplied
 from foresay.research import gate
 from foresay.research.attempt import Attempt
-from foresay.research.prices import Prices
-from foresay.research.series_priors import SeriesPriors
+from foresay.research.base_rates import SeriesPriors
+from foresay.research.clients import GetClients
 from foresay.runtime.threads import spawn
 
 _PRICE_SHARE = 0.25
@@ -24,7 +24,9 @@ class Given:
     A missing price is looked up in the background, in at most a quarter of the deadline.
     """
 
-    def __init__(self, supplied: Supplied, attempt: Attempt, prices: Prices, priors: SeriesPriors) -> None:
+    def __init__(
+        self, supplied: Supplied, attempt: Attempt, clients: GetClients, priors: SeriesPriors
+    ) -> None:
         self.supplied = supplied
         self._attempt = attempt
         self._lock = threading.Lock()
@@ -44,7 +46,7 @@ class Given:
         can_look_up = attempt.variant.price_lookup and attempt.question.market != MarketIds()
         if can_look_up and not self._price and not books_were_empty:
             seconds = attempt.deadline.remaining * _PRICE_SHARE
-            self._lookup = spawn(prices.look_up, attempt.within(seconds))
+            self._lookup = spawn(clients().prices.look_up, attempt.within(seconds))
             self._lookup_deadline = attempt.deadline.within(seconds + _WRAP_UP_S)
 
     @property

@@ -15,6 +15,7 @@ from foresay.domain.variant import Variant
 from foresay.research import gate
 from foresay.research.archive import PageReader
 from foresay.research.attempt import Attempt
+from foresay.research.clients import GetClients
 from foresay.research.corpus.library import Corpora
 from foresay.research.corpus.searching import CorpusSearch
 from foresay.research.dashboards import Dashboards, page_key
@@ -67,9 +68,13 @@ class Researcher:
 class Research:
     """One forecast's searches and page reads. Each distinct search is sent once."""
 
-    services: Researcher
+    clients: GetClients
     _searches: dict[tuple[str, int], Future[list[Candidate]]] = field(default_factory=dict)
     _lock: threading.Lock = field(default_factory=threading.Lock)
+
+    @property
+    def services(self) -> Researcher:
+        return self.clients().researcher
 
     def provider(self, attempt: Attempt) -> SearchProvider | None:
         """Return the provider to search with. If there is none, the forecast is marked as degraded."""

@@ -8,11 +8,10 @@ from foresay.domain.errors import FatalError, ServiceError
 from foresay.domain.forecast import Reason
 from foresay.domain.records import digest
 from foresay.domain.trace import Query, StepKind
-from foresay.research.attempt import Attempt
+from foresay.research.attempt import Attempt, OpenStep
 from foresay.research.dates import date_in_url, parse_claimed_date
 from foresay.research.dry_run import filler
 from foresay.research.gate import Candidate, takes_snippets
-from foresay.research.trace_log import OpenStep
 from foresay.runtime.deadline import Deadline
 from foresay.runtime.meter import Meter
 from foresay.services.search.provider import DateWindow, Hit, SearchRequest

@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Callable, Hashable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TypeVar
 
 from foresay.domain.errors import ForesayError, KeyRejected, OutOfTime, ServiceDown, ServiceError
@@ -79,22 +79,22 @@ class Breaker:
         return self._clock.now().timestamp()
 
 
+@dataclass
 class Breakers:
     """The breakers that one attempt at a run shares, or that all live forecasts share."""
 
-    def __init__(self, clock: Clock, *, live: bool) -> None:
-        self.live = live
-        self._clock = clock
-        self._paid: dict[str, Breaker] = {}
-        self._free: dict[str, Breaker] = {}
+    clock: Clock
+    live: bool
+    _paid: dict[str, Breaker] = field(default_factory=dict)
+    _free: dict[str, Breaker] = field(default_factory=dict)
 
     def paid(self, service: str) -> Breaker:
         """Return the breaker of a model or a search provider. In a run, it stays open until a resume."""
-        return self._paid.setdefault(service, Breaker(service, self._clock, probes=self.live))
+        return self._paid.setdefault(service, Breaker(service, self.clock, probes=self.live))
 
     def free(self, service: str) -> Breaker:
         """Return the breaker of a service that a forecast can do without, such as the archive."""
-        return self._free.setdefault(service, Breaker(service, self._clock, probes=True))
+        return self._free.setdefault(service, Breaker(service, self.clock, probes=True))
 
     def paid_services(self) -> list[str]:
         """List the models and search providers that have been called."""

@@ -22,7 +22,7 @@ from foresay.domain.records import digest
 from foresay.domain.reply import Reply, StopReason
 from foresay.runtime.claims import make_once
 from foresay.runtime.deadline import Deadline
-from foresay.storage.cache import Cache, DryCache, Gap, NotingCache
+from foresay.storage.cache import Cache, DryCache, Gap
 
 DRAWS_PER_SCOPE = 6
 SCOPED_TTL_S = 90 * 24 * 3600
@@ -175,7 +175,7 @@ class Journal:
 
     def __init__(self, cache: Cache, scope: JournalScope | None, reader: Reader) -> None:
         self.scope = scope
-        self._cache = NotingCache(cache)
+        self._cache = cache
         self.reader = reader
         self._seen: dict[str, Any] = {}
         self._replies: dict[str, dict[str, Entry]] = defaultdict(dict)

@@ -7,16 +7,14 @@ from typing import Annotated
 
 from pydantic import AliasChoices, Field
 
-from foresay.domain.doubts import Doubt
-from foresay.domain.errors import FieldError
-from foresay.domain.forecast import Forecast, Status
-from foresay.domain.phrase import flag
-from foresay.runtime.memory import without_cycle_collection
+from foresay.domain.errors import FieldError, flag
+from foresay.domain.forecast import Doubt, Forecast, Status
+from foresay.domain.records import without_cycle_collection
 from foresay.scoring.bootstrap import bootstrap_interval
-from foresay.scoring.brier_index import BrierIndex, brier_index
 from foresay.scoring.changes import MovedQuestion, SplitDifference, largest_changes, split_differences
 from foresay.scoring.failures import no_call_share, too_many_fallbacks
 from foresay.scoring.figures import counted, percent
+from foresay.scoring.forecastbench import BrierIndex, brier_index
 from foresay.scoring.graded import RULES_WITH_UNITS, Graded, GradedRow, Rule
 from foresay.scoring.intervals import ALPHA, FLOAT_NOISE, Interval, Sample, holm
 from foresay.scoring.pairing import Pair, pair_sides

@@ -7,8 +7,7 @@ from enum import StrEnum
 from functools import lru_cache
 
 from foresay.domain.distribution import Quantiles
-from foresay.domain.doubts import Doubt, count_doubts
-from foresay.domain.forecast import Forecast
+from foresay.domain.forecast import Doubt, Forecast, count_doubts
 from foresay.domain.matching import first_outcome
 from foresay.domain.question import Question, Quote, Resolution
 from foresay.domain.scale import Scale, ScaleKind

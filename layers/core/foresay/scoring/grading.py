@@ -1,32 +1,32 @@
-"""Join forecasts to the results of their questions."""
+"""Matches each forecast to its question and outcomes, and joins it to the result."""
 
 import math
 from collections import Counter
-from collections.abc import Hashable, Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from datetime import datetime
 from itertools import repeat
+from typing import Generic, Protocol, TypeVar
 
-from foresay.datasets.formats.forecastbench import CaseKey
 from foresay.domain.distribution import Distribution
-from foresay.domain.errors import FieldError, InputError
-from foresay.domain.forecast import Forecast
-from foresay.domain.matching import first_outcome, with_other_side
-from foresay.domain.phrase import flag
-from foresay.domain.question import YES_NO, Case, Question, Resolution, Result
-from foresay.domain.scale import Scale
-from foresay.domain.text import clip
-from foresay.runtime.memory import without_cycle_collection
-from foresay.scoring.filters import EVERY, Where
-from foresay.scoring.graded import Graded, GradedRow, first_in_front
-from foresay.scoring.matching import (
-    SnapshotIndex,
-    forecast_error,
-    is_two_way,
-    labels_from_forecast,
-    probabilities_by_label,
-    require_kind,
-    require_probabilities,
+from foresay.domain.errors import FieldError, InputError, flag
+from foresay.domain.forecast import Forecast, Status
+from foresay.domain.matching import (
+    ALREADY_MATCHED,
+    AMBIGUOUS,
+    NO_SUCH_OUTCOME,
+    first_outcome,
+    match_labels,
+    matching_label,
+    with_other_side,
 )
+from foresay.domain.question import YES_NO, Case, Question, Resolution, Result
+from foresay.domain.records import without_cycle_collection
+from foresay.domain.scale import Scale, ScaleKind
+from foresay.domain.text import clip, normalize
+from foresay.domain.times import iso
+from foresay.scoring.filters import EVERY, Where
+from foresay.scoring.forecastbench import round_of
+from foresay.scoring.graded import Graded, GradedRow, first_in_front
 
 Results = Sequence[Case] | Mapping[str, bool]
 """A dataset's cases, or a mapping from each question's id to whether its first outcome happened."""
@@ -39,6 +39,12 @@ _WARNINGS = {
     "other_round": "Questions of targets or rounds that were not entered, not scored: {:,}.",
     "file_order": "Forecasts with no p_yes, whose first listed outcome was taken for the first: {:,}.",
     "partial": "Forecasts that leave out some outcomes, which are scored as 1/n: {:,}.",
+}
+
+_PROBLEMS = {
+    AMBIGUOUS: "fits several outcomes, or is given twice ({})",
+    ALREADY_MATCHED: "is given twice",
+    NO_SUCH_OUTCOME: "is not an outcome ({})",
 }
 
 
@@ -127,9 +133,7 @@ def _round_of(question_id: str, question: Question | None = None) -> Hashable:
     """Name what a question is entered with. Each of a hub's targets is entered apart."""
     if question and question.hub_task:
         return question.group, question.category
-    # An actuals file has nothing but the id to tell a round by.
-    key = CaseKey.read(question_id)
-    return key.due if key else None
+    return round_of(question_id)
 
 
 def _require_overlap(forecasts: Sequence[Forecast], count_missing: bool, counts: Counter[str]) -> None:
@@ -297,3 +301,93 @@ def market_prices(case: Case, forecast: Forecast | None) -> tuple[Mapping[str, f
         return {}, None
     made_at = as_of or case.snapshot_at
     return prices, max(0.0, (made_at - at).total_seconds()) if prices and made_at and at else None
+
+
+class Snapshot(Protocol):
+    """A question as it stood at one time: a dataset's case or a graded row."""
+
+    @property
+    def snapshot_at(self) -> datetime | None: ...
+
+
+S = TypeVar("S", bound=Snapshot)
+
+
+class SnapshotIndex(Generic[S]):
+    """An index of cases or rows, by question id and then by snapshot time."""
+
+    def __init__(self, entries: Iterable[tuple[str, S]]) -> None:
+        self.by_id: dict[str, dict[datetime | None, S]] = {}
+        for question_id, entry in entries:
+            self.by_id.setdefault(question_id, {}).setdefault(entry.snapshot_at, entry)
+
+    def find(self, forecast: Forecast) -> S | None:
+        """Return the entry that a forecast is for, or None if there is none.
+
+        The forecast's `as_of` is used, and required, only when its question has several snapshots.
+        """
+        snapshots = self.by_id.get(forecast.id)
+        if snapshots is None:
+            return None
+        if len(snapshots) == 1:
+            return next(iter(snapshots.values()))
+        if forecast.as_of is None:
+            problem = f"this question has {len(snapshots)} snapshots, so the forecast needs an as_of"
+            raise forecast_error(forecast, problem, "as_of")
+        return snapshots.get(forecast.as_of)
+
+
+def forecast_error(forecast: Forecast, problem: str, field: str) -> InputError:
+    """Build an `InputError` that names the forecast and its problem."""
+    when = f" as of {iso(forecast.as_of)}" if forecast.as_of else ""
+    return InputError(f"forecast {clip(forecast.id, 120)!r}{when}: {problem}", field=field)
+
+
+def require_probabilities(forecast: Forecast) -> None:
+    """Refuse a forecast that has no probability, or has one outside [0, 1]."""
+    if not forecast.belief and forecast.p_yes is None and forecast.status is not Status.FALLBACK:
+        raise forecast_error(forecast, "has neither probabilities nor p_yes", "probabilities")
+    for value in (*forecast.probabilities.values(), forecast.p_yes or 0):
+        if not 0 <= value <= 1:
+            raise forecast_error(forecast, f"the probability {value} is outside [0, 1]", "probabilities")
+
+
+def require_kind(forecast: Forecast, question: Question) -> None:
+    """Refuse quantiles for a question with outcomes, probabilities for a number, or numbers for a date."""
+    scale, belief = question.scale, forecast.quantiles
+    if not scale and belief:
+        raise forecast_error(forecast, "has quantiles, but its question has outcomes", "quantiles")
+    has_probabilities = forecast.probabilities or forecast.p_yes is not None
+    if scale and (has_probabilities or (belief and belief.is_date != (scale.kind is ScaleKind.DATE))):
+        raise forecast_error(forecast, f"needs the quantiles of {scale.describe()}", "quantiles")
+
+
+def probabilities_by_label(forecast: Forecast, labels: Sequence[str]) -> Mapping[str, float]:
+    """Return a forecast's probabilities, keyed by the question's spelling of each outcome.
+
+    Outcomes that it leaves out are absent. An unknown, ambiguous or repeated label raises `InputError`.
+    """
+    if forecast.probabilities.keys() <= set(labels):
+        return forecast.probabilities
+    matched: dict[str, float] = {}
+    for decision in match_labels(list(forecast.probabilities), labels):
+        if decision.matched is None:
+            problem = _PROBLEMS[decision.how].format(clip(", ".join(map(repr, labels)), 200))
+            name = matching_label(decision.written, labels) or decision.written
+            raise forecast_error(forecast, f"{clip(name, 120)!r} {problem}", "probabilities")
+        matched[decision.matched] = forecast.probabilities[decision.written]
+    return matched
+
+
+def labels_from_forecast(forecast: Forecast | None) -> tuple[str, ...]:
+    """Return a forecast's own outcome labels, for use with an actuals file, which names none.
+
+    Yes and No are always returned in that order, wherever the forecast put them.
+    """
+    labels = tuple(forecast.probabilities if forecast else ())
+    return YES_NO if {normalize(label) for label in labels} <= {"yes", "no"} else labels
+
+
+def is_two_way(question: Question) -> bool:
+    """Return whether a question has two outcomes, of which one happens or which are flagged as exclusive."""
+    return question.shape.is_two_way(len(question.labels))

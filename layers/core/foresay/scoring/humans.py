@@ -10,11 +10,9 @@ from foresay.domain.errors import FieldError, InputError
 from foresay.domain.forecast import Forecast
 from foresay.domain.matching import with_other_side
 from foresay.domain.question import YES_NO
-from foresay.scoring.columns import Columns
 from foresay.scoring.figures import counted
 from foresay.scoring.graded import Graded, GradedRow, Rule
-from foresay.scoring.intervals import FLOAT_NOISE, Interval, Sample
-from foresay.scoring.matching import (
+from foresay.scoring.grading import (
     SnapshotIndex,
     forecast_error,
     is_two_way,
@@ -22,6 +20,8 @@ from foresay.scoring.matching import (
     probabilities_by_label,
     require_probabilities,
 )
+from foresay.scoring.intervals import FLOAT_NOISE, Interval, Sample
+from foresay.scoring.rules import Columns
 
 METHOD = (
     "The median is taken outcome by outcome among those who answered, and the run is scored on those "

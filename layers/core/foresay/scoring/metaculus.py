@@ -1,4 +1,4 @@
-"""Metaculus's form of a forecast, and its baseline score.
+"""Metaculus's form of a forecast, and its baseline score for a number.
 
 A number is sent as a CDF at the edges of N buckets, with one more bucket past each bound. A belief is scored
 as it would have been sent: changed as little as the site's limits on each bucket's probability allow.
@@ -17,7 +17,7 @@ from foresay.scoring.graded import GradedRow
 from foresay.scoring.intervals import Floats
 
 if TYPE_CHECKING:
-    from foresay.scoring.columns import Columns
+    pass
 
 LEAST_PROBABILITY = 0.001
 _PRIOR_PAST_A_BOUND = 0.05
@@ -52,22 +52,8 @@ def bucket_of(result: Resolution, scale: Scale) -> int:
     return max(1, math.floor(scale.position_of(result.value) * scale.buckets + 1 - 1e-10))
 
 
-def baseline_scores(side: "Columns") -> Floats:
-    """Return each row's baseline score, which is 0 for knowing nothing, or NaN where it does not apply."""
-    applies = side.one_winner & (side.by_row(side.y, summed=True) == 1) & ~side.any_in_row(np.isnan(side.y))
-    sent = side.p / np.maximum(side.by_row(side.p, summed=True), 1e-300)[side.row]
-    for at in np.flatnonzero(applies & side.any_in_row(sent < LEAST_PROBABILITY)).tolist():
-        sent[side.start[at] : side.start[at] + side.size[at]] = probabilities_to_send(
-            side.rows[at].probabilities
-        )
-    scores, size = np.full(len(applies), np.nan), side.size[applies]
-    scores[applies] = 100 * np.log(side.by_row(sent * side.y, summed=True)[applies] * size) / np.log(size)
-    for at in np.flatnonzero(side.size == 0).tolist():
-        scores[at] = _of_number(side.rows[at])
-    return scores
-
-
-def _of_number(row: GradedRow) -> float:
+def number_baseline(row: GradedRow) -> float:
+    """Return the baseline score of a number or a date, or NaN unless it has a belief and both bounds."""
     if not (row.truth and row.quantiles and row.scale.is_bounded):
         return math.nan
     scale = row.scale

@@ -13,10 +13,10 @@ from foresay.domain.scale import Scale
 from foresay.domain.series import SHOWN_VALUES, PastValues
 from foresay.domain.text import clip
 from foresay.domain.times import midnight
-from foresay.scoring.calibration import Bin
-from foresay.scoring.columns import Columns
+from foresay.scoring.breakdown import Bin
 from foresay.scoring.graded import GradedRow, Rule
 from foresay.scoring.intervals import Interval
+from foresay.scoring.rules import Columns
 
 MAX_UNITS = 30
 _FAN_LEVELS = (0.05, 0.25, 0.5, 0.75, 0.95)

@@ -6,13 +6,12 @@ from itertools import compress
 
 import numpy as np
 
-from foresay.domain.errors import FieldError
-from foresay.domain.phrase import flag
+from foresay.domain.errors import FieldError, flag
 from foresay.domain.text import clip
-from foresay.scoring.columns import Columns
 from foresay.scoring.graded import RULES_WITH_UNITS, Graded, GradedRow, Rule
+from foresay.scoring.grading import SnapshotIndex
 from foresay.scoring.intervals import Floats, Sample
-from foresay.scoring.matching import SnapshotIndex
+from foresay.scoring.rules import Columns
 
 _NEEDS = dict.fromkeys(RULES_WITH_UNITS, "numbers or dates") | {
     Rule.RPS: "ordered outcomes, such as ranges or a ladder",

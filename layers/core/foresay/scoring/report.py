@@ -1,24 +1,30 @@
-"""Build the report on one or more variants: scores, comparisons, the market and the worst errors."""
+"""Builds the report on one or more variants, and renders it as one self-contained HTML file."""
 
 import math
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
+from functools import cache
+from importlib.resources import files
 
 import numpy as np
+from jinja2 import BaseLoader, ChoiceLoader, Environment, PackageLoader, PrefixLoader, StrictUndefined
 
 from foresay.domain.cutoff import Policy
 from foresay.domain.errors import FieldError
-from foresay.scoring.columns import Columns
+from foresay.domain.text import well_formed
+from foresay.scoring import figures
+from foresay.scoring.breakdown import GradedColumns, Grid, Miss, grid, worst_misses
 from foresay.scoring.compare import MIN_GAIN, Comparison, compare, compare_several
 from foresay.scoring.failures import forecast_warnings
+from foresay.scoring.fan_plot import fan_plot
 from foresay.scoring.figures import counted
 from foresay.scoring.graded import Graded, Rule
-from foresay.scoring.grid import GradedColumns, Grid, Miss, grid, worst_misses
 from foresay.scoring.humans import HumanComparison
 from foresay.scoring.intervals import Interval
 from foresay.scoring.numbers import Fan, fans
 from foresay.scoring.returns import Returns
+from foresay.scoring.rules import LOG_CLIP, Columns
 from foresay.scoring.scores import PriceAge, Scores, price_age, score
 from foresay.version import __version__
 
@@ -141,6 +147,7 @@ def build_report(
         return compare_several(entrants[0].graded, later, rule=rule, unfinished=unfinished) if later else {}
 
     headline = Rule.WIS if has_numbers and not has_labels else rule
+    drawn = [each for each in entrants[:_SIDES_DRAWN] if each.graded.numbers]
     variants = {entrant.name: _scores(entrant) for entrant in entrants}
     if status == "complete" and any(scores.incomplete for scores in variants.values()):
         status = "incomplete"
@@ -155,7 +162,7 @@ def build_report(
         number_comparisons=compared(Rule.WIS)
         if has_numbers and has_labels and entrants[0].graded.numbers
         else {},
-        fans=tuple(fan for each in entrants[:_SIDES_DRAWN] for fan in fans(each.name, each.graded.numbers)),
+        fans=tuple(fan for each in drawn for fan in fans(each.name, each.graded.numbers)),
         market=_market(priced, rule),
         hindsight=tuple(_inflations(entrants, headline)),
         grid=grid(sides, rule, priced[1] if priced else None),
@@ -256,3 +263,46 @@ def _inflations(entrants: Sequence[Entrant], rule: Rule) -> Iterator[Inflation]:
                 inflation=None if pair.delta is None else 0 - pair.delta,
                 ci=None if pair.ci is None else (0 - pair.ci[1], 0 - pair.ci[0]),
             )
+
+
+def environment(*loaders: BaseLoader) -> Environment:
+    """Build a Jinja environment that escapes HTML and has the report's filters and templates.
+
+    Templates from `loaders` can import the report's macros, such as those in `scoring/parts.html`.
+    """
+    scoring_loader = PrefixLoader({"scoring": PackageLoader("foresay.scoring")})
+    built = Environment(
+        loader=ChoiceLoader([*loaders, scoring_loader]),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        auto_reload=False,
+    )
+    built.filters.update({function.__name__: function for function in figures.FILTERS})
+    built.globals.update(
+        axis=figures.axis, fan_plot=fan_plot, HEAT_EDGES=figures.HEAT_EDGES, LOG_CLIP=LOG_CLIP
+    )
+    return built
+
+
+@cache
+def stylesheet() -> str:
+    """Return the CSS that the report and the console share."""
+    return (files("foresay.scoring") / "templates" / "foresay.css").read_text(encoding="utf-8")
+
+
+def load_templates() -> None:
+    """Compile the report's templates now, so that rendering it later is quick."""
+    built = _report_environment()
+    for name in built.list_templates(["html"]):
+        built.get_template(name)
+
+
+def render_report(report: Report) -> str:
+    """Return the report as an HTML page that loads nothing from the network."""
+    template = _report_environment().get_template("scoring/report.html")
+    return well_formed(template.render(report=report, stylesheet=stylesheet()))
+
+
+_report_environment = cache(environment)

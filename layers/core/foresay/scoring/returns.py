@@ -13,11 +13,10 @@ from foresay.domain.forecast import Forecast, Status
 from foresay.domain.matching import is_yes_no
 from foresay.domain.order_book import OrderBook
 from foresay.domain.question import Question, Quote
-from foresay.scoring.columns import events_and_groups
 from foresay.scoring.graded import Graded, GradedRow
-from foresay.scoring.grading import stated_probabilities
+from foresay.scoring.grading import is_two_way, stated_probabilities
 from foresay.scoring.intervals import Interval, Sample
-from foresay.scoring.matching import is_two_way
+from foresay.scoring.rules import events_and_groups
 from foresay.trading.decision import Side, Skip, Strategy, asks_of
 from foresay.trading.returns import PastMarket, Trade, trade
 

@@ -7,20 +7,26 @@ from typing import Literal
 
 import numpy as np
 
-from foresay.domain.doubts import Doubt
 from foresay.domain.evidence import Tier, weakest
-from foresay.domain.forecast import MICROS_PER_USD, Status
+from foresay.domain.forecast import MICROS_PER_USD, Doubt, Status
 from foresay.domain.matching import is_binary
-from foresay.scoring.brier_index import BrierIndex, brier_index
-from foresay.scoring.calibration import Bin, Murphy, calibration
-from foresay.scoring.columns import Columns
-from foresay.scoring.failures import Failure, failures, forecast_warnings, no_call_share, too_many_fallbacks
+from foresay.scoring.breakdown import Bin, Brier, Murphy, Slice, calibration, splits
+from foresay.scoring.failures import (
+    Failure,
+    GateAudit,
+    ResultWords,
+    failures,
+    forecast_warnings,
+    gate_audit,
+    no_call_share,
+    result_words,
+    too_many_fallbacks,
+)
+from foresay.scoring.forecastbench import BrierIndex, brier_index
 from foresay.scoring.graded import Graded, GradedRow, Rule
 from foresay.scoring.intervals import Interval
-from foresay.scoring.leakage import GateAudit, ResultWords, gate_audit, result_words
 from foresay.scoring.numbers import UnitScores, by_unit, coverage, quantile_calibration
-from foresay.scoring.other_rules import LOG_CLIP
-from foresay.scoring.splits import Brier, Slice, splits
+from foresay.scoring.rules import LOG_CLIP, Columns
 
 
 @dataclass(frozen=True, slots=True)
@@ -142,7 +148,8 @@ def score(graded: Graded, *, n_excluded: int = 0, n_not_run: int = 0, warnings: 
     crowd = columns.sample(columns.crowd_losses(Rule.ARENA), Rule.ARENA).mean if priced else None
     fit, doubts = calibration(columns.p, columns.y), graded.doubts
     observed = Doubt.OUTSIDE_CALLS not in doubts
-    numbers, units = Columns(graded.numbers), tuple(by_unit(graded.numbers))
+    numbers = Columns(graded.numbers)
+    units = tuple(by_unit(graded.numbers)) if graded.numbers else ()
     only = units[0] if len(units) == 1 else UnitScores("", 0, None, None, None, None, None)
     baselines = np.concatenate([side.losses(Rule.METACULUS) for side in (columns, numbers)])
     baselines = baselines[~np.isnan(baselines)]
@@ -204,9 +211,9 @@ def score(graded: Graded, *, n_excluded: int = 0, n_not_run: int = 0, warnings: 
         wis_ci=only.wis_ci,
         crps=only.crps,
         crps_ci=only.crps_ci,
-        coverage=coverage(numbers),
+        coverage=coverage(numbers) if units else None,
         by_unit=units,
-        quantile_calibration=quantile_calibration(numbers),
+        quantile_calibration=quantile_calibration(numbers) if units else (),
         metaculus_baseline=-float(baselines.mean()) if len(baselines) else None,
         reliability_first_outcome=of_first.bins if is_yes_no else (),
         bias=errors.mean if is_yes_no else None,

@@ -194,7 +194,7 @@ class Arena:
         except httpx.HTTPError as error:
             raise ServiceError(f"arena could not be read: {type(error).__name__}", transient=True) from None
         except ArenaAPIError as error:
-            detail = clip(self.http.redact(str(error)).replace(key, "[secret]"), 600)
+            detail = clip(self.http.secrets.redact(str(error)).replace(key, "[secret]"), 600)
             if error.status == 401:
                 raise KeyRejected(f"the arena rejected ARENA_API_KEY: {detail}") from None
             if error.code == QuotaSpent.code:

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from foresay.domain.errors import InputError, OutOfTime, ServiceError
-from foresay.domain.text import clip
+from foresay.domain.text import Secrets, clip
 from foresay.runtime.deadline import Deadline
 from foresay.runtime.retry import ATTEMPTS, failure, retrying
 from foresay.version import __version__
@@ -20,7 +20,6 @@ if TYPE_CHECKING:
 
 MAX_BYTES = 8_000_000
 USER_AGENT = f"foresay/{__version__}"
-MIN_REDACTED_CHARS = 8
 """A shorter secret, such as a local server's "none", is not redacted: it would match ordinary text."""
 _GZIP = b"\x1f\x8b"
 # By name, because httpx and the Anthropic SDK's fork of it share no classes.
@@ -79,10 +78,9 @@ class Http:
     from error messages and from the bodies of failed responses.
     """
 
-    def __init__(self, services_url: str | None = None, secrets: tuple[str, ...] = ()) -> None:
+    def __init__(self, services_url: str | None = None, secrets: Secrets | None = None) -> None:
         self.services_url = services_url.rstrip("/") if services_url else None
-        self._secrets: frozenset[str] = frozenset()
-        self.keep_secret(*secrets)
+        self.secrets = secrets or Secrets()
         self._lock = threading.Lock()
         self._client: httpx.Client | None = None
 
@@ -93,16 +91,6 @@ class Http:
     def warm_up(self) -> None:
         """Load the HTTP library now, so that the first call does not spend its deadline on that."""
         self._shared_client()
-
-    def keep_secret(self, *secrets: str | None) -> None:
-        """Add values to those that are redacted."""
-        self._secrets |= {secret for secret in secrets if secret and len(secret) >= MIN_REDACTED_CHARS}
-
-    def redact(self, text: str) -> str:
-        """Replace every known secret in the text with `[secret]`."""
-        for secret in self._secrets:
-            text = text.replace(secret, "[secret]")
-        return text
 
     def get_json(
         self, service: str, url: str, deadline: Deadline, *, attempts: int = ATTEMPTS, **options: Any
@@ -144,15 +132,17 @@ class Http:
                 body = read_bounded(service, response.iter_raw(), max_bytes, seconds)
         except (httpx.HTTPError, httpx.InvalidURL, UnicodeError) as error:
             # A refused header is quoted in its error, and headers hold keys.
-            detail = "" if isinstance(error, httpx.LocalProtocolError) else self.redact(str(error))
+            detail = "" if isinstance(error, httpx.LocalProtocolError) else self.secrets.redact(str(error))
             elapsed = time.monotonic() - sent_at
             raise connection_failure(service, error, elapsed, answered=answered, detail=detail) from None
         content = _decompress(service, body, response.headers.get("content-encoding", ""), max_bytes)
         if response.status_code >= 400:
-            content = self.redact(content.decode(errors="replace")).encode()
+            content = self.secrets.redact(content.decode(errors="replace")).encode()
         elapsed = time.monotonic() - sent_at
         headers, cookies = dict(response.headers), tuple(response.headers.get_list("set-cookie"))
-        return HttpResponse(service, response.status_code, headers, content, elapsed, self.redact, cookies)
+        return HttpResponse(
+            service, response.status_code, headers, content, elapsed, self.secrets.redact, cookies
+        )
 
     def _shared_client(self) -> "httpx.Client":
         from http.cookiejar import CookieJar, DefaultCookiePolicy

@@ -1,37 +1,19 @@
-"""Caches records in the table, moving any that is too large for a row into a blob."""
+"""Keeps records by key in the table, for the journal."""
 
 import logging
+from dataclasses import dataclass, field
 from enum import Enum, auto
 from typing import TypeVar
 
 from foresay.domain.errors import StoreError
-from foresay.domain.records import decode, digest, encode
-from foresay.storage.protocols import Fields, Put, Row, Store
+from foresay.domain.records import encode
+from foresay.storage.protocols import Put, Row, Store, from_row, to_fields
 
 PARTITION = "cache#"
 """How the partition of each record begins. Its key follows."""
-MAX_INLINE_BYTES = 300_000
 
 T = TypeVar("T")
 log = logging.getLogger(__name__)
-
-
-def to_fields(store: Store, record: object, folder: str) -> Fields:
-    """Encode a record as a row's fields. A large record is written to `folder`, and the row points to it."""
-    stored = encode(record)
-    if len(stored) <= MAX_INLINE_BYTES:
-        return {"record": stored.decode()}
-    key = f"{folder}/{digest(stored)}.json"
-    store.blobs.put(key, stored)
-    return {"blob": key}
-
-
-def from_row(store: Store, kind: type[T], row: Row) -> T:
-    """Decode the record that `to_fields` stored, reading its blob if it has one."""
-    stored = row.text("record") or store.blobs.get(row.text("blob"))
-    if stored is None:
-        raise StoreError(f"{store.blobs.location(row.text('blob'))} is missing")
-    return decode(kind, stored)
 
 
 class Gap(Enum):
@@ -43,11 +25,13 @@ class Gap(Enum):
     DAMAGED = auto()
 
 
+@dataclass
 class Cache:
     """Keeps records by key. Storage errors are logged and never raised, so they cannot fail a forecast."""
 
-    def __init__(self, store: Store) -> None:
-        self._store = store
+    store: Store
+    keys: dict[str, None] = field(default_factory=dict, init=False)
+    """The key of each record that it has read or written. Each forecast has a cache of its own."""
 
     def get(self, kind: type[T], key: str) -> T | None:
         """Return the record under `key`, or None if it is missing, expired or unreadable."""
@@ -61,7 +45,7 @@ class Cache:
             row = self._row(key)
             if row is None or row.text("holder"):
                 return Gap.CLAIMED if row else Gap.MISSING
-            return from_row(self._store, kind, row)
+            return from_row(self.store, kind, row)
         except StoreError as error:
             log.warning("the cache could not be read: %s", error)
             return Gap.DAMAGED if row else Gap.MISSING
@@ -94,60 +78,7 @@ class Cache:
         self._write(key, {"holder": holder}, seconds, holder=holder)
 
     def _row(self, key: str) -> Row | None:
-        return self._store.table.get(PARTITION + key, "value")
-
-    def _write(
-        self, key: str, content: object, ttl_s: float | None, *, if_absent: bool = False, holder: str = ""
-    ) -> bool:
-        """Write a record, or a claim's fields. Return False only if a condition does not hold."""
-        try:
-            folder = "cache/kept" if ttl_s is None else "cache/expiring"
-            fields = content if isinstance(content, dict) else to_fields(self._store, content, folder)
-            expected = {"holder": holder} if holder else {}
-            return self._store.table.write(Put(PARTITION + key, "value", fields, ttl_s, if_absent, expected))
-        except StoreError as error:
-            log.warning("the cache could not be written: %s", error)
-            return True
-
-
-class DryCache(Cache):
-    """Reads another cache, and keeps what is written to it in memory, so that the store does not change.
-
-    The key of each record that it reads is added to `found`. If `empty`, it reads none.
-    """
-
-    def __init__(self, cache: Cache, found: list[str], *, empty: bool = False) -> None:
-        super().__init__(cache._store)
-        self._empty = empty
-        self._found = found
-        self._written: dict[str, Row] = {}
-
-    def _row(self, key: str) -> Row | None:
-        row = self._written.get(key)
-        if not (row or self._empty) and (row := super()._row(key)):
-            self._found.append(key)
-        return None if row and row.text("holder") else row
-
-    def _write(
-        self, key: str, content: object, ttl_s: float | None, *, if_absent: bool = False, holder: str = ""
-    ) -> bool:
-        if if_absent and self._row(key):
-            return False
-        if not isinstance(content, dict):
-            self._written[key] = Row(key, {"record": encode(content).decode()})
-        return True
-
-
-class NotingCache(Cache):
-    """Passes everything on to another cache, and notes the key of each record that is read or written."""
-
-    def __init__(self, cache: Cache) -> None:
-        super().__init__(cache._store)
-        self._cache = cache
-        self.keys: dict[str, None] = {}
-
-    def _row(self, key: str) -> Row | None:
-        row = self._cache._row(key)
+        row = self.store.table.get(PARTITION + key, "value")
         if row:
             self.keys[key] = None
         return row
@@ -155,5 +86,40 @@ class NotingCache(Cache):
     def _write(
         self, key: str, content: object, ttl_s: float | None, *, if_absent: bool = False, holder: str = ""
     ) -> bool:
+        """Write a record, or a claim's fields. Return False only if a condition does not hold."""
         self.keys[key] = None
-        return self._cache._write(key, content, ttl_s, if_absent=if_absent, holder=holder)
+        try:
+            folder = "cache/kept" if ttl_s is None else "cache/expiring"
+            fields = content if isinstance(content, dict) else to_fields(self.store, content, folder)
+            expected = {"holder": holder} if holder else {}
+            return self.store.table.write(Put(PARTITION + key, "value", fields, ttl_s, if_absent, expected))
+        except StoreError as error:
+            log.warning("the cache could not be written: %s", error)
+            return True
+
+
+@dataclass
+class DryCache(Cache):
+    """Reads the store, and keeps what is written in memory, so that the store does not change."""
+
+    found: list[str]
+    """The key of each record that it has read from the store."""
+    empty: bool = False
+    """True reads nothing from the store."""
+    _written: dict[str, Row] = field(default_factory=dict, init=False)
+
+    def _row(self, key: str) -> Row | None:
+        row = self._written.get(key)
+        if not (row or self.empty) and (row := super()._row(key)):
+            self.found.append(key)
+        return None if row and row.text("holder") else row
+
+    def _write(
+        self, key: str, content: object, ttl_s: float | None, *, if_absent: bool = False, holder: str = ""
+    ) -> bool:
+        self.keys[key] = None
+        if if_absent and self._row(key):
+            return False
+        if not isinstance(content, dict):
+            self._written[key] = Row(key, {"record": encode(content).decode()})
+        return True

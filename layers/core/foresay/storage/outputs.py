@@ -1,11 +1,10 @@
-"""Checks a path that the user has named for output."""
+"""Checks a path that the user has named for output, and writes to it."""
 
 import os
 from collections.abc import Iterable
 from pathlib import Path
 
 from foresay.domain.errors import FieldError
-from foresay.storage.local import write_atomically
 
 
 def check_writable(path: Path | None, field: str = "out", inputs: Iterable[object] = ()) -> None:
@@ -24,6 +23,7 @@ def check_writable(path: Path | None, field: str = "out", inputs: Iterable[objec
 
 def write_file(path: Path, content: bytes) -> None:
     """Write an output file, replacing any old one atomically."""
+    from foresay.storage.local import write_atomically
 
     check_writable(path)
     if path.exists() and not path.is_file():

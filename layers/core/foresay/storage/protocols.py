@@ -4,13 +4,17 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Protocol
+from typing import Protocol, TypeVar
 
-from foresay.domain.errors import FieldError
+from foresay.domain.errors import FieldError, StoreError
+from foresay.domain.records import decode, digest, encode
 
 Fields = Mapping[str, str | int]
 
 _NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]{0,63}")
+MAX_INLINE_BYTES = 300_000
+
+T = TypeVar("T")
 
 
 class Blobs(Protocol):
@@ -136,6 +140,24 @@ class Store:
 
     blobs: Blobs
     table: Table
+
+
+def to_fields(store: Store, record: object, folder: str) -> Fields:
+    """Encode a record as a row's fields. A large record is written to `folder`, and the row points to it."""
+    stored = encode(record)
+    if len(stored) <= MAX_INLINE_BYTES:
+        return {"record": stored.decode()}
+    key = f"{folder}/{digest(stored)}.json"
+    store.blobs.put(key, stored)
+    return {"blob": key}
+
+
+def from_row(store: Store, kind: type[T], row: Row) -> T:
+    """Decode the record that `to_fields` stored, reading its blob if it has one."""
+    stored = row.text("record") or store.blobs.get(row.text("blob"))
+    if stored is None:
+        raise StoreError(f"{store.blobs.location(row.text('blob'))} is missing")
+    return decode(kind, stored)
 
 
 def is_name(text: str) -> bool:

@@ -6,10 +6,9 @@ from dataclasses import dataclass, field, replace
 from datetime import datetime
 from functools import lru_cache
 
-from foresay.domain.diagnosis import Diagnosis, diagnose, favourites, knows_nothing
-from foresay.domain.doubts import Doubt
+from foresay.domain.diagnosis import Diagnosis, diagnose
 from foresay.domain.errors import FieldError, InputError, StoreError
-from foresay.domain.forecast import Reason, Status
+from foresay.domain.forecast import Doubt, Reason, Status, favourites, knows_nothing
 from foresay.domain.records import decode, encode
 from foresay.domain.text import clip, normalize, without_accents
 from foresay.domain.trace import Origin, Trace

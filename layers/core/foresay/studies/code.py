@@ -6,8 +6,8 @@ from pathlib import Path
 from foresay.domain.errors import InputError
 from foresay.domain.text import is_secret
 from foresay.domain.variant import Variant
-from foresay.forecasting.commands import code_in, files_in, folder_of
-from foresay.forecasting.registry import file_of, imports_of
+from foresay.forecasting.commands import code_in, files_in
+from foresay.forecasting.registry import file_of, folder_of, imports_of
 
 _ASSIGNED = re.compile(r"""(\w{1,80})["']? {0,9}[:=] {0,9}["']?([\w+/=.-]{16,400})""", re.ASCII)
 _QUOTED_FILE = re.compile(

@@ -21,15 +21,14 @@ from foresay.domain.evidence import EvidenceKind
 from foresay.domain.forecast import Forecast
 from foresay.domain.records import FORMAT, encode, to_jsonable
 from foresay.domain.trace import Trace
-from foresay.forecasting.commands import COMMAND, folder_of, keys_in_dotenv
-from foresay.forecasting.registry import file_of, is_in_process, load_forecaster
+from foresay.forecasting.commands import keys_in_dotenv
+from foresay.forecasting.registry import COMMAND, file_of, folder_of, is_in_process, load_forecaster
 from foresay.research.corpus.library import manifest_key
 from foresay.research.dry_run import DryRun
 from foresay.runtime.journal import mark_key
-from foresay.scoring.page import render_report
-from foresay.scoring.report import Report
+from foresay.scoring.report import Report, render_report
 from foresay.storage.cache import PARTITION
-from foresay.storage.toml_files import USER_TABLES
+from foresay.storage.text_files import USER_TABLES
 from foresay.studies.archive import ANSWERS, IMPORTED, PACK_FORMAT, Contents, PackedForecast, stored_cases
 from foresay.studies.code import files_of, keys_in, may_hold_keys, named_but_missing
 from foresay.version import __version__
@@ -220,12 +219,12 @@ class Packer:
         models = self.app.models.table.all
         for variant in (entry.variant for entry in self.run.entries):
             named = (models[name].key_variable for name in variant.all_models if name in models)
-            self.app.http.keep_secret(*map(self.app.settings.variable, filter(None, named)))
-            self.app.http.keep_secret(*keys_in(f"{variant.model_dump_json()} {variant.command}"))
+            self.app.secrets.add(*map(self.app.settings.variable, filter(None, named)))
+            self.app.secrets.add(*keys_in(f"{variant.model_dump_json()} {variant.command}"))
             if variant.command or file_of(variant.forecaster):
                 home, files = files_of(variant)
-                self.app.http.keep_secret(*keys_in_dotenv(home).values())
-                self.app.http.keep_secret(*keys_in(" ".join(f.read_text(errors="replace") for f in files)))
+                self.app.secrets.add(*keys_in_dotenv(home).values())
+                self.app.secrets.add(*keys_in(" ".join(f.read_text(errors="replace") for f in files)))
 
     def _folders(self) -> Iterator[Path]:
         """Yield the folders of this machine that the run's records may name."""
@@ -246,7 +245,7 @@ class Packer:
         self._archive.writestr(name, self._cleaned(data, keep_paths=keep_paths))
 
     def _cleaned(self, data: bytes, *, keep_paths: bool = False) -> bytes:
-        data = self.app.http.redact(data.decode("latin-1")).encode("latin-1")
+        data = self.app.secrets.redact(data.decode("latin-1")).encode("latin-1")
         if keep_paths:
             self._quotes_a_path |= bool(self._paths.search(data))
             return data

@@ -23,8 +23,13 @@ from foresay.domain.forecast import Forecast
 from foresay.domain.text import clip
 from foresay.domain.trace import Trace
 from foresay.domain.variant import Variant
-from foresay.forecasting.commands import COMMAND
-from foresay.forecasting.registry import built_in_forecasters, file_of, is_in_process, load_forecaster
+from foresay.forecasting.registry import (
+    COMMAND,
+    built_in_forecasters,
+    file_of,
+    is_in_process,
+    load_forecaster,
+)
 from foresay.llm.calls import Models
 from foresay.llm.routing import RecordedRouter
 from foresay.research.dry_run import DryRun
@@ -33,7 +38,7 @@ from foresay.services.search.table import assumed_provider
 from foresay.settings import default_settings
 from foresay.storage.cache import PARTITION
 from foresay.storage.protocols import Put
-from foresay.storage.toml_files import USER_TABLES
+from foresay.storage.text_files import USER_TABLES
 from foresay.studies.archive import ANSWERS, IMPORTED, Pack, PackedForecast
 from foresay.studies.rescoring import Rescoring
 from foresay.wiring import App
@@ -243,10 +248,9 @@ def _again(run: RunManifest, task: Task, entry: int, trace: Trace, app: App) -> 
     """Dry-run a forecast as if the services that it used were set up here."""
     request, harness = request_for(run, task, entry), app.harness
     providers = {query.provider: assumed_provider(query.provider) for query in trace.queries}
-    harness = replace(
-        harness,
-        models=Models(harness.models.table, RecordedRouter(trace.routes)),
-        researcher=replace(harness.researcher, providers=providers),
+    harness = harness.using(
+        Models(harness.models.table, RecordedRouter(trace.routes)),
+        replace(harness.researcher, providers=providers),
     )
     again = harness.dry_run(
         request, DryRun(), time_limit_s(request.variant), "the pack has no reply to this request"

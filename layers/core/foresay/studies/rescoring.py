@@ -9,17 +9,15 @@ from functools import lru_cache
 from itertools import product
 from typing import Any, TypeVar
 
-from foresay.backtest.doubts import migrated, with_variant_doubts
 from foresay.backtest.records import Chunk, RunManifest, RunStatus, Task
 from foresay.backtest.score import entrant
-from foresay.domain.doubts import Doubt
-from foresay.domain.forecast import Forecast, Reason, ResearchOutcome, Status
+from foresay.backtest.store import migrated, with_variant_doubts
+from foresay.domain.forecast import Doubt, Forecast, Reason, ResearchOutcome, Status
 from foresay.domain.question import Case, Question
 from foresay.domain.records import to_jsonable
 from foresay.domain.text import clip
 from foresay.scoring.graded import Graded, GradedRow
-from foresay.scoring.page import render_report
-from foresay.scoring.report import Entrant, Report, build_report
+from foresay.scoring.report import Entrant, Report, build_report, render_report
 from foresay.studies.archive import Pack, PackedForecast
 
 # The figures that a paper reports. The rest is prose, or needs the text that is not kept.

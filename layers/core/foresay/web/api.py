@@ -9,9 +9,8 @@ from typing import Any
 from fastapi import FastAPI, HTTPException, Request, Response
 from fastapi.responses import JSONResponse
 
-from foresay.domain.diagnosis import knows_nothing
 from foresay.domain.event import read_event, unread_keys
-from foresay.domain.forecast import Reason
+from foresay.domain.forecast import Reason, knows_nothing
 from foresay.domain.text import well_formed
 from foresay.live.reply import reply_body
 from foresay.live.service import Answer

@@ -4,8 +4,7 @@ from collections.abc import Iterable, Iterator
 
 from foresay.backtest.records import Plan, RunManifest, RunStatus, Task, describe_batches
 from foresay.backtest.store import DamagedRun, RunStore, Slot
-from foresay.domain.errors import FieldError
-from foresay.domain.phrase import flag
+from foresay.domain.errors import FieldError, flag
 from foresay.domain.variant import Variant
 from foresay.llm.calls import Models
 from foresay.services.search.table import SearchProvider
@@ -35,8 +34,6 @@ def require_not_in_open_batches(plan: Plan, runs: RunStore) -> None:
 
     That happens when a command with no `--run-id` is killed and given again.
     """
-    if plan.run.order.fresh or not plan.run.paid:
-        return
     states, _ = runs.page(_RECENT_RUNS)
     for state in states:
         batches = runs.open_batches(state.run_id) if state.status != RunStatus.COMPLETE else []

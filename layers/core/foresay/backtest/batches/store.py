@@ -12,8 +12,7 @@ from foresay.domain.records import encode
 from foresay.forecasting.deferral import DeferredCall, WantedReply
 from foresay.llm.chat import ChatRequest
 from foresay.runtime.journal import SCOPED_TTL_S, Request
-from foresay.storage.cache import from_row, to_fields
-from foresay.storage.protocols import Add, Delete, Put, Row, Store
+from foresay.storage.protocols import Add, Delete, Put, Row, Store, from_row, to_fields
 
 TRIES = 3
 """How many batches a request is sent in before it counts as a failed call."""

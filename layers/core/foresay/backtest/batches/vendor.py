@@ -18,6 +18,7 @@ from foresay.runtime.deadline import Deadline
 from foresay.runtime.journal import Journal
 from foresay.runtime.meter import Meter
 from foresay.runtime.threads import ThreadPool
+from foresay.storage.cache import Cache
 from foresay.storage.ledger import Reservation
 
 # Vendors keep a batch's results for this long, so its true cost can be learnt until then.
@@ -175,7 +176,7 @@ class VendorBatches:
 
     def _deliver(self, replies: dict[str, Reply], label: str, item: Item) -> None:
         wanted = item.wanted
-        journal = Journal(self.harness.cache, self.run.journal_scope, wanted.reader)
+        journal = Journal(Cache(self.harness.store), self.run.journal_scope, wanted.reader)
         journal.deliver(wanted.request, replies[wanted.digest], label)
 
     def _save(self, batch: OpenBatch) -> OpenBatch:

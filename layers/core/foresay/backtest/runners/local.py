@@ -12,11 +12,11 @@ from typing import TYPE_CHECKING
 from filelock import BaseFileLock, FileLock, Timeout
 
 from foresay.backtest.batches.dispatch import Action, Dispatcher, NextStep
-from foresay.backtest.chunks import may_be_slow
 from foresay.backtest.config import DEFAULT_WORKERS, ReplayConfig
 from foresay.backtest.plan import ReplayPlanner
 from foresay.backtest.quote import as_quoted
-from foresay.backtest.records import AnswerKey, Chunk, Plan, RunManifest, RunState, RunStatus
+from foresay.backtest.records import AnswerKey, Chunk, Plan, RunManifest, RunState, RunStatus, may_be_slow
+from foresay.backtest.store import Slot
 from foresay.backtest.work import ReplayWorker
 from foresay.domain.errors import FieldError, ForesayError, StoreError
 from foresay.domain.forecast import Forecast
@@ -105,7 +105,7 @@ class LocalRunner:
             # The scorer loads while the workers wait for their first replies.
             wait([working], _SCORER_LOADS_AFTER_S)
             from foresay.backtest.score import score_run
-            from foresay.scoring.page import load_templates
+            from foresay.scoring.report import load_templates
 
             load_templates()
             made, job.chunks = working.result(), None
@@ -123,18 +123,28 @@ class LocalRunner:
             lock.release()
 
     def _work(self, job: _Job) -> list[list[Forecast]] | None:
-        """Make forecasts and wait for batches, in turn. Return the forecasts, if all of them are made."""
-        run, harness, runs = job.run, self.planner.harness, self.planner.runs
-        dispatcher = Dispatcher(run, harness, runs)
+        """Make a run's forecasts. Return them, if all of them are made."""
+        run, runs = job.run, self.planner.runs
+        has_batches = run.order.batch or runs.open_batches(run.run_id)
+        made = self._work_in_rounds(job) if has_batches else self._forecast(job)
+        return runs.by_variant(run, made) if len(made) == run.planned else None
+
+    def _forecast(self, job: _Job) -> dict[Slot, Forecast]:
+        run, runs = job.run, self.planner.runs
+        chunks = job.chunks or (runs.chunk(run.run_id, number) for number in run.chunk_numbers)
+        return ReplayWorker(run, self.planner.harness, runs, self.traces).work(enumerate(chunks), job.threads)
+
+    def _work_in_rounds(self, job: _Job) -> dict[Slot, Forecast]:
+        """Make forecasts and wait for batches, in turn."""
+        dispatcher = Dispatcher(job.run, self.planner.harness, self.planner.runs)
         step, made = dispatcher.next_step(after_forecasts=False), {}
         while step.action is not Action.SCORE:
             if step.action is Action.FORECAST:
-                chunks = job.chunks or (runs.chunk(run.run_id, number) for number in run.chunk_numbers)
-                made = ReplayWorker(run, harness, runs, self.traces).work(enumerate(chunks), job.threads)
+                made = self._forecast(job)
             else:
-                self._sleep(run.run_id, step)
+                self._sleep(job.run.run_id, step)
             step = dispatcher.next_step(after_forecasts=step.action is Action.FORECAST)
-        return runs.by_variant(run, made) if len(made) == run.planned else None
+        return made
 
     def _sleep(self, run_id: str, step: NextStep) -> None:
         """Sleep through a wait, but wake early for a request to stop that the dispatcher has not seen."""

@@ -6,15 +6,14 @@ from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from itertools import islice
 
-from foresay.datasets.bad_rows import one_row
-from foresay.datasets.cases import Collector
+from foresay.datasets.cases import Collector, one_row
+from foresay.datasets.cells import is_blank
+from foresay.datasets.delimited import MAX_COLUMNS, Sheet
 from foresay.datasets.headers import HEADER_WITHIN, Layout, clean
 from foresay.datasets.options import DEFAULT_OPTIONS, NeedsOptionError, ReadOptions
-from foresay.datasets.syntax import is_blank
 from foresay.datasets.tables import IN_HUNDREDTHS, FileTable, Line, read_percentages, read_table
-from foresay.datasets.workbook import MAX_COLUMNS, Sheet
+from foresay.domain.errors import flag
 from foresay.domain.fields import match_fields, name_key
-from foresay.domain.phrase import flag
 from foresay.domain.question import Question
 from foresay.domain.text import normalize
 

@@ -13,10 +13,9 @@ from datetime import date, datetime
 from foresay.datasets.forecasts.from_json import LINE_FORMAT
 from foresay.datasets.formats.forecastbench import CaseKey
 from foresay.datasets.headers import guarded
-from foresay.domain.errors import FieldError, InputError
+from foresay.domain.errors import FieldError, InputError, flag
 from foresay.domain.forecast import Forecast, Status, bounded_p_yes
 from foresay.domain.matching import first_outcome
-from foresay.domain.phrase import flag
 from foresay.domain.question import Case, Question
 from foresay.domain.text import clip
 from foresay.domain.times import iso

@@ -6,8 +6,8 @@ from typing import Annotated, Any
 
 from pydantic import BeforeValidator, Field
 
-from foresay.datasets.bad_rows import one_row
-from foresay.datasets.cases import Collector
+from foresay.datasets.cases import Collector, one_row
+from foresay.datasets.cells import read_probability
 from foresay.datasets.files import check_rows
 from foresay.datasets.forecasts.from_quantiles import read_quantiles
 from foresay.datasets.forecasts.json_table import forecast_rows, named_pair
@@ -23,13 +23,10 @@ from foresay.datasets.formats.forecastbench import (
     yes_and_no,
 )
 from foresay.datasets.options import ReadOptions
-from foresay.datasets.syntax import read_probability
-from foresay.domain.doubts import Doubt, read_doubts
-from foresay.domain.errors import FieldError, InputError
+from foresay.domain.errors import FieldError, InputError, column_flag
 from foresay.domain.event import Text
 from foresay.domain.fields import match_fields, match_keys
-from foresay.domain.forecast import LOOSE_TIERS, Forecast, Reason, ResearchOutcome, Status
-from foresay.domain.phrase import column_flag
+from foresay.domain.forecast import LOOSE_TIERS, Doubt, Forecast, Reason, ResearchOutcome, Status, read_doubts
 from foresay.domain.question import MAX_OUTCOMES
 from foresay.domain.text import well_formed
 from foresay.domain.times import midnight, read_time

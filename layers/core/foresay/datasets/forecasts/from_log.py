@@ -5,9 +5,17 @@ from collections import defaultdict
 from contextlib import suppress
 from dataclasses import replace
 
-from foresay.datasets.bad_rows import one_row
-from foresay.datasets.cases import Collector
-from foresay.datasets.cells import is_unresolved, names_a_result, read_shares, result_word, split_list
+from foresay.datasets.cases import Collector, one_row
+from foresay.datasets.cells import (
+    is_blank,
+    is_unresolved,
+    names_a_result,
+    read_date,
+    read_probability,
+    read_shares,
+    result_word,
+    split_list,
+)
 from foresay.datasets.forecasts.from_quantiles import quantiles_in_rows, read_quantiles
 from foresay.datasets.forecasts.from_table import (
     ambiguous_outcome,
@@ -23,8 +31,7 @@ from foresay.datasets.formats import own_table
 from foresay.datasets.formats.arena import UNLISTED_WINNER
 from foresay.datasets.headers import Layout
 from foresay.datasets.options import ReadOptions
-from foresay.datasets.syntax import is_blank, read_probability
-from foresay.datasets.tables import FileTable, Line, read_date
+from foresay.datasets.tables import FileTable, Line
 from foresay.domain.errors import FieldError, InputError
 from foresay.domain.forecast import Forecast
 from foresay.domain.matching import is_yes_no, matching_label

@@ -7,19 +7,18 @@ from dataclasses import replace
 from functools import lru_cache
 from typing import Any
 
-from foresay.datasets.bad_rows import one_row
+from foresay.datasets.cases import one_row
+from foresay.datasets.cells import decimal_mark, read_date, read_probability, with_decimal_point
 from foresay.datasets.files import located
 from foresay.datasets.formats.hub.config import HORIZON, TARGET_DAY, same_code
 from foresay.datasets.headers import Layout, find_headers
 from foresay.datasets.options import ReadOptions
-from foresay.datasets.syntax import read_probability
-from foresay.datasets.tables import Line, plain_rows, read_date, sheets_of
+from foresay.datasets.tables import Line, plain_rows, sheets_of
 from foresay.domain.distribution import Distribution
-from foresay.domain.errors import InputError
+from foresay.domain.errors import InputError, flag
 from foresay.domain.forecast import Forecast
-from foresay.domain.phrase import flag
 from foresay.domain.question import Case, Question
-from foresay.domain.scale import Scale, ScaleKind, as_moment, decimal_mark, read_number, with_decimal_point
+from foresay.domain.scale import Scale, ScaleKind, as_moment, read_number
 
 MAX_HUB_ROWS = 2_000_000
 _ROUND_IN_NAME = re.compile(r"\A\d{4}-\d\d-\d\d-")

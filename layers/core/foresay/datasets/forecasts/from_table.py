@@ -6,24 +6,20 @@ from collections.abc import Callable, Mapping
 from dataclasses import replace
 from datetime import datetime
 
-from foresay.datasets.bad_rows import one_row
-from foresay.datasets.cases import Collector, abbreviate
-from foresay.datasets.cells import result_word
+from foresay.datasets.cases import Collector, abbreviate, one_row
+from foresay.datasets.cells import is_blank, read_probability, result_word
+from foresay.datasets.delimited import Sheet
 from foresay.datasets.forecasts.by_question import read_form
 from foresay.datasets.forecasts.from_json import known_reasons, known_research
 from foresay.datasets.forecasts.from_quantiles import quantiles_in_rows
 from foresay.datasets.formats.own_table import warn_of_columns
 from foresay.datasets.headers import Layout
 from foresay.datasets.options import NeedsOptionError, ReadOptions
-from foresay.datasets.syntax import is_blank, read_probability
 from foresay.datasets.tables import FileTable, Line, read_table, sheets_of
-from foresay.datasets.workbook import Sheet
-from foresay.domain.doubts import read_doubts
-from foresay.domain.errors import FieldError, InputError
+from foresay.domain.errors import FieldError, InputError, column_flag
 from foresay.domain.fields import name_key
-from foresay.domain.forecast import Forecast, Status
+from foresay.domain.forecast import Forecast, Status, read_doubts
 from foresay.domain.matching import matching_label
-from foresay.domain.phrase import column_flag
 from foresay.domain.question import Dataset, Question, Result
 from foresay.domain.text import normalize
 

@@ -5,11 +5,21 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from foresay.datasets.bad_rows import reading
-from foresay.datasets.cases import Collector, abbreviate
+from foresay.datasets.cases import Collector, abbreviate, reading
 from foresay.datasets.catalog import Catalog
 from foresay.datasets.cells import is_unresolved, result_word
-from foresay.datasets.files import File, check_rows, exists, located, read_file, read_folder, stem, unpacked
+from foresay.datasets.files import (
+    File,
+    check_rows,
+    content_of,
+    exists,
+    is_json,
+    located,
+    read_file,
+    read_folder,
+    stem,
+    unpacked,
+)
 from foresay.datasets.forecasts.from_json import is_forecast_set, read_forecast_set, read_lines
 from foresay.datasets.forecasts.from_log import LAYOUT, QUANTILE_LAYOUT, read_log_table
 from foresay.datasets.forecasts.from_quantiles import read_team_file
@@ -19,12 +29,11 @@ from foresay.datasets.formats.json_rows import is_question
 from foresay.datasets.options import DEFAULT_OPTIONS, NeedsOptionError, ReadOptions
 from foresay.datasets.public import HUMAN_QUESTIONS, HUMANS
 from foresay.datasets.reading import read_dataset_bytes
-from foresay.datasets.syntax import is_json, read_json
-from foresay.datasets.tables import FileTable, content_of, read_table
-from foresay.domain.errors import InputError
+from foresay.datasets.syntax import read_json
+from foresay.datasets.tables import FileTable, read_table
+from foresay.domain.errors import InputError, column_flag
 from foresay.domain.fields import name_key
 from foresay.domain.forecast import Forecast
-from foresay.domain.phrase import column_flag
 from foresay.domain.question import Dataset, Result
 from foresay.domain.text import well_formed
 

@@ -11,6 +11,7 @@ from foresay.datasets.cells import (
     coded_labels,
     is_value_in_ranges,
     names_a_result,
+    read_date,
     read_results,
     read_shares,
     read_truth,
@@ -18,11 +19,11 @@ from foresay.datasets.cells import (
     split_list,
     with_type_from_result,
 )
-from foresay.datasets.files import File, located
+from foresay.datasets.files import File, located, read_text
 from foresay.datasets.formats.external import ExternalRecord
 from foresay.datasets.options import DEFAULT_OPTIONS, ReadOptions
-from foresay.datasets.syntax import read_json, read_text, records
-from foresay.datasets.tables import DATE_FIELDS, NEVER, SCHEDULE_FIELDS, read_date
+from foresay.datasets.syntax import read_json, records
+from foresay.datasets.tables import DATE_FIELDS, NEVER, SCHEDULE_FIELDS
 from foresay.domain.errors import FieldError, InputError
 from foresay.domain.event import (
     MAX_SOURCES,

@@ -7,23 +7,34 @@ and `DUE:SOURCE:ID` for a market, because the day that a market settled would hi
 import math
 import re
 import sys
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from datetime import date, datetime
 from functools import cache, lru_cache, partial
 from typing import Annotated, Any, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field
 
-from foresay.datasets.bad_rows import one_row
-from foresay.datasets.cases import Collector, results_of
-from foresay.datasets.files import check_rows, located
+from foresay.datasets.cases import Collector, one_row, results_of
+from foresay.datasets.cells import read_probability
+from foresay.datasets.files import (
+    check_rows,
+    located,
+)
 from foresay.datasets.formats.exchanges.listing import Time
 from foresay.datasets.formats.external import ExternalRecord
 from foresay.datasets.options import ReadOptions
-from foresay.datasets.syntax import read_probability
 from foresay.domain.errors import FieldError, InputError
 from foresay.domain.event import Text, market_ids
-from foresay.domain.question import YES_NO, Case, Dataset, Level, Question, Quote, Resolution, Supplied
+from foresay.domain.question import (
+    YES_NO,
+    Case,
+    Dataset,
+    Level,
+    Question,
+    Quote,
+    Resolution,
+    Supplied,
+)
 from foresay.domain.shape import infer_shape
 from foresay.domain.times import TimeOrDay, as_utc, midnight
 
@@ -127,40 +138,37 @@ class _Resolved(SetRow):
     resolved_to: float | None = None
 
 
-def is_set(value: object) -> bool:
-    """Return whether a JSON value is a ForecastBench question set or resolution set."""
-    return isinstance(value, dict) and "forecast_due_date" in value and _rows_field(value) is not None
-
-
 def is_combination(row: object) -> bool:
     """Return whether a row is about a combination of questions, which Foresay does not forecast."""
     return isinstance(row, dict) and isinstance(row.get("id"), list)
+
+
+def is_set(value: object) -> bool:
+    """Return whether a JSON value is a ForecastBench question set or resolution set."""
+    return isinstance(value, dict) and "forecast_due_date" in value and _rows_field(value) is not None
 
 
 def _rows_field(document: dict[str, Any]) -> str | None:
     return next((key for key in ("questions", "resolutions") if isinstance(document.get(key), list)), None)
 
 
+@dataclass
 class Sets:
     """Collects question and resolution sets in any order, and pairs them by due date."""
 
-    def __init__(self) -> None:
-        self._found = Collector()
-        self._questions: dict[date, dict[tuple[str, str], tuple[_Question, str]]] = {}
-        self._resolutions: dict[date, list[tuple[_Resolved, str]]] = {}
-
-    def __bool__(self) -> bool:
-        return bool(self._questions or self._resolutions)
+    _found: Collector = field(default_factory=Collector)
+    _questions: dict[date, dict[tuple[str, str], tuple[_Question, str]]] = field(default_factory=dict)
+    _resolutions: dict[date, list[tuple[_Resolved, str]]] = field(default_factory=dict)
 
     def add(self, name: str, document: dict[str, Any], options: ReadOptions) -> None:
         """Take in one question set or resolution set. `name` identifies its file in errors."""
         due = SetHeader.model_validate(document).forecast_due_date
-        field = _rows_field(document) or ""
-        check_rows(len(document[field]))
+        listed = _rows_field(document) or ""
+        check_rows(len(document[listed]))
         # The set for humans is a sample of the set for models, under the same due date.
-        questions = self._questions.setdefault(due, {}) if field == "questions" else None
+        questions = self._questions.setdefault(due, {}) if listed == "questions" else None
         resolutions = self._resolutions.setdefault(due, []) if questions is None else []
-        for number, raw in enumerate(document[field], 1):
+        for number, raw in enumerate(document[listed], 1):
             place = f"{name}: row {number}"
             with one_row(f"row {number}", options):
                 if is_combination(raw):

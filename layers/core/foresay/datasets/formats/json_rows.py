@@ -5,17 +5,16 @@ from collections.abc import Iterable, Iterator, Mapping
 from datetime import datetime
 from typing import Any
 
-from foresay.datasets.bad_rows import one_row
-from foresay.datasets.cases import Collector, with_result_hint
+from foresay.datasets.cases import Collector, one_row, with_result_hint
+from foresay.datasets.cells import read_date
 from foresay.datasets.files import UnknownFormatError, check_rows
 from foresay.datasets.formats import arena, exchanges
 from foresay.datasets.formats.exchanges.listing import listing_case
 from foresay.datasets.options import ReadOptions
-from foresay.datasets.tables import DATE_FIELDS, read_date
-from foresay.domain.errors import InputError
+from foresay.datasets.tables import DATE_FIELDS
+from foresay.domain.errors import InputError, column_flag
 from foresay.domain.event import NoOutcomesError, flattened
 from foresay.domain.fields import match_keys
-from foresay.domain.phrase import column_flag
 from foresay.domain.question import Dataset
 from foresay.domain.text import well_formed
 from foresay.domain.times import is_day_first

@@ -3,11 +3,11 @@
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 
-from foresay.datasets.bad_rows import one_row
-from foresay.datasets.cases import Collector, build_case, close_can_move, with_result_hint
+from foresay.datasets.cases import Collector, build_case, close_can_move, one_row, with_result_hint
 from foresay.datasets.cells import (
     both_prices,
     coded_labels,
+    is_blank,
     looks_unsplit,
     read_shares,
     read_truth,
@@ -17,12 +17,10 @@ from foresay.datasets.cells import (
 )
 from foresay.datasets.headers import Layout
 from foresay.datasets.options import ReadOptions
-from foresay.datasets.syntax import is_blank
 from foresay.datasets.tables import SCHEDULE_FIELDS, FileTable, Line
-from foresay.domain.errors import FieldError, InputError
+from foresay.domain.errors import FieldError, InputError, column_flag, flag
 from foresay.domain.event import Book, NoOutcomesError, quote_of, read_event
 from foresay.domain.fields import name_key
-from foresay.domain.phrase import column_flag, flag
 from foresay.domain.question import Case, Dataset, Question, Quote, Result, Supplied
 from foresay.domain.records import digest
 from foresay.domain.scale_reading import SCALE_FIELDS

@@ -15,11 +15,6 @@ from foresay.domain.records import decode
 from foresay.domain.shape import ShapeKind
 
 
-def is_stored(value: object) -> bool:
-    """Return whether a JSON value looks like a dataset that Foresay stored."""
-    return isinstance(value, dict) and "format" in value and "cases" in value
-
-
 def read_stored(document: dict[str, Any]) -> Dataset:
     """Decode a stored dataset, raising `InputError` for a malformed or duplicate case."""
     try:

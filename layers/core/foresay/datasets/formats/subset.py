@@ -5,8 +5,8 @@ from typing import Any, Literal
 
 from pydantic import Field
 
-from foresay.datasets.bad_rows import one_row
-from foresay.datasets.cases import Collector, build_case
+from foresay.datasets.cases import Collector, build_case, one_row
+from foresay.datasets.cells import read_date
 from foresay.datasets.files import located
 from foresay.datasets.formats.arena import STRAY_PRICE
 from foresay.datasets.formats.exchanges.listing import Time, earliest
@@ -14,7 +14,7 @@ from foresay.datasets.formats.external import Cents, ExternalRecord, joined_rule
 from foresay.datasets.headers import Layout
 from foresay.datasets.options import ReadOptions
 from foresay.datasets.syntax import read_literal
-from foresay.datasets.tables import FileTable, Line, read_date
+from foresay.datasets.tables import FileTable, Line
 from foresay.domain.event import (
     MAX_SOURCES,
     Book,

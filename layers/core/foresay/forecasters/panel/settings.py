@@ -1,8 +1,8 @@
 """The settings of `panel`. Do not change a default: a variant's hash leaves defaults out."""
 
-from typing import Literal, Self
+from typing import Literal
 
-from pydantic import Field, model_validator
+from pydantic import Field
 
 from foresay import Context, Variant
 
@@ -29,6 +29,8 @@ class PromptSettings(Variant):
 class PanelSettings(PromptSettings):
     """The settings of `panel`."""
 
+    needs_model = True
+
     trials: int = Field(1, ge=1, le=20, description="How many times each model is asked.")
     adaptive: bool = Field(False, description="Stops asking when more trials would not help.")
     pool: Literal["logit", "mean", "median"] = Field("logit", description="How the trials are combined.")
@@ -36,12 +38,6 @@ class PanelSettings(PromptSettings):
     planner: bool = Field(False, description="Lets a model add up to three searches to the title's.")
     critic: bool = Field(False, description="Lets a model read the sources, and add up to two searches.")
     planner_model: str | None = Field(None, description="The model for those two, if not the first.")
-
-    @model_validator(mode="after")
-    def _names_a_model(self) -> Self:
-        if not self.model and not self.is_users_own:
-            raise ValueError("model: a variant that asks a model must name one")
-        return self
 
     @property
     def models_at_effort(self) -> tuple[str, ...]:

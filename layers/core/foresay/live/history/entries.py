@@ -3,10 +3,9 @@
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 
-from foresay.domain.diagnosis import Diagnosis, diagnose, knows_nothing
+from foresay.domain.diagnosis import Diagnosis, diagnose
 from foresay.domain.distribution import Quantiles
-from foresay.domain.doubts import Doubt
-from foresay.domain.forecast import Forecast, Status
+from foresay.domain.forecast import Doubt, Forecast, Status, knows_nothing
 from foresay.domain.question import MarketIds, Question, Resolution
 from foresay.domain.records import digest
 from foresay.domain.text import clip, normalize

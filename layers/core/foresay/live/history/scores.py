@@ -19,10 +19,10 @@ from foresay.live.history.entries import (
 )
 from foresay.live.history.occasions import LATE, ResolvedOccasions, resolved_occasions, why_unscored
 from foresay.live.history.store import LiveHistory
-from foresay.scoring.columns import Columns
 from foresay.scoring.graded import Graded, Rule
 from foresay.scoring.grading import grade
 from foresay.scoring.report import Entrant
+from foresay.scoring.rules import Columns
 from foresay.scoring.scores import score
 
 _RECENT_RESULTS, _MAX_POINTS = 10, 24

@@ -22,8 +22,7 @@ from foresay.live.history.entries import (
     live_forecast_of,
     open_event,
 )
-from foresay.storage.cache import from_row, to_fields
-from foresay.storage.protocols import Delete, Put, Row, Store
+from foresay.storage.protocols import Delete, Put, Row, Store, from_row, to_fields
 
 _FORECASTS, _OPEN, _RESULTS = "live#forecasts", "live#open", "live#results"
 _SKILL = ("live#skill", "value")

@@ -8,9 +8,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 
-from foresay.domain.diagnosis import knows_nothing
 from foresay.domain.errors import FatalError, ServiceError
-from foresay.domain.forecast import Forecast, Status
+from foresay.domain.forecast import Forecast, Status, knows_nothing
 from foresay.domain.question import Supplied
 from foresay.domain.text import clip
 from foresay.domain.times import Clock

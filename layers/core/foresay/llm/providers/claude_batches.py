@@ -96,7 +96,7 @@ class ClaudeBatches:
         error = result["error"]["error"]
         passes = error["type"] in _PASSING_ERRORS or SCHEMA_RATE_LIMIT in str(error.get("message"))
         outcome = Outcome.ERRORED if passes else Outcome.INVALID
-        words = self.client.connection.http.redact(f"{error['type']}: {error.get('message')}")
+        words = self.client.connection.http.secrets.redact(f"{error['type']}: {error.get('message')}")
         return BatchResult(key, outcome, error=clip(words, 300))
 
 

@@ -110,7 +110,7 @@ class OpenAIBatches:
         return BatchResult(key, outcome, error=self._words(response.get("body")))
 
     def _words(self, error: object) -> str:
-        return clip(self.client.connection.http.redact(json.dumps(error)), 300)
+        return clip(self.client.connection.http.secrets.redact(json.dumps(error)), 300)
 
 
 def _line(key: str, chat: ChatRequest, body: dict[str, Any]) -> str:

@@ -97,7 +97,7 @@ class OpenAICompatible:
         status = reply["error"].get("code") if isinstance(reply.get("error"), dict) else None
         if isinstance(status, int) and 400 <= status < 500:
             self._checked(replace(response, status=status), chat)
-        detail = clip(self.connection.http.redact(str(fault or "error")), 300)
+        detail = clip(self.connection.http.secrets.redact(str(fault or "error")), 300)
         raise ServiceError(f"{self.service} failed: {detail}", transient=True, may_be_billed=True)
 
 

@@ -16,18 +16,17 @@ from typing import IO, Any
 import chardet
 
 from foresay.datasets.cases import abbreviate
-from foresay.datasets.delimited import candidate_sheets
-from foresay.datasets.files import MAX_BYTES, ZIP, located, read_file
+from foresay.datasets.cells import is_blank, read_date
+from foresay.datasets.delimited import Sheet, candidate_sheets
+from foresay.datasets.files import MAX_BYTES, PARQUET, ZIP, located, read_file, read_text
 from foresay.datasets.headers import Layout, find_headers
 from foresay.datasets.options import NeedsOptionError, ReadOptions
-from foresay.datasets.parquet import PARQUET, parquet_sheet
-from foresay.datasets.syntax import is_blank, read_json, read_text, records
-from foresay.datasets.tables import plain_rows, read_date, sheets_of
-from foresay.datasets.workbook import Sheet
+from foresay.datasets.parquet import parquet_sheet
+from foresay.datasets.syntax import read_json, records
+from foresay.datasets.tables import plain_rows, sheets_of
 from foresay.domain.document import Document
-from foresay.domain.errors import FieldError, InputError
+from foresay.domain.errors import FieldError, InputError, column_flag
 from foresay.domain.fields import field_named, match_fields
-from foresay.domain.phrase import column_flag
 from foresay.domain.text import clip, well_formed
 from foresay.research.extract import main_text
 from foresay.services.search.provider import MAX_URL_CHARS

@@ -13,7 +13,7 @@ from foresay.domain.forecast import MICROS_PER_USD, Reason, Status
 from foresay.domain.question import Supplied
 from foresay.domain.trace import Origin
 from foresay.domain.variant import Variant
-from foresay.forecasting.request import ForecastRequest
+from foresay.forecasting.harness import ForecastRequest
 from foresay.runtime.deadline import Deadline
 from foresay.storage.ledger import Budget
 from foresay.storage.traces import TraceSummary

@@ -16,7 +16,7 @@ from foresay.domain.forecast import MICROS_PER_USD
 from foresay.domain.records import digest
 from foresay.domain.scale import Scale
 from foresay.domain.text import clip, well_formed
-from foresay.scoring import figures, page
+from foresay.scoring import figures, report
 from foresay.scoring.filters import FIELDS
 from foresay.web.console.headers import HEADERS, STYLESHEET_PATH, content_policy
 from foresay.web.console.wording import LABELS, in_form_words, run_note, step_name
@@ -53,7 +53,7 @@ def render(
 @cache
 def stylesheet() -> str:
     """Return the report's stylesheet followed by the console's own."""
-    return page.stylesheet() + asset("console.css")
+    return report.stylesheet() + asset("console.css")
 
 
 @cache
@@ -97,7 +97,7 @@ _FILTERS = (clip, dollars, duration, host, in_form_words, prose, quantity, run_n
 
 @cache
 def _environment() -> Environment:
-    built = page.environment(PackageLoader("foresay.web.console"))
+    built = report.environment(PackageLoader("foresay.web.console"))
     built.filters.update({function.__name__: function for function in _FILTERS})
     built.globals.update(LABELS=LABELS, FILTER_FIELDS=FIELDS, reworded=run_note)
     built.globals["stylesheet_url"] = f"{STYLESHEET_PATH}?v={digest(stylesheet())[:8]}"

@@ -4,8 +4,7 @@ import base64
 import secrets
 from dataclasses import dataclass
 
-from foresay.storage.cache import from_row, to_fields
-from foresay.storage.protocols import Put, Store, is_name
+from foresay.storage.protocols import Put, Store, from_row, is_name, to_fields
 
 KEPT_FOR_S = 24 * 3600
 

@@ -1,7 +1,7 @@
 """Names the forms' fields, and puts those names in messages."""
 
 from foresay.backtest.records import RUN_CAP_SETTING
-from foresay.domain.phrase import Option, Phrase, flag
+from foresay.domain.errors import Option, Phrase, flag
 from foresay.domain.trace import Step, StepKind
 from foresay.scoring.graded import Rule
 

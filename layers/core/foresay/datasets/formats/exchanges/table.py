@@ -3,12 +3,13 @@
 import re
 from typing import Any
 
-from foresay.datasets.bad_rows import one_row
+from foresay.datasets.cases import one_row
+from foresay.datasets.cells import is_blank, read_date
 from foresay.datasets.formats.exchanges import kalshi, manifold, polymarket
 from foresay.datasets.headers import Layout
 from foresay.datasets.options import ReadOptions
-from foresay.datasets.syntax import is_blank, read_literal
-from foresay.datasets.tables import FileTable, read_date
+from foresay.datasets.syntax import read_literal
+from foresay.datasets.tables import FileTable
 from foresay.domain.times import is_day_first, iso
 
 # Whoever added one of these columns means the table to be read as their own.

@@ -12,13 +12,13 @@ from pathlib import Path, PurePath
 from zoneinfo import ZoneInfo
 
 from foresay.datasets.cases import Collector
-from foresay.datasets.files import File, exists, located, read_file
+from foresay.datasets.files import File, content_of, exists, located, read_file, read_text
 from foresay.datasets.formats.hub.config import HORIZON, TARGET_DAY, Target, Tasks, same_code, targets_of
 from foresay.datasets.formats.hub.vintages import UNDATED, Vintages
 from foresay.datasets.headers import Layout
 from foresay.datasets.options import ReadOptions
-from foresay.datasets.syntax import read_json, read_text
-from foresay.datasets.tables import content_of, read_table
+from foresay.datasets.syntax import read_json
+from foresay.datasets.tables import read_table
 from foresay.domain.distribution import LEVELS
 from foresay.domain.errors import FieldError, InputError
 from foresay.domain.question import Case, Dataset, HubTask, Question, Resolution, Supplied
@@ -34,12 +34,6 @@ _WEEK = timedelta(days=6)
 def hub_around(path: Path) -> Path | None:
     """Return the hub's folder that a path is, or is inside."""
     return next((folder for folder in (path, *path.resolve().parents) if exists(folder / TASKS)), None)
-
-
-def is_hub_file(name: str) -> bool:
-    """Say whether a file is one of those that a hub's questions are made from."""
-    name = PurePath(name).as_posix()
-    return name.endswith((TASKS, ADMIN, LOCATIONS)) or TIME_SERIES in name
 
 
 def hub_files(folder: Path) -> list[File]:

@@ -5,12 +5,12 @@ from collections.abc import Iterator, Sequence
 from datetime import date
 from functools import lru_cache, partial
 
-from foresay.datasets.files import File, located
+from foresay.datasets.cells import is_blank, read_date
+from foresay.datasets.files import File, content_of, located
 from foresay.datasets.formats.hub.config import TARGET_DAY, same_code
 from foresay.datasets.headers import Layout, find_headers
 from foresay.datasets.options import ReadOptions
-from foresay.datasets.syntax import is_blank
-from foresay.datasets.tables import content_of, plain_rows, read_date, sheets_of
+from foresay.datasets.tables import plain_rows, sheets_of
 from foresay.domain.errors import InputError
 from foresay.domain.scale import read_number
 

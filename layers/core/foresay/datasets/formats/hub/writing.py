@@ -7,9 +7,8 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 from foresay.domain.distribution import LEVELS
-from foresay.domain.errors import FieldError, InputError
+from foresay.domain.errors import FieldError, InputError, flag
 from foresay.domain.forecast import Forecast
-from foresay.domain.phrase import flag
 from foresay.domain.question import Case
 from foresay.domain.scale import Scale, ScaleKind
 

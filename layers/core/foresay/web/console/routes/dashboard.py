@@ -90,7 +90,7 @@ def _overview(app: App) -> dict[str, Any]:
     # The default follows the model keys, which the console cannot see on AWS.
     app.served.refresh()
     served = None if app.settings.foresay_predict_function else app.served.get(Deadline(10))
-    keyless = served and served.name == app.names.default_variant == "baseline"
+    keyless = served and served.name == app.names.default_variant() == "baseline"
     recent = app.traces.page(TraceFilter(), _RECENT_TRACES).traces
     live = app.traces.page(TraceFilter(live=True), _HEALTH_TRACES).traces
     # A question asked as of a past day meets the same keys and caps. A run reports its own failures.

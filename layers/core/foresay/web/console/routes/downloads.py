@@ -13,7 +13,7 @@ from foresay.backtest.records import RunStatus
 from foresay.backtest.score import final_report
 from foresay.domain.errors import InputError
 from foresay.domain.records import encode
-from foresay.scoring.page import render_report
+from foresay.scoring.report import render_report
 from foresay.web.console.dependencies import AppDep, LongText, QueriedDep, ShortText
 from foresay.web.console.headers import content_policy, from_browser, wants_json
 from foresay.web.console.rendering import render

@@ -6,8 +6,8 @@ from typing import TypeVar
 
 from fastapi import APIRouter, Request, Response
 
-from foresay.domain.diagnosis import favourites
 from foresay.domain.errors import FieldError
+from foresay.domain.forecast import favourites
 from foresay.domain.question import Question
 from foresay.live.history.entries import Latest, OpenQuestion
 from foresay.web.console.dependencies import AppDep, PageSize, ShortText

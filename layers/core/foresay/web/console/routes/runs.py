@@ -9,7 +9,7 @@ from starlette.datastructures import ImmutableMultiDict
 from foresay.backtest.config import ReplayConfig, read_config
 from foresay.backtest.records import OpenBatch, Progress, RunManifest, RunStatus
 from foresay.backtest.runners.protocol import current_state, stop_run
-from foresay.backtest.spending import spending
+from foresay.backtest.store import spending
 from foresay.datasets.catalog import LIVE
 from foresay.domain.errors import CapSpent, FieldError, InputError
 from foresay.domain.forecast import MICROS_PER_USD

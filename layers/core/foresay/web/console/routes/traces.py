@@ -7,10 +7,10 @@ from urllib.parse import urlencode
 
 from fastapi import APIRouter, HTTPException, Request, Response
 
-from foresay.domain.diagnosis import diagnose, knows_nothing
+from foresay.domain.diagnosis import diagnose
 from foresay.domain.errors import FieldError, InputError
 from foresay.domain.evidence import EvidenceKind
-from foresay.domain.forecast import Status
+from foresay.domain.forecast import Status, knows_nothing
 from foresay.domain.question import Question, Resolution
 from foresay.domain.scale import as_number
 from foresay.domain.times import as_utc

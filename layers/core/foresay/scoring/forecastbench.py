@@ -1,8 +1,12 @@
-"""Computes ForecastBench's Brier Index, without the adjustment for difficulty that its board makes."""
+"""Scores by ForecastBench's own conventions: its rounds, and its Brier Index.
+
+Both are read from a row's id, which is all that a file of actuals or of forecasts has.
+"""
 
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from datetime import date
 from statistics import fmean
 
 from foresay.datasets.formats.forecastbench import CaseKey
@@ -22,6 +26,12 @@ class BrierIndex:
     n_markets: int
     n_series: int
     note: str = NOTE
+
+
+def round_of(question_id: str) -> date | None:
+    """Return the due date of the round that a question is from, or None if it is from none."""
+    key = CaseKey.read(question_id)
+    return key.due if key else None
 
 
 def brier_index(rows: Sequence[GradedRow]) -> BrierIndex | None:
