@@ -17,7 +17,7 @@ from foresay.datasets.forecasts.exports import (
     question_sheet,
 )
 from foresay.datasets.forecasts.reading import read_answers, read_forecasts, read_humans
-from foresay.datasets.headers import guarded, unguarded
+from foresay.datasets.sheets import guarded, unguarded
 from foresay.domain.errors import InputError
 from foresay.domain.forecast import Forecast, Status
 from tests.datasets.samples import event, forecast_set, lines, question_set, read, task, text_of, utc

@@ -13,8 +13,8 @@ from foresay.datasets.forecasts.reading import read_answers, read_forecasts, rea
 from foresay.datasets.options import NeedsOptionError, ReadOptions
 from foresay.datasets.reading import read_dataset_bytes
 from foresay.domain.errors import InputError
-from foresay.domain.fields import match_keys
 from foresay.domain.forecast import Forecast, Reason, Status
+from foresay.domain.names import match_keys
 from foresay.domain.order_book import OrderBook
 from tests.datasets.samples import TABLE, read, task, text_of, utc
 from tests.datasets.test_reading import zipped

@@ -9,7 +9,7 @@ from arena.datasets import build_tarball
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from foresay.datasets import delimited, files, syntax, workbook
+from foresay.datasets import files, sheets, syntax, workbook
 from foresay.datasets.files import File
 from foresay.datasets.forecasts.reading import forecasters_in
 from foresay.datasets.reading import read_dataset
@@ -94,7 +94,7 @@ def test_the_size_limit_counts_unpacked_bytes(pack, monkeypatch):
         (files, "MAX_ROWS", samples.workbook(TABLE)),
         (files, "MAX_FILES", zipped(dict.fromkeys("abc", b""))),
         (syntax, "MAX_JSON_ITEMS", lines(task())),
-        (delimited, "MAX_LINE_CHARS", text_of(TABLE).encode()),
+        (sheets, "MAX_LINE_CHARS", text_of(TABLE).encode()),
         (workbook, "MAX_CELLS", samples.workbook(TABLE)),
         (workbook, "MAX_XML_BYTES", samples.workbook(TABLE)),
     ],

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from foresay.datasets.reading import read_dataset
 from foresay.domain.errors import InputError
 from foresay.domain.labels import bucket_order
-from foresay.domain.matching import first_outcome
+from foresay.domain.names import first_outcome
 from foresay.domain.order_book import OrderBook
 from foresay.domain.question import Result
 from foresay.domain.shape import (

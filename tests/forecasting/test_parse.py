@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from foresay.domain.matching import LENIENT, match_labels
+from foresay.domain.names import LENIENT, match_labels
 from foresay.forecasters.panel.parse import parse_reply
 
 BOTH = {"A": 0.7, "B": 0.3}

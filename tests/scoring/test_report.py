@@ -2,7 +2,7 @@ import pytest
 
 from foresay.domain import records
 from foresay.domain.cutoff import Policy
-from foresay.domain.errors import InputError
+from foresay.domain.errors import InputError, notice
 from foresay.domain.forecast import Forecast, Status
 from foresay.scoring.graded import Graded
 from foresay.scoring.grading import grade
@@ -96,5 +96,6 @@ def test_two_entrants_with_one_name_are_refused():
 
 
 def test_a_warning_about_both_sides_is_given_once():
-    a, b = Entrant("a", POOR, warnings=["old file", "few rows"]), Entrant("b", GOOD, warnings=["old file"])
+    old, few = notice("old", "old file"), notice("few", "few rows")
+    a, b = Entrant("a", POOR, warnings=[old, few]), Entrant("b", GOOD, warnings=[old])
     assert compare_entrants(a, b).warnings[:2] == ("A and B: old file", "A: few rows")

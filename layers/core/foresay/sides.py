@@ -92,7 +92,7 @@ def named_answers(against: str, app: App) -> Answers:
     answers = app.names.dataset(LIVE) if against == LIVE else read_answers(against, app.catalog)
     if isinstance(answers, Dataset) and app.read_options.warn:
         for warning in answers.warnings:
-            app.read_options.warn(f"{against}: {warning}")
+            app.read_options.warn(warning.about(against))
     return answers
 
 

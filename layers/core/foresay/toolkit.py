@@ -8,7 +8,7 @@ from foresay.domain.distribution import Quantiles
 from foresay.domain.errors import FatalError, OutOfTime
 from foresay.domain.evidence import EvidenceKind
 from foresay.domain.forecast import Reason
-from foresay.domain.matching import LENIENT, first_outcome, match_labels
+from foresay.domain.names import LENIENT, first_outcome, match_labels
 from foresay.domain.question import YES_NO
 from foresay.domain.reply import Message, StopReason, ToolCall
 from foresay.domain.scale import MULTIPLIERS, Scale, ScaleKind

@@ -13,6 +13,7 @@ from foresay.api.scoring import Name, reference_to, stack_of
 from foresay.backtest.calibrate import fit
 from foresay.backtest.score import find_run_variant
 from foresay.datasets.options import ReadOptions
+from foresay.domain.errors import notice, warnings_as_json
 from foresay.domain.forecast import Doubt, count_doubts, explain_doubts
 from foresay.domain.records import to_jsonable
 from foresay.domain.times import read_time
@@ -71,9 +72,11 @@ def fit_and_write(
     out = out or Path(f"{stored.run_id}-{method}.toml")
     write_file(out, tomli_w.dumps(settings, multiline_strings=True).encode())
     warnings = (
-        [] if adjustment.ci and adjustment.ci[0] > 0 else ["the walk-forward interval does not show a gain"]
+        []
+        if adjustment.ci and adjustment.ci[0] > 0
+        else [notice("no_gain", "the walk-forward interval does not show a gain")]
     )
     warnings = [*explain_doubts({run: doubts}), *warnings, *forecast_warnings(forecasts)]
-    written = {"variant_file": str(out), "doubts": to_jsonable(doubts), "warnings": warnings}
+    written = {"variant_file": str(out), "doubts": to_jsonable(doubts), **warnings_as_json(warnings)}
     fitted: dict[str, Any] = to_jsonable(adjustment)
     return fitted | written | {"contaminated": Doubt.CONTAMINATED in doubts}

@@ -8,7 +8,7 @@ from typing import Any
 from foresay.api.replaying import Run
 from foresay.api.scoring import reference_to, stack_of
 from foresay.backtest.exporting import ENTRY_FORMATS, Submission, export_run
-from foresay.domain.errors import FieldError
+from foresay.domain.errors import FieldError, warnings_as_json
 from foresay.scoring.filters import read_where, with_split
 from foresay.storage.outputs import write_file
 from foresay.wiring import App, open_app
@@ -56,7 +56,11 @@ def write_export(
         files = {out or Path(name): content for name, content in made.files.items()}
     for path, content in files.items():
         write_file(path, content)
-    return {"files": list(map(str, files)), "n_forecasts": made.n_forecasts, "warnings": list(made.warnings)}
+    return {
+        "files": list(map(str, files)),
+        "n_forecasts": made.n_forecasts,
+        **warnings_as_json(made.warnings),
+    }
 
 
 def _made_folder(path: Path) -> Path:

@@ -12,8 +12,8 @@ from foresay.backtest.score import find_run_variant
 from foresay.backtest.store import RunStore
 from foresay.datasets.forecasts import exports
 from foresay.datasets.formats.hub.writing import hub_submission, missing_tasks
-from foresay.datasets.headers import guarded
-from foresay.domain.errors import FieldError, InputError
+from foresay.datasets.sheets import guarded
+from foresay.domain.errors import FieldError, InputError, Notice, notice
 from foresay.domain.forecast import MICROS_PER_USD, Forecast, count_doubts, explain_doubts
 from foresay.domain.question import Case, Result
 from foresay.domain.scale import Scale
@@ -53,7 +53,7 @@ class Export:
 
     files: dict[str, bytes]
     n_forecasts: int
-    warnings: list[str]
+    warnings: list[Notice]
 
 
 def export_run(
@@ -84,7 +84,12 @@ def export_run(
         forecasts = [forecast for forecast in forecasts if forecast.probabilities]
         if not forecasts:
             raise FieldError("format", f"{form} has no room for numbers or dates; use jsonl or csv")
-        warnings.append(f"numbers and dates were left out, since the format {form} has no room for them")
+        warnings.append(
+            notice(
+                "numbers_left_out",
+                f"numbers and dates were left out, since the format {form} has no room for them",
+            )
+        )
     if form == "jsonl":
         files = {f"{stem}.jsonl": exports.forecast_lines(forecasts)}
     elif form == "csv":
@@ -111,8 +116,11 @@ def export_run(
         raise FieldError("format", f"{form!r} is not jsonl, csv, prophet, forecastbench or hubverse")
     if doubts and form in ENTRY_FORMATS:
         warnings.append(
-            f"The format {form} has no room for doubts, so the file lacks {', '.join(doubts)}."
-            " Score the run itself, or its export as jsonl or csv"
+            notice(
+                "doubts_left_out",
+                f"The format {form} has no room for doubts, so the file lacks {', '.join(doubts)}."
+                " Score the run itself, or its export as jsonl or csv",
+            )
         )
     return Export(files, len(forecasts), warnings)
 
@@ -179,13 +187,18 @@ def _by_quantile(forecast: Forecast, case: Case, scale: Scale) -> list[dict[str,
 
 
 def _whole_datasets(
-    run: RunManifest, runs: RunStore, names: NameResolver, warnings: list[str]
+    run: RunManifest, runs: RunStore, names: NameResolver, warnings: list[Notice]
 ) -> Sequence[Case]:
     """Return the cases to check an entry against, since the run may have taken only a part of them."""
     try:
         return [case for name in run.order.datasets for case in names.dataset(name).cases]
     except InputError as error:
-        warnings.append(f"only the run's own questions were checked for missing rows, since {error}")
+        warnings.append(
+            notice(
+                "round_unchecked",
+                f"only the run's own questions were checked for missing rows, since {error}",
+            )
+        )
         return runs.answers(run.run_id).cases
 
 

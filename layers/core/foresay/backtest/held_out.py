@@ -5,6 +5,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 
 from foresay.backtest.store import DamagedRun, RunStore
+from foresay.domain.errors import notice
 from foresay.domain.records import digest
 from foresay.scoring.compare import Comparison
 from foresay.scoring.filters import Where, half_of, read_where
@@ -39,9 +40,11 @@ def tried_on_test(references: Sequence[str], where: Where, runs: RunStore) -> in
 
 def with_tries(result: Comparison, tried: int) -> Comparison:
     """Add to a comparison how many variants were `tried` on the test half, unless none was."""
-    warning = (
+    warning = notice(
+        "tried_on_test",
         f"Variants that this store has run on these questions' test half: {tried}. The more were tried, the"
-        " likelier it is that the best won by luck."
+        " likelier it is that the best won by luck.",
+        count=tried,
     )
     return replace(result, n_tried_on_test=tried, warnings=(*result.warnings, warning)) if tried else result
 

@@ -7,7 +7,7 @@ from datetime import datetime, timedelta
 from foresay.backtest.config import ReplayConfig
 from foresay.backtest.schedule import Schedule, ScheduledCase, select
 from foresay.domain.cutoff import CutoffOrigin
-from foresay.domain.errors import FieldError
+from foresay.domain.errors import FieldError, notice
 from foresay.domain.evidence import Tier
 from foresay.domain.forecast import Doubt
 from foresay.domain.question import Case, Question
@@ -37,14 +37,32 @@ def schedule_live(cases: Sequence[Case], config: ReplayConfig, now: datetime) ->
         )
     chosen, warnings = select(wanted, config, lambda case: _as_live(case, now), lambda _: True)
     if resolved:
-        warnings.append(f"{len(resolved):,} questions were left out, since they have resolved")
+        warnings.append(
+            notice(
+                "resolved_left_out",
+                f"{len(resolved):,} questions were left out, since they have resolved",
+                count=len(resolved),
+            )
+        )
     questions = [each.case.question for each in chosen]
     overdue = sum(1 for each in questions if not each.due and each.horizon and each.horizon < now)
     late = {each.group for each in questions if each.hub_task and _is_late(each, now)}
     if late:
-        warnings.append(f"no round is open, so this is the latest, whose deadline has passed: {min(late)}")
+        warnings.append(
+            notice(
+                "round_closed",
+                f"no round is open, so this is the latest, whose deadline has passed: {min(late)}",
+                round=min(late),
+            )
+        )
     if overdue:
-        warnings.append(f"{overdue:,} questions are past their close time, so their results may be public")
+        warnings.append(
+            notice(
+                "past_close",
+                f"{overdue:,} questions are past their close time, so their results may be public",
+                count=overdue,
+            )
+        )
     return Schedule(chosen, 0, warnings)
 
 

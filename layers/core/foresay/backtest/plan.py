@@ -42,7 +42,7 @@ from foresay.backtest.store import DamagedRun, RunStore
 from foresay.datasets.cases import merge
 from foresay.datasets.catalog import LIVE, dataset_digest
 from foresay.domain.cutoff import Cutoff, CutoffOrigin, Policy
-from foresay.domain.errors import FieldError, InputError, flag
+from foresay.domain.errors import FieldError, InputError, Notice, flag, notice
 from foresay.domain.question import BaseRate, Case, Dataset, Supplied
 from foresay.domain.records import digest
 from foresay.domain.series import SHOWN_VALUES
@@ -207,9 +207,21 @@ class ReplayPlanner:
         if training and tainted:
             if config.allow_contaminated:
                 clean = list(range(len(cases)))
-                warnings.append(f"{tainted:,} forecasts get the doubt contaminated, so there is no verdict")
+                warnings.append(
+                    notice(
+                        "contaminated_kept",
+                        f"{tainted:,} forecasts get the doubt contaminated, so there is no verdict",
+                        count=tainted,
+                    )
+                )
             elif clean:
-                warnings.append(f"{tainted:,} forecasts were excluded, since {training.why}")
+                warnings.append(
+                    notice(
+                        "contaminated_left_out",
+                        f"{tainted:,} forecasts were excluded, since {training.why}",
+                        count=tainted,
+                    )
+                )
             else:
                 instead = clean_alternative(variant, self.harness.models.table, [item.at for item in cases])
                 raise InputError(
@@ -226,7 +238,7 @@ class ReplayPlanner:
             problem = f"{len(clean) - len(answerable):,} questions such as {first!r:.80}: {NOTHING_TO_GO_ON}"
             if not answerable:
                 raise InputError(f"variant {variant.name}: it cannot answer {problem}", field="variant")
-            warnings.append(f"left out {problem}")
+            warnings.append(notice("unanswerable", f"left out {problem}", count=len(clean) - len(answerable)))
             clean = answerable
         chosen = [cases[at] for at in clean]
         if variant.command:
@@ -261,7 +273,7 @@ class ReplayPlanner:
         config: ReplayConfig,
         now: datetime,
         check_keys: bool,
-    ) -> list[str]:
+    ) -> list[Notice]:
         """Check that a variant's searches can be made, and warn if frozen sources must stand in for them."""
         cutoff = Cutoff(None if config.live else now, policy=variant.evidence)
         searched = sum(needs_search(variant, item.case.supplied, cutoff) for item in chosen)
@@ -278,15 +290,18 @@ class ReplayPlanner:
         return [_without_provider(variant, searched, frozen, config.live)]
 
 
-def over_cap_warning(run: RunManifest) -> str | None:
+def over_cap_warning(run: RunManifest) -> Notice | None:
     """Return a warning if the run's estimated cost exceeds its spending cap, and otherwise None."""
     spent = run.estimate_basis.spent_usd
     if not run.estimate_usd or spent + run.estimate_usd <= run.order.max_usd:
         return None
     so_far = f", with the ${spent:,.2f} spent so far," if spent else ""
-    return (
+    return notice(
+        "over_cap",
         f"the estimate of ${run.estimate_usd:,.2f}{so_far} exceeds the cap of ${run.order.max_usd:,.2f}, so"
-        " the run may stop early; resuming it with a higher " + flag("max_usd") + " keeps its work"
+        " the run may stop early; resuming it with a higher " + flag("max_usd") + " keeps its work",
+        estimate_usd=run.estimate_usd,
+        max_usd=run.order.max_usd,
     )
 
 
@@ -306,19 +321,29 @@ def _timetable(
     return schedule(dataset.cases, config, now, clean_for_all)
 
 
-def _command_warnings(variant: Variant) -> list[str]:
+def _command_warnings(variant: Variant) -> list[Notice]:
     keys = ", ".join(keys_in_dotenv(folder_of(variant.forecaster)))
-    return [f"the bot's .env holds {keys}, which it could read for itself; move them elsewhere"] * bool(keys)
+    return [
+        notice(
+            "keys_in_bot",
+            f"the bot's .env holds {keys}, which it could read for itself; move them elsewhere",
+            keys=keys,
+        )
+    ] * bool(keys)
 
 
 def _corpus_warnings(
     corpus: Manifest, variant: Variant, cutoffs: Sequence[datetime], live: bool
-) -> list[str]:
+) -> list[Notice]:
     """Warn of cutoffs that lie outside a corpus's dates, and of documents that the gate will keep out."""
     first, last = corpus.days[0][0], corpus.days[-1][0]
     outside = sum(not first <= cutoff.date() <= last + timedelta(days=1) for cutoff in cutoffs)
     warnings = [
-        f"{outside:,} cutoffs lie outside the dates of the corpus {corpus.name}, {first} to {last}"
+        notice(
+            "outside_corpus",
+            f"{outside:,} cutoffs lie outside the dates of the corpus {corpus.name}, {first} to {last}",
+            count=outside,
+        )
     ] * bool(outside)
     if corpus.n_dated and variant.evidence is Policy.STRICT and not live:
         unused = (
@@ -327,15 +352,19 @@ def _corpus_warnings(
         )
         if corpus.n_dated == corpus.count:
             raise InputError(f"variant {variant.name}: all {unused}", field="variant")
-        warnings.append(unused)
+        warnings.append(notice("corpus_only_dated", unused, count=corpus.n_dated))
     return warnings
 
 
-def _without_provider(variant: Variant, searched: int, frozen: bool, live: bool) -> str:
+def _without_provider(variant: Variant, searched: int, frozen: bool, live: bool) -> Notice:
     """Warn that frozen sources stand in for a missing search provider, or raise if they cannot."""
     run = "this run" if live else "a replay"
     if frozen and variant.search == "auto":
-        return f"{searched:,} forecasts had no search, since no provider may be used in {run}"
+        return notice(
+            "no_search",
+            f"{searched:,} forecasts had no search, since no provider may be used in {run}",
+            count=searched,
+        )
     row = PROVIDERS.get(variant.search)
     wanted = f" (search={variant.search} needs {row.key_variable})" if row else ""
     raise InputError(
@@ -383,7 +412,12 @@ def _prompt_hashes(variants: Sequence[Variant]) -> dict[str, str]:
     return {variant.name: digest(variant.prompt_text) for variant in variants if variant.prompt_text}
 
 
-def _dataset_warnings(dataset: Dataset, config: ReplayConfig) -> list[str]:
-    left_out = [f"{count:,} rows were left out: {why}" for why, count in dataset.left_out.items()]
-    warnings = [each for each in dataset.warnings if not (config.live and each in dataset.replay_warnings)]
+def _dataset_warnings(dataset: Dataset, config: ReplayConfig) -> list[Notice]:
+    left_out = [
+        notice("rows_left_out", f"{count:,} rows were left out: {why}", count=count, why=why)
+        for why, count in dataset.left_out.items()
+    ]
+    warnings = [
+        each for each in dataset.warnings if not (config.live and each.fields.get("only_for_replays"))
+    ]
     return [*warnings, *left_out]

@@ -9,7 +9,7 @@ from enum import StrEnum
 from foresay.backtest.config import ReplayConfig
 from foresay.domain.cutoff import CutoffOrigin
 from foresay.domain.diagnosis import explain
-from foresay.domain.errors import CapSpent, FatalError, ForesayError, flag
+from foresay.domain.errors import CapSpent, FatalError, ForesayError, Notice, WarningCodes, flag, keep_codes
 from foresay.domain.question import BaseRate, Case, Question, Supplied
 from foresay.domain.variant import Variant
 from foresay.runtime.journal import JournalScope
@@ -39,7 +39,7 @@ class VariantPlan:
     excluded: int
     estimate_usd: float
     """What it will typically add to the bill, given the journal and the variants that go before it."""
-    warnings: tuple[str, ...]
+    warnings: tuple[Notice, ...]
     inherited: tuple[str, ...] = ()
     """The settings that come from a built-in variant or prompt, which a release may change."""
     worst_usd: float = 0.0
@@ -55,6 +55,10 @@ class VariantPlan:
     """The day of a replay's last cutoff."""
     data_hash: str = ""
     """For a command, a digest of the settings and tables in its folder that its code names."""
+    warning_codes: WarningCodes = ()
+
+    def __post_init__(self) -> None:
+        keep_codes(self)
 
 
 @dataclass(frozen=True, slots=True)
@@ -103,11 +107,15 @@ class RunManifest:
     code_version: str
     fingerprint: dict[str, str]
     """Hashes of the files read and of the questions chosen from them, which a resume compares."""
-    warnings: tuple[str, ...]
+    warnings: tuple[Notice, ...]
     attempt: int = 1
     estimate_basis: EstimateBasis = EstimateBasis()
     scope: str = ""
     """Its name in the journal and the ledger, which outlast it. Empty means its id."""
+    warning_codes: WarningCodes = ()
+
+    def __post_init__(self) -> None:
+        keep_codes(self)
 
     @property
     def chunk_numbers(self) -> range:

@@ -15,7 +15,7 @@ from datetime import date, datetime
 from foresay.backtest.records import Chunk, Plan, RunManifest, Task, VariantPlan
 from foresay.backtest.store import DamagedRun, RunStore
 from foresay.domain.cutoff import CutoffOrigin
-from foresay.domain.errors import FieldError, InputError
+from foresay.domain.errors import FieldError, InputError, Notice, notice
 from foresay.domain.question import Case
 from foresay.domain.records import digest
 from foresay.domain.variant import Variant
@@ -92,7 +92,7 @@ def require_unused_id(run_id: str, runs: RunStore) -> None:
         )
 
 
-def repair_files(run: RunManifest, plan: Plan, runs: RunStore) -> list[str]:
+def repair_files(run: RunManifest, plan: Plan, runs: RunStore) -> list[Notice]:
     """Rebuild a resumed run's damaged chunks and answers from the plan, and return a warning for each."""
     damaged = list(_damaged_files(run, runs))
     if not damaged:
@@ -100,7 +100,7 @@ def repair_files(run: RunManifest, plan: Plan, runs: RunStore) -> list[str]:
     if len(run.chunk_numbers) != len(plan.chunks) or not _forecasts_fit(plan, runs):
         raise DamagedRun(f"{damaged[0].location} is damaged, and cannot be rebuilt; choose a new run id")
     runs.save_plan(run.run_id, plan.chunks, plan.answers)
-    return [f"{error.location} was damaged, and has been rebuilt" for error in damaged]
+    return list(map(_rebuilt, damaged))
 
 
 def rebuilt_run(plan: Plan, runs: RunStore, damage: DamagedRun) -> RunManifest:
@@ -112,11 +112,14 @@ def rebuilt_run(plan: Plan, runs: RunStore, damage: DamagedRun) -> RunManifest:
     if not (same_variants and _forecasts_fit(plan, runs) and _same_facts(run, plan, runs)):
         raise DamagedRun(f"{damage.location} is damaged; only the command that began the run can rebuild it")
     runs.save_plan(run.run_id, plan.chunks, plan.answers)
-    warning = f"{damage.location} was damaged, and has been rebuilt"
     attempt = max((attempt for _, _, attempt in made), default=1) + 1
     # What its tables said was lost with the manifest.
     entries = tuple(replace(entry, tables=None) for entry in run.entries)
-    return replace(run, entries=entries, warnings=(*run.warnings, warning), attempt=attempt)
+    return replace(run, entries=entries, warnings=(*run.warnings, _rebuilt(damage)), attempt=attempt)
+
+
+def _rebuilt(damage: DamagedRun) -> Notice:
+    return notice("file_rebuilt", f"{damage.location} was damaged, and has been rebuilt")
 
 
 def _users_change(earlier: RunManifest, plan: Plan, runs: RunStore) -> str | None:
@@ -165,7 +168,7 @@ def _differences(old: Variant, new: Variant) -> list[str]:
     return differing + ["history"] * (len(old.history) != len(new.history))
 
 
-def _our_changes(earlier: RunManifest, run: RunManifest) -> list[str]:
+def _our_changes(earlier: RunManifest, run: RunManifest) -> list[Notice]:
     """Return a warning about what a release has changed since the run began, if anything."""
     pairs = zip(earlier.entries, run.entries, strict=True)
     changes = {
@@ -179,9 +182,13 @@ def _our_changes(earlier: RunManifest, run: RunManifest) -> list[str]:
     if not named and _same_release(earlier, run):
         return []
     return [
-        f"Foresay has changed {' and '.join(named) or 'its code'} since this run began with version"
-        f" {earlier.code_version}. The run keeps its finished forecasts and its stored questions and"
-        " settings, but later forecasts may be made a little differently"
+        notice(
+            "foresay_changed",
+            f"Foresay has changed {' and '.join(named) or 'its code'} since this run began with version"
+            f" {earlier.code_version}. The run keeps its finished forecasts and its stored questions and"
+            " settings, but later forecasts may be made a little differently",
+            since=earlier.code_version,
+        )
     ]
 
 

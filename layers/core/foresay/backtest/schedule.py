@@ -11,7 +11,7 @@ from datetime import datetime, timedelta
 
 from foresay.backtest.config import DEFAULT_LEAD, ReplayConfig
 from foresay.domain.cutoff import Cutoff, CutoffOrigin, choose_cutoff, read_as_of
-from foresay.domain.errors import FieldError, InputError, flag
+from foresay.domain.errors import FieldError, InputError, Notice, flag, notice
 from foresay.domain.question import YES_NO, Case
 from foresay.domain.records import digest
 from foresay.domain.text import normalize
@@ -25,6 +25,18 @@ _PAST_TENSE = re.compile(
     re.IGNORECASE,
 )
 _MANY_EXCLUDED = 0.1
+_WARNINGS = {
+    "open_left_out": "open questions were left out, since they cannot be scored",
+    "no_cutoff": "questions were left out, since they have no date to take a cutoff from; "
+    + flag("as_of")
+    + " gives one",
+    "not_yet_open": "forecasts were excluded: the question had not opened by the cutoff",
+    "own_snapshot": "questions have their own snapshot time, which overrides the date or lead given",
+    "cutoff_from_opening": "questions have no scheduled close, so their cutoff is a day after they opened",
+    "description_withheld": "descriptions are withheld, since they may have been edited after the cutoff",
+    "past_tense": "titles are in the past tense: they were written after the event, and may hint at its"
+    " result",
+}
 
 
 @dataclass(frozen=True, slots=True)
@@ -49,12 +61,36 @@ def select(
     config: ReplayConfig,
     with_cutoff: Callable[[Case], ScheduledCase],
     is_usable: Callable[[ScheduledCase], bool],
-) -> tuple[list[ScheduledCase], list[str]]:
+) -> tuple[list[ScheduledCase], list[Notice]]:
     """Return the cases that a run asks for, each with its cutoff, and any warnings about the choice.
 
     A sample and a limit count only usable cases, unless there are none.
     """
-    where, warnings = read_where(config.where), []
+    chosen = _matching(cases, config.where, with_cutoff) if config.where else list(map(with_cutoff, cases))
+    warnings = []
+    if config.sample:
+        usable = list(filter(is_usable, chosen)) or chosen
+        events = _draw({each.case.question.event_id for each in usable}, config.sample, config.seed or 0)
+        chosen = [each for each in chosen if each.case.question.event_id in events]
+        if len(events) < config.sample:
+            warnings.append(
+                notice(
+                    "sample_is_all",
+                    f"the sample asks for {config.sample:,} events, and takes all {len(events):,}",
+                    asked=config.sample,
+                    count=len(events),
+                )
+            )
+    if config.limit:
+        chosen = (list(filter(is_usable, chosen)) or chosen)[: config.limit]
+    return chosen, warnings
+
+
+def _matching(
+    cases: Sequence[Case], conditions: Sequence[str], with_cutoff: Callable[[Case], ScheduledCase]
+) -> list[ScheduledCase]:
+    """Return the cases that meet `--where`, each with its cutoff, or raise if none does."""
+    where = read_where(conditions)
     # A case that the filter drops whatever its cutoff needs none.
     possible = [case for case in cases if where.may_keep(case.question)]
     chosen = [
@@ -62,15 +98,7 @@ def select(
     ]
     if not chosen:
         raise where.nothing_matches(case.question for case in cases)
-    if config.sample:
-        usable = list(filter(is_usable, chosen)) or chosen
-        events = _draw({each.case.question.event_id for each in usable}, config.sample, config.seed or 0)
-        chosen = [each for each in chosen if each.case.question.event_id in events]
-        if len(events) < config.sample:
-            warnings.append(f"the sample asks for {config.sample:,} events, and takes all {len(events):,}")
-    if config.limit:
-        chosen = (list(filter(is_usable, chosen)) or chosen)[: config.limit]
-    return chosen, warnings
+    return chosen
 
 
 def _draw(event_ids: set[str], size: int, seed: int) -> set[str]:
@@ -87,7 +115,7 @@ class Schedule:
 
     cases: list[ScheduledCase]
     already_resolved: int
-    warnings: list[str]
+    warnings: list[Notice]
 
 
 def schedule(
@@ -138,27 +166,23 @@ def schedule(
 
     origins = Counter(each.origin for each in kept)
     counts = {
-        "open questions were left out, since they cannot be scored": n_open,
-        "questions were left out, since they have no date to take a cutoff from; "
-        + flag("as_of")
-        + " gives one": len(cases) - n_open - len(wanted),
-        "forecasts were excluded: the question had not opened by the cutoff": unopened,
-        "questions have their own snapshot time, which overrides the date or lead given": (
-            origins[CutoffOrigin.SNAPSHOT] if as_of or config.lead else 0
-        ),
-        "questions have no scheduled close, so their cutoff is a day after they opened": origins[
-            CutoffOrigin.OPENING
-        ],
-        "descriptions are withheld, since they may have been edited after the cutoff": sum(
+        "open_left_out": n_open,
+        "no_cutoff": len(cases) - n_open - len(wanted),
+        "not_yet_open": unopened,
+        "own_snapshot": origins[CutoffOrigin.SNAPSHOT] if as_of or config.lead else 0,
+        "cutoff_from_opening": origins[CutoffOrigin.OPENING],
+        "description_withheld": sum(
             admit_question(each.case.question, Cutoff(each.at))[1] is not None
             for each in kept
             if each.case.question.editable
         ),
-        "titles are in the past tense: they were written after the event, and may hint at its result": sum(
-            bool(_PAST_TENSE.search(each.case.question.title)) for each in kept
-        ),
+        "past_tense": sum(bool(_PAST_TENSE.search(each.case.question.title)) for each in kept),
     }
-    warnings += [what + f" ({count:,} of {len(cases):,})" for what, count in counts.items() if count]
+    warnings += [
+        notice(code, _WARNINGS[code] + f" ({count:,} of {len(cases):,})", count=count, of=len(cases))
+        for code, count in counts.items()
+        if count
+    ]
     if ended:
         warnings.append(_ended_warning(ended, len(drawn_from)))
     return Schedule(kept, len(scheduled) - len(kept), warnings)
@@ -218,7 +242,7 @@ def _nothing_was_open(scheduled: Sequence[ScheduledCase]) -> InputError:
     return FieldError("as_of", problem)
 
 
-def _ended_warning(ended: Sequence[ScheduledCase], total: int) -> str:
+def _ended_warning(ended: Sequence[ScheduledCase], total: int) -> Notice:
     """Count the cases that had ended by their result, since those that end early are mostly Yes."""
     results = Counter(_result_word(each.case) for each in ended)
     by_result = ", ".join(f"{count:,} {word}" for word, count in results.most_common())
@@ -228,12 +252,11 @@ def _ended_warning(ended: Sequence[ScheduledCase], total: int) -> str:
     )
     # No option moves a snapshot.
     movable = {each.origin for each in ended} - {CutoffOrigin.SNAPSHOT}
-    if len(ended) < _MANY_EXCLUDED * total or not movable:
-        return warning
-    options = flag("as_of") + (
-        " or a longer " + flag("lead") if CutoffOrigin.SCHEDULED_CLOSE in movable else ""
-    )
-    return f"{warning}. The rest may not be typical; an earlier cutoff, by " + options + ", would keep them"
+    if len(ended) >= _MANY_EXCLUDED * total and movable:
+        lead = " or a longer " + flag("lead") if CutoffOrigin.SCHEDULED_CLOSE in movable else ""
+        warning += ". The rest may not be typical; an earlier cutoff, by " + flag("as_of") + lead
+        warning += ", would keep them"
+    return notice("ended_by_cutoff", warning, count=len(ended), of=total, by_result=dict(results))
 
 
 def _result_word(case: Case) -> str:

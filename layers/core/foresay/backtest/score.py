@@ -18,7 +18,7 @@ from foresay.backtest.records import (
 )
 from foresay.backtest.runners.protocol import Runner, current_state
 from foresay.backtest.store import DamagedRun, RunStore
-from foresay.domain.errors import CapSpent, InputError
+from foresay.domain.errors import CapSpent, InputError, Notice, notice
 from foresay.domain.forecast import Forecast, Reason
 from foresay.domain.records import encode, to_jsonable
 from foresay.scoring.filters import EVERY, Where
@@ -51,15 +51,21 @@ def score_run(
     status, notes = _ending(entrants, runs.stop_request(run.run_id))
     left_open = runs.open_batches(run.run_id)
     if left_open:
-        notes.append(f"{describe_batches(left_open)} stayed open: resume to collect, or `foresay runs stop`")
+        notes.append(
+            notice(
+                "batches_open",
+                f"{describe_batches(left_open)} stayed open: resume to collect, or `foresay runs stop`",
+                count=len(left_open),
+            )
+        )
     title = f"{', '.join([state.title, *run.order.where])} ({run.run_id})" if state else run.run_id
     report = build_report(title, entrants, status=status, warnings=[*notes, *run.warnings], created_at=now)
     report = _with_tries(report, run.run_id, runs)
-    notes += [f"{name}: {scores.incomplete}" for name, scores in report.variants.items() if scores.incomplete]
+    spoiled = [f"{name}: {each.incomplete}" for name, each in report.variants.items() if each.incomplete]
     runs.put_file(run.run_id, "report.html", render_report(report).encode())
     runs.put_file(run.run_id, "report.json", encode(report))
     if state:
-        runs.set_state(replace(state, status=RunStatus(report.status), note=". ".join(notes)))
+        runs.set_state(replace(state, status=RunStatus(report.status), note=". ".join([*notes, *spoiled])))
     return report
 
 
@@ -110,10 +116,23 @@ def entrant(
     forecasts = [forecast for forecast in made[position] if (forecast.id, forecast.as_of) not in closed]
     n_closed = len(made[position]) - len(forecasts)
     if n_closed:
-        warnings.append(f"{n_closed:,} forecasts were excluded, since their market had closed by the cutoff")
+        warnings.append(
+            notice(
+                "market_closed",
+                f"{n_closed:,} forecasts were excluded, since their market had closed by the cutoff",
+                count=n_closed,
+            )
+        )
     retryable = sum(forecast.worth_retrying for forecast in forecasts)
     if retryable:
-        warnings.insert(0, f"{retryable:,} forecasts fell back or lack a step; resuming the run retries them")
+        warnings.insert(
+            0,
+            notice(
+                "worth_retrying",
+                f"{retryable:,} forecasts fell back or lack a step; resuming the run retries them",
+                count=retryable,
+            ),
+        )
     graded = Graded()
     if forecasts:
         # What a run left out is already counted, as excluded or not run.
@@ -134,17 +153,19 @@ def _entrants(run: RunManifest, made: Sequence[Sequence[Forecast]], answers: Ans
     return [entrant(run, made, at, cases, expect_open=run.order.live) for at in range(len(run.entries))]
 
 
-def _ending(entrants: Sequence[Entrant], stop: StopRequest | None) -> tuple[RunStatus, list[str]]:
+def _ending(entrants: Sequence[Entrant], stop: StopRequest | None) -> tuple[RunStatus, list[Notice]]:
     """Return the status that the run's work ended with, and the reason if it was cut short."""
     not_run = sum(each.n_not_run for each in entrants)
     if not_run:
         why = stop.note if stop else "some workers failed"
         unfinished = f"{not_run:,} forecasts were not run"
         note = f"{why} ({unfinished})" if stop and stop.code == USELESS else f"{unfinished}: {why}"
-        return stop.status if stop else RunStatus.INCOMPLETE, [note]
+        return stop.status if stop else RunStatus.INCOMPLETE, [
+            notice("not_run", note, count=not_run, cause=stop and stop.code)
+        ]
     # A resume can be cut short with every forecast in place, while it is repairing the poor ones.
     if stop and (stop.status is RunStatus.FAILED or stop.code == CapSpent.code):
-        return stop.status, [f"the run stopped early: {stop.note}"]
+        return stop.status, [notice("stopped_early", f"the run stopped early: {stop.note}", cause=stop.code)]
     return RunStatus.COMPLETE, []
 
 

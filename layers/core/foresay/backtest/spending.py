@@ -7,7 +7,7 @@ from typing import Any
 from foresay.backtest.plan import over_cap_warning
 from foresay.backtest.records import RUN_CAP_SETTING, RunManifest
 from foresay.backtest.store import RunStore
-from foresay.domain.errors import flag
+from foresay.domain.errors import Notice, flag, notice, warnings_as_json
 from foresay.domain.forecast import MICROS_PER_USD
 from foresay.storage.ledger import Ledger
 
@@ -21,12 +21,16 @@ _HALF_A_CENT = 0.005
 _ROOM_TO_SPARE = 1.5
 
 
-def _over_month_warning(run: RunManifest, ledger: Ledger) -> str | None:
+def _over_month_warning(run: RunManifest, ledger: Ledger) -> Notice | None:
     month = ledger.month()
     left = max(0, month.cap - ledger.balance(month).spent) / MICROS_PER_USD
     if min(run.estimate_usd, run.order.max_usd) <= left:
         return None
-    return f"only ${left:,.2f} of this month's cap is left, so the run will stop early; raise {month.setting}"
+    return notice(
+        "over_monthly_cap",
+        f"only ${left:,.2f} of this month's cap is left, so the run will stop early; raise {month.setting}",
+        left_usd=left,
+    )
 
 
 def higher_cap(run_id: str, runs: RunStore) -> int | None:
@@ -47,7 +51,13 @@ def estimate_summary(run: RunManifest, ledger: Ledger) -> dict[str, Any]:
     warnings = [over_cap_warning(run), _over_month_warning(run, ledger)]
     for entry in run.entries:
         if entry.unknown:
-            warnings.append(f"variant {entry.variant.name}: its cost is unknown, since {entry.unknown}")
+            warnings.append(
+                notice(
+                    "cost_unknown",
+                    f"variant {entry.variant.name}: its cost is unknown, since {entry.unknown}",
+                    variant=entry.variant.name,
+                )
+            )
         warnings += entry.warnings
     variants = {
         entry.variant.name: {
@@ -74,7 +84,7 @@ def estimate_summary(run: RunManifest, ledger: Ledger) -> dict[str, Any]:
         "detectable": _detectable(run),
         "variants": variants,
         "notes": [*_saving_notes(run), *_assumption_notes(run)],
-        "warnings": list(dict.fromkeys(filter(None, [*warnings, *run.warnings]))),
+        **warnings_as_json(filter(None, [*warnings, *run.warnings])),
     }
 
 

@@ -19,6 +19,7 @@ from foresay.cli.common import (
     warn,
 )
 from foresay.datasets.options import DEFAULT_OPTIONS, ReadOptions
+from foresay.domain.errors import warnings_as_json
 from foresay.storage.outputs import check_writable, write_file
 
 if TYPE_CHECKING:
@@ -150,7 +151,9 @@ def _report(
     warn(dataset.warnings)
     if as_json:
         understood = {"columns": preview.columns, "questions": preview.questions} if preview else {}
-        print_json(asdict(info) | {"left_out": dataset.left_out, "warnings": dataset.warnings} | understood)
+        print_json(
+            asdict(info) | {"left_out": dataset.left_out, **warnings_as_json(dataset.warnings)} | understood
+        )
         return
     print_out(f"{verb}{info.name} ({info.kind}): {info.resolved:,} resolved, {info.open:,} open")
     for reason, count in dataset.left_out.items():

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from foresay.cli.common import print_err, print_json, print_out, print_table, warn
-from foresay.domain.errors import KeyRejected
+from foresay.domain.errors import KeyRejected, warnings_as_json
 
 if TYPE_CHECKING:
     from foresay.domain.variant import Variant
@@ -69,7 +69,7 @@ def print_result(report: "JobReport", if_empty: str, as_json: bool) -> None:
         result = {"status": report.status, "counts": report.counts, "items": report.items}
         alarm = report.alarm
         error = {"error": {"code": alarm.code, "message": alarm.message}} if alarm else {}
-        print_json(result | {"warnings": list(dict.fromkeys(report.warnings))} | error)
+        print_json(result | warnings_as_json(report.warnings) | error)
     elif report.items or not report.alarm:
         print_items(report, if_empty)
     print_problems(report)

@@ -164,7 +164,7 @@ def _print_trace(trace: "Trace") -> None:
             for c in trace.citations
         ],
         "Repairs": list(trace.repairs),
-        "Warnings": list(trace.warnings),
+        "Warnings": list[str](trace.warnings),
     }
     for number, call in enumerate(trace.calls, 1):
         tokens = f"{call.input_tokens}+{call.output_tokens} tokens"

@@ -72,7 +72,7 @@ def _run(question: Question, ctx: Context, owner: Owner, scratch: Path) -> Predi
             *gateway.notes,
             *(f"{name} was served by {ours}" for name, ours in serving.replaced.items()),
         ):
-            ctx.warn(text)
+            ctx.warn(text, "gateway")
     answer = None if problem else _answer(program, tournament)
     if not answer:
         problem = (
@@ -80,7 +80,7 @@ def _run(question: Question, ctx: Context, owner: Owner, scratch: Path) -> Predi
         )
         stderr = program.stderr.decode(errors="replace").strip()[-_STDERR_CHARS:]
         if stderr:
-            ctx.warn(f"the command's stderr ends: {stderr}")
+            ctx.warn(f"the command's stderr ends: {stderr}", "stderr")
             problem += f": {stderr.splitlines()[-1]}"
         raise ForecasterFailed(f"the command {problem}")
     return answer
@@ -133,7 +133,10 @@ def _record(reported: list[str], serving: Serving, isolated: bool, owner: Owner)
         ctx.note("The network: its Python code was watched for connections past the gateway")
         owner.sightings.hosts = owner.sightings.hosts or tuple(hosts)
     else:
-        ctx.warn("The network: this system could neither prevent nor watch connections past the gateway")
+        ctx.warn(
+            "The network: this system could neither prevent nor watch connections past the gateway",
+            "network_unwatched",
+        )
 
 
 def _as_json(question: Question, ctx: Context) -> dict[str, Any]:

@@ -132,7 +132,8 @@ class Serving:
         if ctx.variant.search == "none":
             ctx.warn(
                 "the bot asked for a search, but its variant sets no `search`, so it got only supplied"
-                " sources"
+                " sources",
+                "no_search",
             )
             return ctx.best(ctx.evidence)
         asked = [

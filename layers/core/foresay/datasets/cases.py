@@ -13,15 +13,18 @@ from pydantic import ValidationError
 
 from foresay.datasets.files import check_rows, located
 from foresay.datasets.options import DEFAULT_OPTIONS, NeedsOptionError, ReadOptions
-from foresay.domain.errors import FieldError, InputError, Phrase, column_flag, flag
+from foresay.domain.errors import FieldError, InputError, Notice, Phrase, column_flag, flag, notice
 from foresay.domain.event import as_input_error
-from foresay.domain.fields import name_key
+from foresay.domain.names import name_key
 from foresay.domain.question import Case, Dataset, Question, Resolution, Result, Supplied
 from foresay.domain.shape import Basis, ShapeKind, infer_shape
 from foresay.domain.text import clip, normalize
 from foresay.domain.times import TimeOrDay, iso
 
-UNDATED = "prices or sources have no date, so replays drop them; add snapshot_time, or a table's as_of_date"
+UNDATED = notice(
+    "undated",
+    "prices or sources have no date, so replays drop them; add snapshot_time, or a table's as_of_date",
+)
 
 # Kalshi's and Manifold's own keys. The arena's tasks and events are Kalshi's markets.
 _MOVING_CLOSE = frozenset({"eventticker", "marketticker", "taskid", "yessubtitle", "outcometype"})
@@ -36,14 +39,17 @@ SKIPPED = "bad rows, skipped"
 
 @dataclass
 class _Warning:
-    problem: str
+    problem: Notice
     shown: int
     only_for_replays: bool
     examples: dict[str, None] = field(default_factory=dict)
 
     @property
-    def line(self) -> str:
-        return self.problem + ": " + abbreviate([*self.examples], self.shown)
+    def line(self) -> Notice:
+        examples = [*self.examples]
+        text = self.problem + ": " + abbreviate(examples, self.shown)
+        scope = {"only_for_replays": True} if self.only_for_replays else {}
+        return notice(self.problem.code, text, count=len(examples), examples=examples[: self.shown], **scope)
 
 
 class Collector:
@@ -83,11 +89,11 @@ class Collector:
         self.left_out[clip(error.problem, 120)] += 1
 
     @property
-    def warnings(self) -> tuple[str, ...]:
+    def warnings(self) -> tuple[Notice, ...]:
         """One line for each problem, with its first few examples."""
         return tuple(warning.line for warning in self._warnings.values())
 
-    def warn(self, problem: str, example: str, *, shown: int = 3, only_for_replays: bool = False) -> None:
+    def warn(self, problem: Notice, example: str, *, shown: int = 3, only_for_replays: bool = False) -> None:
         """Record an example of a problem. Each problem becomes one line, with the first `shown` examples."""
         if problem not in self._warnings:
             self._warnings[problem] = _Warning(problem, shown, only_for_replays)
@@ -95,14 +101,12 @@ class Collector:
 
     def warn_unread(self, what: str, name: str) -> None:
         """Record a column or a key that is not read. All are named, since any may be a misspelt result."""
-        self.warn(f"{what} that are not read", name, shown=20)
+        self.warn(notice("unread", f"{what} that are not read"), name, shown=20)
 
     def dataset(self, name: str, kind: str) -> Dataset:
         """Build the dataset from everything collected."""
         cases = tuple(case for case, _ in self._cases.values())
-        dataset = Dataset(name, kind, cases, self.warnings, dict(self.left_out), knows_schedules=True)
-        lines = tuple(each.line for each in self._warnings.values() if each.only_for_replays)
-        return replace(dataset, replay_warnings=lines)
+        return Dataset(name, kind, cases, self.warnings, dict(self.left_out), knows_schedules=True)
 
 
 def abbreviate(items: Sequence[str], shown: int = 3) -> str:
@@ -139,7 +143,7 @@ def reading(name: str, options: ReadOptions) -> Iterator[ReadOptions]:
         raise InputError(f"{name}: " + problem, field=errors[0].field, advice=advice)
     if options.warn:
         for line in listed:
-            options.warn(f"{name}: skipped {line}")
+            options.warn(notice("bad_row", f"{name}: skipped {line}"))
     if options.on_skipped:
         options.on_skipped(len(errors))
 
@@ -162,9 +166,9 @@ def one_row(place: str, options: ReadOptions = DEFAULT_OPTIONS) -> Iterator[None
             options.rows.setdefault(place, None)
 
 
-def skipped_note(count: int) -> list[str]:
+def skipped_note(count: int) -> list[Notice]:
     """Return the warning that goes with a result for which some rows were skipped."""
-    return [f"Bad rows that were skipped: {count:,}."] if count else []
+    return [notice("bad_rows", f"Bad rows that were skipped: {count:,}.", count=count)] if count else []
 
 
 def build_case(
@@ -244,7 +248,6 @@ def merge(datasets: Iterable[Dataset]) -> Dataset:
         kind="+".join(sorted({kind for part in parts for kind in part.kind.split("+")})),
         cases=tuple(case for case, _ in kept.values()),
         warnings=tuple(dict.fromkeys(warning for part in parts for warning in part.warnings)),
-        replay_warnings=tuple(warning for part in parts for warning in part.replay_warnings),
         left_out=dict(left_out),
         answers_only=tuple(case for part in parts for case in part.answers_only),
         knows_schedules=True,

@@ -11,9 +11,8 @@ from foresay.datasets.cases import abbreviate, is_either_or, results_of
 from foresay.datasets.options import NeedsOptionError
 from foresay.datasets.syntax import read_literal
 from foresay.domain.errors import FieldError, InputError, column_flag, flag
-from foresay.domain.fields import name_key
 from foresay.domain.labels import buckets_of, ranges_holding
-from foresay.domain.matching import first_outcome, is_yes_no, matching_label, with_other_side
+from foresay.domain.names import first_outcome, is_yes_no, matching_label, name_key, with_other_side
 from foresay.domain.question import MAX_OUTCOMES, Question, Resolution, Result
 from foresay.domain.scale import GROUPED_DIGITS, WRITTEN_NUMBER, read_number
 from foresay.domain.scale_reading import has_question_word

@@ -15,7 +15,7 @@ from pathlib import Path, PurePosixPath
 from pydantic import ValidationError
 
 from foresay.datasets.options import DEFAULT_OPTIONS, ReadOptions
-from foresay.domain.errors import InputError, flag
+from foresay.domain.errors import InputError, flag, notice
 from foresay.domain.event import as_input_error
 from foresay.domain.text import well_formed
 from foresay.storage.text_files import NotTextError, decode_bytes
@@ -204,7 +204,13 @@ def read_text(data: bytes, options: ReadOptions = DEFAULT_OPTIONS, name: str = "
         ) from None
     if guessed and options.warn:
         options.warn(
-            f"{name}: is not Unicode, so it was read as {guessed}; " + flag("encoding") + " overrides that"
+            notice(
+                "guessed_encoding",
+                f"{name}: is not Unicode, so it was read as {guessed}; "
+                + flag("encoding")
+                + " overrides that",
+                encoding=guessed,
+            )
         )
     text = _unfenced(text.replace("\0", "").lstrip("\ufeff").rstrip("\x1a"))
     if not text.strip():

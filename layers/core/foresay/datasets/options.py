@@ -3,8 +3,8 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 
-from foresay.domain.errors import FieldError, InputError, flag
-from foresay.domain.fields import ALIASES, field_named
+from foresay.domain.errors import FieldError, InputError, Notice, flag
+from foresay.domain.names import ALIASES, field_named
 
 
 class NeedsOptionError(InputError):
@@ -17,7 +17,7 @@ class ReadOptions:
 
     encoding: str | None = None
     """The encoding of text files, such as "cp1250"."""
-    warn: Callable[[str], None] | None = None
+    warn: Callable[[Notice], None] | None = None
     """Receives each warning about how a file was read. Without it, a dataset keeps them in `warnings`."""
     columns: Mapping[str, str] = field(default_factory=dict)
     """Maps our name for a column or key to the file's own: `{"title": "Frage"}`. "" leaves it unread."""

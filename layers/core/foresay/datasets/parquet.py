@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from foresay.datasets.delimited import Sheet
+from foresay.datasets.sheets import Sheet
 from foresay.domain.errors import InputError
 from foresay.domain.text import clip
 

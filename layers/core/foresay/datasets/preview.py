@@ -6,7 +6,8 @@ from datetime import datetime
 
 from foresay.datasets.options import DEFAULT_OPTIONS, ReadOptions, column_error
 from foresay.datasets.reading import read_dataset_bytes
-from foresay.domain.fields import name_key
+from foresay.domain.errors import Notice, WarningCodes, keep_codes
+from foresay.domain.names import name_key
 from foresay.domain.question import Case, Dataset
 
 SHOWN_QUESTIONS = 5
@@ -36,7 +37,11 @@ class Preview:
     """Maps each column or JSON key to the field that it became, or to None if it was not read."""
     questions: tuple[QuestionPreview, ...]
     left_out: dict[str, int]
-    warnings: tuple[str, ...]
+    warnings: tuple[Notice, ...]
+    warning_codes: WarningCodes = ()
+
+    def __post_init__(self) -> None:
+        keep_codes(self)
 
 
 def preview_upload(name: str, data: bytes, options: ReadOptions = DEFAULT_OPTIONS) -> tuple[Dataset, Preview]:

@@ -22,14 +22,14 @@ from foresay.datasets.files import (
 from foresay.datasets.forecasts import from_log
 from foresay.datasets.formats import own_table, subset
 from foresay.datasets.formats.exchanges import table as exchange_table
-from foresay.datasets.formats.forecastbench import Sets, is_set
+from foresay.datasets.formats.forecastbench import SET_LISTS, Sets
 from foresay.datasets.formats.hub.reading import ADMIN, LOCATIONS, TASKS, TIME_SERIES, hub_files, read_hub
 from foresay.datasets.formats.json_rows import read_json_rows, read_rows
 from foresay.datasets.formats.stored import read_stored
 from foresay.datasets.options import DEFAULT_OPTIONS, ReadOptions
 from foresay.datasets.syntax import read_json
 from foresay.datasets.tables import read_table
-from foresay.domain.errors import InputError
+from foresay.domain.errors import InputError, Notice, notice
 from foresay.domain.question import Dataset
 from foresay.domain.text import well_formed
 
@@ -62,7 +62,7 @@ def read_files(
     """
     parts: list[Dataset] = []
     sets, has_sets = Sets(), False
-    notes: list[str] = []
+    notes: list[Notice] = []
     hub: list[File] = []
     bad_rows: list[int] = []
     options = replace(options, warn=options.warn or notes.append, on_skipped=bad_rows.append)
@@ -72,9 +72,9 @@ def read_files(
     )
     for file in (member for packed in files for member in unpacked(packed)):
         source.update(hashlib.sha256(file.data).digest())
-        if is_hub_file(file.name):
+        if _is_hub_file(file.name):
             hub.append(file)
-        if is_hub_file(file.name) or "model-output" in PurePath(file.name).parts:
+        if _is_hub_file(file.name) or "model-output" in PurePath(file.name).parts:
             continue
         try:
             with reading(file.name, options) as for_file:
@@ -99,7 +99,13 @@ def read_files(
         reasons = "".join(f"; {count:,} left out: {reason}" for reason, count in dataset.left_out.items())
         raise InputError(f"{name}: holds no questions{reasons}")
     if skipped:
-        notes.append(f"skipped, being of no known format: {abbreviate([path for path, _ in skipped])}")
+        notes.append(
+            notice(
+                "unknown_format",
+                f"skipped, being of no known format: {abbreviate([path for path, _ in skipped])}",
+                count=len(skipped),
+            )
+        )
     return replace(
         dataset,
         name=name,
@@ -114,9 +120,9 @@ def _read(file: File, sets: Sets, options: ReadOptions) -> Dataset | None:
     if isinstance(content, bytes) or not is_json(content):
         return _read_table(file.name, content, options)
     values = read_json(content, options)
-    if len(values) == 1 and is_stored(values[0][1]):
+    if len(values) == 1 and _is_stored(values[0][1]):
         return read_stored(values[0][1])
-    if all(is_set(value) for _, value in values):
+    if all(_is_forecastbench_set(value) for _, value in values):
         for _, value in values:
             sets.add(file.name, value, options)
         return None
@@ -144,12 +150,19 @@ def _read_table(name: str, content: bytes | str, options: ReadOptions) -> Datase
     return own_table.read_own_table(name, table, options)
 
 
-def is_hub_file(name: str) -> bool:
+def _is_hub_file(name: str) -> bool:
     """Say whether a file is one of those that a hub's questions are made from."""
     name = PurePath(name).as_posix()
     return name.endswith((TASKS, ADMIN, LOCATIONS)) or TIME_SERIES in name
 
 
-def is_stored(value: object) -> bool:
+def _is_stored(value: object) -> bool:
     """Return whether a JSON value looks like a dataset that Foresay stored."""
     return isinstance(value, dict) and "format" in value and "cases" in value
+
+
+def _is_forecastbench_set(value: object) -> bool:
+    """Say whether a JSON value is a ForecastBench question set or resolution set."""
+    if not (isinstance(value, dict) and "forecast_due_date" in value):
+        return False
+    return any(isinstance(value.get(key), list) for key in SET_LISTS)

@@ -15,7 +15,7 @@ from foresay.datasets.files import (
 )
 from foresay.datasets.options import DEFAULT_OPTIONS, ReadOptions
 from foresay.domain.errors import InputError
-from foresay.domain.fields import match_fields
+from foresay.domain.names import match_fields
 
 MAX_DEPTH = 32
 MAX_JSON_ITEMS = 5_000_000

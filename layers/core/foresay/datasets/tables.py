@@ -15,14 +15,22 @@ from foresay.datasets.cells import (
     read_date,
     with_decimal_point,
 )
-from foresay.datasets.delimited import MAX_COLUMNS, Sheet, candidate_sheets
 from foresay.datasets.files import PARQUET, check_rows
-from foresay.datasets.headers import Header, Layout, clean, find_headers, likely_columns
 from foresay.datasets.options import DEFAULT_OPTIONS, ReadOptions
 from foresay.datasets.parquet import parquet_sheet
+from foresay.datasets.sheets import (
+    MAX_COLUMNS,
+    Header,
+    Layout,
+    Sheet,
+    candidate_sheets,
+    clean,
+    find_headers,
+    likely_columns,
+)
 from foresay.datasets.workbook import read_sheets
-from foresay.domain.errors import FieldError, InputError
-from foresay.domain.fields import name_key
+from foresay.domain.errors import FieldError, InputError, notice
+from foresay.domain.names import name_key
 from foresay.domain.times import TimeOrDay, is_day_first, iso, read_time
 
 # `scheduled_close_time` is another name for `close_time`, and a field of its own where a row has both.
@@ -208,7 +216,13 @@ def _spell_out_serials(lines: list[Line], column: str, name: str, options: ReadO
         line.cells[column] = iso(moment).removesuffix("T00:00:00Z")
     if serials and options.warn:
         line, serial = serials[0]
-        options.warn(f"{name}: holds a spreadsheet's day numbers; {serial} was read as {line[column]}")
+        options.warn(
+            notice(
+                "day_numbers",
+                f"{name}: holds a spreadsheet's day numbers; {serial} was read as {line[column]}",
+                column=name,
+            )
+        )
 
 
 def _lines(header: Header, day_first: Mapping[str, bool | None], options: ReadOptions) -> Iterator[Line]:

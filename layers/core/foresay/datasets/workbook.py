@@ -9,8 +9,8 @@ from decimal import Decimal
 from functools import partial, reduce
 from xml.etree import ElementTree
 
-from foresay.datasets.delimited import MAX_COLUMNS, Sheet
 from foresay.datasets.files import DAMAGED, XLS, ZIP, check_rows, checked_members
+from foresay.datasets.sheets import MAX_COLUMNS, Sheet
 from foresay.domain.errors import InputError
 
 MAX_XML_BYTES = 30_000_000

@@ -1,12 +1,15 @@
-"""The errors that Foresay raises. Each has a stable `code`, which replies and logs carry."""
+"""Errors and warnings. Each has a stable `code` and fields, so that no program need read its wording."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 from foresay.domain.text import clip, well_formed
 
 _MOST_CHARS_UNDER_A_PLACE = 1000
+
+WarningCodes = tuple[dict[str, Any], ...]
+"""For each of a record's warnings, its `code` and its fields."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -28,7 +31,7 @@ class Phrase(str):
 
     parts: tuple[str | Option, ...]
 
-    def __new__(cls, *pieces: str | Option) -> "Phrase":
+    def __new__(cls, *pieces: str | Option) -> Self:
         parts = [part for each in pieces for part in (each.parts if isinstance(each, Phrase) else [each])]
         phrase = super().__new__(cls, "".join(p.written if isinstance(p, Option) else p for p in parts))
         phrase.parts = tuple(parts)
@@ -56,6 +59,69 @@ def flag(name: str, written: str = "") -> Phrase:
 def column_flag(ours: str, theirs: str = "NAME") -> Phrase:
     """Name the option that says which column holds a field, as in "--column title=NAME"."""
     return Phrase(Option("column", f"--column {ours}={theirs}", ours))
+
+
+class Notice(Phrase):
+    """A warning. It is its own text, and has a code and the figures that the text states."""
+
+    code: str
+    fields: dict[str, Any]
+
+    def about(self, subject: str) -> "Notice":
+        """Return the warning with what it concerns, such as a file, in front."""
+        return notice(self.code, f"{subject}: " + self, **self.fields | {"about": subject})
+
+    @classmethod
+    def __get_pydantic_core_schema__(cls, source: type, handler: Callable[[type], object]) -> object:
+        # It is stored as text. `keep_codes` gives it its code back.
+        return handler(str)
+
+
+def notice(code: str, text: str, /, **fields: Any) -> Notice:
+    """Build a warning."""
+    made = Notice(text)
+    made.code, made.fields = code, fields
+    return made
+
+
+def counted_warnings(wordings: Mapping[str, str], counts: Mapping[str, int]) -> list[Notice]:
+    """Build a warning for each code that was counted. Its wording has a place for the count."""
+    found = {code: counts[code] for code in wordings if counts.get(code)}
+    return [notice(str(code), wordings[code].format(count), count=count) for code, count in found.items()]
+
+
+def warnings_as_json(warnings: Iterable[Notice]) -> dict[str, Any]:
+    """Return distinct warnings as a result gives them: their texts, and in the same order their codes."""
+    distinct = list(dict.fromkeys(warnings))
+    return {"warnings": distinct, "warning_codes": list(_codes(distinct))}
+
+
+def keep_codes(record: Any) -> None:
+    """Keep a record's `warnings` and `warning_codes` in step, whenever it is built or read.
+
+    The codes are stored beside the texts, so that `warnings` stays a list of text in every file and result.
+    """
+    texts, stored = record.warnings, record.warning_codes
+    if not (texts or stored):
+        return
+    if len(stored) != len(texts):
+        stored = [{}] * len(texts)
+    warnings = type(texts)(
+        text if isinstance(text, Notice) else _restored(text, fields)
+        for text, fields in zip(texts, stored, strict=True)
+    )
+    object.__setattr__(record, "warnings", warnings)
+    object.__setattr__(record, "warning_codes", _codes(warnings))
+
+
+def _codes(warnings: Iterable[Notice]) -> WarningCodes:
+    return tuple({"code": each.code, **each.fields} for each in warnings)
+
+
+def _restored(text: str, stored: dict[str, Any]) -> Notice:
+    fields = dict(stored)
+    # The first release stored no codes.
+    return notice(fields.pop("code", "unrecorded"), text, **fields)
 
 
 class ForesayError(Exception):

@@ -18,7 +18,7 @@ from pydantic import (
 )
 
 from foresay.domain.errors import FieldError, InputError
-from foresay.domain.fields import match_keys, name_key
+from foresay.domain.names import match_keys, name_key
 from foresay.domain.order_book import OrderBook
 from foresay.domain.question import (
     YES_NO,

@@ -9,7 +9,7 @@ from datetime import datetime
 from enum import StrEnum
 
 from foresay.domain.distribution import Quantiles
-from foresay.domain.errors import FieldError
+from foresay.domain.errors import FieldError, Notice, notice
 from foresay.domain.evidence import Audit, Tier
 from foresay.domain.order_book import OrderBook
 from foresay.domain.shape import Shape
@@ -148,14 +148,14 @@ def count_doubts(each_forecast: Iterable[Iterable[Doubt]]) -> dict[Doubt, int]:
     return {doubt: counts[doubt] for doubt in Doubt if counts[doubt]}
 
 
-def explain_doubts(sides: Mapping[str, Mapping[Doubt, int]]) -> list[str]:
+def explain_doubts(sides: Mapping[str, Mapping[Doubt, int]]) -> list[Notice]:
     """Explain each doubt once, given each side's counts by its name."""
     lines = []
     for doubt in Doubt:
         counts = {name: side[doubt] for name, side in sides.items() if doubt in side}
         where = [f"{n:,} forecast{'' if n == 1 else 's'} of {name}" for name, n in counts.items()]
         if where:
-            lines.append(doubt.explain("; ".join(where)))
+            lines.append(notice(doubt.value, doubt.explain("; ".join(where)), count=sum(counts.values())))
     return lines
 
 

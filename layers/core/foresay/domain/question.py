@@ -9,7 +9,7 @@ from datetime import datetime
 from enum import StrEnum
 from functools import lru_cache
 
-from foresay.domain.errors import FieldError
+from foresay.domain.errors import FieldError, Notice, WarningCodes, keep_codes
 from foresay.domain.order_book import OrderBook
 from foresay.domain.scale import Scale
 from foresay.domain.series import PastValues
@@ -242,7 +242,7 @@ class Dataset:
     kind: str
     """The file format that it was read from."""
     cases: tuple[Case, ...]
-    warnings: tuple[str, ...] = ()
+    warnings: tuple[Notice, ...] = ()
     left_out: dict[str, int] = field(default_factory=dict)
     """Rows that gave no case, counted by reason."""
     source_hash: str = ""
@@ -251,8 +251,10 @@ class Dataset:
     """False if it was stored before readers told a scheduled close from an actual one."""
     answers_only: tuple[Case, ...] = ()
     """Cases that cannot be replayed, but by which someone else's forecasts can be scored."""
-    replay_warnings: tuple[str, ...] = ()
-    """Those of its warnings that do not concern a forecast of its open questions."""
+    warning_codes: WarningCodes = ()
+
+    def __post_init__(self) -> None:
+        keep_codes(self)
 
     @property
     def answers(self) -> tuple[Case, ...]:

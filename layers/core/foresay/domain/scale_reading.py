@@ -7,7 +7,7 @@ from datetime import datetime
 from typing import Any
 
 from foresay.domain.errors import FieldError, InputError
-from foresay.domain.fields import match_keys, name_key
+from foresay.domain.names import match_keys, name_key
 from foresay.domain.scale import Scale, ScaleKind, read_number
 from foresay.domain.series import PastValues
 from foresay.domain.text import clip, normalize, well_formed

@@ -6,6 +6,7 @@ from enum import StrEnum
 from typing import Any
 
 from foresay.domain.cutoff import Cutoff
+from foresay.domain.errors import Notice, WarningCodes, keep_codes
 from foresay.domain.evidence import Evidence, Rejection
 from foresay.domain.forecast import Forecast
 from foresay.domain.question import Question
@@ -154,7 +155,7 @@ class Trace:
     repairs: tuple[str, ...] = ()
     """What was changed after the trials: projection, calibration, the floor."""
     stages: tuple[Stage, ...] = ()
-    warnings: tuple[str, ...] = ()
+    warnings: tuple[Notice, ...] = ()
     receipt: dict[str, Any] | None = None
     """The arena's answer to a submission."""
     steps: tuple[Step, ...] = ()
@@ -163,6 +164,10 @@ class Trace:
     """The records of the journal that a run's forecast used. None where that was not recorded."""
     routes: dict[str, tuple[str, str]] = field(default_factory=dict)
     """The provider and the address that each model was asked at, which its replies are stored under."""
+    warning_codes: WarningCodes = ()
+
+    def __post_init__(self) -> None:
+        keep_codes(self)
 
 
 def for_storage(evidence: Evidence) -> Evidence:

@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from foresay.domain.errors import Notice, notice
 from foresay.domain.evidence import Evidence
 from foresay.domain.forecast import Reason, Status
 from foresay.domain.prediction import Prediction
@@ -64,7 +65,7 @@ def _fallback(priors: Priors, attempt: Attempt) -> Conclusion:
     )
 
 
-def guess_warning(priors: Priors) -> str:
+def guess_warning(priors: Priors) -> Notice:
     """Word the warning on a forecast that rests on no price, history or model."""
     meaning = "this forecast knows nothing about the event"
     if priors.question.scale:
@@ -76,7 +77,7 @@ def guess_warning(priors: Priors) -> str:
             ". To say how its outcomes relate, give --shape, or `shape` in a request or a table:"
             " one_wins, at_most or independent"
         )
-    return f"no price, history or model: {meaning}"
+    return notice("guess", f"no price, history or model: {meaning}")
 
 
 def _evidence_used(prediction: Prediction, given: list[Evidence]) -> list[Evidence]:

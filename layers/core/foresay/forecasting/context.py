@@ -14,7 +14,7 @@ from datetime import datetime
 from random import Random
 from typing import Any, Concatenate, ParamSpec, TypeVar
 
-from foresay.domain.errors import InputError, OutOfTime
+from foresay.domain.errors import InputError, OutOfTime, notice
 from foresay.domain.evidence import Evidence
 from foresay.domain.forecast import Reason
 from foresay.domain.reply import Message, Reply, StandIn
@@ -252,7 +252,7 @@ class Context:
         if temperature is not None and not (isinstance(temperature, int | float) and 0 <= temperature <= 2):
             raise InputError(f"generate takes a temperature from 0 to 2, not {temperature!r:.40}")
         if temperature is not None and not self._generation.models.table[name].takes_temperature:
-            self.warn(f"{name} takes no temperature, so it was left out")
+            self.warn(f"{name} takes no temperature, so it was left out", "no_temperature")
             temperature = None
         asked = Prompt(
             system,
@@ -349,9 +349,9 @@ class Context:
 
     # The trace.
 
-    def warn(self, text: str) -> None:
-        """Add a warning to the trace."""
-        self._attempt.log.warn(_note(text))
+    def warn(self, text: str, code: str = "forecaster") -> None:
+        """Add a warning to the trace. A program can tell it from others by its `code`."""
+        self._attempt.log.warn(notice(_note(code), _note(text)))
 
     def degrade(self, reason: Reason | str, why: str) -> None:
         """Mark the forecast as `degraded`, with one of the documented reasons and a warning."""

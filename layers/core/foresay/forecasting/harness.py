@@ -13,7 +13,7 @@ from random import Random
 
 from foresay.domain.cutoff import Cutoff, CutoffOrigin, Policy, read_since
 from foresay.domain.distribution import Quantiles
-from foresay.domain.errors import InputError, OutOfTime
+from foresay.domain.errors import InputError, Notice, OutOfTime, notice
 from foresay.domain.evidence import audit, weakest
 from foresay.domain.forecast import Doubt, Forecast
 from foresay.domain.prediction import Prediction
@@ -69,7 +69,7 @@ class ForecastRequest:
     """The time to forecast from. None means a live forecast."""
     as_of_origin: CutoffOrigin = CutoffOrigin.AS_OF
     run_id: str | None = None
-    warnings: tuple[str, ...] = ()
+    warnings: tuple[Notice, ...] = ()
     journal_scope: JournalScope | None = None
     """The run or window that it is part of. With None, no model reply is stored or reused."""
     deferrals: Deferrals | None = None
@@ -270,9 +270,19 @@ class Harness:
         question, withheld = admit_question(question, cutoff)
         if withheld:
             log.rejections.append(withheld)
-            log.warn("the description was withheld, since it may have been edited after the cutoff")
+            log.warn(
+                notice(
+                    "description_withheld",
+                    "the description was withheld, since it may have been edited after the cutoff",
+                )
+            )
         if cutoff.since and cutoff.since > (cutoff.at or now):
-            log.warn(f"since={variant.since} is after the forecast's date, so it drops every dated source")
+            log.warn(
+                notice(
+                    "since_after_cutoff",
+                    f"since={variant.since} is after the forecast's date, so it drops every dated source",
+                )
+            )
         self._warm_up(() if dry else variant.all_models)
         control = Control(always_answer, dry)
         meter = Meter(self.ledger, budget, self._circuit(request, always_answer))

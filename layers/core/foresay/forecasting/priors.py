@@ -6,7 +6,7 @@ from functools import cached_property
 
 from foresay.domain.distribution import Quantiles
 from foresay.domain.evidence import Evidence, EvidenceKind
-from foresay.domain.matching import with_other_side
+from foresay.domain.names import with_other_side
 from foresay.domain.prediction import Prediction
 from foresay.domain.question import Question
 from foresay.domain.shape import Basis, Shape, ShapeKind, infer_shape, inferred_again

@@ -18,7 +18,7 @@ from typing import Any, Protocol, cast
 
 from foresay.domain.distribution import Distribution, InvalidBelief, Quantiles
 from foresay.domain.forecast import Reason
-from foresay.domain.matching import match_labels
+from foresay.domain.names import match_labels
 from foresay.domain.prediction import Prediction
 from foresay.domain.question import Question, Supplied
 from foresay.domain.scale import Scale, ScaleKind

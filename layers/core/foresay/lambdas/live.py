@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from datetime import timedelta
 from typing import Any, TypeVar
 
-from foresay.domain.errors import FieldError, InputError, StoreError
+from foresay.domain.errors import FieldError, InputError, StoreError, warnings_as_json
 from foresay.domain.records import decode, digest, encode
 from foresay.domain.variant import Variant
 from foresay.lambdas.runtime import count, current_app, logger
@@ -168,7 +168,7 @@ def _finish(app: App, job: str, report: JobReport) -> dict[str, Any]:
         "counts": report.counts,
         "failures": failures[:_MAX_SHOWN],
     }
-    result["warnings"] = list(dict.fromkeys(report.warnings))[:_MAX_SHOWN]
+    result |= warnings_as_json(list(dict.fromkeys(report.warnings))[:_MAX_SHOWN])
     if report.alarm:
         result |= {"error": report.alarm.code, "cause": report.alarm.message}
     many_failed = is_a_venue and len(failures) >= _MANY_FAILURES

@@ -8,7 +8,7 @@ from enum import StrEnum
 from typing import Protocol, TypeVar
 
 from foresay.domain.diagnosis import diagnose
-from foresay.domain.errors import FatalError, ForesayError
+from foresay.domain.errors import FatalError, ForesayError, Notice, WarningCodes, keep_codes, notice
 from foresay.domain.forecast import Forecast, Reason, Status
 from foresay.runtime.threads import ThreadPool
 
@@ -74,9 +74,13 @@ class JobReport:
     """What one pass of a job did: its items, its warnings and at most one alarm."""
 
     items: list[JobItem] = field(default_factory=list)
-    warnings: list[str] = field(default_factory=list)
+    warnings: list[Notice] = field(default_factory=list)
     alarm: Alarm | None = None
     _warned_of: set[Reason] = field(default_factory=set)
+    warning_codes: WarningCodes = ()
+
+    def __post_init__(self) -> None:
+        keep_codes(self)
 
     @property
     def ended(self) -> bool:
@@ -106,7 +110,7 @@ class JobReport:
         found = diagnose(forecast.reasons, forecast.cause, forecast.setting)
         if found and found.reason not in self._warned_of:
             self._warned_of.add(found.reason)
-            self.warnings.append(str(found))
+            self.warnings.append(notice(found.reason.value, str(found)))
 
     def merge(self, other: "JobReport") -> None:
         """Add another report's items, warnings and alarm to this one."""

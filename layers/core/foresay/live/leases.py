@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 
-from foresay.domain.errors import ForesayError, StoreError
+from foresay.domain.errors import ForesayError, Notice, StoreError, WarningCodes, keep_codes
 from foresay.domain.forecast import Forecast, Status
 from foresay.domain.question import Question, Supplied
 from foresay.domain.records import digest
@@ -41,7 +41,11 @@ class Inputs:
     supplied: Supplied
     origin: Origin
     at: datetime
-    warnings: tuple[str, ...] = ()
+    warnings: tuple[Notice, ...] = ()
+    warning_codes: WarningCodes = ()
+
+    def __post_init__(self) -> None:
+        keep_codes(self)
 
     @property
     def scope(self) -> str:

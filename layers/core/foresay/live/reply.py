@@ -3,7 +3,7 @@
 from typing import Any
 
 from foresay.domain.forecast import Forecast, bounded_p_yes
-from foresay.domain.matching import first_outcome
+from foresay.domain.names import first_outcome
 from foresay.live.service import Answer
 
 

@@ -8,7 +8,7 @@ from functools import cached_property, partial
 from typing import TypeVar
 
 from foresay.domain.cutoff import read_as_of
-from foresay.domain.errors import ForesayError, InputError
+from foresay.domain.errors import ForesayError, InputError, notice
 from foresay.domain.event import Event
 from foresay.domain.forecast import Forecast, Reason, Status
 from foresay.domain.records import digest
@@ -183,7 +183,7 @@ class ForecastService:
         if not history:
             history = best_effort(lambda: self.history(names), _short(deadline), "loading the history")
         if not history:
-            warning = "the history was not loaded, so there is no base rate"
+            warning = notice("history_unread", "the history was not loaded, so there is no base rate")
             return replace(request, warnings=(*request.warnings, warning))
         rate = history.base_rate(request.question, request.as_of or self.harness.clock.now())
         return replace(request, supplied=replace(request.supplied, base_rate=rate))

@@ -12,7 +12,7 @@ from datetime import datetime
 from typing import Generic, TypeVar
 
 from foresay.backtest.work import FORECAST_TIMEOUT_S
-from foresay.domain.errors import FatalError, ForesayError, StoreError
+from foresay.domain.errors import FatalError, ForesayError, StoreError, notice
 from foresay.domain.forecast import Forecast, Reason, Status
 from foresay.domain.times import iso
 from foresay.domain.trace import Trace
@@ -27,8 +27,9 @@ from foresay.runtime.deadline import Deadline
 from foresay.storage.ledger import Budget
 
 SUBMITTING_S = 60
-_LOST_WARNING = (
-    "an earlier forecast of this window was cut short after it may have been paid for; the baseline answers"
+_LOST_WARNING = notice(
+    "forecast_lost",
+    "an earlier forecast of this window was cut short after it may have been paid for; the baseline answers",
 )
 
 W = TypeVar("W", bound=Named)

@@ -12,7 +12,7 @@ from typing import Any, TypeVar
 
 from foresay.domain.cutoff import Cutoff
 from foresay.domain.diagnosis import gravity
-from foresay.domain.errors import FatalError, Stopped
+from foresay.domain.errors import FatalError, Notice, Stopped, notice
 from foresay.domain.evidence import Evidence, EvidenceKind, Rejection, Tier
 from foresay.domain.forecast import Reason, ResearchOutcome, research_outcome
 from foresay.domain.question import Question
@@ -110,7 +110,7 @@ class TraceLog:
     rejections: list[Rejection] = field(default_factory=list)
     dropped_pages: dict[str, Rejection] = field(default_factory=dict)
     """The latest verdict on each page that was found and not kept, by URL."""
-    warnings: list[str] = field(default_factory=list)
+    warnings: list[Notice] = field(default_factory=list)
     reasons: list[Reason] = field(default_factory=list)
     _settings: dict[Reason, str] = field(default_factory=dict)
     _causes: dict[Reason, str] = field(default_factory=dict)
@@ -120,7 +120,7 @@ class TraceLog:
         """Return the seconds since the forecast began."""
         return time.monotonic() - self.started
 
-    def warn(self, text: str) -> None:
+    def warn(self, text: Notice) -> None:
         """Add a warning, unless it is there already or the trace has its fill of them."""
         if len(self.warnings) < MAX_WARNINGS and text not in self.warnings:
             self.warnings.append(text)
@@ -131,9 +131,9 @@ class TraceLog:
         self._causes.setdefault(reason, why)
         if reason not in self.reasons:
             self.reasons.append(reason)
-            self.warnings.append(why)
+            self.warnings.append(notice(reason.value, why))
         else:
-            self.warn(why)
+            self.warn(notice(reason.value, why))
 
     def setting(self) -> str:
         """Return the setting that mends the gravest failure, or "" if none is known."""

@@ -4,7 +4,7 @@ import threading
 from concurrent.futures import Future
 from functools import cached_property
 
-from foresay.domain.errors import FatalError, InputError, OutOfTime, StoreError
+from foresay.domain.errors import FatalError, InputError, OutOfTime, StoreError, notice
 from foresay.domain.evidence import Evidence, Rejection
 from foresay.domain.forecast import Reason
 from foresay.domain.question import MarketIds, Quote, SeriesPrior, Supplied
@@ -82,7 +82,7 @@ class Given:
         except (InputError, StoreError) as error:
             if not attempt.control.always_answer:
                 raise
-            attempt.log.warn(f"only the built-in priors were used: {error}")
+            attempt.log.warn(notice("priors_unread", f"only the built-in priors were used: {error}"))
             return SeriesPriors().prior(attempt.question, attempt.cutoff, attempt.today)
 
     def _looked_up(self, lookup: Future[Quote | None]) -> Quote | None:
@@ -99,7 +99,9 @@ class Given:
             return None
         price = self._admitted(gate.admit_quote(quote, self._attempt.cutoff, self._attempt.now))
         if not price:
-            self._attempt.log.warn("the price was dropped: it cannot be shown to precede the cutoff")
+            self._attempt.log.warn(
+                notice("price_dropped", "the price was dropped: it cannot be shown to precede the cutoff")
+            )
         return price
 
     def _admitted(self, verdict: Evidence | Rejection) -> Evidence | None:

@@ -1,6 +1,6 @@
 """Reading a data series as it stood at the cutoff, through the journal and the gate."""
 
-from foresay.domain.errors import ServiceError, StoreError
+from foresay.domain.errors import ServiceError, StoreError, notice
 from foresay.domain.evidence import DropReason, Evidence, Rejection
 from foresay.domain.forecast import Reason
 from foresay.domain.records import digest
@@ -29,7 +29,9 @@ def read_series(name: SeriesName, sources: SeriesSources, attempt: Attempt) -> E
     if verdict.reason is DropReason.OUTAGE:
         log.degrade(Reason.SERIES_FAILED, f"the series {name} could not be read: {verdict.detail}")
     elif verdict.reason is DropReason.UNREACHABLE:
-        log.warn(f"the series {name} was not found: {verdict.detail}")
+        log.warn(
+            notice("series_not_found", f"the series {name} was not found: {verdict.detail}", series=str(name))
+        )
     return None
 
 

@@ -103,7 +103,7 @@ class Breakers:
 
 @dataclass(frozen=True)
 class Circuit:
-    """Checks the breakers before each of one forecast's calls, and tells them how the call ended."""
+    """One forecast's way through the breakers."""
 
     breakers: Breakers
     question: Hashable
@@ -130,18 +130,6 @@ class Circuit:
                 return
         if refusal:
             raise refusal
-
-    def call_paid(self, service: str, call: Callable[[], T], was_sent: Callable[[], bool]) -> T:
-        """Make a call, with all its retries, and tell the service's breaker how it ended."""
-        breaker = self.breakers.paid(service)
-        try:
-            value = call()
-        except (ServiceError, KeyRejected) as error:
-            if was_sent():
-                breaker.failed(self.question, error)
-            raise
-        breaker.succeeded()
-        return value
 
     def call_free(self, service: str, call: Callable[[], T]) -> T:
         """Make a call to a service that the forecast can do without. While it is down, raise `ServiceError`.

@@ -1,16 +1,17 @@
 """Paying for calls. Every attempt reserves its worst-case cost in the ledger before it is sent."""
 
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import TypeVar
 
-from foresay.domain.errors import ForesayError, OutOfTime
+from foresay.domain.errors import ForesayError, KeyRejected, OutOfTime, ServiceError
 from foresay.domain.trace import Charge
 from foresay.runtime.admission import SETTLING_S, wait_for_room, write_back
 from foresay.runtime.breaker import Circuit
 from foresay.runtime.deadline import Deadline
-from foresay.runtime.retry import retrying
+from foresay.runtime.retry import retries
 from foresay.storage.ledger import Budget, Ledger, Reservation
 
 IN_FLIGHT = "did not finish in time"
@@ -66,13 +67,24 @@ class Meter:
         `call` makes one attempt and returns its value and its cost. `worst` is the most that one attempt
         can cost. Both are in micro-dollars.
         """
+        with self._telling_breaker():
+            for attempt in retries(deadline):
+                with attempt:
+                    value = self._attempt(worst, call, deadline)
+        return value
 
-        def with_retries() -> T:
-            return retrying(lambda: self._attempt(worst, call, deadline), deadline)
-
-        if not (self.circuit and self.service):
-            return with_retries()
-        return self.circuit.call_paid(self.service, with_retries, was_sent=lambda: bool(self.charges))
+    @contextmanager
+    def _telling_breaker(self) -> Iterator[None]:
+        """Tell the service's breaker how a call ended, after all its retries, if any of them was sent."""
+        circuit = self.circuit if self.service else None
+        try:
+            yield
+        except (ServiceError, KeyRejected) as error:
+            if circuit and self.charges:
+                circuit.breakers.paid(self.service).failed(circuit.question, error)
+            raise
+        if circuit:
+            circuit.breakers.paid(self.service).succeeded()
 
     def _attempt(self, worst: int, call: Callable[[], tuple[T, int]], deadline: Deadline) -> T:
         self._check_breakers()

@@ -25,7 +25,12 @@ T = TypeVar("T")
 
 
 def retrying(attempt: Callable[[], T], deadline: Deadline, attempts: int = ATTEMPTS) -> T:
-    """Call `attempt`, and call it again after a transient failure while the deadline allows.
+    """Call `attempt`, and call it again as `retries` allows."""
+    return retries(deadline, attempts)(attempt)
+
+
+def retries(deadline: Deadline, attempts: int = ATTEMPTS) -> Retrying:
+    """Give attempts to loop over: another follows each transient failure, while the deadline allows.
 
     The pause is the service's `Retry-After`, or else a backoff that doubles, with jitter. When the attempts
     or the time run out, the last error is raised. A rate limit that names no wait costs nothing and soon
@@ -57,7 +62,7 @@ def retrying(attempt: Callable[[], T], deadline: Deadline, attempts: int = ATTEM
         before_sleep=pause,
         sleep=lambda _: None,  # `pause` has slept already: it needs the error, which `sleep` is not given.
         reraise=True,
-    )(attempt)
+    )
 
 
 def _is_retryable(error: BaseException) -> bool:

@@ -7,7 +7,7 @@ from typing import Annotated
 
 from pydantic import AliasChoices, Field
 
-from foresay.domain.errors import FieldError, flag
+from foresay.domain.errors import FieldError, Notice, WarningCodes, flag, keep_codes, notice
 from foresay.domain.forecast import Doubt, Forecast, Status
 from foresay.domain.records import without_cycle_collection
 from foresay.scoring.bootstrap import bootstrap_interval
@@ -53,7 +53,7 @@ class Comparison:
     skill_delta: float | None
     """B's skill against the market minus A's, on the forecasts for which both have a price."""
     complete: bool
-    warnings: tuple[str, ...]
+    warnings: tuple[Notice, ...]
     no_call_share_a: float | None = None
     no_call_share_b: float | None = None
     """The share of each side's paired forecasts that asked no model."""
@@ -72,6 +72,10 @@ class Comparison:
     """On the test half: how many variants the store has run there."""
     relative: bool = False
     """True if the numbers are in several units, so that each loss is a share of its unit's mean loss."""
+    warning_codes: WarningCodes = ()
+
+    def __post_init__(self) -> None:
+        keep_codes(self)
 
 
 @without_cycle_collection()
@@ -230,30 +234,52 @@ def _doubts(name: str, side: Graded) -> Iterator[str]:
         yield f"{name} has the doubt {doubt} on {counted(count, 'forecast')}, so there is no verdict."
 
 
-def _warnings(pair: Pair) -> Iterator[str]:
+def _warnings(pair: Pair) -> Iterator[Notice]:
     rows_a, rows_b, rule = pair.rows_a, pair.rows_b, pair.rule
     if pair.relative:
-        yield "The numbers are in different units, so each loss is taken relative to the mean of its unit."
+        yield notice(
+            "mixed_units",
+            "The numbers are in different units, so each loss is taken relative to the mean of its unit.",
+        )
     if len(pair.a.rows_for(rule)) < len(pair.a.all_rows):
         kind, other = (
             ("numbers and dates", Rule.WIS) if rule not in RULES_WITH_UNITS else ("outcomes", Rule.ARENA)
         )
         yield (
-            f"The rule {rule} leaves out the questions with {kind}. "
-            + flag("rule")
-            + f" {other} compares those."
+            notice(
+                "other_kind",
+                f"The rule {rule} leaves out the questions with {kind}. "
+                + flag("rule")
+                + f" {other} compares those.",
+                rule=str(other),
+            )
         )
     for name, side, rows in (("A", pair.a, rows_a), ("B", pair.b, rows_b)):
         unpaired = sum(row.forecast is not None for row in side.rows_for(rule)) - len(rows)
         if unpaired:
-            yield f"Left out: {counted(unpaired, 'forecast')} that only {name} made."
+            yield notice(
+                "unpaired",
+                f"Left out: {counted(unpaired, 'forecast')} that only {name} made.",
+                about=name,
+                count=unpaired,
+            )
         failed = sum(row.forecast.status is Status.FALLBACK for row in rows if row.forecast)
         if failed:
-            yield f"{name} includes {counted(failed, 'fallback')}."
+            yield notice(
+                "fallbacks", f"{name} includes {counted(failed, 'fallback')}.", about=name, count=failed
+            )
     pairs = list(zip(rows_a, rows_b, strict=True))
     reworded = sum(x.question.title != y.question.title for x, y in pairs if x.question and y.question)
     if reworded:
-        yield f"The sides have different titles for {counted(reworded, 'question')}."
+        yield notice(
+            "different_titles",
+            f"The sides have different titles for {counted(reworded, 'question')}.",
+            count=reworded,
+        )
     moved = sum(x.snapshot_at != y.snapshot_at for x, y in pairs if x.snapshot_at and y.snapshot_at)
     if moved:
-        yield f"The sides have different cutoffs for {counted(moved, 'question')}."
+        yield notice(
+            "different_cutoffs",
+            f"The sides have different cutoffs for {counted(moved, 'question')}.",
+            count=moved,
+        )

@@ -9,6 +9,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from foresay.domain.diagnosis import diagnose, gravity
+from foresay.domain.errors import Notice, notice
 from foresay.domain.forecast import Forecast, Reason, ResearchOutcome, Status
 from foresay.domain.text import clip
 from foresay.scoring.figures import counted, percent
@@ -72,26 +73,52 @@ def too_many_fallbacks(forecasts: Sequence[Forecast]) -> str:
     )
 
 
-def forecast_warnings(forecasts: Sequence[Forecast]) -> list[str]:
+def forecast_warnings(forecasts: Sequence[Forecast]) -> list[Notice]:
     """Warn of fallbacks and of degraded forecasts, with the reasons for each."""
     warnings = []
     incomplete = too_many_fallbacks(forecasts)
     fallbacks, degraded = _with_status(forecasts, Status.FALLBACK), _with_status(forecasts, Status.DEGRADED)
     total = counted(len(forecasts), "forecast")
     if incomplete:
-        warnings.append(f"Incomplete: {incomplete}. {_remedy(_spoiled(forecasts))}".rstrip())
+        spoiled = _spoiled(forecasts)
+        text = f"Incomplete: {incomplete}. {_remedy(spoiled)}".rstrip()
+        warnings.append(notice("incomplete", text, count=len(spoiled), of=len(forecasts)))
     elif fallbacks:
-        warnings.append(f"Fallbacks: {len(fallbacks):,} of {total}: {_why(fallbacks)}")
+        warnings.append(
+            notice(
+                "fallbacks",
+                f"Fallbacks: {len(fallbacks):,} of {total}: {_why(fallbacks)}",
+                count=len(fallbacks),
+                of=len(forecasts),
+            )
+        )
     hosts = dict.fromkeys(host for forecast in forecasts for host in forecast.outside_hosts)
     if hosts:
-        warnings.append(f"The forecaster's code called {', '.join(hosts)} by itself.")
+        warnings.append(
+            notice(
+                "outside_calls",
+                f"The forecaster's code called {', '.join(hosts)} by itself.",
+                hosts=list(hosts),
+            )
+        )
     replaced = sorted({each for forecast in forecasts for each in forecast.replaced_models})
     if replaced:
         warnings.append(
-            f"It is not quite the same bot, since models were replaced: {'; '.join(replaced[:10])}."
+            notice(
+                "models_replaced",
+                f"It is not quite the same bot, since models were replaced: {'; '.join(replaced[:10])}.",
+                count=len(replaced),
+            )
         )
     if degraded:
-        warnings.append(f"Degraded: {len(degraded):,} of {total}: {_why(degraded)}")
+        warnings.append(
+            notice(
+                "degraded",
+                f"Degraded: {len(degraded):,} of {total}: {_why(degraded)}",
+                count=len(degraded),
+                of=len(forecasts),
+            )
+        )
     return warnings
 
 

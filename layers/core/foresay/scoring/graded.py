@@ -7,8 +7,9 @@ from enum import StrEnum
 from functools import lru_cache
 
 from foresay.domain.distribution import Quantiles
+from foresay.domain.errors import Notice
 from foresay.domain.forecast import Doubt, Forecast, count_doubts
-from foresay.domain.matching import first_outcome
+from foresay.domain.names import first_outcome
 from foresay.domain.question import Question, Quote, Resolution
 from foresay.domain.scale import Scale, ScaleKind
 from foresay.domain.series import PastValues
@@ -121,7 +122,7 @@ class Graded:
     """True when the forecasts or the results cover only each question's first outcome."""
     cost_micros: int = 0
     """The cost of all the forecasts, scored or not, in millionths of a dollar."""
-    warnings: tuple[str, ...] = ()
+    warnings: tuple[Notice, ...] = ()
     unscored: tuple[Forecast, ...] = ()
     """The forecasts that have no row, because their questions are open or void."""
     void: tuple[GradedRow, ...] = ()

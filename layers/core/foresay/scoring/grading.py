@@ -8,9 +8,9 @@ from itertools import repeat
 from typing import Generic, Protocol, TypeVar
 
 from foresay.domain.distribution import Distribution
-from foresay.domain.errors import FieldError, InputError, flag
+from foresay.domain.errors import FieldError, InputError, counted_warnings, flag
 from foresay.domain.forecast import Forecast, Status
-from foresay.domain.matching import (
+from foresay.domain.names import (
     ALREADY_MATCHED,
     AMBIGUOUS,
     NO_SUCH_OUTCOME,
@@ -33,12 +33,12 @@ Results = Sequence[Case] | Mapping[str, bool]
 
 _HAPPENED = {Result.YES: True, Result.NO: False, Result.VOID: None}
 _WARNINGS = {
-    "unknown": "Forecasts for questions or snapshots that are not among the answers, not scored: {:,}.",
-    "open": "Forecasts for questions that are still open, not scored: {:,}.",
+    "unmatched": "Forecasts for questions or snapshots that are not among the answers, not scored: {:,}.",
+    "still_open": "Forecasts for questions that are still open, not scored: {:,}.",
     "void": "Forecasts whose outcomes are void, not scored: {:,}.",
-    "other_round": "Questions of targets or rounds that were not entered, not scored: {:,}.",
+    "round_not_entered": "Questions of targets or rounds that were not entered, not scored: {:,}.",
     "file_order": "Forecasts with no p_yes, whose first listed outcome was taken for the first: {:,}.",
-    "partial": "Forecasts that leave out some outcomes, which are scored as 1/n: {:,}.",
+    "outcomes_left_out": "Forecasts that leave out some outcomes, which are scored as 1/n: {:,}.",
 }
 
 _PROBLEMS = {
@@ -63,7 +63,7 @@ def grade(
     questions cannot be skipped; only a whole round, or a hub's target, can be. An invalid or repeated
     forecast raises `InputError`. With `expect_open`, questions that have not resolved draw no warning.
     """
-    if where:
+    if where.conditions:
         forecasts, answers = matching(forecasts, answers, where)
     for forecast in forecasts:
         require_probabilities(forecast)
@@ -79,16 +79,16 @@ def grade(
         )
         rows = tuple(_rows_from_cases(forecasts, answers, count_missing, first_only, counts, unscored, void))
     _require_overlap(forecasts, count_missing, counts)
-    n_open = counts["open"]
+    n_open = counts["still_open"]
     if expect_open:
-        del counts["open"]
+        del counts["still_open"]
     entered = _in_rounds_entered(rows, forecasts)
-    counts["other_round"] = len(rows) - len(entered)
+    counts["round_not_entered"] = len(rows) - len(entered)
     return Graded(
         first_only=first_only,
         n_open=n_open,
         cost_micros=sum(forecast.cost_micros for forecast in forecasts),
-        warnings=tuple(text.format(counts[kind]) for kind, text in _WARNINGS.items() if counts[kind]),
+        warnings=tuple(counted_warnings(_WARNINGS, counts)),
         unscored=tuple(unscored),
         void=tuple(void),
     ).with_rows(entered)
@@ -138,13 +138,13 @@ def _round_of(question_id: str, question: Question | None = None) -> Hashable:
 
 def _require_overlap(forecasts: Sequence[Forecast], count_missing: bool, counts: Counter[str]) -> None:
     """Refuse forecasts of which none can be scored, as when the wrong file was given."""
-    if forecasts and counts["unknown"] == len(forecasts):
+    if forecasts and counts["unmatched"] == len(forecasts):
         example = clip(forecasts[0].id, 120)
         raise InputError(
             f"no forecast matches a question among the answers; the first has id {example!r}", field="id"
         )
     # A run may be empty, or cover only open questions. A file like that would be scored on priors alone.
-    if count_missing and counts["unknown"] + counts["open"] == len(forecasts):
+    if count_missing and counts["unmatched"] + counts["still_open"] == len(forecasts):
         raise InputError("no forecast is for a question that has resolved", field="id")
 
 
@@ -154,7 +154,7 @@ def _rows_from_actuals(
     given: dict[str, Forecast] = {}
     for forecast in forecasts:
         if forecast.id not in actuals or not (forecast.probabilities or forecast.p_yes is not None):
-            counts["unknown"] += 1
+            counts["unmatched"] += 1
         elif forecast.id in given:
             raise forecast_error(forecast, "this question is forecast twice", "id")
         else:
@@ -196,12 +196,12 @@ def _rows_from_cases(
     for forecast in forecasts:
         case = snapshots.find(forecast)
         if case is None:
-            counts["unknown"] += 1
+            counts["unmatched"] += 1
         elif (forecast.id, case.snapshot_at) in given:
             raise forecast_error(forecast, "this question is forecast twice", "id")
         else:
             given[forecast.id, case.snapshot_at] = forecast
-            counts["open"] += case.resolution is None
+            counts["still_open"] += case.resolution is None
     for question_id, by_time in snapshots.by_id.items():
         for snapshot_at, case in by_time.items():
             found = given.get((question_id, snapshot_at))
@@ -231,7 +231,7 @@ def _row(
     if forecast and _is_void(happened):
         counts["void"] += 1
     elif forecast:
-        counts["partial"] += len(given) < len(labels)
+        counts["outcomes_left_out"] += len(given) < len(labels)
         forecast = forecast.marked_if_late(resolution.known_at)
     prior = 1 / len(question.labels)
     probabilities = tuple(map(given.get, labels, repeat(prior)))

@@ -6,9 +6,9 @@ from dataclasses import dataclass, replace
 from datetime import datetime
 from statistics import median
 
-from foresay.domain.errors import FieldError, InputError
+from foresay.domain.errors import FieldError, InputError, Notice, WarningCodes, keep_codes, notice
 from foresay.domain.forecast import Forecast
-from foresay.domain.matching import with_other_side
+from foresay.domain.names import with_other_side
 from foresay.domain.question import YES_NO
 from foresay.scoring.figures import counted
 from foresay.scoring.graded import Graded, GradedRow, Rule
@@ -64,7 +64,11 @@ class HumanComparison:
     method: str
     people: tuple[Person, ...]
     """Sorted so that the person who beat the run by the most comes first."""
-    warnings: tuple[str, ...]
+    warnings: tuple[Notice, ...]
+    warning_codes: WarningCodes = ()
+
+    def __post_init__(self) -> None:
+        keep_codes(self)
 
 
 def against_humans(graded: Graded, humans: Mapping[str, Sequence[Forecast]]) -> HumanComparison:
@@ -95,6 +99,7 @@ def against_humans(graded: Graded, humans: Mapping[str, Sequence[Forecast]]) -> 
     ]
     crowd, run = _sides(medians)
     difference = run.minus(crowd, graded.rule)
+    why_not = difference.why_no_interval
     return HumanComparison(
         rule=graded.rule,
         n_humans=len(people),
@@ -109,7 +114,7 @@ def against_humans(graded: Graded, humans: Mapping[str, Sequence[Forecast]]) -> 
         n_tied=sum(abs(person.brier - person.run_brier) <= FLOAT_NOISE for person in people),
         method=METHOD,
         people=tuple(sorted(people, key=lambda person: (person.brier - person.run_brier, person.name))),
-        warnings=(*_warnings(humans, people, medians), *filter(None, [difference.why_no_interval])),
+        warnings=(*_warnings(humans, people, medians), *[notice("no_interval", why_not)] * bool(why_not)),
     )
 
 
@@ -167,15 +172,33 @@ def _mean(sample: Sample) -> float:
 
 def _warnings(
     humans: Mapping[str, Sequence[Forecast]], people: Sequence[Person], medians: Sequence[_Answer]
-) -> tuple[str, ...]:
+) -> tuple[Notice, ...]:
     warnings = []
     unused = sum(map(len, humans.values())) - sum(person.n_forecasts for person in people)
     unranked = len(humans) - len(people)
     missing = sum(row.forecast is None for row, _ in medians)
     if unused:
-        warnings.append(f"Left out: {counted(unused, 'human forecast')} that the run is not scored on.")
+        warnings.append(
+            notice(
+                "humans_unused",
+                f"Left out: {counted(unused, 'human forecast')} that the run is not scored on.",
+                count=unused,
+            )
+        )
     if unranked:
-        warnings.append(f"Not ranked: {counted(unranked, 'forecaster')} who answered none of its questions.")
+        warnings.append(
+            notice(
+                "humans_unranked",
+                f"Not ranked: {counted(unranked, 'forecaster')} who answered none of its questions.",
+                count=unranked,
+            )
+        )
     if missing:
-        warnings.append(f"The run is scored as the prior on {counted(missing, 'question')} that it skipped.")
+        warnings.append(
+            notice(
+                "not_forecast",
+                f"The run is scored as the prior on {counted(missing, 'question')} that it skipped.",
+                count=missing,
+            )
+        )
     return tuple(warnings)

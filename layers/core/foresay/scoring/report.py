@@ -11,7 +11,7 @@ import numpy as np
 from jinja2 import BaseLoader, ChoiceLoader, Environment, PackageLoader, PrefixLoader, StrictUndefined
 
 from foresay.domain.cutoff import Policy
-from foresay.domain.errors import FieldError
+from foresay.domain.errors import FieldError, Notice, WarningCodes, keep_codes
 from foresay.domain.text import well_formed
 from foresay.scoring import figures
 from foresay.scoring.breakdown import GradedColumns, Grid, Miss, grid, worst_misses
@@ -39,7 +39,7 @@ class Entrant:
     graded: Graded
     n_excluded: int = 0
     n_not_run: int = 0
-    warnings: Sequence[str] = ()
+    warnings: Sequence[Notice] = ()
     policy: Policy | None = None
     policy_group: str = ""
     """A key that is equal for entrants that differ only in their evidence policy."""
@@ -84,7 +84,7 @@ class Report:
     created_at: datetime
     rule: Rule
     """The rule used for comparisons: `arena`, unless some variant has only first outcomes."""
-    warnings: tuple[str, ...]
+    warnings: tuple[Notice, ...]
     variants: dict[str, Scores]
     comparisons: dict[str, Comparison]
     """The comparison of each later variant (B) with the first (A), by the later one's name."""
@@ -100,6 +100,10 @@ class Report:
     fans: tuple[Fan, ...] = ()
     release: str = ""
     """The version of Foresay that scored it. The first release, which knew of no doubts, left it out."""
+    warning_codes: WarningCodes = ()
+
+    def __post_init__(self) -> None:
+        keep_codes(self)
 
     @property
     def is_open(self) -> bool:
@@ -121,7 +125,7 @@ def build_report(
     entrants: Sequence[Entrant],
     *,
     status: str,
-    warnings: Sequence[str] = (),
+    warnings: Sequence[Notice] = (),
     created_at: datetime,
     humans: HumanComparison | None = None,
 ) -> Report:
@@ -192,11 +196,11 @@ def compare_entrants(
         bootstrap=bootstrap,
         changes=changes,
     )
-    sides_by_warning: dict[str, set[str]] = {}
+    sides_by_warning: dict[Notice, set[str]] = {}
     for name, side in (("A", a), ("B", b)):
         for warning in (*forecast_warnings(side.graded.forecasts), *side.warnings, *side.graded.warnings):
             sides_by_warning.setdefault(warning, set()).add(name)
-    own = [f"{' and '.join(sorted(names))}: {warning}" for warning, names in sides_by_warning.items()]
+    own = [warning.about(" and ".join(sorted(names))) for warning, names in sides_by_warning.items()]
     return replace(result, warnings=(*own, *result.warnings))
 
 

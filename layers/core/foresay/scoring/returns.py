@@ -9,8 +9,9 @@ from itertools import accumulate
 
 import numpy as np
 
+from foresay.domain.errors import Notice, WarningCodes, counted_warnings, keep_codes, notice
 from foresay.domain.forecast import Forecast, Status
-from foresay.domain.matching import is_yes_no
+from foresay.domain.names import is_yes_no
 from foresay.domain.order_book import OrderBook
 from foresay.domain.question import Question, Quote
 from foresay.scoring.graded import Graded, GradedRow
@@ -26,7 +27,7 @@ _WARNINGS = {
     Skip.NO_ASK: "Outcomes with no ask dated by their cutoff, not traded: {:,}.",
     Skip.MIDPOINT_ONLY: "Outcomes with a midpoint but no order book, not traded without --spread: {:,}.",
     Skip.FAILED_FORECAST: "Outcomes whose forecast fell back or was degraded, not traded: {:,}.",
-    "assumed": "Trades at an ask that was made from the midpoint and the stated spread: {:,}.",
+    "assumed_ask": "Trades at an ask that was made from the midpoint and the stated spread: {:,}.",
     "stale": "Trades at a price over a day older than the forecast, which may no longer have stood: {:,}.",
     "contaminated": "Trades on contaminated forecasts, whose profit means nothing: {:,}.",
 }
@@ -54,8 +55,12 @@ class Returns:
     running_profit: tuple[tuple[int, float], ...]
     """Up to `MAX_POINTS` pairs of trades made and profit so far, in the order of the cutoffs."""
     strategy: Strategy
-    warnings: tuple[str, ...]
+    warnings: tuple[Notice, ...]
     note: str = _NOTE
+    warning_codes: WarningCodes = ()
+
+    def __post_init__(self) -> None:
+        keep_codes(self)
 
 
 def compute_returns(graded: Graded, strategy: Strategy) -> Returns:
@@ -75,9 +80,9 @@ def compute_returns(graded: Graded, strategy: Strategy) -> Returns:
     stakes = np.array([each.order.stake_usd for each in settled])
     profits = np.array([each.profit_usd for each in settled])
     sample = Sample(profits / stakes, stakes, *events_and_groups(rows))
-    warnings = [text.format(counts[kind]) for kind, text in _WARNINGS.items() if counts[kind]]
+    warnings = counted_warnings(_WARNINGS, counts)
     if settled and sample.why_no_interval:
-        warnings.append(f"The return has no interval. {sample.why_no_interval}")
+        warnings.append(notice("no_interval", f"The return has no interval. {sample.why_no_interval}"))
     return Returns(
         trades=len(settled),
         staked_usd=round(math.fsum(stakes), 6),

@@ -7,9 +7,10 @@ from typing import Literal
 
 import numpy as np
 
+from foresay.domain.errors import Notice, WarningCodes, keep_codes, notice
 from foresay.domain.evidence import Tier, weakest
 from foresay.domain.forecast import MICROS_PER_USD, Doubt, Status
-from foresay.domain.matching import is_binary
+from foresay.domain.names import is_binary
 from foresay.scoring.breakdown import Bin, Brier, Murphy, Slice, calibration, splits
 from foresay.scoring.failures import (
     Failure,
@@ -71,7 +72,7 @@ class Scores:
     cost_usd: float | None
     evidence: Tier | Literal["unknown"] | None
     """The weakest tier of evidence that any forecast used. Outside calls leave it and the cost unknown."""
-    warnings: tuple[str, ...]
+    warnings: tuple[Notice, ...]
     n_degraded: int
     rule: Rule
     """The headline rule: `arena`, or `single_binary` where only first outcomes are known."""
@@ -124,6 +125,10 @@ class Scores:
     """In those questions, the mean probability of Yes minus how often it happened."""
     n_open: int = 0
     """Forecasts of questions that have not resolved, which `n_forecasts` leaves out."""
+    warning_codes: WarningCodes = ()
+
+    def __post_init__(self) -> None:
+        keep_codes(self)
 
     @property
     def priced_brier(self) -> float | None:
@@ -131,7 +136,9 @@ class Scores:
         return None if self.crowd_brier is None or self.skill is None else self.crowd_brier - self.skill
 
 
-def score(graded: Graded, *, n_excluded: int = 0, n_not_run: int = 0, warnings: Sequence[str] = ()) -> Scores:
+def score(
+    graded: Graded, *, n_excluded: int = 0, n_not_run: int = 0, warnings: Sequence[Notice] = ()
+) -> Scores:
     """Compute the scores of graded forecasts.
 
     `n_excluded`, `n_not_run` and `warnings` describe the run. They are reported, and change no score.
@@ -226,25 +233,40 @@ def price_age(rows: Sequence[GradedRow]) -> PriceAge | None:
     return PriceAge(median(hours), max(hours)) if hours else None
 
 
-def _skipped(graded: Graded) -> Iterator[str]:
+def _skipped(graded: Graded) -> Iterator[Notice]:
     missing = [row for row in graded.rows if row.forecast is None]
     if missing:
         prior = "1/n" if missing[0].question else "0.5"
-        yield f"Resolved questions with no forecast, scored as {prior}: {len(missing):,}."
+        yield notice(
+            "not_forecast",
+            f"Resolved questions with no forecast, scored as {prior}: {len(missing):,}.",
+            count=len(missing),
+        )
     unscored = sum(row.quantiles is None for row in graded.numbers)
     if unscored:
         yield (
-            f"Numbers that failed or were not forecast, and have no bounds to make a prior from:"
-            f" {unscored:,}."
-            " They have no score, and a comparison counts them against this side."
+            notice(
+                "numbers_unscored",
+                f"Numbers that failed or were not forecast, and have no bounds to make a prior from:"
+                f" {unscored:,}."
+                " They have no score, and a comparison counts them against this side.",
+                count=unscored,
+            )
         )
 
 
-def _of_units(units: Sequence[UnitScores]) -> Iterator[str]:
+def _of_units(units: Sequence[UnitScores]) -> Iterator[Notice]:
     if len(units) > 1:
         yield (
-            "The numbers are in different units, so a plain mean of WIS or CRPS would mean nothing. They are"
-            " scored by unit, and compared by a relative score. For a hub, --where target=NAME chooses one."
+            notice(
+                "mixed_units",
+                "The numbers are in different units, so a plain mean of WIS or CRPS would mean nothing."
+                " They are scored by unit, and compared by a relative score. For a hub, --where target=NAME"
+                " chooses one.",
+            )
         )
     elif units and not units[0].unit and units[0].n_forecasts > 1:
-        yield "The numbers state no unit. Their mean WIS and CRPS mean something only if they share one."
+        yield notice(
+            "no_unit",
+            "The numbers state no unit. Their mean WIS and CRPS mean something only if they share one.",
+        )

@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from foresay.domain.errors import FatalError, KeyRejected, ServiceError
-from foresay.domain.matching import by_label
+from foresay.domain.names import by_label
 from foresay.domain.question import Resolution, Result
 from foresay.domain.text import clip
 from foresay.domain.times import Clock, as_utc

@@ -16,7 +16,7 @@ from foresay.backtest.records import RunManifest, RunStatus, VariantPlan
 from foresay.backtest.score import current_report, final_report
 from foresay.backtest.store import Slot
 from foresay.backtest.work import request_for, time_limit_s
-from foresay.domain.errors import FieldError, InputError
+from foresay.domain.errors import FieldError, InputError, Notice, notice, warnings_as_json
 from foresay.domain.evidence import EvidenceKind
 from foresay.domain.forecast import Forecast
 from foresay.domain.records import FORMAT, encode, to_jsonable
@@ -48,7 +48,7 @@ class Packer:
     app: App
     run: RunManifest
     with_text: bool = True
-    warnings: list[str] = field(default_factory=list)
+    warnings: list[Notice] = field(default_factory=list)
     _replies: set[str] = field(default_factory=set)
     _sources: int = 0
     _quotes_a_path: bool = False
@@ -94,14 +94,25 @@ class Packer:
             self._add("study.json", encode(contents))
             self._add("README.txt", _README.format(run_id=run.run_id).encode())
         if self._quotes_a_path:
-            self.warnings.append("a question or a source names a path of this machine, which a rerun needs")
+            self.warnings.append(
+                notice(
+                    "names_a_path", "a question or a source names a path of this machine, which a rerun needs"
+                )
+            )
         if report.status != RunStatus.COMPLETE:
-            self.warnings.append(f"the run is {report.status}, so its scores are no result")
+            self.warnings.append(
+                notice("unfinished", f"the run is {report.status}, so its scores are no result")
+            )
         if self._replies or self._sources:
             self.warnings.append(
-                f"it holds text that is not yours: {len(self._replies):,} replies of a provider's models, and"
-                f" {self._sources:,} sources from publishers. Check that you may share them, or give"
-                " --without-text"
+                notice(
+                    "others_text",
+                    f"it holds text that is not yours: {len(self._replies):,} replies of a provider's"
+                    f" models, and {self._sources:,} sources from publishers. Check that you may share them,"
+                    " or give --without-text",
+                    replies=len(self._replies),
+                    sources=self._sources,
+                )
             )
         return contents
 
@@ -183,24 +194,52 @@ class Packer:
                     if is_in_process(variant.forecaster)
                     else "an installed package"
                 )
-                self.warnings.append(f"the code of {variant.name} is not in the pack, since it is {where}")
+                self.warnings.append(
+                    notice(
+                        "code_left_out",
+                        f"the code of {variant.name} is not in the pack, since it is {where}",
+                        variant=variant.name,
+                    )
+                )
             return entry
         with suppress(InputError):
             if load_forecaster(variant.forecaster).source_hash != variant.source_hash:
                 self.warnings.append(
-                    f"the code of {variant.name} has changed since the run, so a rerun may differ"
+                    notice(
+                        "code_changed",
+                        f"the code of {variant.name} has changed since the run, so a rerun may differ",
+                        variant=variant.name,
+                    )
                 )
         home, files = files_of(variant)
         for name in named_but_missing(files):
-            self.warnings.append(f"{variant.name} names {name}, which is not in its folder or the pack")
+            self.warnings.append(
+                notice(
+                    "file_missing",
+                    f"{variant.name} names {name}, which is not in its folder or the pack",
+                    variant=variant.name,
+                )
+            )
         for path in files:
             inside, code = path.relative_to(home).as_posix(), path.read_bytes()
             if may_hold_keys(path):
-                self.warnings.append(f"{inside} of {variant.name} is left out, since it may hold keys")
+                self.warnings.append(
+                    notice(
+                        "file_left_out",
+                        f"{inside} of {variant.name} is left out, since it may hold keys",
+                        file=inside,
+                    )
+                )
                 continue
             self._add(f"{folder}/{inside}", code)
             if self._cleaned(code) != code:
-                self.warnings.append(f"keys or paths were taken out of {inside}, so a rerun may differ")
+                self.warnings.append(
+                    notice(
+                        "file_redacted",
+                        f"keys or paths were taken out of {inside}, so a rerun may differ",
+                        file=inside,
+                    )
+                )
         name = f"{folder}/{file.name}:{variant.forecaster.rpartition(':')[2]}" if file else COMMAND + folder
         packed = {"forecaster": name, "command": self._portable(variant.command, home, files)}
         return replace(entry, variant=variant.model_copy(update=packed))
@@ -211,7 +250,13 @@ class Packer:
         if "/" not in program or home / program in files:
             return command
         name = Path(program).name
-        self.warnings.append(f"a rerun needs `{name}` on its path, with whatever the bot has installed")
+        self.warnings.append(
+            notice(
+                "needs_program",
+                f"a rerun needs `{name}` on its path, with whatever the bot has installed",
+                program=name,
+            )
+        )
         return shlex.join([name, *arguments])
 
     def _note_keys(self) -> None:
@@ -287,4 +332,4 @@ def write_pack(app: App, run_id: str, out: IO[bytes], *, with_text: bool) -> dic
         report = current_report(run, app.runs, RunStatus(report.status), report.created_at, made)
     packer = Packer(app, run, with_text)
     contents: dict[str, Any] = to_jsonable(packer.write(report, out))
-    return contents | {"warnings": packer.warnings}
+    return contents | warnings_as_json(packer.warnings)

@@ -18,7 +18,7 @@ from foresay.backtest.records import (
 )
 from foresay.backtest.score import score_run
 from foresay.backtest.work import request_for, time_limit_s
-from foresay.domain.errors import InputError
+from foresay.domain.errors import InputError, Notice, WarningCodes, keep_codes, notice
 from foresay.domain.forecast import Forecast
 from foresay.domain.text import clip
 from foresay.domain.trace import Trace
@@ -68,7 +68,11 @@ class Reproduction:
     n_different: int
     differences: tuple[Difference, ...]
     """The first few, in the run's order."""
-    warnings: tuple[str, ...]
+    warnings: tuple[Notice, ...]
+    warning_codes: WarningCodes = ()
+
+    def __post_init__(self) -> None:
+        keep_codes(self)
 
 
 def reproduce(pack: Pack, *, trust_code: bool) -> Reproduction:
@@ -87,8 +91,12 @@ def reproduce(pack: Pack, *, trust_code: bool) -> Reproduction:
         )
     reruns = [rerun and _is_here(entry.variant) for entry, rerun in zip(run.entries, reruns, strict=True)]
     warnings = [
-        f"{entry.variant.name} was scored again but not rerun, since the pack lacks its"
-        f" {'code' if pack.contents.has_text else 'text'}"
+        notice(
+            "not_rerun",
+            f"{entry.variant.name} was scored again but not rerun, since the pack lacks its"
+            f" {'code' if pack.contents.has_text else 'text'}",
+            variant=entry.variant.name,
+        )
         for entry, rerun in zip(run.entries, reruns, strict=True)
         if not rerun
     ]

@@ -12,6 +12,7 @@ from typing import Any, TypeVar
 from foresay.backtest.records import Chunk, RunManifest, RunStatus, Task
 from foresay.backtest.score import entrant
 from foresay.backtest.store import migrated, with_variant_doubts
+from foresay.domain.errors import Notice, notice
 from foresay.domain.forecast import Doubt, Forecast, Reason, ResearchOutcome, Status
 from foresay.domain.question import Case, Question
 from foresay.domain.records import to_jsonable
@@ -68,12 +69,15 @@ class Rescoring:
                 if not _is_same(ours, theirs):
                     yield name, clip(f"its {key} is {ours}, not {theirs}", 400)
 
-    def warnings(self) -> Iterator[str]:
+    def warnings(self) -> Iterator[Notice]:
         """Yield what a reader should know of the pack's report, even if its figures are the same."""
         if self._report.status != RunStatus.COMPLETE:
-            yield f"the run is {self._report.status}, so its scores are no result"
+            yield notice("unfinished", f"the run is {self._report.status}, so its scores are no result")
         if render_report(self._report).encode() != self._pack.read("report.html"):
-            yield "its report.html is not what this version draws from its scores; --import draws one"
+            yield notice(
+                "report_differs",
+                "its report.html is not what this version draws from its scores; --import draws one",
+            )
 
     def _entrants(self) -> list[Entrant]:
         sides = zip(self._rows, self._unscored, strict=True)

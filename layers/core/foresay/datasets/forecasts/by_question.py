@@ -8,12 +8,11 @@ from itertools import islice
 
 from foresay.datasets.cases import Collector, one_row
 from foresay.datasets.cells import is_blank
-from foresay.datasets.delimited import MAX_COLUMNS, Sheet
-from foresay.datasets.headers import HEADER_WITHIN, Layout, clean
 from foresay.datasets.options import DEFAULT_OPTIONS, NeedsOptionError, ReadOptions
+from foresay.datasets.sheets import HEADER_WITHIN, MAX_COLUMNS, Layout, Sheet, clean
 from foresay.datasets.tables import IN_HUNDREDTHS, FileTable, Line, read_percentages, read_table
-from foresay.domain.errors import flag
-from foresay.domain.fields import match_fields, name_key
+from foresay.domain.errors import flag, notice
+from foresay.domain.names import match_fields, name_key
 from foresay.domain.question import Question
 from foresay.domain.text import normalize
 
@@ -28,10 +27,11 @@ _OTHER_NAMES = {
 }
 _HEADING_CHARS = 1000
 _ANSWERS = Layout(("forecaster", "as_of_date", "id", "outcome", "probability"), (), shares=("probability",))
-EITHER_ORDER = (
+EITHER_ORDER = notice(
+    "either_date_order",
     "times may be day-first or month-first, and are taken as the later; "
     + flag("day_first", "--day-first or --month-first")
-    + " settles it"
+    + " settles it",
 )
 
 

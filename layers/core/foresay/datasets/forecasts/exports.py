@@ -12,10 +12,10 @@ from datetime import date, datetime
 
 from foresay.datasets.forecasts.from_json import LINE_FORMAT
 from foresay.datasets.formats.forecastbench import CaseKey
-from foresay.datasets.headers import guarded
-from foresay.domain.errors import FieldError, InputError, flag
+from foresay.datasets.sheets import guarded
+from foresay.domain.errors import FieldError, InputError, Notice, flag, notice
 from foresay.domain.forecast import Forecast, Status, bounded_p_yes
-from foresay.domain.matching import first_outcome
+from foresay.domain.names import first_outcome
 from foresay.domain.question import Case, Question
 from foresay.domain.text import clip
 from foresay.domain.times import iso
@@ -123,7 +123,7 @@ def is_enterable(forecast: Forecast) -> bool:
 
 def submission_warnings(
     forecasts: Iterable[Forecast], cases: Iterable[Case], *, allow_missing: bool = False
-) -> list[str]:
+) -> list[Notice]:
     """Check forecasts against the ForecastBench rounds in `cases`, and say what an entrant should know.
 
     An open round that is only partly forecast raises `InputError`, unless `allow_missing` is set.
@@ -140,14 +140,22 @@ def submission_warnings(
         rows = {row for case in asked for row in _row_ids(case.question)}
         missing = sorted(rows - made.keys())
         if len(missing) == len(rows):
-            warnings.append(f"round {due}: none of its {len(rows):,} rows was forecast, so it gets no file")
+            warnings.append(
+                notice(
+                    "round_not_forecast",
+                    f"round {due}: none of its {len(rows):,} rows was forecast, so it gets no file",
+                    round=str(due),
+                )
+            )
         elif missing:
             gap = f"round {due}: {len(missing):,} of {len(rows):,} rows are missing, such as {missing[0]}"
             if not allow_missing and all(case.resolution is None for case in asked):
                 raise InputError(
                     f"{gap}. {_IF_MISSING}. Forecast the whole round, or pass " + flag("allow_missing")
                 )
-            warnings.append(f"{gap}. {_IF_MISSING}")
+            warnings.append(
+                notice("rows_missing", f"{gap}. {_IF_MISSING}", round=str(due), count=len(missing))
+            )
         warnings += _unfit_rows(due, [made[row] for row in rows & made.keys()])
     return warnings
 
@@ -159,15 +167,21 @@ def _row_ids(question: Question) -> set[str]:
     return {question.id} | others
 
 
-def _unfit_rows(due: date, forecasts: Sequence[Forecast]) -> list[str]:
+def _unfit_rows(due: date, forecasts: Sequence[Forecast]) -> list[Notice]:
     """Count the rows of a round that are not what they would be taken for."""
     counts = {
-        "are fallbacks, made by the baseline": sum(each.status is Status.FALLBACK for each in forecasts),
-        "have a cutoff after the due day": sum(
+        ("fallbacks", "are fallbacks, made by the baseline"): sum(
+            each.status is Status.FALLBACK for each in forecasts
+        ),
+        ("after_due_day", "have a cutoff after the due day"): sum(
             bool(each.as_of and each.as_of.date() > due) for each in forecasts
         ),
     }
-    return [f"round {due}: rows that {what}: {count:,}" for what, count in counts.items() if count]
+    return [
+        notice(code, f"round {due}: rows that {what}: {count:,}", round=str(due), count=count)
+        for (code, what), count in counts.items()
+        if count
+    ]
 
 
 def question_sheet(cases: Iterable[Case]) -> bytes:

@@ -25,8 +25,8 @@ from foresay.datasets.formats.forecastbench import (
 from foresay.datasets.options import ReadOptions
 from foresay.domain.errors import FieldError, InputError, column_flag
 from foresay.domain.event import Text
-from foresay.domain.fields import match_fields, match_keys
 from foresay.domain.forecast import LOOSE_TIERS, Doubt, Forecast, Reason, ResearchOutcome, Status, read_doubts
+from foresay.domain.names import match_fields, match_keys
 from foresay.domain.question import MAX_OUTCOMES
 from foresay.domain.text import well_formed
 from foresay.domain.times import midnight, read_time

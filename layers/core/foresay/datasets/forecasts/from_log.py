@@ -29,12 +29,12 @@ from foresay.datasets.forecasts.from_table import (
 from foresay.datasets.forecasts.log_columns import find_question, names_no_outcomes, reassign
 from foresay.datasets.formats import own_table
 from foresay.datasets.formats.arena import UNLISTED_WINNER
-from foresay.datasets.headers import Layout
 from foresay.datasets.options import ReadOptions
+from foresay.datasets.sheets import Layout
 from foresay.datasets.tables import FileTable, Line
-from foresay.domain.errors import FieldError, InputError
+from foresay.domain.errors import FieldError, InputError, notice
 from foresay.domain.forecast import Forecast
-from foresay.domain.matching import is_yes_no, matching_label
+from foresay.domain.names import is_yes_no, matching_label
 from foresay.domain.question import YES_NO, Case, Dataset, Question, Result
 from foresay.domain.text import normalize
 
@@ -49,7 +49,9 @@ QUANTILE_LAYOUT = Layout(
     shares=("quantile",),
     marker="quantile",
 )
-OUTCOME_AS_RESULT = "a column is read as the result, not as the outcome that the probability is for"
+OUTCOME_AS_RESULT = notice(
+    "column_as_result", "a column is read as the result, not as the outcome that the probability is for"
+)
 
 
 def read_log_table(
@@ -93,9 +95,12 @@ def read_log_table(
             if forecast:
                 forecasts.append(forecast)
             else:
-                found.warn("rows have no probability, and count as not forecast", line.place)
+                found.warn(
+                    notice("no_probability", "rows have no probability, and count as not forecast"),
+                    line.place,
+                )
     for reason, count in found.left_out.items():
-        found.warn("rows are left out", f"{count:,} ({reason})")
+        found.warn(notice("rows_left_out", "rows are left out"), f"{count:,} ({reason})")
     dataset, made = found.dataset(name, "log"), {(each.id, each.as_of) for each in forecasts}
     # In a log, a question that nobody put a number on was never asked, and must not score as 0.5.
     asked = tuple(case for case in dataset.cases if (case.question.id, case.snapshot_at) in made)

@@ -11,8 +11,8 @@ from foresay.datasets.cases import one_row
 from foresay.datasets.cells import decimal_mark, read_date, read_probability, with_decimal_point
 from foresay.datasets.files import located
 from foresay.datasets.formats.hub.config import HORIZON, TARGET_DAY, same_code
-from foresay.datasets.headers import Layout, find_headers
 from foresay.datasets.options import ReadOptions
+from foresay.datasets.sheets import Layout, find_headers
 from foresay.datasets.tables import Line, plain_rows, sheets_of
 from foresay.domain.distribution import Distribution
 from foresay.domain.errors import InputError, flag

@@ -8,18 +8,16 @@ from datetime import datetime
 
 from foresay.datasets.cases import Collector, abbreviate, one_row
 from foresay.datasets.cells import is_blank, read_probability, result_word
-from foresay.datasets.delimited import Sheet
 from foresay.datasets.forecasts.by_question import read_form
 from foresay.datasets.forecasts.from_json import known_reasons, known_research
 from foresay.datasets.forecasts.from_quantiles import quantiles_in_rows
 from foresay.datasets.formats.own_table import warn_of_columns
-from foresay.datasets.headers import Layout
 from foresay.datasets.options import NeedsOptionError, ReadOptions
+from foresay.datasets.sheets import Layout, Sheet
 from foresay.datasets.tables import FileTable, Line, read_table, sheets_of
-from foresay.domain.errors import FieldError, InputError, column_flag
-from foresay.domain.fields import name_key
+from foresay.domain.errors import FieldError, InputError, column_flag, notice
 from foresay.domain.forecast import Forecast, Status, read_doubts
-from foresay.domain.matching import matching_label
+from foresay.domain.names import matching_label, name_key
 from foresay.domain.question import Dataset, Question, Result
 from foresay.domain.text import normalize
 
@@ -225,8 +223,9 @@ def _check_outcome_column(
     )
     if came_true[True] > 4 * came_true[False]:
         raise ambiguous_outcome(name)
-    problem = (
-        "a column is ambiguous, and is read as the outcome that each probability is for, not as the result"
+    problem = notice(
+        "ambiguous_column",
+        "a column is ambiguous, and is read as the outcome that each probability is for, not as the result",
     )
     found.warn(problem, f"{name}; {_LABEL_OR_RESULT.format(name)}")
 

@@ -6,12 +6,12 @@ from typing import Any
 
 from foresay.datasets.cases import one_row
 from foresay.datasets.cells import result_word
-from foresay.datasets.delimited import MAX_COLUMNS, Sheet
 from foresay.datasets.files import check_rows
 from foresay.datasets.options import ReadOptions
+from foresay.datasets.sheets import MAX_COLUMNS, Sheet
 from foresay.datasets.syntax import records
 from foresay.domain.errors import InputError
-from foresay.domain.fields import field_named, match_fields, match_keys, name_key
+from foresay.domain.names import field_named, match_fields, match_keys, name_key
 from foresay.domain.question import Result
 from foresay.domain.text import well_formed
 

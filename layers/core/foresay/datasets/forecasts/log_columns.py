@@ -4,9 +4,10 @@ from foresay.datasets.cases import Collector
 from foresay.datasets.cells import is_unresolved, result_word
 from foresay.datasets.options import ReadOptions
 from foresay.datasets.tables import FileTable
-from foresay.domain.fields import name_key
+from foresay.domain.errors import notice
+from foresay.domain.names import name_key
 
-AS_QUESTION = "a column is read as the question"
+AS_QUESTION = notice("column_as_question", "a column is read as the question")
 
 _QUESTION_NAMES = ("event", "prediction", "description", "name", "market")
 """What people call the question in a log that has no column of that name, in order of preference."""

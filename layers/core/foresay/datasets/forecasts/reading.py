@@ -31,9 +31,9 @@ from foresay.datasets.public import HUMAN_QUESTIONS, HUMANS
 from foresay.datasets.reading import read_dataset_bytes
 from foresay.datasets.syntax import read_json
 from foresay.datasets.tables import FileTable, read_table
-from foresay.domain.errors import InputError, column_flag
-from foresay.domain.fields import name_key
+from foresay.domain.errors import InputError, Notice, column_flag, notice
 from foresay.domain.forecast import Forecast
+from foresay.domain.names import name_key
 from foresay.domain.question import Dataset, Result
 from foresay.domain.text import well_formed
 
@@ -124,7 +124,13 @@ def read_answers(reference: str, catalog: Catalog) -> Dataset | dict[str, bool]:
         check_rows(len(document))
         results = {well_formed(key): _result(key, value) for key, value in document.items()}
     unscored = [key[:120] for key, result in results.items() if result in (None, Result.VOID)]
-    _warn(file, [f"open or void, so not scored: {abbreviate(unscored)}"] if unscored else [], catalog.options)
+    _warn(
+        file,
+        [notice("open_or_void", f"open or void, so not scored: {abbreviate(unscored)}", count=len(unscored))]
+        if unscored
+        else [],
+        catalog.options,
+    )
     return {key: result is Result.YES for key, result in results.items() if result in (Result.YES, Result.NO)}
 
 
@@ -173,10 +179,10 @@ def _only_member(file: File) -> File:
     return members[0]
 
 
-def _warn(file: File, warnings: Iterable[str], options: ReadOptions) -> None:
+def _warn(file: File, warnings: Iterable[Notice], options: ReadOptions) -> None:
     if options.warn:
         for warning in warnings:
-            options.warn(f"{file.name}: {warning}")
+            options.warn(warning.about(file.name))
 
 
 def humans_key(name: str) -> str:

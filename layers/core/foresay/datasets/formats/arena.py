@@ -24,7 +24,7 @@ from foresay.datasets.formats.external import ExternalRecord
 from foresay.datasets.options import DEFAULT_OPTIONS, ReadOptions
 from foresay.datasets.syntax import read_json, records
 from foresay.datasets.tables import DATE_FIELDS, NEVER, SCHEDULE_FIELDS
-from foresay.domain.errors import FieldError, InputError
+from foresay.domain.errors import FieldError, InputError, notice
 from foresay.domain.event import (
     MAX_SOURCES,
     Event,
@@ -35,17 +35,19 @@ from foresay.domain.event import (
     read_event,
     unread_keys,
 )
-from foresay.domain.fields import match_keys
-from foresay.domain.matching import matching_label
+from foresay.domain.names import match_keys, matching_label
 from foresay.domain.question import MAX_OUTCOMES, Case, Question, Quote, Resolution, Result, Supplied
 from foresay.domain.scale_reading import SCALE_FIELDS, SCALE_KEYS
 from foresay.domain.times import TimeOrDay, iso, read_time
 
 PROVENANCE = ("source", "metadata")
 """Keys that the arena's files have only to say where a row came from."""
-UNLISTED_WINNER = "a winner is not among the outcomes, so every listed outcome counts as having lost to it"
-STRAY_PRICE = "a price is for none of the outcomes, and is ignored"
-PENDING = "an outcome of a resolved event is still pending, so it counts as void"
+UNLISTED_WINNER = notice(
+    "unlisted_winner",
+    "a winner is not among the outcomes, so every listed outcome counts as having lost to it",
+)
+STRAY_PRICE = notice("stray_price", "a price is for none of the outcomes, and is ignored")
+PENDING = notice("outcome_pending", "an outcome of a resolved event is still pending, so it counts as void")
 
 _FIELDS = (
     "id", "title", "outcomes", "type", "shape", "rules", "fine_print", "description", "category",
@@ -174,7 +176,11 @@ def single_event(file: File, options: ReadOptions = DEFAULT_OPTIONS) -> Any:
     known = {*PROVENANCE, *_Task.model_fields, "resolved_outcome"}
     unread = [key[:80] for key in unread_keys(body) if key not in known]
     if unread and options.warn:
-        options.warn(f"{file.name}: keys that are not read: {abbreviate(unread, 20)}")
+        options.warn(
+            notice(
+                "unread", f"{file.name}: keys that are not read: {abbreviate(unread, 20)}", count=len(unread)
+            )
+        )
     return body
 
 

@@ -23,7 +23,7 @@ from foresay.datasets.files import (
 from foresay.datasets.formats.exchanges.listing import Time
 from foresay.datasets.formats.external import ExternalRecord
 from foresay.datasets.options import ReadOptions
-from foresay.domain.errors import FieldError, InputError
+from foresay.domain.errors import FieldError, InputError, notice
 from foresay.domain.event import Text, market_ids
 from foresay.domain.question import (
     YES_NO,
@@ -39,8 +39,15 @@ from foresay.domain.shape import infer_shape
 from foresay.domain.times import TimeOrDay, as_utc, midnight
 
 MARKET_SOURCES = frozenset({"infer", "kalshi", "manifold", "metaculus", "polymarket"})
-NO_RESOLUTIONS = "a question set came with no resolution set, so its questions are open"
-ZERO_AVERAGES = "a question set gives every ACLED average as zero, so those averages are treated as unknown"
+SET_LISTS = ("questions", "resolutions")
+"""A set holds its rows under one of these keys."""
+NO_RESOLUTIONS = notice(
+    "no_resolution_set", "a question set came with no resolution set, so its questions are open"
+)
+ZERO_AVERAGES = notice(
+    "zero_averages",
+    "a question set gives every ACLED average as zero, so those averages are treated as unknown",
+)
 # About half of real averages are zero, so this many together are no accident.
 _TOO_MANY_ZEROS = 10
 
@@ -143,15 +150,6 @@ def is_combination(row: object) -> bool:
     return isinstance(row, dict) and isinstance(row.get("id"), list)
 
 
-def is_set(value: object) -> bool:
-    """Return whether a JSON value is a ForecastBench question set or resolution set."""
-    return isinstance(value, dict) and "forecast_due_date" in value and _rows_field(value) is not None
-
-
-def _rows_field(document: dict[str, Any]) -> str | None:
-    return next((key for key in ("questions", "resolutions") if isinstance(document.get(key), list)), None)
-
-
 @dataclass
 class Sets:
     """Collects question and resolution sets in any order, and pairs them by due date."""
@@ -163,7 +161,7 @@ class Sets:
     def add(self, name: str, document: dict[str, Any], options: ReadOptions) -> None:
         """Take in one question set or resolution set. `name` identifies its file in errors."""
         due = SetHeader.model_validate(document).forecast_due_date
-        listed = _rows_field(document) or ""
+        listed = next(key for key in SET_LISTS if isinstance(document.get(key), list))
         check_rows(len(document[listed]))
         # The set for humans is a sample of the set for models, under the same due date.
         questions = self._questions.setdefault(due, {}) if listed == "questions" else None

@@ -1,20 +1,21 @@
 """Reads a JSON file of questions, whose rows may be events, arena tasks or an exchange's markets."""
 
 from collections import deque
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from datetime import datetime
 from typing import Any
 
 from foresay.datasets.cases import Collector, one_row, with_result_hint
 from foresay.datasets.cells import read_date
 from foresay.datasets.files import UnknownFormatError, check_rows
-from foresay.datasets.formats import arena, exchanges
-from foresay.datasets.formats.exchanges.listing import listing_case
+from foresay.datasets.formats import arena
+from foresay.datasets.formats.exchanges import kalshi, manifold, polymarket
+from foresay.datasets.formats.exchanges.listing import Listing, listing_case
 from foresay.datasets.options import ReadOptions
 from foresay.datasets.tables import DATE_FIELDS
 from foresay.domain.errors import InputError, column_flag
 from foresay.domain.event import NoOutcomesError, flattened
-from foresay.domain.fields import match_keys
+from foresay.domain.names import match_keys
 from foresay.domain.question import Dataset
 from foresay.domain.text import well_formed
 from foresay.domain.times import is_day_first
@@ -70,9 +71,7 @@ def is_question(row: object, options: ReadOptions) -> bool:
     """Say whether a JSON value looks like one question."""
     if not isinstance(row, dict):
         return False
-    return bool(
-        arena.is_event(row) or match_keys(row, ["title"], options.columns) or exchanges.reader_for(row)
-    )
+    return bool(arena.is_event(row) or match_keys(row, ["title"], options.columns) or _reader_for(row))
 
 
 def rows_of(values: list[tuple[int, Any]], options: ReadOptions) -> Iterator[tuple[str, Any]]:
@@ -125,7 +124,7 @@ def _add(
     day_first: Mapping[str, bool | None],
 ) -> tuple[str, Mapping[str, str]]:
     """Add a row's cases. Returns its format, and the field that each of its keys became."""
-    read_listing = exchanges.reader_for(row)
+    read_listing = _reader_for(row)
     if not read_listing:
         return arena.add_event(row, place, found, options, day_first)
     listing = read_listing(row)
@@ -136,6 +135,14 @@ def _add(
     # Pages that were fetched one after another can overlap.
     found.add(listing_case(listing, _taken_at(row, options), found), place, may_repeat=True)
     return listing.venue, read
+
+
+def _reader_for(row: dict[str, Any]) -> Callable[[dict[str, Any]], Listing] | None:
+    """Return the function that reads a row of an exchange's dump, or None if the row is from no exchange."""
+    # Someone who added results or prices in our own format means the row to be read as an event.
+    if row.keys() & {"resolved_outcome", "market_stats", "crowd", "task_id", "windows"}:
+        return None
+    return next((venue.read for venue in (kalshi, polymarket, manifold) if venue.recognises(row)), None)
 
 
 def _taken_at(row: dict[str, Any], options: ReadOptions) -> datetime | None:

@@ -15,12 +15,12 @@ from foresay.datasets.cells import (
     split_list,
     with_type_from_result,
 )
-from foresay.datasets.headers import Layout
 from foresay.datasets.options import ReadOptions
+from foresay.datasets.sheets import Layout
 from foresay.datasets.tables import SCHEDULE_FIELDS, FileTable, Line
-from foresay.domain.errors import FieldError, InputError, column_flag, flag
+from foresay.domain.errors import FieldError, InputError, column_flag, flag, notice
 from foresay.domain.event import Book, NoOutcomesError, quote_of, read_event
-from foresay.domain.fields import name_key
+from foresay.domain.names import name_key
 from foresay.domain.question import Case, Dataset, Question, Quote, Result, Supplied
 from foresay.domain.records import digest
 from foresay.domain.scale_reading import SCALE_FIELDS
@@ -38,12 +38,22 @@ LAYOUT = Layout(
     shares=("price", *_BOOK),
 )  # fmt: skip
 
-NO_SUCH_COLUMN = "a column was named that this table does not have"
-UNSPLIT = "outcomes holds one label that looks like several; separate them with |, as in Ash|Elm|Oak"
-UNDATED_BOOK = "bids, asks and last prices are read only beside an as_of_date that is before the close"
-NO_CUTOFF = "resolved questions have no close_time or as_of_date, so a replay of them needs " + flag("as_of")
-NOT_YET = "rows that are marked as not resolved are open, whatever their result says"
-FAR_FUTURE = "a date is far in the future for a cutoff or a resolved question; check its year"
+NO_SUCH_COLUMN = notice("no_such_column", "a column was named that this table does not have")
+UNSPLIT = notice(
+    "unsplit_outcomes",
+    "outcomes holds one label that looks like several; separate them with |, as in Ash|Elm|Oak",
+)
+UNDATED_BOOK = notice(
+    "undated_book", "bids, asks and last prices are read only beside an as_of_date that is before the close"
+)
+NO_CUTOFF = notice(
+    "no_cutoff",
+    "resolved questions have no close_time or as_of_date, so a replay of them needs " + flag("as_of"),
+)
+NOT_YET = notice("marked_open", "rows that are marked as not resolved are open, whatever their result says")
+FAR_FUTURE = notice(
+    "far_future", "a date is far in the future for a cutoff or a resolved question; check its year"
+)
 
 
 def read_own_table(name: str, table: FileTable, options: ReadOptions) -> Dataset:

@@ -11,10 +11,11 @@ from foresay.datasets.files import located
 from foresay.datasets.formats.arena import STRAY_PRICE
 from foresay.datasets.formats.exchanges.listing import Time, earliest
 from foresay.datasets.formats.external import Cents, ExternalRecord, joined_rules
-from foresay.datasets.headers import Layout
 from foresay.datasets.options import ReadOptions
+from foresay.datasets.sheets import Layout
 from foresay.datasets.syntax import read_literal
 from foresay.datasets.tables import FileTable, Line
+from foresay.domain.errors import notice
 from foresay.domain.event import (
     MAX_SOURCES,
     Book,
@@ -38,8 +39,11 @@ LAYOUT = Layout(
     required=("event_ticker", "title", "markets", "market_outcome", "snapshot_time"),
     marker="market_outcome",
 )  # fmt: skip
-VOID = "an outcome has no entry in market_outcome, so it is void, though it may have been the winner"
-EXTRA = "market_outcome names outcomes that are not in markets, which are ignored"
+VOID = notice(
+    "outcome_void",
+    "an outcome has no entry in market_outcome, so it is void, though it may have been the winner",
+)
+EXTRA = notice("stray_result", "market_outcome names outcomes that are not in markets, which are ignored")
 
 
 class _Market(ExternalRecord):

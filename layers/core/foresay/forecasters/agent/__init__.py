@@ -87,7 +87,7 @@ def forecast(question: Question, ctx: Context) -> Prediction:
         if isinstance(error, ServiceError):
             reason = Reason.OUT_OF_TIME if isinstance(error, OutOfTime) else Reason.CALL_FAILED
             ctx.degrade(reason, f"the agent could not go on: {error}")
-        ctx.warn("the agent was stopped early, so its last belief is the answer")
+        ctx.warn("the agent was stopped early, so its last belief is the answer", "stopped_early")
     return agent.prediction()
 
 
@@ -121,7 +121,7 @@ class _Agent:
                 if not stated:
                     ctx.reject(reply, "the reply held neither a tool call nor a forecast")
                 elif step == 1:
-                    ctx.warn(f"{self.model} answered without calling a tool")
+                    ctx.warn(f"{self.model} answered without calling a tool", "no_tool_call")
                 return stated
             if stated and any(call.name == ANSWER for call in reply.tool_calls):
                 return True
@@ -129,12 +129,15 @@ class _Agent:
                 results = self.toolbox.run(reply.tool_calls, self._lookup_seconds(before_s - ctx.remaining))
                 results[-1]["content"] += f"\n\n{_advice(stated, steps - step)}"
                 messages += [reply.message, *results]
-        ctx.warn(f"the agent used all of its steps ({steps}) without giving a final answer")
+        ctx.warn(f"the agent used all of its steps ({steps}) without giving a final answer", "out_of_steps")
         return stated
 
     def ask_without_tools(self) -> None:
         """Ask once for a forecast from the sources so far, as `panel` would. Any model can answer this."""
-        self.ctx.warn(f"the research ended with no fresh belief, so {self.model} was asked without tools")
+        self.ctx.warn(
+            f"the research ended with no fresh belief, so {self.model} was asked without tools",
+            "stale_belief",
+        )
         prompt, evidence = prompt_that_fits(self.toolbox.sources, self.priors, self.timing, self.ctx)
         self._believe(run_trial(prompt, self.model, 0, self.priors, self.ctx), evidence, "without tools")
 
@@ -158,7 +161,10 @@ class _Agent:
         system, tools = f"{opening.system.rstrip()}\n\n{how}", self.toolbox.definitions(opening.schema)
         room = LOOKUPS_IN_A_STEP * (opening.answer_tokens + _ARGUMENT_TOKENS)
         if not ctx.fits(f"{system}{tools}{messages}", self.model, room):
-            ctx.warn(f"step {step} was not taken, since the conversation does not fit the model's context")
+            ctx.warn(
+                f"step {step} was not taken, since the conversation does not fit the model's context",
+                "context_full",
+            )
             return None
         try:
             # Each step sends the last one's prompt again, so the vendor's cache pays from the second step.
@@ -208,7 +214,7 @@ class _Agent:
             if trial:
                 self._believe(trial, self.toolbox.evidence, f"step {step}")
                 return True
-        self.ctx.warn(f"step {step} stated no belief that could be read")
+        self.ctx.warn(f"step {step} stated no belief that could be read", "unread_belief")
         return False
 
     def _believe(self, trial: Trial, evidence: Sequence[Evidence], when: str) -> None:

@@ -74,7 +74,7 @@ class Toolbox:
 
     def _result(self, call: ToolCall, outcome: list[Evidence] | Exception) -> Message:
         if isinstance(outcome, InputError):
-            self._ctx.warn(f"a tool call was refused: {outcome}")
+            self._ctx.warn(f"a tool call was refused: {outcome}", "tool_refused")
             return call.result(str(outcome), is_error=True)
         if isinstance(outcome, ServiceError):
             self._ctx.degrade(Reason.SEARCH_FAILED, f"a call of {call.name} failed: {outcome}")

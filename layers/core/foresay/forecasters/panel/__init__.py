@@ -75,7 +75,9 @@ def _run_trials(prompt: RolePrompt, priors: Priors, timing: Pace, ctx: Context) 
     trials: list[Trial] = []
     for count in trial_counts(variant, priced=price is not None):
         if trials and first_choice.remaining < timing.reply_s:
-            ctx.warn("there was no time for the further trials that `adaptive` would have drawn")
+            ctx.warn(
+                "there was no time for the further trials that `adaptive` would have drawn", "step_skipped"
+            )
             break
         wanted = range(len(outcomes), len(models) // variant.trials * count)
         outcomes += _draw(prompt, models, wanted, priors, timing, first_choice)

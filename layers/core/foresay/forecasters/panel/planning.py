@@ -68,7 +68,10 @@ def _propose_queries(role: str, question: Question, sources: Sequence[Evidence],
     )
     needs_s = ctx.seconds_for(_QUERY_TOKENS, model, prompt.effort)
     if needs_s > ctx.remaining * _PLANNER_SHARE:
-        ctx.warn(f"the {role} was skipped, since {model} needs {needs_s:.0f} s that the deadline lacks")
+        ctx.warn(
+            f"the {role} was skipped, since {model} needs {needs_s:.0f} s that the deadline lacks",
+            "step_skipped",
+        )
         return []
     try:
         with ctx.stage(role):

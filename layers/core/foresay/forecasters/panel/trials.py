@@ -52,7 +52,8 @@ def prompt_that_fits(
             break
     if kept < len(sources):
         ctx.warn(
-            f"dropped the {len(sources) - kept} weakest of {len(sources)} sources to fit the model's context"
+            f"dropped the {len(sources) - kept} weakest of {len(sources)} sources to fit the model's context",
+            "context_full",
         )
     return prompt, evidence
 
@@ -87,7 +88,10 @@ def read_trial(text: str, reply: Reply, model: str, priors: Priors, ctx: Context
         ctx.accept(reply, parsed.path, repairs, parsed.labels)
         return None
     if SAME_FOR_EVERY_DATE in repairs:
-        ctx.warn(f"{model} was asked about several dates, and gave one answer for all of them")
+        ctx.warn(
+            f"{model} was asked about several dates, and gave one answer for all of them",
+            "one_answer_for_all",
+        )
 
     belief = _belief(parsed, model, ctx)
     shape = priors.shape.with_belief(belief)
@@ -140,7 +144,10 @@ def _belief(parsed: Parsed, model: str, ctx: Context) -> ShapeKind | None:
     invented = [repr(decision.written) for decision in parsed.labels if not decision.matched]
     if not invented:
         return parsed.shape
-    ctx.warn(f"dropped what {model} gave to outcomes that the event does not have: {', '.join(invented)}")
+    ctx.warn(
+        f"dropped what {model} gave to outcomes that the event does not have: {', '.join(invented)}",
+        "invented_outcomes",
+    )
     # Its one winner may be the outcome that it invented.
     return ShapeKind.AT_MOST if parsed.shape is ShapeKind.ONE_WINS else parsed.shape
 

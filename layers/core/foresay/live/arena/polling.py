@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from foresay.domain.diagnosis import diagnose
-from foresay.domain.errors import FatalError, InputError, KeyRejected, ServiceError, StoreError
+from foresay.domain.errors import FatalError, InputError, KeyRejected, ServiceError, StoreError, notice
 from foresay.domain.forecast import Forecast, Reason, Status
 from foresay.domain.variant import Variant
 from foresay.live.job_report import WORKERS, Alarm, ItemState, JobItem, JobReport, status_detail
@@ -60,7 +60,9 @@ class Poller:
             if error.status == 403:
                 report.set_alarm(Alarm(KeyRejected.code, f"ARENA_API_KEY may not enter an agent: {error}"))
             else:
-                report.warnings.append(f"the agent could not be registered: {error}")
+                report.warnings.append(
+                    notice("not_registered", f"the agent could not be registered: {error}")
+                )
         return self.configured_agent
 
     def due(self, agent: str | None, seen: Collection[str], report: JobReport) -> list[Window]:
@@ -83,7 +85,7 @@ class Poller:
             except ServiceError as error:
                 # A weekly key may not see the rolling windows.
                 if error.status == 403:
-                    report.warnings.append(f"this key may not read {what}")
+                    report.warnings.append(notice("key_lacks_access", f"this key may not read {what}"))
                 elif all(item.name != what for item in report.items):
                     report.items.append(JobItem(what, ItemState.FAILED, str(error)))
         checkpoints = {name: self._checkpoint(window) for name, window in found.items() if name not in seen}
@@ -140,7 +142,12 @@ class Poller:
         try:
             self.traces.save(replace(self.traces.get(forecast.trace_id), receipt=receipt))
         except (InputError, StoreError) as error:
-            report.warnings.append(f"a receipt was not stored, though the arena still lists it: {error}")
+            report.warnings.append(
+                notice(
+                    "receipt_not_stored",
+                    f"a receipt was not stored, though the arena still lists it: {error}",
+                )
+            )
 
     def _checkpoint(self, window: Window) -> Checkpoint:
         return self._allowing_redo(self.loop.leases.peek(self.loop.venue.lease_name(window)))
@@ -187,6 +194,9 @@ def _report_problems(forecast: Forecast, report: JobReport) -> None:
         report.warn_of(forecast)
     if forecast.status is Status.FALLBACK:
         report.warnings.append(
-            f"later passes replace the fallbacks. After {MAX_PAID_TRIES} paid tries at a window they try once"
-            " a day, and `foresay arena run --redo-fallbacks` tries at once"
+            notice(
+                "fallbacks",
+                f"later passes replace the fallbacks. After {MAX_PAID_TRIES} paid tries at a window they"
+                " try once a day, and `foresay arena run --redo-fallbacks` tries at once",
+            )
         )

@@ -3,9 +3,9 @@
 from dataclasses import dataclass, replace
 from datetime import datetime
 
-from foresay.domain.errors import ServiceError
+from foresay.domain.errors import ServiceError, notice
 from foresay.domain.event import market_ids, read_event
-from foresay.domain.matching import by_label
+from foresay.domain.names import by_label
 from foresay.domain.question import Question, Quote, Supplied
 from foresay.domain.trace import Origin
 from foresay.domain.variant import Variant
@@ -64,7 +64,7 @@ class ArenaVenue(Venue[Window]):
         try:
             full = self.arena.event(event.slug, Deadline(min(_RULES_S, left / 5)))
         except ServiceError as error:
-            warnings.append(f"the event's rules could not be fetched: {error}")
+            warnings.append(notice("rules_unread", f"the event's rules could not be fetched: {error}"))
         else:
             priced_at = self.arena.clock.now() if full.crowd else priced_at
             event = replace(

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from foresay.datasets.catalog import LIVE
-from foresay.domain.errors import InputError
+from foresay.domain.errors import InputError, notice
 from foresay.domain.evidence import EvidenceKind
 from foresay.domain.question import Case, Dataset, Quote, Source, Supplied
 from foresay.domain.trace import Trace
@@ -35,13 +35,20 @@ def live_dataset(history: LiveHistory, traces: TraceStore) -> Dataset:
     withheld = sum(count for _, count in frozen)
     if withheld:
         warnings.append(
-            f"{withheld:,} sources are left out: their text was not stored, under Brave's terms, so a replay"
-            " sees less than the live forecast did"
+            notice(
+                "sources_not_stored",
+                f"{withheld:,} sources are left out: their text was not stored, under Brave's terms, so a"
+                " replay sees less than the live forecast did",
+                count=withheld,
+            )
         )
     cases = tuple(case for case, _ in frozen)
     if any(case.question.source == "metaculus" for case in cases):
         warnings.append(
-            "it holds questions from Metaculus, whose permission you need to evaluate a model on them"
+            notice(
+                "metaculus_terms",
+                "it holds questions from Metaculus, whose permission you need to evaluate a model on them",
+            )
         )
     return Dataset(LIVE, LIVE, cases, tuple(warnings), dict(left_out), knows_schedules=True)
 

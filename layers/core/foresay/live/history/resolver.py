@@ -8,8 +8,8 @@ from datetime import datetime
 
 from foresay.datasets.cases import abbreviate, is_either_or, results_of
 from foresay.datasets.cells import read_truth
-from foresay.domain.errors import FatalError, FieldError, InputError, ServiceError
-from foresay.domain.matching import matching_label
+from foresay.domain.errors import FatalError, FieldError, InputError, ServiceError, notice
+from foresay.domain.names import matching_label
 from foresay.domain.question import Question, Resolution, Result
 from foresay.domain.text import clip
 from foresay.domain.times import Clock, iso
@@ -57,8 +57,12 @@ class LiveResolver:
         unsourced = sum(not _source(event.question) for event in events)
         if unsourced:
             report.warnings.append(
-                f"{unsourced:,} open questions name no Kalshi ticker, so they can only be resolved by hand;"
-                " `foresay shadow list` shows their keys"
+                notice(
+                    "no_result_source",
+                    f"{unsourced:,} open questions name no Kalshi ticker, so they can only be resolved by"
+                    " hand; `foresay shadow list` shows their keys",
+                    count=unsourced,
+                )
             )
         return [event for event in events if _source(event.question)]
 

@@ -6,7 +6,7 @@ from datetime import datetime
 import numpy as np
 
 from foresay.datasets.catalog import LIVE
-from foresay.domain.errors import InputError
+from foresay.domain.errors import InputError, notice
 from foresay.domain.question import Case, Resolution
 from foresay.domain.trace import Origin, Trace
 from foresay.live.history.entries import (
@@ -58,12 +58,27 @@ def _entrant(found: ResolvedOccasions, variant: str | None) -> Entrant:
     rows = tuple(row for part in parts for row in part.all_rows)
     graded = Graded(cost_micros=sum(part.cost_micros for part in parts)).with_rows(rows)
     reasons = found.reasons(variant or None)
-    warnings = [f"{count:,} forecasts are not scored: {why}" for why, count in reasons.items()]
+    warnings = [
+        notice("not_scored", f"{count:,} forecasts are not scored: {why}", count=count, why=str(why))
+        for why, count in reasons.items()
+    ]
     settings = {row.forecast.variant_hash for row in rows if row.forecast}
     if len(parts) > 1:
-        warnings.append(f"these are {len(parts)} variants together; to score one, name it: {choices}")
+        warnings.append(
+            notice(
+                "several_variants",
+                f"these are {len(parts)} variants together; to score one, name it: {choices}",
+                count=len(parts),
+            )
+        )
     elif len(settings) > 1:
-        warnings.append(f"the variant had {len(settings)} different settings under this one name")
+        warnings.append(
+            notice(
+                "several_settings",
+                f"the variant had {len(settings)} different settings under this one name",
+                count=len(settings),
+            )
+        )
     return Entrant(f"{LIVE}:{variant}" if variant else LIVE, graded, reasons[LATE], warnings=warnings)
 
 

@@ -10,7 +10,7 @@ from foresay.domain.distribution import Distribution
 from foresay.domain.errors import FieldError
 from foresay.domain.event import read_event
 from foresay.domain.forecast import Forecast
-from foresay.domain.matching import first_outcome, is_binary, matching_label
+from foresay.domain.names import first_outcome, is_binary, matching_label
 from foresay.domain.question import Question, Resolution, Result
 from foresay.domain.scale import Scale
 from foresay.domain.scale_reading import SCALE_KEYS

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from datetime import datetime
 
 from foresay.domain.diagnosis import explain
-from foresay.domain.errors import CapSpent, FatalError, FieldError
+from foresay.domain.errors import CapSpent, FatalError, FieldError, notice
 from foresay.domain.forecast import Status
 from foresay.domain.question import Supplied
 from foresay.domain.trace import Origin
@@ -95,7 +95,7 @@ class ShadowForecaster(Venue[ShadowTask]):
         for name, error in stopped.items():
             message = f"{name} stopped: {explain(error)}"
             if isinstance(error, CapSpent):
-                report.warnings.append(message)
+                report.warnings.append(notice(error.code, message, variant=name))
             else:
                 report.set_alarm(Alarm(error.code, message, ends_pass=False))
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
-from foresay.domain.errors import FieldError, ServiceError
+from foresay.domain.errors import FieldError, ServiceError, notice
 from foresay.domain.times import Clock
 from foresay.live.job_report import ItemState, JobItem, JobReport
 from foresay.live.shadow.questions import (
@@ -67,7 +67,11 @@ class QuestionGenerator:
                     report.items.append(JobItem(question.id, ItemState.GENERATED, question.title))
         except ServiceError as error:
             if source == yahoo.SERVICE and not asked_for:
-                report.warnings.append(f"Yahoo often refuses servers, so its questions are optional: {error}")
+                report.warnings.append(
+                    notice(
+                        "feed_failed", f"Yahoo often refuses servers, so its questions are optional: {error}"
+                    )
+                )
             else:
                 report.items.append(JobItem(source, ItemState.FAILED, str(error)))
         return report

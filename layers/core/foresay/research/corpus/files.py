@@ -17,16 +17,15 @@ import chardet
 
 from foresay.datasets.cases import abbreviate
 from foresay.datasets.cells import is_blank, read_date
-from foresay.datasets.delimited import Sheet, candidate_sheets
 from foresay.datasets.files import MAX_BYTES, PARQUET, ZIP, located, read_file, read_text
-from foresay.datasets.headers import Layout, find_headers
 from foresay.datasets.options import NeedsOptionError, ReadOptions
 from foresay.datasets.parquet import parquet_sheet
+from foresay.datasets.sheets import Layout, Sheet, candidate_sheets, find_headers
 from foresay.datasets.syntax import read_json, records
 from foresay.datasets.tables import plain_rows, sheets_of
 from foresay.domain.document import Document
-from foresay.domain.errors import FieldError, InputError, column_flag
-from foresay.domain.fields import field_named, match_fields
+from foresay.domain.errors import FieldError, InputError, column_flag, notice
+from foresay.domain.names import field_named, match_fields
 from foresay.domain.text import clip, well_formed
 from foresay.research.extract import main_text
 from foresay.services.search.provider import MAX_URL_CHARS
@@ -135,7 +134,10 @@ class DocumentFiles:
             if "text" not in header.names and header.unread and self.options.warn:
                 unread = abbreviate(header.unread, 20)
                 self.options.warn(
-                    f"only titles are kept; if one of {unread} is the text, give --column text=NAME"
+                    notice(
+                        "only_titles",
+                        f"only titles are kept; if one of {unread} is the text, give --column text=NAME",
+                    )
                 )
             for number, cells in plain_rows(header, list(header.names), 10**9, has_prose=True):
                 yield header.sheet.place(number), dict(zip(header.names.values(), cells, strict=True))

@@ -8,7 +8,7 @@ from datetime import UTC, datetime, timedelta
 from typing import Any
 
 from foresay.domain.errors import ServiceError
-from foresay.domain.matching import by_label
+from foresay.domain.names import by_label
 from foresay.domain.order_book import OrderBook
 from foresay.domain.question import book_price
 from foresay.domain.series import Point

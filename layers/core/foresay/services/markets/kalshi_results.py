@@ -6,7 +6,7 @@ It is kept apart from the prices, so that no code that builds a prompt can read 
 from dataclasses import dataclass
 from typing import Any
 
-from foresay.domain.matching import by_label
+from foresay.domain.names import by_label
 from foresay.domain.question import Question, Resolution, Result
 from foresay.domain.text import content_words, normalize
 from foresay.domain.times import Clock, read_time

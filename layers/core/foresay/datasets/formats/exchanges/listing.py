@@ -10,7 +10,7 @@ from pydantic import BeforeValidator
 
 from foresay.datasets.cases import Collector, build_case
 from foresay.datasets.cells import both_prices
-from foresay.domain.errors import InputError
+from foresay.domain.errors import InputError, notice
 from foresay.domain.event import Book, NoOutcomesError, Price, as_editable, quote_of, read_event
 from foresay.domain.question import MAX_OUTCOMES, Case, Quote, Result, Supplied
 from foresay.domain.text import normalize
@@ -18,7 +18,9 @@ from foresay.domain.times import TimeOrDay, read_time
 
 EDITABLE_VENUES = ("manifold", "polymarket")
 """The exchanges where a description can be edited after a market opens."""
-PARTLY_SETTLED = "an event is open until all of its markets settle, and the settled ones have no price"
+PARTLY_SETTLED = notice(
+    "partly_settled", "an event is open until all of its markets settle, and the settled ones have no price"
+)
 
 
 def _as_time(value: Any) -> Any:

@@ -13,7 +13,7 @@ from foresay.datasets.formats.exchanges.listing import (
 )
 from foresay.datasets.formats.external import CamelCaseRecord
 from foresay.domain.event import Book, Name, NoOutcomesError, Prose, Text, Title
-from foresay.domain.fields import match_keys
+from foresay.domain.names import match_keys
 from foresay.domain.question import Result
 
 MARKET_KEYS = {

@@ -6,8 +6,8 @@ from typing import Any
 from foresay.datasets.cases import one_row
 from foresay.datasets.cells import is_blank, read_date
 from foresay.datasets.formats.exchanges import kalshi, manifold, polymarket
-from foresay.datasets.headers import Layout
 from foresay.datasets.options import ReadOptions
+from foresay.datasets.sheets import Layout
 from foresay.datasets.syntax import read_literal
 from foresay.datasets.tables import FileTable
 from foresay.domain.times import is_day_first, iso

@@ -15,12 +15,12 @@ from foresay.datasets.cases import Collector
 from foresay.datasets.files import File, content_of, exists, located, read_file, read_text
 from foresay.datasets.formats.hub.config import HORIZON, TARGET_DAY, Target, Tasks, same_code, targets_of
 from foresay.datasets.formats.hub.vintages import UNDATED, Vintages
-from foresay.datasets.headers import Layout
 from foresay.datasets.options import ReadOptions
+from foresay.datasets.sheets import Layout
 from foresay.datasets.syntax import read_json
 from foresay.datasets.tables import read_table
 from foresay.domain.distribution import LEVELS
-from foresay.domain.errors import FieldError, InputError
+from foresay.domain.errors import FieldError, InputError, notice
 from foresay.domain.question import Case, Dataset, HubTask, Question, Resolution, Supplied
 from foresay.domain.series import PastValues
 from foresay.domain.shape import NO_SHAPE
@@ -56,7 +56,10 @@ def read_hub(name: str, files: Sequence[File], options: ReadOptions) -> Dataset:
     with located(TASKS):
         for target in targets_of(Tasks.model_validate(_document(named(TASKS)[0], options))):
             if isinstance(target, str):
-                found.warn("targets that are not quantiles some steps ahead are not read", target)
+                found.warn(
+                    notice("targets_unread", "targets that are not quantiles some steps ahead are not read"),
+                    target,
+                )
             else:
                 targets.append(target)
     columns = dict.fromkeys(column for target in targets for column in (*target.keys, *target.places))

@@ -8,8 +8,8 @@ from functools import lru_cache, partial
 from foresay.datasets.cells import is_blank, read_date
 from foresay.datasets.files import File, content_of, located
 from foresay.datasets.formats.hub.config import TARGET_DAY, same_code
-from foresay.datasets.headers import Layout, find_headers
 from foresay.datasets.options import ReadOptions
+from foresay.datasets.sheets import Layout, find_headers
 from foresay.datasets.tables import plain_rows, sheets_of
 from foresay.domain.errors import InputError
 from foresay.domain.scale import read_number

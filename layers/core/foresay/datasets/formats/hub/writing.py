@@ -7,7 +7,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 from foresay.domain.distribution import LEVELS
-from foresay.domain.errors import FieldError, InputError, flag
+from foresay.domain.errors import FieldError, InputError, Notice, flag, notice
 from foresay.domain.forecast import Forecast
 from foresay.domain.question import Case
 from foresay.domain.scale import Scale, ScaleKind
@@ -49,7 +49,9 @@ def hub_submission(
     return files
 
 
-def missing_tasks(forecasts: Sequence[Forecast], cases: Sequence[Case], *, allow_missing: bool) -> list[str]:
+def missing_tasks(
+    forecasts: Sequence[Forecast], cases: Sequence[Case], *, allow_missing: bool
+) -> list[Notice]:
     """Warn of the questions that an entry lacks, or raise if the hub requires one of them."""
     made = {forecast.id for forecast in forecasts if forecast.quantiles}
     rounds = {case.question.group for case in cases if case.question.id in made}
@@ -63,7 +65,8 @@ def missing_tasks(forecasts: Sequence[Forecast], cases: Sequence[Case], *, allow
             f" forecast them, or give " + flag("allow_missing"),
             field="allow_missing",
         )
-    return [f"{len(missing):,} questions of these rounds have no forecast"] if missing else []
+    text = f"{len(missing):,} questions of these rounds have no forecast"
+    return [notice("rows_missing", text, count=len(missing))] if missing else []
 
 
 def _allowed(value: float, scale: Scale) -> float:

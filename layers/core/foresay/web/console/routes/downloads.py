@@ -11,7 +11,7 @@ from fastapi import APIRouter, HTTPException, Query, Request, Response
 from foresay.backtest.exporting import Export, Submission, export_run
 from foresay.backtest.records import RunStatus
 from foresay.backtest.score import final_report
-from foresay.domain.errors import InputError
+from foresay.domain.errors import InputError, warnings_as_json
 from foresay.domain.records import encode
 from foresay.scoring.report import render_report
 from foresay.web.console.dependencies import AppDep, LongText, QueriedDep, ShortText
@@ -96,7 +96,7 @@ def entry(
         return render(request, "entry", page | {"problem": str(error)}, 422)
     file = file or next((name for name in made.files if name.partition(".")[0] == form.text("round")), "")
     if not file:
-        data = {"files": list(made.files), "n_forecasts": made.n_forecasts, "warnings": made.warnings}
+        data = {"files": list(made.files), "n_forecasts": made.n_forecasts, **warnings_as_json(made.warnings)}
         return show(request, "entry", data, **page | data)
     if file not in made.files:
         raise HTTPException(404, f"This entry has no file {file!r}")

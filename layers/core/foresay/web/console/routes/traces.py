@@ -15,8 +15,6 @@ from foresay.domain.question import Question, Resolution
 from foresay.domain.scale import as_number
 from foresay.domain.times import as_utc
 from foresay.domain.trace import Origin, Stage, Trace
-from foresay.forecasting.answering import guess_warning
-from foresay.forecasting.priors import Priors
 from foresay.live.history.entries import live_forecast_of
 from foresay.live.history.scores import result_of
 from foresay.scoring.numbers import Fan, fan_point
@@ -89,10 +87,7 @@ def one_trace(request: Request, app: AppDep, trace_id: str, repeat: bool = False
         "result": result_of(trace, app.live_history),
     }
     # The page says these in its own place.
-    warnings = [text for text in trace.warnings if text not in forecast.cause]
-    if forecast.is_guess:
-        guess = guess_warning(Priors(trace.question))
-        warnings = [text for text in warnings if text != guess]
+    warnings = [each for each in trace.warnings if each not in forecast.cause and each.code != "guess"]
     charges = (charge for step in trace.steps for charge in step.charges if charge.is_worst_case)
     resolution = _resolution(trace, app)
     page = {
