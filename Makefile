@@ -65,11 +65,11 @@ deploy: .venv/dev.done .venv-sam/done
 test-packaging: .venv/dev.done
 	$(BIN)/pytest -q -m packaging
 
-# Needs llama-server on the PATH, and GGUF=path/to/weights.gguf.
 # Each test says which variable names the Python that has its program, and skips without it.
 test-opt-in: .venv/dev.done
 	$(BIN)/pytest -q -m opt_in
 
+# Needs llama-server on the PATH, and GGUF=path/to/weights.gguf.
 test-small-model: .venv/dev.done
 	$(if $(GGUF),,$(error name the model's weights, as in: make $@ GGUF=smollm2.gguf))
 	SMALL_MODEL_GGUF="$(abspath $(GGUF))" $(BIN)/pytest -q -s -m small_model

@@ -6,6 +6,9 @@ from pathlib import Path
 
 import foresay as api
 from foresay.backtest.score import stored_report
+from foresay.domain.errors import notice
+from foresay.domain.records import decode, encode
+from foresay.live.job_report import JobReport
 
 TABLE = """id,title,as_of_date,resolved_outcome,colour
 a,Will it snow?,2026-03-01,Yes,red
@@ -51,3 +54,23 @@ def test_a_warning_of_the_first_release_keeps_its_text(home, make_app):
     report = stored_report(run_id, make_app().runs)
     assert list(report.warnings) == texts
     assert list(report.warning_codes) == [{"code": "unrecorded"}] * len(texts)
+
+
+def test_a_log_counts_the_rows_that_it_leaves_out(foresay):
+    unanswerable = "".join(f"Who wins {race}?,0.5,Ann,free_response\n" for race in "ABC")
+    Path("log.csv").write_text(
+        f"question,probability,result,type\nWill it snow?,0.6,Yes,binary\n{unanswerable}"
+    )
+    codes = foresay("datasets", "add", "log.csv").ok["warning_codes"]
+    assert [each["count"] for each in codes if each["code"] == "rows_left_out"] == [3]
+
+
+def test_a_pass_keeps_its_codes_from_one_step_of_the_stack_to_the_next():
+    tally, chunk = JobReport(), JobReport()
+    tally.warn(notice("feed_failed", "Yahoo refused"))
+    chunk.warn(notice("cap_spent", "lean stopped", variant="lean"))
+    tally.merge(decode(JobReport, encode(chunk)))
+    assert decode(JobReport, encode(tally)).warning_codes == (
+        {"code": "feed_failed"},
+        {"code": "cap_spent", "variant": "lean"},
+    )

@@ -12,7 +12,7 @@ from foresay.domain.cutoff import Cutoff
 from foresay.domain.errors import InputError
 from foresay.domain.question import YES_NO, Level, Question
 from foresay.domain.shape import infer_shape
-from foresay.research.base_rates import History, SeriesPriors
+from foresay.research.base_rates import PastResults, SeriesPriors
 from foresay.research.series_models import Count
 from foresay.web.api import create_api
 from tests.datasets.samples import question_set, read, resolution_set, utc
@@ -179,8 +179,8 @@ def test_a_forecastbench_result_counts_two_weeks_after_its_date(tmp_path):
     cases = read_dataset(write_round(tmp_path, "2026-03-15", "Up on {} from {}?", 1.0)).cases
     series = cases[-1]
     assert series.question.horizon == utc("2026-03-22")
-    assert History([series]).base_rate(series.question, utc("2026-04-05")) is None
-    assert History([series]).base_rate(series.question, utc("2026-04-06")).similar == 1
+    assert PastResults([series]).base_rate(series.question, utc("2026-04-05")) is None
+    assert PastResults([series]).base_rate(series.question, utc("2026-04-06")).similar == 1
 
 
 def test_no_result_after_a_cutoff_changes_a_forecast_made_at_it(foresay, tmp_path):

@@ -11,10 +11,10 @@ from rich.markup import escape
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
 
 from foresay.backtest.config import ReplayConfig
+from foresay.backtest.estimate_summary import estimate_summary
 from foresay.backtest.plan import over_cap_warning
 from foresay.backtest.records import describe_batches
 from foresay.backtest.runners.protocol import INTERRUPTED
-from foresay.backtest.spending import estimate_summary
 from foresay.datasets.forecasts.exports import forecast_lines
 from foresay.domain.errors import ForesayError, InputError
 from foresay.domain.text import clip

@@ -89,11 +89,10 @@ def with_estimate(plan: Plan, harness: Harness, runs: RunStore, *, asked: bool, 
 
     Unless the estimate was `asked` for, the sample is small, and no user's code is run.
     """
-    run = plan.run
-    n_events = len({case.question.event_id for case in plan.answers.cases})
+    run, n_events = plan.run, plan.run.estimate_basis.n_events
     priced = [at for at, entry in enumerate(run.entries) if entry.variant.paid or entry.variant.is_users_own]
     if not priced:
-        return replace(plan, run=replace(run, estimate_basis=EstimateBasis(n_events)))
+        return plan
     attempt, questions = _questions_left(plan, runs)
     size = SAMPLE if asked and not any(entry.variant.command for entry in run.entries) else QUICK_SAMPLE
     sample = questions if len(questions) <= size else Random(0).sample(questions, size)

@@ -21,7 +21,7 @@ from foresay.domain.times import iso
 from foresay.forecasting.variants import NameResolver
 from foresay.scoring.failures import forecast_warnings
 from foresay.scoring.filters import EVERY, Where
-from foresay.scoring.grading import SnapshotIndex, market_prices, matching
+from foresay.scoring.grading import SnapshotIndex, filtered, market_prices
 
 ENTRY_FORMATS = ("forecastbench", "hubverse")
 """The formats of an entry to a round, whose files are named by their venue and go into a folder."""
@@ -75,7 +75,7 @@ def export_run(
     if where and form == "forecastbench":
         raise FieldError("where", "a ForecastBench entry must hold its whole round")
     if where:
-        forecasts, _ = matching(forecasts, runs.answers(run.run_id).cases, where)
+        forecasts, _ = filtered(forecasts, runs.answers(run.run_id).cases, where)
     doubts = count_doubts(forecast.doubts for forecast in forecasts)
     warnings = [*explain_doubts({reference: doubts}), *forecast_warnings(forecasts)]
     stem = f"{run.run_id}-forecasts"

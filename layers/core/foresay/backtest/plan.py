@@ -1,6 +1,6 @@
 """Plans a replay: checks its inputs, decides which variant forecasts which case, and makes chunks.
 
-Planning spends no money.
+Planning spends no money and stores nothing. `ReplayPlanner.begin` then stores a new run, or resumes one.
 """
 
 import math
@@ -17,6 +17,7 @@ from foresay.backtest.rechecking import Recheck
 from foresay.backtest.records import (
     AnswerKey,
     Chunk,
+    EstimateBasis,
     Plan,
     RunManifest,
     RunState,
@@ -53,7 +54,7 @@ from foresay.forecasting.harness import Harness
 from foresay.forecasting.registry import folder_of, with_own_settings
 from foresay.forecasting.space import NOTHING_TO_GO_ON, can_answer
 from foresay.forecasting.variants import NameResolver
-from foresay.research.base_rates import History
+from foresay.research.base_rates import PastResults
 from foresay.research.corpus.library import Manifest
 from foresay.research.researcher import needs_search
 from foresay.research.searching import NO_PROVIDER_ADVICE, choose_provider
@@ -99,7 +100,7 @@ class ReplayPlanner:
         timetable = _timetable(replayed, config, trainings, now)
 
         entries, base_rates = [], [dict[int, BaseRate | None]() for _ in timetable.cases]
-        histories: dict[tuple[str, ...], History] = {}
+        histories: dict[tuple[str, ...], PastResults] = {}
         for position, variant in enumerate(variants):
             entry, clean = self._plan_for(variant, trainings[position], timetable, config, now, check_keys)
             tables = table_settings(variant, self.harness, self.runs, entry.last_day)
@@ -108,7 +109,7 @@ class ReplayPlanner:
             uses_history = with_own_settings(variant).needs_base_rates
             if uses_history and variant.history not in histories:
                 past = [*(case for name in variant.history for case in datasets[name].cases), *replayed.cases]
-                histories[variant.history] = History(past)
+                histories[variant.history] = PastResults(past)
             history = histories[variant.history] if uses_history else None
             for index in clean:
                 item = timetable.cases[index]
@@ -138,6 +139,7 @@ class ReplayPlanner:
                 "cutoff or --limit": digest([_snapshot(item) for item in timetable.cases]),
                 "--allow-contaminated": digest([list(rates) for rates in base_rates]),
             },
+            estimate_basis=EstimateBasis(len({item.case.question.event_id for item, _ in planned})),
             scope=self.runs.scope_of(run_id),
             warnings=(*_dataset_warnings(replayed, config), *timetable.warnings),
         )

@@ -1,4 +1,4 @@
-"""Defines the records that are stored about a run."""
+"""Defines a run's plan and the records that are stored about it."""
 
 import secrets
 from collections.abc import Hashable, Iterable, Sequence
@@ -168,8 +168,8 @@ class RunState:
     planned: int = 0
     note: str = ""
     execution: str | None = None
-    executed_at: datetime | None = None
     """The Step Functions execution that last worked on the run."""
+    executed_at: datetime | None = None
 
 
 @dataclass(frozen=True, slots=True)

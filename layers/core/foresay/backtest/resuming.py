@@ -23,7 +23,7 @@ from foresay.forecasting.commands import data_in
 from foresay.forecasting.harness import Harness
 from foresay.forecasting.registry import folder_of, with_own_settings
 from foresay.forecasting.variants import PROMPTS, VariantFiles, built_in, resolve_settings
-from foresay.storage.text_files import decode_text, packaged_text, read_toml, user_table
+from foresay.storage.text_files import decode_settings, packaged_text, read_toml, user_table
 
 SOURCES = "sources"
 """The key in a run's fingerprint of its files' hashes. The first release did not store it."""
@@ -90,36 +90,6 @@ def require_unused_id(run_id: str, runs: RunStore) -> None:
             f"{runs.location(run_id, 'run.json')} is gone, but the store still holds the work of run"
             f" {run_id}, which may have been made differently; a new run id reuses its replies",
         )
-
-
-def repair_files(run: RunManifest, plan: Plan, runs: RunStore) -> list[Notice]:
-    """Rebuild a resumed run's damaged chunks and answers from the plan, and return a warning for each."""
-    damaged = list(_damaged_files(run, runs))
-    if not damaged:
-        return []
-    if len(run.chunk_numbers) != len(plan.chunks) or not _forecasts_fit(plan, runs):
-        raise DamagedRun(f"{damaged[0].location} is damaged, and cannot be rebuilt; choose a new run id")
-    runs.save_plan(run.run_id, plan.chunks, plan.answers)
-    return list(map(_rebuilt, damaged))
-
-
-def rebuilt_run(plan: Plan, runs: RunStore, damage: DamagedRun) -> RunManifest:
-    """Return a manifest in place of a damaged one, if the plan fits what the run has stored."""
-    run = plan.run
-    made = list(runs.stored_forecasts(run.run_id))
-    hashes = [entry.variant_hash for entry in run.entries]
-    same_variants = all(hashes[slot.entry : slot.entry + 1] == [each.variant_hash] for slot, each, _ in made)
-    if not (same_variants and _forecasts_fit(plan, runs) and _same_facts(run, plan, runs)):
-        raise DamagedRun(f"{damage.location} is damaged; only the command that began the run can rebuild it")
-    runs.save_plan(run.run_id, plan.chunks, plan.answers)
-    attempt = max((attempt for _, _, attempt in made), default=1) + 1
-    # What its tables said was lost with the manifest.
-    entries = tuple(replace(entry, tables=None) for entry in run.entries)
-    return replace(run, entries=entries, warnings=(*run.warnings, _rebuilt(damage)), attempt=attempt)
-
-
-def _rebuilt(damage: DamagedRun) -> Notice:
-    return notice("file_rebuilt", f"{damage.location} was damaged, and has been rebuilt")
 
 
 def _users_change(earlier: RunManifest, plan: Plan, runs: RunStore) -> str | None:
@@ -264,6 +234,36 @@ def _tasks(chunks: Sequence[Chunk]) -> Iterator[Task]:
     return (task for chunk in chunks for task in chunk.tasks)
 
 
+def repair_files(run: RunManifest, plan: Plan, runs: RunStore) -> list[Notice]:
+    """Rebuild a resumed run's damaged chunks and answers from the plan, and return a warning for each."""
+    damaged = list(_damaged_files(run, runs))
+    if not damaged:
+        return []
+    if len(run.chunk_numbers) != len(plan.chunks) or not _forecasts_fit(plan, runs):
+        raise DamagedRun(f"{damaged[0].location} is damaged, and cannot be rebuilt; choose a new run id")
+    runs.save_plan(run.run_id, plan.chunks, plan.answers)
+    return list(map(_rebuilt, damaged))
+
+
+def rebuilt_run(plan: Plan, runs: RunStore, damage: DamagedRun) -> RunManifest:
+    """Return a manifest in place of a damaged one, if the plan fits what the run has stored."""
+    run = plan.run
+    made = list(runs.stored_forecasts(run.run_id))
+    hashes = [entry.variant_hash for entry in run.entries]
+    same_variants = all(hashes[slot.entry : slot.entry + 1] == [each.variant_hash] for slot, each, _ in made)
+    if not (same_variants and _forecasts_fit(plan, runs) and _same_facts(run, plan, runs)):
+        raise DamagedRun(f"{damage.location} is damaged; only the command that began the run can rebuild it")
+    runs.save_plan(run.run_id, plan.chunks, plan.answers)
+    attempt = max((attempt for _, _, attempt in made), default=1) + 1
+    # What its tables said was lost with the manifest.
+    entries = tuple(replace(entry, tables=None) for entry in run.entries)
+    return replace(run, entries=entries, warnings=(*run.warnings, _rebuilt(damage)), attempt=attempt)
+
+
+def _rebuilt(damage: DamagedRun) -> Notice:
+    return notice("file_rebuilt", f"{damage.location} was damaged, and has been rebuilt")
+
+
 def _damaged_files(run: RunManifest, runs: RunStore) -> Iterator[DamagedRun]:
     for number in run.chunk_numbers:
         try:
@@ -339,7 +339,7 @@ def _parent(base: str, files: VariantFiles) -> tuple[str, set[str]]:
     if base in built_in():
         return base, set()
     with suppress(InputError):
-        table = read_toml(decode_text(files.read(base) or b"", base), base)
+        table = read_toml(decode_settings(files.read(base) or b"", base), base)
         # The settings may stand under one heading.
         for settings in (table, *table.values()):
             if isinstance(settings, dict) and "extends" in settings:

@@ -1,4 +1,7 @@
-"""Stores runs: the plan and the report as files, and each forecast as a table row."""
+"""Stores runs: the plan and the report as files, and each forecast as a table row.
+
+What can change as a run goes on, such as its spending and its variants' doubts, is worked out on reading.
+"""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace

@@ -98,43 +98,6 @@ class ReplayWorker:
         self._store_usage()
         return self._recorder.forecasts
 
-    def _stop_if_useless(self, entry: int, forecast: Forecast) -> None:
-        """Stop a run that is paying for a variant whose latest forecasts have all fallen back."""
-        if forecast.status is not Status.FALLBACK:
-            # One that the price alone decided says nothing of the model.
-            if forecast.cost_micros:
-                self._wasted[entry] = set()
-            return
-        wasted = self._wasted[entry]
-        if not forecast.spent_micros or forecast.event_id in wasted:
-            return
-        wasted.add(forecast.event_id)
-        made = (each for slot, each, _ in self.runs.stored_forecasts(self.run.run_id) if slot.entry == entry)
-        none_worked = len(wasted) == _MOST_WASTED and all(each.status is Status.FALLBACK for each in made)
-        if none_worked or len(wasted) >= 2 * _MOST_WASTED:
-            why = diagnose(forecast.reasons, forecast.cause, forecast.setting)
-            note = f"{why} The run stopped, since {forecast.variant} failed on {len(wasted)} events in a row"
-            self.runs.ask_to_stop(self.run.run_id, StopRequest(RunStatus.INCOMPLETE, note, USELESS, True))
-            self._stopped.set()
-
-    def _store_usage(self) -> None:
-        for position, used in self._used.items():
-            entry, timed = self.run.entries[position], [seconds for _, seconds in used if seconds]
-            assumed = round(entry.assumed_micros * len(used))
-            milliseconds = round(1000 * fmean(timed) * len(used)) if timed else 0
-            usage = VariantUsage(len(used), sum(micros for micros, _ in used), assumed, milliseconds)
-            stamp = iso(self.harness.clock.now())
-            add_usage(self.runs.store.table, entry.variant, self.run.order.batch, usage, stamp)
-        self._used.clear()
-
-    def _stop_if_tables_changed(self) -> None:
-        """Stop a run whose tables were edited while it worked, as another run's upload to a stack can do."""
-        for entry in self.run.entries:
-            changed = changed_setting(entry, self.harness, self.runs)
-            if changed:
-                error = InputError(f"{changed} changed during the run; put it back, or choose a new run id")
-                self.runs.ask_to_stop(self.run.run_id, StopRequest.because_of(error))
-
     def _pending_questions(self, chunks: Iterable[tuple[int, Chunk]]) -> Iterator[_Remaining]:
         """Yield the slots that are left of each question, for all its horizons and variants.
 
@@ -241,6 +204,43 @@ class ReplayWorker:
             self._used[slot.entry].append((trace.forecast.cost_micros, seconds))
         if self._rounds:
             self._rounds.store.finish(slot)
+
+    def _stop_if_useless(self, entry: int, forecast: Forecast) -> None:
+        """Stop a run that is paying for a variant whose latest forecasts have all fallen back."""
+        if forecast.status is not Status.FALLBACK:
+            # One that the price alone decided says nothing of the model.
+            if forecast.cost_micros:
+                self._wasted[entry] = set()
+            return
+        wasted = self._wasted[entry]
+        if not forecast.spent_micros or forecast.event_id in wasted:
+            return
+        wasted.add(forecast.event_id)
+        made = (each for slot, each, _ in self.runs.stored_forecasts(self.run.run_id) if slot.entry == entry)
+        none_worked = len(wasted) == _MOST_WASTED and all(each.status is Status.FALLBACK for each in made)
+        if none_worked or len(wasted) >= 2 * _MOST_WASTED:
+            why = diagnose(forecast.reasons, forecast.cause, forecast.setting)
+            note = f"{why} The run stopped, since {forecast.variant} failed on {len(wasted)} events in a row"
+            self.runs.ask_to_stop(self.run.run_id, StopRequest(RunStatus.INCOMPLETE, note, USELESS, True))
+            self._stopped.set()
+
+    def _store_usage(self) -> None:
+        for position, used in self._used.items():
+            entry, timed = self.run.entries[position], [seconds for _, seconds in used if seconds]
+            assumed = round(entry.assumed_micros * len(used))
+            milliseconds = round(1000 * fmean(timed) * len(used)) if timed else 0
+            usage = VariantUsage(len(used), sum(micros for micros, _ in used), assumed, milliseconds)
+            stamp = iso(self.harness.clock.now())
+            add_usage(self.runs.store.table, entry.variant, self.run.order.batch, usage, stamp)
+        self._used.clear()
+
+    def _stop_if_tables_changed(self) -> None:
+        """Stop a run whose tables were edited while it worked, as another run's upload to a stack can do."""
+        for entry in self.run.entries:
+            changed = changed_setting(entry, self.harness, self.runs)
+            if changed:
+                error = InputError(f"{changed} changed during the run; put it back, or choose a new run id")
+                self.runs.ask_to_stop(self.run.run_id, StopRequest.because_of(error))
 
 
 class Recorder:

@@ -152,7 +152,7 @@ def carry_out(
     """Price a run, or else make it and print its results. An unfinished run exits with status 1."""
     from foresay.api.running import forecast_file, start_run
     from foresay.backtest.config import read_config
-    from foresay.backtest.spending import higher_cap
+    from foresay.backtest.estimate_summary import higher_cap
 
     if out:
         check_writable(out, inputs=[*settings["dataset"], *settings["variants"]])

@@ -133,7 +133,7 @@ class Serving:
             ctx.warn(
                 "the bot asked for a search, but its variant sets no `search`, so it got only supplied"
                 " sources",
-                "no_search",
+                "search_not_set",
             )
             return ctx.best(ctx.evidence)
         asked = [

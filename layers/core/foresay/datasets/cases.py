@@ -1,4 +1,4 @@
-"""Collects what the rows of a file give: their cases, their warnings and their errors.
+"""Builds cases from a file's rows, collects them with their warnings and errors, and merges datasets.
 
 A bad row is kept for the end, so that one does not hide the others.
 """
@@ -42,14 +42,15 @@ class _Warning:
     problem: Notice
     shown: int
     only_for_replays: bool
-    examples: dict[str, None] = field(default_factory=dict)
+    examples: dict[str, int] = field(default_factory=dict)
+    """How many rows or columns each example stands for."""
 
     @property
     def line(self) -> Notice:
-        examples = [*self.examples]
+        examples, count = [*self.examples], sum(self.examples.values())
         text = self.problem + ": " + abbreviate(examples, self.shown)
         scope = {"only_for_replays": True} if self.only_for_replays else {}
-        return notice(self.problem.code, text, count=len(examples), examples=examples[: self.shown], **scope)
+        return notice(self.problem.code, text, count=count, examples=examples[: self.shown], **scope)
 
 
 class Collector:
@@ -93,11 +94,13 @@ class Collector:
         """One line for each problem, with its first few examples."""
         return tuple(warning.line for warning in self._warnings.values())
 
-    def warn(self, problem: Notice, example: str, *, shown: int = 3, only_for_replays: bool = False) -> None:
+    def warn(
+        self, problem: Notice, example: str, *, count: int = 1, shown: int = 3, only_for_replays: bool = False
+    ) -> None:
         """Record an example of a problem. Each problem becomes one line, with the first `shown` examples."""
         if problem not in self._warnings:
             self._warnings[problem] = _Warning(problem, shown, only_for_replays)
-        self._warnings[problem].examples[clip(example, 120)] = None
+        self._warnings[problem].examples[clip(example, 120)] = count
 
     def warn_unread(self, what: str, name: str) -> None:
         """Record a column or a key that is not read. All are named, since any may be a misspelt result."""
@@ -122,7 +125,7 @@ def with_result_hint(unread: str, fields: Container[str | None]) -> str:
 
 
 @contextmanager
-def reading(name: str, options: ReadOptions) -> Iterator[ReadOptions]:
+def one_file(name: str, options: ReadOptions) -> Iterator[ReadOptions]:
     """Give the options for reading one file. At the end, refuse its bad rows or report them as skipped."""
     rows: dict[str, InputError | None] = {}
     with located(name):
@@ -150,7 +153,7 @@ def reading(name: str, options: ReadOptions) -> Iterator[ReadOptions]:
 
 @contextmanager
 def one_row(place: str, options: ReadOptions = DEFAULT_OPTIONS) -> Iterator[None]:
-    """Read one row. Within `reading`, an input error is kept for the end, and ends only this block."""
+    """Read one row. Within `one_file`, an input error is kept for the end, and ends only this block."""
     try:
         yield
     except (InputError, ValidationError) as raised:

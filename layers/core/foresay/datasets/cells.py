@@ -201,6 +201,11 @@ def ranges_met(written: str, question: Question) -> list[str] | None:
     return None if met is None else [question.labels[at] for at in met]
 
 
+def is_value_in_ranges(written: str, question: Question) -> bool:
+    """Say whether a result is a number that is no label, where the labels are ranges."""
+    return not matching_label(written, question.labels) and ranges_met(written, question) is not None
+
+
 def names_a_result(written: str, labels: Sequence[str]) -> bool:
     """Say whether a word that is not a label still gives a result, or says that there is none yet."""
     result = result_word(written)
@@ -256,8 +261,3 @@ def with_type_from_result(event: dict[str, Any], result: object) -> dict[str, An
     is_word = is_word or not has_question_word(str(event.get("title")))
     is_yes_or_no = is_word and result_word(str(result)) in (Result.YES, Result.NO)
     return event | {"type": "binary"} if is_yes_or_no and not event.get("type") else event
-
-
-def is_value_in_ranges(written: str, question: Question) -> bool:
-    """Say whether a result is a number that is no label, where the labels are ranges."""
-    return not matching_label(written, question.labels) and ranges_met(written, question) is not None

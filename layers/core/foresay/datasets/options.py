@@ -30,7 +30,7 @@ class ReadOptions:
     on_skipped: Callable[[int], None] | None = None
     """Receives the number of rows that were skipped in a file."""
     rows: dict[str, InputError | None] | None = None
-    """The rows of the file that is being read, each with its error if it has one. `bad_rows` keeps it."""
+    """The rows of the file that is being read, each with its error if it has one. `one_file` keeps it."""
 
     def __post_init__(self) -> None:
         try:

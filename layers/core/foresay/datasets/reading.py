@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path, PurePath
 
-from foresay.datasets.cases import SKIPPED, abbreviate, merge, reading
+from foresay.datasets.cases import SKIPPED, abbreviate, merge, one_file
 from foresay.datasets.files import (
     File,
     UnknownFormatError,
@@ -77,7 +77,7 @@ def read_files(
         if _is_hub_file(file.name) or "model-output" in PurePath(file.name).parts:
             continue
         try:
-            with reading(file.name, options) as for_file:
+            with one_file(file.name, options) as for_file:
                 part = _read(file, sets, for_file)
                 has_sets |= part is None
                 if part:

@@ -163,22 +163,6 @@ class Header:
         return positions[0]
 
 
-def guarded(text: str) -> str:
-    """Put an apostrophe before text that starts like a formula, so that a spreadsheet will not run it."""
-    return f"'{text}" if re.match(_FORMULA, text) else text
-
-
-def unguarded(text: str) -> str:
-    """Remove the apostrophe that `guarded` added."""
-    return text[1:] if text.startswith("'") and re.match(_FORMULA, text[1:]) else text
-
-
-def clean(cell: str) -> str:
-    """Return a cell without stray spaces, invisible marks or a guarding apostrophe."""
-    cell = cell.strip().strip(_INVISIBLE).strip().replace("\r\n", "\n")
-    return unguarded(cell if cell.isascii() else unicodedata.normalize("NFC", cell).replace("\xa0", " "))
-
-
 def find_headers(
     sheets: Sequence[Sheet], layouts: Sequence[Layout], chosen: Mapping[str, str]
 ) -> list[Header]:
@@ -265,3 +249,19 @@ def _is_like(header: Header, best: Header) -> bool:
     if lacking and best.names.keys() <= {*header.names, *lacking} and len(header.names) > 1:
         raise InputError(f"{header.place}: the header lacks {', '.join(lacking)}; add it, or hide the sheet")
     return header.layout is best.layout and not lacking and len(header.names) >= min(2, len(best.names))
+
+
+def guarded(text: str) -> str:
+    """Put an apostrophe before text that starts like a formula, so that a spreadsheet will not run it."""
+    return f"'{text}" if re.match(_FORMULA, text) else text
+
+
+def unguarded(text: str) -> str:
+    """Remove the apostrophe that `guarded` added."""
+    return text[1:] if text.startswith("'") and re.match(_FORMULA, text[1:]) else text
+
+
+def clean(cell: str) -> str:
+    """Return a cell without stray spaces, invisible marks or a guarding apostrophe."""
+    cell = cell.strip().strip(_INVISIBLE).strip().replace("\r\n", "\n")
+    return unguarded(cell if cell.isascii() else unicodedata.normalize("NFC", cell).replace("\xa0", " "))

@@ -70,6 +70,8 @@ class Diagnosis:
     """The details, in the failing service's own words where there are any."""
     remedy: str
     """Whole sentences, which name the setting to change. Empty if there is nothing to do."""
+    setting: str = ""
+    """That setting, if it is known."""
 
     def __str__(self) -> str:
         quoted = f" ({self.cause})" if self.cause else ""
@@ -91,7 +93,7 @@ def diagnose(reasons: Collection[Reason], cause: str = "", setting: str = "") ->
     reason = min(reasons, key=gravity)
     problem, remedy = _WORDING.get(reason, (reason.replace("_", " "), ""))
     caps, keys = setting or "the cap", setting or "the service's key variable"
-    return Diagnosis(reason, problem, cause, remedy.format(caps=caps, keys=keys))
+    return Diagnosis(reason, problem, cause, remedy.format(caps=caps, keys=keys), setting)
 
 
 def explain(error: FatalError) -> str:

@@ -1,4 +1,7 @@
-"""Errors and warnings. Each has a stable `code` and fields, so that no program need read its wording."""
+"""Errors and warnings. Each has a stable `code` and fields, so that no program need read its wording.
+
+Their text is a `Phrase`, which knows the options that it names, so that the console can name its own fields.
+"""
 
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
@@ -106,7 +109,7 @@ def keep_codes(record: Any) -> None:
         return
     if len(stored) != len(texts):
         stored = [{}] * len(texts)
-    warnings = type(texts)(
+    warnings = tuple(
         text if isinstance(text, Notice) else _restored(text, fields)
         for text, fields in zip(texts, stored, strict=True)
     )

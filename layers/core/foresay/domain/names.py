@@ -71,14 +71,6 @@ _UNIT = re.compile(
 )
 _CACHED_NAMES, _CACHED_CHARS = 200, 5_000
 
-AMBIGUOUS, ALREADY_MATCHED, NO_SUCH_OUTCOME = "ambiguous", "already matched", "no such outcome"
-# Signs, decimal points and comparisons are not punctuation: "-0.1" and "0.1" are different outcomes.
-_MEANINGFUL = re.compile(r"(?<!\w)-(?=[$€£]?\.?\d)|(?<=\d)[-/:](?=\d)|\.(?=\d)|[<>≤≥+↑↓]|[^\W_]+")
-
-K = TypeVar("K")
-T = TypeVar("T")
-Rules = dict[str, Callable[[str], str]]
-
 
 @lru_cache(maxsize=1024)
 def _folded(name: str) -> str:
@@ -135,6 +127,15 @@ def match_keys(record: Mapping[str, Any], fields: Sequence[str], chosen: Mapping
     """Find which key of a JSON object holds each field. Keys that hold null are passed over."""
     keys = [key for key, value in record.items() if isinstance(key, str) and value not in (None, "")]
     return match_fields(keys, fields, chosen)
+
+
+AMBIGUOUS, ALREADY_MATCHED, NO_SUCH_OUTCOME = "ambiguous", "already matched", "no such outcome"
+# Signs, decimal points and comparisons are not punctuation: "-0.1" and "0.1" are different outcomes.
+_MEANINGFUL = re.compile(r"(?<!\w)-(?=[$€£]?\.?\d)|(?<=\d)[-/:](?=\d)|\.(?=\d)|[<>≤≥+↑↓]|[^\W_]+")
+
+K = TypeVar("K")
+T = TypeVar("T")
+Rules = dict[str, Callable[[str], str]]
 
 
 def _plain_label(label: str) -> str:

@@ -1,4 +1,7 @@
-"""From a forecaster's prediction to the answer that is stored, or to the baseline's in its place."""
+"""From a forecaster's prediction to the answer that is stored, or to the baseline's in its place.
+
+It also says which evidence the answer rests on, and checks the rationale's citations against that.
+"""
 
 import re
 from collections.abc import Sequence
@@ -65,21 +68,6 @@ def _fallback(priors: Priors, attempt: Attempt) -> Conclusion:
     )
 
 
-def guess_warning(priors: Priors) -> Notice:
-    """Word the warning on a forecast that rests on no price, history or model."""
-    meaning = "this forecast knows nothing about the event"
-    if priors.question.scale:
-        meaning = "this forecast is a guess, spread evenly between the bounds"
-    elif priors.shape.basis is Basis.CALLER:
-        meaning = "the probabilities follow only from the shape that you gave"
-    elif priors.shape.basis is not Basis.LABELS:
-        meaning += (
-            ". To say how its outcomes relate, give --shape, or `shape` in a request or a table:"
-            " one_wins, at_most or independent"
-        )
-    return notice("guess", f"no price, history or model: {meaning}")
-
-
 def _evidence_used(prediction: Prediction, given: list[Evidence]) -> list[Evidence]:
     """Return what the prediction says that it rests on. Only what the gate admitted counts."""
     if prediction.evidence is None:
@@ -110,3 +98,18 @@ def _supports(source: Evidence, claimed: set[str]) -> bool:
     words = content_words(f"{source.title} {source.text}")
     figures = {word for word in claimed if word[0].isdigit()}
     return bool(claimed) and figures <= words and len(claimed & words) >= _MIN_SHARED * len(claimed)
+
+
+def guess_warning(priors: Priors) -> Notice:
+    """Word the warning on a forecast that rests on no price, history or model."""
+    meaning = "this forecast knows nothing about the event"
+    if priors.question.scale:
+        meaning = "this forecast is a guess, spread evenly between the bounds"
+    elif priors.shape.basis is Basis.CALLER:
+        meaning = "the probabilities follow only from the shape that you gave"
+    elif priors.shape.basis is not Basis.LABELS:
+        meaning += (
+            ". To say how its outcomes relate, give --shape, or `shape` in a request or a table:"
+            " one_wins, at_most or independent"
+        )
+    return notice("guess", f"no price, history or model: {meaning}")

@@ -70,7 +70,7 @@ class Generation:
         """
         log, journal, deadline = attempt.log, attempt.journal, attempt.deadline
         meter = attempt.meter.part(name)
-        with attempt.outside_call(), log.step(StepKind.CALL, f"{role}: {name}", meter) as step:
+        with attempt.service_call(), log.step(StepKind.CALL, f"{role}: {name}", meter) as step:
             step.call = _unanswered(role, name, prompt, attempt)
             try:
                 call = self.models.prepare(name, prompt, deadline.remaining)

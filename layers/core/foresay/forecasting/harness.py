@@ -3,13 +3,13 @@
 Live calls and replays run this same code, with our forecasters or anyone's.
 """
 
-import secrets
 import threading
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from random import Random
+from secrets import token_hex
 
 from foresay.domain.cutoff import Cutoff, CutoffOrigin, Policy, read_since
 from foresay.domain.distribution import Quantiles
@@ -73,7 +73,7 @@ class ForecastRequest:
     journal_scope: JournalScope | None = None
     """The run or window that it is part of. With None, no model reply is stored or reused."""
     deferrals: Deferrals | None = None
-    """With this, no model is called. A reply that the journal lacks is noted here, for a batch."""
+    """With this, no model is called. A reply that is lacking is noted here, for a batch or a dry run."""
     variant_hash: str = ""
     """The variant's hash, if the caller has it already."""
 
@@ -130,28 +130,29 @@ class Harness:
             context = Context(attempt, given, Research(self.clients), generation)
             from_price = _from_price_alone(given, attempt)
             prediction = from_price or run_forecaster(context, generation, attempt)
+            # The same figures as plain values, for coherence and the fallback.
             priors = Priors(attempt.question, given.price, given.base_rate, given.history)
         if prediction and request.variant.all_models and not request.deferrals:
+            # Its cost sizes the room for the next.
             self._rooms.add(attempt.journal.reader.variant_hash, attempt.meter)
         conclusion = conclude(prediction, priors, attempt)
         trace = self._trace(request, attempt, priors, conclusion, forecaster_ran=not from_price)
         return self._without_keys(trace) if request.variant.is_users_own else trace
 
-    def _without_keys(self, trace: Trace) -> Trace:
-        """Redact a trace. A user's code can quote a key in an error, a note or a rationale."""
-        stored = encode(trace).decode()
-        redacted = self.secrets.redact(stored)
-        return trace if redacted == stored else decode(Trace, redacted)
-
     @contextmanager
     def _attempt(
         self, request: ForecastRequest, budget: Budget, deadline: Deadline, always_answer: bool
     ) -> Iterator[Attempt]:
-        """Start an attempt once the cap has room for it. When the block ends, it can spend no more."""
+        """Start an attempt, and keep room under the cap for it. When the block ends, it can spend no more.
+
+        With no room the forecaster still runs, since the journal may hold all that it needs, but may buy
+        nothing.
+        """
         attempt = self._start(request, budget, deadline, always_answer)
         deferrals, log = request.deferrals, attempt.log
         # A batched run keeps room for its forecasts itself, since they outlast any one attempt.
         need = Need() if deferrals else self.need(request, attempt.deadline)
+        # `admitted` gives the error if there is no room. A lone paid call keeps its room by its reservation.
         with (
             admitted(self.ledger, budget, need, attempt.deadline)
             if need.usual and not need.lone
@@ -180,6 +181,146 @@ class Harness:
         if deferrals and deferrals.calls:
             deferrals.spent_micros = attempt.meter.micros
             raise AwaitingBatch
+
+    def _start(
+        self, request: ForecastRequest, budget: Budget, deadline: Deadline, always_answer: bool
+    ) -> Attempt:
+        question, variant, now = request.question, request.variant, self.clock.now()
+        variant_hash = request.variant_hash or variant.hash()
+        reader = Reader(
+            question.event_id, question.id, variant_hash, variant.name, len(question.horizons) > 1
+        )
+        dry = request.deferrals.dry if request.deferrals else None
+        cache = DryCache(self.store, dry.found, dry.empty_journal) if dry else Cache(self.store)
+        journal = Journal(cache, request.journal_scope, reader)
+        if request.as_of is None or variant.evidence is Policy.HINDSIGHT:
+            # Today's date reaches these prompts, so a second attempt must see the first one's.
+            now = journal.started_at(now)
+        if variant.timeout_s:
+            deadline = deadline.within(variant.timeout_s)
+        cutoff, log = request.cutoff(now), TraceLog(warnings=list(request.warnings))
+        question, withheld = admit_question(question, cutoff)
+        if withheld:
+            log.rejections.append(withheld)
+            log.warn(
+                notice(
+                    "description_withheld",
+                    "the description was withheld, since it may have been edited after the cutoff",
+                )
+            )
+        if cutoff.since and cutoff.since > (cutoff.at or now):
+            log.warn(
+                notice(
+                    "since_after_cutoff",
+                    f"since={variant.since} is after the forecast's date, so it drops every dated source",
+                )
+            )
+        self._warm_up(() if dry else variant.all_models)
+        control = Control(always_answer, dry)
+        meter = Meter(self.ledger, budget, self._circuit(request, always_answer))
+        return Attempt(
+            question, cutoff, variant, now, deadline, meter, journal, control, log, request.random()
+        )
+
+    def _circuit(self, request: ForecastRequest, always_answer: bool) -> Circuit:
+        """Return a forecast's breakers. Each attempt at a run has its own, so a resume tries afresh."""
+        scope, live = request.journal_scope, always_answer or not request.run_id
+        key = None if live else (request.run_id, scope and scope.attempt)
+        breakers = self._breakers.get(key) or self._breakers.setdefault(key, Breakers(self.clock, live=live))
+        question = request.question
+        return Circuit(breakers, hash((question.event_id, question.title)), request.variant.all_models)
+
+    def _warm_up(self, models: tuple[str, ...]) -> None:
+        """Load the models' clients in the background, since that takes as long as a search."""
+        with self._lock:
+            if models and models not in self._warmed:
+                self._warmed.add(models)
+                spawn(self.models.warm_up, models)
+
+    def _trace(
+        self,
+        request: ForecastRequest,
+        attempt: Attempt,
+        priors: Priors,
+        conclusion: Conclusion,
+        *,
+        forecaster_ran: bool,
+    ) -> Trace:
+        log, variant, now = attempt.log, request.variant, self.clock.now()
+
+        belief, uncalibrated = conclusion.answer.belief, conclusion.answer.uncalibrated
+        if conclusion.is_guess:
+            log.warn(guess_warning(priors))
+
+        steps, calls = log.closed_steps()
+        read, rejections = list(log.evidence), [*log.rejections, *log.dropped_pages.values()]
+        # What a forecaster has read may have swayed it, whether or not it says so.
+        seen = () if conclusion.status == "fallback" else tuple(log.tiers)
+        hosts = outside_hosts(variant)
+        forecast = Forecast(
+            id=request.question.id,
+            probabilities={} if isinstance(belief, Quantiles) else _rounded(belief),
+            quantiles=belief if isinstance(belief, Quantiles) else None,
+            is_guess=conclusion.is_guess,
+            event_id=request.question.event_id,
+            as_of=request.as_of or now,
+            variant=variant.name,
+            variant_hash=attempt.journal.reader.variant_hash,
+            status=conclusion.status,
+            reasons=tuple(dict.fromkeys(log.reasons)),
+            uncalibrated=uncalibrated and _rounded(uncalibrated),
+            confidence=conclusion.confidence,
+            price=_rounded(priors.price.values) if priors.price else {},
+            books=priors.price.books if priors.price else {},
+            model_calls=len(calls),
+            price_at=priors.price.observed_at if priors.price else None,
+            rationale=conclusion.rationale,
+            tier=weakest([*seen, *(item.tier for item in conclusion.used)]),
+            evidence_urls=tuple(item.url for item in conclusion.used if item.url),
+            audit=audit(read, rejections),
+            cost_micros=sum(step.cost_micros for step in steps),
+            trace_id=token_hex(10),
+            spent_micros=sum(charge.cost_micros for step in steps for charge in step.charges),
+            reused_replies=sum(call.reused for call in calls),
+            contaminated=variant.is_trained and is_contaminated(variant, self.models.table, request.as_of),
+            cause=log.cause(),
+            setting=log.setting(),
+            shape=conclusion.answer.shape,
+            doubts=(*attempt.cutoff.origin.doubts, *[Doubt.OUTSIDE_CALLS] * bool(hosts)),
+            outside_hosts=hosts,
+            replaced_models=tuple(
+                f"{asked} by {ours}" for asked, ours in sorted(log.replaced_models.items())
+            ),
+            research=log.research(asked=forecaster_ran and variant.search != "none"),
+        )
+        return Trace(
+            trace_id=forecast.trace_id,
+            created_at=now if request.journal_scope else attempt.now,
+            origin=request.origin,
+            question=attempt.question,
+            cutoff=attempt.cutoff,
+            forecast=forecast,
+            seconds=log.elapsed,
+            run_id=request.run_id,
+            code_version=self.code_version,
+            queries=tuple(log.queries),
+            evidence=(*map(for_storage, read), *map(without_observations, priors.figures)),
+            rejections=tuple(rejections),
+            calls=tuple(calls),
+            citations=tuple(check_citations(conclusion.rationale, conclusion.used)),
+            repairs=conclusion.answer.repairs,
+            stages=tuple(sorted(log.stages, key=lambda stage: stage.start_s)),
+            warnings=tuple(dict.fromkeys(log.warnings)),
+            steps=tuple(steps),
+            journal_keys=attempt.journal.keys if request.run_id else None,
+            routes=log.routes if request.run_id else {},
+        )
+
+    def _without_keys(self, trace: Trace) -> Trace:
+        """Redact a trace. A user's code can quote a key in an error, a note or a rationale."""
+        stored = encode(trace).decode()
+        redacted = self.secrets.redact(stored)
+        return trace if redacted == stored else decode(Trace, redacted)
 
     def need(self, request: ForecastRequest, deadline: Deadline) -> Need:
         """Return the room under the cap that a forecast needs, going by its variant's recent ones.
@@ -241,140 +382,6 @@ class Harness:
         """Return a harness with these clients in place of its own."""
         clients = replace(self.clients(), models=models, researcher=researcher)
         return replace(self, clients=lambda: clients, _rooms=Rooms())
-
-    def _circuit(self, request: ForecastRequest, always_answer: bool) -> Circuit:
-        """Return a forecast's breakers. Each attempt at a run has its own, so a resume tries afresh."""
-        scope, live = request.journal_scope, always_answer or not request.run_id
-        key = None if live else (request.run_id, scope and scope.attempt)
-        breakers = self._breakers.get(key) or self._breakers.setdefault(key, Breakers(self.clock, live=live))
-        question = request.question
-        return Circuit(breakers, hash((question.event_id, question.title)), request.variant.all_models)
-
-    def _start(
-        self, request: ForecastRequest, budget: Budget, deadline: Deadline, always_answer: bool
-    ) -> Attempt:
-        question, variant, now = request.question, request.variant, self.clock.now()
-        variant_hash = request.variant_hash or variant.hash()
-        reader = Reader(
-            question.event_id, question.id, variant_hash, variant.name, len(question.horizons) > 1
-        )
-        dry = request.deferrals.dry if request.deferrals else None
-        cache = DryCache(self.store, dry.found, dry.empty_journal) if dry else Cache(self.store)
-        journal = Journal(cache, request.journal_scope, reader)
-        if request.as_of is None or variant.evidence is Policy.HINDSIGHT:
-            # Today's date reaches these prompts, so a second attempt must see the first one's.
-            now = journal.started_at(now)
-        if variant.timeout_s:
-            deadline = deadline.within(variant.timeout_s)
-        cutoff, log = request.cutoff(now), TraceLog(warnings=list(request.warnings))
-        question, withheld = admit_question(question, cutoff)
-        if withheld:
-            log.rejections.append(withheld)
-            log.warn(
-                notice(
-                    "description_withheld",
-                    "the description was withheld, since it may have been edited after the cutoff",
-                )
-            )
-        if cutoff.since and cutoff.since > (cutoff.at or now):
-            log.warn(
-                notice(
-                    "since_after_cutoff",
-                    f"since={variant.since} is after the forecast's date, so it drops every dated source",
-                )
-            )
-        self._warm_up(() if dry else variant.all_models)
-        control = Control(always_answer, dry)
-        meter = Meter(self.ledger, budget, self._circuit(request, always_answer))
-        return Attempt(
-            question, cutoff, variant, now, deadline, meter, journal, control, log, request.random()
-        )
-
-    def _warm_up(self, models: tuple[str, ...]) -> None:
-        """Load the models' clients in the background, since that takes as long as a search."""
-        with self._lock:
-            if models and models not in self._warmed:
-                self._warmed.add(models)
-                spawn(self.models.warm_up, models)
-
-    def _trace(
-        self,
-        request: ForecastRequest,
-        attempt: Attempt,
-        priors: Priors,
-        answer: Conclusion,
-        *,
-        forecaster_ran: bool,
-    ) -> Trace:
-        log, variant, now = attempt.log, request.variant, self.clock.now()
-
-        belief, uncalibrated = answer.answer.belief, answer.answer.uncalibrated
-        if answer.is_guess:
-            log.warn(guess_warning(priors))
-
-        steps, calls = log.closed_steps()
-        read, rejections = list(log.evidence), [*log.rejections, *log.dropped_pages.values()]
-        # What a forecaster has read may have swayed it, whether or not it says so.
-        seen = () if answer.status == "fallback" else tuple(log.tiers)
-        hosts = outside_hosts(variant)
-        forecast = Forecast(
-            id=request.question.id,
-            probabilities={} if isinstance(belief, Quantiles) else _rounded(belief),
-            quantiles=belief if isinstance(belief, Quantiles) else None,
-            is_guess=answer.is_guess,
-            event_id=request.question.event_id,
-            as_of=request.as_of or now,
-            variant=variant.name,
-            variant_hash=attempt.journal.reader.variant_hash,
-            status=answer.status,
-            reasons=tuple(dict.fromkeys(log.reasons)),
-            uncalibrated=uncalibrated and _rounded(uncalibrated),
-            confidence=answer.confidence,
-            price=_rounded(priors.price.values) if priors.price else {},
-            books=priors.price.books if priors.price else {},
-            model_calls=len(calls),
-            price_at=priors.price.observed_at if priors.price else None,
-            rationale=answer.rationale,
-            tier=weakest([*seen, *(item.tier for item in answer.used)]),
-            evidence_urls=tuple(item.url for item in answer.used if item.url),
-            audit=audit(read, rejections),
-            cost_micros=sum(step.cost_micros for step in steps),
-            trace_id=secrets.token_hex(10),
-            spent_micros=sum(charge.cost_micros for step in steps for charge in step.charges),
-            reused_replies=sum(call.reused for call in calls),
-            contaminated=variant.is_trained and is_contaminated(variant, self.models.table, request.as_of),
-            cause=log.cause(),
-            setting=log.setting(),
-            shape=answer.answer.shape,
-            doubts=(*attempt.cutoff.origin.doubts, *[Doubt.OUTSIDE_CALLS] * bool(hosts)),
-            outside_hosts=hosts,
-            replaced_models=tuple(
-                f"{asked} by {ours}" for asked, ours in sorted(log.replaced_models.items())
-            ),
-            research=log.research(asked=forecaster_ran and variant.search != "none"),
-        )
-        return Trace(
-            trace_id=forecast.trace_id,
-            created_at=now if request.journal_scope else attempt.now,
-            origin=request.origin,
-            question=attempt.question,
-            cutoff=attempt.cutoff,
-            forecast=forecast,
-            seconds=log.elapsed,
-            run_id=request.run_id,
-            code_version=self.code_version,
-            queries=tuple(log.queries),
-            evidence=(*map(for_storage, read), *map(without_observations, priors.figures)),
-            rejections=tuple(rejections),
-            calls=tuple(calls),
-            citations=tuple(check_citations(answer.rationale, answer.used)),
-            repairs=answer.answer.repairs,
-            stages=tuple(sorted(log.stages, key=lambda stage: stage.start_s)),
-            warnings=tuple(dict.fromkeys(log.warnings)),
-            steps=tuple(steps),
-            journal_keys=attempt.journal.keys if request.run_id else None,
-            routes=log.routes if request.run_id else {},
-        )
 
 
 def _from_price_alone(given: Given, attempt: Attempt) -> Prediction | None:

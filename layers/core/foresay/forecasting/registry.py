@@ -1,6 +1,6 @@
-"""Finds a forecaster from its name, in the same way for the built-in ones and for users'.
+"""Loads a forecaster from its name, with the settings that it declares and a hash of its code.
 
-A name is one of:
+Ours and users' are found in the same way. A name is one of:
 
 - a built-in, which is a module in `foresay.forecasters` with a function `forecast`;
 - a name that an installed package registers under the entry point `foresay.forecasters`;
@@ -40,7 +40,7 @@ if TYPE_CHECKING:
 
 ENTRY_POINT_GROUP = "foresay.forecasters"
 _BUILT_IN = "foresay.forecasters"
-_COMMANDS = "foresay.command.forecaster"
+_RUNS_COMMANDS = "foresay.command.forecaster"
 _IN_PROCESS = "<function>"
 _SETTINGS = "foresay_settings"
 _DEFAULT: str = Variant.model_fields["forecaster"].default
@@ -77,6 +77,62 @@ class Loaded:
     @property
     def declares_settings(self) -> bool:
         return self.built_in or self.settings is not load_forecaster(_DEFAULT).settings
+
+
+_VARIANTS_KEPT = 100
+_with_settings: dict[int, tuple[Variant, Variant]] = {}
+_functions: dict[str, Loaded] = {}
+_loaded: dict[tuple[str, str], Loaded] = {}
+_sightings: dict[str | int, Sightings] = {}
+"""By the name of an imported module, or by the id of a function or object that a program gave."""
+_holders: list[object] = []
+"""Keeps those functions and objects, so that their ids are not used again."""
+_importing = threading.RLock()
+
+
+def load_forecaster(name: str) -> Loaded:
+    """Import a forecaster as its code stands now. Whatever goes wrong is an `InputError`."""
+    if name in built_in_forecasters():
+        module = importlib.import_module(f"{_BUILT_IN}.{name}")
+        return _loaded.setdefault((name, ""), Loaded(module.forecast))
+    if is_command(name):
+        folder = folder_of(name)
+        code = digest([(file.relative_to(folder), _hash_of_file(file)) for file in code_in(folder)])
+        return _loaded.setdefault(
+            (name, code), Loaded(importlib.import_module(_RUNS_COMMANDS).forecast, code)
+        )
+    if is_in_process(name):
+        if name not in _functions:
+            raise InputError("forecaster: it is a Python function, so only that program can run it")
+        return _functions[name]
+    place, attribute = _place_and_attribute(name)
+    start_watching()
+    try:
+        with _importing:
+            path = file_of(name)
+            module_name = _module_name(path) if path else place
+            sightings = _sightings.setdefault(module_name, Sightings())
+            with owned_by(Owner(sightings)):
+                module = _import_file(path, module_name) if path else importlib.import_module(place)
+        function = functools.reduce(getattr, attribute.split("."), module)
+    except (Exception, SystemExit) as error:  # noqa: BLE001 - importing runs the user's code
+        raise InputError(f"forecaster: {name} cannot be imported: {_described(error)}") from None
+    checked = _checked(function, name)
+    # A package often defines the function in another file than the one that exports it.
+    files = [Path(getattr(each, "__file__", None) or "") for each in (module, inspect.getmodule(checked))]
+    source_hash = digest(attribute, [_hash_of_file(file) for file in files if file.is_file()])
+    if called_at_import and not sightings.hosts:
+        imported = {name for file in files if file.suffix == ".py" for name in imports_of(file)}
+        sightings.hosts = tuple({called_at_import[name] for name in imported & called_at_import.keys()})
+    return _loaded.setdefault((name, source_hash), Loaded(checked, source_hash, sightings=sightings))
+
+
+def forecaster_for(name: str, source_hash: str) -> Loaded:
+    """Return the very code that a variant was resolved with, or raise `InputError` if it has changed."""
+    loaded = _loaded.get((name, source_hash)) or load_forecaster(name)
+    if loaded.source_hash != source_hash:
+        raise InputError(f"forecaster: {name} has changed since this variant was made")
+    return loaded
 
 
 def takes(settings: type[Variant]) -> Callable[[F], F]:
@@ -128,17 +184,6 @@ def settings_and_options(settings: dict[str, Any], declared: type[Variant]) -> d
     if declared is load_forecaster(_DEFAULT).settings:
         return settings
     return {name: value for name, value in options.items() if name in own} | settings
-
-
-_VARIANTS_KEPT = 100
-_with_settings: dict[int, tuple[Variant, Variant]] = {}
-_functions: dict[str, Loaded] = {}
-_loaded: dict[tuple[str, str], Loaded] = {}
-_sightings: dict[str | int, Sightings] = {}
-"""By the name of an imported module, or by the id of a function or object that a program gave."""
-_holders: list[object] = []
-"""Keeps those functions and objects, so that their ids are not used again."""
-_importing = threading.RLock()
 
 
 @functools.cache
@@ -211,49 +256,6 @@ def register_function(function: Forecaster, label: str) -> str:
     name = f"{_IN_PROCESS}:{module}:{digest(label, loaded.source_hash)[:12]}"
     _functions[name] = loaded
     return name
-
-
-def load_forecaster(name: str) -> Loaded:
-    """Import a forecaster as its code stands now. Whatever goes wrong is an `InputError`."""
-    if name in built_in_forecasters():
-        module = importlib.import_module(f"{_BUILT_IN}.{name}")
-        return _loaded.setdefault((name, ""), Loaded(module.forecast))
-    if is_command(name):
-        folder = folder_of(name)
-        code = digest([(file.relative_to(folder), _hash_of_file(file)) for file in code_in(folder)])
-        return _loaded.setdefault((name, code), Loaded(importlib.import_module(_COMMANDS).forecast, code))
-    if is_in_process(name):
-        if name not in _functions:
-            raise InputError("forecaster: it is a Python function, so only that program can run it")
-        return _functions[name]
-    place, attribute = _place_and_attribute(name)
-    start_watching()
-    try:
-        with _importing:
-            path = file_of(name)
-            module_name = _module_name(path) if path else place
-            sightings = _sightings.setdefault(module_name, Sightings())
-            with owned_by(Owner(sightings)):
-                module = _import_file(path, module_name) if path else importlib.import_module(place)
-        function = functools.reduce(getattr, attribute.split("."), module)
-    except (Exception, SystemExit) as error:  # noqa: BLE001 - importing runs the user's code
-        raise InputError(f"forecaster: {name} cannot be imported: {_described(error)}") from None
-    checked = _checked(function, name)
-    # A package often defines the function in another file than the one that exports it.
-    files = [Path(getattr(each, "__file__", None) or "") for each in (module, inspect.getmodule(checked))]
-    source_hash = digest(attribute, [_hash_of_file(file) for file in files if file.is_file()])
-    if called_at_import and not sightings.hosts:
-        imported = {name for file in files if file.suffix == ".py" for name in imports_of(file)}
-        sightings.hosts = tuple({called_at_import[name] for name in imported & called_at_import.keys()})
-    return _loaded.setdefault((name, source_hash), Loaded(checked, source_hash, sightings=sightings))
-
-
-def forecaster_for(name: str, source_hash: str) -> Loaded:
-    """Return the very code that a variant was resolved with, or raise `InputError` if it has changed."""
-    loaded = _loaded.get((name, source_hash)) or load_forecaster(name)
-    if loaded.source_hash != source_hash:
-        raise InputError(f"forecaster: {name} has changed since this variant was made")
-    return loaded
 
 
 def _place_and_attribute(name: str) -> tuple[str, str]:

@@ -1,6 +1,6 @@
-"""The map of the core types, and the seam between the kinds of question.
+"""The map of the core types, and the two kinds of `Space`, which check, fit and calibrate a belief.
 
-Question + Cutoff → forecaster(question, ctx) → Prediction → Forecast + Trace → Row → a loss → a verdict
+Question + Cutoff → forecaster(question, ctx) → Prediction → Forecast + Trace → GradedRow → loss → verdict
 
 Space   = Outcomes (labels and a shape) | Values (a `Scale`)             this file
 Belief  = probabilities by label        | `Distribution`                 domain/prediction.py
@@ -174,6 +174,12 @@ class Values:
         )
 
 
+def space_of(priors: Priors) -> Space:
+    """Return a question's space."""
+    scale = priors.question.scale
+    return Values(scale, priors) if scale else Outcomes(priors)
+
+
 def can_answer(variant: Variant, question: Question, supplied: Supplied) -> bool:
     """Say whether a variant has anything to base a forecast on. Only a reference may have nothing."""
     if not question.scale or question.scale.is_bounded or not variant.is_reference:
@@ -223,9 +229,3 @@ def logit(probability: float) -> float:
 def expit(log_odds: float) -> float:
     """Return the probability that has these log-odds."""
     return 1 / (1 + math.exp(-log_odds))
-
-
-def space_of(priors: Priors) -> Space:
-    """Return a question's space."""
-    scale = priors.question.scale
-    return Values(scale, priors) if scale else Outcomes(priors)

@@ -1,4 +1,7 @@
-"""Loads a variant from what a user typed: a name, a TOML file or a forecaster, with optional overrides."""
+"""Loads a variant from what a user typed: a name, a TOML file or a forecaster, with optional overrides.
+
+`NameResolver` is the way in. It knows which files, and which datasets, its caller may name.
+"""
 
 import re
 import tomllib
@@ -29,7 +32,7 @@ from foresay.forecasting.registry import (
 )
 from foresay.services.search.table import check_search_setting
 from foresay.storage.protocols import Blobs
-from foresay.storage.text_files import decode_text, packaged_text, read_toml
+from foresay.storage.text_files import decode_settings, packaged_text, read_toml
 
 PROMPTS = ("forecast", "step_by_step")
 _OVERRIDES = re.compile(r"^(.+?):(\s*[\w.]+\s*=.*)", re.DOTALL)
@@ -103,6 +106,47 @@ def _read(path: Path) -> bytes | None:
     if len(content) > MAX_FILE_BYTES:
         raise InputError(f"{path}: is larger than {MAX_FILE_BYTES:,} bytes")
     return content
+
+
+@dataclass(frozen=True, slots=True)
+class NameResolver:
+    """Loads datasets and variants by name, from the places that one caller may read.
+
+    The CLI may read the user's own files. The console and the stack may read only the store.
+    """
+
+    dataset: Callable[[str], Dataset]
+    files: VariantFiles
+    default_variant: Callable[[], str]
+    """It names the variant for a caller who names none."""
+
+    def variant(self, typed: str | dict[str, Any] | None = None) -> Variant:
+        """Return the variant for a name or a dict of settings, or the default one for None."""
+        if isinstance(typed, dict):
+            return resolve_settings(typed, self.files)
+        return resolve_variant(self.default_variant() if typed is None else typed, self.files)
+
+    def reloaded(self, variant: Variant) -> Variant:
+        """Return a stored variant with its forecaster's code as it is here and now.
+
+        If that cannot be loaded, the variant is returned as it is, and each of its forecasts says why.
+        """
+        if not variant.is_users_own:
+            return variant
+        try:
+            return self.variant(variant.model_dump(exclude={"source_hash"}, exclude_defaults=True))
+        except InputError:
+            return variant
+
+    def available(self) -> tuple[list[Variant], list[str]]:
+        """Return the variants that can be chosen by name, and why any others could not be loaded."""
+        variants, problems = [], []
+        for name in dict.fromkeys([*built_in(), *self.files.listed(), *registered_forecasters()]):
+            try:
+                variants.append(self.variant(name))
+            except InputError as error:
+                problems.append(str(error))
+        return variants, problems
 
 
 @cache
@@ -233,7 +277,7 @@ def _base_settings(name: str, files: VariantFiles) -> dict[str, Any]:
 
 
 def _from_file(name: str, content: bytes) -> dict[str, Any]:
-    table = read_toml(decode_text(content, name), name)
+    table = read_toml(decode_settings(content, name), name)
     # The settings may stand under one heading, as they do in variants.toml.
     first = next(iter(table.values()), None)
     if len(table) == 1 and isinstance(first, dict):
@@ -301,45 +345,4 @@ def _prompt(name: str, files: VariantFiles) -> str:
     if not content or not content.strip():
         known = ", ".join(PROMPTS)
         raise InputError(f"prompt: {name!r} is neither a file with text in it nor one of {known}")
-    return decode_text(content, name)
-
-
-@dataclass(frozen=True, slots=True)
-class NameResolver:
-    """Loads datasets and variants by name, from the places that one caller may read.
-
-    The CLI may read the user's own files. The console and the stack may read only the store.
-    """
-
-    dataset: Callable[[str], Dataset]
-    files: VariantFiles
-    default_variant: Callable[[], str]
-    """It names the variant for a caller who names none."""
-
-    def variant(self, typed: str | dict[str, Any] | None = None) -> Variant:
-        """Return the variant for a name or a dict of settings, or the default one for None."""
-        if isinstance(typed, dict):
-            return resolve_settings(typed, self.files)
-        return resolve_variant(self.default_variant() if typed is None else typed, self.files)
-
-    def reloaded(self, variant: Variant) -> Variant:
-        """Return a stored variant with its forecaster's code as it is here and now.
-
-        If that cannot be loaded, the variant is returned as it is, and each of its forecasts says why.
-        """
-        if not variant.is_users_own:
-            return variant
-        try:
-            return self.variant(variant.model_dump(exclude={"source_hash"}, exclude_defaults=True))
-        except InputError:
-            return variant
-
-    def available(self) -> tuple[list[Variant], list[str]]:
-        """Return the variants that can be chosen by name, and why any others could not be loaded."""
-        variants, problems = [], []
-        for name in dict.fromkeys([*built_in(), *self.files.listed(), *registered_forecasters()]):
-            try:
-                variants.append(self.variant(name))
-            except InputError as error:
-                problems.append(str(error))
-        return variants, problems
+    return decode_settings(content, name)

@@ -168,7 +168,7 @@ def _finish(app: App, job: str, report: JobReport) -> dict[str, Any]:
         "counts": report.counts,
         "failures": failures[:_MAX_SHOWN],
     }
-    result |= warnings_as_json(list(dict.fromkeys(report.warnings))[:_MAX_SHOWN])
+    result |= warnings_as_json(report.warnings[:_MAX_SHOWN])
     if report.alarm:
         result |= {"error": report.alarm.code, "cause": report.alarm.message}
     many_failed = is_a_venue and len(failures) >= _MANY_FAILURES

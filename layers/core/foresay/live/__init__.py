@@ -1,1 +1,1 @@
-"""Live forecasting: answering `/predict`, entering Prophet Arena and running the shadow set."""
+"""Live forecasting: `/predict`, Prophet Arena, Metaculus and the shadow set."""

@@ -1,6 +1,7 @@
 """The report of one pass of a scheduled job. A pass is one run through everything that is due."""
 
 import logging
+import threading
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
@@ -26,6 +27,7 @@ class Named(Protocol):
 
 
 N = TypeVar("N", bound=Named)
+_WARNINGS_LOCK = threading.Lock()
 
 
 class ItemState(StrEnum):
@@ -74,7 +76,7 @@ class JobReport:
     """What one pass of a job did: its items, its warnings and at most one alarm."""
 
     items: list[JobItem] = field(default_factory=list)
-    warnings: list[Notice] = field(default_factory=list)
+    warnings: tuple[Notice, ...] = ()
     alarm: Alarm | None = None
     _warned_of: set[Reason] = field(default_factory=set)
     warning_codes: WarningCodes = ()
@@ -105,17 +107,23 @@ class JobReport:
         if not self.alarm or alarm.ends_pass > self.alarm.ends_pass:
             self.alarm = alarm
 
+    def warn(self, *warnings: Notice) -> None:
+        """Add the warnings that it does not have yet. Any thread may call this."""
+        with _WARNINGS_LOCK:
+            self.warnings = tuple(dict.fromkeys((*self.warnings, *warnings)))
+            keep_codes(self)
+
     def warn_of(self, forecast: Forecast) -> None:
         """Add a warning of what went wrong with a forecast and what to do, once for each problem."""
         found = diagnose(forecast.reasons, forecast.cause, forecast.setting)
         if found and found.reason not in self._warned_of:
             self._warned_of.add(found.reason)
-            self.warnings.append(notice(found.reason.value, str(found)))
+            self.warn(notice(found.reason.value, str(found)))
 
     def merge(self, other: "JobReport") -> None:
         """Add another report's items, warnings and alarm to this one."""
         self.items += other.items
-        self.warnings = list(dict.fromkeys([*self.warnings, *other.warnings]))
+        self.warn(*other.warnings)
         if other.alarm:
             self.set_alarm(other.alarm)
 

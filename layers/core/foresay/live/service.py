@@ -19,7 +19,7 @@ from foresay.forecasting.registry import with_own_settings
 from foresay.forecasting.space import NOTHING_TO_GO_ON, can_answer
 from foresay.forecasting.variants import NameResolver
 from foresay.live.history.store import LiveHistory
-from foresay.research.base_rates import History
+from foresay.research.base_rates import PastResults
 from foresay.runtime.deadline import Deadline
 from foresay.runtime.threads import spawn
 from foresay.storage.ledger import Budget
@@ -58,7 +58,7 @@ class ForecastService:
     """Whether live forecasts are added to the live history, where they are later scored."""
     keys_digest: str = ""
     """A hash of the keys and the deadline. An answer made with others is not given to a repeat."""
-    _histories: dict[tuple[str, ...], History] = field(default_factory=dict)
+    _histories: dict[tuple[str, ...], PastResults] = field(default_factory=dict)
 
     def run_and_save(self, request: ForecastRequest, budget: Budget, deadline: Deadline) -> Trace:
         """Forecast one question, save its trace and return the trace."""
@@ -188,11 +188,11 @@ class ForecastService:
         rate = history.base_rate(request.question, request.as_of or self.harness.clock.now())
         return replace(request, supplied=replace(request.supplied, base_rate=rate))
 
-    def history(self, names: tuple[str, ...]) -> History:
+    def history(self, names: tuple[str, ...]) -> PastResults:
         """Load the named datasets as a source of base rates, once for each set of names."""
         if names not in self._histories:
             cases = (case for name in names for case in self.names.dataset(name).cases)
-            self._histories[names] = History(cases)
+            self._histories[names] = PastResults(cases)
         return self._histories[names]
 
 

@@ -2,7 +2,7 @@
 
 To use one so that a kill never submits it twice:
 
-1. Group the requests with `split`. For each group, reserve its cost and store a `Submission.new(...)`.
+1. Group the requests with `split`. For each group, reserve its cost and store a `BatchSubmission.new`.
 2. `submit` it, and store the id. Never retry `submit` blindly: after an error or a kill, `find` it first.
 3. `poll` until it has ended, then read its `results`. After `cancel`, poll too: what was done is billed.
 

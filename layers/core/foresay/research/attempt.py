@@ -1,4 +1,7 @@
-"""One attempt at one forecast: its question and cutoff, its limits, and the log that becomes its trace."""
+"""One attempt at one forecast: its question and cutoff, its limits, and the log that becomes its trace.
+
+Research fetches through it, so that each read goes by way of the journal and the breakers.
+"""
 
 import threading
 import time
@@ -257,7 +260,7 @@ class Attempt:
             raise control.fatal
 
     @contextmanager
-    def outside_call(self) -> Iterator[None]:
+    def service_call(self) -> Iterator[None]:
         """Wrap a call to the outside: refuse it once the attempt is over, and note a fatal error."""
         control = self.control
         with control.lock:

@@ -26,14 +26,6 @@ from foresay.domain.times import read_time
 from foresay.research.series_models import MODELS, Period, SeriesModel
 from foresay.storage.text_files import packaged_text, read_toml
 
-# How many results a group needs before it counts as much as the wider one.
-PRIOR_STRENGTH = 5
-# ForecastBench publishes a result one to two weeks after its date.
-_PUBLICATION_LAG = timedelta(days=14)
-_ROUND_PREFIX = re.compile(r"\d{4}-\d\d-\d\d:")
-_TEMPLATE_WORDS = 8
-_COMMON_WORD = re.compile(r"(?<![\w'’])[a-z]+\b")
-
 _SUREST = 0.999
 _WORD = re.compile(r"\w+")
 # 2026-03-22, March 22, 2026 or 22 March 2026. In 03/04/2026 the month is ambiguous.
@@ -179,6 +171,15 @@ def _description(rule: PriorRule, chances: Mapping[date | None, float]) -> str:
     return f"{sentence} {rule.about}".strip()
 
 
+# How many results a group needs before it counts as much as the wider one.
+PRIOR_STRENGTH = 5
+# ForecastBench publishes a result one to two weeks after its date.
+_PUBLICATION_LAG = timedelta(days=14)
+_ROUND_PREFIX = re.compile(r"\d{4}-\d\d-\d\d:")
+_TEMPLATE_WORDS = 8
+_COMMON_WORD = re.compile(r"(?<![\w'’])[a-z]+\b")
+
+
 class _Kind(NamedTuple):
     """All that a question's base rate depends on."""
 
@@ -197,7 +198,7 @@ class _Group:
     yes_so_far: list[int] = field(default_factory=lambda: [0])
 
 
-class History:
+class PastResults:
     """An index of resolved questions, which says how often similar ones had resolved yes by a given time.
 
     Questions are grouped three times, each more narrowly: by outcome and shape, then also by source and

@@ -30,7 +30,7 @@ class Prices:
         log, question = attempt.log, attempt.question
         identity = digest(question.market, question.labels, LOOKUP_VERSION)
         try:
-            with attempt.outside_call(), log.stage("price"):
+            with attempt.service_call(), log.stage("price"):
                 found = attempt.read_as_of_cutoff(Lookup, "price", identity, lambda: self._ask(attempt)).value
         except (ServiceError, StoreError) as error:
             log.degrade(Reason.PRICE_LOOKUP_FAILED, f"the price could not be looked up: {error}")

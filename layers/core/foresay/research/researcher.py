@@ -210,7 +210,7 @@ def _read_all(
     """Read pages at once, each as a step of the trace, and return the gate's verdicts by the deadline."""
 
     def read_one(candidate: Candidate) -> Evidence | Rejection:
-        with attempt.outside_call(), attempt.log.step(StepKind.PAGE, candidate.url) as step:
+        with attempt.service_call(), attempt.log.step(StepKind.PAGE, candidate.url) as step:
             verdict = read(candidate, attempt)
             step.outcome = _outcome(verdict)
         return verdict

@@ -76,7 +76,7 @@ def find_candidates(provider: SearchProvider, query: str, count: int, attempt: A
         attempt.meter.part(provider.name),
     )
     try:
-        with attempt.outside_call(), log.stage("search"), log.step(StepKind.SEARCH, query, meter) as step:
+        with attempt.service_call(), log.stage("search"), log.step(StepKind.SEARCH, query, meter) as step:
             results, cached = _results(provider, search, attempt, meter, step)
             step.outcome = f"{len(results.hits)} hits"
     except ServiceError as error:

@@ -19,7 +19,7 @@ _FETCH_S = 20
 def read_series(name: SeriesName, sources: SeriesSources, attempt: Attempt) -> Evidence | None:
     """Return a series as it stood at the cutoff, or None with the reason in the trace."""
     log = attempt.log
-    with attempt.outside_call(), log.stage("series"), log.step(StepKind.SERIES, str(name)) as step:
+    with attempt.service_call(), log.stage("series"), log.step(StepKind.SERIES, str(name)) as step:
         verdict = _best_verdict(name, sources, attempt)
         step.outcome = "kept" if isinstance(verdict, Evidence) else f"dropped: {verdict.reason}"
     if isinstance(verdict, Evidence):

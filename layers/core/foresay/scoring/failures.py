@@ -1,4 +1,4 @@
-"""Counts what went wrong with forecasts: fallbacks, degraded ones, and signs that a result leaked.
+"""Counts what went wrong with forecasts: fallbacks, degraded ones, outside calls and signs of a leak.
 
 Both signs of a leak, the gate's audit and the words in addresses, miss some leaks.
 """

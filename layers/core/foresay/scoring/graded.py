@@ -1,4 +1,4 @@
-"""Define the scoring rules, and the graded rows from which every score and comparison is computed."""
+"""Names the scoring rules, and defines the graded rows from which every score and comparison is computed."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace

@@ -64,7 +64,7 @@ def grade(
     forecast raises `InputError`. With `expect_open`, questions that have not resolved draw no warning.
     """
     if where.conditions:
-        forecasts, answers = matching(forecasts, answers, where)
+        forecasts, answers = filtered(forecasts, answers, where)
     for forecast in forecasts:
         require_probabilities(forecast)
     counts: Counter[str] = Counter()
@@ -94,7 +94,7 @@ def grade(
     ).with_rows(entered)
 
 
-def matching(
+def filtered(
     forecasts: Sequence[Forecast], cases: Results, where: Where
 ) -> tuple[list[Forecast], list[Case]]:
     """Keep the cases that match a filter, and the forecasts of them. No match raises `InputError`."""

@@ -1,4 +1,7 @@
-"""Builds the report on one or more variants, and renders it as one self-contained HTML file."""
+"""Builds the report on one or more variants, and renders it as one self-contained HTML file.
+
+The console shares its templates and its stylesheet.
+"""
 
 import math
 from collections.abc import Iterable, Iterator, Sequence

@@ -1,4 +1,4 @@
-"""The table of scoring rules, and the arrays of graded rows that they score.
+"""The table of scoring rules, `RULES`, with each rule's loss and variance on arrays of graded rows.
 
 NaN marks a void outcome or a missing price. It becomes None before a figure leaves this package.
 """
@@ -102,8 +102,8 @@ class Columns:
         return QuantileRows(self.rows)
 
     @cached_property
-    def outcomes(self) -> "OutcomeStructure":
-        return OutcomeStructure(self.rows, self.row, self.one_winner)
+    def outcomes(self) -> "Variances":
+        return Variances(self.rows, self.row, self.one_winner)
 
     @cached_property
     def one_winner(self) -> Mask:
@@ -124,21 +124,6 @@ class Columns:
         counts = np.bincount(self.row[present], minlength=len(self.size))
         totals = np.bincount(self.row[present], values[present], minlength=len(self.size))
         return np.where(counts > 0, totals if summed else totals / np.maximum(counts, 1), np.nan)
-
-
-@dataclass(frozen=True)
-class Scorer:
-    """How one rule scores rows. After a row's loss, nothing knows what kind of question it was."""
-
-    losses: Callable[[Columns], Floats]
-    """Each row's loss, or NaN where the rule does not apply."""
-    variances: Callable[[Columns, Columns], Floats | None] = lambda a, b: None
-    """The variance that two sides' forecasts imply for the difference in each row's loss."""
-    large: float | None = 0.5
-    """The loss of a clear miss, in mean losses where it has a unit. None where a loss may be negative."""
-    most: Callable[[Columns], float] = lambda columns: 1.0
-    equal_events: bool = False
-    """True weights events equally, and False rows."""
 
 
 def log_scores(side: Columns) -> Floats:
@@ -224,7 +209,7 @@ def _order(labels: tuple[str, ...]) -> tuple[int, ...] | None:
     return bucket_order(names)
 
 
-class OutcomeStructure:
+class Variances:
     """Gives the variance that two forecasts imply for the difference in their scores.
 
     It is the variance if results were drawn from the probabilities, between the two forecasts, at which they
@@ -299,6 +284,21 @@ def _log_ratio_and_mean(a: Floats, b: Floats) -> tuple[Floats, Floats]:
 def _first_outcome_variances(a: Columns, b: Columns) -> Floats:
     middle = (a.p_first + b.p_first) / 2
     return 4 * (a.p_first - b.p_first) ** 2 * middle * (1 - middle)
+
+
+@dataclass(frozen=True)
+class Scorer:
+    """How one rule scores rows. After a row's loss, nothing knows what kind of question it was."""
+
+    losses: Callable[[Columns], Floats]
+    """Each row's loss, or NaN where the rule does not apply."""
+    variances: Callable[[Columns, Columns], Floats | None] = lambda a, b: None
+    """The variance that two sides' forecasts imply for the difference in each row's loss."""
+    large: float | None = 0.5
+    """The loss of a clear miss, in mean losses where it has a unit. None where a loss may be negative."""
+    most: Callable[[Columns], float] = lambda columns: 1.0
+    equal_events: bool = False
+    """True weights events equally, and False rows."""
 
 
 RULES = {

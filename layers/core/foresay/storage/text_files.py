@@ -49,7 +49,7 @@ def packaged_text(package: str, name: str) -> str:
     return files(package).joinpath(name).read_text(encoding="utf-8")
 
 
-def decode_text(data: bytes, origin: str) -> str:
+def decode_settings(data: bytes, origin: str) -> str:
     """Decode a user's settings or prompt file, with Unix line ends. `origin` names it in messages."""
     try:
         text, guessed = decode_bytes(data)
@@ -72,4 +72,4 @@ def user_table(blobs: Blobs, name: str) -> dict[str, Any]:
     """Read one of the user's TOML files from the store. A missing file gives an empty table."""
     origin = blobs.location(name)
     data = blobs.get(name)
-    return read_toml(decode_text(data, origin), origin) if data else {}
+    return read_toml(decode_settings(data, origin), origin) if data else {}

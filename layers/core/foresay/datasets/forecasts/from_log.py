@@ -100,7 +100,7 @@ def read_log_table(
                     line.place,
                 )
     for reason, count in found.left_out.items():
-        found.warn(notice("rows_left_out", "rows are left out"), f"{count:,} ({reason})")
+        found.warn(notice("rows_left_out", "rows are left out"), f"{count:,} ({reason})", count=count)
     dataset, made = found.dataset(name, "log"), {(each.id, each.as_of) for each in forecasts}
     # In a log, a question that nobody put a number on was never asked, and must not score as 0.5.
     asked = tuple(case for case in dataset.cases if (case.question.id, case.snapshot_at) in made)

@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from foresay.datasets.cases import Collector, abbreviate, reading
+from foresay.datasets.cases import Collector, abbreviate, one_file
 from foresay.datasets.catalog import Catalog
 from foresay.datasets.cells import is_unresolved, result_word
 from foresay.datasets.files import (
@@ -59,7 +59,7 @@ def read_log(path: Path, options: ReadOptions = DEFAULT_OPTIONS) -> tuple[Datase
     """
     file = _only_member(read_file(path))
     # When a question opened has no part in its score, so an odd date there must not refuse the log.
-    with reading(file.name, replace(options, columns={**options.columns, "open_time": ""})) as for_file:
+    with one_file(file.name, replace(options, columns={**options.columns, "open_time": ""})) as for_file:
         content = content_of(file, for_file)
         is_sheet = isinstance(content, bytes) or not is_json(content)
         sheet = content if is_sheet else log_sheet(read_json(str(content), for_file), for_file)
@@ -139,7 +139,7 @@ def forecasters_in(
 ) -> dict[str, list[Forecast]]:
     """Read a forecasts file of any format, grouped by forecaster."""
     notes = Collector()
-    with reading(file.name, options) as for_file:
+    with one_file(file.name, options) as for_file:
         content, name = content_of(file, options), stem(file.name)
         if isinstance(content, bytes) or not is_json(content):
             team = read_team_file(

@@ -47,7 +47,7 @@ UNDATED_BOOK = notice(
     "undated_book", "bids, asks and last prices are read only beside an as_of_date that is before the close"
 )
 NO_CUTOFF = notice(
-    "no_cutoff",
+    "no_dates",
     "resolved questions have no close_time or as_of_date, so a replay of them needs " + flag("as_of"),
 )
 NOT_YET = notice("marked_open", "rows that are marked as not resolved are open, whatever their result says")

@@ -87,7 +87,7 @@ def forecast(question: Question, ctx: Context) -> Prediction:
         if isinstance(error, ServiceError):
             reason = Reason.OUT_OF_TIME if isinstance(error, OutOfTime) else Reason.CALL_FAILED
             ctx.degrade(reason, f"the agent could not go on: {error}")
-        ctx.warn("the agent was stopped early, so its last belief is the answer", "stopped_early")
+        ctx.warn("the agent was stopped early, so its last belief is the answer", "agent_stopped")
     return agent.prediction()
 
 

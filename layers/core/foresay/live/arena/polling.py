@@ -60,9 +60,7 @@ class Poller:
             if error.status == 403:
                 report.set_alarm(Alarm(KeyRejected.code, f"ARENA_API_KEY may not enter an agent: {error}"))
             else:
-                report.warnings.append(
-                    notice("not_registered", f"the agent could not be registered: {error}")
-                )
+                report.warn(notice("not_registered", f"the agent could not be registered: {error}"))
         return self.configured_agent
 
     def due(self, agent: str | None, seen: Collection[str], report: JobReport) -> list[Window]:
@@ -85,7 +83,7 @@ class Poller:
             except ServiceError as error:
                 # A weekly key may not see the rolling windows.
                 if error.status == 403:
-                    report.warnings.append(notice("key_lacks_access", f"this key may not read {what}"))
+                    report.warn(notice("key_lacks_access", f"this key may not read {what}"))
                 elif all(item.name != what for item in report.items):
                     report.items.append(JobItem(what, ItemState.FAILED, str(error)))
         checkpoints = {name: self._checkpoint(window) for name, window in found.items() if name not in seen}
@@ -142,7 +140,7 @@ class Poller:
         try:
             self.traces.save(replace(self.traces.get(forecast.trace_id), receipt=receipt))
         except (InputError, StoreError) as error:
-            report.warnings.append(
+            report.warn(
                 notice(
                     "receipt_not_stored",
                     f"a receipt was not stored, though the arena still lists it: {error}",
@@ -193,9 +191,9 @@ def _report_problems(forecast: Forecast, report: JobReport) -> None:
     else:
         report.warn_of(forecast)
     if forecast.status is Status.FALLBACK:
-        report.warnings.append(
+        report.warn(
             notice(
-                "fallbacks",
+                "fallbacks_retried",
                 f"later passes replace the fallbacks. After {MAX_PAID_TRIES} paid tries at a window they"
                 " try once a day, and `foresay arena run --redo-fallbacks` tries at once",
             )

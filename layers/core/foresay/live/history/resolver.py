@@ -56,7 +56,7 @@ class LiveResolver:
         events = self.history.sweep()
         unsourced = sum(not _source(event.question) for event in events)
         if unsourced:
-            report.warnings.append(
+            report.warn(
                 notice(
                     "no_result_source",
                     f"{unsourced:,} open questions name no Kalshi ticker, so they can only be resolved by"

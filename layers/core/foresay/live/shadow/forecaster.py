@@ -95,7 +95,7 @@ class ShadowForecaster(Venue[ShadowTask]):
         for name, error in stopped.items():
             message = f"{name} stopped: {explain(error)}"
             if isinstance(error, CapSpent):
-                report.warnings.append(notice(error.code, message, variant=name))
+                report.warn(notice(error.code, message, variant=name))
             else:
                 report.set_alarm(Alarm(error.code, message, ends_pass=False))
 

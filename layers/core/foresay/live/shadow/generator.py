@@ -67,7 +67,7 @@ class QuestionGenerator:
                     report.items.append(JobItem(question.id, ItemState.GENERATED, question.title))
         except ServiceError as error:
             if source == yahoo.SERVICE and not asked_for:
-                report.warnings.append(
+                report.warn(
                     notice(
                         "feed_failed", f"Yahoo often refuses servers, so its questions are optional: {error}"
                     )

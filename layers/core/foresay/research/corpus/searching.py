@@ -62,7 +62,7 @@ class CorpusSearch:
                 page = Document(page.url, page.title, text, page.observed_at, page.is_dated)
             return [page] if page else []
 
-        with attempt.outside_call(), attempt.log.step(StepKind.PAGE, url) as step:
+        with attempt.service_call(), attempt.log.step(StepKind.PAGE, url) as step:
             found = self._from_corpus((url, topic), read)
             step.outcome = "kept" if found else f"dropped: {DropReason.NOT_ARCHIVED}"
         if not found:
@@ -78,7 +78,7 @@ class CorpusSearch:
             return snapshot.search(query, count, cutoff, with_dated=with_dated, since=since)
 
         with (
-            attempt.outside_call(),
+            attempt.service_call(),
             attempt.log.stage("search"),
             attempt.log.step(StepKind.SEARCH, query) as step,
         ):

@@ -12,10 +12,10 @@ from fastapi.responses import JSONResponse, RedirectResponse
 from pydantic import ValidationError
 
 from foresay.backtest.config import ReplayConfig, read_config
+from foresay.backtest.estimate_summary import estimate_summary
 from foresay.backtest.quote import StaleQuote, as_quoted, quote_of
 from foresay.backtest.records import Plan, RunStatus, new_run_id
 from foresay.backtest.runners.protocol import current_state
-from foresay.backtest.spending import estimate_summary
 from foresay.datasets.catalog import LIVE
 from foresay.domain.errors import FieldError, InputError
 from foresay.domain.event import as_input_error

@@ -7,7 +7,7 @@ from fastapi import APIRouter, Request, Response
 from starlette.datastructures import ImmutableMultiDict
 
 from foresay.backtest.config import ReplayConfig, read_config
-from foresay.backtest.records import OpenBatch, Progress, RunManifest, RunStatus
+from foresay.backtest.records import RUN_CAP_SETTING, OpenBatch, Progress, RunManifest, RunStatus
 from foresay.backtest.runners.protocol import current_state, stop_run
 from foresay.backtest.store import spending
 from foresay.datasets.catalog import LIVE
@@ -110,7 +110,8 @@ def _batch(batch: OpenBatch) -> dict[str, Any]:
 def _next_cap(app: App, run: RunManifest, progress: Progress, spent_usd: float) -> float:
     """Suggest a cap for a resume: the run's own, or a higher one in whole dollars if the run reached that."""
     stop = app.runs.stop_request(run.run_id)
-    if not (stop and stop.code == CapSpent.code and run.budget.setting in stop.note):
+    # The first release did not store which cap it was.
+    if not (stop and stop.code == CapSpent.code and stop.setting in (RUN_CAP_SETTING, "")):
         return run.order.max_usd
     made = progress.done - progress.failed
     rest = max(run.estimate_usd / (run.planned or 1), spent_usd / made if made else 0) * (run.planned - made)

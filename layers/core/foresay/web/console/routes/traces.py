@@ -87,7 +87,8 @@ def one_trace(request: Request, app: AppDep, trace_id: str, repeat: bool = False
         "result": result_of(trace, app.live_history),
     }
     # The page says these in its own place.
-    warnings = [each for each in trace.warnings if each not in forecast.cause and each.code != "guess"]
+    shown = {"guess"} if forecast.is_guess else set()
+    warnings = [each for each in trace.warnings if each not in forecast.cause and each.code not in shown]
     charges = (charge for step in trace.steps for charge in step.charges if charge.is_worst_case)
     resolution = _resolution(trace, app)
     page = {
