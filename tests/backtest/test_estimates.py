@@ -272,15 +272,24 @@ def forecast(question, ctx):
     reply = ctx.generate(f"{question.title} " + "Weigh the form of both sides. " * 100, max_tokens=300)
     return dict.fromkeys(question.labels, len(reply.text) % 10 / 20 + 0.1)
 
+def brief(question, ctx):
+    return ctx.generate(question.title) and ctx.prior
+
+def roomy(question, ctx):
+    return ctx.generate(question.title, max_tokens=8000) and ctx.prior
+
 def twice(question, ctx):
     notes = ctx.generate(f"Think about {question.title}", max_tokens=300, stand_in=foresay.StandIn("Notes."))
     return forecast(question, ctx) if notes.text else {}
 """
 
 
-def test_a_users_forecaster_is_priced_by_its_own_prompt_and_is_free_once_it_has_run(estimate, replay, world):
+@pytest.mark.parametrize("name", ["forecast", "brief", "roomy"])
+def test_a_users_forecaster_is_priced_by_its_own_prompt_and_is_free_once_it_has_run(
+    estimate, replay, world, name
+):
     Path("mine.py").write_text(ONE_CALL)
-    mine = flags("mine.py:forecast:model=claude-sonnet-5")
+    mine = flags(f"mine.py:{name}:model=claude-sonnet-5")
     before = estimate(*mine)
     replay(*mine)
 

@@ -71,8 +71,11 @@ class StandIn:
     tool_calls: tuple[ToolCall, ...] = ()
     chance: float = 1.0
     """How likely a real forecast is to make this call."""
-    share: float = 1.0
-    """The part of `max_tokens` to size the reply from: 1/3 if it allows three answers and expects one."""
+    share: float | None = None
+    """The part of `max_tokens` to size the reply from: 1/3 if it allows three answers and expects one.
+
+    With None, `max_tokens` is taken for a generous limit, and the reply for a paragraph.
+    """
 
 
 _WHY_INCOMPLETE = {

@@ -17,6 +17,7 @@ from foresay.llm.calls import Call
 
 # Of what `max_tokens` allows for the answer, and for thinking.
 ANSWER_SHARE, THINKING_SHARE = 0.4, 0.25
+_PARAGRAPH_TOKENS = 250
 TYPICAL_BYTES_PER_TOKEN = 3
 SEARCH_S = 2.0
 _WORDS_IN_A_PAGE = 220
@@ -84,7 +85,9 @@ class DryRun:
         model, chat, shape = call.model, call.chat, stand_in or StandIn()
         read = chat.prompt_bytes // TYPICAL_BYTES_PER_TOKEN
         answer = min(call.answer_tokens, call.limit)
-        written = round(answer * shape.share * ANSWER_SHARE + (call.limit - answer) * THINKING_SHARE)
+        said = answer * ANSWER_SHARE
+        said = min(said, _PARAGRAPH_TOKENS) if shape.share is None else said * shape.share
+        written = round(said + (call.limit - answer) * THINKING_SHARE)
         with self._lock:
             # A cached prompt is read as far as the last one with the same instructions went.
             prefix = f"{model.id}#{chat.system}"

@@ -118,7 +118,7 @@ def _draw(
         # Numbered for each model, so that variants with more or fewer trials share their draws.
         model, sample = models[at], models[:at].count(models[at])
         stand_in = StandIn(
-            _stand_in_answer(at, priors), chance=chance_of_trial(at, priors, panel_settings(ctx))
+            _stand_in_answer(at, priors), chance=chance_of_trial(at, priors, panel_settings(ctx)), share=1
         )
         return run_trial(
             replace(prompt, cache=model in cached, stand_in=stand_in), model, sample, priors, ctx

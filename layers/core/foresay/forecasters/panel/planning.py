@@ -110,7 +110,7 @@ def planning_prompt(role: str, question: Question, sources: Sequence[Evidence], 
     if role == "critic":
         text += f"\n\n{sources_block(sources)}"
     queries = [f"{role} {number} {question.title}" for number in range(QUERY_LIMITS[role])]
-    stand_in = StandIn(json.dumps({"queries": queries}))
+    stand_in = StandIn(json.dumps({"queries": queries}), share=1)
     return RolePrompt(role, system, text, _SCHEMAS[role], ANSWER_TOKENS, "low", stand_in=stand_in)
 
 
