@@ -14,7 +14,6 @@ from foresay.domain.errors import InputError
 from foresay.domain.forecast import Forecast, Status
 from foresay.domain.times import as_utc, read_time
 from foresay.domain.trace import Origin
-from foresay.forecasting.contamination import training_cutoff
 from foresay.forecasting.harness import ForecastRequest
 from foresay.live.arena.windows import read_arena_event
 from foresay.runtime.deadline import Deadline
@@ -93,7 +92,7 @@ class ForesayAgent(arena.Agent):
         as_of, origin = self._cutoff(event)
         search = "none" if self._variant.search == "none" else "frozen"
         variant = self._variant.model_copy(update={"search": search, "history": ()})
-        training = training_cutoff(variant, self._app.models.table)
+        training = self._app.harness.training_cutoff(variant)
         if training and training.contaminates(as_of) and not self._allow_contaminated:
             raise InputError(
                 f"{event.slug}: is contaminated, since {training.why}; choose an older model, or pass"

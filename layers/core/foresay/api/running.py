@@ -11,9 +11,8 @@ from rich.markup import escape
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
 
 from foresay.backtest.config import ReplayConfig
-from foresay.backtest.estimate_summary import estimate_summary
-from foresay.backtest.plan import over_cap_warning
-from foresay.backtest.records import describe_batches
+from foresay.backtest.estimate_summary import estimate_summary, over_cap_warning
+from foresay.backtest.records import RunManifest, describe_batches
 from foresay.backtest.runners.protocol import INTERRUPTED
 from foresay.datasets.forecasts.exports import forecast_lines
 from foresay.domain.errors import ForesayError, InputError
@@ -93,7 +92,7 @@ def start_run(config: ReplayConfig, here: App, stack: str | None, notify: Notify
     if stack:
         return _start_on_stack(config, here, stack, notify)
     plan = here.planner.plan(config, here.names)
-    _warn(over_cap_warning(plan.run), notify)
+    _warn_if_over_cap(plan.run, notify)
     return LocalJob(plan.run.run_id, here, here.local_runner.launch(plan))
 
 
@@ -114,7 +113,7 @@ def _start_on_stack(config: ReplayConfig, here: App, stack: str, notify: Notify)
     there = open_app(stack)
     sent, checkable = upload_config(config, here, there)
     plan = there.planner.plan(checkable, there.trusted_names, check_keys=False)
-    _warn(over_cap_warning(plan.run), notify)
+    _warn_if_over_cap(plan.run, notify)
     return StackJob(there.runner.start(sent), there, stack)
 
 
@@ -124,7 +123,8 @@ def forecast_file(run_id: str, app: App) -> bytes:
     return forecast_lines(forecast for made in by_variant for forecast in made)
 
 
-def _warn(warning: str | None, notify: Notify) -> None:
+def _warn_if_over_cap(run: RunManifest, notify: Notify) -> None:
+    warning = over_cap_warning(run) if run.paid else None
     if warning:
         notify(f"warning: {warning}")
 

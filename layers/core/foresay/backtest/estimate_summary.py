@@ -4,8 +4,10 @@ import math
 from collections.abc import Iterator
 from typing import Any
 
-from foresay.backtest.plan import over_cap_warning
-from foresay.backtest.records import RUN_CAP_SETTING, RunManifest
+from foresay.backtest.records import (
+    RUN_CAP_SETTING,
+    RunManifest,
+)
 from foresay.backtest.store import RunStore
 from foresay.domain.errors import Notice, flag, notice, warnings_as_json
 from foresay.domain.forecast import MICROS_PER_USD
@@ -30,6 +32,21 @@ def _over_month_warning(run: RunManifest, ledger: Ledger) -> Notice | None:
         "over_monthly_cap",
         f"only ${left:,.2f} of this month's cap is left, so the run will stop early; raise {month.setting}",
         left_usd=left,
+    )
+
+
+def over_cap_warning(run: RunManifest) -> Notice | None:
+    """Return a warning if the run's estimated cost exceeds its spending cap, and otherwise None."""
+    spent = run.estimate_basis.spent_usd
+    if not run.estimate_usd or spent + run.estimate_usd <= run.order.max_usd:
+        return None
+    so_far = f", with the ${spent:,.2f} spent so far," if spent else ""
+    return notice(
+        "over_cap",
+        f"the estimate of ${run.estimate_usd:,.2f}{so_far} exceeds the cap of ${run.order.max_usd:,.2f}, so"
+        " the run may stop early; resuming it with a higher " + flag("max_usd") + " keeps its work",
+        estimate_usd=run.estimate_usd,
+        max_usd=run.order.max_usd,
     )
 
 

@@ -49,7 +49,7 @@ from foresay.domain.records import digest
 from foresay.domain.series import SHOWN_VALUES
 from foresay.domain.variant import Variant
 from foresay.forecasting.commands import keys_in_dotenv
-from foresay.forecasting.contamination import TrainingCutoff, clean_alternative, training_cutoff
+from foresay.forecasting.contamination import TrainingCutoff, clean_alternative
 from foresay.forecasting.harness import Harness
 from foresay.forecasting.registry import folder_of, with_own_settings
 from foresay.forecasting.space import NOTHING_TO_GO_ON, can_answer
@@ -91,12 +91,7 @@ class ReplayPlanner:
         datasets = {name: names.dataset(name) for name in named}
         replayed = merge([datasets[name] for name in config.datasets])
         # No model can recall the result of an open question.
-        trainings = [
-            training_cutoff(variant, self.harness.models.table)
-            if variant.is_trained and not config.live
-            else None
-            for variant in variants
-        ]
+        trainings = [None if config.live else self.harness.training_cutoff(each) for each in variants]
         timetable = _timetable(replayed, config, trainings, now)
 
         entries, base_rates = [], [dict[int, BaseRate | None]() for _ in timetable.cases]
@@ -290,21 +285,6 @@ class ReplayPlanner:
             return []
         frozen = any(item.case.supplied.sources is not None for item in chosen)
         return [_without_provider(variant, searched, frozen, config.live)]
-
-
-def over_cap_warning(run: RunManifest) -> Notice | None:
-    """Return a warning if the run's estimated cost exceeds its spending cap, and otherwise None."""
-    spent = run.estimate_basis.spent_usd
-    if not run.estimate_usd or spent + run.estimate_usd <= run.order.max_usd:
-        return None
-    so_far = f", with the ${spent:,.2f} spent so far," if spent else ""
-    return notice(
-        "over_cap",
-        f"the estimate of ${run.estimate_usd:,.2f}{so_far} exceeds the cap of ${run.order.max_usd:,.2f}, so"
-        " the run may stop early; resuming it with a higher " + flag("max_usd") + " keeps its work",
-        estimate_usd=run.estimate_usd,
-        max_usd=run.order.max_usd,
-    )
 
 
 def _timetable(

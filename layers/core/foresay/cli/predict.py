@@ -2,7 +2,7 @@
 
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 
@@ -19,9 +19,6 @@ from foresay.cli.common import (
     warn_if_keyless,
 )
 from foresay.domain.errors import InputError
-
-if TYPE_CHECKING:
-    pass
 
 
 def predict(

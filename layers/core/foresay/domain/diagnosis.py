@@ -71,7 +71,7 @@ class Diagnosis:
     remedy: str
     """Whole sentences, which name the setting to change. Empty if there is nothing to do."""
     setting: str = ""
-    """That setting, if it is known."""
+    """The variable or flag that mends it, if one is known."""
 
     def __str__(self) -> str:
         quoted = f" ({self.cause})" if self.cause else ""

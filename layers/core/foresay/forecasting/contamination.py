@@ -41,12 +41,6 @@ def training_cutoff(variant: Variant, models: ModelTable) -> TrainingCutoff | No
     return max(cutoffs, key=lambda cutoff: cutoff.through, default=None)
 
 
-def is_contaminated(variant: Variant, models: ModelTable, as_of: datetime | None) -> bool:
-    """Return whether the variant may have been trained on what happened after `as_of`."""
-    trained = training_cutoff(variant, models) if as_of else None
-    return bool(as_of and trained and trained.contaminates(as_of))
-
-
 def clean_alternative(variant: Variant, models: ModelTable, cutoffs: list[datetime]) -> str:
     """Suggest how to avoid contamination, usually by naming the model that is clean on the most questions."""
     own = max(filter(None, (variant.fitted_through, variant.trained_through)), default=date.min)

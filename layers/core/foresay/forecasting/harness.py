@@ -24,7 +24,7 @@ from foresay.domain.times import Clock
 from foresay.domain.trace import Origin, Trace, for_storage
 from foresay.domain.variant import Variant
 from foresay.forecasting.answering import Conclusion, check_citations, conclude, guess_warning
-from foresay.forecasting.contamination import is_contaminated
+from foresay.forecasting.contamination import TrainingCutoff, training_cutoff
 from foresay.forecasting.context import Context
 from foresay.forecasting.deferral import AwaitingBatch, Deferrals
 from foresay.forecasting.generation import Generation
@@ -257,6 +257,7 @@ class Harness:
         # What a forecaster has read may have swayed it, whether or not it says so.
         seen = () if conclusion.status == "fallback" else tuple(log.tiers)
         hosts = outside_hosts(variant)
+        training = self.training_cutoff(variant) if request.as_of else None
         forecast = Forecast(
             id=request.question.id,
             probabilities={} if isinstance(belief, Quantiles) else _rounded(belief),
@@ -282,7 +283,7 @@ class Harness:
             trace_id=token_hex(10),
             spent_micros=sum(charge.cost_micros for step in steps for charge in step.charges),
             reused_replies=sum(call.reused for call in calls),
-            contaminated=variant.is_trained and is_contaminated(variant, self.models.table, request.as_of),
+            contaminated=bool(request.as_of and training and training.contaminates(request.as_of)),
             cause=log.cause(),
             setting=log.setting(),
             shape=conclusion.answer.shape,
@@ -321,6 +322,10 @@ class Harness:
         stored = encode(trace).decode()
         redacted = self.secrets.redact(stored)
         return trace if redacted == stored else decode(Trace, redacted)
+
+    def training_cutoff(self, variant: Variant) -> TrainingCutoff | None:
+        """Return the last day that a variant's models or calibration saw, or None if it has neither."""
+        return training_cutoff(variant, self.models.table) if variant.is_trained else None
 
     def need(self, request: ForecastRequest, deadline: Deadline) -> Need:
         """Return the room under the cap that a forecast needs, going by its variant's recent ones.

@@ -12,7 +12,7 @@ from typing import Any
 
 from foresay.backtest.batches.dispatch import Action, Dispatcher
 from foresay.backtest.config import read_config
-from foresay.backtest.plan import over_cap_warning
+from foresay.backtest.estimate_summary import over_cap_warning
 from foresay.backtest.quote import as_quoted
 from foresay.backtest.records import RunManifest, RunState, RunStatus, StopRequest
 from foresay.backtest.runners.stack import WIND_UP

@@ -123,20 +123,21 @@ class TraceLog:
         """Return the seconds since the forecast began."""
         return time.monotonic() - self.started
 
-    def warn(self, text: Notice) -> None:
+    def warn(self, warning: Notice) -> None:
         """Add a warning, unless it is there already or the trace has its fill of them."""
-        if len(self.warnings) < MAX_WARNINGS and text not in self.warnings:
-            self.warnings.append(text)
+        if len(self.warnings) < MAX_WARNINGS and warning not in self.warnings:
+            self.warnings.append(warning)
 
     def degrade(self, reason: Reason, why: str, setting: str = "") -> None:
         """Record a failure that keeps the status from being `ok`, and any setting that mends it."""
         self._settings.setdefault(reason, setting)
         self._causes.setdefault(reason, why)
+        warning = notice(reason.value, why)
         if reason not in self.reasons:
             self.reasons.append(reason)
-            self.warnings.append(notice(reason.value, why))
+            self.warnings.append(warning)
         else:
-            self.warn(notice(reason.value, why))
+            self.warn(warning)
 
     def setting(self) -> str:
         """Return the setting that mends the gravest failure, or "" if none is known."""

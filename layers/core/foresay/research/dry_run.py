@@ -17,6 +17,7 @@ from foresay.llm.calls import Call
 
 # Of what `max_tokens` allows for the answer, and for thinking.
 ANSWER_SHARE, THINKING_SHARE = 0.4, 0.25
+# The most that an answer is taken to hold, where its stand-in states no `share`.
 _PARAGRAPH_TOKENS = 250
 TYPICAL_BYTES_PER_TOKEN = 3
 SEARCH_S = 2.0

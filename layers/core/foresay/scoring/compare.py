@@ -245,14 +245,12 @@ def _warnings(pair: Pair) -> Iterator[Notice]:
         kind, other = (
             ("numbers and dates", Rule.WIS) if rule not in RULES_WITH_UNITS else ("outcomes", Rule.ARENA)
         )
-        yield (
-            notice(
-                "other_kind",
-                f"The rule {rule} leaves out the questions with {kind}. "
-                + flag("rule")
-                + f" {other} compares those.",
-                rule=str(other),
-            )
+        yield notice(
+            "other_kind",
+            f"The rule {rule} leaves out the questions with {kind}. "
+            + flag("rule")
+            + f" {other} compares those.",
+            rule=str(other),
         )
     for name, side, rows in (("A", pair.a, rows_a), ("B", pair.b, rows_b)):
         unpaired = sum(row.forecast is not None for row in side.rows_for(rule)) - len(rows)

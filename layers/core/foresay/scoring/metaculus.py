@@ -6,7 +6,6 @@ as it would have been sent: changed as little as the site's limits on each bucke
 
 import math
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -15,9 +14,6 @@ from foresay.domain.question import Resolution
 from foresay.domain.scale import Scale
 from foresay.scoring.graded import GradedRow
 from foresay.scoring.intervals import Floats
-
-if TYPE_CHECKING:
-    pass
 
 LEAST_PROBABILITY = 0.001
 _PRIOR_PAST_A_BOUND = 0.05

@@ -86,7 +86,7 @@ class Columns:
 
     def skill_sample(self, rows: Mask | None = None) -> Sample:
         """Make the sample of skills under the arena rule. `rows` selects a subset."""
-        variances = self.outcomes.brier_variances(self.price, self.scored_p)
+        variances = self.variances.brier_variances(self.price, self.scored_p)
         return self.sample(self.skills(Rule.ARENA), Rule.ARENA, rows, variances)
 
     def minus(self, other: "Columns", rule: Rule, differences: Floats | None = None) -> Sample:
@@ -102,7 +102,7 @@ class Columns:
         return QuantileRows(self.rows)
 
     @cached_property
-    def outcomes(self) -> "Variances":
+    def variances(self) -> "Variances":
         return Variances(self.rows, self.row, self.one_winner)
 
     @cached_property
@@ -304,19 +304,19 @@ class Scorer:
 RULES = {
     Rule.ARENA: Scorer(
         lambda side: side.by_row((side.p - side.y) ** 2),
-        lambda a, b: b.outcomes.brier_variances(a.scored_p, b.scored_p),
+        lambda a, b: b.variances.brier_variances(a.scored_p, b.scored_p),
         equal_events=True,
     ),
     Rule.SINGLE_BINARY: Scorer(lambda side: (side.p_first - side.y_first) ** 2, _first_outcome_variances),
     Rule.MULTICLASS: Scorer(
         lambda side: side.by_row((side.p - side.y) ** 2, summed=True),
-        lambda a, b: b.outcomes.brier_variances(a.scored_p, b.scored_p, summed=True),
+        lambda a, b: b.variances.brier_variances(a.scored_p, b.scored_p, summed=True),
         large=1,
         most=lambda side: float(side.size.max(initial=1)),
     ),
     Rule.LOG: Scorer(
         log_scores,
-        lambda a, b: b.outcomes.log_variances(a.scored_p, b.scored_p),
+        lambda a, b: b.variances.log_variances(a.scored_p, b.scored_p),
         large=-math.log(0.1),
         most=lambda side: -math.log(LOG_CLIP),
     ),

@@ -244,26 +244,22 @@ def _skipped(graded: Graded) -> Iterator[Notice]:
         )
     unscored = sum(row.quantiles is None for row in graded.numbers)
     if unscored:
-        yield (
-            notice(
-                "numbers_unscored",
-                f"Numbers that failed or were not forecast, and have no bounds to make a prior from:"
-                f" {unscored:,}."
-                " They have no score, and a comparison counts them against this side.",
-                count=unscored,
-            )
+        yield notice(
+            "numbers_unscored",
+            f"Numbers that failed or were not forecast, and have no bounds to make a prior from:"
+            f" {unscored:,}."
+            " They have no score, and a comparison counts them against this side.",
+            count=unscored,
         )
 
 
 def _of_units(units: Sequence[UnitScores]) -> Iterator[Notice]:
     if len(units) > 1:
-        yield (
-            notice(
-                "mixed_units",
-                "The numbers are in different units, so a plain mean of WIS or CRPS would mean nothing."
-                " They are scored by unit, and compared by a relative score. For a hub, --where target=NAME"
-                " chooses one.",
-            )
+        yield notice(
+            "mixed_units",
+            "The numbers are in different units, so a plain mean of WIS or CRPS would mean nothing."
+            " They are scored by unit, and compared by a relative score. For a hub, --where target=NAME"
+            " chooses one.",
         )
     elif units and not units[0].unit and units[0].n_forecasts > 1:
         yield notice(

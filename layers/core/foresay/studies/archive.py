@@ -20,8 +20,9 @@ from typing import IO, TypeVar
 import ijson
 import orjson
 
+from foresay.backtest.records import RunStatus
 from foresay.backtest.store import Slot
-from foresay.domain.errors import InputError, StoreError
+from foresay.domain.errors import InputError, Notice, StoreError, notice
 from foresay.domain.forecast import Forecast
 from foresay.domain.question import Case
 from foresay.domain.records import FORMAT, decode
@@ -152,3 +153,9 @@ def _decoded(kind: type[T], stored: bytes, name: str) -> T:
         return decode(kind, stored)
     except StoreError as error:
         raise InputError(f"{name}: {error}") from None
+
+
+def unfinished_warnings(status: str) -> list[Notice]:
+    """Return the warning on a pack of a run with this status, unless it is complete."""
+    text = f"the run is {status}, so its scores are no result"
+    return [] if status == RunStatus.COMPLETE else [notice("unfinished", text)]

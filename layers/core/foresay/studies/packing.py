@@ -29,7 +29,15 @@ from foresay.runtime.journal import mark_key
 from foresay.scoring.report import Report, render_report
 from foresay.storage.cache import PARTITION
 from foresay.storage.text_files import USER_TABLES
-from foresay.studies.archive import ANSWERS, IMPORTED, PACK_FORMAT, Contents, PackedForecast, stored_cases
+from foresay.studies.archive import (
+    ANSWERS,
+    IMPORTED,
+    PACK_FORMAT,
+    Contents,
+    PackedForecast,
+    stored_cases,
+    unfinished_warnings,
+)
 from foresay.studies.code import files_of, keys_in, may_hold_keys, named_but_missing
 from foresay.version import __version__
 from foresay.wiring import App
@@ -99,10 +107,7 @@ class Packer:
                     "names_a_path", "a question or a source names a path of this machine, which a rerun needs"
                 )
             )
-        if report.status != RunStatus.COMPLETE:
-            self.warnings.append(
-                notice("unfinished", f"the run is {report.status}, so its scores are no result")
-            )
+        self.warnings += unfinished_warnings(report.status)
         if self._replies or self._sources:
             self.warnings.append(
                 notice(

@@ -9,7 +9,7 @@ from functools import lru_cache
 from itertools import product
 from typing import Any, TypeVar
 
-from foresay.backtest.records import Chunk, RunManifest, RunStatus, Task
+from foresay.backtest.records import Chunk, RunManifest, Task
 from foresay.backtest.score import entrant
 from foresay.backtest.store import migrated, with_variant_doubts
 from foresay.domain.errors import Notice, notice
@@ -19,7 +19,7 @@ from foresay.domain.records import to_jsonable
 from foresay.domain.text import clip
 from foresay.scoring.graded import Graded, GradedRow
 from foresay.scoring.report import Entrant, Report, build_report, render_report
-from foresay.studies.archive import Pack, PackedForecast
+from foresay.studies.archive import Pack, PackedForecast, unfinished_warnings
 
 # The figures that a paper reports. The rest is prose, or needs the text that is not kept.
 _SCORES = (
@@ -71,8 +71,7 @@ class Rescoring:
 
     def warnings(self) -> Iterator[Notice]:
         """Yield what a reader should know of the pack's report, even if its figures are the same."""
-        if self._report.status != RunStatus.COMPLETE:
-            yield notice("unfinished", f"the run is {self._report.status}, so its scores are no result")
+        yield from unfinished_warnings(self._report.status)
         if render_report(self._report).encode() != self._pack.read("report.html"):
             yield notice(
                 "report_differs",
